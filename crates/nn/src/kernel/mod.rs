@@ -1,0 +1,83 @@
+//! CPU kernels. The instruction set is chosen once, at run time.
+
+pub(crate) mod maths;
+pub(crate) mod product;
+pub(crate) mod team;
+mod tile;
+mod transpose;
+
+use std::sync::LazyLock;
+
+use pulp::Arch;
+
+/// The widest instruction set of this processor, or AVX2 if `KESTREL_NO_AVX512` is set.
+#[inline]
+pub(crate) fn arch() -> Arch {
+    static ARCH: LazyLock<Arch> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if std::env::var_os("KESTREL_NO_AVX512").is_some()
+            && let Some(avx2) = pulp::x86::V3::try_new()
+        {
+            return Arch::V3(avx2);
+        }
+        Arch::new()
+    });
+    *ARCH
+}
+
+/// Every instruction set that this processor runs.
+#[cfg(test)]
+fn every_arch() -> Vec<Arch> {
+    let mut all = vec![Arch::Scalar, Arch::new()];
+    #[cfg(target_arch = "x86_64")]
+    all.extend(pulp::x86::V3::try_new().map(Arch::V3));
+    all
+}
+
+/// Compiles a block of plain loops once for each instruction set, and runs the best.
+///
+/// Whatever the block calls must be `#[inline(always)]`, or it is left with the baseline set.
+macro_rules! vectorized {
+    ($body:expr) => {
+        $crate::kernel::arch().dispatch(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use vectorized;
+
+/// As [`vectorized`], for loops over rows of `$cols` values. Short rows, as of a few actions, get
+/// a copy with a constant length, which the compiler unrolls and vectorises across rows.
+macro_rules! vectorized_rows {
+    ($cols:ident, $body:expr) => {
+        $crate::kernel::vectorized_rows!($cols, $body, 1 2 3 4)
+    };
+    ($cols:ident, $body:expr, $($short:literal)*) => {
+        match $cols {
+            $($short => $crate::kernel::vectorized!({
+                let $cols: usize = $short;
+                $body
+            }),)*
+            _ => $crate::kernel::vectorized!($body),
+        }
+    };
+}
+pub(crate) use vectorized_rows;
+
+/// The sum of `f(x)`, in an order that does not depend on the instruction set.
+#[inline(always)]
+pub(crate) fn sum_of(values: &[f32], f: impl Fn(f32) -> f32) -> f32 {
+    let (chunks, rest) = values.as_chunks::<32>();
+    let mut total = rest.iter().fold(0.0, |total, &x| total + f(x));
+    if !chunks.is_empty() {
+        let mut lanes = [0.0; 32];
+        for chunk in chunks {
+            for (lane, &x) in lanes.iter_mut().zip(chunk) {
+                *lane += f(x);
+            }
+        }
+        total += lanes.iter().sum::<f32>();
+    }
+    total
+}

@@ -1,0 +1,22 @@
+//! A small reverse-mode tape for small networks that are updated very often.
+//!
+//! Parameters live in [`Block`]s. A loss is written as a formula over [`Var`]s on a [`Tape`], and
+//! an [`Optimizer`] differentiates it for the blocks it spans and no others. Every buffer is
+//! reused, so a repeated update allocates nothing.
+//!
+//! Tensors are row-major `f32` matrices. Nothing broadcasts: a shape mismatch is a bug in the
+//! caller, and panics with both shapes.
+
+mod block;
+mod buffer;
+mod init;
+mod kernel;
+mod optimizer;
+mod stack;
+mod tape;
+
+pub use block::{Block, Gradients};
+pub use init::Init;
+pub use optimizer::{NonFinite, Optimizer, Rule, Stepped};
+pub use stack::{Activation, Stack};
+pub use tape::{Tape, Var};

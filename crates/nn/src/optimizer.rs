@@ -1,0 +1,153 @@
+//! Adam and RMSProp, with clipping by the global gradient norm.
+
+use crate::block::{Block, Gradients};
+use crate::buffer::{Buffer, LINE};
+use crate::kernel::{sum_of, vectorized};
+use crate::tape::Var;
+
+const BETA_1: f32 = 0.9;
+const BETA_2: f32 = 0.999;
+const RMS_DECAY: f32 = 0.99;
+/// Parameters that make a thread worth its hand-over.
+const WORTH_A_THREAD: usize = 16_384;
+
+/// How a gradient becomes a step. `epsilon` is added to the root of the second moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the one field is described above")]
+pub enum Rule {
+    /// Kingma and Ba (2015), with betas 0.9 and 0.999.
+    Adam { epsilon: f32 },
+    /// Tieleman and Hinton (2012), with decay 0.99 and no momentum.
+    RmsProp { epsilon: f32 },
+}
+
+/// What a step saw.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Stepped {
+    /// The loss before the step.
+    pub loss: f32,
+    /// The gradient's norm before clipping.
+    pub grad_norm: f32,
+}
+
+/// A loss or gradient was NaN or infinite. No step was taken.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the loss is {} and its gradient's norm {}", .0.loss, .0.grad_norm)]
+pub struct NonFinite(Stepped);
+
+/// Steps some blocks, and no others, down the gradient of a loss.
+pub struct Optimizer {
+    rule: Rule,
+    /// All zero between steps.
+    gradients: Gradients,
+    /// The first and second moment of each block.
+    moments: Vec<[Buffer; 2]>,
+    steps: u64,
+}
+
+impl Optimizer {
+    /// An optimiser of `blocks`, with moments of its own.
+    pub fn new<'a>(rule: Rule, blocks: impl IntoIterator<Item = &'a Block>) -> Self {
+        let gradients = Gradients::new(blocks);
+        let moments = gradients.blocks.iter().map(|(b, _)| [b.zeros_like(), b.zeros_like()]);
+        Self { rule, moments: moments.collect(), gradients, steps: 0 }
+    }
+
+    /// Takes one step on `loss`, after scaling its gradient down to `max_grad_norm` if longer.
+    pub fn minimize(
+        &mut self,
+        loss: Var,
+        learning_rate: f32,
+        max_grad_norm: Option<f32>,
+    ) -> Result<Stepped, NonFinite> {
+        loss.backward(&mut self.gradients);
+        let squares = self.gradients.blocks.iter().map(|(_, g)| vectorized!(sum_of(g, |g| g * g)));
+        let stepped = Stepped { loss: loss.item(), grad_norm: squares.sum::<f32>().sqrt() };
+        if !(stepped.loss.is_finite() && stepped.grad_norm.is_finite()) {
+            self.gradients.update(|_, _, gradient| gradient.fill(0.0));
+            return Err(NonFinite(stepped));
+        }
+
+        self.steps += 1;
+        let step = Step {
+            rule: self.rule,
+            learning_rate,
+            clip: max_grad_norm.map_or(1.0, |max| (max / stepped.grad_norm).min(1.0)),
+            corrections: [BETA_1, BETA_2].map(|beta| {
+                (1.0 - f64::from(beta).powi(self.steps.min(100_000) as i32)).recip() as f32
+            }),
+        };
+        let team = &mut loss.tape().workspace().team;
+        for ((block, g), [m, v]) in self.gradients.blocks.iter_mut().zip(&mut self.moments) {
+            let w = &mut *block.write().data;
+            let len = w.len().div_ceil(team.share(w.len(), WORTH_A_THREAD)).next_multiple_of(LINE);
+            let moments = m.chunks_mut(len).zip(v.chunks_mut(len));
+            let pieces = w.chunks_mut(len).zip(g.chunks_mut(len)).zip(moments);
+            team.for_each(pieces, |((w, g), (m, v))| step.apply(w, g, m, v));
+        }
+        Ok(stepped)
+    }
+
+    /// The number of steps taken, to save or restore.
+    pub fn steps_mut(&mut self) -> &mut u64 {
+        &mut self.steps
+    }
+
+    /// Calls `visit` with the name, shape and values of every moment, to save or restore them.
+    pub fn update_moments(&mut self, mut visit: impl FnMut(&str, &[usize], &mut [f32])) {
+        for (i, ((block, _), moments)) in
+            self.gradients.blocks.iter().zip(&mut self.moments).enumerate()
+        {
+            for (kind, moment) in ["first", "second"].iter().zip(moments) {
+                block.split(moment, |name, shape, values| {
+                    visit(&format!("{i}.{kind}.{name}"), shape, values);
+                });
+            }
+        }
+    }
+}
+
+struct Step {
+    rule: Rule,
+    learning_rate: f32,
+    clip: f32,
+    /// 1 / (1 - beta^t), for each moment.
+    corrections: [f32; 2],
+}
+
+impl Step {
+    /// One pass that steps the weights and zeroes their gradient.
+    fn apply(&self, w: &mut [f32], g: &mut [f32], m: &mut [f32], v: &mut [f32]) {
+        let Self { rule, learning_rate, clip, corrections } = *self;
+        vectorized!({
+            let all = w.iter_mut().zip(g).zip(m.iter_mut().zip(v));
+            match rule {
+                Rule::Adam { epsilon } => {
+                    for ((w, g), (m, v)) in all {
+                        let g = clip * std::mem::take(g);
+                        *m = average(*m, g, BETA_1);
+                        *v = average(*v, g * g, BETA_2);
+                        let root = (*v * corrections[1]).sqrt() + epsilon;
+                        *w -= learning_rate * corrections[0] * *m / root;
+                    }
+                }
+                Rule::RmsProp { epsilon } => {
+                    for ((w, g), (_, v)) in all {
+                        let g = clip * std::mem::take(g);
+                        *v = average(*v, g * g, RMS_DECAY);
+                        *w -= learning_rate * g / (v.sqrt() + epsilon);
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// A moving average that drops to zero before it decays into denormals, which are slow.
+#[inline(always)]
+fn average(old: f32, new: f32, decay: f32) -> f32 {
+    let average = decay.mul_add(old, (1.0 - decay) * new);
+    if average.abs() < 1e-30 { 0.0 } else { average }
+}

@@ -1,0 +1,250 @@
+//! A feed-forward stack of dense layers, which is one operation on the tape.
+
+use rand::Rng;
+
+use crate::block::Block;
+use crate::buffer::{Buffer, LINE};
+use crate::init::{self, Init};
+use crate::kernel::product::{Matrix, Onto, product};
+use crate::kernel::team::Team;
+use crate::kernel::{maths, vectorized};
+
+/// Multiply-adds of one pass that make a thread worth its hand-overs.
+const WORTH_A_THREAD: usize = 2_000_000;
+
+/// What follows each hidden layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Activation {
+    /// max(x, 0)
+    Relu,
+    /// tanh(x)
+    Tanh,
+}
+
+impl Activation {
+    fn apply(self, values: &mut [f32]) {
+        vectorized!(match self {
+            Self::Relu => values.iter_mut().for_each(|x| *x = maths::relu(*x)),
+            Self::Tanh => {
+                for x in values {
+                    *x = maths::tanh(*x);
+                }
+            }
+        });
+    }
+
+    /// Turns the gradient of the outputs into that of the inputs.
+    fn backward(self, gradient: &mut [f32], outputs: &[f32]) {
+        vectorized!({
+            let pairs = gradient.iter_mut().zip(outputs);
+            match self {
+                Self::Relu => pairs.for_each(|(g, &y)| *g = if y > 0.0 { *g } else { 0.0 }),
+                Self::Tanh => pairs.for_each(|(g, &y)| *g *= y.mul_add(-y, 1.0)),
+            }
+        });
+    }
+}
+
+/// Dense layers with an activation between them and none after the last.
+///
+/// Layer `i` has the tensors `i.weight`, of shape `[inputs, outputs]`, and `i.bias`. As with
+/// [`Block`], `clone` shares the parameters and [`Stack::duplicate`] copies them.
+#[derive(Clone)]
+pub struct Stack {
+    block: Block,
+    activation: Activation,
+}
+
+/// Buffers and threads that every pass on a tape reuses.
+pub(crate) struct Workspace {
+    pub(crate) team: Team,
+    pub(crate) scratch: Buffer,
+    /// The gradients of two neighbouring layers' outputs.
+    deltas: [Buffer; 2],
+}
+
+impl Workspace {
+    pub(crate) fn new(threads: usize) -> Self {
+        Self { team: Team::new(threads), scratch: Buffer::default(), deltas: Default::default() }
+    }
+}
+
+/// What a backward pass reads, and the gradients that it adds to. `None` is not computed.
+pub(crate) struct Backward<'a> {
+    pub(crate) input: &'a [f32],
+    pub(crate) hidden: &'a [f32],
+    pub(crate) output_gradient: &'a [f32],
+    pub(crate) input_gradient: Option<&'a mut [f32]>,
+    pub(crate) parameter_gradient: Option<&'a mut [f32]>,
+}
+
+impl Stack {
+    /// `widths` runs from the input through the hidden layers to the output.
+    pub fn new(widths: &[usize], activation: Activation, init: Init, rng: &mut impl Rng) -> Self {
+        assert!(widths.len() >= 2 && !widths.contains(&0), "no stack has the widths {widths:?}");
+        let block = Block::zeros(widths.windows(2).enumerate().flat_map(|(i, pair)| {
+            [(format!("{i}.weight"), pair.to_vec()), (format!("{i}.bias"), vec![pair[1]])]
+        }));
+        let mut values = block.write();
+        for (i, layer) in block.tensors().chunks_exact(2).enumerate() {
+            let weight = &mut values.data[layer[0].range.clone()];
+            match init {
+                Init::Uniform => {
+                    init::uniform(weight, widths[i], rng);
+                    init::uniform(&mut values.data[layer[1].range.clone()], widths[i], rng);
+                }
+                Init::Orthogonal { head_gain } => {
+                    let gain = if i + 2 == widths.len() { head_gain } else { 2_f32.sqrt() };
+                    init::orthogonal(weight, widths[i + 1], gain, rng);
+                }
+            }
+        }
+        drop(values);
+        Self { block, activation }
+    }
+
+    /// The parameters.
+    pub fn block(&self) -> &Block {
+        &self.block
+    }
+
+    /// An independent copy, as for a target network.
+    pub fn duplicate(&self) -> Self {
+        Self { block: self.block.duplicate(), activation: self.activation }
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.block.tensors().len() / 2
+    }
+
+    /// The inputs and outputs of a layer.
+    pub(crate) fn shape(&self, layer: usize) -> (usize, usize) {
+        let shape = &self.block.tensors()[2 * layer].shape;
+        (shape[0], shape[1])
+    }
+
+    /// Where a layer's outputs start among the hidden activations. For the last layer, which is
+    /// not kept there, this is their total length.
+    pub(crate) fn hidden_start(&self, layer: usize, rows: usize) -> usize {
+        (0..layer).map(|i| (rows * self.shape(i).1).next_multiple_of(LINE)).sum()
+    }
+
+    fn weight<'a>(&self, layer: usize, values: &'a [f32]) -> Matrix<'a> {
+        let (inputs, outputs) = self.shape(layer);
+        Matrix::new(&values[self.block.tensors()[2 * layer].range.clone()], inputs, outputs)
+    }
+
+    /// The input of a layer: the stack's own, or the layer before's output.
+    fn input_of<'a>(&self, layer: usize, input: &'a [f32], hidden: &'a [f32]) -> &'a [f32] {
+        let rows = input.len() / self.shape(0).0;
+        match layer.checked_sub(1) {
+            None => input,
+            Some(before) => {
+                &hidden[self.hidden_start(before, rows)..][..rows * self.shape(layer).0]
+            }
+        }
+    }
+
+    /// Fills `hidden` and `output`, and returns the version of the parameters that it used.
+    pub(crate) fn run(
+        &self,
+        input: &[f32],
+        hidden: &mut [f32],
+        output: &mut [f32],
+        Workspace { team, scratch, .. }: &mut Workspace,
+    ) -> u64 {
+        let values = self.block.read();
+        let rows = input.len() / self.shape(0).0;
+        let threads = team.share(rows * values.data.len(), WORTH_A_THREAD);
+        for layer in 0..self.depth() {
+            let (inputs, outputs) = self.shape(layer);
+            let is_hidden = layer + 1 < self.depth();
+            let (earlier, later) = hidden.split_at_mut(self.hidden_start(layer, rows));
+            let x = Matrix::new(self.input_of(layer, input, earlier), rows, inputs);
+            let y = if is_hidden { &mut later[..rows * outputs] } else { &mut *output };
+            let weight = self.weight(layer, &values.data).as_right_operand(scratch);
+            let bias = &values.data[self.block.tensors()[2 * layer + 1].range.clone()];
+            by_rows(team, threads, y, outputs, |rows, y| {
+                product(y, Onto::Row(bias), x.rows(rows), weight);
+                if is_hidden {
+                    self.activation.apply(y);
+                }
+            });
+        }
+        values.version
+    }
+
+    pub(crate) fn run_backward(&self, version: u64, mut pass: Backward, workspace: &mut Workspace) {
+        let Workspace { team, scratch, deltas: [delta, earlier_delta] } = workspace;
+        let values = self.block.read();
+        assert_eq!(values.version, version, "the weights changed after the forward pass");
+        let rows = pass.input.len() / self.shape(0).0;
+        let threads = team.share(rows * values.data.len(), WORTH_A_THREAD);
+        for layer in (0..self.depth()).rev() {
+            let (inputs, outputs) = self.shape(layer);
+            let x = self.input_of(layer, pass.input, pass.hidden);
+            let is_last = layer + 1 == self.depth();
+            let dy = if is_last { pass.output_gradient } else { &delta[..rows * outputs] };
+            let dy = Matrix::new(dy, rows, outputs);
+
+            if let Some(gradient) = &mut pass.parameter_gradient {
+                let [weight, bias] =
+                    [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone());
+                product(&mut gradient[bias], Onto::Output, Matrix::ones(rows), dy);
+                let x = Matrix::new(x, rows, inputs);
+                if self.weight(layer, &values.data).is_thin() {
+                    add_thin_gradient(&mut gradient[weight], outputs, x, dy, scratch);
+                } else {
+                    by_rows(team, threads, &mut gradient[weight], outputs, |rows, dw| {
+                        product(dw, Onto::Output, x.transposed().rows(rows), dy);
+                    });
+                }
+            }
+
+            let (dx, onto) = match (layer, &mut pass.input_gradient) {
+                (0, None) => break,
+                (0, Some(gradient)) => (&mut **gradient, Onto::Output),
+                _ => (earlier_delta.first(rows * inputs), Onto::Zero),
+            };
+            let weight = self.weight(layer, &values.data).transposed().as_right_operand(scratch);
+            by_rows(team, threads, dx, inputs, |rows, dx| {
+                product(dx, onto, dy.rows(rows.clone()), weight);
+                if layer > 0 {
+                    self.activation.backward(dx, &x[rows.start * inputs..]);
+                }
+            });
+            std::mem::swap(delta, earlier_delta);
+        }
+    }
+}
+
+/// `dw += x^T dy`, computed as its transpose, whose rows are long enough to fill vectors.
+fn add_thin_gradient(dw: &mut [f32], outputs: usize, x: Matrix, dy: Matrix, scratch: &mut Buffer) {
+    let transposed = scratch.first(dw.len());
+    product(transposed, Onto::Zero, dy.transposed(), x);
+    for (output, column) in transposed.chunks_exact(dw.len() / outputs).enumerate() {
+        dw.chunks_exact_mut(outputs).zip(column).for_each(|(row, g)| row[output] += g);
+    }
+}
+
+/// Gives each of `threads` threads a band of the rows of `out`.
+#[inline]
+fn by_rows(
+    team: &mut Team,
+    threads: usize,
+    out: &mut [f32],
+    cols: usize,
+    work: impl Fn(std::ops::Range<usize>, &mut [f32]) + Sync,
+) {
+    let rows = out.len() / cols;
+    if threads == 1 {
+        return work(0..rows, out);
+    }
+    // Bands of under eight rows would send `gemm` to kernels that round differently.
+    let band = rows.div_ceil(threads).next_multiple_of(8);
+    let band = if (1..8).contains(&(rows % band)) { rows } else { band };
+    team.for_each(out.chunks_mut(band * cols).enumerate(), |(i, out)| {
+        work(i * band..i * band + out.len() / cols, out);
+    });
+}

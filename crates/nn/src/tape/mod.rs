@@ -1,0 +1,210 @@
+//! The tape: values in one reused arena, and the operations that made them.
+
+mod backward;
+mod elementwise;
+mod ops;
+
+use std::cell::{Ref, RefCell, RefMut};
+use std::ops::Range;
+
+use crate::block::Block;
+use crate::buffer::{Buffer, LINE};
+use crate::stack::{Stack, Workspace};
+use elementwise::{Binary, Unary};
+
+/// How a node was made. The `usize`s are earlier nodes.
+enum Op {
+    Constant,
+    Parameter(Block),
+    /// The hidden activations lie in the arena just before the node's own values.
+    Stack {
+        input: usize,
+        stack: Stack,
+        version: u64,
+    },
+    Unary(usize, Unary),
+    Binary(usize, usize, Binary),
+    Sum(usize),
+    SumCols(usize),
+    LogSoftmax(usize),
+    Pick {
+        input: usize,
+        index: usize,
+    },
+    Concat(usize, usize),
+    Cols {
+        input: usize,
+        start: usize,
+    },
+    RepeatRows(usize),
+}
+
+struct Node {
+    op: Op,
+    cols: usize,
+    /// Where its values lie in the arena, and its gradient in the arena of gradients.
+    range: Range<usize>,
+}
+
+#[derive(Default)]
+struct Graph {
+    nodes: Vec<Node>,
+    values: Buffer,
+    used: usize,
+}
+
+/// Records operations on [`Var`]s, so that a loss can be differentiated.
+pub struct Tape {
+    graph: RefCell<Graph>,
+    workspace: RefCell<Workspace>,
+    sweep: RefCell<backward::Sweep>,
+}
+
+/// A matrix on a [`Tape`].
+#[derive(Clone, Copy)]
+pub struct Var<'t> {
+    tape: &'t Tape,
+    node: usize,
+    rows: usize,
+    cols: usize,
+}
+
+/// The values of the nodes so far, as an operation reads them.
+struct Earlier<'a> {
+    nodes: &'a [Node],
+    values: &'a [f32],
+}
+
+impl<'a> Earlier<'a> {
+    #[inline]
+    fn get(&self, node: usize) -> &'a [f32] {
+        &self.values[self.nodes[node].range.clone()]
+    }
+}
+
+impl Default for Tape {
+    fn default() -> Self {
+        Self::with_threads(1)
+    }
+}
+
+impl Tape {
+    /// A tape that spreads large layers over up to `threads` threads. Results do not depend on it.
+    pub fn with_threads(threads: usize) -> Self {
+        let workspace = RefCell::new(Workspace::new(threads));
+        Self { graph: RefCell::default(), workspace, sweep: RefCell::default() }
+    }
+
+    /// Forgets every operation, and keeps the memory.
+    pub fn cleared(&mut self) -> &Self {
+        let graph = self.graph.get_mut();
+        graph.nodes.clear();
+        graph.used = 0;
+        self
+    }
+
+    /// A constant: a copy of `values`, which are rows of `cols`.
+    pub fn constant(&self, values: &[f32], cols: usize) -> Var<'_> {
+        assert!(values.len().is_multiple_of(cols), "{} values in rows of {cols}", values.len());
+        self.constant_with(values.len() / cols, cols, |out| out.copy_from_slice(values))
+    }
+
+    /// A constant that `fill` writes in place. It must set every value, and not use the tape.
+    pub fn constant_with(
+        &self,
+        rows: usize,
+        cols: usize,
+        fill: impl FnOnce(&mut [f32]),
+    ) -> Var<'_> {
+        self.record(rows, cols, Op::Constant, |_, out| fill(out))
+    }
+
+    /// The matrix of a block made by [`Block::filled`].
+    pub fn parameter(&self, block: &Block) -> Var<'_> {
+        let [tensor] = block.tensors() else { panic!("the block holds several tensors") };
+        self.record(tensor.shape[0], tensor.shape[1], Op::Parameter(block.clone()), |_, out| {
+            out.copy_from_slice(&block.read().data[tensor.range.clone()]);
+        })
+    }
+
+    pub(crate) fn workspace(&self) -> RefMut<'_, Workspace> {
+        self.workspace.borrow_mut()
+    }
+
+    #[inline]
+    fn record(
+        &self,
+        rows: usize,
+        cols: usize,
+        op: Op,
+        compute: impl FnOnce(Earlier, &mut [f32]),
+    ) -> Var<'_> {
+        self.record_keeping(0, rows, cols, |earlier, _, out| {
+            compute(earlier, out);
+            op
+        })
+    }
+
+    /// Adds a node, with room before it for `kept` values that its backward pass needs.
+    #[inline]
+    fn record_keeping(
+        &self,
+        kept: usize,
+        rows: usize,
+        cols: usize,
+        compute: impl FnOnce(Earlier, &mut [f32], &mut [f32]) -> Op,
+    ) -> Var<'_> {
+        assert!(rows > 0 && cols > 0, "a tensor of shape [{rows}, {cols}] is empty");
+        let Graph { nodes, values, used } = &mut *self.graph.borrow_mut();
+        let range = *used + kept..*used + kept + rows * cols;
+        let (values, fresh) = values.first(range.end).split_at_mut(*used);
+        let (kept, out) = fresh.split_at_mut(kept);
+        let op = compute(Earlier { nodes, values }, kept, out);
+        *used = range.end.next_multiple_of(LINE);
+        nodes.push(Node { op, cols, range });
+        Var { tape: self, node: nodes.len() - 1, rows, cols }
+    }
+}
+
+impl<'t> Var<'t> {
+    /// The tape that it is on.
+    pub fn tape(self) -> &'t Tape {
+        self.tape
+    }
+
+    /// Rows and columns.
+    pub fn shape(self) -> [usize; 2] {
+        [self.rows, self.cols]
+    }
+
+    /// The values, row after row. Drop the guard before the next operation on the tape.
+    pub fn values(self) -> Ref<'t, [f32]> {
+        Ref::map(self.tape.graph.borrow(), |g| &g.values[g.nodes[self.node].range.clone()])
+    }
+
+    /// The one value of a 1 x 1 matrix.
+    #[track_caller]
+    pub fn item(self) -> f32 {
+        self.expect_shape([1, 1]);
+        self.values()[0]
+    }
+
+    /// The same values, as a constant: no gradient passes through.
+    pub fn detach(self) -> Self {
+        let nodes = &mut self.tape.graph.borrow_mut().nodes;
+        let range = nodes[self.node].range.clone();
+        nodes.push(Node { op: Op::Constant, cols: self.cols, range });
+        Self { node: nodes.len() - 1, ..self }
+    }
+
+    #[track_caller]
+    fn expect_shape(self, shape: [usize; 2]) {
+        assert!(self.shape() == shape, "shape mismatch: {:?} against {shape:?}", self.shape());
+    }
+
+    #[track_caller]
+    fn expect_beside(self, other: Self, shape: [usize; 2]) {
+        assert!(std::ptr::eq(self.tape, other.tape), "the operands are on different tapes");
+        other.expect_shape(shape);
+    }
+}
