@@ -1,0 +1,265 @@
+//! Between an agent's actions and an environment's.
+//!
+//! An agent's action is a row of `f32`: the index of each choice, then each switch as 0 or 1, then
+//! each quantity scaled so that its bounds are -1 and 1. A mask has an entry for each option of
+//! each choice, then two for each switch (off, on).
+
+use crate::layout::choice_index;
+use crate::space::{DType, Kind};
+use crate::{Error, Result, Rng, Space, invalid};
+
+/// A bound this far out, such as the largest `f32` or `i32`, means that there is none.
+const NO_BOUND: f64 = 1e9;
+
+#[derive(Clone, Debug)]
+enum Element {
+    Choice { start: f64, count: usize },
+    Switch,
+    Quantity { low: f64, high: f64, centre: f64, radius: f64, dtype: DType },
+}
+
+/// How the values of an action space map to an agent's action.
+#[derive(Clone, Debug)]
+pub struct ActionLayout {
+    /// In the environment's order, each with its column in the agent's row.
+    elements: Vec<(Element, usize)>,
+    choices: Vec<usize>,
+    switches: usize,
+    is_bounded: bool,
+}
+
+impl ActionLayout {
+    pub(crate) fn new(space: &Space) -> Result<Self> {
+        let (mut elements, mut choices, mut switches, mut is_bounded) = (vec![], vec![], 0, true);
+        for (_, leaf) in space.leaves("action")? {
+            let dtype = leaf.dtype();
+            for (low, high) in leaf.bounds() {
+                elements.push(match (leaf.kind(), dtype) {
+                    (Kind::MultiBinary, _) | (Kind::Box, DType::Bool) => {
+                        switches += 1;
+                        Element::Switch
+                    }
+                    (Kind::Box, _) if low > -NO_BOUND && high < NO_BOUND => {
+                        // Rounding gives each whole number, the ends too, an equal share.
+                        let radius = (high - low) / 2.0 + if dtype.is_float() { 0.0 } else { 0.5 };
+                        Element::Quantity { low, high, centre: low.midpoint(high), radius, dtype }
+                    }
+                    (Kind::Box, _) => {
+                        is_bounded = false;
+                        let centre = 0_f64.clamp(low, high);
+                        Element::Quantity { low, high, centre, radius: 1.0, dtype }
+                    }
+                    _ => {
+                        let count = (high - low) as usize + 1;
+                        choices.push(count);
+                        Element::Choice { start: low, count }
+                    }
+                });
+            }
+        }
+        if elements.is_empty() {
+            return Err(invalid!("the action space {space} is empty"));
+        }
+        let mut next = [0, choices.len(), choices.len() + switches];
+        let place = |element: Element| {
+            let next = match element {
+                Element::Choice { .. } => &mut next[0],
+                Element::Switch => &mut next[1],
+                Element::Quantity { .. } => &mut next[2],
+            };
+            *next += 1;
+            (element, *next - 1)
+        };
+        Ok(Self {
+            elements: elements.into_iter().map(place).collect(),
+            choices,
+            switches,
+            is_bounded,
+        })
+    }
+
+    /// The number of values in an action, for the agent and the environment alike.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.elements.len()
+    }
+
+    /// The number of options of each choice.
+    #[inline]
+    pub fn choices(&self) -> &[usize] {
+        &self.choices
+    }
+
+    /// The number of switches.
+    #[inline]
+    pub fn switches(&self) -> usize {
+        self.switches
+    }
+
+    /// The number of quantities.
+    #[inline]
+    pub fn quantities(&self) -> usize {
+        self.size() - self.choices.len() - self.switches
+    }
+
+    /// Whether every quantity has two bounds.
+    pub fn is_bounded(&self) -> bool {
+        self.is_bounded
+    }
+
+    /// For each quantity, the value that an agent's 0 stands for, and what its 1 adds.
+    pub fn scales(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.elements.iter().filter_map(|(element, _)| match *element {
+            Element::Quantity { centre, radius, .. } => Some((centre, radius)),
+            _ => None,
+        })
+    }
+
+    /// Turns rows of an agent's actions into the environment's, which are always in its space.
+    pub fn decode(&self, actions: &[f32], out: &mut [f64]) {
+        for (action, out) in
+            actions.chunks_exact(self.size()).zip(out.chunks_exact_mut(self.size()))
+        {
+            for ((element, column), out) in self.elements.iter().zip(out) {
+                let x = f64::from(action[*column]);
+                *out = match *element {
+                    Element::Choice { start, .. } => start + x,
+                    Element::Switch => x,
+                    Element::Quantity { low, high, centre, radius, dtype } => {
+                        let value = (centre + radius * x).clamp(low, high);
+                        match dtype {
+                            DType::Float32 => f64::from(value as f32),
+                            _ if dtype.is_float() => value,
+                            _ => value.round(),
+                        }
+                    }
+                };
+            }
+        }
+    }
+
+    /// Checks one of the environment's actions, and turns it into an agent's.
+    pub fn encode(&self, action: &[f64], out: &mut [f32]) -> Result<()> {
+        if action.len() != self.size() {
+            return Err(invalid!(
+                "the action has {} values; its space has {}",
+                action.len(),
+                self.size()
+            ));
+        }
+        for ((element, column), &value) in self.elements.iter().zip(action) {
+            out[*column] = match *element {
+                Element::Choice { start, count } => {
+                    choice_index("the action", value, start, count)? as f32
+                }
+                Element::Switch => choice_index("the action", value, 0.0, 2)? as f32,
+                Element::Quantity { low, high, centre, radius, .. } => {
+                    // A bound written as an `f64` may lie a rounding error outside an `f32` space.
+                    let inside = value.clamp(low, high);
+                    if !value.is_finite()
+                        || (value - inside).abs() > 1e-6 * inside.abs().max(radius)
+                    {
+                        return Err(invalid!(
+                            "the action holds {value}, but its space runs from {low} to {high}; \
+                             give the action that was really applied, in the environment's units"
+                        ));
+                    }
+                    if radius > 0.0 { ((inside - centre) / radius) as f32 } else { 0.0 }
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// Draws an agent's action uniformly from those that `mask` allows.
+    pub fn sample(&self, mask: &[bool], rng: &mut Rng, action: &mut [f32]) {
+        let mut action = action.iter_mut();
+        for (group, out) in self.mask_groups().zip(&mut action) {
+            let mut allowed = (0..group.len()).filter(|i| mask[group.start + i]);
+            *out = allowed.nth(rng.below(allowed.clone().count().max(1))).unwrap_or(0) as f32;
+        }
+        action.for_each(|out| *out = rng.uniform(-1.0, 1.0) as f32);
+    }
+
+    /// Whether `mask` allows an agent's action.
+    pub fn allows(&self, mask: &[bool], action: &[f32]) -> bool {
+        self.mask_groups().zip(action).all(|(group, &index)| mask[group.start + index as usize])
+    }
+
+    /// The mask entries of each choice, then of each switch.
+    #[inline]
+    pub fn mask_groups(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let counts = self.choices.iter().copied().chain(std::iter::repeat_n(2, self.switches));
+        counts.scan(0, |end, count| Some(std::mem::replace(end, *end + count)..*end))
+    }
+
+    /// The number of entries in a mask.
+    pub fn mask_size(&self) -> usize {
+        self.choices.iter().sum::<usize>() + 2 * self.switches
+    }
+
+    pub(crate) fn wrong_mask_size(&self, name: &str, size: usize) -> Error {
+        invalid!(
+            "{name} has {size} entries; this action space needs {}: one for each option of each \
+             discrete choice, then two (off, on) for each binary switch",
+            self.mask_size()
+        )
+    }
+
+    /// Every choice needs an option. In a final observation, one with none gets them all.
+    pub(crate) fn check_mask(&self, mask: &mut [bool], is_final: bool) -> Result<()> {
+        for group in self.mask_groups() {
+            if !mask[group.clone()].contains(&true) {
+                if !is_final {
+                    return Err(invalid!(
+                        "the action mask allows nothing in entries {group:?}; allow at least one \
+                         action (such as doing nothing), or end the episode"
+                    ));
+                }
+                mask[group].fill(true);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Leaf;
+
+    fn mixed() -> ActionLayout {
+        let offset = Space::Leaf(Leaf::new(Kind::Discrete, DType::Int64, &[], &[-1.0], &[1.0]));
+        let whole = Space::Leaf(Leaf::new(Kind::Box, DType::Int32, &[], &[0.0], &[3.0]));
+        let parts =
+            vec![Space::boxed(&[0.0, -5.0], &[1.0, 20.0]), Space::multi_binary(1), offset, whole];
+        ActionLayout::new(&Space::Tuple(parts)).unwrap()
+    }
+
+    #[test]
+    fn actions_come_back_in_the_spaces_order_offset_and_bounds() {
+        let (layout, mut out, mut back) = (mixed(), [0.0; 5], [0.0; 5]);
+        layout.decode(&[0.0, 1.0, -3.0, 0.0, 1.0], &mut out);
+        assert_eq!(out, [0.0, 7.5, 1.0, -1.0, 3.0]);
+        layout.encode(&out, &mut back).unwrap();
+        assert_eq!(back, [0.0, 1.0, -1.0, 0.0, 0.75]);
+        for bad in
+            [[1.1, 0.0, 0.0, 0.0, 0.0], [0.0, f64::NAN, 0.0, 0.0, 0.0], [0.0, 0.0, 0.0, 2.0, 0.0]]
+        {
+            assert!(layout.encode(&bad, &mut back).is_err());
+        }
+    }
+
+    #[test]
+    fn uniform_actions_obey_the_mask_and_favour_no_whole_number() {
+        let (layout, mut rng, mut counts) = (mixed(), Rng::new(0), [0; 4]);
+        let (mask, mut action, mut out) = ([true, false, true, false, true], [0.0; 5], [0.0; 5]);
+        for _ in 0..4000 {
+            layout.sample(&mask, &mut rng, &mut action);
+            layout.decode(&action, &mut out);
+            assert!(layout.allows(&mask, &action) && out[3] != 0.0 && out[2] == 1.0);
+            counts[out[4] as usize] += 1;
+        }
+        assert!(counts.iter().all(|count| (850..1150).contains(count)), "{counts:?}");
+    }
+}

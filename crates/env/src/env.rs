@@ -1,0 +1,191 @@
+//! One environment, in its own units.
+
+use crate::{Rng, Spaces};
+
+/// What an [`Env`] returns. Its error stops the run and reaches the caller as it is.
+pub type EnvResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// One observation. Writing to it reuses its memory.
+///
+/// Values come leaf after leaf of the space, with a choice as its own number. Images are left out
+/// of the values, and come as pixels in the same order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observation {
+    values: Vec<f64>,
+    pixels: Vec<u8>,
+    mask: Vec<bool>,
+}
+
+impl Observation {
+    /// Replaces the whole observation with `values`.
+    #[inline]
+    pub fn set(&mut self, values: impl IntoIterator<Item = f64>) {
+        self.clear();
+        self.extend(values);
+    }
+
+    /// Removes values, pixels and mask.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.pixels.clear();
+        self.mask.clear();
+    }
+
+    /// Appends values.
+    #[inline]
+    pub fn extend(&mut self, values: impl IntoIterator<Item = f64>) {
+        self.values.extend(values);
+    }
+
+    /// Appends the bytes of an image.
+    pub fn extend_pixels(&mut self, pixels: &[u8]) {
+        self.pixels.extend_from_slice(pixels);
+    }
+
+    /// Says which actions are allowed: an entry for each option of each discrete choice, then two
+    /// (off, on) for each binary switch. Without a mask, all are.
+    pub fn set_action_mask(&mut self, allowed: impl IntoIterator<Item = bool>) {
+        self.mask.clear();
+        self.mask.extend(allowed);
+    }
+
+    /// The values.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The bytes of all images.
+    #[inline]
+    pub fn pixels(&self) -> &[u8] {
+        &self.pixels
+    }
+
+    /// The mask, if one was set.
+    #[inline]
+    pub fn action_mask(&self) -> Option<&[bool]> {
+        (!self.mask.is_empty()).then_some(&self.mask)
+    }
+}
+
+impl From<&[f64]> for Observation {
+    fn from(values: &[f64]) -> Self {
+        Self { values: values.to_vec(), ..Self::default() }
+    }
+}
+
+impl<const N: usize> From<[f64; N]> for Observation {
+    fn from(values: [f64; N]) -> Self {
+        Self::from(&values[..])
+    }
+}
+
+/// What a step brought, apart from the next observation.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The reward.
+    pub reward: f64,
+    /// The episode is over, and nothing more can be earned.
+    pub terminated: bool,
+    /// The episode is cut short, as by a time limit. The value of its last state still counts.
+    pub truncated: bool,
+    /// A cost that is kept apart from the reward, if the task has one.
+    pub cost: Option<f64>,
+}
+
+impl Outcome {
+    /// A step that pays `reward`, and ends the episode if `terminated`.
+    pub fn new(reward: f64, terminated: bool) -> Self {
+        Self { reward, terminated, ..Self::default() }
+    }
+
+    /// The same, cut short if `truncated`.
+    pub fn truncated(self, truncated: bool) -> Self {
+        Self { truncated, ..self }
+    }
+
+    /// The same, with a cost.
+    pub fn with_cost(self, cost: f64) -> Self {
+        Self { cost: Some(cost), ..self }
+    }
+
+    /// Whether the episode is over, either way.
+    #[inline]
+    pub fn ended(&self) -> bool {
+        self.terminated || self.truncated
+    }
+}
+
+/// A simulator. Take all randomness from the `rng` given, and runs repeat under a seed.
+pub trait Env: Send {
+    /// What it shows and what it takes.
+    fn spaces(&self) -> Spaces;
+
+    /// Starts an episode, and writes its first observation to the empty `obs`.
+    fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()>;
+
+    /// Applies `action`, which lies in the action space, and writes what follows to the empty `obs`.
+    fn step(&mut self, action: &[f64], rng: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome>;
+
+    /// A number about the last step, for the setting `log_info`.
+    fn info(&self, _key: &str) -> Option<f64> {
+        None
+    }
+
+    /// The whole state, if it can be saved. Without one, a loaded agent starts new episodes.
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Returns to a [`Env::snapshot`].
+    fn restore(&mut self, _snapshot: &[u8]) -> EnvResult<()> {
+        Err("this environment cannot restore a snapshot".into())
+    }
+}
+
+/// Truncates the episodes of an environment after a number of steps.
+pub struct TimeLimit<E> {
+    env: E,
+    limit: u64,
+    elapsed: u64,
+}
+
+impl<E: Env> TimeLimit<E> {
+    /// `env`, with episodes of at most `limit` steps.
+    pub fn new(env: E, limit: u64) -> Self {
+        Self { env, limit, elapsed: 0 }
+    }
+}
+
+impl<E: Env> Env for TimeLimit<E> {
+    fn spaces(&self) -> Spaces {
+        self.env.spaces()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+        self.elapsed = 0;
+        self.env.reset(rng, obs)
+    }
+
+    fn step(&mut self, action: &[f64], rng: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
+        let outcome = self.env.step(action, rng, obs)?;
+        self.elapsed += 1;
+        Ok(outcome.truncated(outcome.truncated || self.elapsed >= self.limit))
+    }
+
+    fn info(&self, key: &str) -> Option<f64> {
+        self.env.info(key)
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        Some([&self.env.snapshot()?[..], &self.elapsed.to_le_bytes()].concat())
+    }
+
+    fn restore(&mut self, snapshot: &[u8]) -> EnvResult<()> {
+        let (inner, elapsed) = snapshot.split_last_chunk().ok_or("the snapshot is too short")?;
+        self.elapsed = u64::from_le_bytes(*elapsed);
+        self.env.restore(inner)
+    }
+}

@@ -1,0 +1,278 @@
+//! From an observation in any nested space to one row of features, pixels and mask.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::space::{DType, Kind};
+use crate::{ActionLayout, Observation, Observations, Result, Spaces, invalid};
+
+const MASK_LEAF: &str = "observation[\"action_mask\"]";
+const MAX_FEATURES: usize = 1 << 26;
+
+/// The widths of a row of [`Observations`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ObsShape {
+    /// Quantities, switches and one-hot choices.
+    pub vector: usize,
+    /// The bytes of all images.
+    pub pixels: usize,
+    /// Entries of the action mask.
+    pub mask: usize,
+}
+
+/// One image of an observation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Image {
+    /// Its bytes within a row's pixels.
+    pub range: Range<usize>,
+    /// The value that stands for full brightness: 255, or 1 in a grid of bools.
+    pub max: f32,
+}
+
+/// One leaf that is no image.
+#[derive(Clone, Debug)]
+struct Part {
+    name: String,
+    values: Range<usize>,
+    features: Range<usize>,
+    /// The first value and the count of each choice. Empty for quantities and switches.
+    choices: Vec<(f64, usize)>,
+    is_quantity: bool,
+}
+
+/// How the values of some [`Spaces`] map to what an agent sees and does.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    spaces: Spaces,
+    action: ActionLayout,
+    shape: ObsShape,
+    parts: Vec<Part>,
+    images: Vec<Image>,
+    values: usize,
+    /// Where the action mask lies among the values, if the observation holds it.
+    mask_values: Option<Range<usize>>,
+}
+
+impl Layout {
+    /// Checks the spaces and lays them out.
+    pub fn new(spaces: Spaces) -> Result<Self> {
+        let action = ActionLayout::new(&spaces.action)?;
+        let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
+        let (mut parts, mut images, mut values, mut mask_values) = (vec![], vec![], 0, None);
+        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
+        for (name, leaf) in spaces.observation.leaves("observation")? {
+            if leaf.is_image() {
+                let max = if leaf.dtype() == DType::Bool { 1.0 } else { 255.0 };
+                images.push(Image { range: next(&mut shape.pixels, leaf.size()), max });
+                continue;
+            }
+            let values = next(&mut values, leaf.size());
+            let is_mask = name == MASK_LEAF && shape.mask > 0;
+            if is_mask && leaf.size() != shape.mask {
+                return Err(action.wrong_mask_size(&name, leaf.size()));
+            }
+            mask_values = mask_values.or(is_mask.then(|| values.clone()));
+            let choices: Vec<_> = match leaf.kind() {
+                Kind::Box | Kind::MultiBinary => Vec::new(),
+                _ => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
+            };
+            let width = choices.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
+            let is_quantity = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
+            let features = next(&mut shape.vector, width);
+            parts.push(Part { name, values, features, choices, is_quantity });
+        }
+        if !(1..=MAX_FEATURES).contains(&(shape.vector + shape.pixels)) {
+            let features = shape.vector + shape.pixels;
+            return Err(invalid!(
+                "the observation has {features} features; use 1 to {MAX_FEATURES}"
+            ));
+        }
+        Ok(Self { spaces, action, shape, parts, images, values, mask_values })
+    }
+
+    /// The spaces.
+    pub fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    /// How actions are laid out.
+    #[inline]
+    pub fn action(&self) -> &ActionLayout {
+        &self.action
+    }
+
+    /// The widths of an encoded observation.
+    #[inline]
+    pub fn shape(&self) -> ObsShape {
+        self.shape
+    }
+
+    /// The images, in the order of their bytes.
+    pub fn images(&self) -> &[Image] {
+        &self.images
+    }
+
+    /// The features that are quantities, as opposed to switches and one-hot choices.
+    pub(crate) fn quantities(&self) -> impl Iterator<Item = Range<usize>> {
+        self.parts.iter().filter(|part| part.is_quantity).map(|part| part.features.clone())
+    }
+
+    /// Checks `obs`, and writes it to a row of `out`. A mask must allow some action, unless the
+    /// observation `is_final`, when nothing is chosen from it.
+    pub fn encode(
+        &self,
+        obs: &Observation,
+        is_final: bool,
+        out: &mut Observations,
+        row: usize,
+    ) -> Result<()> {
+        let sizes = (obs.values().len(), obs.pixels().len());
+        if sizes != (self.values, self.shape.pixels) {
+            return Err(invalid!(
+                "the observation has {} values and {} pixels, but its space {} has {} and {}",
+                sizes.0,
+                sizes.1,
+                self.spaces.observation,
+                self.values,
+                self.shape.pixels
+            ));
+        }
+        let (vector, pixels, mask) = out.row_mut(row);
+        for part in &self.parts {
+            part.encode(&obs.values()[part.values.clone()], &mut vector[part.features.clone()])?;
+        }
+        pixels.copy_from_slice(obs.pixels());
+        match (obs.action_mask(), &self.mask_values) {
+            (Some(given), _) if given.len() == mask.len() => mask.copy_from_slice(given),
+            (Some(given), _) => {
+                return Err(self.action.wrong_mask_size("the action mask", given.len()));
+            }
+            (None, Some(range)) => {
+                mask.iter_mut()
+                    .zip(&obs.values()[range.clone()])
+                    .for_each(|(on, &x)| *on = x != 0.0);
+            }
+            (None, None) => {
+                mask.fill(true);
+                return Ok(());
+            }
+        }
+        self.action.check_mask(mask, is_final)
+    }
+
+    /// The observation that a row was encoded from, with its quantities rounded to `f32`.
+    pub fn decode(&self, observations: &Observations, row: usize, obs: &mut Observation) {
+        let (vector, pixels, mask) = observations.row(row);
+        obs.clear();
+        for part in &self.parts {
+            let mut features = &vector[part.features.clone()];
+            if part.choices.is_empty() {
+                obs.extend(features.iter().map(|&x| f64::from(x)));
+            }
+            for &(start, count) in &part.choices {
+                let hot = features[..count].iter().position(|&x| x != 0.0).unwrap_or(0);
+                obs.extend([start + hot as f64]);
+                features = &features[count..];
+            }
+        }
+        obs.extend_pixels(pixels);
+        obs.set_action_mask(mask.iter().copied());
+    }
+}
+
+impl Part {
+    #[inline]
+    fn encode(&self, values: &[f64], features: &mut [f32]) -> Result<()> {
+        let name = &self.name;
+        if self.choices.is_empty() {
+            features.iter_mut().zip(values).for_each(|(feature, &x)| *feature = x as f32);
+            return match features.iter().position(|x| !x.is_finite()) {
+                None => Ok(()),
+                Some(i) => Err(invalid!(
+                    "{name} holds {:e} at index {i}; it must be a finite 32-bit number",
+                    values[i]
+                )),
+            };
+        }
+        features.fill(0.0);
+        let mut first = 0;
+        for (&value, &(start, count)) in values.iter().zip(&self.choices) {
+            features[first + choice_index(name, value, start, count)?] = 1.0;
+            first += count;
+        }
+        Ok(())
+    }
+}
+
+/// The place of `value` among the `count` whole numbers from `start`.
+pub(crate) fn choice_index(name: &str, value: f64, start: f64, count: usize) -> Result<usize> {
+    let index = (value - start) as usize;
+    if index < count && start + index as f64 == value {
+        return Ok(index);
+    }
+    let last = start + count as f64 - 1.0;
+    Err(invalid!(
+        "{name} holds {value}, but its space has the whole numbers from {start} to {last}"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Leaf, Space};
+
+    fn encoded(layout: &Layout, obs: &Observation, is_final: bool) -> Result<Observations> {
+        let mut out = Observations::new(layout.shape(), 1);
+        layout.encode(obs, is_final, &mut out, 0).map(|()| out)
+    }
+
+    #[test]
+    fn nested_leaves_become_features_in_order_and_back() {
+        let offset = Space::Leaf(Leaf::new(Kind::Discrete, DType::Int64, &[], &[-1.0], &[1.0]));
+        let inner =
+            Space::Tuple(vec![offset, Space::image(&[1, 2]), Space::multi_discrete(&[2, 3])]);
+        let space = Space::dict([("z", Space::unbounded(2)), ("a", inner)]);
+        let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
+        let mut obs = Observation::from([0.5, 7.0, -1.0, 1.0, 2.0]);
+        obs.extend_pixels(&[9, 200]);
+        obs.set_action_mask([false, true]);
+
+        let out = encoded(&layout, &obs, false).unwrap();
+        assert_eq!(out.vector, [0.5, 7.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0]);
+        assert_eq!((&out.pixels[..], &out.mask[..]), (&[9, 200][..], &[false, true][..]));
+        let mut decoded = Observation::default();
+        layout.decode(&out, 0, &mut decoded);
+        assert_eq!(decoded, obs);
+    }
+
+    #[test]
+    fn values_outside_the_contract_are_named() {
+        let space = Space::dict([("x", Space::unbounded(1)), ("day", Space::discrete(7))]);
+        let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
+        for (values, cause) in [
+            (&[f64::NAN, 0.0][..], "observation[\"x\"] holds NaN"),
+            (&[1e300, 0.0], "finite 32-bit"),
+            (&[0.0, 7.0], "observation[\"day\"] holds 7"),
+            (&[0.0, -1.0], "holds -1"),
+            (&[0.0, 0.5], "holds 0.5"),
+            (&[0.0], "has 1 values"),
+        ] {
+            let error = encoded(&layout, &Observation::from(values), false).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_mask_in_the_observation_is_used_and_must_allow_something_until_the_end() {
+        let space = Space::dict([("action_mask", Space::multi_binary(3))]);
+        let layout = Layout::new(Spaces::new(space, Space::discrete(3))).unwrap();
+        let mask =
+            |values: [f64; 3], end| encoded(&layout, &values.into(), end).map(|out| out.mask);
+        assert_eq!(mask([0.0, 1.0, 0.0], false).unwrap(), [false, true, false]);
+        assert!(mask([0.0; 3], false).is_err());
+        assert_eq!(mask([0.0; 3], true).unwrap(), [true; 3]);
+    }
+}

@@ -1,0 +1,310 @@
+//! What observations and actions may be: Gymnasium's spaces of a fixed size.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Result, invalid};
+
+const MAX_DEPTH: usize = 16;
+const MAX_SIZE: usize = 1 << 26;
+/// Choices travel as `f32`, which counts exactly up to here.
+const MAX_CHOICES: f64 = (1 << 24) as f64;
+
+/// An observation space and an action space.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spaces {
+    /// What the agent sees.
+    pub observation: Space,
+    /// What it may do.
+    pub action: Space,
+}
+
+impl Spaces {
+    /// The pair.
+    pub fn new(observation: Space, action: Space) -> Self {
+        Self { observation, action }
+    }
+}
+
+/// A tree of arrays. Its values travel flat: leaf after leaf in the order given, each row-major.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Space {
+    /// One array or number.
+    Leaf(Leaf),
+    /// Named parts.
+    Dict(Vec<(Key, Space)>),
+    /// Unnamed parts.
+    Tuple(Vec<Space>),
+}
+
+/// The name of a part of a [`Space::Dict`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Key {
+    Text(String),
+    Number(i64),
+}
+
+/// Gymnasium's name for a [`Leaf`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// Quantities.
+    Box,
+    /// One choice.
+    Discrete,
+    /// An array of choices.
+    MultiDiscrete,
+    /// An array of switches.
+    MultiBinary,
+}
+
+/// NumPy's name for the type of a [`Leaf`]'s values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
+#[non_exhaustive]
+pub enum DType {
+    Bool,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    Float16,
+    Float32,
+    Float64,
+}
+
+impl DType {
+    /// Whether it holds fractions.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float16 | Self::Float32 | Self::Float64)
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// An array of values, each between inclusive bounds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaf {
+    kind: Kind,
+    dtype: DType,
+    shape: Vec<usize>,
+    /// One bound for all values, or one each. JSON has no infinity, and stores null.
+    #[serde(deserialize_with = "bounds::<_, -1>")]
+    low: Vec<f64>,
+    #[serde(deserialize_with = "bounds::<_, 1>")]
+    high: Vec<f64>,
+}
+
+fn bounds<'de, D: Deserializer<'de>, const SIGN: i8>(
+    from: D,
+) -> std::result::Result<Vec<f64>, D::Error> {
+    let bounds = Vec::<Option<f64>>::deserialize(from)?;
+    Ok(bounds.into_iter().map(|bound| bound.unwrap_or(f64::from(SIGN) * f64::INFINITY)).collect())
+}
+
+impl Leaf {
+    /// Any leaf. `low` and `high` hold one bound for all values, or one each.
+    pub fn new(kind: Kind, dtype: DType, shape: &[usize], low: &[f64], high: &[f64]) -> Self {
+        let compact = |bounds: &[f64]| {
+            let round = |&x: &f64| if dtype == DType::Float32 { f64::from(x as f32) } else { x };
+            let same = bounds.windows(2).all(|pair| pair[0] == pair[1]);
+            bounds.iter().take(if same { 1 } else { usize::MAX }).map(round).collect()
+        };
+        Self { kind, dtype, shape: shape.to_vec(), low: compact(low), high: compact(high) }
+    }
+
+    /// Which of Gymnasium's spaces it is.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The type of its values.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its shape, which is empty for one number.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of values.
+    pub fn size(&self) -> usize {
+        self.shape.iter().fold(1, |size, &side| size.saturating_mul(side))
+    }
+
+    /// The lowest and highest of each value.
+    pub fn bounds(&self) -> impl Iterator<Item = (f64, f64)> {
+        let cycled = self.low.iter().copied().cycle().zip(self.high.iter().copied().cycle());
+        cycled.take(self.size())
+    }
+
+    /// Whether, as an observation, it travels as pixels: a grid of bytes from 0 to 255, or of bools.
+    pub fn is_image(&self) -> bool {
+        let bytes = self.dtype == DType::Uint8 && self.low == [0.0] && self.high == [255.0];
+        self.kind == Kind::Box && self.shape.len() >= 2 && (bytes || self.dtype == DType::Bool)
+    }
+
+    fn check(&self, name: &str) -> Result<()> {
+        let size = self.size();
+        if size > MAX_SIZE {
+            return Err(invalid!(
+                "{name} has the shape {:?}; the limit is {MAX_SIZE} values",
+                self.shape
+            ));
+        }
+        if [&self.low, &self.high].iter().any(|bounds| ![1, size].contains(&bounds.len())) {
+            return Err(invalid!("{name} has {size} values; give one bound for all, or one each"));
+        }
+        for (low, high) in self.bounds() {
+            if low.is_nan() || high.is_nan() || low > high {
+                return Err(invalid!("{name} holds nothing: it runs from {low} to {high}"));
+            }
+            if self.kind != Kind::Box && high - low >= MAX_CHOICES {
+                return Err(invalid!("{name} has more than {MAX_CHOICES} choices; use a Box"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Space {
+    /// A vector of `f32` quantities, each between its bounds. A bound may be infinite.
+    pub fn boxed(low: &[f64], high: &[f64]) -> Self {
+        let shape = [low.len().max(high.len())];
+        Self::Leaf(Leaf::new(Kind::Box, DType::Float32, &shape, low, high))
+    }
+
+    /// A vector of `size` quantities without bounds.
+    pub fn unbounded(size: usize) -> Self {
+        let (low, high) = ([f64::NEG_INFINITY], [f64::INFINITY]);
+        Self::Leaf(Leaf::new(Kind::Box, DType::Float32, &[size], &low, &high))
+    }
+
+    /// A grid of bytes.
+    pub fn image(shape: &[usize]) -> Self {
+        Self::Leaf(Leaf::new(Kind::Box, DType::Uint8, shape, &[0.0], &[255.0]))
+    }
+
+    /// One of `0..n`.
+    pub fn discrete(n: usize) -> Self {
+        Self::Leaf(Leaf::new(Kind::Discrete, DType::Int64, &[], &[0.0], &[n as f64 - 1.0]))
+    }
+
+    /// One of `0..n` for each `n` of `counts`.
+    pub fn multi_discrete(counts: &[usize]) -> Self {
+        let high: Vec<f64> = counts.iter().map(|&n| n as f64 - 1.0).collect();
+        Self::Leaf(Leaf::new(Kind::MultiDiscrete, DType::Int64, &[counts.len()], &[0.0], &high))
+    }
+
+    /// `size` switches, each 0 or 1.
+    pub fn multi_binary(size: usize) -> Self {
+        Self::Leaf(Leaf::new(Kind::MultiBinary, DType::Int8, &[size], &[0.0], &[1.0]))
+    }
+
+    /// Named parts, in the order given.
+    pub fn dict<'a>(parts: impl IntoIterator<Item = (&'a str, Space)>) -> Self {
+        Self::Dict(parts.into_iter().map(|(key, part)| (Key::Text(key.to_owned()), part)).collect())
+    }
+
+    /// Every leaf in order, checked, under a name such as `observation["arm"][0]`.
+    pub(crate) fn leaves(&self, name: &str) -> Result<Vec<(String, &Leaf)>> {
+        let mut leaves = Vec::new();
+        self.collect(name.to_owned(), 0, &mut leaves)?;
+        Ok(leaves)
+    }
+
+    fn collect<'a>(
+        &'a self,
+        name: String,
+        depth: usize,
+        leaves: &mut Vec<(String, &'a Leaf)>,
+    ) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(invalid!("{name} is nested more than {MAX_DEPTH} deep; flatten the space"));
+        }
+        match self {
+            Self::Leaf(leaf) => leaf.check(&name).map(|()| leaves.push((name, leaf))),
+            Self::Dict(parts) => (parts.iter()).try_for_each(|(key, part)| {
+                part.collect(format!("{name}[{key}]"), depth + 1, leaves)
+            }),
+            Self::Tuple(parts) => (parts.iter().enumerate())
+                .try_for_each(|(i, part)| part.collect(format!("{name}[{i}]"), depth + 1, leaves)),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "{text:?}"),
+            Self::Number(number) => write!(f, "{number}"),
+        }
+    }
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (name, parts): (_, Vec<_>) = match self {
+            Self::Leaf(leaf) => return leaf.fmt(f),
+            Self::Dict(parts) => ("Dict", parts.iter().map(|(k, v)| format!("{k}: {v}")).collect()),
+            Self::Tuple(parts) => ("Tuple", parts.iter().map(Self::to_string).collect()),
+        };
+        write!(f, "{name}({})", parts.join(", "))
+    }
+}
+
+impl fmt::Display for Leaf {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { kind, dtype, shape, low, high } = self;
+        let [low_text, high_text] = [low, high].map(|bounds| match bounds[..] {
+            [bound] => format!("{:?}", bound as f32),
+            _ if bounds.len() > 6 => "[...]".to_owned(),
+            _ => format!("{:?}", bounds.iter().map(|&bound| bound as f32).collect::<Vec<_>>()),
+        });
+        match (kind, &low[..], &high[..]) {
+            (Kind::Discrete, [0.0], [high]) => write!(f, "Discrete({})", high + 1.0),
+            (Kind::Discrete, [low], [high]) => {
+                write!(f, "Discrete({}, start={low})", high - low + 1.0)
+            }
+            (Kind::MultiBinary, ..) => write!(f, "MultiBinary({shape:?})"),
+            _ => write!(f, "{kind:?}({low_text} to {high_text}, shape {shape:?}, {dtype})"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn infinite_bounds_survive_json() {
+        let part = Space::boxed(&[f64::NEG_INFINITY, 0.1], &[0.3, f64::INFINITY]);
+        let space = Space::dict([("b", Space::Tuple(vec![part])), ("a", Space::discrete(3))]);
+        let text = serde_json::to_string(&space).unwrap();
+        assert_eq!(serde_json::from_str::<Space>(&text).unwrap(), space);
+    }
+
+    #[test]
+    fn a_bad_leaf_is_refused_by_its_path() {
+        let refusal = |part| Space::dict([("arm", part)]).leaves("action").unwrap_err().to_string();
+        assert!(refusal(Space::discrete(0)).starts_with("action[\"arm\"] holds nothing"));
+        assert!(refusal(Space::boxed(&[0.0, 1.0], &[2.0, 3.0, 4.0])).contains("one bound for all"));
+        assert!(refusal(Space::image(&[usize::MAX, 9])).contains("the limit is"));
+        let deep = (0..20).fold(Space::discrete(2), |part, _| Space::Tuple(vec![part]));
+        assert!(refusal(deep).contains("nested"));
+    }
+}

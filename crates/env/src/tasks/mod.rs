@@ -1,0 +1,113 @@
+//! The built-in tasks. Those named after Gymnasium's have the same dynamics, rewards and limits,
+//! but their own random starts.
+
+mod acrobot;
+mod cart_pole;
+mod mountain_car;
+mod pendulum;
+
+use crate::{Env, EnvResult, Observation, Outcome, Rng, Spaces, TimeLimit};
+
+/// A built-in task.
+#[non_exhaustive]
+pub struct Task {
+    /// Its id.
+    pub name: &'static str,
+    /// What is to be done, in a line.
+    pub about: &'static str,
+    /// The length at which its episodes are truncated.
+    pub max_episode_steps: u64,
+    build: fn(u64) -> Box<dyn Env>,
+}
+
+impl Task {
+    /// A new instance, with episodes of at most `max_episode_steps`.
+    pub fn make(&self, max_episode_steps: u64) -> Box<dyn Env> {
+        (self.build)(max_episode_steps)
+    }
+
+    const fn of<D: Dynamics>(
+        name: &'static str,
+        max_episode_steps: u64,
+        about: &'static str,
+    ) -> Self {
+        let build =
+            |limit| Box::new(TimeLimit::new(Simulated::<D>(D::State::default()), limit)) as _;
+        Self { name, about, max_episode_steps, build }
+    }
+}
+
+/// Every built-in task.
+pub static ALL: &[Task] = &[
+    Task::of::<cart_pole::CartPole>("CartPole-v1", 500, "Balance a pole on a cart"),
+    Task::of::<pendulum::Pendulum>("Pendulum-v1", 200, "Swing a pendulum up and hold it"),
+    Task::of::<acrobot::Acrobot>("Acrobot-v1", 500, "Swing a two-link arm above a line"),
+    Task::of::<mountain_car::Discrete>("MountainCar-v0", 200, "Rock a weak car up a hill"),
+    Task::of::<mountain_car::Continuous>(
+        "MountainCarContinuous-v0",
+        999,
+        "The same, with a throttle",
+    ),
+];
+
+/// A task whose whole state is a few numbers.
+trait Dynamics: 'static {
+    type State: Default + Send + AsRef<[f64]> + AsMut<[f64]>;
+
+    fn spaces() -> Spaces;
+    fn start(rng: &mut Rng) -> Self::State;
+    fn advance(state: &mut Self::State, action: &[f64]) -> Outcome;
+
+    fn observe(state: &Self::State, obs: &mut Observation) {
+        obs.set(state.as_ref().iter().copied());
+    }
+}
+
+struct Simulated<D: Dynamics>(D::State);
+
+impl<D: Dynamics> Env for Simulated<D> {
+    fn spaces(&self) -> Spaces {
+        D::spaces()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+        self.0 = D::start(rng);
+        D::observe(&self.0, obs);
+        Ok(())
+    }
+
+    fn step(&mut self, action: &[f64], _: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
+        let outcome = D::advance(&mut self.0, action);
+        D::observe(&self.0, obs);
+        Ok(outcome)
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        Some(self.0.as_ref().iter().flat_map(|x| x.to_le_bytes()).collect())
+    }
+
+    fn restore(&mut self, snapshot: &[u8]) -> EnvResult<()> {
+        if snapshot.len() != size_of_val(self.0.as_ref()) {
+            return Err("the snapshot is of another task".into());
+        }
+        for (x, bytes) in self.0.as_mut().iter_mut().zip(snapshot.as_chunks().0) {
+            *x = f64::from_le_bytes(*bytes);
+        }
+        Ok(())
+    }
+}
+
+/// A Box from `-high` to `high`.
+fn symmetric<const N: usize>(high: [f64; N]) -> crate::Space {
+    crate::Space::boxed(&high.map(|bound| -bound), &high)
+}
+
+/// The same direction, as an angle from -pi up to pi.
+fn wrap_angle(angle: f64) -> f64 {
+    use std::f64::consts::{PI, TAU};
+    if angle.abs() < PI { angle } else { (angle + PI).rem_euclid(TAU) - PI }
+}
+
+fn round_to_f32(x: f64) -> f64 {
+    f64::from(x as f32)
+}

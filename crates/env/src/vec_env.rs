@@ -1,0 +1,113 @@
+//! Batches of environments that step together and reset themselves.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Env, Error, Layout, Observation, Result, Rng, Step, invalid};
+
+/// A batch of environments with the same spaces.
+pub trait VecEnv: Send {
+    /// The layout of those spaces.
+    fn layout(&self) -> &Layout;
+
+    /// The number of environments.
+    fn count(&self) -> usize;
+
+    /// Starts a new episode in each environment, from that environment's seed.
+    fn reset(&mut self, seeds: &[u64], step: &mut Step) -> Result<()>;
+
+    /// Applies a row of `actions`, in its own units, to each environment. One whose episode ends
+    /// starts another, in this step or in place of the next.
+    fn step(&mut self, actions: &[f64], step: &mut Step) -> Result<()>;
+
+    /// The state of every environment, if it can be saved.
+    fn snapshot(&self) -> Option<Vec<Snapshot>> {
+        None
+    }
+
+    /// Returns to a [`VecEnv::snapshot`].
+    fn restore(&mut self, _snapshot: &[Snapshot]) -> Result<()> {
+        Err(invalid!("these environments cannot restore a snapshot"))
+    }
+}
+
+/// The state of one environment of a batch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    rng: Rng,
+    state: Vec<u8>,
+}
+
+/// Environments written in Rust, stepped one after another on the calling thread.
+pub struct SerialEnvs {
+    envs: Vec<(Box<dyn Env>, Rng)>,
+    layout: Layout,
+    obs: Observation,
+}
+
+impl SerialEnvs {
+    /// A batch of `envs`, which must not be empty.
+    pub fn new(envs: impl IntoIterator<Item = Box<dyn Env>>) -> Result<Self> {
+        let envs: Vec<_> = envs.into_iter().map(|env| (env, Rng::new(0))).collect();
+        let spaces = envs.first().ok_or_else(|| invalid!("there are no environments"))?.0.spaces();
+        if let Some(other) = envs.iter().position(|(env, _)| env.spaces() != spaces) {
+            return Err(invalid!("environments 0 and {other} have different spaces"));
+        }
+        Ok(Self { envs, layout: Layout::new(spaces)?, obs: Observation::default() })
+    }
+
+    fn start(&mut self, row: usize, step: &mut Step) -> Result<()> {
+        let (env, rng) = &mut self.envs[row];
+        self.obs.clear();
+        env.reset(rng, &mut self.obs).map_err(Error::Failed)?;
+        step.start(&self.layout, row, &self.obs)
+    }
+}
+
+impl VecEnv for SerialEnvs {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn count(&self) -> usize {
+        self.envs.len()
+    }
+
+    fn reset(&mut self, seeds: &[u64], step: &mut Step) -> Result<()> {
+        seeds.iter().enumerate().try_for_each(|(row, &seed)| {
+            self.envs[row].1 = Rng::new(seed);
+            self.start(row, step)
+        })
+    }
+
+    fn step(&mut self, actions: &[f64], step: &mut Step) -> Result<()> {
+        for (row, action) in actions.chunks_exact(self.layout.action().size()).enumerate() {
+            let (env, rng) = &mut self.envs[row];
+            self.obs.clear();
+            let outcome = env.step(action, rng, &mut self.obs).map_err(Error::Failed)?;
+            step.finish(&self.layout, row, &self.obs, outcome)?;
+            let (keys, values) = step.info_mut(row);
+            values.iter_mut().zip(keys).for_each(|(value, key)| *value = env.info(key));
+            if outcome.ended() {
+                self.start(row, step)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Option<Vec<Snapshot>> {
+        let of = |(env, rng): &(Box<dyn Env>, Rng)| {
+            Some(Snapshot { rng: rng.clone(), state: env.snapshot()? })
+        };
+        self.envs.iter().map(of).collect()
+    }
+
+    fn restore(&mut self, snapshot: &[Snapshot]) -> Result<()> {
+        if snapshot.len() != self.envs.len() {
+            return Err(invalid!("the snapshot is of {} environments", snapshot.len()));
+        }
+        self.envs.iter_mut().zip(snapshot).try_for_each(|((env, rng), saved)| {
+            *rng = saved.rng.clone();
+            env.restore(&saved.state).map_err(Error::Failed)
+        })
+    }
+}
