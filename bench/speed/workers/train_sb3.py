@@ -1,0 +1,32 @@
+"""One timed Stable-Baselines3 run."""
+
+from typing import Any
+
+import stable_baselines3
+import torch
+from peer import benchmark
+
+ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
+
+
+def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
+    torch.distributions.Distribution.set_default_validate_args(False)
+    policy = {
+        "net_arch": settings.pop("net_arch"),
+        "activation_fn": ACTIVATIONS[settings.pop("activation")],
+        # Passing any optimiser argument drops PPO's own epsilon, so it is restated.
+        "optimizer_kwargs": {"fused": True, "eps": 1e-5 if algo == "ppo" else 1e-8},
+    }
+    model_class = getattr(stable_baselines3, algo.upper())
+    return model_class("MlpPolicy", envs, policy_kwargs=policy, **settings)
+
+
+def count_updates(algo: str, model: Any) -> int:
+    networks = [model.actor, model.critic] if algo == "sac" else [model.policy]
+    return min(
+        int(state["step"]) for network in networks for state in network.optimizer.state.values()
+    )
+
+
+if __name__ == "__main__":
+    benchmark(make_model, count_updates)

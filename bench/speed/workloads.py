@@ -1,0 +1,131 @@
+"""The workloads: every setting once, in Stable-Baselines3's names, for all sides to read."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+Settings = dict[str, Any]
+
+# Stable-Baselines3's defaults, spelled out because each other side has defaults of its own.
+COMMON: Settings = {"gamma": 0.99, "n_envs": 1, "net_arch": [64, 64], "activation": "relu"}
+PPO: Settings = COMMON | {
+    "activation": "tanh",
+    "learning_rate": 3e-4,
+    "batch_size": 64,
+    "max_grad_norm": 0.5,
+    "n_steps": 2048,
+    "n_epochs": 10,
+    "gae_lambda": 0.95,
+    "clip_range": 0.2,
+    "ent_coef": 0.0,
+    "vf_coef": 0.5,
+}
+DQN: Settings = COMMON | {
+    "learning_rate": 1e-4,
+    "batch_size": 32,
+    "max_grad_norm": 10.0,
+    "buffer_size": 1_000_000,
+    "learning_starts": 100,
+    "train_freq": 4,
+    "gradient_steps": 1,
+    "target_update_interval": 10_000,
+    "exploration_fraction": 0.1,
+    "exploration_final_eps": 0.05,
+}
+SAC: Settings = COMMON | {
+    "net_arch": [256, 256],
+    "learning_rate": 3e-4,
+    "batch_size": 256,
+    "max_grad_norm": None,
+    "buffer_size": 1_000_000,
+    "learning_starts": 100,
+    "train_freq": 1,
+    "gradient_steps": 1,
+    "tau": 0.005,
+    "ent_coef": "auto",
+}
+
+EVAL_EPISODES = 20
+SIDES = {"kestrel": "Kestrel", "sb3": "SB3", "sbx": "SBX", "rltools": "RLtools"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One row of the table. Kestrel is to be `target` times as fast as the side `rival`."""
+
+    name: str
+    env: str
+    steps: int
+    settings: Settings
+    target: float
+    rival: str = "sb3"
+    mujoco: bool = False
+
+    @property
+    def algo(self) -> str:
+        return self.name.split("-")[0]
+
+    def runs_on(self, side: str) -> bool:
+        return side != "rltools" or self.env == "Pendulum-v1"
+
+    def scaled(self, factor: float) -> "Workload":
+        """About `factor` times the steps: whole rollouts, and never too few to update."""
+        steps = round(self.steps * factor)
+        if self.algo == "ppo":
+            rollout = self.settings["n_envs"] * self.settings["n_steps"]
+            return replace(self, steps=max(1, round(steps / rollout)) * rollout)
+        return replace(self, steps=max(steps, self.settings["learning_starts"] + 100))
+
+
+_ROWS = [
+    Workload("ppo-cartpole", "CartPole-v1", 102_400, dict(PPO, n_envs=8, n_steps=256), target=45),
+    Workload(
+        "ppo-pendulum",
+        "Pendulum-v1",
+        303_104,
+        dict(
+            PPO,
+            n_envs=4,
+            n_steps=1024,
+            batch_size=256,
+            n_epochs=2,
+            activation="relu",
+            learning_rate=1e-3,
+            gamma=0.9,
+        ),
+        target=1.3,
+        rival="rltools",
+    ),
+    Workload(
+        "sac-pendulum",
+        "Pendulum-v1",
+        10_000,
+        dict(SAC, batch_size=100, net_arch=[64, 64], learning_rate=1e-3),
+        target=1.5,
+        rival="rltools",
+    ),
+    Workload(
+        "dqn-cartpole",
+        "CartPole-v1",
+        50_000,
+        dict(
+            DQN,
+            batch_size=64,
+            learning_rate=1e-3,
+            learning_starts=1000,
+            train_freq=1,
+            target_update_interval=250,
+            buffer_size=50_000,
+        ),
+        target=40,
+    ),
+    Workload(
+        "sac-cheetah",
+        "HalfCheetah-v5",
+        4_000,
+        dict(SAC, learning_starts=1000),
+        target=2,
+        mujoco=True,
+    ),
+    Workload("ppo-hopper", "Hopper-v5", 40_960, PPO, target=5.5, mujoco=True),
+]
+WORKLOADS = {workload.name: workload for workload in _ROWS}
