@@ -161,7 +161,7 @@ impl ActionLayout {
                     {
                         return Err(invalid!(
                             "the action holds {value}, but its space runs from {low} to {high}; \
-                             give the action that was really applied, in the environment's units"
+                             give it in the environment's units, clipped as the environment applies it"
                         ));
                     }
                     if radius > 0.0 { ((inside - centre) / radius) as f32 } else { 0.0 }

@@ -115,6 +115,11 @@ impl Layout {
         &self.images
     }
 
+    /// Whether the observation itself holds the action mask.
+    pub fn holds_mask(&self) -> bool {
+        self.mask_values.is_some()
+    }
+
     /// The features that are quantities, as opposed to switches and one-hot choices.
     pub(crate) fn quantities(&self) -> impl Iterator<Item = Range<usize>> {
         self.parts.iter().filter(|part| part.is_quantity).map(|part| part.features.clone())
@@ -161,25 +166,6 @@ impl Layout {
             }
         }
         self.action.check_mask(mask, is_final)
-    }
-
-    /// The observation that a row was encoded from, with its quantities rounded to `f32`.
-    pub fn decode(&self, observations: &Observations, row: usize, obs: &mut Observation) {
-        let (vector, pixels, mask) = observations.row(row);
-        obs.clear();
-        for part in &self.parts {
-            let mut features = &vector[part.features.clone()];
-            if part.choices.is_empty() {
-                obs.extend(features.iter().map(|&x| f64::from(x)));
-            }
-            for &(start, count) in &part.choices {
-                let hot = features[..count].iter().position(|&x| x != 0.0).unwrap_or(0);
-                obs.extend([start + hot as f64]);
-                features = &features[count..];
-            }
-        }
-        obs.extend_pixels(pixels);
-        obs.set_action_mask(mask.iter().copied());
     }
 }
 
@@ -230,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn nested_leaves_become_features_in_order_and_back() {
+    fn nested_leaves_become_features_in_order() {
         let offset = Space::Leaf(Leaf::new(Kind::Discrete, DType::Int64, &[], &[-1.0], &[1.0]));
         let inner =
             Space::Tuple(vec![offset, Space::image(&[1, 2]), Space::multi_discrete(&[2, 3])]);
@@ -243,9 +229,6 @@ mod tests {
         let out = encoded(&layout, &obs, false).unwrap();
         assert_eq!(out.vector, [0.5, 7.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0]);
         assert_eq!((&out.pixels[..], &out.mask[..]), (&[9, 200][..], &[false, true][..]));
-        let mut decoded = Observation::default();
-        layout.decode(&out, 0, &mut decoded);
-        assert_eq!(decoded, obs);
     }
 
     #[test]

@@ -53,6 +53,13 @@ impl Observations {
         self.mask.reserve_exact(rows * self.shape.mask);
     }
 
+    /// Whether one more row would outgrow what is reserved.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.vector.capacity() < self.vector.len() + self.shape.vector
+            || self.pixels.capacity() < self.pixels.len() + self.shape.pixels
+    }
+
     /// The vector, pixels and mask of a row.
     #[inline]
     pub fn row(&self, row: usize) -> (&[f32], &[u8], &[bool]) {
@@ -127,6 +134,11 @@ pub struct Step {
     pub upcoming: Observations,
     /// Whether `upcoming` opens an episode.
     pub upcoming_first: Vec<bool>,
+    /// Whether the caller goes on after an episode ends. If not, a new one need not start.
+    pub restarts: bool,
+    /// `upcoming` in the environment's own units. Empty, unless the caller adds a row for each.
+    #[serde(skip)]
+    pub raw: Vec<Observation>,
 }
 
 impl Step {
@@ -144,6 +156,8 @@ impl Step {
             info_keys: info_keys.to_vec(),
             info: vec![None; rows * info_keys.len()],
             upcoming_first: vec![true; rows],
+            restarts: true,
+            raw: Vec::new(),
             upcoming: obs.clone(),
             next_obs: obs.clone(),
             obs,
@@ -191,6 +205,7 @@ impl Step {
     /// Records that a row's episode starts at `obs`.
     pub fn start(&mut self, layout: &Layout, row: usize, obs: &Observation) -> Result<()> {
         self.upcoming_first[row] = true;
+        self.keep_raw(row, obs);
         layout.encode(obs, false, &mut self.upcoming, row)
     }
 
@@ -215,6 +230,14 @@ impl Step {
         self.cost[row] = outcome.cost;
         self.terminated[row] = outcome.terminated;
         self.truncated[row] = outcome.truncated;
+        self.keep_raw(row, next_obs);
         Ok(())
+    }
+
+    #[inline]
+    fn keep_raw(&mut self, row: usize, obs: &Observation) {
+        if let Some(raw) = self.raw.get_mut(row) {
+            raw.clone_from(obs);
+        }
     }
 }

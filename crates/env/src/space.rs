@@ -26,6 +26,12 @@ impl Spaces {
     pub fn new(observation: Space, action: Space) -> Self {
         Self { observation, action }
     }
+
+    /// Whether an agent for these can act in `other`. Only the bounds and the number types of
+    /// observed quantities may differ.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.action == other.action && self.observation.encodes_like(&other.observation)
+    }
 }
 
 /// A tree of arrays. Its values travel flat: leaf after leaf in the order given, each row-major.
@@ -220,8 +226,24 @@ impl Space {
         Self::Dict(parts.into_iter().map(|(key, part)| (Key::Text(key.to_owned()), part)).collect())
     }
 
+    fn encodes_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Leaf(a), Self::Leaf(b)) if (a.kind, b.kind) == (Kind::Box, Kind::Box) => {
+                let form = |leaf: &Leaf| (leaf.is_image(), leaf.dtype == DType::Bool);
+                a.shape == b.shape && form(a) == form(b)
+            }
+            (Self::Dict(a), Self::Dict(b)) if a.len() == b.len() => {
+                a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.encodes_like(&b.1))
+            }
+            (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
+                a.iter().zip(b).all(|(a, b)| a.encodes_like(b))
+            }
+            _ => self == other,
+        }
+    }
+
     /// Every leaf in order, checked, under a name such as `observation["arm"][0]`.
-    pub(crate) fn leaves(&self, name: &str) -> Result<Vec<(String, &Leaf)>> {
+    pub fn leaves(&self, name: &str) -> Result<Vec<(String, &Leaf)>> {
         let mut leaves = Vec::new();
         self.collect(name.to_owned(), 0, &mut leaves)?;
         Ok(leaves)

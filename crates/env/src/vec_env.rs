@@ -87,7 +87,7 @@ impl VecEnv for SerialEnvs {
             step.finish(&self.layout, row, &self.obs, outcome)?;
             let (keys, values) = step.info_mut(row);
             values.iter_mut().zip(keys).for_each(|(value, key)| *value = env.info(key));
-            if outcome.ended() {
+            if outcome.ended() && step.restarts {
                 self.start(row, step)?;
             }
         }

@@ -19,6 +19,12 @@ impl Stack {
             Op::Stack { input: input.node, stack: self.clone(), version }
         })
     }
+
+    /// The outputs of each of `stacks`, such as twin critics, for the same `input`.
+    #[track_caller]
+    pub fn forward_each<'t, const N: usize>(stacks: &[Self; N], input: Var<'t>) -> [Var<'t>; N] {
+        stacks.each_ref().map(|stack| stack.forward(input))
+    }
 }
 
 impl Var<'_> {

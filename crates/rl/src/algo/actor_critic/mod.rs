@@ -1,0 +1,5 @@
+//! Off-policy actor-critics.
+
+mod sac;
+
+pub use sac::Sac;

@@ -1,0 +1,152 @@
+//! The algorithms: a file for each paper, in a folder for each family.
+//!
+//! An algorithm says what its networks are and how to take one gradient step. It never steps an
+//! environment, writes a file or reads a clock.
+
+mod actor_critic;
+mod log;
+mod parts;
+mod q_learning;
+mod registry;
+mod rollout;
+mod run_settings;
+
+pub use actor_critic::Sac;
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{NonFinite, Tape};
+pub use log::Log;
+pub use parts::{LrSchedule, Optimization, OptimizerKind, Replay};
+pub use q_learning::{Dqn, Exploration, QSettings};
+pub(crate) use registry::Trainer;
+pub use registry::{Entry, REGISTRY};
+pub use rollout::{Ppo, ValueTarget};
+pub use run_settings::Run;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::data::Experience;
+use crate::model::{Model, QNetwork, SoftActorCritic};
+use crate::state::State;
+
+/// An algorithm, implemented by its config.
+///
+/// The config is a flat set of settings: it includes a [`Run`] and any other shared part with
+/// `#[serde(flatten)]`. Doc comments and `schemars` ranges become its help and its checks, and a
+/// setting marked `#[schemars(extend("fixed" = true))]` cannot change during a run.
+pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send + 'static {
+    /// Its name in commands and files.
+    const NAME: &'static str;
+    /// What it is, in a line.
+    const ABOUT: &'static str;
+    /// The action spaces that it can learn.
+    const ACTIONS: Actions;
+    /// TOML with a table of settings for each preset.
+    const PRESETS: &'static str = "";
+
+    /// What learning needs beside the model: optimisers, target copies and the like.
+    type Learner: State + Send;
+
+    /// What it learns from, and so when updates are due.
+    fn data(&self) -> Data<'_>;
+
+    /// A new model, and a learner that holds a clone of it.
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner);
+
+    /// Takes one gradient step.
+    fn update(&self, learner: &mut Self::Learner, update: Update) -> Result<(), NonFinite>;
+
+    /// The share of training actions that are uniformly random, once warm-up is over.
+    fn epsilon(&self, _clock: &Clock) -> Option<f64> {
+        None
+    }
+
+    /// Follows weights that were set from outside, as by making target copies equal to them.
+    fn weights_replaced(_learner: &mut Self::Learner) {}
+
+    /// The settings that would have no effect beside the others, or with these actions, each with
+    /// the reason. One that is not at its default is refused.
+    fn unused(&self, _action: &ActionLayout) -> Vec<(&'static str, &'static str)> {
+        Vec::new()
+    }
+}
+
+/// The action spaces that an algorithm can learn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Actions {
+    /// Every space.
+    Any,
+    /// One choice among a few.
+    Discrete,
+    /// Quantities between finite bounds.
+    Continuous,
+}
+
+impl Actions {
+    pub(crate) fn fit(self, action: &ActionLayout) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Discrete => QNetwork::fits(action),
+            Self::Continuous => SoftActorCritic::fits(action),
+        }
+    }
+}
+
+impl std::fmt::Display for Actions {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Any => "any",
+            Self::Discrete => "Discrete",
+            Self::Continuous => "Box with finite bounds",
+        })
+    }
+}
+
+/// What an algorithm learns from.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Data<'a> {
+    /// A buffer of past transitions.
+    Replay(&'a Replay),
+    /// The latest steps, which are dropped after their updates.
+    Rollout {
+        /// The steps of each environment.
+        n_steps: usize,
+        /// The most transitions in a minibatch.
+        batch_size: usize,
+        /// The passes over the rollout.
+        n_epochs: usize,
+    },
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Clock {
+    /// Environment steps, summed over environments.
+    pub steps: u64,
+    /// The steps that would have led to the updates which the caller ran with no new experience.
+    pub offline_steps: u64,
+    /// Gradient steps.
+    pub updates: u64,
+    /// The environment steps over which schedules run.
+    pub schedule_steps: u64,
+}
+
+/// All that one gradient step works with.
+#[non_exhaustive]
+pub struct Update<'a> {
+    /// What to learn from.
+    pub experience: Experience<'a>,
+    /// Clear it before use.
+    pub tape: &'a mut Tape,
+    /// For batches and noise.
+    pub rng: &'a mut Rng,
+    /// Where metrics go.
+    pub log: &'a mut Log,
+    /// The time, for schedules.
+    pub clock: Clock,
+    /// How many updates the rollout has had already.
+    pub index: usize,
+}

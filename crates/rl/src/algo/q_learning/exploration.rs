@@ -1,0 +1,75 @@
+//! The schedule of epsilon-greedy exploration.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::Clock;
+use crate::maths::linear;
+
+/// How epsilon, the share of uniformly random actions, falls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Exploration {
+    /// The part of `schedule_steps` over which epsilon falls.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploration_fraction: f64,
+    /// The share of random actions at first.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploration_initial_eps: f64,
+    /// The share of random actions at last.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploration_final_eps: f64,
+    /// A third point on the way: epsilon at `exploration_mid_steps`.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploration_mid_eps: Option<f64>,
+    /// The environment step of that third point.
+    pub exploration_mid_steps: u64,
+}
+
+impl Default for Exploration {
+    fn default() -> Self {
+        Self {
+            exploration_fraction: 0.2,
+            exploration_initial_eps: 1.0,
+            exploration_final_eps: 0.05,
+            exploration_mid_eps: None,
+            exploration_mid_steps: 1000,
+        }
+    }
+}
+
+impl Exploration {
+    /// The present share of random actions.
+    pub fn epsilon(&self, clock: &Clock) -> f64 {
+        let (first, last) = (self.exploration_initial_eps, self.exploration_final_eps);
+        let (time, turn) = (clock.steps as f64, self.exploration_mid_steps as f64);
+        let end = self.exploration_fraction * clock.schedule_steps as f64;
+        match self.exploration_mid_eps {
+            None => linear(first, last, time, end),
+            Some(mid) if time < turn => linear(first, mid, time, turn),
+            Some(mid) => linear(mid, last, time - turn, end - turn),
+        }
+    }
+
+    pub(super) fn unused(&self) -> Vec<(&'static str, &'static str)> {
+        let unused = ("exploration_mid_steps", "exploration_mid_eps is none");
+        Vec::from_iter(self.exploration_mid_eps.is_none().then_some(unused))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn epsilon_passes_through_its_points_and_then_stays() {
+        let at = |schedule: &Exploration, steps| {
+            let clock = Clock { steps, schedule_steps: 11_000, ..Clock::default() };
+            (schedule.epsilon(&clock) * 1000.0).round() / 1000.0
+        };
+        let mut schedule = Exploration { exploration_final_eps: 0.0, ..Exploration::default() };
+        assert_eq!([0, 1100, 2200, 99_999].map(|t| at(&schedule, t)), [1.0, 0.5, 0.0, 0.0]);
+        (schedule.exploration_fraction, schedule.exploration_mid_eps) = (1.0, Some(0.2));
+        assert_eq!([500, 1000, 6000, 99_999].map(|t| at(&schedule, t)), [0.6, 0.2, 0.1, 0.0]);
+    }
+}

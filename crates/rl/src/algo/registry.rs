@@ -1,0 +1,109 @@
+//! The list of algorithms, and the one type behind which a run holds any of them.
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::NonFinite;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Actions, Algorithm, Clock, Data, Dqn, Ppo, Sac, Update};
+use crate::model::Model;
+use crate::state::{State, Visitor};
+
+/// Every built-in algorithm.
+pub static REGISTRY: &[Entry] = &[Entry::of::<Dqn>(), Entry::of::<Ppo>(), Entry::of::<Sac>()];
+
+/// An algorithm, apart from its types.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// [`Algorithm::NAME`]
+    pub name: &'static str,
+    /// [`Algorithm::ABOUT`]
+    pub about: &'static str,
+    /// [`Algorithm::ACTIONS`]
+    pub actions: Actions,
+    pub(crate) presets: &'static str,
+    pub(crate) schema: fn() -> Value,
+    /// The default config, with no learner yet.
+    pub(crate) trainer: fn() -> Box<dyn Trainer>,
+}
+
+impl Entry {
+    pub(crate) const fn of<A: Algorithm>() -> Self {
+        Self {
+            name: A::NAME,
+            about: A::ABOUT,
+            actions: A::ACTIONS,
+            presets: A::PRESETS,
+            schema: || {
+                let settings = SchemaSettings::default().with(|s| s.inline_subschemas = true);
+                settings.into_generator().into_root_schema_for::<A>().to_value()
+            },
+            trainer: || Box::new(Bound { config: A::default(), learner: None }),
+        }
+    }
+
+    /// The name of its config type, which its Python class has too.
+    pub fn type_name(&self) -> String {
+        (self.schema)()["title"].as_str().unwrap_or(self.name).to_owned()
+    }
+}
+
+/// An [`Algorithm`] together with its learner.
+pub(crate) trait Trainer: State + Send {
+    fn config(&self) -> serde_json::Result<Value>;
+    fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
+    fn unused(&self, action: &ActionLayout) -> Vec<(&'static str, &'static str)>;
+    fn data(&self) -> Data<'_>;
+    fn epsilon(&self, clock: &Clock) -> Option<f64>;
+    fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model>;
+    fn update(&mut self, update: Update) -> Result<(), NonFinite>;
+    fn weights_replaced(&mut self);
+}
+
+struct Bound<A: Algorithm> {
+    config: A,
+    learner: Option<A::Learner>,
+}
+
+impl<A: Algorithm> Trainer for Bound<A> {
+    fn config(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(&self.config)
+    }
+
+    fn configure(&mut self, config: &Value) -> serde_json::Result<()> {
+        <A as Deserialize>::deserialize(config).map(|config| self.config = config)
+    }
+
+    fn unused(&self, action: &ActionLayout) -> Vec<(&'static str, &'static str)> {
+        self.config.unused(action)
+    }
+
+    fn data(&self) -> Data<'_> {
+        self.config.data()
+    }
+
+    fn epsilon(&self, clock: &Clock) -> Option<f64> {
+        self.config.epsilon(clock)
+    }
+
+    fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model> {
+        let (model, learner) = self.config.build(layout, rng);
+        self.learner = Some(learner);
+        Box::new(model)
+    }
+
+    fn update(&mut self, update: Update) -> Result<(), NonFinite> {
+        self.config.update(self.learner.as_mut().expect("an agent builds its learner"), update)
+    }
+
+    fn weights_replaced(&mut self) {
+        self.learner.iter_mut().for_each(A::weights_replaced);
+    }
+}
+
+impl<A: Algorithm> State for Bound<A> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.learner.iter_mut().for_each(|learner| learner.visit(visitor));
+    }
+}

@@ -1,0 +1,93 @@
+//! The settings that every algorithm has.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The run around an algorithm: its length, environments, normalisers, evaluation and logs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Run {
+    /// The discount of each later step's reward.
+    #[schemars(range(min = 0, max = 1))]
+    pub gamma: f64,
+    /// Shift and scale each observed quantity by its running mean and deviation.
+    #[schemars(extend("fixed" = true))]
+    pub normalize_obs: bool,
+    /// Learn from rewards divided by the running deviation of the discounted return.
+    #[schemars(extend("fixed" = true))]
+    pub normalize_reward: bool,
+    /// The seed of every random stream in training.
+    #[schemars(extend("fixed" = true))]
+    pub seed: u64,
+    /// The length of a run that is given none, in environment steps summed over environments.
+    #[schemars(range(min = 1))]
+    pub steps: u64,
+    /// The environment steps over which schedules run. Auto is the length of the first run.
+    #[schemars(range(min = 1), extend("null" = "auto"))]
+    pub schedule_steps: Option<u64>,
+    /// The environments that are stepped together.
+    #[schemars(range(min = 1, max = 65536), extend("fixed" = "while running"))]
+    pub n_envs: usize,
+    /// Keyword arguments for an environment that is given by name.
+    #[schemars(extend("fixed" = "while running"))]
+    pub env_kwargs: Map<String, Value>,
+    /// The processes that share out Python environments. With 0 they run in this one.
+    #[schemars(range(max = 1024), extend("fixed" = "while running"))]
+    pub workers: usize,
+    /// The most threads for an update. Auto is every core. Small networks use one.
+    #[schemars(range(min = 1, max = 1024), extend("null" = "auto", "fixed" = "while running"))]
+    pub threads: Option<usize>,
+    /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
+    /// (1,000 to 50,000) if there is a run directory or a rule for stopping, and otherwise none.
+    #[schemars(extend("null" = "auto"))]
+    pub eval_every: Option<u64>,
+    /// The episodes of an evaluation.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub eval_episodes: usize,
+    /// The steps at which an evaluation cuts an episode short.
+    #[schemars(range(min = 1))]
+    pub eval_max_steps: u64,
+    /// Stop once an evaluation's mean return reaches this.
+    pub stop_at_return: Option<f64>,
+    /// Stop after this many evaluations in a row without a new best.
+    #[schemars(range(min = 1))]
+    pub stop_patience: Option<u64>,
+    /// Stop after this many seconds of one command or call.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub max_seconds: Option<f64>,
+    /// The environment steps between checkpoints in a run directory, or 0 for only the last.
+    pub checkpoint_every: u64,
+    /// The environment steps that each row of metrics averages over.
+    #[schemars(range(min = 1))]
+    pub log_every: u64,
+    /// The keys of the environment's `info` to log, each as its mean over the steps that give it.
+    #[schemars(extend("fixed" = "while running"))]
+    pub log_info: Vec<String>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self {
+            gamma: 0.99,
+            normalize_obs: true,
+            normalize_reward: true,
+            seed: 0,
+            steps: 100_000,
+            schedule_steps: None,
+            n_envs: 1,
+            env_kwargs: Map::new(),
+            workers: 0,
+            threads: None,
+            eval_every: None,
+            eval_episodes: 10,
+            eval_max_steps: 100_000,
+            stop_at_return: None,
+            stop_patience: None,
+            max_seconds: None,
+            checkpoint_every: 100_000,
+            log_every: 1000,
+            log_info: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Deep reinforcement learning that trains fast on a CPU.
+//!
+//! ```
+//! use kestrel_rl::{Agent, Ppo};
+//!
+//! let mut config = Ppo::default();
+//! config.run.seed = 1;
+//! let mut agent = Agent::new(config, "CartPole-v1")?;
+//! agent.learn(20_000)?;
+//! println!("return {:.0}", agent.evaluate(10, None)?.mean());
+//! # Ok::<(), kestrel_rl::Error>(())
+//! ```
+//!
+//! Your own simulator implements [`Env`]. A trained [`Policy`] loads and acts without the default
+//! feature `train`.
+#![cfg_attr(not(feature = "train"), expect(dead_code, reason = "only training uses the rest"))]
+
+mod error;
+mod model;
+mod policy;
+mod state;
+mod tensor_file;
+
+pub use error::{Error, Result};
+pub use kestrel_env::{
+    DType, Env, EnvResult, Key, Kind, Leaf, Observation, Outcome, Rng, Space, Spaces, TimeLimit,
+};
+pub use model::Inspection;
+pub use policy::{Parameter, Policy};
+
+macro_rules! for_training {
+    ($($item:item)*) => { $(#[cfg(feature = "train")] $item)* };
+}
+
+for_training! {
+    mod algo;
+    mod data;
+    mod maths;
+    mod run;
+    mod settings;
+
+    pub use algo::{Dqn, Ppo, Sac};
+    pub use run::{
+        Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
+    };
+    pub use settings::{Preset, Settings};
+
+    /// The parts that the algorithms' configs share.
+    pub mod config {
+        pub use crate::algo::{
+            Exploration, LrSchedule, Optimization, OptimizerKind, QSettings, Replay, Run, ValueTarget,
+        };
+        pub use crate::model::{Activation, Network};
+    }
+
+    /// What an algorithm outside this crate is written with. Start at [`extend::Algorithm`].
+    pub mod extend {
+        pub use kestrel_env::{ActionLayout, Layout};
+        pub use kestrel_nn::{Block, NonFinite, Optimizer, Stack, Tape, Var};
+        pub use {schemars, serde};
+
+        pub use crate::algo::{Actions, Algorithm, Clock, Data, Log, Update};
+        pub use crate::data::{Batch, Experience};
+        pub use crate::model::{ActorCritic, Distribution, Model, QNetwork, SoftActorCritic, masked};
+        pub use crate::state::{State, Visitor};
+    }
+
+    /// What the command and the Python package are built on. It may change in any release.
+    #[doc(hidden)]
+    pub mod host {
+        pub use crate::algo::{Entry, REGISTRY};
+        pub use crate::run::{
+            Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin, holds_run,
+        };
+        pub use crate::settings::{Setting, ValueKind, nearest, parse_count};
+    }
+}

@@ -1,0 +1,39 @@
+//! Losses, with one value for each sample.
+
+use kestrel_nn::Var;
+
+/// y = r + discount * next_value, which no gradient passes through.
+pub(crate) fn td_target<'t>(reward: Var<'t>, discount: Var<'t>, next_value: Var<'t>) -> Var<'t> {
+    (reward + discount * next_value).detach()
+}
+
+/// error^2 / 2, turning linear beyond `huber_delta` if there is one.
+pub(crate) fn td_loss(error: Var, huber_delta: Option<f64>) -> Var {
+    error.huber(huber_delta.map_or(f32::INFINITY, |delta| delta as f32))
+}
+
+/// min(q A, clip(q, 1 - epsilon, 1 + epsilon) A), to be maximised (Schulman et al., 2017).
+pub(crate) fn clipped_surrogate<'t>(ratio: Var<'t>, advantage: Var<'t>, epsilon: f32) -> Var<'t> {
+    (ratio * advantage).min(ratio.clamp(1.0 - epsilon, 1.0 + epsilon) * advantage)
+}
+
+#[cfg(test)]
+mod tests {
+    use kestrel_nn::{Block, Gradients, Tape};
+
+    use super::*;
+
+    #[test]
+    fn the_surrogate_stops_pushing_a_ratio_that_has_moved_far_enough() {
+        let slope = |ratio, advantage| {
+            let (tape, block) = (Tape::default(), Block::filled("ratio", 1, 1, ratio));
+            let (mut gradients, mut slope) = (Gradients::new([&block]), f32::NAN);
+            clipped_surrogate(tape.parameter(&block), tape.constant(&[advantage], 1), 0.2)
+                .backward(&mut gradients);
+            gradients.update(|_, _, gradient| slope = gradient[0]);
+            slope
+        };
+        assert_eq!([slope(1.5, 2.0), slope(0.5, -2.0)], [0.0, 0.0]);
+        assert_eq!([slope(1.5, -2.0), slope(0.5, 2.0), slope(1.0, 2.0)], [-2.0, 2.0, 2.0]);
+    }
+}

@@ -1,0 +1,67 @@
+//! Advantages along trajectories.
+
+/// One transition, as a trace sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub(crate) reward: f32,
+    /// gamma, or 0 on termination.
+    pub(crate) discount: f32,
+    pub(crate) value: f32,
+    /// V of the true next observation.
+    pub(crate) next_value: f32,
+    /// The later transition that continues the episode. There is none at its end or the rollout's.
+    pub(crate) successor: Option<usize>,
+}
+
+/// Generalised advantage estimation (Schulman et al., 2016):
+/// A_t = r_t + discount_t V(s'_t) - V(s_t) + discount_t lambda A_{t+1}.
+pub(crate) fn gae(advantages: &mut [f32], lambda: f32, link: impl Fn(usize) -> Link) {
+    for t in (0..advantages.len()).rev() {
+        let Link { reward, discount, value, next_value, successor } = link(t);
+        let later = successor.map_or(0.0, |next| advantages[next]);
+        advantages[t] = reward + discount * next_value - value + discount * lambda * later;
+    }
+}
+
+/// The mean and the population variance.
+pub(crate) fn moments(values: impl ExactSizeIterator<Item = f32> + Clone) -> (f64, f64) {
+    let (count, values) = (values.len() as f64, values.map(f64::from));
+    let mean = values.clone().sum::<f64>() / count;
+    (mean, values.map(|x| (x - mean).powi(2)).sum::<f64>() / count)
+}
+
+/// Shifts and scales to mean 0 and deviation 1. A single value is left as it is.
+pub(crate) fn standardize(values: &mut [f32]) {
+    if values.len() > 1 {
+        let (mean, variance) = moments(values.iter().copied());
+        let scale = (variance.sqrt() + 1e-8).recip();
+        values.iter_mut().for_each(|x| *x = ((f64::from(*x) - mean) * scale) as f32);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn advantages(lambda: f32, links: &[(f32, f32, Option<usize>)]) -> Vec<f32> {
+        let mut out = vec![f32::NAN; links.len()];
+        gae(&mut out, lambda, |t| {
+            let (reward, discount, successor) = links[t];
+            Link { reward, discount, value: 0.5, next_value: 0.5, successor }
+        });
+        out.iter().map(|x| (x * 1e4).round() / 1e4).collect()
+    }
+
+    #[test]
+    fn advantages_match_a_hand_calculation() {
+        assert_eq!(advantages(0.8, &[(1.0, 0.9, Some(1)), (1.0, 0.9, None)]), [1.634, 0.95]);
+    }
+
+    #[test]
+    fn a_rollouts_last_reward_reaches_every_step_of_its_episode_and_no_other() {
+        // Two interleaved environments. The second is truncated at once, and starts again.
+        let links = [(0.0, 1.0, Some(2)), (0.0, 1.0, None), (0.0, 1.0, Some(4)), (7.0, 0.0, None)];
+        let links = [&links[..], &[(0.0, 1.0, Some(5)), (8.0, 1.0, None)]].concat();
+        assert_eq!(advantages(0.5, &links), [1.0, 0.0, 2.0, 6.5, 4.0, 8.0]);
+    }
+}

@@ -1,0 +1,79 @@
+//! A stochastic policy beside a state-value network, for the rollout family.
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Block, Init, Stack, Var};
+
+use super::{Architecture, Distribution, Encoder, Inspection, Model, Network, widened};
+use crate::state::{State, Visitor};
+
+/// pi(a | s) over any action space, and V(s), in separate networks.
+#[derive(Clone)]
+pub struct ActorCritic {
+    network: Network,
+    action: ActionLayout,
+    actor: Stack,
+    critic: Stack,
+    /// The same in every state. Only continuous actions have it.
+    log_std: Option<Block>,
+}
+
+impl ActorCritic {
+    /// Orthogonal weights, with a policy that starts close to uniform or to the bounds' centre.
+    pub fn new(network: &Network, layout: &Layout, log_std: f32, rng: &mut Rng) -> Self {
+        let (inputs, action) = (Encoder::width(layout), layout.action().clone());
+        let quantities = action.quantities();
+        let outputs = action.mask_size() + quantities;
+        Self {
+            actor: network.stack(inputs, outputs, Init::Orthogonal { head_gain: 0.01 }, rng),
+            critic: network.stack(inputs, 1, Init::Orthogonal { head_gain: 1.0 }, rng),
+            log_std: (quantities > 0).then(|| Block::filled("log_std", 1, quantities, log_std)),
+            network: network.clone(),
+            action,
+        }
+    }
+
+    /// pi(. | s) for each row.
+    pub fn policy<'t>(&self, features: Var<'t>, mask: &[bool]) -> Distribution<'t, '_> {
+        let log_std = self.log_std.as_ref().map(|block| features.tape().parameter(block));
+        Distribution::new(&self.action, self.actor.forward(features), log_std, mask)
+    }
+
+    /// V(s), as `[B, 1]`.
+    pub fn value<'t>(&self, features: Var<'t>) -> Var<'t> {
+        self.critic.forward(features)
+    }
+
+    /// Every parameter, for an optimiser.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        [self.actor.block(), self.critic.block()].into_iter().chain(&self.log_std)
+    }
+}
+
+impl Model for ActorCritic {
+    fn architecture(&self) -> Architecture {
+        Architecture::ActorCritic(self.network.clone())
+    }
+
+    fn act(&self, features: Var, mask: &[bool], rng: Option<&mut Rng>, actions: &mut [f32]) {
+        self.policy(features, mask).draw(rng, actions);
+    }
+
+    fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
+        let pi = self.policy(features, mask);
+        let (mean, std) = pi.gaussian().map_or_else(Default::default, |(mean, log_std)| {
+            (widened(mean), widened(log_std.exp().repeat_rows(mean.shape()[0])))
+        });
+        let probs = pi.probs().map(widened).unwrap_or_default();
+        Inspection { value: widened(self.value(features)), probs, mean, std, q: Vec::new() }
+    }
+}
+
+impl State for ActorCritic {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("actor", &mut self.actor);
+        if let Some(log_std) = &mut self.log_std {
+            visitor.part("actor", log_std);
+        }
+        visitor.part("critic", &mut self.critic);
+    }
+}

@@ -1,0 +1,104 @@
+//! A policy's file, which is complete in itself.
+
+use std::path::Path;
+
+use kestrel_env::{Layout, RewardNormalizer, Spaces};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Policy;
+use crate::Result;
+use crate::model::{Architecture, Encoder};
+use crate::state::{State, Visitor};
+use crate::tensor_file::{self, Format, TensorFile};
+
+/// The policy that a run directory stands for.
+pub(crate) const LATEST: &str = "policy.safetensors";
+
+/// What a policy file says beside its tensors. Nothing in it depends on the time or the machine.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) algo: String,
+    pub(crate) env: Option<String>,
+    pub(crate) steps: u64,
+    pub(crate) spaces: Spaces,
+    pub(crate) architecture: Architecture,
+    pub(crate) normalize_obs: bool,
+    pub(crate) normalize_reward: bool,
+    /// The share of exploring actions that are uniformly random.
+    pub(crate) epsilon: f64,
+    /// Whether training met an action that was not allowed.
+    pub(crate) masked: bool,
+    pub(crate) settings: Map<String, Value>,
+}
+
+impl Policy {
+    /// Reads a policy file, a checkpoint, or the latest policy of a run directory.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(&TensorFile::open(path.as_ref(), LATEST)?)
+    }
+
+    /// Writes a policy file.
+    pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        tensor_file::write(path.as_ref(), Format::Policy, &mut Stored(self))
+    }
+
+    /// The name of the algorithm that trained it.
+    pub fn algorithm(&self) -> &str {
+        &self.about.algo
+    }
+
+    /// The name of the environment that it was trained on, if that had one.
+    pub fn env_name(&self) -> Option<&str> {
+        self.about.env.as_deref()
+    }
+
+    /// The environment steps that it was trained for.
+    pub fn steps(&self) -> u64 {
+        self.about.steps
+    }
+
+    pub(crate) fn read(file: &TensorFile) -> Result<Self> {
+        let about: About = file.value("policy")?;
+        let layout = Layout::new(about.spaces.clone()).map_err(|error| file.error(error))?;
+        let (network, action) = (about.architecture.network(), layout.action());
+        let weights =
+            network.weights(Encoder::width(&layout), action.mask_size().max(action.size()));
+        let fits = !network.net_arch.contains(&0) && 4.0 * weights <= file.data_len() as f64;
+        let model = fits.then(|| about.architecture.build(&layout)).flatten();
+        let model = model.ok_or_else(|| file.error("its networks do not fit its description"))?;
+        let mut policy = Self::new(about, layout, model);
+        file.restore(&mut Stored(&mut policy))?;
+        Ok(policy)
+    }
+
+    pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.value("policy", &mut self.about);
+        // The wider numbers come first, which keeps every tensor aligned.
+        if let Some(normalizer) = &mut self.encoder.normalizer {
+            visitor.part("obs_normalizer", normalizer);
+        }
+        if let Some(normalizer) = &mut self.rewards {
+            visitor.part("reward_normalizer", normalizer);
+        }
+        self.model.visit(visitor);
+    }
+}
+
+/// Keeps the visitor out of [`Policy`]'s public face.
+pub(super) struct Stored<'a>(pub(super) &'a mut Policy);
+
+impl State for Stored<'_> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.0.visit(visitor);
+    }
+}
+
+impl State for RewardNormalizer {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        let Self { count, mean, variance, .. } = self;
+        for (name, value) in [("count", count), ("mean", mean), ("variance", variance)] {
+            visitor.statistic(name, std::slice::from_mut(value));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A policy: all that is needed to act, and nothing that learns.
+
+mod file;
+mod parameters;
+
+pub(crate) use file::{About, LATEST};
+use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spaces};
+use kestrel_nn::Tape;
+pub use parameters::Parameter;
+
+use crate::model::{Encoder, Inspection, Model};
+use crate::{Result, error::invalid};
+
+/// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
+/// the environment's own units, and allocates nothing to act.
+pub struct Policy {
+    pub(crate) about: About,
+    pub(crate) layout: Layout,
+    pub(crate) encoder: Encoder,
+    pub(crate) rewards: Option<RewardNormalizer>,
+    model: Box<dyn Model>,
+    tape: Tape,
+    /// For the caller's samples alone, so that they leave training as it would have been.
+    pub(crate) rng: Rng,
+    observations: Observations,
+    actions: Vec<f32>,
+    decoded: Vec<f64>,
+}
+
+impl Policy {
+    pub(crate) fn new(about: About, layout: Layout, model: Box<dyn Model>) -> Self {
+        let mut policy = Self {
+            encoder: Encoder::new(&layout, about.normalize_obs),
+            rewards: about.normalize_reward.then(RewardNormalizer::default),
+            tape: Tape::default(),
+            rng: Rng::stream(0, "predict"),
+            observations: Observations::new(layout.shape(), 1),
+            actions: Vec::new(),
+            decoded: Vec::new(),
+            about,
+            layout,
+            model,
+        };
+        // The longest path, a masked sample, grows every buffer to its size.
+        policy.observations.mask.iter_mut().take(1).for_each(|allowed| *allowed = false);
+        let epsilon = std::mem::take(&mut policy.about.epsilon);
+        policy.decide(false);
+        policy.about.epsilon = epsilon;
+        policy
+    }
+
+    /// The spaces that it was trained for.
+    pub fn spaces(&self) -> &Spaces {
+        self.layout.spaces()
+    }
+
+    /// The best action for `obs`.
+    pub fn predict(&mut self, obs: &Observation) -> Result<&[f64]> {
+        self.predict_batch(std::slice::from_ref(obs), true)
+    }
+
+    /// An action for each observation, one after another. Unless `deterministic`, they are drawn
+    /// as in training.
+    pub fn predict_batch(&mut self, obs: &[Observation], deterministic: bool) -> Result<&[f64]> {
+        self.take(obs)?;
+        self.decide(deterministic);
+        Ok(&self.decoded)
+    }
+
+    /// Restarts the random stream of [`Policy::predict_batch`].
+    pub fn seed(&mut self, seed: u64) {
+        self.rng = Rng::stream(seed, "predict");
+    }
+
+    /// What the networks make of each observation.
+    pub fn inspect(&mut self, obs: &[Observation]) -> Result<Inspection> {
+        self.take(obs)?;
+        let features =
+            self.encoder.encode(self.tape.cleared(), &self.observations, 0..obs.len(), true);
+        let mut seen = self.model.inspect(features, &self.observations.mask);
+        let scale = self.reward_scale();
+        seen.q.iter_mut().chain(&mut seen.value).for_each(|value| *value *= scale);
+        let scales: Vec<_> = self.layout.action().scales().collect();
+        let pairs = seen.mean.iter_mut().zip(&mut seen.std);
+        for ((mean, std), (centre, radius)) in pairs.zip(scales.iter().cycle()) {
+            (*mean, *std) = (centre + radius * *mean, radius * *std);
+        }
+        Ok(seen)
+    }
+
+    /// Whether training met action masks that were no part of the observation.
+    #[doc(hidden)]
+    pub fn expects_masks(&self) -> bool {
+        self.about.masked && !self.layout.holds_mask()
+    }
+
+    /// What rewards were divided by.
+    pub(crate) fn reward_scale(&self) -> f64 {
+        self.rewards.as_ref().map_or(1.0, RewardNormalizer::scale)
+    }
+
+    fn take(&mut self, obs: &[Observation]) -> Result<()> {
+        if obs.is_empty() {
+            return Err(invalid!("the batch of observations is empty"));
+        }
+        self.observations.resize(obs.len());
+        for (row, obs) in obs.iter().enumerate() {
+            self.layout.encode(obs, false, &mut self.observations, row)?;
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, deterministic: bool) {
+        let observations = std::mem::take(&mut self.observations);
+        let (mut actions, mut rng) = (std::mem::take(&mut self.actions), self.rng.clone());
+        actions.resize(observations.rows() * self.layout.action().size(), 0.0);
+        self.act(&observations, (!deterministic).then_some(&mut rng), &mut actions);
+        self.decoded.resize(actions.len(), 0.0);
+        self.layout.action().decode(&actions, &mut self.decoded);
+        (self.observations, self.actions, self.rng) = (observations, actions, rng);
+    }
+
+    /// Writes the agent's action for each raw observation. With an `rng` it explores: it samples,
+    /// and each row is uniformly random with probability epsilon.
+    #[inline]
+    pub(crate) fn act(
+        &mut self,
+        obs: &Observations,
+        mut rng: Option<&mut Rng>,
+        actions: &mut [f32],
+    ) {
+        let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
+        if epsilon < 1.0 {
+            let features = self.encoder.encode(self.tape.cleared(), obs, 0..obs.rows(), true);
+            self.model.act(features, &obs.mask, rng.as_deref_mut(), actions);
+        }
+        if let Some(rng) = rng.filter(|_| epsilon > 0.0) {
+            let layout = self.layout.action();
+            for (row, action) in actions.chunks_exact_mut(layout.size()).enumerate() {
+                if rng.uniform(0.0, 1.0) < epsilon {
+                    layout.sample(obs.row(row).2, rng, action);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! A policy's numbers, by name.
+
+use super::Policy;
+use super::file::Stored;
+use crate::state::{Item, walk};
+use crate::{Result, error::invalid};
+
+/// One tensor of a network, or one statistic of a normaliser.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its path, such as `actor.0.weight`.
+    pub name: String,
+    /// Its shape. A weight's is `[inputs, outputs]`.
+    pub shape: Vec<usize>,
+    /// Its values, row after row.
+    pub values: Vec<f64>,
+}
+
+impl Parameter {
+    /// A tensor to set.
+    pub fn new(name: impl Into<String>, shape: &[usize], values: Vec<f64>) -> Self {
+        Self { name: name.into(), shape: shape.to_vec(), values }
+    }
+
+    /// Whether it belongs to a normaliser.
+    pub fn is_statistic(&self) -> bool {
+        self.name.contains("_normalizer.")
+    }
+
+    fn check(&self, current: &[Self]) -> Result<()> {
+        let Self { name, shape, values } = self;
+        let Some(ours) = current.iter().find(|ours| ours.name == *name) else {
+            let names: Vec<_> = current.iter().map(|ours| ours.name.as_str()).collect();
+            return Err(invalid!("there is no parameter {name:?}; there are {}", names.join(", ")));
+        };
+        if *shape != ours.shape || values.len() != ours.values.len() {
+            let (len, wanted) = (values.len(), &ours.shape);
+            return Err(invalid!(
+                "{name} has the shape {shape:?} and {len} values; give {wanted:?}"
+            ));
+        }
+        let signed = !self.is_statistic() || name.ends_with(".mean");
+        let finite =
+            |x: f64| if self.is_statistic() { x.is_finite() } else { (x as f32).is_finite() };
+        match values.iter().find(|&&x| !finite(x) || (x < 0.0 && !signed)) {
+            Some(x) if finite(*x) => Err(invalid!("{name} holds {x}; it cannot be negative")),
+            Some(x) => Err(invalid!("{name} holds {x:e}; give finite numbers")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Policy {
+    /// A copy of every weight, and of the normalisers' statistics.
+    pub fn parameters(&mut self) -> Vec<Parameter> {
+        let mut all = Vec::new();
+        walk(&mut Stored(self), |name, item| {
+            if let Item::Tensor(shape, numbers) = item {
+                all.push(Parameter::new(name, shape, numbers.to_vec()));
+            }
+        });
+        all
+    }
+
+    /// Replaces the parameters named, or none of them if one does not fit.
+    pub(crate) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
+        let current = self.parameters();
+        parameters.iter().try_for_each(|parameter| parameter.check(&current))?;
+        walk(&mut Stored(self), |name, item| {
+            let new = parameters.iter().find(|parameter| parameter.name == name);
+            if let (Item::Tensor(_, mut numbers), Some(new)) = (item, new) {
+                numbers.set(&new.values);
+            }
+        });
+        Ok(())
+    }
+}

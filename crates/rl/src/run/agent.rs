@@ -1,0 +1,337 @@
+//! An agent: an algorithm in training, with its environments and its records.
+
+use std::path::Path;
+
+use kestrel_env::{Layout, Observation, Rng, Step, VecEnv};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::checkpoint::Origin;
+use super::core::Core;
+use super::envs::{self, Source};
+use super::episodes::Episodes;
+use super::evaluation::check_spaces;
+use super::history::History;
+use super::own_loop::Offered;
+use super::recorder::Recorder;
+use super::{Envs, Evaluation, Factory, Poll, Purpose, Row, Trial, memory};
+use crate::settings::{Fixed, Settings};
+use crate::{Parameter, Policy, Result, error::invalid};
+
+/// Who has been stepping the episodes that are under way.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Driver {
+    Nobody,
+    Agent,
+    Caller,
+}
+
+/// What a run has done and seen, apart from learning.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub(super) step: Step,
+    pub(super) driver: Driver,
+    pub(super) env_seeds: Rng,
+    pub(super) episodes: Episodes,
+    pub(super) offered: Offered,
+    pub(super) train_seconds: f64,
+    pub(super) env_seconds: f64,
+    /// The steps at which each of these was last done.
+    pub(super) logged_at: u64,
+    pub(super) evaluated_at: u64,
+    pub(super) saved_at: u64,
+    /// Whether an evaluation waits for a row of metrics.
+    pub(super) has_news: bool,
+    pub(super) best_return: Option<f64>,
+    pub(super) evaluations_since_best: u64,
+}
+
+/// An algorithm in training.
+pub struct Agent {
+    pub(super) core: Core,
+    pub(super) ledger: Ledger,
+    pub(super) history: History,
+    pub(super) factory: Option<Box<dyn Factory>>,
+    /// Made when first needed, and so are those for evaluation.
+    pub(super) envs: Option<Box<dyn VecEnv>>,
+    eval_envs: Option<Box<dyn VecEnv>>,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) origin: Option<Origin>,
+    /// Whether loading lost the episodes that were under way, and that is yet to be told.
+    pub(super) restarts: bool,
+    pub(super) warnings: Vec<String>,
+    /// The latest actions, in the environment's units.
+    pub(super) actions: Vec<f64>,
+}
+
+impl Agent {
+    /// A new agent, from a typed config such as [`crate::Ppo`] or from [`Settings`].
+    pub fn new(config: impl Into<Settings>, envs: impl Into<Envs>) -> Result<Self> {
+        let mut settings = config.into();
+        let (factory, envs, layout) = match envs.into() {
+            Envs(Source::Spaces(spaces)) => {
+                envs::adapt(&mut settings, None)?;
+                (None, None, Layout::new(spaces)?)
+            }
+            envs => {
+                let mut factory = envs.into_factory()?;
+                envs::adapt(&mut settings, Some(&*factory))?;
+                let envs = factory.make(Purpose::Training, &settings.run()?)?;
+                let layout = envs.layout().clone();
+                (Some(factory), Some(envs), layout)
+            }
+        };
+        let size = settings.get("buffer_size").and_then(Value::as_u64);
+        let size = size.filter(|_| !settings.is_chosen("buffer_size"));
+        let smaller = size.and_then(|size| memory::smaller_buffer(size, &layout));
+        smaller.inspect(|&size| settings.resolve("buffer_size", size));
+        let mut agent = Self::assemble(settings, layout, factory)?;
+        agent.envs = envs;
+        agent.warnings.extend(smaller.map(|n| format!("buffer_size is cut to {n}, to fit in memory")));
+        Ok(agent)
+    }
+
+    pub(super) fn assemble(
+        settings: Settings,
+        layout: Layout,
+        factory: Option<Box<dyn Factory>>,
+    ) -> Result<Self> {
+        check_stop_rules(&settings)?;
+        let name = factory.as_ref().and_then(|factory| factory.name()).map(str::to_owned);
+        let core = Core::new(settings, layout, name)?;
+        let ledger = Ledger {
+            step: Step::new(&core.policy.layout, core.run.n_envs, &core.run.log_info),
+            driver: Driver::Nobody,
+            env_seeds: Rng::stream(core.run.seed, "environments"),
+            episodes: Episodes::default(),
+            offered: Offered::default(),
+            train_seconds: 0.0,
+            env_seconds: 0.0,
+            logged_at: 0,
+            evaluated_at: 0,
+            saved_at: 0,
+            has_news: false,
+            best_return: None,
+            evaluations_since_best: 0,
+        };
+        Ok(Self {
+            core,
+            ledger,
+            factory,
+            history: History::default(),
+            envs: None,
+            eval_envs: None,
+            recorder: None,
+            origin: None,
+            restarts: false,
+            warnings: Vec::new(),
+            actions: Vec::new(),
+        })
+    }
+
+    /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or
+    /// run directory. The file decides the networks' shape, and there is no random warm-up.
+    pub fn from_weights(
+        path: impl AsRef<Path>,
+        config: impl Into<Settings>,
+        envs: impl Into<Envs>,
+    ) -> Result<Self> {
+        let (mut policy, mut settings) = (Policy::load(path)?, config.into());
+        if settings.algorithm() != policy.algorithm() {
+            let (theirs, ours) = (policy.algorithm(), settings.algorithm());
+            return Err(invalid!("the weights are from {theirs}, not {ours}; use {theirs}"));
+        }
+        for key in ["net_arch", "activation", "normalize_obs", "normalize_reward"] {
+            let Some(stored) = policy.about.settings.get(key) else { continue };
+            if settings.is_chosen(key) && settings.get(key) != Some(stored) {
+                return Err(invalid!("{key} is {stored} for these weights; leave it out"));
+            }
+            settings.set(key, stored.clone())?;
+        }
+        for key in ["log_std_init", "ent_coef_init"] {
+            settings.refuse_unused(key, "the weights come from a file")?;
+        }
+        let envs = envs.into();
+        let kwargs = policy.about.settings.get("env_kwargs");
+        let is_same_env = envs.name().is_some() && envs.name() == policy.env_name();
+        if let Some(kwargs) = kwargs.filter(|_| is_same_env && !settings.is_chosen("env_kwargs")) {
+            settings.set("env_kwargs", kwargs.clone())?;
+        }
+        let mut agent = Self::new(settings, envs)?;
+        check_spaces(policy.spaces(), agent.core.policy.spaces())?;
+        agent.core.set_parameters(&policy.parameters())?;
+        agent.core.books.is_pretrained = true;
+        agent.core.follow_settings();
+        Ok(agent)
+    }
+
+    /// Its settings, as they stand.
+    pub fn settings(&self) -> &Settings {
+        &self.core.settings
+    }
+
+    /// Changes settings from here on, or none of them if one cannot change.
+    pub fn set<V: Into<Value>>(
+        &mut self,
+        changes: impl IntoIterator<Item = (impl AsRef<str>, V)>,
+    ) -> Result<()> {
+        let mut settings = self.core.settings.settled();
+        for (key, value) in changes {
+            settings.set(key.as_ref(), value)?;
+        }
+        settings.refuse_changes(&self.core.settings, Fixed::WhileRunning)?;
+        envs::adapt(&mut settings, self.factory.as_deref())?;
+        check_stop_rules(&settings)?;
+        self.core.check_rollout_shape(&settings)?;
+        self.core.pin_schedule(&mut settings);
+        self.core.configure(settings)
+    }
+
+    /// The environment steps so far, summed over environments.
+    pub fn steps(&self) -> u64 {
+        self.core.steps()
+    }
+
+    /// The gradient steps so far.
+    pub fn updates(&self) -> u64 {
+        self.core.books.clock.updates
+    }
+
+    /// The policy that is being trained.
+    pub fn policy(&mut self) -> &mut Policy {
+        &mut self.core.policy
+    }
+
+    /// The best action for `obs`.
+    pub fn predict(&mut self, obs: &Observation) -> Result<&[f64]> {
+        self.core.policy.predict(obs)
+    }
+
+    /// A copy of every weight, and of the normalisers' statistics.
+    pub fn parameters(&mut self) -> Vec<Parameter> {
+        self.core.policy.parameters()
+    }
+
+    /// Replaces the parameters named, or none of them if one does not fit. Target networks follow.
+    pub fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
+        self.core.set_parameters(parameters)
+    }
+
+    /// Scores whole episodes without exploration. The same `seed`, by default 0, gives every agent
+    /// the same episodes.
+    pub fn evaluate(&mut self, episodes: usize, seed: Option<u64>) -> Result<Evaluation> {
+        self.evaluate_polling(Some(episodes), seed, None, &mut || Ok(()))
+    }
+
+    /// [`Agent::evaluate`], on its own environments or on `other` ones.
+    #[doc(hidden)]
+    pub fn evaluate_polling(
+        &mut self,
+        episodes: Option<usize>,
+        seed: Option<u64>,
+        other: Option<Envs>,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        let trial = Trial::new(&self.core.run, episodes, seed)?;
+        if let Some(other) = other {
+            return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
+        }
+        let is_shared = self.factory.as_ref().is_some_and(|factory| factory.existing().is_some());
+        let envs = if is_shared {
+            self.abandon_episodes();
+            self.make_envs()?;
+            &mut self.envs
+        } else {
+            if self.eval_envs.is_none() {
+                self.eval_envs = Some(self.make(Purpose::Evaluation)?);
+            }
+            &mut self.eval_envs
+        };
+        let result = trial.on(&mut self.core.policy, envs.as_deref_mut().expect("made above"), poll);
+        if result.is_err() {
+            self.eval_envs = None;
+        }
+        result
+    }
+
+    /// Makes training start new episodes, because something else has used its environments.
+    #[doc(hidden)]
+    pub fn abandon_episodes(&mut self) {
+        if self.ledger.driver == Driver::Agent {
+            self.ledger.driver = Driver::Nobody;
+        }
+    }
+
+    /// Lets go of the environments and the run directory. Environments are made again if needed.
+    #[doc(hidden)]
+    pub fn release(&mut self) {
+        self.abandon_episodes();
+        (self.envs, self.eval_envs, self.recorder) = (None, None, None);
+    }
+
+    pub(super) fn make_envs(&mut self) -> Result<()> {
+        if self.envs.is_none() {
+            self.envs = Some(self.make(Purpose::Training)?);
+        }
+        Ok(())
+    }
+
+    fn make(&mut self, purpose: Purpose) -> Result<Box<dyn VecEnv>> {
+        let factory = self.factory.as_mut().ok_or_else(|| match self.core.policy.env_name() {
+            Some(name) => invalid!("the agent was loaded without its environment; give it {name:?}"),
+            None => invalid!(
+                "the agent has no environment; give one when you make or load it, or use act, \
+                 observe and update"
+            ),
+        })?;
+        let envs = factory.make(purpose, &self.core.run)?;
+        check_spaces(self.core.policy.spaces(), envs.layout().spaces())?;
+        Ok(envs)
+    }
+
+    /// Adds a number of your own to the metrics.
+    pub fn log(&mut self, name: &str, value: f64) -> Result<()> {
+        if ["", "step", "seconds"].contains(&name) {
+            return Err(invalid!("a metric cannot be named {name:?}; choose another name"));
+        } else if !value.is_finite() {
+            return Err(invalid!("{name} is {value}; log a finite number"));
+        }
+        self.core.log.add(name, value);
+        Ok(())
+    }
+
+    /// Every row of metrics, and last what has been logged since the latest of them.
+    pub fn history(&self) -> Vec<Row> {
+        let mut rows: Vec<_> = self.history.rows(0, &self.core.log).collect();
+        let (step, metrics) = (self.steps(), self.core.log.pending());
+        match rows.last_mut() {
+            _ if metrics.is_empty() => {}
+            Some(last) if last.step == step => {
+                last.metrics.retain(|(name, _)| metrics.iter().all(|(newer, _)| newer != name));
+                last.metrics.extend(metrics);
+            }
+            _ => rows.push(Row { step, seconds: self.ledger.train_seconds, metrics }),
+        }
+        rows
+    }
+
+    /// Advice that has come up since the last call, such as that a run was too short to update.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn check_stop_rules(settings: &Settings) -> Result<()> {
+    let rule = ["stop_at_return", "stop_patience"].into_iter().find(|&key| !settings.values[key].is_null());
+    match rule.filter(|_| settings.values["eval_every"] == 0) {
+        Some(rule) => Err(invalid!("{rule} needs evaluations, but eval_every is 0; raise it")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,222 @@
+//! Saving and loading the whole training state, and keeping a run directory up to date.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use kestrel_env::{Layout, Snapshot, Step};
+
+use super::agent::Driver;
+use super::envs::{self, Source};
+use super::evaluation::check_spaces;
+use super::learning::has_passed;
+use super::recorder::{CHECKPOINT, CONFIG, Recorder};
+use super::{Agent, Envs, builtin};
+use crate::algo::Algorithm;
+use crate::policy::{About, LATEST};
+use crate::settings::{Fixed, Settings};
+use crate::state::{State, Visitor};
+use crate::tensor_file::{self, Format, TensorFile, write_whole};
+use crate::{Error, Result, error::invalid};
+
+/// Which file an agent was loaded from, and when that was written.
+#[derive(PartialEq)]
+pub(super) struct Origin(PathBuf, SystemTime);
+
+impl Origin {
+    fn of(path: &Path) -> Option<Self> {
+        Some(Self(path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?))
+    }
+}
+
+/// An agent's state, with what is only read back under conditions.
+struct Saved<'a> {
+    agent: &'a mut Agent,
+    settings: serde_json::Map<String, serde_json::Value>,
+    snapshots: Option<Vec<Snapshot>>,
+}
+
+impl State for Saved<'_> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.value("settings", &mut self.settings);
+        visitor.value("ledger", &mut self.agent.ledger);
+        visitor.value("snapshots", &mut self.snapshots);
+        visitor.part("history", &mut self.agent.history);
+        self.agent.core.visit(visitor);
+    }
+}
+
+/// A saved agent, whose settings and environments can be chosen before it is loaded.
+pub struct Checkpoint {
+    file: TensorFile,
+    about: About,
+    stored: Settings,
+    settings: Settings,
+}
+
+impl Checkpoint {
+    /// Opens a saved agent or a run directory.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(path.as_ref(), Settings::new)
+    }
+
+    /// The same, for an algorithm that is not built in.
+    pub fn open_as<A: Algorithm>(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(path.as_ref(), |name| match name == A::NAME {
+            true => Ok(A::default().into()),
+            false => Err(invalid!("it was trained with {name}, not {}", A::NAME)),
+        })
+    }
+
+    fn read(path: &Path, defaults: impl Fn(&str) -> Result<Settings>) -> Result<Self> {
+        let file = TensorFile::open(path, CHECKPOINT)?;
+        if file.format() == Format::Policy {
+            return Err(file.error(
+                "this is a policy, without the rest of training; load it as a Policy, keep only \
+                 its weights, or name its run directory",
+            ));
+        }
+        let about: About = file.value("policy")?;
+        let mut stored = defaults(&about.algo).map_err(|error| file.error(error))?;
+        stored.restore(&file.value("settings")?).map_err(|error| file.error(error))?;
+        Ok(Self { file, about, settings: stored.clone(), stored })
+    }
+
+    /// The name of the environment that it was trained on, if that had one.
+    pub fn env_name(&self) -> Option<&str> {
+        self.about.env.as_deref()
+    }
+
+    /// The environment steps that it has had.
+    pub fn steps(&self) -> u64 {
+        self.about.steps
+    }
+
+    /// The settings that it will go on with. Those that shape its state cannot change.
+    pub fn settings(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    /// The agent, with these environments, or else its own if that is built in.
+    pub fn load(self, envs: Option<Envs>) -> Result<Agent> {
+        let Self { file, about, stored, mut settings } = self;
+        settings.refuse_changes(&stored, Fixed::Always)?;
+        let own = || about.env.as_deref().filter(|name| builtin(name).is_some()).map(Envs::from);
+        let factory = match envs.or_else(own) {
+            Some(Envs(Source::Spaces(spaces))) => check_spaces(&about.spaces, &spaces).map(|()| None),
+            envs => envs.map(Envs::into_factory).transpose(),
+        }?;
+        let name = factory.as_ref().map_or(about.env.as_deref(), |factory| factory.name());
+        let name = name.map(str::to_owned);
+        if name != about.env && !settings.is_chosen("env_kwargs") {
+            settings.resolve("env_kwargs", serde_json::Map::new());
+        }
+        envs::adapt(&mut settings, factory.as_deref())?;
+        let is_same = |key| settings.get(key) == stored.get(key);
+        let is_same_env = name == about.env && is_same("env_kwargs");
+        let is_own = is_same_env && name.is_some();
+        let is_same_step = is_same("n_envs") && is_same("log_info");
+
+        let layout = Layout::new(about.spaces).map_err(|error| file.error(error))?;
+        let mut agent = Agent::assemble(settings.clone(), layout, factory)?;
+        let blank: Step = agent.ledger.step.clone();
+        let mut saved = Saved { agent: &mut agent, settings: Default::default(), snapshots: None };
+        file.restore(&mut saved)?;
+        let snapshots = saved.snapshots.filter(|_| is_same_env && is_same_step);
+        if !(agent.core.store.is_sound() && agent.history.is_sound()) {
+            return Err(file.error("its parts do not fit each other"));
+        }
+        agent.core.policy.about.env = name;
+        agent.core.settings = stored;
+        agent.core.check_rollout_shape(&settings)?;
+        agent.core.pin_schedule(&mut settings);
+        agent.core.configure(settings)?;
+        agent.origin = Origin::of(file.path());
+
+        // Its own environment is made only when needed, so that predicting needs none.
+        if agent.factory.is_some() && (!is_own || snapshots.is_some()) {
+            agent.make_envs()?;
+        }
+        match (agent.ledger.driver, &mut agent.envs, snapshots) {
+            (Driver::Agent, Some(envs), Some(snapshots)) => envs.restore(&snapshots)?,
+            (Driver::Caller, ..) if is_same_step => {}
+            (driver, ..) => {
+                agent.restarts = driver == Driver::Agent;
+                (agent.ledger.driver, agent.ledger.step) = (Driver::Nobody, blank);
+            }
+        }
+        Ok(agent)
+    }
+}
+
+impl Agent {
+    /// Reads what [`Agent::save`] wrote, or a run directory. See [`Checkpoint`] to give it
+    /// environments or change its settings.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Checkpoint::open(path)?.load(None)
+    }
+
+    /// Writes the whole training state to one file, or into `path` if that is a directory.
+    pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if !path.is_dir() {
+            let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
+            let settings = self.core.settings.values.clone();
+            let mut saved = Saved { agent: self, settings, snapshots };
+            return tensor_file::write(path, Format::Checkpoint, &mut saved);
+        }
+        let own = self.recorder.as_ref().map(|recorder| recorder.dir.canonicalize().ok());
+        if path.join(CONFIG).exists() && own != Some(path.canonicalize().ok()) {
+            return Err(invalid!("{} holds another run; save to a file", path.display()));
+        }
+        self.save(path.join(CHECKPOINT))?;
+        self.core.policy.save(path.join(LATEST))
+    }
+
+    /// Keeps a run directory from here on: settings, metrics, policies and checkpoints. One that
+    /// holds a run is refused, unless the agent has just been loaded from it.
+    pub fn record_to(&mut self, dir: impl AsRef<Path>) -> Result<()> {
+        let dir = dir.as_ref();
+        let continues = self.origin.is_some() && self.origin == Origin::of(&dir.join(CHECKPOINT));
+        let history = self.history.rows(0, &self.core.log).collect();
+        self.recorder = Some(Recorder::open(dir, continues, history)?);
+        if !continues {
+            self.ledger.best_return = None;
+        }
+        self.write_config()
+    }
+
+    pub(super) fn write_config(&self) -> Result<()> {
+        let Some(recorder) = &self.recorder else { return Ok(()) };
+        let text = self.core.settings.to_toml(self.core.policy.env_name());
+        write_whole(&recorder.dir.join(CONFIG), |file| file.write_all(text.as_bytes()))
+    }
+
+    pub(super) fn write_checkpoint(&mut self) -> Result<()> {
+        self.ledger.saved_at = self.steps();
+        let Some(dir) = self.recorder.as_ref().map(|recorder| recorder.dir.clone()) else {
+            return Ok(());
+        };
+        std::fs::create_dir_all(&dir).map_err(Error::unwritable(&dir))?;
+        self.save(dir)?;
+        self.write_config()
+    }
+
+    /// Writes the row and the checkpoint that are due. This comes just before the next step, so
+    /// they hold all that happened at this one.
+    #[inline]
+    pub(super) fn keep_records(&mut self) -> Result<()> {
+        let (run, steps) = (&self.core.run, self.steps());
+        let is_save_due = has_passed(run.checkpoint_every, self.ledger.saved_at, steps);
+        if self.ledger.has_news || has_passed(run.log_every, self.ledger.logged_at, steps) {
+            self.close_row()?;
+        }
+        if is_save_due { self.write_checkpoint() } else { Ok(()) }
+    }
+
+    pub(super) fn close_row(&mut self) -> Result<()> {
+        (self.ledger.logged_at, self.ledger.has_news) = (self.steps(), false);
+        self.history.close_row(self.steps(), self.ledger.train_seconds, &mut self.core.log);
+        let Some(recorder) = &mut self.recorder else { return Ok(()) };
+        self.history.rows(recorder.rows, &self.core.log).try_for_each(|row| recorder.add(row))
+    }
+}

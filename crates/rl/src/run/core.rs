@@ -1,0 +1,290 @@
+//! Act, record and update: the three moves of training, apart from environments, files and clocks.
+
+use kestrel_env::{Layout, Observations, Rng, Step};
+use kestrel_nn::Tape;
+use serde::{Deserialize, Serialize};
+
+use super::memory;
+use crate::algo::{Clock, Data, Log, Run, Trainer, Update};
+use crate::data::{Experience, Scratch, Store};
+use crate::policy::About;
+use crate::settings::Settings;
+use crate::state::{State, Visitor};
+use crate::{Error, Parameter, Policy, Result, error::invalid};
+
+/// One update in this many logs the diagnostics that take time. It is prime, so that it falls on
+/// every minibatch of an epoch in turn.
+const DETAIL_EVERY: u64 = 13;
+/// Settings that leave the weights as they are, and so stay out of a policy's file.
+const NOT_LEARNING: &[&str] = &[
+    "steps",
+    "threads",
+    "workers",
+    "eval_every",
+    "max_seconds",
+    "checkpoint_every",
+    "log_every",
+    "log_info",
+];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Books {
+    pub(super) clock: Clock,
+    vector_steps: u64,
+    /// Transitions that came from a log, and count as no steps.
+    pub(super) logged: u64,
+    /// Updates that are owed.
+    pub(super) due: u64,
+    /// Updates that the rollout has had.
+    pub(super) index: usize,
+    /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
+    pub(super) is_pretrained: bool,
+    acting: Rng,
+    learning: Rng,
+}
+
+pub(super) struct Core {
+    pub(super) settings: Settings,
+    pub(super) run: Run,
+    pub(super) policy: Policy,
+    pub(super) trainer: Box<dyn Trainer>,
+    pub(super) store: Store,
+    pub(super) log: Log,
+    pub(super) books: Books,
+    scratch: Scratch,
+    tape: Tape,
+    /// A step's `obs` and `next_obs`, as the policy sees them.
+    seen: [Observations; 2],
+}
+
+impl Core {
+    pub(super) fn new(settings: Settings, layout: Layout, env: Option<String>) -> Result<Self> {
+        let (run, mut trainer) = (settings.run()?, settings.trainer(&layout)?);
+        memory::check(&settings, &run, trainer.data(), &layout)?;
+        let model = trainer.build(&layout, &mut Rng::stream(run.seed, "weights"));
+        let store = match trainer.data() {
+            Data::Replay(replay) => Store::new(&layout, replay.buffer_size, true),
+            Data::Rollout { n_steps, .. } => Store::new(&layout, (n_steps + 1) * run.n_envs, false),
+        };
+        let about = About {
+            algo: settings.algorithm().to_owned(),
+            env,
+            steps: 0,
+            spaces: layout.spaces().clone(),
+            architecture: model.architecture(),
+            normalize_obs: run.normalize_obs,
+            normalize_reward: run.normalize_reward,
+            epsilon: 0.0,
+            masked: false,
+            settings: Default::default(),
+        };
+        let books = Books {
+            clock: Clock::default(),
+            vector_steps: 0,
+            logged: 0,
+            due: 0,
+            index: 0,
+            is_pretrained: false,
+            acting: Rng::stream(run.seed, "acting"),
+            learning: Rng::stream(run.seed, "learning"),
+        };
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let mut core = Self {
+            tape: Tape::with_threads(run.threads.unwrap_or_else(cores)),
+            policy: Policy::new(about, layout, model),
+            log: Log::default(),
+            scratch: Scratch::default(),
+            seen: Default::default(),
+            settings,
+            run,
+            trainer,
+            store,
+            books,
+        };
+        core.policy.seed(core.run.seed);
+        core.follow_settings();
+        Ok(core)
+    }
+
+    /// Takes new settings, whose fixed ones the caller has found unchanged.
+    pub(super) fn configure(&mut self, settings: Settings) -> Result<()> {
+        let (run, trainer) = (settings.run()?, settings.trainer(&self.policy.layout)?);
+        memory::check(&settings, &run, trainer.data(), &self.policy.layout)?;
+        settings.configure(&mut *self.trainer)?;
+        (self.settings, self.run) = (settings, run);
+        self.follow_settings();
+        Ok(())
+    }
+
+    /// Keeps schedules at their first length when a run that has begun is made longer.
+    pub(super) fn pin_schedule(&self, new: &mut Settings) {
+        let is_longer = self.steps() > 0 && new.get("steps") != self.settings.get("steps");
+        if is_longer && new.values["schedule_steps"].is_null() {
+            new.resolve("schedule_steps", self.books.clock.schedule_steps);
+        }
+    }
+
+    /// Refuses to cut a rollout into other minibatches once its updates are counted out.
+    pub(super) fn check_rollout_shape(&self, new: &Settings) -> Result<()> {
+        let is_changed = |key: &&str| new.get(key) != self.settings.get(key);
+        match ["batch_size", "n_epochs"].into_iter().find(is_changed) {
+            Some(key) if self.books.due > 0 && !self.store.is_replay() => Err(invalid!(
+                "{key} cannot change while a rollout's updates are under way; let them finish first"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn follow_settings(&mut self) {
+        let mut stored = self.settings.values.clone();
+        self.books.clock.schedule_steps = self.run.schedule_steps.unwrap_or(self.run.steps);
+        stored["schedule_steps"] = self.books.clock.schedule_steps.into();
+        stored.retain(|key, _| !NOT_LEARNING.contains(&key.as_str()));
+        self.policy.about.settings = stored;
+        self.follow_clock();
+    }
+
+    #[inline]
+    fn follow_clock(&mut self) {
+        let Books { clock, logged, is_pretrained, .. } = self.books;
+        let is_warming_up = matches!(
+            self.trainer.data(),
+            Data::Replay(replay) if clock.steps + logged < replay.learning_starts && !is_pretrained
+        );
+        let epsilon = self.trainer.epsilon(&clock).unwrap_or(0.0);
+        self.policy.about.epsilon = if is_warming_up { 1.0 } else { epsilon };
+        self.policy.about.steps = clock.steps;
+    }
+
+    #[inline]
+    pub(super) fn steps(&self) -> u64 {
+        self.books.clock.steps
+    }
+
+    /// Writes an exploring action for each row.
+    #[inline]
+    pub(super) fn act(&mut self, obs: &Observations, actions: &mut [f32]) {
+        self.policy.act(obs, Some(&mut self.books.acting), actions);
+    }
+
+    /// Takes in one step of the environments, and notes the updates that it makes due.
+    pub(super) fn record(&mut self, step: &Step) {
+        self.keep(step, 0);
+        let transitions = step.transitions().count() as u64;
+        self.books.clock.steps += transitions;
+        self.books.vector_steps += u64::from(transitions > 0);
+        match self.trainer.data() {
+            Data::Replay(replay) => {
+                let is_round = self.books.vector_steps.is_multiple_of(replay.train_freq);
+                if is_round && transitions > 0 && self.is_warm() {
+                    self.books.due += replay.gradient_steps;
+                }
+            }
+            Data::Rollout { n_steps, batch_size, n_epochs } => {
+                if self.store.len() >= n_steps * self.run.n_envs {
+                    self.books.due = (n_epochs * self.store.len().div_ceil(batch_size)) as u64;
+                }
+            }
+        }
+        self.follow_clock();
+    }
+
+    /// Takes in one logged transition. Logs are a stream of their own, after the environments.
+    pub(super) fn record_logged(&mut self, step: &Step) {
+        self.keep(step, self.run.n_envs);
+        self.books.logged += 1;
+        self.follow_clock();
+    }
+
+    /// Whether replay holds enough to learn from.
+    pub(super) fn is_warm(&self) -> bool {
+        let gathered = self.steps() + self.books.logged;
+        matches!(self.trainer.data(), Data::Replay(replay) if gathered > replay.learning_starts)
+    }
+
+    fn keep(&mut self, step: &Step, first_env: usize) {
+        let Policy { encoder, rewards, about, .. } = &mut self.policy;
+        if let Some(rewards) = rewards {
+            rewards.update(step, first_env, self.run.gamma);
+        }
+        let mut stored = [&step.obs, &step.next_obs];
+        match &mut encoder.normalizer {
+            Some(normalizer) if self.store.is_replay() => normalizer.update(step),
+            Some(normalizer) => {
+                let [obs, next_obs] = &mut self.seen;
+                obs.copy_from(&step.obs);
+                normalizer.apply(&mut obs.vector);
+                normalizer.update(step);
+                next_obs.copy_from(&step.next_obs);
+                normalizer.apply(&mut next_obs.vector);
+                stored = [obs, next_obs];
+            }
+            None => {}
+        }
+        self.store.push(step, stored, first_env);
+        about.masked |= self.store.is_masked();
+    }
+
+    /// Takes one of the updates that are due.
+    pub(super) fn update(&mut self) -> Result<()> {
+        let Self { books, log, policy, .. } = self;
+        log.detailed = books.clock.updates.is_multiple_of(DETAIL_EVERY);
+        if let Some(epsilon) = self.trainer.epsilon(&books.clock).filter(|_| log.detailed) {
+            log.add("train/epsilon", epsilon);
+        }
+        let update = Update {
+            experience: Experience {
+                store: &self.store,
+                encoder: &policy.encoder,
+                scratch: &mut self.scratch,
+                gamma: self.run.gamma as f32,
+                reward_factor: policy.reward_scale().recip() as f32,
+            },
+            tape: &mut self.tape,
+            rng: &mut books.learning,
+            log,
+            clock: books.clock,
+            index: books.index,
+        };
+        let diverged = |cause| Error::Diverged { step: books.clock.steps, cause };
+        self.trainer.update(update).map_err(|cause| diverged(cause.to_string()))?;
+        books.clock.updates += 1;
+        books.due -= 1;
+        if !self.store.is_replay() {
+            books.index += 1;
+            if books.due == 0 {
+                self.drop_rollout();
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_rollout(&mut self) {
+        (self.books.due, self.books.index) = (0, 0);
+        self.store.clear();
+    }
+
+    /// Sets weights from outside. A rollout that other weights collected is dropped.
+    pub(super) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
+        self.policy.set_parameters(parameters)?;
+        self.trainer.weights_replaced();
+        if !self.store.is_replay() {
+            self.drop_rollout();
+        }
+        Ok(())
+    }
+}
+
+impl State for Core {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.policy.visit(visitor);
+        visitor.value("predict_rng", &mut self.policy.rng);
+        if let Some(rewards) = &mut self.policy.rewards {
+            visitor.value("discounted_returns", &mut rewards.returns);
+        }
+        visitor.value("books", &mut self.books);
+        visitor.value("log", &mut self.log);
+        visitor.part("learner", &mut *self.trainer);
+        visitor.part("store", &mut self.store);
+    }
+}

@@ -1,0 +1,176 @@
+//! Where an agent's environments come from.
+
+use kestrel_env::tasks::{self, Task};
+use kestrel_env::{Env, SerialEnvs, Spaces, VecEnv};
+
+use crate::algo::Run;
+use crate::settings::{Settings, nearest};
+use crate::{Result, error::invalid};
+
+/// What an agent learns from: a built-in task's name, a simulator ([`Envs::new`]), or only
+/// [`Spaces`] when the caller owns the loop.
+pub struct Envs(pub(super) Source);
+
+pub(super) enum Source {
+    Name(String),
+    Factory(Box<dyn Factory>),
+    Spaces(Spaces),
+}
+
+/// What a batch of environments is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// `n_envs` of them.
+    Training,
+    /// As many as is convenient.
+    Evaluation,
+}
+
+/// Makes batches of one environment.
+pub trait Factory: Send {
+    /// The name by which it can be made again.
+    fn name(&self) -> Option<&str>;
+
+    /// A batch.
+    fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>>;
+
+    /// The number of environments, if they exist already. Evaluation then has to share them.
+    fn existing(&self) -> Option<usize> {
+        None
+    }
+
+    /// The settings that would have no effect on it, each with the reason.
+    fn unused(&self) -> Vec<(&'static str, &'static str)>;
+}
+
+impl Envs {
+    /// A simulator of your own. `make` is called for each training and evaluation environment.
+    pub fn new<E: Env + 'static>(make: impl FnMut() -> E + Send + 'static) -> Self {
+        Self::from_factory(Simulator(make))
+    }
+
+    #[doc(hidden)]
+    pub fn from_factory(factory: impl Factory + 'static) -> Self {
+        Self(Source::Factory(Box::new(factory)))
+    }
+
+    /// The name of the environment, if it has one.
+    pub fn name(&self) -> Option<&str> {
+        match &self.0 {
+            Source::Name(name) => Some(name),
+            Source::Factory(factory) => factory.name(),
+            Source::Spaces(_) => None,
+        }
+    }
+
+    pub(super) fn into_factory(self) -> Result<Box<dyn Factory>> {
+        match self.0 {
+            Source::Factory(factory) => Ok(factory),
+            Source::Name(name) => match builtin(&name) {
+                Some(task) => Ok(Box::new(task)),
+                None => Err(invalid!(
+                    "there is no built-in environment {name:?}; {}",
+                    nearest(&name, tasks::ALL.iter().map(|task| task.name))
+                )),
+            },
+            Source::Spaces(_) => Err(invalid!("spaces alone cannot be run; give an environment")),
+        }
+    }
+}
+
+impl From<&str> for Envs {
+    fn from(name: &str) -> Self {
+        Self(Source::Name(name.to_owned()))
+    }
+}
+
+impl From<Spaces> for Envs {
+    fn from(spaces: Spaces) -> Self {
+        Self(Source::Spaces(spaces))
+    }
+}
+
+/// The built-in task of this name.
+pub fn builtin(name: &str) -> Option<&'static Task> {
+    tasks::ALL.iter().find(|task| task.name == name)
+}
+
+/// Fits `settings` to where the environments come from, and refuses those that have no effect.
+pub(super) fn adapt(settings: &mut Settings, factory: Option<&dyn Factory>) -> Result<()> {
+    let Some(factory) = factory else {
+        let keys = ["env_kwargs", "workers", "log_info", "max_seconds"].into_iter();
+        let keys = keys.chain(["stop_at_return", "stop_patience"]);
+        let evaluates = settings.values["eval_every"].as_u64() > Some(0);
+        return (keys.chain(evaluates.then_some("eval_every")))
+            .try_for_each(|key| settings.refuse_unused(key, "the agent has no environment to run"));
+    };
+    factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
+    let wanted = settings.run()?.n_envs;
+    let Some(count) = factory.existing().filter(|&count| count != wanted) else { return Ok(()) };
+    if settings.is_chosen("n_envs") {
+        return Err(invalid!(
+            "n_envs is {wanted}, but the environment given holds {count}; pass a name or a \
+             function that makes one, or leave n_envs out"
+        ));
+    }
+    // A rollout keeps the size that the other settings were tuned for.
+    let n_steps = settings.get("n_steps").and_then(|n_steps| n_steps.as_u64());
+    if let Some(n_steps) = n_steps.filter(|_| count < wanted && !settings.is_chosen("n_steps")) {
+        settings.resolve("n_steps", n_steps * wanted as u64 / count as u64);
+    }
+    settings.resolve("n_envs", count as u64);
+    Ok(())
+}
+
+fn serial(purpose: Purpose, run: &Run, make: impl FnMut() -> Box<dyn Env>) -> Result<Box<dyn VecEnv>> {
+    let count = if purpose == Purpose::Training { run.n_envs } else { 1 };
+    Ok(Box::new(SerialEnvs::new(std::iter::repeat_with(make).take(count))?))
+}
+
+const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers");
+
+struct Simulator<F>(F);
+
+impl<E: Env + 'static, F: FnMut() -> E + Send> Factory for Simulator<F> {
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
+        serial(purpose, run, || Box::new(self.0()))
+    }
+
+    fn unused(&self) -> Vec<(&'static str, &'static str)> {
+        vec![NO_WORKERS, ("env_kwargs", "the environment is not given by name")]
+    }
+}
+
+impl Factory for &'static Task {
+    fn name(&self) -> Option<&str> {
+        Some(self.name)
+    }
+
+    fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
+        let (name, mut limit) = (self.name, self.max_episode_steps);
+        for (key, value) in &run.env_kwargs {
+            limit = match (key.as_str(), value.as_i64()) {
+                ("max_episode_steps", Some(-1)) => u64::MAX,
+                ("max_episode_steps", Some(steps @ 1..)) => steps as u64,
+                ("max_episode_steps", _) => {
+                    return Err(invalid!("{key} is {value}; use a whole number from 1, or -1"));
+                }
+                _ => {
+                    return Err(invalid!(
+                        "the built-in {name} takes max_episode_steps, but not {key:?}; \
+                         gym:{name} is Gymnasium's version, which takes its own arguments"
+                    ));
+                }
+            };
+        }
+        serial(purpose, run, || Task::make(self, limit))
+    }
+
+    fn unused(&self) -> Vec<(&'static str, &'static str)> {
+        vec![NO_WORKERS]
+    }
+}

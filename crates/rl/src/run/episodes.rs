@@ -1,0 +1,77 @@
+//! The raw scores of training episodes, as they build up and end.
+
+use std::collections::VecDeque;
+
+use kestrel_env::Step;
+use serde::{Deserialize, Serialize};
+
+use super::{Event, EventKind};
+use crate::algo::Log;
+
+/// The episodes that the recent return is the mean of.
+const RECENT: usize = 20;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tally {
+    reward: f64,
+    length: u64,
+    cost: Option<f64>,
+}
+
+impl Tally {
+    fn metrics(self) -> impl Iterator<Item = (&'static str, f64)> {
+        let cost = self.cost.map(|cost| ("episode/cost", cost));
+        let metrics = [("episode/return", self.reward), ("episode/length", self.length as f64)];
+        metrics.into_iter().chain(cost)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Episodes {
+    running: Vec<Tally>,
+    recent: VecDeque<f64>,
+    pub(super) finished: u64,
+}
+
+impl Episodes {
+    /// Counts a step, and logs its `info` values and the episodes that it ends.
+    pub(super) fn count(&mut self, step: &Step, log: &mut Log) {
+        self.running.resize(step.rows(), Tally::default());
+        let keys = step.info_keys.len();
+        for row in step.transitions() {
+            for (key, value) in step.info_keys.iter().zip(&step.info[row * keys..]) {
+                value.inspect(|&value| log.add_joined("info/", key, value));
+            }
+            let tally = &mut self.running[row];
+            if step.first[row] {
+                *tally = Tally::default();
+            }
+            tally.reward += step.reward[row];
+            tally.length += 1;
+            tally.cost = step.cost[row].map(|cost| cost + tally.cost.unwrap_or(0.0)).or(tally.cost);
+            if step.ended(row) {
+                tally.metrics().for_each(|(name, value)| log.add(name, value));
+                if self.recent.len() == RECENT {
+                    self.recent.pop_front();
+                }
+                self.recent.push_back(tally.reward);
+                self.finished += 1;
+            }
+        }
+    }
+
+    /// An event for each episode that the step last counted ended.
+    pub(super) fn events(&self, step: &Step, steps: u64) -> impl Iterator<Item = Event> {
+        step.transitions().filter(|&row| step.ended(row)).map(move |row| {
+            let keys = step.info_keys.iter().zip(&step.info[row * step.info_keys.len()..]);
+            let infos = keys.filter_map(|(key, value)| Some((format!("info/{key}"), (*value)?)));
+            let metrics = self.running[row].metrics().map(|(name, value)| (name.to_owned(), value));
+            let metrics = metrics.chain(infos).collect();
+            Event { kind: EventKind::Episode, steps, env: Some(row), metrics }
+        })
+    }
+
+    pub(super) fn recent_return(&self) -> Option<f64> {
+        (!self.recent.is_empty()).then(|| self.recent.iter().sum::<f64>() / self.recent.len() as f64)
+    }
+}

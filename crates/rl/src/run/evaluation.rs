@@ -1,0 +1,210 @@
+//! Whole episodes without exploration, each from a seed of its own.
+//!
+//! The seeds depend on nothing but the evaluation's, so any two policies meet the same episodes.
+
+use std::time::{Duration, Instant};
+
+use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
+
+use super::{Envs, Purpose};
+use crate::algo::Run;
+use crate::{EnvResult, Error, Policy, Result, error::invalid};
+
+/// How often long work looks up, to show progress and notice an interrupt.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
+/// Called now and then during an evaluation, which its error ends.
+pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// The raw scores of some episodes.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The sum of each episode's rewards.
+    pub returns: Vec<f64>,
+    /// The steps of each episode.
+    pub lengths: Vec<u64>,
+    /// How many episodes were cut short at `eval_max_steps`.
+    pub unfinished: usize,
+}
+
+impl Evaluation {
+    /// The mean return.
+    pub fn mean(&self) -> f64 {
+        self.returns.iter().sum::<f64>() / self.returns.len() as f64
+    }
+
+    /// The standard deviation of the returns, as of a whole population.
+    pub fn std(&self) -> f64 {
+        let mean = self.mean();
+        let squares: f64 = self.returns.iter().map(|x| (x - mean).powi(2)).sum();
+        (squares / self.returns.len() as f64).sqrt()
+    }
+
+    /// The mean length.
+    pub fn length_mean(&self) -> f64 {
+        self.lengths.iter().sum::<u64>() as f64 / self.lengths.len() as f64
+    }
+}
+
+/// Scores a rule of your own on the episodes that [`crate::Agent::evaluate`] uses for this `seed`.
+pub fn evaluate(
+    mut rule: impl FnMut(&Observation) -> Vec<f64>,
+    envs: impl Into<Envs>,
+    episodes: usize,
+    seed: Option<u64>,
+) -> Result<Evaluation> {
+    let (run, poll) = (Run::default(), &mut || Ok(()));
+    Trial::new(&run, Some(episodes), seed)?.of_rule(|_, obs| Ok(rule(obs)), envs.into(), &run, poll)
+}
+
+impl Policy {
+    /// Scores the policy as [`crate::Agent::evaluate`] does.
+    pub fn evaluate(
+        &mut self,
+        envs: impl Into<Envs>,
+        episodes: usize,
+        seed: Option<u64>,
+    ) -> Result<Evaluation> {
+        let run = self.run()?;
+        Trial::new(&run, Some(episodes), seed)?.of_policy(self, envs.into(), &run, &mut || Ok(()))
+    }
+
+    /// The settings of its run that an evaluation needs.
+    #[doc(hidden)]
+    pub fn run(&self) -> Result<Run> {
+        let mut settings = crate::Settings::from(crate::Ppo::default());
+        for key in ["env_kwargs", "eval_episodes", "eval_max_steps"] {
+            if let Some(value) = self.about.settings.get(key) {
+                settings.set(key, value.clone())?;
+            }
+        }
+        settings.run()
+    }
+}
+
+/// Which episodes to run.
+#[derive(Clone, Copy)]
+pub struct Trial {
+    episodes: usize,
+    seed: u64,
+    max_steps: u64,
+}
+
+impl Trial {
+    /// `episodes` default to the run's `eval_episodes`, and the seed to 0.
+    pub fn new(run: &Run, episodes: Option<usize>, seed: Option<u64>) -> Result<Self> {
+        let episodes = episodes.unwrap_or(run.eval_episodes);
+        if !(1..=1_000_000).contains(&episodes) {
+            return Err(invalid!("episodes is {episodes}; use a whole number from 1 to 1000000"));
+        }
+        Ok(Self { episodes, seed: seed.unwrap_or(0), max_steps: run.eval_max_steps })
+    }
+
+    /// Scores `policy` on new environments. The run's `env_kwargs` apply if they are its own.
+    pub fn of_policy(self, policy: &mut Policy, envs: Envs, run: &Run, poll: Poll) -> Result<Evaluation> {
+        let mut run = run.clone();
+        if envs.name() != policy.env_name() {
+            run.env_kwargs.clear();
+        }
+        let mut envs = envs.into_factory()?.make(Purpose::Evaluation, &run)?;
+        check_spaces(policy.spaces(), envs.layout().spaces())?;
+        self.on(policy, &mut *envs, poll)
+    }
+
+    /// Scores a rule, which is given the environments' spaces and one observation at a time.
+    pub fn of_rule(
+        self,
+        mut rule: impl FnMut(&Spaces, &Observation) -> EnvResult<Vec<f64>>,
+        envs: Envs,
+        run: &Run,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        let mut envs = envs.into_factory()?.make(Purpose::Evaluation, run)?;
+        let layout = envs.layout().clone();
+        let mut step = Step::new(&layout, envs.count(), &[]);
+        step.raw.resize(envs.count(), Observation::default());
+        let size = layout.action().size();
+        self.run(&mut *envs, step, poll, |step, actions| {
+            for (row, out) in actions.chunks_exact_mut(size).enumerate() {
+                let action = rule(layout.spaces(), &step.raw[row]).map_err(Error::Env)?;
+                let encoded = &mut step.action[row * size..][..size];
+                let fault = |error| Error::running(error, "the rule that is evaluated");
+                layout.action().encode(&action, encoded).map_err(fault)?;
+                if !layout.action().allows(step.upcoming.row(row).2, encoded) {
+                    let cause = format!("the rule chose {action:?}, which the action mask forbids");
+                    return Err(Error::Contract(cause));
+                }
+                out.copy_from_slice(&action);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn on(self, policy: &mut Policy, envs: &mut dyn VecEnv, poll: Poll) -> Result<Evaluation> {
+        let step = Step::new(&policy.layout, envs.count(), &[]);
+        self.run(envs, step, poll, |step, actions| {
+            policy.act(&step.upcoming, None, &mut step.action);
+            policy.layout.action().decode(&step.action, actions);
+            Ok(())
+        })
+    }
+
+    /// Runs the episodes in waves, one for each environment, so short ones are not favoured.
+    fn run(
+        self,
+        envs: &mut dyn VecEnv,
+        mut step: Step,
+        poll: Poll,
+        mut act: impl FnMut(&mut Step, &mut [f64]) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let fault = |error| Error::running(error, "in an evaluation");
+        let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
+        let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
+        step.restarts = envs.count() > 1;
+        while result.returns.len() < self.episodes {
+            envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
+            let start = result.returns.len();
+            let mut running: Vec<_> = (0..envs.count().min(self.episodes - start)).collect();
+            result.returns.resize(start + running.len(), 0.0);
+            result.lengths.resize(start + running.len(), 0);
+            while !running.is_empty() {
+                act(&mut step, &mut actions)?;
+                step.begin();
+                envs.step(&actions, &mut step).map_err(fault)?;
+                running.retain(|&row| {
+                    result.returns[start + row] += step.reward[row];
+                    result.lengths[start + row] += 1;
+                    let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
+                    result.unfinished += usize::from(is_cut);
+                    !is_cut && !step.ended(row)
+                });
+                if polled.elapsed() >= TICK {
+                    poll()?;
+                    polled = Instant::now();
+                }
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// Seeds of 31 bits, which every simulator takes.
+pub(super) fn seeds(rng: &mut Rng, count: usize) -> Vec<u64> {
+    (0..count).map(|_| rng.seed() >> 33).collect()
+}
+
+/// Refuses an environment that an agent for `ours` cannot act in.
+pub(super) fn check_spaces(ours: &Spaces, theirs: &Spaces) -> Result<()> {
+    if ours.matches(theirs) {
+        return Ok(());
+    }
+    let (kind, ours, theirs) = match ours.action == theirs.action {
+        true => ("observation", &ours.observation, &theirs.observation),
+        false => ("action", &ours.action, &theirs.action),
+    };
+    Err(invalid!(
+        "the agent's {kind} space is {ours}, but the environment's is {theirs}; give an \
+         environment like the one that it was trained on"
+    ))
+}

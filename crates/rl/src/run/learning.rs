@@ -1,0 +1,304 @@
+//! The one training loop. It hands control back at events and at short intervals, with nothing
+//! borrowed, so its caller may save, evaluate or change the agent.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use super::agent::Driver;
+use super::evaluation::{TICK, seeds};
+use super::recorder::BEST;
+use super::{Agent, Evaluation, Event, EventKind, Poll, StopReason};
+use crate::algo::Data;
+use crate::{Error, Result, error::invalid};
+
+/// One call of `learn`, while it lasts.
+pub struct Learning {
+    /// Whether to report events.
+    pub events: bool,
+    /// Whether to end with an evaluation.
+    pub final_evaluation: bool,
+    /// The latest evaluation.
+    pub evaluation: Option<Evaluation>,
+    target: u64,
+    started: Instant,
+    ticked: Instant,
+    queue: VecDeque<Event>,
+    stop: Option<StopReason>,
+}
+
+/// Why [`Agent::advance`] came back.
+pub enum Turn {
+    /// Something happened.
+    Event(Event),
+    /// A moment has passed.
+    Tick,
+    /// There is no more to do.
+    Done(StopReason),
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    /// Environment steps so far.
+    pub steps: u64,
+    /// The mean return of the latest training episodes.
+    pub recent_return: Option<f64>,
+    /// The time spent in training, without set-up, evaluations and callbacks.
+    pub train_seconds: f64,
+    /// The part of it spent in the environments.
+    pub env_seconds: f64,
+}
+
+impl Agent {
+    /// Trains for `steps` more environment steps, unless a rule for stopping applies first.
+    pub fn learn(&mut self, steps: u64) -> Result<StopReason> {
+        self.drive(steps, None)
+    }
+
+    /// As [`Agent::learn`], and calls `callback` at each [`Event`]. Its `false` stops the run.
+    pub fn learn_with(
+        &mut self,
+        steps: u64,
+        mut callback: impl FnMut(&mut Self, &Event) -> Result<bool>,
+    ) -> Result<StopReason> {
+        self.drive(steps, Some(&mut callback))
+    }
+
+    fn drive(&mut self, steps: u64, mut callback: Option<Callback>) -> Result<StopReason> {
+        let mut learning = self.begin(steps)?;
+        learning.events = callback.is_some();
+        let mut turns = || loop {
+            match (self.advance(&mut learning, &mut || Ok(()))?, &mut callback) {
+                (Turn::Done(reason), _) => return Ok(reason),
+                (Turn::Event(event), Some(callback)) => match callback(self, &event)? {
+                    true => {}
+                    false => return Ok(StopReason::Callback),
+                },
+                _ => {}
+            }
+        };
+        let outcome = turns();
+        self.finish(outcome)
+    }
+
+    /// Prepares to take `steps` more steps.
+    #[doc(hidden)]
+    pub fn begin(&mut self, steps: u64) -> Result<Learning> {
+        let target = self.steps().saturating_add(steps);
+        if target >= 1 << 53 {
+            return Err(invalid!("{steps} steps are too many; use fewer, or set max_seconds"));
+        }
+        self.make_envs()?;
+        let is_planned = self.steps() > 0 || self.core.settings.is_chosen("steps");
+        if steps > 0 && (target > self.core.run.steps || !is_planned) {
+            let mut settings = self.core.settings.clone();
+            settings.resolve("steps", target);
+            self.core.pin_schedule(&mut settings);
+            self.core.configure(settings)?;
+        }
+        self.warn_before(target);
+        self.write_config()?;
+        if self.steps() == 0 && self.core.run.checkpoint_every > 0 {
+            self.write_checkpoint()?;
+        }
+        Ok(Learning {
+            events: false,
+            final_evaluation: self.recorder.is_some() && self.eval_interval() > 0,
+            evaluation: None,
+            target,
+            started: Instant::now(),
+            ticked: Instant::now(),
+            queue: VecDeque::new(),
+            stop: None,
+        })
+    }
+
+    /// Trains until there is something to tell. `poll` is called during evaluations.
+    #[doc(hidden)]
+    pub fn advance(&mut self, learning: &mut Learning, poll: Poll) -> Result<Turn> {
+        let mut clock = Instant::now();
+        loop {
+            let is_between_rounds = self.core.books.due == 0 || learning.stop.is_some();
+            if is_between_rounds && let Some(event) = learning.queue.pop_front() {
+                return Ok(Turn::Event(event));
+            }
+            if clock - learning.ticked >= TICK {
+                learning.ticked = clock;
+                let seconds = (clock - learning.started).as_secs_f64();
+                if self.core.run.max_seconds.is_some_and(|limit| seconds >= limit) {
+                    learning.stop.get_or_insert(StopReason::MaxSeconds);
+                }
+                return Ok(Turn::Tick);
+            }
+            if is_between_rounds && self.steps() >= learning.target {
+                learning.stop.get_or_insert(StopReason::Steps);
+            }
+            if is_between_rounds && self.is_evaluation_due(learning) {
+                self.evaluate_on_schedule(learning, poll)?;
+                clock = Instant::now();
+                continue;
+            }
+            match learning.stop {
+                Some(reason) => return Ok(Turn::Done(reason)),
+                None if is_between_rounds => self.step_envs(learning)?,
+                None => self.update_once(learning)?,
+            }
+            let before = std::mem::replace(&mut clock, Instant::now());
+            self.ledger.train_seconds += (clock - before).as_secs_f64();
+        }
+    }
+
+    /// Ends a call of `learn` with its `outcome`. A run directory gets a checkpoint whatever that
+    /// is, unless training diverged, when the one before is worth more.
+    #[doc(hidden)]
+    pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
+        let written = self.close_row().and_then(|()| match outcome {
+            Err(Error::Diverged { .. }) => Ok(()),
+            _ => self.write_checkpoint(),
+        });
+        match (&outcome, written) {
+            (Ok(_), Ok(())) => self.warn_after(),
+            (Ok(_) | Err(Error::Interrupted), Err(error)) => return Err(error),
+            (Err(_), Err(error)) => self.warn(error.to_string()),
+            (Err(_), Ok(())) => {}
+        }
+        outcome
+    }
+
+    #[doc(hidden)]
+    pub fn progress(&self) -> Progress {
+        Progress {
+            steps: self.steps(),
+            recent_return: self.ledger.episodes.recent_return(),
+            train_seconds: self.ledger.train_seconds,
+            env_seconds: self.ledger.env_seconds,
+        }
+    }
+
+    fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
+        self.keep_records()?;
+        self.make_envs()?;
+        let Self { core, ledger, envs: Some(envs), actions, .. } = self else { unreachable!() };
+        let (step, steps) = (&mut ledger.step, core.steps());
+        let fault = |error| Error::running(error, format_args!("at step {steps}"));
+        // Should an environment fail, nobody knows its state.
+        if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
+            envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
+        }
+        step.begin();
+        core.act(&step.obs, &mut step.action);
+        actions.resize(step.action.len(), 0.0);
+        core.policy.layout.action().decode(&step.action, actions);
+        let start = Instant::now();
+        envs.step(actions, step).map_err(fault)?;
+        ledger.env_seconds += start.elapsed().as_secs_f64();
+        ledger.driver = Driver::Agent;
+
+        core.record(step);
+        ledger.episodes.count(step, &mut core.log);
+        if learning.events {
+            learning.queue.extend(ledger.episodes.events(step, core.steps()));
+        }
+        Ok(())
+    }
+
+    fn update_once(&mut self, learning: &mut Learning) -> Result<()> {
+        self.core.update()?;
+        if learning.events && self.core.books.due == 0 {
+            learning.queue.push_back(self.event(EventKind::Update, "train/"));
+        }
+        Ok(())
+    }
+
+    fn event(&self, kind: EventKind, prefix: &str) -> Event {
+        Event { kind, steps: self.steps(), env: None, metrics: self.core.log.latest(prefix) }
+    }
+
+    fn eval_interval(&self) -> u64 {
+        let run = &self.core.run;
+        let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
+        let is_wanted = self.recorder.is_some() || has_rule;
+        run.eval_every.unwrap_or(if is_wanted { (run.steps / 10).clamp(1000, 50_000) } else { 0 })
+    }
+
+    fn is_evaluation_due(&self, learning: &Learning) -> bool {
+        let (last, now) = (self.ledger.evaluated_at, self.steps());
+        let is_missing = learning.evaluation.is_none() || last != now;
+        let is_final = learning.final_evaluation && learning.stop.is_some() && is_missing;
+        is_final || has_passed(self.eval_interval(), last, now)
+    }
+
+    fn evaluate_on_schedule(&mut self, learning: &mut Learning, poll: Poll) -> Result<()> {
+        let evaluation = self.evaluate_polling(None, None, None, poll)?;
+        let (mean, steps) = (evaluation.mean(), self.steps());
+        let Self { core, ledger, recorder, .. } = self;
+        core.log.add("eval/return_mean", mean);
+        core.log.add("eval/return_std", evaluation.std());
+        core.log.add("eval/length_mean", evaluation.length_mean());
+        (ledger.evaluated_at, ledger.has_news) = (steps, true);
+        ledger.evaluations_since_best += 1;
+        if ledger.best_return.is_none_or(|best| mean > best) {
+            (ledger.best_return, ledger.evaluations_since_best) = (Some(mean), 0);
+        }
+        // Of two that score the same, the later has learned more.
+        if let Some(recorder) = recorder.as_ref().filter(|_| ledger.best_return == Some(mean)) {
+            core.policy.save(recorder.dir.join(BEST))?;
+        }
+        if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {
+            learning.stop = Some(StopReason::StopAtReturn);
+        } else if core.run.stop_patience.is_some_and(|n| ledger.evaluations_since_best >= n) {
+            learning.stop.get_or_insert(StopReason::StopPatience);
+        }
+        if evaluation.unfinished > 0 {
+            self.warn("evaluation episodes were cut short at eval_max_steps".into());
+        }
+        learning.queue.extend(learning.events.then(|| self.event(EventKind::Evaluation, "eval/")));
+        learning.evaluation = Some(evaluation);
+        Ok(())
+    }
+
+    fn warn_before(&mut self, target: u64) {
+        let (settings, end) = (&self.core.settings, self.core.books.clock.schedule_steps);
+        let saves = settings.is_chosen("checkpoint_every") && self.core.run.checkpoint_every > 0;
+        if settings.get("lr_schedule").is_some_and(|schedule| schedule == "linear") && target > end {
+            self.warn(format!(
+                "the learning rate is 0 from step {end} on; raise schedule_steps, or set \
+                 lr_schedule to constant"
+            ));
+        }
+        if std::mem::take(&mut self.restarts) {
+            self.warn("the environments' state was not restored, so new episodes begin".into());
+        }
+        if saves && self.recorder.is_none() {
+            self.warn("checkpoint_every has no effect without a run directory".into());
+        }
+    }
+
+    fn warn_after(&mut self) {
+        let (core, steps) = (&self.core, self.steps());
+        let mut warnings = Vec::new();
+        if self.updates() == 0 && steps > 0 {
+            let first = match core.trainer.data() {
+                Data::Replay(replay) => format!("learning_starts ({})", replay.learning_starts),
+                Data::Rollout { n_steps, .. } => {
+                    format!("n_steps x n_envs ({})", n_steps * core.run.n_envs)
+                }
+            };
+            warnings.push(format!("nothing is learned yet: updates begin after {first} steps"));
+        }
+        for key in core.run.log_info.iter().filter(|_| self.ledger.episodes.finished > 0) {
+            if !core.log.names().any(|name| name.strip_prefix("info/") == Some(key)) {
+                warnings.push(format!("log_info names {key:?}, but no info gave it a number"));
+            }
+        }
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+    }
+}
+
+type Callback<'a> = &'a mut dyn FnMut(&mut Agent, &Event) -> Result<bool>;
+
+/// Whether a multiple of `interval`, which is 0 for never, lies after `last` and up to `now`.
+#[inline]
+pub(super) fn has_passed(interval: u64, last: u64, now: u64) -> bool {
+    interval > 0 && now / interval > last / interval
+}

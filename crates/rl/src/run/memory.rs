@@ -1,0 +1,64 @@
+//! Refuses settings that cannot fit in memory, before any of it is taken.
+
+use std::sync::LazyLock;
+
+use kestrel_env::Layout;
+use serde::Deserialize;
+
+use crate::algo::{Data, Run};
+use crate::data::Store;
+use crate::model::{Encoder, Network};
+use crate::settings::Settings;
+use crate::{Result, error::invalid};
+
+/// Up to three networks, each with a gradient, two moments and a target copy.
+const COPIES_OF_A_WEIGHT: f64 = 15.0;
+/// Passes over a batch that stay on the tape, and their gradients.
+const COPIES_OF_AN_ACTIVATION: f64 = 16.0;
+
+/// The machine's memory, or its container's limit.
+static TOTAL: LazyLock<f64> = LazyLock::new(|| {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    match system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) {
+        0 => (1_u64 << 40) as f64,
+        bytes => bytes as f64,
+    }
+});
+
+pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout) -> Result<()> {
+    let (stored_key, stored, batch) = match data {
+        Data::Replay(replay) => ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64),
+        Data::Rollout { n_steps, batch_size, .. } => {
+            let stored = n_steps as f64 * run.n_envs as f64;
+            ("n_steps or n_envs", stored, stored.min(batch_size as f64))
+        }
+    };
+    let (inputs, outputs) = (Encoder::width(layout), layout.action().mask_size().max(1));
+    let (weights, units) = Network::deserialize(&settings.values).map_or((0.0, 0.0), |network| {
+        (network.weights(inputs, outputs), network.net_arch.iter().map(|&n| n as f64).sum())
+    });
+    let activations = batch * (units + (inputs + outputs) as f64);
+    let needs = [
+        (stored_key, stored * Store::bytes_a_transition(layout)),
+        ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),
+        ("batch_size", 4.0 * COPIES_OF_AN_ACTIVATION * activations),
+    ];
+    let total: f64 = needs.iter().map(|(_, bytes)| bytes).sum();
+    if total <= *TOTAL && stored <= Store::LIMIT as f64 {
+        return Ok(());
+    }
+    let (key, _) = needs.into_iter().fold(needs[0], |a, b| if b.1 > a.1 { b } else { a });
+    let gib = |bytes: f64| bytes / f64::from(1 << 30);
+    Err(invalid!(
+        "these settings need about {:.1} GiB of memory, and this machine has {:.1} GiB; lower {key}",
+        gib(total),
+        gib(*TOTAL)
+    ))
+}
+
+/// A `buffer_size` that takes half the memory at most, if `size` takes more.
+pub(super) fn smaller_buffer(size: u64, layout: &Layout) -> Option<u64> {
+    let fits = *TOTAL / 2.0 / Store::bytes_a_transition(layout);
+    (size as f64 > fits).then(|| 10_u64.pow(fits.max(1.0).log10() as u32))
+}

@@ -1,0 +1,25 @@
+//! Everything around an algorithm, written once: the loop, evaluation, checkpoints and metrics.
+
+mod agent;
+mod checkpoint;
+mod core;
+mod envs;
+mod episodes;
+mod evaluation;
+mod event;
+mod history;
+mod learning;
+mod memory;
+mod own_loop;
+mod recorder;
+mod tensorboard;
+
+pub use agent::Agent;
+pub use checkpoint::Checkpoint;
+pub use envs::{Envs, Factory, Purpose, builtin};
+pub use evaluation::{Evaluation, Poll, Trial, evaluate};
+pub use event::{Event, EventKind, StopReason};
+pub use history::Row;
+pub use learning::{Learning, Progress, Turn};
+pub use own_loop::Transition;
+pub use recorder::holds_run;

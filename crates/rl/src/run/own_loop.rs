@@ -1,0 +1,206 @@
+//! The loop that the caller owns, and transitions from a log. All is in the environment's units.
+
+use std::time::Instant;
+
+use kestrel_env::{Layout, Observation, Observations, Outcome, Step};
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
+use super::agent::Driver;
+use crate::algo::Data;
+use crate::{Result, error::invalid};
+
+/// One step that somebody else took.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Transition<'a> {
+    /// What was seen.
+    pub obs: &'a Observation,
+    /// What was done.
+    pub action: &'a [f64],
+    /// The reward, and whether the episode ended.
+    pub outcome: Outcome,
+    /// What was seen next: at an episode's end its final observation, not the one after a reset.
+    pub next_obs: &'a Observation,
+}
+
+impl<'a> Transition<'a> {
+    /// From `obs` by `action` to `next_obs`.
+    pub fn new(
+        obs: &'a Observation,
+        action: &'a [f64],
+        outcome: Outcome,
+        next_obs: &'a Observation,
+    ) -> Self {
+        Self { obs, action, outcome, next_obs }
+    }
+
+    /// Checks it, and writes it to a row of a step that has begun.
+    fn write(&self, layout: &Layout, step: &mut Step, row: usize) -> Result<()> {
+        let size = layout.action().size();
+        let action = &mut step.action[row * size..][..size];
+        layout.encode(self.obs, false, &mut step.obs, row)?;
+        layout.action().encode(self.action, action)?;
+        if !layout.action().allows(step.obs.row(row).2, action) {
+            return Err(invalid!("the action {:?} is one that its mask forbids", self.action));
+        }
+        Ok(step.finish(layout, row, self.next_obs, self.outcome)?)
+    }
+}
+
+/// What the caller has been given, and has given, since the last update.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Offered {
+    obs: Observations,
+    /// The samples before clipping and rounding, whose probability a policy gradient needs.
+    samples: Vec<f32>,
+    has_observed: bool,
+    /// Where transitions are checked before they count.
+    #[serde(skip)]
+    draft: Option<Step>,
+}
+
+impl Agent {
+    /// An action for `obs` that explores, as in training.
+    pub fn act(&mut self, obs: &Observation) -> Result<&[f64]> {
+        self.act_batch(std::slice::from_ref(obs))
+    }
+
+    /// [`Agent::act`] for up to `n_envs` environments, one action after another.
+    pub fn act_batch(&mut self, obs: &[Observation]) -> Result<&[f64]> {
+        self.check_rows(obs.len())?;
+        let (layout, offered) = (&self.core.policy.layout, &mut self.ledger.offered);
+        if offered.obs.shape() != layout.shape() {
+            offered.obs = Observations::new(layout.shape(), 0);
+        }
+        offered.samples.clear();
+        offered.obs.resize(obs.len());
+        for (row, obs) in obs.iter().enumerate() {
+            layout.encode(obs, false, &mut offered.obs, row)?;
+        }
+        offered.samples.resize(obs.len() * layout.action().size(), 0.0);
+        self.core.act(&offered.obs, &mut offered.samples);
+        self.actions.resize(offered.samples.len(), 0.0);
+        self.core.policy.layout.action().decode(&offered.samples, &mut self.actions);
+        Ok(&self.actions)
+    }
+
+    /// Takes in one step. Its action is what was really done, which need not be what `act` gave.
+    pub fn observe(&mut self, transition: Transition) -> Result<()> {
+        self.observe_batch(&[transition])
+    }
+
+    /// [`Agent::observe`] for up to `n_envs` environments, which keep their order from call to call.
+    pub fn observe_batch(&mut self, transitions: &[Transition]) -> Result<()> {
+        self.check_rows(transitions.len())?;
+        // A rollout cannot grow in the middle of its updates.
+        while self.core.books.index > 0 {
+            self.core.update()?;
+        }
+        self.keep_records()?;
+        let Self { core, ledger, actions, .. } = self;
+        let (layout, offered) = (&core.policy.layout, &mut ledger.offered);
+        let step = offered.draft.get_or_insert_with(|| ledger.step.clone());
+        step.upcoming_first.copy_from_slice(&ledger.step.upcoming_first);
+        if ledger.driver != Driver::Caller {
+            step.upcoming_first.fill(true);
+        }
+        step.begin();
+        step.info.fill(None);
+        let size = layout.action().size();
+        actions.resize(offered.samples.len(), 0.0);
+        layout.action().decode(&offered.samples, actions);
+        for (row, transition) in transitions.iter().enumerate() {
+            transition.write(layout, step, row)?;
+            let range = row * size..(row + 1) * size;
+            let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * a.abs();
+            let is_ours = |ours: &[f64]| ours.iter().zip(transition.action).all(is_close);
+            if actions.get(range.clone()).is_some_and(is_ours)
+                && offered.obs.row(row).0 == step.obs.row(row).0
+            {
+                step.action[range.clone()].copy_from_slice(&offered.samples[range]);
+            }
+        }
+        std::mem::swap(step, &mut ledger.step);
+        (ledger.driver, offered.has_observed) = (Driver::Caller, true);
+        core.record(&ledger.step);
+        ledger.episodes.count(&ledger.step, &mut core.log);
+        Ok(())
+    }
+
+    /// Takes the gradient steps that the settings make due, and returns their number. With replay
+    /// and no step since the last call, it takes `gradient_steps` more on what is stored.
+    pub fn update(&mut self) -> Result<u64> {
+        self.plan_updates();
+        let before = self.updates();
+        while self.update_for_a_moment()? {}
+        Ok(self.updates() - before)
+    }
+
+    /// The start of [`Agent::update`].
+    #[doc(hidden)]
+    pub fn plan_updates(&mut self) {
+        let is_offline = !std::mem::take(&mut self.ledger.offered.has_observed);
+        let (is_warm, books) = (self.core.is_warm(), &mut self.core.books);
+        match self.core.trainer.data() {
+            Data::Replay(replay) if is_offline && is_warm && books.due == 0 => {
+                books.due = replay.gradient_steps;
+                books.clock.offline_steps += replay.train_freq * self.core.run.n_envs as u64;
+            }
+            Data::Replay(replay) if is_offline && !is_warm => {
+                let needed = replay.learning_starts;
+                self.warn(format!(
+                    "update does nothing until there are over learning_starts ({needed}) transitions"
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    /// The rest of it, a piece at a time. Returns whether more is due.
+    #[doc(hidden)]
+    pub fn update_for_a_moment(&mut self) -> Result<bool> {
+        let start = Instant::now();
+        while self.core.books.due > 0 && start.elapsed() < super::evaluation::TICK {
+            self.core.update()?;
+        }
+        self.ledger.train_seconds += start.elapsed().as_secs_f64();
+        Ok(self.core.books.due > 0)
+    }
+
+    /// Adds logged transitions to replay: all of them, or none if one is refused. They count
+    /// towards `learning_starts` and the normalisers, but are no steps.
+    pub fn add_transitions(&mut self, transitions: &[Transition]) -> Result<()> {
+        let (core, count) = (&mut self.core, transitions.len());
+        if !core.store.is_replay() {
+            return Err(invalid!(
+                "{} learns only from its own latest steps; logged transitions need an algorithm \
+                 with replay, such as sac or dqn",
+                core.settings.algorithm()
+            ));
+        } else if count > core.store.capacity() {
+            let size = core.store.capacity();
+            return Err(invalid!("{count} transitions do not fit in buffer_size ({size}); raise it"));
+        }
+        let mut step = Step::new(&core.policy.layout, 1, &[]);
+        for (index, transition) in transitions.iter().enumerate() {
+            let checked = transition.write(&core.policy.layout, &mut step, 0);
+            checked.map_err(|error| invalid!("transition {index}: {error}"))?;
+        }
+        step.upcoming_first[0] = true;
+        for transition in transitions {
+            step.begin();
+            transition.write(&core.policy.layout, &mut step, 0)?;
+            core.record_logged(&step);
+        }
+        Ok(())
+    }
+
+    fn check_rows(&self, rows: usize) -> Result<()> {
+        match self.core.run.n_envs {
+            _ if rows == 0 => Err(invalid!("the batch is empty")),
+            n if rows > n => Err(invalid!("the batch has {rows} rows; set n_envs, which is {n}, to that")),
+            _ => Ok(()),
+        }
+    }
+}

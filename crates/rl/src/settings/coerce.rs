@@ -1,0 +1,132 @@
+//! From a value as somebody typed it to its setting's type and range.
+
+use serde_json::Value;
+
+use super::{Setting, ValueKind, file, same_name};
+use crate::{Result, error::invalid};
+
+/// Up to here, every format and language that a count passes through holds it exactly.
+const MAX_COUNT: f64 = ((1_u64 << 53) - 1) as f64;
+const MAX_ITEMS: usize = 256;
+
+/// Reads `100000`, `100_000`, `100k`, `0.1M` and `1e5` alike.
+pub fn parse_count(text: &str) -> Option<u64> {
+    let text = text.trim();
+    let number = [(['k', 'K'], "e3"), (['m', 'M'], "e6")]
+        .iter()
+        .find_map(|(letters, power)| Some(text.strip_suffix(*letters)?.to_owned() + power));
+    whole(parse_number(number.as_deref().unwrap_or(text))?)
+}
+
+fn parse_number(text: &str) -> Option<f64> {
+    text.trim().replace('_', "").parse().ok()
+}
+
+fn whole(x: f64) -> Option<u64> {
+    (x.fract() == 0.0 && (0.0..=MAX_COUNT).contains(&x)).then_some(x as u64)
+}
+
+/// Text of no known type: a JSON or TOML value, one of Python's constants, or else itself.
+pub(super) fn guess(text: &str) -> Value {
+    let constant = ["True", "False", "None"].iter().position(|word| *word == text.trim());
+    let json = constant.map_or(text, |i| ["true", "false", "null"][i]);
+    let toml = || text.trim().parse().ok().map(|value| file::to_json(&value));
+    serde_json::from_str(json).ok().or_else(toml).unwrap_or_else(|| text.into())
+}
+
+impl Setting {
+    pub(super) fn coerce(&self, value: &Value) -> Result<Value> {
+        if let Some(word) = &self.null {
+            let is_word = |text| same_name(text, word) || same_name(text, "null");
+            if value.is_null() || value.as_str().is_some_and(is_word) {
+                return Ok(Value::Null);
+            }
+        }
+        self.convert(&self.kind, value).ok_or_else(|| {
+            let shown = match value {
+                Value::Null => "none".to_owned(),
+                Value::String(text) if parse_number(text).is_some() => text.clone(),
+                _ => value.to_string(),
+            };
+            invalid!("{} is {shown:.200}; use {}", self.name, self.allowed())
+        })
+    }
+
+    fn convert(&self, kind: &ValueKind, value: &Value) -> Option<Value> {
+        let text = value.as_str().map(str::trim);
+        match kind {
+            ValueKind::Switch => {
+                let parse = |text: &str| text.to_lowercase().parse::<bool>().ok();
+                text.map_or(value.as_bool(), parse).map(Value::from)
+            }
+            ValueKind::Count => {
+                let count = text.map_or_else(|| whole(value.as_f64()?), parse_count)?;
+                self.is_in_range(count as f64).then(|| count.into())
+            }
+            ValueKind::Number => {
+                let x = text.map_or(value.as_f64(), parse_number)?;
+                ((x as f32).is_finite() && self.is_in_range(x)).then(|| x.into())
+            }
+            ValueKind::Choice(words) => {
+                let text = text?;
+                words.iter().find(|word| same_name(word, text)).map(|word| word.as_str().into())
+            }
+            ValueKind::Text => value.is_string().then(|| value.clone()),
+            ValueKind::List(kind) => {
+                let items = match value {
+                    Value::Array(items) => items.clone(),
+                    Value::String(text) => split(text)?,
+                    single => vec![single.clone()],
+                };
+                let items = Some(items).filter(|items| items.len() <= MAX_ITEMS)?;
+                items.iter().map(|item| self.convert(kind, item)).collect()
+            }
+            ValueKind::Table => Some(text.map_or(value.clone(), guess)).filter(Value::is_object),
+        }
+    }
+
+    fn is_in_range(&self, x: f64) -> bool {
+        self.min.is_none_or(|min| x >= min)
+            && self.above.is_none_or(|above| x > above)
+            && self.max.is_none_or(|max| x <= max)
+    }
+
+    /// The values that it takes, in words.
+    pub fn allowed(&self) -> String {
+        let or_null = self.null.as_ref().map(|word| format!(", or {word}")).unwrap_or_default();
+        self.in_words(&self.kind) + &or_null
+    }
+
+    fn in_words(&self, kind: &ValueKind) -> String {
+        let shown = |x: f64| if x != 0.0 && x.abs() < 1e-4 { format!("{x:e}") } else { x.to_string() };
+        let range = match (self.above.map(shown), self.min.map(shown), self.max.map(shown)) {
+            (Some(above), _, Some(max)) => format!(" above {above}, up to {max}"),
+            (Some(above), ..) => format!(" above {above}"),
+            (_, Some(min), Some(max)) => format!(" from {min} to {max}"),
+            (_, Some(min), _) => format!(" from {min}"),
+            (.., Some(max)) => format!(" up to {max}"),
+            _ => String::new(),
+        };
+        match kind {
+            ValueKind::Switch => "true or false".into(),
+            ValueKind::Count => format!("a whole number{range}"),
+            ValueKind::Number => format!("a number{range}"),
+            ValueKind::Choice(words) => words.join(" or "),
+            ValueKind::Text => "a name".into(),
+            ValueKind::List(kind) => format!("a list of up to {MAX_ITEMS}, each {}", self.in_words(kind)),
+            ValueKind::Table => "a table of names and values".into(),
+        }
+    }
+}
+
+/// The items of `[64, 64]`, `(64, 64)` or `64,64`.
+fn split(text: &str) -> Option<Vec<Value>> {
+    let text = text.trim();
+    let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+    let text = inside('[', ']').or(inside('(', ')')).unwrap_or(text).trim();
+    let item = |item: &str| match item.trim().trim_matches(['"', '\'']) {
+        "" => None,
+        item => Some(item.into()),
+    };
+    text.split_terminator(',').map(item).collect()
+}

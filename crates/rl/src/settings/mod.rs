@@ -1,0 +1,248 @@
+//! One flat set of keys for TOML, `--set` and Python, derived from each algorithm's config.
+
+mod coerce;
+mod file;
+mod names;
+mod schema;
+
+use std::sync::Arc;
+
+pub use coerce::parse_count;
+use kestrel_env::Layout;
+pub use names::nearest;
+pub(crate) use names::same_name;
+pub(crate) use schema::Fixed;
+pub use schema::{Setting, ValueKind};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::algo::{Algorithm, Entry, REGISTRY, Run, Trainer};
+use crate::{Result, error::invalid};
+
+/// An algorithm and a value for each of its settings, for when they are known only by name.
+///
+/// Later layers win: the defaults, a preset, a file, single keys. A typed config such as
+/// [`crate::Ppo`] converts into one.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub(crate) entry: Entry,
+    described: Arc<[Setting]>,
+    pub(crate) values: Map<String, Value>,
+    /// The values after the defaults and the preset, which are nobody's explicit wish.
+    base: Map<String, Value>,
+    /// The keys that were set by name.
+    given: Vec<String>,
+    preset: Option<String>,
+}
+
+/// Which preset to lay over the defaults.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Preset<'a> {
+    /// The one tuned for this environment, if there is one.
+    For(&'a str),
+    /// The one of this name: `reference`, or an environment's.
+    Named(&'a str),
+}
+
+impl<A: Algorithm> From<A> for Settings {
+    fn from(config: A) -> Self {
+        let mut settings = Self::defaults(Entry::of::<A>());
+        // By way of TOML, because JSON would turn a NaN into "none" before it could be refused.
+        let exact = toml::Table::try_from(&config).unwrap_or_default();
+        if let Ok(Value::Object(values)) = serde_json::to_value(&config) {
+            settings.values = values;
+        }
+        for (key, value) in exact {
+            if let toml::Value::Float(x) = value
+                && !x.is_finite()
+            {
+                settings.values[&key] = x.to_string().into();
+            }
+        }
+        settings
+    }
+}
+
+impl Settings {
+    /// The defaults of a built-in algorithm.
+    pub fn new(algorithm: &str) -> Result<Self> {
+        let names = || REGISTRY.iter().map(|entry| entry.name);
+        match REGISTRY.iter().find(|entry| same_name(entry.name, algorithm)) {
+            Some(entry) => Ok(Self::defaults(*entry)),
+            None => Err(invalid!("there is no algorithm {algorithm:?}; {}", nearest(algorithm, names()))),
+        }
+    }
+
+    pub(crate) fn defaults(entry: Entry) -> Self {
+        let defaults = (entry.trainer)().config().ok().and_then(|config| config.as_object().cloned());
+        let values = defaults.unwrap_or_default();
+        let described = schema::describe(&(entry.schema)(), &values).into();
+        Self { entry, described, base: values.clone(), values, given: Vec::new(), preset: None }
+    }
+
+    /// The algorithm's name.
+    pub fn algorithm(&self) -> &'static str {
+        self.entry.name
+    }
+
+    /// The name of the preset that was applied.
+    pub fn preset(&self) -> Option<&str> {
+        self.preset.as_deref()
+    }
+
+    /// Lays a preset over the settings so far.
+    pub fn apply(&mut self, preset: Preset) -> Result<&mut Self> {
+        let presets = self.presets()?;
+        let (Preset::For(wanted) | Preset::Named(wanted)) = preset;
+        let wanted = wanted.strip_prefix("gym:").unwrap_or(wanted);
+        match (presets.iter().find(|(name, _)| same_name(name, wanted)), preset) {
+            (Some((name, toml::Value::Table(table))), _) => {
+                for (key, value) in table {
+                    let (key, value) = self.checked(key, &file::to_json(value))?;
+                    self.base[&key] = value.clone();
+                    self.values[&key] = value;
+                }
+                self.preset = Some(name.clone());
+            }
+            (_, Preset::For(_)) => {}
+            (_, Preset::Named(_)) => {
+                let names = presets.keys().map(String::as_str).chain(["none"]);
+                let (algorithm, advice) = (self.algorithm(), nearest(wanted, names));
+                return Err(invalid!("{algorithm} has no preset {wanted:?}; {advice}"));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Sets one key. Text is read as the key's type, so `"100k"`, `"64,64"` and `"none"` all work,
+    /// and `env_kwargs.NAME` sets one keyword argument.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
+        let mut value = value.into();
+        let key = match key.split_once('.') {
+            Some((table, name)) if same_name(table, "env_kwargs") => {
+                let mut kwargs = self.values["env_kwargs"].clone();
+                kwargs[name] = value.as_str().map(coerce::guess).unwrap_or(value);
+                value = kwargs;
+                table
+            }
+            _ => key,
+        };
+        let (key, value) = self.checked(key, &value)?;
+        self.values[&key] = value;
+        self.given.push(key);
+        Ok(self)
+    }
+
+    /// The value of a key. `none` and `auto` are null.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.values.get(key)
+    }
+
+    /// Every setting, with its description.
+    #[doc(hidden)]
+    pub fn described(&self) -> &[Setting] {
+        &self.described
+    }
+
+    /// The names of the algorithm's presets.
+    #[doc(hidden)]
+    pub fn preset_names(&self) -> Result<Vec<String>> {
+        Ok(self.presets()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// The settings that every algorithm has.
+    #[doc(hidden)]
+    pub fn run(&self) -> Result<Run> {
+        self.check_values()?;
+        Run::deserialize(&self.values).map_err(|error| invalid!("{}: {error}", self.algorithm()))
+    }
+
+    /// Whether somebody asked for this key's value, as opposed to a default or a preset.
+    pub(crate) fn is_chosen(&self, key: &str) -> bool {
+        self.given.iter().any(|given| given == key) || self.is_changed(key)
+    }
+
+    fn is_changed(&self, key: &str) -> bool {
+        self.values.get(key) != self.base.get(key)
+    }
+
+    /// Takes stored values as the new base.
+    pub(crate) fn restore(&mut self, stored: &Map<String, Value>) -> Result<()> {
+        stored.iter().try_for_each(|(key, value)| self.set(key, value.clone()).map(drop))?;
+        (self.base, self.given) = (self.values.clone(), Vec::new());
+        Ok(())
+    }
+
+    /// The same, with the present values as the base that changes are told from.
+    pub(crate) fn settled(&self) -> Self {
+        let chosen = self.values.keys().filter(|key| self.is_chosen(key));
+        Self { base: self.values.clone(), given: chosen.cloned().collect(), ..self.clone() }
+    }
+
+    /// Sets a key to a value that follows from others, and is nobody's wish.
+    pub(crate) fn resolve(&mut self, key: &str, value: impl Into<Value>) {
+        self.values[key] = value.into();
+        self.base[key] = self.values[key].clone();
+    }
+
+    /// Refuses `key` if it has been changed, although it has no effect for this `reason`.
+    pub(crate) fn refuse_unused(&self, key: &str, reason: &str) -> Result<()> {
+        let is_default = |setting: &Setting| setting.name == key && Some(&setting.default) == self.get(key);
+        if self.is_changed(key) && !self.described.iter().any(is_default) {
+            return Err(invalid!("{key} would have no effect, because {reason}; leave it out"));
+        }
+        Ok(())
+    }
+
+    /// Refuses a change from `before` to a setting that is at least as fixed as `limit`.
+    pub(crate) fn refuse_changes(&self, before: &Self, limit: Fixed) -> Result<()> {
+        let changed = |s: &&Setting| s.fixed >= limit && self.get(&s.name) != before.get(&s.name);
+        self.described.iter().find(changed).map_or(Ok(()), |Setting { name, fixed, .. }| {
+            let remedy = match fixed {
+                Fixed::Always => "start a new agent, from this one's weights if they fit",
+                _ => "save the agent, and give it when loading",
+            };
+            Err(invalid!("{name} is {} and cannot change during a run; {remedy}", before.values[name]))
+        })
+    }
+
+    /// The algorithm with these settings, if it can act in `layout`. It has no learner yet.
+    pub(crate) fn trainer(&self, layout: &Layout) -> Result<Box<dyn Trainer>> {
+        let (name, action) = (self.algorithm(), layout.action());
+        if !self.entry.actions.fit(action) {
+            let fitting = REGISTRY.iter().filter(|entry| entry.actions.fit(action));
+            let fitting: Vec<_> = fitting.map(|entry| entry.name).collect();
+            return Err(invalid!(
+                "{name} needs the action space {}, but this one is {}; use {}",
+                self.entry.actions,
+                layout.spaces().action,
+                fitting.join(" or ")
+            ));
+        }
+        let mut trainer = (self.entry.trainer)();
+        self.configure(&mut *trainer)?;
+        trainer.unused(action).iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
+        Ok(trainer)
+    }
+
+    pub(crate) fn configure(&self, trainer: &mut dyn Trainer) -> Result<()> {
+        let config = Value::Object(self.values.clone());
+        trainer.configure(&config).map_err(|error| invalid!("{}: {error}", self.algorithm()))
+    }
+
+    fn check_values(&self) -> Result<()> {
+        self.values.iter().try_for_each(|(key, value)| self.checked(key, value).map(drop))
+    }
+
+    /// The key as it is spelled here, and the value as its type.
+    fn checked(&self, key: &str, value: &Value) -> Result<(String, Value)> {
+        let setting = self.described.iter().find(|setting| same_name(&setting.name, key));
+        let setting = setting.ok_or_else(|| names::unknown_setting(self, key))?;
+        Ok((setting.name.clone(), setting.coerce(value)?))
+    }
+
+    fn presets(&self) -> Result<toml::Table> {
+        self.entry.presets.parse().map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))
+    }
+}

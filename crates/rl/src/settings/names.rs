@@ -1,0 +1,52 @@
+//! Names as people type them, and advice when one is unknown.
+
+use super::Settings;
+use crate::algo::REGISTRY;
+use crate::{Error, error::invalid};
+
+/// What to use in place of keywords that people bring from other libraries.
+const ELSEWHERE: &[(&str, &str)] = &[
+    ("policy_kwargs", "set net_arch and activation directly"),
+    ("activation_fn", "use activation"),
+    ("verbose", "in Python, pass progress=True to learn"),
+    ("tensorboard_log", "a run directory (--out, or out= in Python) holds TensorBoard events"),
+    ("total_timesteps", "use steps"),
+    ("num_envs", "use n_envs"),
+    ("num_steps", "use n_steps"),
+    ("lr", "use learning_rate"),
+];
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().map(|c| if c == '-' { '_' } else { c.to_ascii_lowercase() })
+}
+
+/// Case, and hyphens for underscores, make no difference.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    folded(a).eq(folded(b))
+}
+
+/// Advice on an unknown name: the closest of `valid`, and all of them if they are few.
+pub fn nearest<'a>(unknown: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let (valid, unknown): (Vec<_>, String) = (valid.into_iter().collect(), folded(unknown).collect());
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown, &folded(name).collect::<String>());
+    let closest = valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let all = valid.join(", ");
+    match closest {
+        Some(name) if valid.len() > 8 => format!("the nearest is {name}"),
+        Some(name) if likeness(name) > 0.7 => format!("the nearest is {name} (there are {all})"),
+        _ => format!("there are {all}"),
+    }
+}
+
+pub(super) fn unknown_setting(settings: &Settings, key: &str) -> Error {
+    let algorithm = settings.algorithm();
+    let has_it = |other: &Settings| other.values.keys().any(|name| same_name(name, key));
+    let others = REGISTRY.iter().filter(|entry| has_it(&Settings::defaults(**entry)));
+    let others: Vec<_> = others.map(|entry| entry.name).collect();
+    let advice = match ELSEWHERE.iter().find(|(name, _)| same_name(name, key)) {
+        Some((_, advice)) => (*advice).to_owned(),
+        None if !others.is_empty() => format!("it belongs to {}", others.join(", ")),
+        None => nearest(key, settings.values.keys().map(String::as_str)),
+    };
+    invalid!("{algorithm} has no setting {key:?}; {advice}. `kestrel config {algorithm}` lists them all")
+}

@@ -1,0 +1,101 @@
+//! What each setting is, read from its config's JSON schema.
+
+use serde_json::{Map, Value};
+
+/// One key of an algorithm's config.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// The key.
+    pub name: String,
+    /// Its doc comment, on one line.
+    pub doc: String,
+    /// The type of its values.
+    pub kind: ValueKind,
+    /// The word for having no value, `none` or `auto`, if it may have none.
+    pub null: Option<String>,
+    /// Its default.
+    pub default: Value,
+    pub(super) min: Option<f64>,
+    pub(super) above: Option<f64>,
+    pub(super) max: Option<f64>,
+    pub(super) fixed: Fixed,
+}
+
+/// The type of a setting.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ValueKind {
+    /// True or false.
+    Switch,
+    /// A whole number from 0.
+    Count,
+    /// A finite number.
+    Number,
+    /// One of some words.
+    Choice(Vec<String>),
+    /// Any text.
+    Text,
+    /// A list of another kind. The setting's range is each item's.
+    List(Box<ValueKind>),
+    /// Named values of any type.
+    Table,
+}
+
+/// When a setting cannot change.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Fixed {
+    Never,
+    /// It can when a checkpoint is loaded.
+    WhileRunning,
+    Always,
+}
+
+impl Setting {
+    /// Whether `Agent::set` can change it.
+    pub fn is_live(&self) -> bool {
+        self.fixed == Fixed::Never
+    }
+}
+
+/// The settings, in the order of `defaults`.
+pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Setting> {
+    let describe = |(name, default): (&String, &Value)| {
+        let schema = &schema["properties"][name];
+        let ranged = schema.get("items").unwrap_or(schema);
+        let doc = schema["description"].as_str().unwrap_or_default();
+        Setting {
+            name: name.clone(),
+            doc: doc.split_whitespace().collect::<Vec<_>>().join(" "),
+            kind: kind(schema),
+            null: has_type(schema, "null").then(|| schema["null"].as_str().unwrap_or("none").into()),
+            default: default.clone(),
+            min: ranged["minimum"].as_f64(),
+            above: ranged["exclusiveMinimum"].as_f64(),
+            max: ranged["maximum"].as_f64(),
+            fixed: match schema["fixed"] {
+                Value::Null => Fixed::Never,
+                Value::String(_) => Fixed::WhileRunning,
+                _ => Fixed::Always,
+            },
+        }
+    };
+    defaults.iter().map(describe).collect()
+}
+
+fn has_type(schema: &Value, name: &str) -> bool {
+    schema["type"] == name || schema["type"].as_array().is_some_and(|all| all.contains(&name.into()))
+}
+
+fn kind(schema: &Value) -> ValueKind {
+    if let Some(options) = schema["oneOf"].as_array().or(schema["enum"].as_array()) {
+        let words = options.iter().filter_map(|option| option.get("const").unwrap_or(option).as_str());
+        return ValueKind::Choice(words.map(str::to_owned).collect());
+    }
+    match ["boolean", "integer", "number", "string", "array"].map(|name| has_type(schema, name)) {
+        [true, ..] => ValueKind::Switch,
+        [_, true, ..] => ValueKind::Count,
+        [_, _, true, ..] => ValueKind::Number,
+        [.., true, _] => ValueKind::Text,
+        [.., true] => ValueKind::List(Box::new(kind(&schema["items"]))),
+        _ => ValueKind::Table,
+    }
+}

@@ -1,0 +1,187 @@
+//! The state visitor. Whatever holds training state shows it once, and files, `parameters` and
+//! copies are written once on top.
+
+use std::io::{self, Read};
+
+use kestrel_nn::{Block, Optimizer, Stack};
+use safetensors::Dtype;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Something that a checkpoint saves and restores.
+pub trait State {
+    /// Shows each part to `visitor`, which may read or replace it.
+    fn visit(&mut self, visitor: &mut Visitor);
+}
+
+/// Walks a [`State`], and names each part by its path.
+pub struct Visitor<'a> {
+    path: String,
+    each: &'a mut dyn FnMut(&str, Item),
+}
+
+pub(crate) enum Item<'a> {
+    /// Numbers whose shape follows from the settings.
+    Tensor(&'a [usize], Numbers<'a>),
+    /// Numbers that grow with experience.
+    Column(&'a mut dyn Column),
+    Value(&'a mut dyn Json),
+}
+
+pub(crate) enum Numbers<'a> {
+    F32(&'a mut [f32]),
+    F64(&'a mut [f64]),
+}
+
+/// Calls `each` with the path and the content of every part of `state`.
+pub(crate) fn walk(state: &mut dyn State, mut each: impl FnMut(&str, Item)) {
+    state.visit(&mut Visitor { path: String::new(), each: &mut each });
+}
+
+impl Visitor<'_> {
+    /// A part with parts of its own, such as a network or an optimiser.
+    pub fn part(&mut self, name: &str, state: &mut dyn State) {
+        self.under(name, |visitor| state.visit(visitor));
+    }
+
+    /// A small value, such as a counter or a random stream.
+    pub fn value(&mut self, name: &str, value: &mut (impl Serialize + DeserializeOwned)) {
+        self.item(name, Item::Value(value));
+    }
+
+    pub(crate) fn column(&mut self, name: &str, column: &mut dyn Column) {
+        self.item(name, Item::Column(column));
+    }
+
+    pub(crate) fn statistic(&mut self, name: &str, values: &mut [f64]) {
+        self.item(name, Item::Tensor(&[values.len()], Numbers::F64(values)));
+    }
+
+    fn tensor(&mut self, name: &str, shape: &[usize], values: &mut [f32]) {
+        self.item(name, Item::Tensor(shape, Numbers::F32(values)));
+    }
+
+    fn item(&mut self, name: &str, item: Item) {
+        self.under(name, |visitor| (visitor.each)(&visitor.path, item));
+    }
+
+    fn under(&mut self, name: &str, visit: impl FnOnce(&mut Self)) {
+        let len = self.path.len();
+        self.path.extend([if len == 0 { "" } else { "." }, name]);
+        visit(self);
+        self.path.truncate(len);
+    }
+}
+
+impl State for Block {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.update(|name, shape, values| visitor.tensor(name, shape, values));
+    }
+}
+
+impl State for Stack {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.block().clone().visit(visitor);
+    }
+}
+
+impl State for Optimizer {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.value("steps", self.steps_mut());
+        self.update_moments(|name, shape, values| visitor.tensor(name, shape, values));
+    }
+}
+
+impl<T: State, const N: usize> State for [T; N] {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.iter_mut().enumerate().for_each(|(i, part)| visitor.part(&i.to_string(), part));
+    }
+}
+
+impl Numbers<'_> {
+    pub(crate) fn dtype(&self) -> Dtype {
+        if matches!(self, Self::F32(_)) { Dtype::F32 } else { Dtype::F64 }
+    }
+
+    pub(crate) fn bytes(&mut self) -> &mut [u8] {
+        match self {
+            Self::F32(values) => bytemuck::cast_slice_mut(values),
+            Self::F64(values) => bytemuck::cast_slice_mut(values),
+        }
+    }
+
+    pub(crate) fn to_vec(&self) -> Vec<f64> {
+        match self {
+            Self::F32(values) => values.iter().map(|&x| x.into()).collect(),
+            Self::F64(values) => values.to_vec(),
+        }
+    }
+
+    pub(crate) fn set(&mut self, new: &[f64]) {
+        match self {
+            Self::F32(values) => values.iter_mut().zip(new).for_each(|(x, &new)| *x = new as f32),
+            Self::F64(values) => values.copy_from_slice(new),
+        }
+    }
+}
+
+pub(crate) trait Json {
+    fn get(&self) -> serde_json::Result<Value>;
+    fn set(&mut self, value: &Value) -> serde_json::Result<()>;
+}
+
+impl<T: Serialize + DeserializeOwned> Json for T {
+    fn get(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(self)
+    }
+
+    fn set(&mut self, value: &Value) -> serde_json::Result<()> {
+        T::deserialize(value).map(|value| *self = value)
+    }
+}
+
+pub(crate) trait Column {
+    fn dtype(&self) -> Dtype;
+    fn bytes(&self) -> &[u8];
+    /// Replaces the contents with `len` values.
+    fn read(&mut self, len: usize, from: &mut dyn Read) -> io::Result<()>;
+}
+
+macro_rules! column {
+    ($($type:ty: $dtype:ident),*) => {$(
+        impl Column for Vec<$type> {
+            fn dtype(&self) -> Dtype {
+                Dtype::$dtype
+            }
+
+            fn bytes(&self) -> &[u8] {
+                bytemuck::cast_slice(self)
+            }
+
+            fn read(&mut self, len: usize, from: &mut dyn Read) -> io::Result<()> {
+                self.resize(len, Default::default());
+                from.read_exact(bytemuck::cast_slice_mut(self))
+            }
+        }
+    )*};
+}
+column!(f32: F32, f64: F64, u32: U32, u8: U8);
+
+impl Column for Vec<bool> {
+    fn dtype(&self) -> Dtype {
+        Dtype::BOOL
+    }
+
+    fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+
+    fn read(&mut self, len: usize, from: &mut dyn Read) -> io::Result<()> {
+        let mut bytes = Vec::<u8>::new();
+        Column::read(&mut bytes, len, from)?;
+        self.clear();
+        self.extend(bytes.iter().map(|&byte| byte != 0));
+        Ok(())
+    }
+}

@@ -1,0 +1,223 @@
+//! Policies and checkpoints on disk: safetensors files, streamed, checksummed and replaced whole.
+//!
+//! The metadata has one key, so its bytes have one order. The last tensor is the CRC-32C of every
+//! byte before it.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use crc32c::{Crc32cReader, Crc32cWriter};
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::state::{Item, State, walk};
+use crate::{Error, Result};
+
+const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");
+
+const KEY: &str = "kestrel";
+const CHECKSUM: &str = "crc32c";
+const VERSION: u64 = 1;
+const MAX_HEADER: u64 = 100_000_000;
+
+/// A checkpoint holds all that a policy does, under the same names.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Policy,
+    Checkpoint,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    format: Format,
+    format_version: u64,
+    kestrel_version: String,
+    values: Map<String, Value>,
+}
+
+/// Writes a file under another name first, so that `path` is always either the old or the new.
+pub(crate) fn write_whole(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(".partial");
+    let attempt = || {
+        let folder = path.parent().filter(|folder| folder != &Path::new(""));
+        folder.map_or(Ok(()), fs::create_dir_all)?;
+        let mut file = BufWriter::new(File::create(&draft)?);
+        write(&mut file)?;
+        file.into_inner()?.sync_all()?;
+        fs::rename(&draft, path)
+    };
+    attempt().map_err(|error| {
+        // The first error is the one to report.
+        let _ = fs::remove_file(&draft);
+        Error::unwritable(path)(error)
+    })
+}
+
+pub(crate) fn write(path: &Path, format: Format, state: &mut dyn State) -> Result<()> {
+    write_whole(path, |file| {
+        let header = header(format, state)?;
+        let mut file = Crc32cWriter::new(file);
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        let mut result = file.write_all(&header);
+        walk(state, |_, item| match item {
+            _ if result.is_err() => {}
+            Item::Tensor(_, mut numbers) => result = file.write_all(numbers.bytes()),
+            Item::Column(column) => result = file.write_all(column.bytes()),
+            Item::Value(_) => {}
+        });
+        result?;
+        file.write_all(&file.crc32c().to_le_bytes())
+    })
+}
+
+fn header(format: Format, state: &mut dyn State) -> io::Result<Vec<u8>> {
+    let (mut tensors, mut values, mut end) = (Vec::new(), Vec::new(), 0);
+    let mut place = |name: &str, dtype: Dtype, shape: Vec<usize>| {
+        let start = end;
+        end += shape.iter().product::<usize>() * dtype.bitsize() / 8;
+        tensors.push((name.to_owned(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
+    };
+    walk(state, |name, item| match item {
+        Item::Tensor(shape, numbers) => place(name, numbers.dtype(), shape.to_vec()),
+        Item::Column(column) => {
+            let len = column.bytes().len() * 8 / column.dtype().bitsize();
+            place(name, column.dtype(), vec![len]);
+        }
+        Item::Value(value) => values.push(value.get().map(|value| (name.to_owned(), value))),
+    });
+    place(CHECKSUM, Dtype::U32, vec![1]);
+
+    let contents = Contents {
+        format,
+        format_version: VERSION,
+        kestrel_version: env!("CARGO_PKG_VERSION").to_owned(),
+        values: values.into_iter().collect::<serde_json::Result<_>>()?,
+    };
+    let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(&contents)?)]);
+    let metadata = Metadata::new(Some(metadata), tensors).map_err(io::Error::other)?;
+    let mut header = serde_json::to_vec(&metadata)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    if header.len() as u64 > MAX_HEADER {
+        return Err(io::Error::other("its description passes the format's limit of 100 MB"));
+    }
+    Ok(header)
+}
+
+/// An open file whose checksum has been verified.
+pub(crate) struct TensorFile {
+    path: PathBuf,
+    file: File,
+    data_start: u64,
+    metadata: Metadata,
+    contents: Contents,
+}
+
+impl TensorFile {
+    /// Opens `path`, or its file `in_run` if it is a run directory.
+    pub(crate) fn open(path: &Path, in_run: &str) -> Result<Self> {
+        let path = if path.is_dir() { path.join(in_run) } else { path.to_owned() };
+        Self::verify(&path).map_err(|cause| Error::unreadable(&path, cause))
+    }
+
+    fn verify(path: &Path) -> io::Result<Self> {
+        let foreign = || io::Error::other("this is not a Kestrel policy or checkpoint");
+        let damaged = |how| io::Error::other(format!("the file is damaged ({how}); use a backup"));
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        let mut reader = Crc32cReader::new(BufReader::with_capacity(1 << 16, &file));
+        let mut len = [0; 8];
+        reader.read_exact(&mut len).map_err(|_| foreign())?;
+        let len = u64::from_le_bytes(len);
+        if len > MAX_HEADER {
+            return Err(foreign());
+        } else if 8 + len > size {
+            return Err(damaged("it is cut short"));
+        }
+        let mut header = vec![0; len as usize];
+        reader.read_exact(&mut header)?;
+        let metadata: Metadata = serde_json::from_slice(&header).map_err(|_| foreign())?;
+        let contents = metadata.metadata().as_ref().and_then(|map| map.get(KEY));
+        let contents: Value = serde_json::from_str(contents.ok_or_else(foreign)?)?;
+        if contents["format_version"].as_u64() > Some(VERSION) {
+            let writer = contents["kestrel_version"].as_str().unwrap_or("a newer release");
+            return Err(io::Error::other(format!("its format is newer; install Kestrel {writer}")));
+        }
+
+        let data = metadata.data_len() as u64;
+        if data < 4 || data != size - 8 - len {
+            return Err(damaged("it is cut short or too long"));
+        }
+        io::copy(&mut (&mut reader).take(data - 4), &mut io::sink())?;
+        let (actual, mut expected) = (reader.crc32c(), [0; 4]);
+        reader.read_exact(&mut expected)?;
+        if actual != u32::from_le_bytes(expected) {
+            return Err(damaged("its checksum is wrong"));
+        }
+        let contents = Contents::deserialize(contents)?;
+        Ok(Self { path: path.to_owned(), file, data_start: 8 + len, metadata, contents })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.contents.format
+    }
+
+    pub(crate) fn data_len(&self) -> usize {
+        self.metadata.data_len()
+    }
+
+    pub(crate) fn error(&self, cause: impl ToString) -> Error {
+        Error::unreadable(&self.path, cause)
+    }
+
+    pub(crate) fn value<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let value = self.contents.values.get(name).unwrap_or(&Value::Null);
+        T::deserialize(value).map_err(|error| self.error(format!("{name}: {error}")))
+    }
+
+    /// Replaces every part of `state` with the file's.
+    pub(crate) fn restore(&self, state: &mut dyn State) -> Result<()> {
+        let mut result = Ok(());
+        walk(state, |name, item| {
+            if result.is_ok() {
+                result = self.read(name, item).map_err(|e| self.error(format!("{name}: {e}")));
+            }
+        });
+        result
+    }
+
+    fn read(&self, name: &str, item: Item) -> io::Result<()> {
+        let missing = || io::Error::other("it is missing, or has another type or shape");
+        let mut file = &self.file;
+        let mut seek = |fits: &dyn Fn(&TensorInfo) -> bool| {
+            let info = self.metadata.info(name).filter(|info| fits(info)).ok_or_else(missing)?;
+            file.seek(SeekFrom::Start(self.data_start + info.data_offsets.0 as u64)).map(|_| info)
+        };
+        match item {
+            Item::Tensor(shape, mut numbers) => {
+                seek(&|info| info.dtype == numbers.dtype() && info.shape == shape)?;
+                file.read_exact(numbers.bytes())
+            }
+            Item::Column(column) => {
+                let info = seek(&|info| info.dtype == column.dtype() && info.shape.len() == 1)?;
+                column.read(info.shape[0], &mut file)
+            }
+            Item::Value(value) => {
+                Ok(value.set(self.contents.values.get(name).ok_or_else(missing)?)?)
+            }
+        }
+    }
+}
