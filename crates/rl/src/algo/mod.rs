@@ -84,7 +84,8 @@ pub enum Actions {
 }
 
 impl Actions {
-    pub(crate) fn fit(self, action: &ActionLayout) -> bool {
+    /// Whether these actions are among them.
+    pub fn fit(self, action: &ActionLayout) -> bool {
         match self {
             Self::Any => true,
             Self::Discrete => QNetwork::fits(action),

@@ -41,7 +41,7 @@ pub struct Settings {
 pub enum Preset<'a> {
     /// The one tuned for this environment, if there is one.
     For(&'a str),
-    /// The one of this name: `reference`, or an environment's.
+    /// The one of this name: `reference`, an environment's, or `none`.
     Named(&'a str),
 }
 
@@ -106,6 +106,7 @@ impl Settings {
                 self.preset = Some(name.clone());
             }
             (_, Preset::For(_)) => {}
+            _ if same_name(wanted, "none") => {}
             (_, Preset::Named(_)) => {
                 let names = presets.keys().map(String::as_str).chain(["none"]);
                 let (algorithm, advice) = (self.algorithm(), nearest(wanted, names));

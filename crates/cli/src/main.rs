@@ -1,0 +1,27 @@
+//! The `kestrel` command, with the built-in environments alone.
+
+use std::process::{Command, ExitCode};
+
+use kestrel_rl::host::nearest;
+use kestrel_rl::{Envs, Error, Result};
+
+struct RustOnly;
+
+impl kestrel_cli::Host for RustOnly {
+    fn envs(&self, name: &str) -> Result<Envs> {
+        let advice = nearest(name, kestrel_env::tasks::ALL.iter().map(|task| task.name));
+        Err(Error::Invalid(format!(
+            "there is no built-in environment {name:?}; {advice}. Gymnasium's environments need \
+             the `kestrel` command of the Python package: run `pip install kestrel-rl`, or \
+             `pip install .` in a checkout"
+        )))
+    }
+
+    fn command(&self) -> Command {
+        Command::new(std::env::current_exe().unwrap_or_else(|_| "kestrel".into()))
+    }
+}
+
+fn main() -> ExitCode {
+    kestrel_cli::run(std::env::args_os().skip(1).collect(), &RustOnly).into()
+}
