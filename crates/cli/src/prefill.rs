@@ -60,7 +60,7 @@ impl Arrays {
     ) -> io::Result<Vec<Observation>> {
         let mut all = vec![Observation::default(); self.rows.unwrap_or(0)];
         self.for_leaves(name, space, &mut |row, leaf, values| match leaf.is_image() {
-            true => all[row].extend_pixels(&values.iter().map(|&x| x as u8).collect::<Vec<_>>()),
+            true => all[row].extend_pixels(values.iter().map(|&x| x as u8)),
             false => all[row].extend(values.iter().copied()),
         })?;
         if self.zip.index_for_name(&format!("{masks}.npy")).is_some() {

@@ -39,8 +39,8 @@ impl Observation {
     }
 
     /// Appends the bytes of an image.
-    pub fn extend_pixels(&mut self, pixels: &[u8]) {
-        self.pixels.extend_from_slice(pixels);
+    pub fn extend_pixels(&mut self, pixels: impl IntoIterator<Item = u8>) {
+        self.pixels.extend(pixels);
     }
 
     /// Says which actions are allowed: an entry for each option of each discrete choice, then two

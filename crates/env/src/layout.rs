@@ -43,6 +43,12 @@ struct Part {
     is_quantity: bool,
 }
 
+#[derive(Clone, Debug)]
+enum MaskPart {
+    Values(Range<usize>),
+    Pixels(Range<usize>),
+}
+
 /// How the values of some [`Spaces`] map to what an agent sees and does.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -52,8 +58,8 @@ pub struct Layout {
     parts: Vec<Part>,
     images: Vec<Image>,
     values: usize,
-    /// Where the action mask lies among the values, if the observation holds it.
-    mask_values: Option<Range<usize>>,
+    /// The leaves of the action mask, if the observation holds it.
+    mask_parts: Vec<MaskPart>,
 }
 
 impl Layout {
@@ -61,20 +67,21 @@ impl Layout {
     pub fn new(spaces: Spaces) -> Result<Self> {
         let action = ActionLayout::new(&spaces.action)?;
         let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
-        let (mut parts, mut images, mut values, mut mask_values) = (vec![], vec![], 0, None);
+        let (mut parts, mut images, mut values, mut mask_parts) = (vec![], vec![], 0, vec![]);
+        let mut mask_size = 0;
         let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
         for (name, leaf) in spaces.observation.leaves("observation")? {
+            let is_mask = name.starts_with(MASK_LEAF) && shape.mask > 0;
+            mask_size += if is_mask { leaf.size() } else { 0 };
             if leaf.is_image() {
                 let max = if leaf.dtype() == DType::Bool { 1.0 } else { 255.0 };
-                images.push(Image { range: next(&mut shape.pixels, leaf.size()), max });
+                let range = next(&mut shape.pixels, leaf.size());
+                mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
+                images.push(Image { range, max });
                 continue;
             }
             let values = next(&mut values, leaf.size());
-            let is_mask = name == MASK_LEAF && shape.mask > 0;
-            if is_mask && leaf.size() != shape.mask {
-                return Err(action.wrong_mask_size(&name, leaf.size()));
-            }
-            mask_values = mask_values.or(is_mask.then(|| values.clone()));
+            mask_parts.extend(is_mask.then(|| MaskPart::Values(values.clone())));
             let choices: Vec<_> = match leaf.kind() {
                 Kind::Box | Kind::MultiBinary => Vec::new(),
                 _ => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
@@ -84,13 +91,16 @@ impl Layout {
             let features = next(&mut shape.vector, width);
             parts.push(Part { name, values, features, choices, is_quantity });
         }
+        if !mask_parts.is_empty() && mask_size != shape.mask {
+            return Err(action.wrong_mask_size(MASK_LEAF, mask_size));
+        }
         if !(1..=MAX_FEATURES).contains(&(shape.vector + shape.pixels)) {
             let features = shape.vector + shape.pixels;
             return Err(invalid!(
                 "the observation has {features} features; use 1 to {MAX_FEATURES}"
             ));
         }
-        Ok(Self { spaces, action, shape, parts, images, values, mask_values })
+        Ok(Self { spaces, action, shape, parts, images, values, mask_parts })
     }
 
     /// The spaces.
@@ -117,7 +127,7 @@ impl Layout {
 
     /// Whether the observation itself holds the action mask.
     pub fn holds_mask(&self) -> bool {
-        self.mask_values.is_some()
+        !self.mask_parts.is_empty()
     }
 
     /// The features that are quantities, as opposed to switches and one-hot choices.
@@ -150,17 +160,22 @@ impl Layout {
             part.encode(&obs.values()[part.values.clone()], &mut vector[part.features.clone()])?;
         }
         pixels.copy_from_slice(obs.pixels());
-        match (obs.action_mask(), &self.mask_values) {
-            (Some(given), _) if given.len() == mask.len() => mask.copy_from_slice(given),
-            (Some(given), _) => {
-                return Err(self.action.wrong_mask_size("the action mask", given.len()));
+        match obs.action_mask() {
+            Some(given) if given.len() == mask.len() => mask.copy_from_slice(given),
+            Some(given) => return Err(self.action.wrong_mask_size("the action mask", given.len())),
+            None if self.holds_mask() => {
+                let mut entries = mask.iter_mut();
+                let mut set = |on| entries.next().into_iter().for_each(|entry| *entry = on);
+                for part in self.mask_parts.iter().cloned() {
+                    match part {
+                        MaskPart::Values(at) => {
+                            obs.values()[at].iter().for_each(|&x| set(x != 0.0))
+                        }
+                        MaskPart::Pixels(at) => obs.pixels()[at].iter().for_each(|&x| set(x != 0)),
+                    }
+                }
             }
-            (None, Some(range)) => {
-                mask.iter_mut()
-                    .zip(&obs.values()[range.clone()])
-                    .for_each(|(on, &x)| *on = x != 0.0);
-            }
-            (None, None) => {
+            None => {
                 mask.fill(true);
                 return Ok(());
             }
@@ -223,7 +238,7 @@ mod tests {
         let space = Space::dict([("z", Space::unbounded(2)), ("a", inner)]);
         let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
         let mut obs = Observation::from([0.5, 7.0, -1.0, 1.0, 2.0]);
-        obs.extend_pixels(&[9, 200]);
+        obs.extend_pixels([9, 200]);
         obs.set_action_mask([false, true]);
 
         let out = encoded(&layout, &obs, false).unwrap();

@@ -99,10 +99,16 @@ impl Store {
             let slot = self.vacate();
             let newest = std::mem::replace(&mut self.newest[first_env + row], NONE);
             let before = (newest != NONE && !step.first[row]).then_some(newest as usize);
-            let shared = before.filter(|&t| self.pool.row(self.next_obs[t] as usize) == obs.row(row));
+            let (vector, pixels, mask) = obs.row(row);
+            let shared = before.filter(|&t| {
+                let kept = self.pool.row(self.next_obs[t] as usize);
+                (kept.0, kept.1) == (vector, pixels)
+            });
             self.obs[slot] = match shared {
                 Some(before) => {
                     self.successor[before] = slot as u32;
+                    // A caller may know a state's mask only once it has to act there.
+                    self.pool.row_mut(self.next_obs[before] as usize).2.copy_from_slice(mask);
                     self.next_obs[before]
                 }
                 None => self.keep(obs, row),

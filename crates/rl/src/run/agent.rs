@@ -76,7 +76,7 @@ impl Agent {
             }
             envs => {
                 let mut factory = envs.into_factory()?;
-                envs::adapt(&mut settings, Some(&*factory))?;
+                envs::adapt(&mut settings, Some(&mut factory))?;
                 let envs = factory.make(Purpose::Training, &settings.run()?)?;
                 let layout = envs.layout().clone();
                 (Some(factory), Some(envs), layout)
@@ -181,7 +181,7 @@ impl Agent {
             settings.set(key.as_ref(), value)?;
         }
         settings.refuse_changes(&self.core.settings, Fixed::WhileRunning)?;
-        envs::adapt(&mut settings, self.factory.as_deref())?;
+        envs::adapt(&mut settings, self.factory.as_mut())?;
         check_stop_rules(&settings)?;
         self.core.check_rollout_shape(&settings)?;
         self.core.pin_schedule(&mut settings);
@@ -237,7 +237,7 @@ impl Agent {
         if let Some(other) = other {
             return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
         }
-        let is_shared = self.factory.as_ref().is_some_and(|factory| factory.existing().is_some());
+        let is_shared = self.factory.as_ref().is_some_and(|factory| factory.is_shared());
         let envs = if is_shared {
             self.abandon_episodes();
             self.make_envs()?;
@@ -255,19 +255,20 @@ impl Agent {
         result
     }
 
-    /// Makes training start new episodes, because something else has used its environments.
-    #[doc(hidden)]
-    pub fn abandon_episodes(&mut self) {
+    fn abandon_episodes(&mut self) {
         if self.ledger.driver == Driver::Agent {
             self.ledger.driver = Driver::Nobody;
         }
     }
 
-    /// Lets go of the environments and the run directory. Environments are made again if needed.
-    #[doc(hidden)]
-    pub fn release(&mut self) {
+    /// Brings the run directory up to date and lets go of it, and of the environments, which are
+    /// made again if they are needed.
+    pub fn close(&mut self) -> Result<()> {
+        self.close_row()?;
+        self.write_checkpoint()?;
         self.abandon_episodes();
         (self.envs, self.eval_envs, self.recorder) = (None, None, None);
+        Ok(())
     }
 
     pub(super) fn make_envs(&mut self) -> Result<()> {

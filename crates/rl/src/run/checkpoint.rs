@@ -86,6 +86,11 @@ impl Checkpoint {
         self.about.env.as_deref()
     }
 
+    /// The name of its algorithm.
+    pub fn algorithm(&self) -> &str {
+        &self.about.algo
+    }
+
     /// The environment steps that it has had.
     pub fn steps(&self) -> u64 {
         self.about.steps
@@ -101,7 +106,7 @@ impl Checkpoint {
         let Self { file, about, stored, mut settings } = self;
         settings.refuse_changes(&stored, Fixed::Always)?;
         let own = || about.env.as_deref().filter(|name| builtin(name).is_some()).map(Envs::from);
-        let factory = match envs.or_else(own) {
+        let mut factory = match envs.or_else(own) {
             Some(Envs(Source::Spaces(spaces))) => check_spaces(&about.spaces, &spaces).map(|()| None),
             envs => envs.map(Envs::into_factory).transpose(),
         }?;
@@ -110,7 +115,7 @@ impl Checkpoint {
         if name != about.env && !settings.is_chosen("env_kwargs") {
             settings.resolve("env_kwargs", serde_json::Map::new());
         }
-        envs::adapt(&mut settings, factory.as_deref())?;
+        envs::adapt(&mut settings, factory.as_mut())?;
         let is_same = |key| settings.get(key) == stored.get(key);
         let is_same_env = name == about.env && is_same("env_kwargs");
         let is_own = is_same_env && name.is_some();

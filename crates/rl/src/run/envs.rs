@@ -34,9 +34,14 @@ pub trait Factory: Send {
     /// A batch.
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>>;
 
-    /// The number of environments, if they exist already. Evaluation then has to share them.
-    fn existing(&self) -> Option<usize> {
-        None
+    /// The number of environments in a batch, if that is not free to choose.
+    fn count(&mut self, _run: &Run) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Whether it has but one batch, which evaluation then shares with training.
+    fn is_shared(&self) -> bool {
+        false
     }
 
     /// The settings that would have no effect on it, each with the reason.
@@ -96,7 +101,7 @@ pub fn builtin(name: &str) -> Option<&'static Task> {
 }
 
 /// Fits `settings` to where the environments come from, and refuses those that have no effect.
-pub(super) fn adapt(settings: &mut Settings, factory: Option<&dyn Factory>) -> Result<()> {
+pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factory>>) -> Result<()> {
     let Some(factory) = factory else {
         let keys = ["env_kwargs", "workers", "log_info", "max_seconds"].into_iter();
         let keys = keys.chain(["stop_at_return", "stop_patience"]);
@@ -105,8 +110,9 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&dyn Factory>) -> R
             .try_for_each(|key| settings.refuse_unused(key, "the agent has no environment to run"));
     };
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
-    let wanted = settings.run()?.n_envs;
-    let Some(count) = factory.existing().filter(|&count| count != wanted) else { return Ok(()) };
+    let run = settings.run()?;
+    let wanted = run.n_envs;
+    let Some(count) = factory.count(&run)?.filter(|&count| count != wanted) else { return Ok(()) };
     if settings.is_chosen("n_envs") {
         return Err(invalid!(
             "n_envs is {wanted}, but the environment given holds {count}; pass a name or a \

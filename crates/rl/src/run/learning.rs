@@ -2,7 +2,7 @@
 //! borrowed, so its caller may save, evaluate or change the agent.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::agent::Driver;
 use super::evaluation::{TICK, seeds};
@@ -19,6 +19,8 @@ pub struct Learning {
     pub final_evaluation: bool,
     /// The latest evaluation.
     pub evaluation: Option<Evaluation>,
+    /// How long it trains before it comes back with nothing to tell.
+    pub tick: Duration,
     target: u64,
     started: Instant,
     ticked: Instant,
@@ -105,6 +107,7 @@ impl Agent {
             events: false,
             final_evaluation: self.recorder.is_some() && self.eval_interval() > 0,
             evaluation: None,
+            tick: TICK,
             target,
             started: Instant::now(),
             ticked: Instant::now(),
@@ -117,12 +120,13 @@ impl Agent {
     #[doc(hidden)]
     pub fn advance(&mut self, learning: &mut Learning, poll: Poll) -> Result<Turn> {
         let mut clock = Instant::now();
+        let mut has_worked = false;
         loop {
             let is_between_rounds = self.core.books.due == 0 || learning.stop.is_some();
             if is_between_rounds && let Some(event) = learning.queue.pop_front() {
                 return Ok(Turn::Event(event));
             }
-            if clock - learning.ticked >= TICK {
+            if has_worked && clock - learning.ticked >= learning.tick {
                 learning.ticked = clock;
                 let seconds = (clock - learning.started).as_secs_f64();
                 if self.core.run.max_seconds.is_some_and(|limit| seconds >= limit) {
@@ -143,6 +147,7 @@ impl Agent {
                 None if is_between_rounds => self.step_envs(learning)?,
                 None => self.update_once(learning)?,
             }
+            has_worked = true;
             let before = std::mem::replace(&mut clock, Instant::now());
             self.ledger.train_seconds += (clock - before).as_secs_f64();
         }

@@ -113,12 +113,12 @@ impl Agent {
         for (row, transition) in transitions.iter().enumerate() {
             transition.write(layout, step, row)?;
             let range = row * size..(row + 1) * size;
+            let Some(ours) = actions.get(range.clone()) else { continue };
+            let ((vector, pixels, mask), given) = (offered.obs.row(row), step.obs.row_mut(row));
             let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * a.abs();
-            let is_ours = |ours: &[f64]| ours.iter().zip(transition.action).all(is_close);
-            if actions.get(range.clone()).is_some_and(is_ours)
-                && offered.obs.row(row).0 == step.obs.row(row).0
-            {
+            if (vector, pixels) == (given.0, given.1) && ours.iter().zip(transition.action).all(is_close) {
                 step.action[range.clone()].copy_from_slice(&offered.samples[range]);
+                given.2.copy_from_slice(mask);
             }
         }
         std::mem::swap(step, &mut ledger.step);
@@ -131,15 +131,16 @@ impl Agent {
     /// Takes the gradient steps that the settings make due, and returns their number. With replay
     /// and no step since the last call, it takes `gradient_steps` more on what is stored.
     pub fn update(&mut self) -> Result<u64> {
-        self.plan_updates();
-        let before = self.updates();
-        while self.update_for_a_moment()? {}
+        let (before, mut is_due) = (self.updates(), self.plan_updates());
+        while is_due {
+            is_due = self.update_for_a_moment()?;
+        }
         Ok(self.updates() - before)
     }
 
-    /// The start of [`Agent::update`].
+    /// The start of [`Agent::update`]. Returns whether any is due.
     #[doc(hidden)]
-    pub fn plan_updates(&mut self) {
+    pub fn plan_updates(&mut self) -> bool {
         let is_offline = !std::mem::take(&mut self.ledger.offered.has_observed);
         let (is_warm, books) = (self.core.is_warm(), &mut self.core.books);
         match self.core.trainer.data() {
@@ -155,6 +156,7 @@ impl Agent {
             }
             _ => {}
         }
+        self.core.books.due > 0
     }
 
     /// The rest of it, a piece at a time. Returns whether more is due.

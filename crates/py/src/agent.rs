@@ -1,0 +1,242 @@
+//! The agent, method by method. Settings and history cross as JSON.
+
+use std::path::PathBuf;
+
+use kestrel_rl::{DType, Parameter, Preset, Settings};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use serde_json::{Map, Value, json};
+
+use crate::arrays::{Numbers, array, shown};
+use crate::envs::envs;
+use crate::errors::{check_signals, input_error, raised};
+use crate::learning::{Hooks, learn};
+use crate::policy::{self, About, Scores, scores};
+use crate::shared::Shared;
+use crate::transitions::{Given, Transitions};
+use crate::values::python_actions;
+
+fn parsed(settings: &str) -> PyResult<Map<String, Value>> {
+    serde_json::from_str(settings)
+        .map_err(|error| input_error!("the settings cannot be read: {error}"))
+}
+
+pub(crate) fn set_all(settings: &mut Settings, changes: &str) -> PyResult<()> {
+    let mut changes = parsed(changes)?.into_iter();
+    changes.try_for_each(|(key, value)| settings.set(&key, value).map(drop)).map_err(raised)
+}
+
+#[pyclass(module = "kestrel_rl._native")]
+pub(crate) struct Checkpoint(Option<kestrel_rl::Checkpoint>);
+
+#[pymethods]
+impl Checkpoint {
+    #[new]
+    fn open(py: Python, path: PathBuf) -> PyResult<Self> {
+        Ok(Self(Some(py.detach(|| kestrel_rl::Checkpoint::open(path)).map_err(raised)?)))
+    }
+
+    fn env_name(&self) -> Option<&str> {
+        self.0.as_ref()?.env_name()
+    }
+
+    fn load(&mut self, py: Python, env: Option<&Bound<PyAny>>, settings: &str) -> PyResult<Agent> {
+        let mut checkpoint = self.0.take().expect("the package loads it once");
+        set_all(checkpoint.settings(), settings)?;
+        let envs = env.map(envs).transpose()?;
+        Ok(Agent(Shared::new(py.detach(|| checkpoint.load(envs)).map_err(raised)?)))
+    }
+}
+
+#[pyclass(frozen, module = "kestrel_rl._native")]
+pub(crate) struct Agent(Shared<kestrel_rl::Agent>);
+
+impl Agent {
+    /// Does long work while other threads run.
+    fn detached<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut kestrel_rl::Agent) -> kestrel_rl::Result<T> + Send,
+    ) -> PyResult<T> {
+        let agent = &mut *self.0.hold(py)?;
+        py.detach(|| work(agent)).map_err(raised)
+    }
+}
+
+#[pymethods]
+impl Agent {
+    #[new]
+    fn new(
+        algo: &str,
+        env: &Bound<PyAny>,
+        preset: &str,
+        config: Option<PathBuf>,
+        changes: &str,
+        weights: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let (envs, mut settings) = (envs(env)?, Settings::new(algo).map_err(raised)?);
+        let preset = if preset == "auto" {
+            envs.name().map(Preset::For)
+        } else {
+            Some(Preset::Named(preset))
+        };
+        preset.map(|preset| settings.apply(preset)).transpose().map_err(raised)?;
+        config.map(|path| settings.read(path)).transpose().map_err(raised)?;
+        set_all(&mut settings, changes)?;
+        let agent = match weights {
+            Some(path) => kestrel_rl::Agent::from_weights(path, settings, envs),
+            None => kestrel_rl::Agent::new(settings, envs),
+        };
+        Ok(Self(Shared::new(agent.map_err(raised)?)))
+    }
+
+    fn about(&self, py: Python) -> PyResult<About> {
+        Ok(policy::about(self.0.hold(py)?.policy()))
+    }
+
+    fn counts(&self, py: Python) -> PyResult<(u64, u64)> {
+        self.0.hold(py).map(|agent| (agent.steps(), agent.updates()))
+    }
+
+    fn settings(&self, py: Python) -> PyResult<(String, Option<String>)> {
+        let agent = self.0.hold(py)?;
+        let settings = agent.settings();
+        let pair = |key: &String| (key.clone(), json!(settings.get(key)));
+        let values: Map<_, _> =
+            settings.described().iter().map(|setting| pair(&setting.name)).collect();
+        Ok((Value::from(values).to_string(), settings.preset().map(str::to_owned)))
+    }
+
+    fn set(&self, py: Python, changes: &str) -> PyResult<()> {
+        self.0.hold(py)?.set(parsed(changes)?).map_err(raised)
+    }
+
+    fn learn(
+        &self,
+        py: Python,
+        steps: u64,
+        on_event: Option<&Bound<PyAny>>,
+        on_progress: Option<&Bound<PyAny>>,
+        has_python_envs: bool,
+    ) -> PyResult<String> {
+        let reason = learn(py, &self.0, steps, Hooks { on_event, on_progress, has_python_envs })?;
+        Ok(json!(reason).as_str().unwrap_or_default().to_owned())
+    }
+
+    fn predict<'py>(
+        &self,
+        obs: &Bound<'py, PyAny>,
+        deterministic: bool,
+        masks: &Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        policy::predict(self.0.hold(obs.py())?.policy(), obs, deterministic, masks)
+    }
+
+    fn inspect<'py>(
+        &self,
+        obs: &Bound<'py, PyAny>,
+        masks: &Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        policy::inspect(self.0.hold(obs.py())?.policy(), obs, masks)
+    }
+
+    fn evaluate(
+        &self,
+        py: Python,
+        env: Option<&Bound<PyAny>>,
+        episodes: usize,
+        seed: Option<u64>,
+    ) -> PyResult<Scores> {
+        let other = env.map(envs).transpose()?;
+        scores(Ok(self.detached(py, |agent| {
+            agent.evaluate_polling(Some(episodes), seed, other, &mut check_signals)
+        })?))
+    }
+
+    fn act<'py>(
+        &self,
+        obs: &Bound<'py, PyAny>,
+        masks: &Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, mut agent) = (obs.py(), self.0.hold(obs.py())?);
+        let (obs, rows) = policy::read(agent.policy(), obs, masks)?;
+        policy::warn_if_unmasked(agent.policy(), masks)?;
+        let actions = agent.act_batch(&obs).map_err(raised)?.to_vec();
+        python_actions(py, &agent.policy().spaces().action, &actions, rows)
+    }
+
+    fn observe(&self, py: Python, given: Given) -> PyResult<()> {
+        let mut agent = self.0.hold(py)?;
+        let transitions = Transitions::read(&given, agent.policy().spaces())?;
+        agent.observe_batch(&transitions.borrowed()).map_err(raised)
+    }
+
+    fn add_transitions(&self, py: Python, given: Given) -> PyResult<()> {
+        let transitions = Transitions::read(&given, self.0.hold(py)?.policy().spaces())?;
+        self.detached(py, |agent| agent.add_transitions(&transitions.borrowed()))
+    }
+
+    fn update(&self, py: Python) -> PyResult<u64> {
+        let before = self.counts(py)?.1;
+        let mut is_due = self.0.hold(py)?.plan_updates();
+        while is_due {
+            is_due = self.detached(py, kestrel_rl::Agent::update_for_a_moment)?;
+            py.check_signals()?;
+        }
+        Ok(self.counts(py)?.1 - before)
+    }
+
+    fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let dict = PyDict::new(py);
+        for parameter in self.0.hold(py)?.parameters() {
+            let dtype = if parameter.is_statistic() { DType::Float64 } else { DType::Float32 };
+            dict.set_item(
+                parameter.name,
+                array(py, dtype, &parameter.shape, parameter.values.into_iter())?,
+            )?;
+        }
+        Ok(dict)
+    }
+
+    fn set_parameters(&self, py: Python, given: Vec<(String, Bound<PyAny>)>) -> PyResult<()> {
+        let read = |(name, values): (String, Bound<PyAny>)| {
+            let mut numbers = Numbers::default();
+            match numbers.read(&values) {
+                true => Ok(Parameter::new(name, &numbers.shape, numbers.values)),
+                false => {
+                    Err(input_error!("{name} is {}; give an array of numbers", shown(&values)))
+                }
+            }
+        };
+        let parameters: Vec<_> = given.into_iter().map(read).collect::<PyResult<_>>()?;
+        self.0.hold(py)?.set_parameters(&parameters).map_err(raised)
+    }
+
+    fn log(&self, py: Python, name: &str, value: f64) -> PyResult<()> {
+        self.0.hold(py)?.log(name, value).map_err(raised)
+    }
+
+    fn history(&self, py: Python) -> PyResult<String> {
+        Ok(json!(self.0.hold(py)?.history()).to_string())
+    }
+
+    fn take_warnings(&self, py: Python) -> PyResult<Vec<String>> {
+        Ok(self.0.hold(py)?.take_warnings())
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        self.detached(py, |agent| agent.save(path))
+    }
+
+    fn save_policy(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        self.detached(py, |agent| agent.policy().save(path))
+    }
+
+    fn record_to(&self, py: Python, dir: PathBuf) -> PyResult<()> {
+        self.detached(py, |agent| agent.record_to(dir))
+    }
+
+    fn close(&self, py: Python) -> PyResult<()> {
+        self.detached(py, kestrel_rl::Agent::close)
+    }
+}

@@ -1,0 +1,76 @@
+//! The `kestrel` command, with Gymnasium's environments beside the built-in ones.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use kestrel_rl::host::{builtin, nearest};
+use kestrel_rl::{Envs, Error, Result};
+use pyo3::prelude::*;
+
+use crate::envs::envs;
+use crate::errors::refused;
+
+struct Package {
+    /// The words that start the command again.
+    program: Vec<OsString>,
+    /// From a name to its `Source`.
+    source: Py<PyAny>,
+}
+
+impl kestrel_cli::Host for Package {
+    fn envs(&self, name: &str) -> Result<Envs> {
+        Python::attach(|py| {
+            let source = self.source.bind(py).call1((name,));
+            source.and_then(|source| envs(&source)).map_err(|error| refused(py, error))
+        })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]);
+        command
+    }
+
+    fn describe(&self, error: &Error) -> String {
+        let exception =
+            if let Error::Env(own) = error { own.downcast_ref::<PyErr>() } else { None };
+        let traceback = exception.and_then(|exception| {
+            Python::attach(|py| {
+                let exception = exception.clone_ref(py).into_value(py);
+                let lines =
+                    py.import("traceback")?.call_method1("format_exception", (exception,))?;
+                lines.extract::<Vec<String>>()
+            })
+            .ok()
+        });
+        match traceback {
+            Some(lines) => format!("the environment failed\n{}", lines.concat().trim_end()),
+            None => error.to_string(),
+        }
+    }
+}
+
+#[pyfunction]
+pub(crate) fn main(
+    arguments: Vec<OsString>,
+    program: Vec<OsString>,
+    source: Py<PyAny>,
+    py: Python,
+) -> u8 {
+    py.detach(|| kestrel_cli::run(arguments, &Package { program, source }))
+}
+
+#[pyfunction]
+pub(crate) fn is_builtin(name: &str) -> bool {
+    builtin(name).is_some()
+}
+
+#[pyfunction]
+pub(crate) fn nearest_builtin(name: &str) -> String {
+    nearest(name, kestrel_env::tasks::ALL.iter().map(|task| task.name))
+}
+
+#[pyfunction]
+pub(crate) fn imports_module(name: &str) -> bool {
+    kestrel_cli::imports_module(name)
+}

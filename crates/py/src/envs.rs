@@ -1,0 +1,192 @@
+//! Python's environments behind the Rust traits. `_sources.py` and `_batches.py` are the other end.
+
+use kestrel_env::{Error as EnvError, Layout, Step, VecEnv};
+use kestrel_rl::config::Run;
+use kestrel_rl::host::{Factory, Purpose};
+use kestrel_rl::{Envs, Outcome, Result, Spaces};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::arrays::{Numbers, shown};
+use crate::errors::{input_error, refused};
+use crate::masks;
+use crate::values::{Reader, Rows, python_actions};
+
+/// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
+pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
+    if let Ok(name) = given.extract::<&str>() {
+        return Ok(name.into());
+    } else if let Ok((spaces,)) = given.extract::<(String,)>() {
+        return Ok(parse_spaces(&spaces)?.into());
+    }
+    Ok(Envs::from_factory(Source {
+        name: given.getattr("name")?.extract()?,
+        is_shared: given.getattr("is_shared")?.extract()?,
+        object: given.clone().unbind(),
+    }))
+}
+
+fn parse_spaces(json: &str) -> PyResult<Spaces> {
+    serde_json::from_str(json).map_err(|error| input_error!("these spaces cannot be used: {error}"))
+}
+
+struct Source {
+    object: Py<PyAny>,
+    name: Option<String>,
+    is_shared: bool,
+}
+
+impl Factory for Source {
+    fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
+        Python::attach(|py| {
+            let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
+            let arguments = (purpose == Purpose::Training, run.n_envs, run.workers, kwargs);
+            let make = || {
+                let object = self.object.bind(py).call_method1("make", arguments)?;
+                let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;
+                Ok((spaces, object.getattr("count")?.extract()?, Closing(object.unbind())))
+            };
+            let (spaces, count, object) = make().map_err(|error| refused(py, error))?;
+            let (layout, reader) = (Layout::new(spaces)?, Reader::default());
+            Ok(Box::new(Batch { object, layout, count, reader, number: Numbers::default() }) as _)
+        })
+    }
+
+    fn count(&mut self, run: &Run) -> Result<Option<usize>> {
+        Python::attach(|py| {
+            let count = self.object.bind(py).call_method1("count", (run.workers,));
+            count.and_then(|count| count.extract()).map_err(|error| refused(py, error))
+        })
+    }
+
+    fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    fn unused(&self) -> Vec<(&'static str, &'static str)> {
+        let kwargs = ("env_kwargs", "the environment is not given by name");
+        let workers = ("workers", "workers need a name or a function to make environments from");
+        self.name
+            .is_none()
+            .then_some(kwargs)
+            .into_iter()
+            .chain(self.is_shared.then_some(workers))
+            .collect()
+    }
+}
+
+struct Closing(Py<PyAny>);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        Python::try_attach(|py| {
+            // An agent may be dropped while an exception is on its way up.
+            let pending = PyErr::take(py);
+            if let Err(error) = self.0.call_method0(py, "close") {
+                error.write_unraisable(py, None);
+            }
+            pending.into_iter().for_each(|pending| pending.restore(py));
+        });
+    }
+}
+
+struct Batch {
+    object: Closing,
+    layout: Layout,
+    count: usize,
+    reader: Reader,
+    number: Numbers,
+}
+
+fn failed(exception: PyErr) -> EnvError {
+    EnvError::Failed(Box::new(exception))
+}
+
+impl VecEnv for Batch {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn reset(&mut self, seeds: &[u64], step: &mut Step) -> kestrel_env::Result<()> {
+        Python::attach(|py| {
+            let records = self.object.0.bind(py).call_method1("reset", (seeds,));
+            self.take_all(&records.map_err(failed)?, step)
+        })
+    }
+
+    fn step(&mut self, actions: &[f64], step: &mut Step) -> kestrel_env::Result<()> {
+        Python::attach(|py| {
+            let (space, rows) =
+                (&self.layout.spaces().action, actions.chunks(self.layout.action().size()));
+            let actions = rows.map(|action| python_actions(py, space, action, Rows::One));
+            let actions: Vec<_> = actions.collect::<PyResult<_>>().map_err(failed)?;
+            let records =
+                self.object.0.bind(py).call_method1(intern!(py, "step"), (actions, step.restarts));
+            self.take_all(&records.map_err(failed)?, step)
+        })
+    }
+}
+
+impl Batch {
+    /// Each record is copied before the next is asked for, so an environment may reuse its buffers.
+    fn take_all(&mut self, records: &Bound<PyAny>, step: &mut Step) -> kestrel_env::Result<()> {
+        records.try_iter().map_err(failed)?.try_for_each(|record| {
+            let record = record.map_err(failed)?;
+            self.take(&record, step)
+                .map_err(|error| EnvError::Invalid(error.value(record.py()).to_string()))
+        })
+    }
+
+    /// A start is `(row, obs, mask)`. A transition adds `reward, terminated, truncated, info`.
+    fn take(&mut self, record: &Bound<PyAny>, step: &mut Step) -> PyResult<()> {
+        let (record, spaces) = (record.cast::<PyTuple>()?, self.layout.spaces());
+        let row = record.get_item(0)?.extract()?;
+        self.reader.observations(
+            "observation",
+            &spaces.observation,
+            &record.get_item(1)?,
+            Some(Rows::One),
+        )?;
+        masks::attach(&mut self.reader.read, &spaces.action, &record.get_item(2)?)?;
+        let (obs, refusal) = (&self.reader.read[0], |error| input_error!("{error}"));
+        if record.len() == 3 {
+            return step.start(&self.layout, row, obs).map_err(refusal);
+        }
+
+        let mut number = |name: &dyn std::fmt::Display, object: &Bound<PyAny>| match (
+            self.number.read(object),
+            &self.number.values[..],
+        ) {
+            (true, &[x]) => Ok(x),
+            _ => Err(input_error!("{name} is {}; it must be one number", shown(object))),
+        };
+        let reward = number(&"the reward", &record.get_item(3)?)?;
+        let mut flag = |name: &str, index| {
+            let flag = record.get_item(index)?;
+            flag.is_truthy().or_else(|_| number(&name, &flag).map(|x| x != 0.0))
+        };
+        let mut outcome =
+            Outcome::new(reward, flag("terminated", 4)?).truncated(flag("truncated", 5)?);
+        let info = record.get_item(6)?.cast_into::<PyDict>()?;
+        // Where `cost` is no plain number, the environment means something else by it.
+        let cost = info.get_item(intern!(record.py(), "cost"))?;
+        outcome.cost =
+            cost.and_then(|cost| number(&"", &cost).ok()).filter(|x| (*x as f32).is_finite());
+        let (keys, values) = step.info_mut(row);
+        for (key, value) in keys.iter().zip(values) {
+            let given = info.get_item(key)?.filter(|given| !given.is_none());
+            *value =
+                given.map(|given| number(&format_args!("info[{key:?}]"), &given)).transpose()?;
+        }
+        step.finish(&self.layout, row, obs, outcome).map_err(refusal)
+    }
+}

@@ -1,0 +1,48 @@
+//! Errors as exceptions, and exceptions carried through Rust as they are.
+
+use kestrel_rl::Error;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError};
+use pyo3::prelude::*;
+
+pyo3::import_exception!(kestrel_rl._errors, InputError);
+pyo3::import_exception!(kestrel_rl._errors, DivergedError);
+pyo3::import_exception!(kestrel_rl._errors, KestrelWarning);
+
+pub(crate) fn raised(error: Error) -> PyErr {
+    let text = error.to_string();
+    match error {
+        Error::Env(own) => {
+            own.downcast().map_or_else(|_| PyRuntimeError::new_err(text), |own| *own)
+        }
+        Error::Unwritable { source, .. } => match source.raw_os_error() {
+            Some(number) => PyOSError::new_err((number, text)),
+            None => PyOSError::new_err(text),
+        },
+        Error::Diverged { .. } => DivergedError::new_err(text),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => InputError::new_err(text),
+    }
+}
+
+/// An exception that [`raised`] gives back.
+pub(crate) fn carried(exception: PyErr) -> Error {
+    Error::Env(Box::new(exception))
+}
+
+/// The same, except that the package's own refusal is bad input.
+pub(crate) fn refused(py: Python, exception: PyErr) -> Error {
+    match exception.is_instance_of::<InputError>(py) {
+        true => Error::Invalid(exception.value(py).to_string()),
+        false => carried(exception),
+    }
+}
+
+/// Lets Ctrl-C end long work.
+pub(crate) fn check_signals() -> kestrel_rl::Result<()> {
+    Python::attach(|py| py.check_signals()).map_err(carried)
+}
+
+macro_rules! input_error {
+    ($($text:tt)*) => { $crate::errors::InputError::new_err(format!($($text)*)) };
+}
+pub(crate) use input_error;

@@ -1,0 +1,87 @@
+//! `learn`: the training loop in slices, between which callbacks and signal handlers run.
+
+use std::time::{Duration, Instant};
+
+use kestrel_cli::progress::Meter;
+use kestrel_rl::host::{Progress, Turn};
+use kestrel_rl::{Agent, EventKind, StopReason};
+use pyo3::prelude::*;
+
+use crate::errors::{carried, check_signals, raised};
+use crate::shared::Shared;
+
+/// As long as Python lets one thread run.
+const SLICE: Duration = Duration::from_millis(5);
+const REDRAW: Duration = Duration::from_millis(200);
+/// Taking the interpreter back from a busy thread costs a whole slice. So while the work between
+/// two steps of a Python environment is shorter than this, the interpreter is kept, and other
+/// threads get their turns during the environment's code.
+const NOT_WORTH_A_RELEASE: f64 = 250e-6;
+
+pub(crate) struct Hooks<'a, 'py> {
+    /// `(kind, steps, env, metrics) -> whether to go on`
+    pub(crate) on_event: Option<&'a Bound<'py, PyAny>>,
+    /// `(fraction, text)`
+    pub(crate) on_progress: Option<&'a Bound<'py, PyAny>>,
+    pub(crate) has_python_envs: bool,
+}
+
+pub(crate) fn learn(
+    py: Python,
+    shared: &Shared<Agent>,
+    steps: u64,
+    hooks: Hooks,
+) -> PyResult<StopReason> {
+    let (mut learning, mut progress) = {
+        let agent = &mut *shared.hold(py)?;
+        (agent.begin(steps).map_err(raised)?, agent.progress())
+    };
+    learning.events = hooks.on_event.is_some();
+    if hooks.has_python_envs {
+        learning.tick = SLICE;
+    }
+    let meter = Meter::new(progress.steps, progress.steps + steps);
+    let draw = |progress: Progress| match hooks.on_progress {
+        Some(draw) => draw.call1((meter.fraction(progress), meter.describe(progress))).map(drop),
+        None => Ok(()),
+    };
+    let (mut drawn, mut keeps_interpreter) = (Instant::now(), false);
+    let mut turns = || loop {
+        let turn = {
+            let agent = &mut *shared.hold(py).map_err(carried)?;
+            let mut advance = || agent.advance(&mut learning, &mut check_signals);
+            let turn = if keeps_interpreter { advance() } else { py.detach(advance) }?;
+            let before = std::mem::replace(&mut progress, agent.progress());
+            let ours = |at: Progress| at.train_seconds - at.env_seconds;
+            let limit = NOT_WORTH_A_RELEASE * (progress.steps - before.steps) as f64;
+            keeps_interpreter = hooks.has_python_envs && ours(progress) - ours(before) < limit;
+            turn
+        };
+        match (turn, hooks.on_event) {
+            (Turn::Done(reason), _) => return Ok(reason),
+            (Turn::Event(event), Some(callback)) => {
+                let kind = match event.kind {
+                    EventKind::Episode => "episode",
+                    EventKind::Update => "update",
+                    _ => "evaluation",
+                };
+                let answer = callback.call1((kind, event.steps, event.env, event.metrics));
+                if !answer.and_then(|answer| answer.is_truthy()).map_err(carried)? {
+                    return Ok(StopReason::Callback);
+                }
+            }
+            _ => {}
+        }
+        py.check_signals().map_err(carried)?;
+        if drawn.elapsed() >= REDRAW {
+            drawn = Instant::now();
+            draw(progress).map_err(carried)?;
+        }
+    };
+    let outcome = turns();
+    let reason = {
+        let agent = &mut *shared.hold(py)?;
+        py.detach(|| agent.finish(outcome)).map_err(raised)?
+    };
+    draw(progress).map(|()| reason)
+}

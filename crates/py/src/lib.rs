@@ -1,0 +1,29 @@
+//! `kestrel_rl._native`: translates between the Python package and the Rust crates.
+
+mod agent;
+mod arrays;
+mod command;
+mod envs;
+mod errors;
+mod learning;
+mod masks;
+mod policy;
+mod registry;
+mod shared;
+mod transitions;
+mod values;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::agent::{Agent, Checkpoint};
+    #[pymodule_export]
+    use crate::command::{imports_module, is_builtin, main, nearest_builtin};
+    #[pymodule_export]
+    use crate::policy::{Policy, evaluate_rule};
+    #[pymodule_export]
+    use crate::registry::{algorithm_name, parse_count, registry};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

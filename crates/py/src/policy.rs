@@ -1,0 +1,158 @@
+//! Acting and scoring, for a policy alone or within an agent.
+
+use std::path::PathBuf;
+
+use kestrel_rl::host::Trial;
+use kestrel_rl::{DType, Evaluation, Observation, Ppo, Settings, Space, Spaces};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::agent::set_all;
+use crate::arrays::array;
+use crate::envs::envs;
+use crate::errors::{KestrelWarning, check_signals, raised};
+use crate::masks;
+use crate::shared::Shared;
+use crate::values::{Reader, Rows, python_actions, python_observation};
+
+/// Batches of more rows are worth letting other threads run.
+const LONG: usize = 64;
+
+/// Returns, lengths, and the number of episodes that were cut short.
+pub(crate) type Scores = (Vec<f64>, Vec<u64>, usize);
+
+pub(crate) fn scores(evaluation: kestrel_rl::Result<Evaluation>) -> PyResult<Scores> {
+    evaluation.map(|scores| (scores.returns, scores.lengths, scores.unfinished)).map_err(raised)
+}
+
+/// Observations with their masks, and how many there are.
+pub(crate) fn read(
+    policy: &kestrel_rl::Policy,
+    obs: &Bound<PyAny>,
+    masks: &Bound<PyAny>,
+) -> PyResult<(Vec<Observation>, Rows)> {
+    let (mut reader, spaces) = (Reader::default(), policy.spaces());
+    let rows = reader.observations("observation", &spaces.observation, obs, None)?;
+    masks::attach(&mut reader.read, &spaces.action, masks)?;
+    Ok((reader.read, rows))
+}
+
+pub(crate) fn warn_if_unmasked(policy: &kestrel_rl::Policy, masks: &Bound<PyAny>) -> PyResult<()> {
+    if masks.is_none() && policy.expects_masks() {
+        let text =
+            c"training had action masks, so without action_masks= the action may be forbidden";
+        PyErr::warn(masks.py(), &masks.py().get_type::<KestrelWarning>(), text, 2)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn predict<'py>(
+    policy: &mut kestrel_rl::Policy,
+    obs: &Bound<'py, PyAny>,
+    deterministic: bool,
+    masks: &Bound<PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, (obs, rows)) = (obs.py(), read(policy, obs, masks)?);
+    warn_if_unmasked(policy, masks)?;
+    let mut decide = || policy.predict_batch(&obs, deterministic).map(<[f64]>::to_vec);
+    let actions = if rows.count() > LONG { py.detach(decide) } else { decide() }.map_err(raised)?;
+    python_actions(py, &policy.spaces().action, &actions, rows)
+}
+
+pub(crate) fn inspect<'py>(
+    policy: &mut kestrel_rl::Policy,
+    obs: &Bound<'py, PyAny>,
+    masks: &Bound<PyAny>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, (obs, rows)) = (obs.py(), read(policy, obs, masks)?);
+    let (seen, dict) = (policy.inspect(&obs).map_err(raised)?, PyDict::new(py));
+    let action =
+        if let Space::Leaf(leaf) = &policy.spaces().action { Some(leaf.shape()) } else { None };
+    let parts = [
+        ("q", seen.q, None),
+        ("value", seen.value, Some(&[][..])),
+        ("probs", seen.probs, None),
+        ("mean", seen.mean, action),
+        ("std", seen.std, action),
+    ];
+    for (name, values, shape) in parts.into_iter().filter(|(_, values, _)| !values.is_empty()) {
+        let shape = rows.of(shape.unwrap_or(&[values.len() / rows.count()]));
+        dict.set_item(name, array(py, DType::Float64, &shape, values.into_iter())?.get_item(())?)?;
+    }
+    Ok(dict)
+}
+
+/// The algorithm, the environment's name, the steps and the spaces as JSON.
+pub(crate) type About = (String, Option<String>, u64, String);
+
+pub(crate) fn about(policy: &kestrel_rl::Policy) -> About {
+    let (env, spaces) = (policy.env_name().map(str::to_owned), serde_json::json!(policy.spaces()));
+    (policy.algorithm().to_owned(), env, policy.steps(), spaces.to_string())
+}
+
+#[pyclass(frozen, module = "kestrel_rl._native")]
+pub(crate) struct Policy(Shared<kestrel_rl::Policy>);
+
+#[pymethods]
+impl Policy {
+    #[new]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        Ok(Self(Shared::new(py.detach(|| kestrel_rl::Policy::load(path)).map_err(raised)?)))
+    }
+
+    fn about(&self, py: Python) -> PyResult<About> {
+        Ok(about(&*self.0.hold(py)?))
+    }
+
+    fn predict<'py>(
+        &self,
+        obs: &Bound<'py, PyAny>,
+        deterministic: bool,
+        masks: &Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        predict(&mut *self.0.hold(obs.py())?, obs, deterministic, masks)
+    }
+
+    fn inspect<'py>(
+        &self,
+        obs: &Bound<'py, PyAny>,
+        masks: &Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        inspect(&mut *self.0.hold(obs.py())?, obs, masks)
+    }
+
+    fn evaluate(&self, env: &Bound<PyAny>, episodes: usize, seed: Option<u64>) -> PyResult<Scores> {
+        let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
+        scores(env.py().detach(|| {
+            let run = policy.run()?;
+            Trial::new(&run, Some(episodes), seed)?.of_policy(
+                policy,
+                envs,
+                &run,
+                &mut check_signals,
+            )
+        }))
+    }
+}
+
+/// Scores `rule(obs, mask)`.
+#[pyfunction]
+pub(crate) fn evaluate_rule(
+    rule: &Bound<PyAny>,
+    env: &Bound<PyAny>,
+    episodes: usize,
+    seed: Option<u64>,
+    settings: &str,
+) -> PyResult<Scores> {
+    let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::from(Ppo::default()));
+    set_all(&mut base, settings)?;
+    let run = base.run().map_err(raised)?;
+    let act = |spaces: &Spaces, obs: &Observation| {
+        let action =
+            rule.call1((python_observation(py, &spaces.observation, obs)?, obs.action_mask()))?;
+        reader.actions("the function's action", &spaces.action, &action, Rows::One)?;
+        Ok(reader.read[0].values().to_vec())
+    };
+    let trial = Trial::new(&run, Some(episodes), seed).map_err(raised)?;
+    scores(trial.of_rule(act, envs(env)?, &run, &mut check_signals))
+}

@@ -1,0 +1,63 @@
+//! What the package builds its classes, stubs and reference pages from.
+
+use kestrel_rl::Settings;
+use kestrel_rl::host::{REGISTRY, Setting, ValueKind};
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+use crate::errors::raised;
+
+/// Every algorithm with its settings, as JSON.
+#[pyfunction]
+pub(crate) fn registry() -> PyResult<String> {
+    let entries = REGISTRY.iter().map(|entry| {
+        let settings = Settings::new(entry.name)?;
+        Ok(json!({
+            "name": entry.name,
+            "class": entry.type_name(),
+            "about": entry.about,
+            "actions": entry.actions.to_string(),
+            "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),
+        }))
+    });
+    Ok(entries.collect::<kestrel_rl::Result<Value>>().map_err(raised)?.to_string())
+}
+
+fn describe(setting: &Setting) -> Value {
+    let null = setting.null.as_ref().map(|word| match word.as_str() {
+        "none" => " | None".to_owned(),
+        word => format!(" | Literal[{word:?}] | None"),
+    });
+    json!({
+        "name": setting.name,
+        "doc": setting.doc,
+        "allowed": setting.allowed(),
+        "default": setting.default,
+        "shown": setting.to_toml(&setting.default),
+        "annotation": annotation(&setting.kind) + &null.unwrap_or_default(),
+        "is_live": setting.is_live(),
+    })
+}
+
+fn annotation(kind: &ValueKind) -> String {
+    match kind {
+        ValueKind::Switch => "bool".into(),
+        ValueKind::Count => "int".into(),
+        ValueKind::Number => "float".into(),
+        ValueKind::Choice(words) => format!("Literal{words:?}"),
+        ValueKind::Text => "str".into(),
+        ValueKind::List(item) => format!("Sequence[{}]", annotation(item)),
+        ValueKind::Table => "Mapping[str, Any]".into(),
+    }
+}
+
+/// The registry's spelling of an algorithm's name.
+#[pyfunction]
+pub(crate) fn algorithm_name(name: &str) -> PyResult<&'static str> {
+    Ok(Settings::new(name).map_err(raised)?.algorithm())
+}
+
+#[pyfunction]
+pub(crate) fn parse_count(text: &str) -> Option<u64> {
+    kestrel_rl::host::parse_count(text)
+}

@@ -1,0 +1,66 @@
+//! One transition or a batch of them, as `observe` and `add_transitions` are given.
+
+use kestrel_rl::{Observation, Outcome, Spaces, Transition};
+use pyo3::prelude::*;
+
+use crate::arrays::{Numbers, shown};
+use crate::errors::input_error;
+use crate::masks;
+use crate::values::Reader;
+
+type Any<'py> = Bound<'py, PyAny>;
+
+/// `obs, action, reward, next_obs, terminated, truncated, action_masks, next_action_masks`
+pub(crate) type Given<'py> = [Any<'py>; 8];
+
+pub(crate) struct Transitions {
+    obs: Vec<Observation>,
+    actions: Vec<Observation>,
+    outcomes: Vec<Outcome>,
+    next_obs: Vec<Observation>,
+}
+
+impl Transitions {
+    pub(crate) fn read(given: &Given, spaces: &Spaces) -> PyResult<Self> {
+        let [seen, action, reward, seen_next, terminated, truncated, masks, next_masks] = given;
+        let [mut obs, mut actions, mut next_obs] = [(); 3].map(|()| Reader::default());
+        let rows = obs.observations("obs", &spaces.observation, seen, None)?;
+        actions.actions("the action", &spaces.action, action, rows)?;
+        next_obs.observations("next_obs", &spaces.observation, seen_next, Some(rows))?;
+        masks::attach(&mut obs.read, &spaces.action, masks)?;
+        masks::attach(&mut next_obs.read, &spaces.action, next_masks)?;
+
+        let count = rows.count();
+        let column = |name: &str, object: &Any, is_flag: bool| {
+            let mut numbers = Numbers::default();
+            let is_read = numbers.read(object);
+            if is_read && is_flag && numbers.shape.is_empty() {
+                numbers.values.resize(count, numbers.values[0]);
+            }
+            let are_flags = numbers.values.iter().all(|x| [0.0, 1.0].contains(x));
+            if !is_read || numbers.values.len() != count || (is_flag && !are_flags) {
+                let each = if is_flag { "true or false" } else { "a number" };
+                return Err(input_error!(
+                    "{name} is {}; give {each} for each of {count}",
+                    shown(object)
+                ));
+            }
+            Ok(numbers.values)
+        };
+        let rewards = column("the reward", reward, false)?;
+        let terminated = column("terminated", terminated, true)?;
+        let truncated = column("truncated", truncated, true)?;
+        let outcome = |i: usize| {
+            Outcome::new(rewards[i], terminated[i] == 1.0).truncated(truncated[i] == 1.0)
+        };
+        let outcomes = (0..count).map(outcome).collect();
+        Ok(Self { obs: obs.read, actions: actions.read, outcomes, next_obs: next_obs.read })
+    }
+
+    pub(crate) fn borrowed(&self) -> Vec<Transition<'_>> {
+        let Self { obs, actions, outcomes, next_obs } = self;
+        let transition =
+            |i: usize| Transition::new(&obs[i], actions[i].values(), outcomes[i], &next_obs[i]);
+        (0..obs.len()).map(transition).collect()
+    }
+}

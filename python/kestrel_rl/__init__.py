@@ -1,0 +1,36 @@
+"""Deep reinforcement learning that trains fast on a CPU.
+
+>>> import kestrel_rl as kr
+>>> agent = kr.PPO("CartPole-v1", seed=1).learn(50_000)
+>>> agent.evaluate().mean
+500.0
+"""
+
+from . import _algorithms
+from ._agent import Agent, Event
+from ._algorithms import *  # noqa: F403
+from ._errors import DivergedError, InputError, KestrelWarning, WorkerError
+from ._evaluation import Evaluation, evaluate
+from ._loading import load, make
+from ._native import VERSION
+from ._policy import Policy
+from ._spaces import Spaces
+
+__version__: str = VERSION
+del VERSION
+
+__all__ = [
+    "Agent",
+    "DivergedError",
+    "Evaluation",
+    "Event",
+    "InputError",
+    "KestrelWarning",
+    "Policy",
+    "Spaces",
+    "WorkerError",
+    "evaluate",
+    "load",
+    "make",
+]
+__all__ += _algorithms.__all__

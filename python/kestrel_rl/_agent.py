@@ -1,0 +1,253 @@
+"""An algorithm in training."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import Path, count, optional_count, settings_json
+from ._borrowed import Borrowed
+from ._errors import KestrelWarning
+from ._evaluation import Evaluation, scored
+from ._policy import Actor
+from ._progress import Progress
+from ._sources import Environment, Resolved, Source, resolve
+from ._spaces import Spaces
+
+Self = TypeVar("Self", bound="Agent")
+Kind = Literal["episode", "update", "evaluation"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """What a callback is given."""
+
+    kind: Kind
+    """What has ended: a training episode, a round of updates, or a scheduled evaluation."""
+    agent: Agent
+    steps: int
+    metrics: dict[str, float]
+    """Such as `episode/return`, `train/loss` or `eval/return_mean`."""
+    infos: list[dict[str, Any]]
+    """The `info` of each training environment's latest step."""
+    env_index: int | None
+    """Which of those environments ended its episode."""
+
+
+class Agent(Actor):
+    """The base of `PPO`, `SAC` and the others, which `make` and `load` also return."""
+
+    _algorithm: ClassVar[str]
+    _inner: _native.Agent
+    stopped_by: str | None
+    """Why `learn` last returned: `steps`, `callback`, or the name of the setting."""
+
+    def __init__(
+        self,
+        env: Environment | Spaces,
+        *,
+        preset: str | None = "auto",
+        config: Path | None = None,
+        out: Path | None = None,
+        **settings: Any,
+    ) -> None:
+        if not hasattr(self, "_algorithm"):
+            raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
+        source, changes = resolve(env), settings_json(settings)
+        native = _native.Agent(self._algorithm, source, preset or "none", config, changes, None)
+        self._adopt(native, source, out)
+
+    def _adopt(self, native: _native.Agent, source: Resolved | None, out: Path | None) -> None:
+        self._inner = native
+        self._source = source if isinstance(source, Source) else None
+        self._learning = threading.Lock()
+        self.stopped_by = None
+        if out is not None:
+            native.record_to(out)
+        self._warn(4)
+
+    def _warn(self, stacklevel: int = 3) -> None:
+        for text in self._inner.take_warnings():
+            warnings.warn(text, KestrelWarning, stacklevel=stacklevel)
+
+    def learn(
+        self: Self,
+        steps: int | float | None = None,
+        callback: Callable[[Event], object] | None = None,
+        progress: bool = False,
+    ) -> Self:
+        """Trains for `steps` more environment steps, by default the setting `steps`.
+
+        `callback` gets each `Event`. It may use the agent, and stops the run by returning False.
+        """
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback is {callback!r}; give a function that takes one event")
+        config = self.config
+        steps = count("steps", config["steps"] if steps is None else steps)
+        on_event = callback and functools.partial(self._tell, callback, config["n_envs"])
+        if not self._learning.acquire(blocking=False):
+            raise RuntimeError("the agent is learning already")
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._learning.release)
+            stack.callback(self._lend, Borrowed.put_down)
+            self._lend(Borrowed.pick_up)
+            bar = (
+                stack.enter_context(contextlib.closing(Progress(repr(self)))) if progress else None
+            )
+            self.stopped_by = self._inner.learn(steps, on_event, bar, self._source is not None)
+        self._warn()
+        return self
+
+    def _lend(self, move: Callable[[Borrowed], None]) -> None:
+        if self._source and isinstance(self._source.training, Borrowed):
+            move(self._source.training)
+
+    def _tell(
+        self,
+        callback: Callable[[Event], object],
+        n_envs: int,
+        kind: Kind,
+        steps: int,
+        env_index: int | None,
+        metrics: list[tuple[str, float]],
+    ) -> bool:
+        batch = self._source.training if self._source else None
+        infos = list(batch.infos) if batch else [{} for _ in range(n_envs)]
+        answer = callback(Event(kind, self, steps, dict(metrics), infos, env_index))
+        return answer is not False and answer is not np.False_
+
+    def evaluate(
+        self, episodes: int = 20, env: Environment | None = None, seed: int | None = None
+    ) -> Evaluation:
+        """Scores whole episodes without exploration, on its own environment or on `env`.
+
+        The same `seed`, by default 0, gives every agent and every rule the same episodes.
+        """
+        which = count("episodes", episodes), optional_count("seed", seed)
+        return scored(self._inner.evaluate(None if env is None else resolve(env), *which))
+
+    def act(self, obs: Any, action_masks: Any = None) -> Any:
+        """An action that explores as training does, for one observation or up to `n_envs`."""
+        return self._inner.act(obs, action_masks)
+
+    def observe(
+        self,
+        obs: Any,
+        action: Any,
+        reward: ArrayLike,
+        next_obs: Any,
+        terminated: ArrayLike,
+        truncated: ArrayLike,
+        *,
+        action_masks: Any = None,
+        next_action_masks: Any = None,
+    ) -> None:
+        """Takes in one step, or one of each environment. `action` is what was really done.
+
+        At an episode's end, `next_obs` is its final observation, not the one after a reset.
+        """
+        given = obs, action, reward, next_obs, terminated, truncated
+        self._inner.observe((*given, action_masks, next_action_masks))
+
+    def update(self) -> int:
+        """Takes the gradient steps that the settings make due, and returns their number.
+
+        With replay and no step since the last call, it takes `gradient_steps` on what is stored.
+        """
+        updates = self._inner.update()
+        self._warn()
+        return updates
+
+    def add_transitions(
+        self,
+        obs: Any,
+        actions: Any,
+        rewards: ArrayLike,
+        next_obs: Any,
+        terminated: ArrayLike,
+        truncated: ArrayLike,
+        *,
+        action_masks: Any = None,
+        next_action_masks: Any = None,
+    ) -> None:
+        """Adds logged transitions to replay, with a row for each, in the environment's units.
+
+        They count towards `learning_starts` and the normalisers, but are no steps.
+        """
+        given = obs, actions, rewards, next_obs, terminated, truncated
+        self._inner.add_transitions((*given, action_masks, next_action_masks))
+
+    def set(self, **settings: Any) -> None:
+        """Changes settings from here on, or none of them if one cannot change."""
+        self._inner.set(settings_json(settings))
+
+    def parameters(self) -> dict[str, NDArray[Any]]:
+        """A copy of every weight, and of the normalisers' statistics."""
+        return self._inner.parameters()
+
+    def set_parameters(self, parameters: Mapping[str, ArrayLike]) -> None:
+        """Replaces the parameters named, or none if one does not fit. Target networks follow."""
+        self._inner.set_parameters(list(dict(parameters).items()))
+
+    def log(self, name: str, value: float) -> None:
+        """Adds a number of your own to the metrics."""
+        self._inner.log(name, value)
+
+    def save(self, path: Path) -> None:
+        """Writes the whole training state to one file, which `load` and `Policy.load` read."""
+        self._inner.save(path)
+
+    def save_policy(self, path: Path) -> None:
+        """Writes only what is needed to act, for `Policy.load`."""
+        self._inner.save_policy(path)
+
+    def close(self) -> None:
+        """Brings its run directory up to date and lets go of it, and closes what it has made."""
+        self._inner.close()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """A copy of every setting. `none` and `auto` are None."""
+        return dict(json.loads(self._inner.settings()[0]))
+
+    @property
+    def preset(self) -> str | None:
+        """The name of the preset that was applied when it was made."""
+        return self._inner.settings()[1]
+
+    @property
+    def steps(self) -> int:
+        """The environment steps so far, summed over environments."""
+        return self._inner.counts()[0]
+
+    @property
+    def updates(self) -> int:
+        """The gradient steps so far."""
+        return self._inner.counts()[1]
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """The rows of metrics, each with `step`, `seconds` and the means since the row before."""
+        return list(json.loads(self._inner.history()))
+
+    def __repr__(self) -> str:
+        _, env, steps, _ = self._inner.about()
+        where = f" on {env}" if env else ""
+        preset = f", preset {self.preset}" if self.preset else ""
+        return f"<{type(self).__name__}{where}{preset}, after {steps:,} steps>"

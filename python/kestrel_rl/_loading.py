@@ -1,0 +1,48 @@
+"""Agents by name, and from files."""
+
+from typing import Any, Literal
+
+from . import _native
+from ._agent import Agent
+from ._arguments import Path, settings_json
+from ._errors import InputError
+from ._registry import CLASSES
+from ._sources import Environment, resolve, resolve_stored
+from ._spaces import Spaces
+
+
+def make(algorithm: str, env: "Environment | Spaces", **settings: Any) -> Agent:
+    """A new agent, by its algorithm's name. The keywords are those of the algorithm's class."""
+    return CLASSES[_native.algorithm_name(algorithm)](env, **settings)
+
+
+def load(
+    path: Path,
+    env: "Environment | Spaces | None" = None,
+    *,
+    keep: Literal["all", "weights"] = "all",
+    out: Path | None = None,
+    **settings: Any,
+) -> Agent:
+    """Reads a saved agent or a run directory.
+
+    `env` defaults to the environment that it was trained on, if that had a name which imports no
+    module. `predict` needs none. With `out` the run goes on in its own directory, or in a new one.
+
+    `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
+    policy file. It takes the keywords of a new agent, `preset` and `config` among them.
+    """
+    if keep == "all":
+        checkpoint = _native.Checkpoint(path)
+        source = resolve_stored(checkpoint.env_name()) if env is None else resolve(env)
+        native = checkpoint.load(source, settings_json(settings))
+    elif keep == "weights":
+        algorithm, name, _, spaces = _native.Policy(path).about()
+        source = (resolve_stored(name) or (spaces,)) if env is None else resolve(env)
+        preset, config = settings.pop("preset", "auto") or "none", settings.pop("config", None)
+        native = _native.Agent(algorithm, source, preset, config, settings_json(settings), path)
+    else:
+        raise InputError(f'keep is {keep!r}; use "all" or "weights"')
+    agent = Agent.__new__(CLASSES[native.about()[0]])
+    agent._adopt(native, source, out)
+    return agent

@@ -1,0 +1,89 @@
+"""What acts: a policy alone, or the one within an agent."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._arguments import Path, count, optional_count
+from ._errors import InputError
+from ._evaluation import Evaluation, scored
+from ._sources import Environment, resolve, resolve_stored
+from ._spaces import rebuild
+
+if TYPE_CHECKING:
+    from gymnasium import Space
+
+
+class Actor:
+    _inner: _native.Policy | _native.Agent
+
+    def predict(
+        self,
+        obs: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        """The action for one observation or a batch, and the state to pass to the next call.
+
+        As in Stable-Baselines3, a batch has a leading axis on every array. Unless `deterministic`,
+        actions are drawn as in training. A policy without memory has the state None.
+        """
+        return self._inner.predict(obs, bool(deterministic), action_masks), None
+
+    def inspect(self, obs: Any, action_masks: Any = None) -> dict[str, Any]:
+        """What the networks make of one observation or a batch, in the environment's units.
+
+        The keys are whichever apply of `q`, `value`, `probs`, `mean` and `std`.
+        """
+        return self._inner.inspect(obs, action_masks)
+
+    @property
+    def algorithm(self) -> str:
+        """The algorithm's name, such as `ppo`."""
+        return self._inner.about()[0]
+
+    @property
+    def observation_space(self) -> Space[Any]:
+        return rebuild(json.loads(self._inner.about()[3])["observation"])
+
+    @property
+    def action_space(self) -> Space[Any]:
+        return rebuild(json.loads(self._inner.about()[3])["action"])
+
+
+class Policy(Actor):
+    """A trained agent's networks, spaces and normalisers, without anything that learns."""
+
+    _inner: _native.Policy
+
+    def __init__(self) -> None:
+        raise TypeError("a Policy comes from Policy.load(path)")
+
+    @classmethod
+    def load(cls, path: Path) -> Policy:
+        """Reads a policy file, a saved agent, or the latest policy of a run directory."""
+        policy = cls.__new__(cls)
+        policy._inner = _native.Policy(path)
+        return policy
+
+    @property
+    def steps(self) -> int:
+        """The environment steps that it was trained for."""
+        return self._inner.about()[2]
+
+    def evaluate(
+        self, episodes: int = 20, env: Environment | None = None, seed: int | None = None
+    ) -> Evaluation:
+        """As `Agent.evaluate`."""
+        source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
+        if source is None:
+            raise InputError("the policy's environment has no name or imports a module; give env")
+        which = count("episodes", episodes), optional_count("seed", seed)
+        return scored(self._inner.evaluate(source, *which))
+
+    def __repr__(self) -> str:
+        return f"<Policy of {self.algorithm}, after {self.steps:,} steps>"

@@ -1,0 +1,60 @@
+"""A class for each algorithm, with a signature and a docstring that come from its Rust config."""
+
+import inspect
+import json
+import textwrap
+from typing import Any
+
+from . import _native
+from ._agent import Agent
+
+ALGORITHMS: list[dict[str, Any]] = json.loads(_native.registry())
+
+_COMMON = {
+    "env": "A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.",
+    "preset": 'Settings that lie over the defaults: a preset\'s name, None, or with "auto" the '
+    "one tuned for the environment's name, if there is one.",
+    "config": "A TOML file of settings, which wins over the preset.",
+    "out": "A run directory to keep. Without one, nothing is written.",
+}
+
+
+def docstring(algorithm: dict[str, Any]) -> str:
+    own = {
+        setting["name"]: f"{setting['doc']} Takes {setting['allowed']}; default {setting['shown']}."
+        for setting in algorithm["settings"]
+    }
+    arguments = (
+        textwrap.fill(f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        for name, text in (_COMMON | own).items()
+    )
+    heading = f"{algorithm['about']}.\n\nAction spaces: {algorithm['actions']}.\n\nArgs:"
+    return "\n".join([heading, *arguments])
+
+
+class _Annotation(str):
+    def __repr__(self) -> str:
+        return self
+
+
+def _class(algorithm: dict[str, Any]) -> type[Agent]:
+    _, *common, _ = inspect.signature(Agent.__init__).parameters.values()
+    own = [
+        inspect.Parameter(
+            setting["name"],
+            inspect.Parameter.KEYWORD_ONLY,
+            default=setting["default"],
+            annotation=_Annotation(setting["annotation"]),
+        )
+        for setting in algorithm["settings"]
+    ]
+    members = {
+        "__doc__": docstring(algorithm),
+        "__module__": "kestrel_rl",
+        "__signature__": inspect.Signature(common + own),
+        "_algorithm": algorithm["name"],
+    }
+    return type(algorithm["class"], (Agent,), members)
+
+
+CLASSES = {algorithm["name"]: _class(algorithm) for algorithm in ALGORITHMS}

@@ -1,0 +1,225 @@
+"""Where batches of environments come from: a name, a function, or an environment itself."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+import json
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import _native
+from ._batches import Batch, Serial, Vector, close_all
+from ._borrowed import Borrowed, core
+from ._errors import InputError
+from ._spaces import Spaces, describe
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+    from gymnasium.vector import VectorEnv
+
+_Made: TypeAlias = "Env[Any, Any] | VectorEnv[Any, Any, Any]"
+Environment: TypeAlias = "str | _Made | Callable[[], _Made]"
+Maker: TypeAlias = Callable[[], Any]
+
+
+class Source:
+    """Makes batches for the native module."""
+
+    name: str | None = None
+    is_shared = False
+    training: Batch | None = None
+
+    def count(self, workers: int) -> int | None:
+        """The number of environments in a batch, if that is not free to choose."""
+        return None
+
+    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str) -> Batch:
+        if workers > n_envs:
+            raise InputError(f"workers is {workers}, but n_envs only {n_envs}; raise n_envs")
+        count = n_envs if is_training else max(workers, 1)
+        batch = self._batch(count, workers, json.loads(kwargs))
+        if is_training:
+            self.training = batch
+        return batch
+
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
+        raise NotImplementedError
+
+
+class Named(Source):
+    """A Gymnasium id."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self._id = name
+
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
+        make = functools.partial(_make_by_spec, _find_spec(self._id), kwargs)
+        return _in_workers(make, count, workers, self._id) if workers else serial(make, count)
+
+
+class Function(Source):
+    """A function that makes an environment, or a vector of them, each time it is called."""
+
+    def __init__(self, function: Maker) -> None:
+        self._function = function
+        self._cores: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._first: list[Any] = []
+        self._count: int | None = None
+        self._is_probed = False
+
+    def count(self, workers: int) -> int | None:
+        if not (self._is_probed or workers):
+            self._first, self._is_probed = [self._next()], True
+            self._count = self._first[0].num_envs if _is_vector(self._first[0]) else None
+        return self._count
+
+    def _next(self) -> Any:
+        if self._first:
+            return self._first.pop()
+        env = checked(self._function())
+        if id(core(env)) in self._cores:
+            raise InputError(
+                "the function returned the same environment twice; make a new one in each call, "
+                "or pass the environment itself"
+            )
+        self._cores[id(core(env))] = core(env)
+        return env
+
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
+        if workers and self._count is None:
+            name = getattr(self._function, "__name__", "the environment")
+            return _in_workers(self._function, count, workers, name)
+        return Vector(self._next()) if self.count(0) else serial(self._next, count)
+
+
+class Existing(Source):
+    """An environment, or a vector of them, that the user has made."""
+
+    is_shared = True
+
+    def __init__(self, env: Any) -> None:
+        self._env = checked(env)
+
+    def count(self, workers: int) -> int:
+        return int(self._env.num_envs) if _is_vector(self._env) else 1
+
+    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str) -> Batch:
+        batch = Vector(self._env) if _is_vector(self._env) else Serial([self._env])
+        self.training = Borrowed(self._env, batch)
+        return self.training
+
+
+Resolved: TypeAlias = str | tuple[str] | Source
+
+
+def resolve(env: object) -> Resolved:
+    """A built-in name, spaces as JSON in a tuple, or a source."""
+    if isinstance(env, str):
+        return env if _native.is_builtin(env) else Named(env)
+    if isinstance(env, Spaces):
+        return (describe(env.observation_space, env.action_space),)
+    if isinstance(env, type) or (callable(env) and not hasattr(env, "step")):
+        return Function(env)
+    return Existing(env)
+
+
+def resolve_stored(name: str | None) -> Resolved | None:
+    """The environment that a file names, unless making it would import a module."""
+    return None if name is None or _native.imports_module(name) else resolve(name)
+
+
+def checked(env: Any) -> Any:
+    kind = type(env).__name__
+    if hasattr(env, "step_wait") and not _is_vector(env):
+        raise TypeError(
+            f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
+            "that makes one environment, and set n_envs"
+        )
+    if not all(hasattr(env, name) for name in ["reset", "step"]):
+        raise TypeError(
+            f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, or a function "
+            "that makes one"
+        )
+    for name in ["observation_space", "action_space"]:
+        if getattr(env, name, None) is None:
+            raise InputError(f"{kind} has no {name}; set it in __init__")
+    return env
+
+
+def serial(make: Maker, count: int) -> Serial:
+    envs: list[Any] = []
+    try:
+        for _ in range(count):
+            envs.append(checked(make()))
+            if _is_vector(envs[-1]):
+                raise InputError("workers run single environments; leave workers out")
+        return Serial(envs)
+    except BaseException:
+        close_all(envs)
+        raise
+
+
+def _is_vector(env: Any) -> bool:
+    return hasattr(env, "single_observation_space")
+
+
+def _in_workers(make: Maker, count: int, workers: int, name: str) -> Batch:
+    from ._workers import Workers
+
+    return Workers(make, count, workers, name)
+
+
+def _find_spec(name: str) -> Any:
+    """With its entry point loaded, so that it can be made in a process that never registered it."""
+    import gymnasium
+    from gymnasium.envs import registration
+
+    module, _, env_id = name.removeprefix("gym:").rpartition(":")
+    if ":" in name.removeprefix("gym:"):
+        _import(module, name)
+    try:
+        space, base, version = registration.parse_env_id(env_id)
+        if version is None:
+            version = registration.find_highest_version(space, base)
+        spec = gymnasium.spec(registration.get_env_id(space, base, version))
+        if isinstance(spec.entry_point, str):
+            creator: Any = registration.load_env_creator(spec.entry_point)
+            spec = dataclasses.replace(spec, entry_point=creator)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"{name} cannot be made: {error}") from None
+    except gymnasium.error.Error as error:
+        raise InputError(
+            f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
+            f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID"
+        ) from None
+    return spec
+
+
+def _import(module: str, name: str) -> None:
+    advice = f"{name} names the module {module!r}, which cannot be found; write MODULE:ID"
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(advice)
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise InputError(f"{advice}, with a module on Python's path") from None
+
+
+def _make_by_spec(spec: Any, kwargs: dict[str, Any]) -> Any:
+    import gymnasium
+
+    # The native module checks every value, and refuses where this checker would only warn.
+    kwargs = {"disable_env_checker": True} | kwargs
+    try:
+        return gymnasium.make(spec, **kwargs)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"{spec.id} cannot be made: {error}") from None
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        raise InputError(f"env_kwargs do not fit {spec.id}: {error}") from error
