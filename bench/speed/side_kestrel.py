@@ -18,6 +18,7 @@ PLAIN: Settings = {
     "checkpoint_every": 0,
     "eval_episodes": EVAL_EPISODES,
 }
+PLAIN_OF: dict[str, Settings] = {"dqn": {"huber_delta": 1}, "sac": {"ent_coef_init": 1}}
 
 
 def program(workload: Workload, venv: Path) -> Path:
@@ -50,7 +51,7 @@ def train(
 
 
 def _set_flags(workload: Workload) -> Sequence[str]:
-    settings = PLAIN | workload.settings | ({"huber_delta": 1} if workload.algo == "dqn" else {})
+    settings = PLAIN | PLAIN_OF.get(workload.algo, {}) | workload.settings
     return [word for key, value in settings.items() for word in ("--set", f"{key}={_text(value)}")]
 
 

@@ -58,6 +58,8 @@ pub(crate) struct Display {
     label: String,
     bar: Option<ProgressBar>,
     next_line: Duration,
+    /// The steps in the latest plain line.
+    written: Option<u64>,
 }
 
 impl Display {
@@ -68,7 +70,13 @@ impl Display {
         let bar = (label.is_empty() && std::io::stderr().is_terminal())
             .then(|| ProgressBar::new(1000).with_style(style.progress_chars("=> ")))
             .filter(|bar| !bar.is_hidden());
-        Self { meter, label: label.to_owned(), bar, next_line: Duration::from_secs(2) }
+        Self {
+            meter,
+            label: label.to_owned(),
+            bar,
+            next_line: Duration::from_secs(2),
+            written: None,
+        }
     }
 
     pub(crate) fn show(&mut self, progress: Progress) {
@@ -78,13 +86,16 @@ impl Display {
             bar.set_message(self.meter.describe(progress));
         } else if elapsed >= self.next_line {
             self.next_line = elapsed + elapsed.min(Duration::from_secs(60));
+            self.written = Some(progress.steps);
             note(format_args!("{}{}", self.label, self.meter.describe(progress)));
         }
     }
 
     pub(crate) fn finish(mut self, progress: Progress) {
-        self.next_line = Duration::ZERO;
-        self.show(progress);
+        if self.written != Some(progress.steps) {
+            self.next_line = Duration::ZERO;
+            self.show(progress);
+        }
         if let Some(bar) = self.bar {
             bar.finish_and_clear();
             note(self.meter.describe(progress));

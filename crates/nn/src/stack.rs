@@ -5,6 +5,7 @@ use rand::Rng;
 use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
 use crate::init::{self, Init};
+use crate::kernel::finish::Then;
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::team::Team;
 use crate::kernel::{maths, vectorized};
@@ -23,26 +24,27 @@ pub enum Activation {
 }
 
 impl Activation {
-    fn apply(self, values: &mut [f32]) {
-        vectorized!(match self {
-            Self::Relu => values.iter_mut().for_each(|x| *x = maths::relu(*x)),
+    /// `y = activation(x weight + bias)`
+    #[inline]
+    fn layer(self, y: &mut [f32], x: Matrix, weight: Matrix, bias: &[f32]) {
+        match self {
+            Self::Relu => product(y, Onto::Row(bias), x, weight, Then::Relu),
             Self::Tanh => {
-                for x in values {
-                    *x = maths::tanh(*x);
-                }
+                product(y, Onto::Row(bias), x, weight, Then::Nothing);
+                vectorized!(for y in y {
+                    *y = maths::tanh(*y);
+                });
             }
-        });
+        }
     }
 
-    /// Turns the gradient of the outputs into that of the inputs.
-    fn backward(self, gradient: &mut [f32], outputs: &[f32]) {
-        vectorized!({
-            let pairs = gradient.iter_mut().zip(outputs);
-            match self {
-                Self::Relu => pairs.for_each(|(g, &y)| *g = if y > 0.0 { *g } else { 0.0 }),
-                Self::Tanh => pairs.for_each(|(g, &y)| *g *= y.mul_add(-y, 1.0)),
-            }
-        });
+    /// What turns the gradient of its `outputs` into that of its inputs.
+    #[inline]
+    fn slope(self, outputs: &[f32]) -> Then<'_> {
+        match self {
+            Self::Relu => Then::ReluSlope(outputs),
+            Self::Tanh => Then::TanhSlope(outputs),
+        }
     }
 }
 
@@ -165,11 +167,9 @@ impl Stack {
             let y = if is_hidden { &mut later[..rows * outputs] } else { &mut *output };
             let weight = self.weight(layer, &values.data).as_right_operand(scratch);
             let bias = &values.data[self.block.tensors()[2 * layer + 1].range.clone()];
-            by_rows(team, threads, y, outputs, |rows, y| {
-                product(y, Onto::Row(bias), x.rows(rows), weight);
-                if is_hidden {
-                    self.activation.apply(y);
-                }
+            by_rows(team, threads, y, outputs, |rows, y| match is_hidden {
+                true => self.activation.layer(y, x.rows(rows), weight, bias),
+                false => product(y, Onto::Row(bias), x.rows(rows), weight, Then::Nothing),
             });
         }
         values.version
@@ -191,13 +191,13 @@ impl Stack {
             if let Some(gradient) = &mut pass.parameter_gradient {
                 let [weight, bias] =
                     [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone());
-                product(&mut gradient[bias], Onto::Output, Matrix::ones(rows), dy);
+                product(&mut gradient[bias], Onto::Output, Matrix::ones(rows), dy, Then::Nothing);
                 let x = Matrix::new(x, rows, inputs);
                 if self.weight(layer, &values.data).is_thin() {
                     add_thin_gradient(&mut gradient[weight], outputs, x, dy, scratch);
                 } else {
                     by_rows(team, threads, &mut gradient[weight], outputs, |rows, dw| {
-                        product(dw, Onto::Output, x.transposed().rows(rows), dy);
+                        product(dw, Onto::Output, x.transposed().rows(rows), dy, Then::Nothing);
                     });
                 }
             }
@@ -209,10 +209,9 @@ impl Stack {
             };
             let weight = self.weight(layer, &values.data).transposed().as_right_operand(scratch);
             by_rows(team, threads, dx, inputs, |rows, dx| {
-                product(dx, onto, dy.rows(rows.clone()), weight);
-                if layer > 0 {
-                    self.activation.backward(dx, &x[rows.start * inputs..]);
-                }
+                let x = &x[rows.start * inputs..rows.end * inputs];
+                let then = if layer > 0 { self.activation.slope(x) } else { Then::Nothing };
+                product(dx, onto, dy.rows(rows), weight, then);
             });
             std::mem::swap(delta, earlier_delta);
         }
@@ -222,7 +221,7 @@ impl Stack {
 /// `dw += x^T dy`, computed as its transpose, whose rows are long enough to fill vectors.
 fn add_thin_gradient(dw: &mut [f32], outputs: usize, x: Matrix, dy: Matrix, scratch: &mut Buffer) {
     let transposed = scratch.first(dw.len());
-    product(transposed, Onto::Zero, dy.transposed(), x);
+    product(transposed, Onto::Zero, dy.transposed(), x, Then::Nothing);
     for (output, column) in transposed.chunks_exact(dw.len() / outputs).enumerate() {
         dw.chunks_exact_mut(outputs).zip(column).for_each(|(row, g)| row[output] += g);
     }

@@ -1,5 +1,6 @@
 //! CPU kernels. The instruction set is chosen once, at run time.
 
+pub(crate) mod finish;
 pub(crate) mod maths;
 pub(crate) mod product;
 pub(crate) mod team;
@@ -34,12 +35,19 @@ fn every_arch() -> Vec<Arch> {
     all
 }
 
+/// The bound makes a closure `FnOnce` itself. Any other is called through a shim, which need not
+/// be inlined, and would then run on the baseline set.
+#[inline(always)]
+pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    arch().dispatch(body)
+}
+
 /// Compiles a block of plain loops once for each instruction set, and runs the best.
 ///
 /// Whatever the block calls must be `#[inline(always)]`, or it is left with the baseline set.
 macro_rules! vectorized {
     ($body:expr) => {
-        $crate::kernel::arch().dispatch(
+        $crate::kernel::dispatch(
             #[inline(always)]
             || $body,
         )

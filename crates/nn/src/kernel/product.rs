@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use pulp::Arch;
 
+use super::finish::{Finish, Then};
 use super::tile::{Dots, Tiles};
 use super::transpose::transpose;
 use crate::buffer::Buffer;
@@ -92,23 +93,28 @@ pub(crate) enum Onto<'a> {
     Output,
 }
 
-/// `out = onto + a b`, with `out` row-major.
+/// `out = then(onto + a b)`, with `out` row-major.
 ///
 /// A row of `out` does not depend on which other rows are computed with it, unless `b` is large.
 #[inline]
-pub(crate) fn product(out: &mut [f32], onto: Onto, a: Matrix, b: Matrix) {
-    product_on(super::arch(), out, onto, a, b);
+pub(crate) fn product(out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, then: Then) {
+    product_on(super::arch(), out, onto, a, b, then);
 }
 
-fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix) {
+#[inline]
+fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, then: Then) {
     assert!(a.cols == b.rows && out.len() == a.rows * b.cols);
     assert!(!matches!(onto, Onto::Row(row) if row.len() != b.cols));
+    assert!(!matches!(then, Then::ReluSlope(y) | Then::TanhSlope(y) if y.len() != out.len()));
     if b.is_thin() && b.row_stride == 1 && a.col_stride == 1 {
         arch.dispatch(Dots { out, onto, a, b });
     } else if (b.col_stride == 1 || b.cols == 1) && !b.is_large() {
-        arch.dispatch(Tiles { out, onto, a, b });
+        return arch.dispatch(Tiles { out, onto, a, b, then });
     } else {
         packed(out, onto, a, b);
+    }
+    if !matches!(then, Then::Nothing) {
+        arch.dispatch(Finish(out, then));
     }
 }
 
@@ -161,7 +167,7 @@ mod tests {
     #[test]
     fn every_kernel_and_instruction_set_agrees_with_the_definition() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-        let mut shapes = vec![(5, 400, 350), (1, 1, 1), (64, 64, 64)];
+        let mut shapes = [(5, 400, 350), (1, 1, 1), (64, 64, 64)].repeat(4);
         for widest in [7, 150].repeat(120) {
             let n = rng.random_range(1..widest);
             shapes.push((rng.random_range(1..20), rng.random_range(1..70), n));
@@ -171,16 +177,22 @@ mod tests {
             let (a, b, row, before) = (draw(m * k), draw(k * n), draw(n), draw(m * n));
             let (a, b) = (laid_out(&a, m, k, rng.random()), laid_out(&b, k, n, rng.random()));
             let onto = [Onto::Row(&row), Onto::Zero, Onto::Output][case % 3];
+            let thens =
+                [Then::Nothing, Then::Relu, Then::ReluSlope(&before), Then::TanhSlope(&before)];
             let at = |x: Matrix, i, j| f64::from(x.data[i * x.row_stride + j * x.col_stride]);
             let mut scratch = Buffer::default();
             let prepared = b.as_right_operand(&mut scratch);
             for arch in crate::kernel::every_arch() {
                 let mut out = before.clone();
-                product_on(arch, &mut out, onto, a, prepared);
+                product_on(arch, &mut out, onto, a, prepared, thens[case % 4]);
                 for (index, &got) in out.iter().enumerate() {
                     let (i, j) = (index / n, index % n);
                     let start = f64::from([row[j], 0.0, before[index]][case % 3]);
                     let want = start + (0..k).map(|p| at(a, i, p) * at(b, p, j)).sum::<f64>();
+                    let y = f64::from(before[index]);
+                    let want =
+                        [want, want.max(0.0), want * f64::from(y > 0.0), want * (1.0 - y * y)]
+                            [case % 4];
                     assert!((f64::from(got) - want).abs() < 1e-4, "{m}x{k}x{n} on {arch:?}");
                 }
             }

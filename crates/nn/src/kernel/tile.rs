@@ -6,6 +6,7 @@
 
 use pulp::{MemMask, Simd, WithSimd};
 
+use super::finish::{Then, relu, relu_slope, tanh_slope};
 use super::product::{Matrix, Onto};
 
 /// Accumulates a tile of the output in registers. The rows of `b` are contiguous.
@@ -14,6 +15,7 @@ pub(super) struct Tiles<'a> {
     pub(super) onto: Onto<'a>,
     pub(super) a: Matrix<'a>,
     pub(super) b: Matrix<'a>,
+    pub(super) then: Then<'a>,
 }
 
 impl WithSimd for Tiles<'_> {
@@ -83,8 +85,8 @@ impl Tiles<'_> {
         };
         let mut sums = [[simd.splat_f32s(0.0); V]; R];
         // SAFETY: `panel` keeps `row + R` within the rows of `a` and `out`. `with_simd` keeps `V`
-        // whole vectors from `col` within the columns of `b`, `onto` and `out`, except when
-        // `PARTIAL`, where `mask` leaves out the lanes beyond them.
+        // whole vectors from `col` within the columns of `b`, `onto`, `then` and `out`, except
+        // when `PARTIAL`, where `mask` leaves out the lanes beyond them.
         unsafe {
             if let Some((onto, stride)) = onto {
                 for r in 0..R {
@@ -110,15 +112,29 @@ impl Tiles<'_> {
                 a_col = a_col.wrapping_add(a.col_stride);
                 b_row = b_row.wrapping_add(b.row_stride);
             }
-            for r in 0..R {
-                for v in 0..V {
-                    let at = out.add((row + r) * b.cols + col + v * lanes);
-                    if PARTIAL {
-                        simd.mask_store_ptr_f32s(mask, at, sums[r][v]);
-                    } else {
-                        at.cast::<S::f32s>().write_unaligned(sums[r][v]);
+            macro_rules! store {
+                (|$sum:ident, $at:ident| $value:expr) => {
+                    for r in 0..R {
+                        for v in 0..V {
+                            let ($sum, $at) = (sums[r][v], (row + r) * b.cols + col + v * lanes);
+                            if PARTIAL {
+                                simd.mask_store_ptr_f32s(mask, out.add($at), $value);
+                            } else {
+                                out.add($at).cast::<S::f32s>().write_unaligned($value);
+                            }
+                        }
                     }
-                }
+                };
+            }
+            match self.then {
+                Then::Nothing => store!(|sum, at| sum),
+                Then::Relu => store!(|sum, at| relu(simd, sum)),
+                Then::ReluSlope(y) => store!(|sum, at| {
+                    relu_slope(simd, sum, load::<S, PARTIAL>(simd, mask, y.as_ptr().add(at)))
+                }),
+                Then::TanhSlope(y) => store!(|sum, at| {
+                    tanh_slope(simd, sum, load::<S, PARTIAL>(simd, mask, y.as_ptr().add(at)))
+                }),
             }
         }
     }

@@ -1,0 +1,82 @@
+//! Times the hot paths on one core, each as a share of what the core can do at best: arithmetic
+//! against its multiply-adds, and the rest against a plain copy of as many bytes.
+//!
+//!     cargo run --release -p kestrel-micro
+
+mod machine;
+mod replay;
+
+use std::hint::black_box;
+
+use kestrel_nn::{Activation, Gradients, Init, Optimizer, Rule, Stack, Tape};
+use kestrel_rl::{Agent, Observation, Ppo, Result, Rng};
+use machine::{copy_seconds, peak_flops, seconds};
+
+fn row(name: &str, seconds: f64, limit: f64, of: &str) {
+    println!("| {name} | {:.2} | {:.0}% of {of} |", seconds * 1e6, 100.0 * limit / seconds);
+}
+
+fn weights(widths: &[usize]) -> f64 {
+    widths.windows(2).map(|pair| pair[0] * pair[1]).sum::<usize>() as f64
+}
+
+fn layers(widths: &[usize], activation: Activation, batch: usize, peak: f64) {
+    let mut rng = Rng::new(0);
+    let stack = Stack::new(widths, activation, Init::Uniform, &mut rng);
+    let input: Vec<_> = (0..batch * widths[0]).map(|_| rng.normal() as f32).collect();
+    let (mut tape, mut gradients) = (Tape::default(), Gradients::new([stack.block()]));
+    let name = widths.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
+    let name = format!("{name} {activation:?}, batch {batch}");
+    let pass = |weights: f64| 2.0 * weights * batch as f64 / peak;
+
+    let forward =
+        seconds(|| _ = black_box(stack.forward(tape.cleared().constant(&input, widths[0]))));
+    row(&format!("{name}: forward"), forward, pass(weights(widths)), "arithmetic");
+    let both = seconds(|| {
+        let output = stack.forward(tape.cleared().constant(&input, widths[0]));
+        output.square().mean().backward(&mut gradients);
+    });
+    // The input needs no gradient.
+    let limit = pass(2.0 * weights(widths) + weights(&widths[1..]));
+    row(&format!("{name}: forward and backward"), both, limit, "arithmetic");
+}
+
+fn optimizer(widths: &[usize]) {
+    let stack = Stack::new(widths, Activation::Relu, Init::Uniform, &mut Rng::new(0));
+    let mut adam = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [stack.block()]);
+    let mut tape = Tape::default();
+    let step = seconds(|| _ = adam.minimize(tape.cleared().constant(&[0.0], 1), 1e-3, Some(1.0)));
+    // It reads and writes each weight, its gradient and two moments.
+    let limit = copy_seconds(16 * weights(widths) as usize);
+    row(&format!("Adam with clipping, {} weights", weights(widths)), step, limit, "a copy");
+}
+
+fn acting(peak: f64) -> Result<()> {
+    let mut agent = Agent::new(Ppo::default(), "CartPole-v1")?;
+    let obs = Observation::from([0.01, -0.02, 0.03, 0.04]);
+    let one = seconds(|| _ = black_box(agent.predict(black_box(&obs))));
+    row(
+        "`predict`, one observation, 4-64-64-2 Tanh",
+        one,
+        2.0 * weights(&[4, 64, 64, 2]) / peak,
+        "arithmetic",
+    );
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    let peak = peak_flops();
+    println!("Peak arithmetic: {:.0} GFLOP/s\n", peak / 1e9);
+    println!("| work | microseconds | share of peak |\n|---|---|---|");
+    layers(&[4, 64, 64, 2], Activation::Tanh, 64, peak);
+    layers(&[3, 64, 64, 1], Activation::Relu, 256, peak);
+    layers(&[23, 256, 256, 1], Activation::Relu, 256, peak);
+    layers(&[64, 512, 512, 8], Activation::Relu, 256, peak);
+    optimizer(&[4, 64, 64, 2]);
+    optimizer(&[23, 256, 256, 1]);
+    for size in [50_000, 1_000_000] {
+        let name = format!("replay, 256 of {size} CartPole transitions");
+        row(&name, replay::sampling_seconds(size, 256)?, copy_seconds(256 * 11 * 4), "a copy");
+    }
+    acting(peak)
+}
