@@ -38,7 +38,7 @@ impl Observations {
     }
 
     /// Adds or drops rows at the end.
-    #[inline]
+    #[inline(always)]
     pub fn resize(&mut self, rows: usize) {
         self.rows = rows;
         self.vector.resize(rows * self.shape.vector, 0.0);
@@ -61,7 +61,7 @@ impl Observations {
     }
 
     /// The vector, pixels and mask of a row.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, row: usize) -> (&[f32], &[u8], &[bool]) {
         let ObsShape { vector, pixels, mask } = self.shape;
         (
@@ -72,7 +72,7 @@ impl Observations {
     }
 
     /// The vector, pixels and mask of a row.
-    #[inline]
+    #[inline(always)]
     pub fn row_mut(&mut self, row: usize) -> (&mut [f32], &mut [u8], &mut [bool]) {
         let ObsShape { vector, pixels, mask } = self.shape;
         (
@@ -83,7 +83,7 @@ impl Observations {
     }
 
     /// Sets a row to a row of `from`.
-    #[inline]
+    #[inline(always)]
     pub fn copy_row(&mut self, row: usize, from: &Self, from_row: usize) {
         let (to, from) = (self.row_mut(row), from.row(from_row));
         to.0.copy_from_slice(from.0);

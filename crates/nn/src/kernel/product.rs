@@ -17,7 +17,8 @@ use crate::buffer::Buffer;
 /// A right operand with more values than this goes to `gemm`.
 const IN_CACHE: usize = 1 << 17;
 
-/// A borrowed matrix. Every element lies inside `data`, which the kernels rely on.
+/// A borrowed matrix. The kernels rely on every element lying inside `data`, and on one of the
+/// strides being 1.
 #[derive(Clone, Copy)]
 pub(crate) struct Matrix<'a> {
     pub(super) data: &'a [f32],
@@ -37,7 +38,7 @@ impl<'a> Matrix<'a> {
 
     /// One row of ones: its product with a matrix sums that matrix's rows.
     pub(crate) fn ones(cols: usize) -> Self {
-        Self { data: &[1.0], rows: 1, cols, row_stride: 0, col_stride: 0 }
+        Self { data: &[1.0], rows: 1, cols, row_stride: 1, col_stride: 0 }
     }
 
     #[inline]

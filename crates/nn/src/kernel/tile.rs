@@ -96,21 +96,39 @@ impl Tiles<'_> {
                     }
                 }
             }
-            let mut a_col = a.data.as_ptr().add(row * a.row_stride);
+            let a_start = a.data.as_ptr().add(row * a.row_stride);
             let mut b_row = b.data.as_ptr().add(col);
-            for _ in 0..a.cols {
-                let mut right = [simd.splat_f32s(0.0); V];
-                for v in 0..V {
-                    right[v] = load::<S, PARTIAL>(simd, mask, b_row.add(v * lanes));
-                }
-                for r in 0..R {
-                    let left = simd.splat_f32s(*a_col.add(r * a.row_stride));
+            // One of the strides of `a` is a constant, which leaves the loop little else to do.
+            macro_rules! add_column {
+                (|$r:ident| $at:expr) => {
+                    let mut right = [simd.splat_f32s(0.0); V];
                     for v in 0..V {
-                        sums[r][v] = simd.mul_add_e_f32s(left, right[v], sums[r][v]);
+                        right[v] = load::<S, PARTIAL>(simd, mask, b_row.add(v * lanes));
                     }
+                    for $r in 0..R {
+                        let left = simd.splat_f32s(*a_start.add($at));
+                        for v in 0..V {
+                            sums[$r][v] = simd.mul_add_e_f32s(left, right[v], sums[$r][v]);
+                        }
+                    }
+                    b_row = b_row.wrapping_add(b.row_stride);
+                };
+            }
+            if a.col_stride == 1 {
+                let mut k = 0;
+                while k + 4 <= a.cols {
+                    for next in 0..4 {
+                        add_column!(|r| r * a.row_stride + k + next);
+                    }
+                    k += 4;
                 }
-                a_col = a_col.wrapping_add(a.col_stride);
-                b_row = b_row.wrapping_add(b.row_stride);
+                for k in k..a.cols {
+                    add_column!(|r| r * a.row_stride + k);
+                }
+            } else {
+                for k in 0..a.cols {
+                    add_column!(|r| k * a.col_stride + r);
+                }
             }
             macro_rules! store {
                 (|$sum:ident, $at:ident| $value:expr) => {
