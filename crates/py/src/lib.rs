@@ -10,6 +10,7 @@ mod masks;
 mod policy;
 mod registry;
 mod shared;
+mod trace;
 mod transitions;
 mod values;
 
@@ -23,6 +24,8 @@ mod _native {
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]
     use crate::registry::{algorithm_name, parse_count, registry};
+    #[pymodule_export]
+    use crate::trace::trace;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -56,20 +56,21 @@ pub struct Sac {
     pub run: Run,
 }
 
-/// The paper's settings.
+/// The paper's settings, with narrower networks, and a temperature that starts near the size of a
+/// normalised reward.
 impl Default for Sac {
     fn default() -> Self {
         Self {
             ent_coef: None,
-            ent_coef_init: 1.0,
+            ent_coef_init: 0.03,
             target_entropy: None,
             tau: 0.005,
             target_update_interval: 1,
             actor_learning_rate: None,
             critic_learning_rate: None,
             replay: Replay::default(),
-            network: Network::new(&[256, 256], Activation::Relu),
-            optimization: Optimization::default(),
+            network: Network::new(&[128, 128], Activation::Relu),
+            optimization: Optimization { learning_rate: 5e-4, ..Optimization::default() },
             run: Run::default(),
         }
     }

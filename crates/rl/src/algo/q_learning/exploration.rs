@@ -31,7 +31,7 @@ impl Default for Exploration {
         Self {
             exploration_fraction: 0.2,
             exploration_initial_eps: 1.0,
-            exploration_final_eps: 0.05,
+            exploration_final_eps: 0.1,
             exploration_mid_eps: None,
             exploration_mid_steps: 1000,
         }

@@ -38,10 +38,10 @@ pub struct QSettings {
 impl Default for QSettings {
     fn default() -> Self {
         Self {
-            target_update_interval: 500,
+            target_update_interval: 250,
             tau: 1.0,
-            huber_delta: Some(1.0),
-            replay: Replay { batch_size: 128, ..Replay::default() },
+            huber_delta: None,
+            replay: Replay { batch_size: 128, train_freq: 2, ..Replay::default() },
             network: Network::new(&[64, 64], Activation::Relu),
             optimization: Optimization {
                 learning_rate: 5e-4,

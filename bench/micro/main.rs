@@ -1,7 +1,7 @@
 //! Times the hot paths on one core, each as a share of what the core can do at best: arithmetic
 //! against its multiply-adds, and the rest against a plain copy of as many bytes.
 //!
-//!     cargo run --release -p kestrel-micro
+//!     cargo bench -p kestrel-micro
 
 mod machine;
 mod replay;

@@ -1,0 +1,73 @@
+//! Once its buffers have grown, training and acting allocate nothing.
+#![allow(unsafe_code)]
+
+mod common;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use common::agent;
+use kestrel_rl::host::Turn;
+use kestrel_rl::{Observation, Policy};
+
+thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call is passed on to the system's allocator as it is.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        COUNT.set(COUNT.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocations(work: impl FnOnce()) -> u64 {
+    let before = COUNT.get();
+    work();
+    COUNT.get() - before
+}
+
+#[test]
+fn steps_and_updates() {
+    let replay = "learning_starts=10 buffer_size=500 train_freq=4";
+    for (algorithm, env, settings) in [
+        ("ppo", "Pendulum-v1", "n_steps=128 n_envs=2 n_epochs=2".to_owned()),
+        ("ppo", "MountainCar-v0", "n_steps=128 n_epochs=2 ent_coef=0.01".to_owned()),
+        ("dqn", "MountainCar-v0", replay.to_owned()),
+        ("sac", "Pendulum-v1", format!("{replay} net_arch=32,32")),
+        ("sac", "Pendulum-v1", format!("{replay} net_arch=256,256 train_freq=64 threads=2")),
+    ] {
+        let mut agent = agent(algorithm, env, &format!("{settings} log_every=1M"));
+        agent.learn(5000).unwrap();
+        let (mut learning, before) = (agent.begin(1000).unwrap(), agent.updates());
+        let count = allocations(|| {
+            while !matches!(agent.advance(&mut learning, &mut || Ok(())), Ok(Turn::Done(_))) {}
+        });
+        assert!(agent.updates() > before + 10);
+        assert_eq!(count, 0, "{algorithm} with {settings}");
+    }
+}
+
+#[test]
+fn a_loaded_policy_from_its_first_action() {
+    let dir = tempfile::tempdir().unwrap();
+    for (algorithm, env, inputs) in
+        [("ppo", "CartPole-v1", 4), ("dqn", "CartPole-v1", 4), ("sac", "Pendulum-v1", 3)]
+    {
+        let path = dir.path().join(algorithm);
+        agent(algorithm, env, "").policy().save(&path).unwrap();
+        let (mut policy, obs) =
+            (Policy::load(path).unwrap(), Observation::from(&[0.1; 4][..inputs]));
+        assert_eq!(allocations(|| _ = policy.predict(&obs).unwrap()), 0, "{algorithm}");
+    }
+}

@@ -1,0 +1,201 @@
+//! One suite over the registry.
+
+mod common;
+
+use common::agent;
+use kestrel_rl::extend::Actions;
+use kestrel_rl::host::{REGISTRY, builtin};
+use kestrel_rl::{
+    Agent, Env, EnvResult, Envs, Observation, Outcome, Preset, Rng, Settings, Space, Spaces,
+    Transition,
+};
+
+/// Each algorithm with a task that it fits, and settings that update early and often.
+fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
+    REGISTRY.iter().map(|entry| {
+        let env = if entry.actions == Actions::Continuous { "Pendulum-v1" } else { "CartPole-v1" };
+        let data = match Settings::new(entry.name).unwrap().get("buffer_size") {
+            Some(_) => "learning_starts=100 buffer_size=300",
+            None => "n_steps=64 n_epochs=2",
+        };
+        (
+            entry.name,
+            env,
+            format!("{data} batch_size=32 net_arch=16,16 steps=1000 lr_schedule=linear"),
+        )
+    })
+}
+
+/// A cue says which way to go, but the first step only sets out, and the second is paid.
+struct Fork {
+    is_continuous: bool,
+    scale: f64,
+    cue: f64,
+    score: Option<f64>,
+}
+
+impl Env for Fork {
+    fn spaces(&self) -> Spaces {
+        let action =
+            if self.is_continuous { Space::boxed(&[0.0], &[1.0]) } else { Space::discrete(2) };
+        Spaces::new(Space::unbounded(2), action)
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+        (self.cue, self.score) = (rng.below(2) as f64, None);
+        obs.set([self.cue, -1.0].map(|x| (x + 5.0) * self.scale));
+        Ok(())
+    }
+
+    fn step(&mut self, action: &[f64], _: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
+        let paid = self.score.replace(1.0 - (action[0] - self.cue).abs());
+        obs.set([0.5, self.score.unwrap()].map(|x| (x + 5.0) * self.scale));
+        Ok(Outcome::new(paid.unwrap_or(0.0) * self.scale, paid.is_some()))
+    }
+}
+
+#[test]
+fn the_defaults_learn_a_delayed_reward_in_any_units() {
+    for entry in REGISTRY {
+        for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
+            let is_continuous = entry.actions == Actions::Continuous
+                || (entry.actions == Actions::Any && seed == 2);
+            let envs = Envs::new(move || Fork { is_continuous, scale, cue: 0.0, score: None });
+            let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
+            let has_replay = agent.settings().get("buffer_size").is_some();
+            agent.learn(if has_replay { 5000 } else { 30_000 }).unwrap();
+            let score = agent.evaluate(50, None).unwrap().mean() / scale;
+            assert!(score > 0.8, "{} scores {score} at scale {scale}; chance is 0.5", entry.name);
+        }
+    }
+}
+
+#[test]
+fn a_seed_repeats_a_run_whatever_is_evaluated_on_the_way() {
+    for (name, env, settings) in small() {
+        let [first, watched, other] = ["seed=1", "seed=1 eval_every=150", "seed=2"].map(|own| {
+            let mut agent = agent(name, env, &format!("{settings} n_envs=2 {own}"));
+            agent.learn(1000).unwrap();
+            agent.parameters()
+        });
+        assert!(first == watched && first != other, "{name}");
+    }
+}
+
+#[test]
+fn threads_change_no_result() {
+    let [one, three] = [1, 3].map(|threads| {
+        let settings = format!("net_arch=200,200 learning_starts=50 threads={threads}");
+        let mut agent = agent("sac", "Pendulum-v1", &settings);
+        agent.learn(60).unwrap();
+        agent.parameters()
+    });
+    assert!(one == three);
+}
+
+#[test]
+fn a_saved_agent_goes_on_exactly() {
+    let dir = tempfile::tempdir().unwrap();
+    for (name, env, settings) in small() {
+        let mut whole = agent(name, env, &format!("{settings} n_envs=2"));
+        whole.learn(1000).unwrap();
+        let mut resumed = agent(name, env, &format!("{settings} n_envs=2"));
+        for steps in [50, 420, 530] {
+            resumed.learn(steps).unwrap();
+            resumed.save(dir.path().join(name)).unwrap();
+            resumed = Agent::load(dir.path().join(name)).unwrap();
+        }
+        assert!(whole.parameters() == resumed.parameters(), "{name}");
+        assert_eq!((whole.updates(), Vec::new()), (resumed.updates(), resumed.take_warnings()));
+    }
+}
+
+#[test]
+fn the_callers_loop_learns_exactly_as_the_agents_own() {
+    for (name, env_name, settings) in small().chain(small().map(|(n, _, s)| (n, "Pendulum-v1", s)))
+    {
+        if Agent::new(Settings::new(name).unwrap(), env_name).is_err() {
+            continue;
+        }
+        let mut own = agent(name, env_name, &settings);
+        own.learn(1000).unwrap();
+
+        let task = builtin(env_name).unwrap();
+        let mut env = task.make(task.max_episode_steps);
+        let mut rng = Rng::new(Rng::stream(0, "environments").seed() >> 33);
+        let mut called = agent(name, env.spaces(), &settings);
+        let (mut obs, mut next_obs) = Default::default();
+        env.reset(&mut rng, &mut obs).unwrap();
+        for _ in 0..1000 {
+            let action = called.act(&obs).unwrap().to_vec();
+            let outcome = env.step(&action, &mut rng, &mut next_obs).unwrap();
+            called.observe(Transition::new(&obs, &action, outcome, &next_obs)).unwrap();
+            called.update().unwrap();
+            std::mem::swap(&mut obs, &mut next_obs);
+            if outcome.ended() {
+                env.reset(&mut rng, &mut obs).unwrap();
+            }
+        }
+        assert!(own.parameters() == called.parameters(), "{name} on {env_name}");
+    }
+}
+
+#[test]
+fn every_setting_of_the_algorithm_changes_what_is_learned() {
+    for (name, env, base) in small() {
+        let env = if name == "ppo" { "Pendulum-v1" } else { env };
+        let learned = |change: &str| {
+            let extra = if name == "dqn" {
+                "exploration_mid_eps=0.5 exploration_mid_steps=120"
+            } else {
+                ""
+            };
+            let mut agent = agent(name, env, &format!("{base} {extra} {change}"));
+            agent.learn(1000).unwrap();
+            agent.parameters()
+        };
+        let (before, settings) = (learned(""), Settings::new(name).unwrap());
+        let watching =
+            ["eval_", "stop_", "log_e", "log_i", "checkpoint_", "max_s", "threads", "workers"];
+        for setting in
+            settings.described().iter().filter(|s| !watching.iter().any(|w| s.name.starts_with(w)))
+        {
+            let value = match (setting.name.as_str(), &setting.default) {
+                ("activation", default) if default == "tanh" => "relu",
+                ("activation", _) => "tanh",
+                ("optimizer", _) => "rmsprop",
+                ("lr_schedule", _) => "constant",
+                ("value_target", _) => "return",
+                ("env_kwargs", _) => "{max_episode_steps=9}",
+                ("steps" | "schedule_steps", _) => "7000",
+                (_, default) if default == true => "false",
+                _ if setting.allowed().contains("whole number") => "7",
+                _ => "0.0123",
+            };
+            assert!(
+                learned(&format!("{}={value}", setting.name)) != before,
+                "{name}: {}",
+                setting.name
+            );
+        }
+    }
+}
+
+#[test]
+fn every_preset_applies_and_survives_toml() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for entry in REGISTRY {
+        for preset in Settings::new(entry.name).unwrap().preset_names().unwrap() {
+            let [mut settings, mut read] = [(); 2].map(|()| Settings::new(entry.name).unwrap());
+            settings.apply(Preset::Named(&preset)).unwrap();
+            std::fs::write(&file, settings.to_toml(None)).unwrap();
+            read.read(&file).unwrap();
+            assert!(
+                settings.described().iter().all(|s| settings.get(&s.name) == read.get(&s.name))
+            );
+            if builtin(&preset).is_some() {
+                Agent::new(read, preset.as_str()).unwrap();
+            }
+        }
+    }
+}

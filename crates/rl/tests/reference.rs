@@ -1,0 +1,97 @@
+//! Whole updates against the same updates in PyTorch, which `fixtures/make.py` computes.
+
+use kestrel_rl::{Agent, Observation, Outcome, Rng, Settings, Space, Spaces, Transition};
+use serde_json::{Value, json};
+
+fn fixture(algorithm: &str) -> Value {
+    let path = format!("{}/tests/fixtures/{algorithm}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+fn numbers(value: &Value) -> Vec<f64> {
+    serde_json::from_value(value.clone()).unwrap()
+}
+
+fn agrees(algorithm: &str, action_space: Space) {
+    let (fixture, mut settings) = (fixture(algorithm), Settings::new(algorithm).unwrap());
+    for (key, value) in fixture["settings"].as_object().unwrap() {
+        settings.set(key, value.clone()).unwrap();
+    }
+    let mut agent = Agent::new(settings, Spaces::new(Space::unbounded(3), action_space)).unwrap();
+    let mut before = agent.parameters();
+    before.retain(|parameter| !parameter.is_statistic());
+    before.iter_mut().for_each(|p| p.values = numbers(&fixture["before"][&p.name]));
+    agent.set_parameters(&before).unwrap();
+
+    let data = &fixture["data"];
+    let rows: Vec<_> = (0..12)
+        .map(|t| {
+            let [obs, next_obs] =
+                [("obs", "mask"), ("next_obs", "next_mask")].map(|(key, mask)| {
+                    let mut obs = Observation::from(&numbers(&data[key][t])[..]);
+                    obs.set_action_mask(
+                        data[mask][t].as_array().into_iter().flatten().map(|on| on == true),
+                    );
+                    obs
+                });
+            let outcome =
+                Outcome::new(data["reward"][t].as_f64().unwrap(), data["terminated"][t] == true);
+            (
+                obs,
+                numbers(&data["action"][t]),
+                outcome.truncated(data["truncated"][t] == true),
+                next_obs,
+            )
+        })
+        .collect();
+    let transitions: Vec<_> = rows.iter().map(|r| Transition::new(&r.0, &r.1, r.2, &r.3)).collect();
+    match algorithm {
+        "ppo" => transitions.iter().for_each(|&transition| agent.observe(transition).unwrap()),
+        _ => agent.add_transitions(&transitions).unwrap(),
+    }
+    (0..3).for_each(|_| _ = agent.update().unwrap());
+    assert_eq!(agent.updates(), 3);
+
+    let after = agent.parameters().into_iter().filter(|parameter| !parameter.is_statistic());
+    for (ours, before) in after.zip(before) {
+        let theirs = numbers(&fixture["after"][&ours.name]);
+        let distance =
+            |from: &[f64]| from.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
+        assert!(distance(&before.values) > 1e-3, "the fixture does not move {}", ours.name);
+        assert!(distance(&ours.values) < 1e-5, "{} is {} off", ours.name, distance(&ours.values));
+    }
+}
+
+#[test]
+fn ppo_with_every_kind_of_action() {
+    let parts =
+        [Space::multi_discrete(&[2, 3]), Space::multi_binary(2), Space::boxed(&[-1.0; 2], &[1.0])];
+    agrees("ppo", Space::Tuple(parts.into()));
+}
+
+#[test]
+fn dqn_with_masks_and_normalisers() {
+    agrees("dqn", Space::discrete(3));
+}
+
+#[test]
+fn sac_with_lopsided_bounds() {
+    agrees("sac", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+/// It also prints them, for the script.
+#[test]
+fn the_fixtures_hold_the_learners_draws() {
+    let [dqn, sac] = [0, 2].map(|noises| {
+        let mut rng = Rng::stream(0, "learning");
+        json!([(); 3].map(|()| {
+            let mut draws = vec![json!([(); 7].map(|()| rng.below(12)))];
+            draws.extend(
+                (0..noises).map(|_| json!([(); 14].map(|()| (rng.normal() * 1e9).round() / 1e9))),
+            );
+            draws
+        }))
+    });
+    println!("\n{}", json!({"dqn": dqn, "sac": sac}));
+    assert_eq!([dqn, sac], ["dqn", "sac"].map(|name| fixture(name)["draws"].take()));
+}

@@ -1,0 +1,121 @@
+"""Small environments, and ways to look inside an agent."""
+
+import os
+import time
+
+import gymnasium as gym
+import kestrel_rl as kr
+import numpy as np
+from gymnasium import spaces
+from safetensors.numpy import load_file
+
+ALGORITHMS = ["dqn", "ppo", "sac"]
+DISCRETE, CONTINUOUS, REPLAY = ["dqn", "ppo"], ["ppo", "sac"], ["dqn", "sac"]
+RAW = {"normalize_obs": False, "normalize_reward": False}
+UNIT = spaces.Box(-1, 1, (1,))
+
+
+def small(algorithm, env, **settings):
+    """An agent that learns a toy task within a few thousand steps."""
+    own = {"n_steps": 128} if algorithm == "ppo" else {"learning_starts": 200}
+    base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3}
+    return kr.make(algorithm, env, **base | own | settings)
+
+
+def action_space(algorithm):
+    return UNIT if algorithm == "sac" else spaces.Discrete(2)
+
+
+def stored(agent, tmp_path):
+    """The (obs, reward, next_obs, terminated) in an agent's buffer, for observations of one value."""
+    agent.save(tmp_path / "stored")
+    t = load_file(tmp_path / "stored")
+    obs, next_obs = (t["store.vector"][t[f"store.{name}"]] for name in ["obs", "next_obs"])
+    return np.stack([obs, t["store.reward"], next_obs, t["store.terminated"]], 1).tolist()
+
+
+def same_weights(a, b):
+    a, b = a.parameters(), b.parameters()
+    return a.keys() == b.keys() and all(np.array_equal(a[name], b[name]) for name in a)
+
+
+class Bandit(gym.Env):
+    """Episodes of one step, which check each action and pay `reward(obs, action)`."""
+
+    def __init__(self, action_space, reward=lambda obs, action: 0.0, observation_space=UNIT):
+        self.observation_space, self.action_space = observation_space, action_space
+        self.reward, self.actions = reward, []
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.observation_space.seed(seed)
+        self.obs = self.observation_space.sample()
+        return self.obs, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), repr(action)
+        self.actions.append(action)
+        return self.obs, self.reward(self.obs, action), True, False, {}
+
+
+class Counter(gym.Env):
+    """Counts its steps, and jumps by 100 at each reset. The reward is the new count."""
+
+    observation_space = spaces.Box(0, np.inf, (1,))
+
+    def __init__(self, algorithm="ppo", length=3, start=0, reuses=False):
+        self.action_space, self.length, self.reuses = action_space(algorithm), length, reuses
+        self.count, self.buffer, self.info = start, np.zeros(1, np.float32), {}
+        self.time, self.closed = 0, False
+
+    def show(self):
+        self.buffer[0], self.info["count"] = self.count, self.count
+        return (self.buffer, self.info) if self.reuses else (self.buffer.copy(), dict(self.info))
+
+    def reset(self, *, seed=None, options=None):
+        self.count, self.time = self.count + 100, 0
+        return self.show()
+
+    def step(self, action):
+        assert self.time < self.length, "stepped after the end"
+        self.count, self.time = self.count + 1, self.time + 1
+        obs, info = self.show()
+        return obs, self.count, False, self.time == self.length, info
+
+    def close(self):
+        self.closed = True
+
+
+class Noise(gym.Env):
+    """Observations are draws from its own stream. It may be slow, or fail at its 50th step."""
+
+    observation_space, action_space = UNIT, spaces.Discrete(2)
+
+    def __init__(self, fault=None, seconds=0):
+        self.fault, self.seconds, self.steps = fault, seconds, 0
+
+    def draw(self):
+        return self.np_random.uniform(-1, 1, 1).astype(np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.draw(), {}
+
+    def step(self, action):
+        self.steps, self.time = self.steps + 1, self.time + 1
+        if self.seconds:
+            time.sleep(self.seconds)
+        if self.steps == 50 and self.fault == "raise":
+            raise Boom("the valve is stuck")
+        if self.steps == 50 and self.fault == "exit":
+            os._exit(7)
+        obs = self.draw()
+        return obs, float(obs[0]) * action, self.time == 10, False, {"pid": os.getpid()}
+
+
+class Boom(Exception):
+    pass
+
+
+gym.register("Noise-v0", Noise)

@@ -1,0 +1,217 @@
+"""Users' environments as they are: single, vector, in workers, and faulty."""
+
+import os
+import traceback
+
+import gymnasium as gym
+import kestrel_rl as kr
+import numpy as np
+import pytest
+from envs import (
+    ALGORITHMS,
+    RAW,
+    Bandit,
+    Boom,
+    Counter,
+    Noise,
+    action_space,
+    same_weights,
+    small,
+    stored,
+)
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+
+pytestmark = pytest.mark.filterwarnings("ignore:nothing is learned yet")
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_reused_buffers_are_copied(algorithm, tmp_path):
+    seen = []
+    for reuses in [False, True]:
+        agent, infos = small(algorithm, Counter(algorithm, reuses=reuses), **RAW), []
+        agent.learn(6, lambda event, infos=infos: infos.append(event.infos[0]))
+        seen.append((stored(agent, tmp_path), infos))
+    assert seen[0] == seen[1]
+    assert seen[0][0][2] == [102, 103, 103, 0] and seen[0][1] == [{"count": 103}, {"count": 206}]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(("terminated", "value"), [(False, 10), (True, 3.57)])
+def test_a_time_limit_is_no_death(algorithm, terminated, value):
+    class Steady(Counter):
+        def step(self, action):
+            ended = super().step(action)[3]
+            return np.zeros(1), 1.0, ended and terminated, ended, {}
+
+        def show(self):
+            return np.zeros(1), {}
+
+    own = {"sac": {"ent_coef": 0, "tau": 0.05}, "dqn": {"target_update_interval": 50}}
+    agent = small(algorithm, Steady(algorithm, 5), gamma=0.9, **own.get(algorithm, {})).learn(6000)
+    assert agent.inspect([0.0])["value"] == pytest.approx(value, abs=1.2)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_every_autoreset_mode_gives_the_same_transitions(algorithm, mode, declared, tmp_path):
+    makers = [lambda: Counter(algorithm, 3), lambda: Counter(algorithm, 2, start=10_000)]
+    env = SyncVectorEnv(makers, autoreset_mode=mode, copy=False)
+    if not declared and mode != AutoresetMode.DISABLED:
+        env = Undeclared(env)
+    agent = small(algorithm, env, **RAW).learn(40)
+    rows = sorted(stored(agent, tmp_path))
+    assert len(rows) == agent.steps
+    for start, length in [(0, 3), (10_000, 2)]:
+        counts = [start + 100 * (t // length + 1) + t for t in range(12)]
+        own = [row for row in rows if row[0] > start][:12]
+        assert own == [[count, count + 1, count + 1, 0] for count in counts]
+
+
+class Undeclared(gym.vector.VectorEnv):
+    def __init__(self, env):
+        self.metadata, self.reset, self.step, self.num_envs = {}, env.reset, env.step, env.num_envs
+        for name in ["observation_space", "action_space"]:
+            setattr(self, name, getattr(env, name))
+            setattr(self, f"single_{name}", getattr(env, f"single_{name}"))
+
+
+@pytest.mark.parametrize("algorithm", ["dqn", "sac"])
+def test_a_buffer_that_wraps_keeps_each_true_successor(algorithm, tmp_path):
+    agent = small(algorithm, lambda: Counter(algorithm), n_envs=2, buffer_size=17).learn(300)
+    rows = stored(agent, tmp_path)
+    assert len(rows) == 17 and all(
+        obs + 1 == reward == next_obs for obs, reward, next_obs, _ in rows
+    )
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_scores_are_raw(algorithm):
+    agent = small(
+        algorithm, lambda: Bandit(action_space(algorithm), lambda *_: 4000), eval_every=300
+    )
+    row = agent.learn(300).history[-1]
+    assert row["episode/return"] == row["eval/return_mean"] == agent.evaluate().mean == 4000
+
+
+def test_every_way_to_give_environments_learns_the_same():
+    def learned(env, **settings):
+        with small("ppo", env, n_envs=4, n_steps=32, **settings) as agent:
+            return agent.learn(512), agent.evaluate(7)
+
+    serial, scores = learned(Noise)
+    for env, settings in [
+        ("envs:Noise-v0", {}),
+        ("Noise-v0", {"workers": 2}),
+        (lambda: Noise(), {"workers": 3}),
+        (SyncVectorEnv([Noise] * 4), {}),
+        (SyncVectorEnv([Noise] * 4, autoreset_mode=AutoresetMode.DISABLED), {}),
+        (lambda: AsyncVectorEnv([Noise] * 4, autoreset_mode=AutoresetMode.SAME_STEP), {}),
+    ]:
+        agent, own_scores = learned(env, **settings)
+        assert same_weights(agent, serial) and own_scores == scores
+
+
+def test_gymnasiums_own_vector_class_is_learned():
+    agent = small("ppo", gym.make_vec("CartPole-v1", 8), n_steps=64).learn(20_000)
+    assert agent.config["n_envs"] == 8 and agent.evaluate().mean > 100
+
+
+def test_no_two_environments_or_seeds_share_a_stream(tmp_path):
+    with small("dqn", Noise, n_envs=4, workers=2, seed=1) as one:
+        first = {row[0] for row in stored(one.learn(4), tmp_path)}
+    second = {row[0] for row in stored(small("dqn", Noise, n_envs=4, seed=2).learn(4), tmp_path)}
+    assert len(first | second) == 8
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_exception_arrives_as_itself_and_the_agent_goes_on(workers):
+    with small(
+        "ppo", "Noise-v0", n_envs=2, workers=workers, env_kwargs={"fault": "raise"}
+    ) as agent:
+        with pytest.raises(Boom, match="valve") as caught:
+            agent.learn(1000)
+        assert "raise Boom(" in "".join(traceback.format_exception(caught.value))
+        assert agent.steps == 98 and agent.learn(20).steps == 118
+
+
+def test_a_worker_that_exits_is_named_and_none_is_left():
+    agent, pids = small("ppo", "Noise-v0", n_envs=2, workers=2, env_kwargs={"fault": "exit"}), set()
+    with pytest.raises(kr.WorkerError, match=r"Noise-v0.*exited with status 7"):
+        agent.learn(1000, lambda event: pids.update(info["pid"] for info in event.infos))
+    assert len(pids) == 2
+    for pid in pids:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [
+        (([0.0], np.nan, False, False, {}), "at step 0: the reward is NaN"),
+        (([0.0], None, False, False, {}), "the reward is None"),
+        (([0.0], [1, 2], False, False, {}), "must be one number"),
+        (([np.inf], 0, False, False, {}), "observation holds inf"),
+        (([0.0, 0.0], 0, False, False, {}), r"has the shape \[2\]"),
+        (([0.0], 0, False, {}), "terminated, truncated"),
+        (([0.0], 0, np.zeros(2), False, {}), "terminated is array"),
+        (([0.0], 0, False, False, 3), "must be a dict"),
+    ],
+)
+def test_a_broken_contract_is_named(result, cause):
+    env = Noise()
+    env.step = lambda action: result
+    with pytest.raises(kr.InputError, match=cause):
+        kr.PPO(env).learn(10)
+
+
+def test_untidy_but_clear_results_are_taken():
+    env = Noise()
+    env.step = lambda action: (0.5, np.float16([2]), np.array([True]), 0, None)
+    assert kr.PPO(env).evaluate(3).returns.tolist() == [2, 2, 2]
+
+
+def test_only_what_the_agent_made_is_closed():
+    made, own = [], Counter()
+    with kr.PPO(lambda: made.append(Counter()) or made[-1], n_envs=2) as agent, kr.PPO(own):
+        agent.evaluate(1)
+    assert [env.closed for env in made] == [True] * 3 and not own.closed
+
+
+def test_an_environment_that_others_have_moved_starts_a_new_episode(tmp_path):
+    env = Counter("dqn", length=10)
+    agent = small("dqn", env, **RAW).learn(2).learn(2)
+    env.step(0)
+    agent.learn(2).evaluate(1)
+    agent.learn(12, lambda event: kr.evaluate(lambda obs: 0, env, 1))
+    rows = stored(agent, tmp_path)
+    assert [row[0] for row in rows[:6]] == [100, 101, 102, 103, 205, 206]
+    assert len(rows) == 18 and all(obs + 1 == next_obs for obs, _, next_obs, _ in rows)
+
+
+def test_evaluation_resets_once_an_episode():
+    assert kr.evaluate(lambda obs: 0, Counter(length=1), 3).returns.tolist() == [101, 202, 303]
+
+
+def test_what_is_no_source_of_environments_is_refused():
+    env = Noise()
+    for arguments, error, cause in [
+        ({"env": 3}, TypeError, "is no environment"),
+        ({"env": lambda: None}, TypeError, "is no environment"),
+        ({"env": lambda: env, "n_envs": 2}, kr.InputError, "same environment twice"),
+        ({"env": env, "n_envs": 2}, kr.InputError, "a function that makes one"),
+        ({"env": env, "workers": 1}, kr.InputError, "workers would have no effect"),
+        ({"env": Noise, "workers": 2}, kr.InputError, "raise n_envs"),
+        ({"env": Noise, "env_kwargs": {"a": 1}}, kr.InputError, "not given by name"),
+        ({"env": "Noise-v0", "env_kwargs": {"a": 1}}, kr.InputError, "do not fit Noise-v0"),
+        ({"env": "Noise-v0", "env_kwargs": {"a": env}}, kr.InputError, "cannot store"),
+        ({"env": "CartPol-v1"}, kr.InputError, "the nearest is CartPole-v1"),
+        ({"env": "no_such_module:A-v0"}, kr.InputError, "cannot be found"),
+    ]:
+        with pytest.raises(error, match=cause):
+            kr.PPO(**arguments)
+
+
+def test_env_kwargs_reach_gymnasium():
+    agent = kr.PPO("gym:Pendulum-v1", env_kwargs={"max_episode_steps": 7, "g": 0.0})
+    assert agent.evaluate(2).lengths.tolist() == [7, 7]

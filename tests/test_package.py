@@ -1,0 +1,88 @@
+"""The classes and their types, the generated files, and the examples."""
+
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import kestrel_rl as kr
+import numpy as np
+import pytest
+from envs import ALGORITHMS
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_generated_files_are_current():
+    for path, write in runpy.run_path(str(ROOT / "scripts/generate.py"))["FILES"].items():
+        assert (ROOT / path).read_text() == write(), "run scripts/generate.py"
+
+
+def test_a_type_checker_knows_each_setting(tmp_path):
+    (tmp_path / "use.py").write_text(
+        "import kestrel_rl as kr\n"
+        "agent: kr.SAC = kr.SAC('Pendulum-v1', ent_coef='auto', net_arch=(8,)).learn(1e3)\n"
+        "kr.PPO('CartPole-v1', learning_rat=0.1)\n"
+        "kr.DQN('CartPole-v1', activation='gelu')\n"
+    )
+    command = [sys.executable, "-m", "mypy", "--strict", "use.py"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert re.findall(r"use.py:(\d+): error", said) == ["3", "4"], said
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_signature_docstring_and_config_hold_every_setting(algorithm):
+    env = "CartPole-v1" if algorithm == "dqn" else "Pendulum-v1"
+    agent = kr.make(algorithm.upper(), env, preset=None)
+    parameters = inspect.signature(type(agent)).parameters
+    assert type(agent) is getattr(kr, algorithm.upper()) and agent.algorithm == algorithm
+    assert {name: parameters[name].default for name in agent.config} == agent.config
+    assert all(f"    {name}: " in agent.__doc__ for name in parameters)
+    assert kr.make(algorithm, env, **agent.config).config == agent.config
+
+
+def test_layers_of_settings(tmp_path):
+    (tmp_path / "own.toml").write_text("n_steps = 5\ngamma = 0.5")
+    agent = kr.PPO("CartPole-v1", config=tmp_path / "own.toml", gamma=np.float32(0.25), steps=1e3)
+    assert [agent.config[key] for key in ["n_envs", "n_steps", "gamma", "steps"]] == [
+        8,
+        5,
+        0.25,
+        1000,
+    ]
+    assert (agent.preset, kr.PPO("CartPole-v1", preset=None).config["n_envs"]) == ("CartPole-v1", 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"learning_rat": 1}, "the nearest is learning_rate"),
+        ({"policy_kwargs": {}}, "set net_arch and activation"),
+        ({"learning_rate": lambda left: left}, "use a number"),
+        ({"max_grad_norm": float("nan")}, "is nan"),
+        ({"n_steps": 1.5}, "whole number"),
+        ({"seed": -1}, "whole number"),
+        ({"n_envs": True}, "whole number"),
+        ({"normalize_obs": 1}, "true or false"),
+    ],
+)
+def test_bad_settings_are_value_errors(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        kr.PPO("CartPole-v1", **settings)
+
+
+def test_importing_needs_neither_gymnasium_nor_a_framework():
+    code = "import sys, kestrel_rl; print({'gymnasium', 'torch', 'jax'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_inventory_example_beats_its_rule():
+    costs = runpy.run_path(str(ROOT / "examples/inventory.py"))["main"](100_000)
+    assert costs["ppo"] < 0.95 * costs["rule"]
+
+
+def test_the_plant_example_beats_its_controller():
+    pd, _, after = runpy.run_path(str(ROOT / "examples/plant.py"))["main"](3000).values()
+    assert after < 0.6 * pd
