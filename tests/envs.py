@@ -27,7 +27,7 @@ def action_space(algorithm):
 
 
 def stored(agent, tmp_path):
-    """The (obs, reward, next_obs, terminated) in an agent's buffer, for observations of one value."""
+    """The (obs, reward, next_obs, terminated) in a buffer of observations of one value."""
     agent.save(tmp_path / "stored")
     t = load_file(tmp_path / "stored")
     obs, next_obs = (t["store.vector"][t[f"store.{name}"]] for name in ["obs", "next_obs"])

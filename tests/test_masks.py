@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 
 class Menu(gym.Env):
-    """Higher actions pay more, but the highest is never allowed and one other is drawn to be not."""
+    """Higher actions pay more, but the highest is never allowed and nor is one other."""
 
     action_space = Discrete(4)
 

@@ -28,12 +28,16 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 /// Advice on an unknown name: the closest of `valid`, and all of them if they are few.
 pub fn nearest<'a>(unknown: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let (valid, unknown): (Vec<_>, String) = (valid.into_iter().collect(), folded(unknown).collect());
-    let likeness = |name: &str| strsim::jaro_winkler(&unknown, &folded(name).collect::<String>());
+    // One measure favours a shared start, and the other forgives swapped letters in a short name.
+    let likeness = |name: &str| {
+        let name: String = folded(name).collect();
+        strsim::jaro_winkler(&unknown, &name) + strsim::normalized_damerau_levenshtein(&unknown, &name)
+    };
     let closest = valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let all = valid.join(", ");
     match closest {
         Some(name) if valid.len() > 8 => format!("the nearest is {name}"),
-        Some(name) if likeness(name) > 0.7 => format!("the nearest is {name} (there are {all})"),
+        Some(name) if likeness(name) > 1.0 => format!("the nearest is {name} (there are {all})"),
         _ => format!("there are {all}"),
     }
 }
