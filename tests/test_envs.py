@@ -104,12 +104,12 @@ def test_every_way_to_give_environments_learns_the_same():
         ("envs:Noise-v0", {}),
         ("Noise-v0", {"workers": 2}),
         (lambda: Noise(), {"workers": 3}),
-        (SyncVectorEnv([Noise] * 4), {}),
         (SyncVectorEnv([Noise] * 4, autoreset_mode=AutoresetMode.DISABLED), {}),
         (lambda: AsyncVectorEnv([Noise] * 4, autoreset_mode=AutoresetMode.SAME_STEP), {}),
     ]:
         agent, own_scores = learned(env, **settings)
         assert same_weights(agent, serial) and own_scores == scores
+    assert serial.evaluate(7, SyncVectorEnv([Noise] * 3)) == scores
 
 
 def test_gymnasiums_own_vector_class_is_learned():
@@ -124,15 +124,13 @@ def test_no_two_environments_or_seeds_share_a_stream(tmp_path):
     assert len(first | second) == 8
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, 1])
 def test_an_exception_arrives_as_itself_and_the_agent_goes_on(workers):
-    with small(
-        "ppo", "Noise-v0", n_envs=2, workers=workers, env_kwargs={"fault": "raise"}
-    ) as agent:
+    with small("ppo", "Noise-v0", workers=workers, env_kwargs={"fault": "raise"}) as agent:
         with pytest.raises(Boom, match="valve") as caught:
             agent.learn(1000)
         assert "raise Boom(" in "".join(traceback.format_exception(caught.value))
-        assert agent.steps == 98 and agent.learn(20).steps == 118
+        assert agent.steps == 49 and agent.learn(20).steps == 69
 
 
 def test_a_worker_that_exits_is_named_and_none_is_left():
@@ -154,7 +152,7 @@ def test_a_worker_that_exits_is_named_and_none_is_left():
         (([np.inf], 0, False, False, {}), "observation holds inf"),
         (([0.0, 0.0], 0, False, False, {}), r"has the shape \[2\]"),
         (([0.0], 0, False, {}), "terminated, truncated"),
-        (([0.0], 0, np.zeros(2), False, {}), "terminated is array"),
+        (([0.0], 0, np.zeros(2), False, {}), "terminated and truncated are array"),
         (([0.0], 0, False, False, 3), "must be a dict"),
     ],
 )

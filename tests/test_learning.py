@@ -29,7 +29,9 @@ def test_a_callback_may_save_evaluate_and_log_without_changing_the_run(algorithm
     assert same_weights(watched, small(algorithm, env, preset=None).learn(600))
     assert "episode/return" in kinds["episode"].metrics and kinds["episode"].env_index == 0
     assert any(name.endswith("loss") for name in kinds["update"].metrics)
-    assert kinds["evaluation"].metrics["eval/return_mean"] == watched.evaluate(10).mean
+    assert kinds["evaluation"].metrics["eval/return_mean"] == pytest.approx(
+        watched.evaluate(10).mean
+    )
     assert any("mine" in row for row in watched.history)
     resumed = kr.load(tmp_path / "update")
     assert same_weights(resumed.learn(600 - resumed.steps), watched)

@@ -21,18 +21,18 @@ class DQN(Agent):
         config: A TOML file of settings, which wins over the preset.
         out: A run directory to keep. Without one, nothing is written.
         target_update_interval: The environment steps between moves of the target network. Takes
-            a whole number from 1; default 500.
+            a whole number from 1; default 250.
         tau: How far each move takes the target network. 1 is a copy. Takes a number above 0, up
             to 1; default 1.0.
         huber_delta: The TD error beyond which the loss is linear. With none it is half the
-            square throughout. Takes a number above 0, or none; default 1.0.
+            square throughout. Takes a number above 0, or none; default "none".
         buffer_size: The transitions that are kept. Takes a whole number from 1 to 2000000000;
             default 1000000.
         batch_size: The transitions of one update. Takes a whole number from 1; default 128.
         learning_starts: The transitions that are gathered, with uniformly random actions,
             before any update. Takes a whole number from 0; default 1000.
         train_freq: The steps of all environments together between rounds of updates. Takes a
-            whole number from 1; default 1.
+            whole number from 1; default 2.
         gradient_steps: The updates of a round. Takes a whole number from 1 to 1000000000;
             default 1.
         net_arch: The widths of the hidden layers of each network. Takes a list of up to 256,
@@ -51,7 +51,7 @@ class DQN(Agent):
         exploration_initial_eps: The share of random actions at first. Takes a number from 0 to
             1; default 1.0.
         exploration_final_eps: The share of random actions at last. Takes a number from 0 to 1;
-            default 0.05.
+            default 0.1.
         exploration_mid_eps: A third point on the way: epsilon at `exploration_mid_steps`. Takes
             a number from 0 to 1, or none; default "none".
         exploration_mid_steps: The environment step of that third point. Takes a whole number
@@ -285,7 +285,7 @@ class SAC(Agent):
         ent_coef: The temperature alpha, which weighs entropy against reward. Auto learns it.
             Takes a number from 0, or auto; default "auto".
         ent_coef_init: Where a learned temperature starts. Takes a number from 1e-12 to
-            1000000000000; default 1.0.
+            1000000000000; default 0.03.
         target_entropy: The entropy that a learned temperature aims for, where the actions'
             bounds are -1 and 1. Auto is minus the number of actions. Takes a number, or auto;
             default "auto".
@@ -307,9 +307,9 @@ class SAC(Agent):
         gradient_steps: The updates of a round. Takes a whole number from 1 to 1000000000;
             default 1.
         net_arch: The widths of the hidden layers of each network. Takes a list of up to 256,
-            each a whole number from 1; default [256, 256].
+            each a whole number from 1; default [128, 128].
         activation: What follows each hidden layer. Takes relu or tanh; default "relu".
-        learning_rate: The optimiser's step size. Takes a number from 0 to 1; default 0.0003.
+        learning_rate: The optimiser's step size. Takes a number from 0 to 1; default 0.0005.
         lr_schedule: Whether learning rates stay as they are, or fall linearly to 0 at
             `schedule_steps`. Takes constant or linear; default "constant".
         max_grad_norm: The length to which a longer gradient is scaled down. Takes a number

@@ -64,6 +64,13 @@ class Serial:
                     "info), as Gymnasium's do"
                 )
             obs, reward, terminated, truncated, info = result
+            try:
+                terminated, truncated = bool(terminated), bool(truncated)
+            except ValueError:
+                flags = f"{terminated!r} and {truncated!r}"
+                raise InputError(
+                    f"terminated and truncated are {flags}; give one bool each"
+                ) from None
             self.infos[row] = info = _copied(info)
             method = self._masks[row]
             # Nothing is chosen in a terminal state, so it need not have a mask.

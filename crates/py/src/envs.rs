@@ -170,12 +170,8 @@ impl Batch {
             _ => Err(input_error!("{name} is {}; it must be one number", shown(object))),
         };
         let reward = number(&"the reward", &record.get_item(3)?)?;
-        let mut flag = |name: &str, index| {
-            let flag = record.get_item(index)?;
-            flag.is_truthy().or_else(|_| number(&name, &flag).map(|x| x != 0.0))
-        };
-        let mut outcome =
-            Outcome::new(reward, flag("terminated", 4)?).truncated(flag("truncated", 5)?);
+        let flag = |index| record.get_item(index)?.is_truthy();
+        let mut outcome = Outcome::new(reward, flag(4)?).truncated(flag(5)?);
         let info = record.get_item(6)?.cast_into::<PyDict>()?;
         // Where `cost` is no plain number, the environment means something else by it.
         let cost = info.get_item(intern!(record.py(), "cost"))?;

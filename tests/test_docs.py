@@ -1,0 +1,38 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert found
+    return "".join(found)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(page, "python"), {})
+
+
+def test_command_examples(tmp_path):
+    for line in blocks("docs/command.md", "sh").splitlines():
+        subprocess.run(
+            [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:]], cwd=tmp_path, check=True
+        )
+
+
+def test_links():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
