@@ -90,8 +90,8 @@ def test_fine_tuning_keeps_weights_and_normalisers_alone(algorithm, tmp_path):
     tuned = kr.load(tmp_path / "policy", env, keep="weights", seed=5, gamma=0.5)
     assert same_weights(tuned, trained) and (tuned.steps, tuned.history) == (0, [])
     assert (tuned.config["gamma"], tuned.config["batch_size"] != 64) == (0.5, algorithm != "ppo")
-    if algorithm == "sac":
-        assert np.mean([tuned.act([0.0]) for _ in range(100)]) > 0.4, "no random warm-up"
+    explored = np.mean([tuned.act([0.0]) for _ in range(400)])
+    assert explored > (0.4 if algorithm == "sac" else 0.8), "no random warm-up"
     for arguments, cause in [
         ({}, "this is a policy"),
         ({"keep": "weight"}, "keep is"),
@@ -125,3 +125,35 @@ def test_a_buffer_that_cannot_fit_is_refused_with_its_size_unless_it_is_the_defa
         kr.DQN(frames, buffer_size=2_000_000, net_arch=[], batch_size=1)
     with pytest.warns(kr.KestrelWarning, match="buffer_size is cut"):
         kr.DQN(frames, net_arch=[], batch_size=1)
+
+
+def test_the_best_policy_survives_a_crash_but_not_a_change_of_task(tmp_path):
+    kr.PPO("CartPole-v1").save(tmp_path / "start")
+    run = tmp_path / "run"
+    kr.PPO("CartPole-v1", out=run).learn(30_000).close()
+    best = kr.Policy.load(run / "best.safetensors").steps
+    (tmp_path / "start").replace(run / "checkpoint.safetensors")
+
+    kr.load(run, out=run, steps=30_000).learn(2048).close()
+    assert kr.Policy.load(run / "best.safetensors").steps == best > 2048
+    kr.load(run, out=run, env_kwargs={"max_episode_steps": 5}).close()
+    kr.load(run, out=run).learn(10).close()
+    assert kr.Policy.load(run / "best.safetensors").steps == 2058
+
+
+def test_the_checkpoint_before_a_divergence_stays(tmp_path):
+    env = Bandit(Discrete(2), lambda *_: 1e30 * (len(env.actions) > 320))
+    settings = {"normalize_reward": False, "checkpoint_every": 100, "eval_every": 0}
+    with pytest.raises(kr.DivergedError), small("dqn", env, out=tmp_path, **settings) as agent:
+        agent.learn(399)
+    assert kr.load(tmp_path).steps == 300
+
+
+def test_a_runs_config_is_accepted_when_its_preset_had_settings_without_effect(tmp_path):
+    kr.SAC("Pendulum-v1", preset="reference", ent_coef=0.2, out=tmp_path)
+    assert kr.SAC("Pendulum-v1", config=tmp_path / "config.toml").config["ent_coef"] == 0.2
+
+
+def test_a_planned_length_is_saved_before_the_first_step(tmp_path):
+    small("dqn", Noise, steps=50_000).save(tmp_path / "agent")
+    assert kr.load(tmp_path / "agent", Noise).learn(300).config["steps"] == 50_000

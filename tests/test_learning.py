@@ -74,8 +74,8 @@ def test_info_values_and_costs_are_logged():
 def test_rules_for_stopping():
     solved = kr.PPO("CartPole-v1", stop_at_return=200).learn(200_000)
     assert solved.stopped_by == "stop_at_return" and solved.evaluate(10).mean >= 200
-    flat = small("ppo", lambda: Bandit(UNIT), stop_patience=3, eval_every=100).learn(10_000)
-    assert (flat.stopped_by, flat.steps) == ("stop_patience", 400)
+    flat = small("ppo", lambda: Bandit(UNIT), stop_patience=3, eval_every=32).learn(10_000)
+    assert (flat.stopped_by, flat.steps) == ("stop_patience", 3 * 128), "three that follow updates"
     assert small("dqn", "CartPole-v1", max_seconds=0.5).learn(1e12).stopped_by == "max_seconds"
 
 
@@ -88,7 +88,9 @@ def test_runs_that_cannot_learn_say_so():
 
 
 def test_a_second_learn_never_sends_epsilon_back_up():
-    agent = small("dqn", "CartPole-v1", preset=None, log_every=100).learn(2000).learn(50_000)
+    agent = small("dqn", "CartPole-v1", preset=None, log_every=100).learn(2000)
+    with pytest.warns(kr.KestrelWarning, match="over the first 2000 steps"):
+        agent.learn(20_000)
     epsilons = [row["train/epsilon"] for row in agent.history if "train/epsilon" in row]
     assert (np.diff(epsilons) < 1e-12).all() and agent.config["schedule_steps"] == 2000
 
@@ -155,3 +157,8 @@ def test_another_thread_runs_uses_the_agent_and_interrupts_it(env, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         agent.learn(1e12)
     assert kr.load(tmp_path).steps == agent.steps >= 5000
+
+
+def test_the_last_rollout_of_a_falling_rate_is_learned():
+    agent = small("ppo", Noise, lr_schedule="linear", log_every=128).learn(256)
+    assert [row["train/learning_rate"] for row in agent.history] == pytest.approx([2e-3, 1e-3])

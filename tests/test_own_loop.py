@@ -1,6 +1,8 @@
 """The loop that the caller owns, and transitions from a log."""
 
 import kestrel_rl as kr
+import json
+
 import numpy as np
 import pytest
 from envs import ALGORITHMS, RAW, REPLAY, UNIT, action_space, small, stored
@@ -81,3 +83,16 @@ def test_the_loop_survives_a_restart_and_keeps_a_run_directory(tmp_path):
     resumed = run(kr.load(tmp_path, out=tmp_path), 200)
     assert resumed.predict([0.5])[0] == whole.predict([0.5])[0]
     assert resumed.history[-1]["episode/length"] == 7
+
+
+def test_offline_updates_follow_schedules_and_are_recorded(tmp_path):
+    settings = {"lr_schedule": "linear", "steps": 100, "log_every": 20, "checkpoint_every": 50}
+    agent = small("sac", kr.Spaces(UNIT, UNIT), learning_starts=0, out=tmp_path, **settings)
+    agent.add_transitions([0.0], [0.0], 1, [0.0], True, False)
+    assert sum(agent.update() for _ in range(100)) == 100
+    rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
+    assert [row["train/updates"] for row in rows] == [20, 40, 60, 80]
+    assert (np.diff([row["train/actor_learning_rate"] for row in rows]) < 0).all()
+    assert kr.load(tmp_path).updates == 50
+    with pytest.warns(kr.KestrelWarning, match="rate is 0"):
+        agent.update()

@@ -178,7 +178,7 @@ impl Agent {
 
     fn update(&self, py: Python) -> PyResult<u64> {
         let before = self.counts(py)?.1;
-        let mut is_due = self.0.hold(py)?.plan_updates();
+        let mut is_due = self.0.hold(py)?.plan_updates().map_err(raised)?;
         while is_due {
             is_due = self.detached(py, kestrel_rl::Agent::update_for_a_moment)?;
             py.check_signals()?;

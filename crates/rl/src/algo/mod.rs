@@ -135,6 +135,13 @@ pub struct Clock {
     pub schedule_steps: u64,
 }
 
+impl Clock {
+    /// The steps, and those that offline updates stand for.
+    pub fn time(&self) -> u64 {
+        self.steps + self.offline_steps
+    }
+}
+
 /// All that one gradient step works with.
 #[non_exhaustive]
 pub struct Update<'a> {

@@ -76,7 +76,7 @@ impl Optimization {
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
         let end = if self.lr_schedule == LrSchedule::Linear { start.min(1e-10) } else { start };
-        linear(start, end, clock.steps as f64, clock.schedule_steps as f64) as f32
+        linear(start, end, clock.time() as f64, clock.schedule_steps as f64) as f32
     }
 
     /// `max_grad_norm`, as an optimiser takes it.

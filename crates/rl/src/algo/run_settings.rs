@@ -56,7 +56,8 @@ pub struct Run {
     /// Stop after this many seconds of one command or call.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub max_seconds: Option<f64>,
-    /// The environment steps between checkpoints in a run directory, or 0 for only the last.
+    /// The environment steps between checkpoints in a run directory, or 0 for only the last. Slow
+    /// runs also get one each minute.
     pub checkpoint_every: u64,
     /// The environment steps that each row of metrics averages over.
     #[schemars(range(min = 1))]

@@ -108,7 +108,9 @@ impl Store {
                 Some(before) => {
                     self.successor[before] = slot as u32;
                     // A caller may know a state's mask only once it has to act there.
-                    self.pool.row_mut(self.next_obs[before] as usize).2.copy_from_slice(mask);
+                    if mask.contains(&false) {
+                        self.pool.row_mut(self.next_obs[before] as usize).2.copy_from_slice(mask);
+                    }
                     self.next_obs[before]
                 }
                 None => self.keep(obs, row),

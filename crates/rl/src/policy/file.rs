@@ -29,7 +29,20 @@ pub(crate) struct About {
     pub(crate) epsilon: f64,
     /// Whether training met an action that was not allowed.
     pub(crate) masked: bool,
+    /// The score that made it a run's best.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) eval_return: Option<f64>,
     pub(crate) settings: Map<String, Value>,
+}
+
+impl About {
+    /// The settings that decide what an evaluation measures.
+    pub(crate) const TRIAL: [&str; 3] = ["env_kwargs", "eval_episodes", "eval_max_steps"];
+
+    /// Scores compare only while this stays the same.
+    pub(crate) fn trial(&self) -> Value {
+        serde_json::json!([self.env, Self::TRIAL.map(|key| self.settings.get(key))])
+    }
 }
 
 impl Policy {

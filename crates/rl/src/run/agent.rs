@@ -6,6 +6,7 @@ use kestrel_env::{Layout, Observation, Rng, Step, VecEnv};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::best::Best;
 use super::checkpoint::Origin;
 use super::core::Core;
 use super::envs::{self, Source};
@@ -14,7 +15,7 @@ use super::evaluation::check_spaces;
 use super::history::History;
 use super::own_loop::Offered;
 use super::recorder::Recorder;
-use super::{Envs, Evaluation, Factory, Poll, Purpose, Row, Trial, memory};
+use super::{Envs, Evaluation, Factory, Poll, Purpose, Trial, memory};
 use crate::settings::{Fixed, Settings};
 use crate::{Parameter, Policy, Result, error::invalid};
 
@@ -37,14 +38,16 @@ pub(super) struct Ledger {
     pub(super) offered: Offered,
     pub(super) train_seconds: f64,
     pub(super) env_seconds: f64,
-    /// The steps at which each of these was last done.
+    /// The clock's time at the latest row of metrics, and at the latest checkpoint.
     pub(super) logged_at: u64,
-    pub(super) evaluated_at: u64,
     pub(super) saved_at: u64,
-    /// Whether an evaluation waits for a row of metrics.
+    /// The steps at the latest evaluation.
+    pub(super) evaluated_at: u64,
+    /// Whether that evaluation waits for a row.
     pub(super) has_news: bool,
-    pub(super) best_return: Option<f64>,
-    pub(super) evaluations_since_best: u64,
+    pub(super) best: Best,
+    /// Whether the user has said how long the whole run is.
+    pub(super) is_planned: bool,
 }
 
 /// An algorithm in training.
@@ -112,8 +115,8 @@ impl Agent {
             evaluated_at: 0,
             saved_at: 0,
             has_news: false,
-            best_return: None,
-            evaluations_since_best: 0,
+            best: Best::default(),
+            is_planned: core.settings.is_chosen("steps"),
         };
         Ok(Self {
             core,
@@ -131,7 +134,8 @@ impl Agent {
     }
 
     /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or
-    /// run directory. The file decides the networks' shape, and there is no random warm-up.
+    /// run directory. The file decides the networks' shape, and exploration goes on as it was,
+    /// without a random warm-up.
     pub fn from_weights(
         path: impl AsRef<Path>,
         config: impl Into<Settings>,
@@ -151,6 +155,11 @@ impl Agent {
         }
         for key in ["log_std_init", "ent_coef_init"] {
             settings.refuse_unused(key, "the weights come from a file")?;
+        }
+        if let Some(last) = settings.get("exploration_final_eps").and_then(Value::as_f64)
+            && !settings.is_chosen("exploration_initial_eps")
+        {
+            settings.resolve("exploration_initial_eps", policy.about.epsilon.max(last));
         }
         let envs = envs.into();
         let kwargs = policy.about.settings.get("env_kwargs");
@@ -261,13 +270,16 @@ impl Agent {
         }
     }
 
-    /// Brings the run directory up to date and lets go of it, and of the environments, which are
-    /// made again if they are needed.
+    /// Brings the run directory up to date and lets go of it, and of environments that
+    /// cannot be saved. Those are made again if they are needed.
     pub fn close(&mut self) -> Result<()> {
         self.close_row()?;
         self.write_checkpoint()?;
-        self.abandon_episodes();
-        (self.envs, self.eval_envs, self.recorder) = (None, None, None);
+        (self.eval_envs, self.recorder) = (None, None);
+        if self.envs.as_ref().is_some_and(|envs| envs.snapshot().is_none()) {
+            self.abandon_episodes();
+            self.envs = None;
+        }
         Ok(())
     }
 
@@ -289,43 +301,6 @@ impl Agent {
         let envs = factory.make(purpose, &self.core.run)?;
         check_spaces(self.core.policy.spaces(), envs.layout().spaces())?;
         Ok(envs)
-    }
-
-    /// Adds a number of your own to the metrics.
-    pub fn log(&mut self, name: &str, value: f64) -> Result<()> {
-        if ["", "step", "seconds"].contains(&name) {
-            return Err(invalid!("a metric cannot be named {name:?}; choose another name"));
-        } else if !value.is_finite() {
-            return Err(invalid!("{name} is {value}; log a finite number"));
-        }
-        self.core.log.add(name, value);
-        Ok(())
-    }
-
-    /// Every row of metrics, and last what has been logged since the latest of them.
-    pub fn history(&self) -> Vec<Row> {
-        let mut rows: Vec<_> = self.history.rows(0, &self.core.log).collect();
-        let (step, metrics) = (self.steps(), self.core.log.pending());
-        match rows.last_mut() {
-            _ if metrics.is_empty() => {}
-            Some(last) if last.step == step => {
-                last.metrics.retain(|(name, _)| metrics.iter().all(|(newer, _)| newer != name));
-                last.metrics.extend(metrics);
-            }
-            _ => rows.push(Row { step, seconds: self.ledger.train_seconds, metrics }),
-        }
-        rows
-    }
-
-    /// Advice that has come up since the last call, such as that a run was too short to update.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
-    }
-
-    pub(super) fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
     }
 }
 

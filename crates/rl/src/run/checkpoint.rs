@@ -1,4 +1,4 @@
-//! Saving and loading the whole training state, and keeping a run directory up to date.
+//! Saving and loading the whole training state.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -8,22 +8,21 @@ use kestrel_env::{Layout, Snapshot, Step};
 use super::agent::Driver;
 use super::envs::{self, Source};
 use super::evaluation::check_spaces;
-use super::learning::has_passed;
-use super::recorder::{CHECKPOINT, CONFIG, Recorder};
+use super::recorder::{CHECKPOINT, CONFIG};
 use super::{Agent, Envs, builtin};
 use crate::algo::Algorithm;
 use crate::policy::{About, LATEST};
 use crate::settings::{Fixed, Settings};
 use crate::state::{State, Visitor};
-use crate::tensor_file::{self, Format, TensorFile, write_whole};
-use crate::{Error, Result, error::invalid};
+use crate::tensor_file::{self, Format, TensorFile};
+use crate::{Result, error::invalid};
 
 /// Which file an agent was loaded from, and when that was written.
 #[derive(PartialEq)]
 pub(super) struct Origin(PathBuf, SystemTime);
 
 impl Origin {
-    fn of(path: &Path) -> Option<Self> {
+    pub(super) fn of(path: &Path) -> Option<Self> {
         Some(Self(path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?))
     }
 }
@@ -175,53 +174,5 @@ impl Agent {
         }
         self.save(path.join(CHECKPOINT))?;
         self.core.policy.save(path.join(LATEST))
-    }
-
-    /// Keeps a run directory from here on: settings, metrics, policies and checkpoints. One that
-    /// holds a run is refused, unless the agent has just been loaded from it.
-    pub fn record_to(&mut self, dir: impl AsRef<Path>) -> Result<()> {
-        let dir = dir.as_ref();
-        let continues = self.origin.is_some() && self.origin == Origin::of(&dir.join(CHECKPOINT));
-        let history = self.history.rows(0, &self.core.log).collect();
-        self.recorder = Some(Recorder::open(dir, continues, history)?);
-        if !continues {
-            self.ledger.best_return = None;
-        }
-        self.write_config()
-    }
-
-    pub(super) fn write_config(&self) -> Result<()> {
-        let Some(recorder) = &self.recorder else { return Ok(()) };
-        let text = self.core.settings.to_toml(self.core.policy.env_name());
-        write_whole(&recorder.dir.join(CONFIG), |file| file.write_all(text.as_bytes()))
-    }
-
-    pub(super) fn write_checkpoint(&mut self) -> Result<()> {
-        self.ledger.saved_at = self.steps();
-        let Some(dir) = self.recorder.as_ref().map(|recorder| recorder.dir.clone()) else {
-            return Ok(());
-        };
-        std::fs::create_dir_all(&dir).map_err(Error::unwritable(&dir))?;
-        self.save(dir)?;
-        self.write_config()
-    }
-
-    /// Writes the row and the checkpoint that are due. This comes just before the next step, so
-    /// they hold all that happened at this one.
-    #[inline]
-    pub(super) fn keep_records(&mut self) -> Result<()> {
-        let (run, steps) = (&self.core.run, self.steps());
-        let is_save_due = has_passed(run.checkpoint_every, self.ledger.saved_at, steps);
-        if self.ledger.has_news || has_passed(run.log_every, self.ledger.logged_at, steps) {
-            self.close_row()?;
-        }
-        if is_save_due { self.write_checkpoint() } else { Ok(()) }
-    }
-
-    pub(super) fn close_row(&mut self) -> Result<()> {
-        (self.ledger.logged_at, self.ledger.has_news) = (self.steps(), false);
-        self.history.close_row(self.steps(), self.ledger.train_seconds, &mut self.core.log);
-        let Some(recorder) = &mut self.recorder else { return Ok(()) };
-        self.history.rows(recorder.rows, &self.core.log).try_for_each(|row| recorder.add(row))
     }
 }

@@ -51,6 +51,8 @@ pub(super) struct Core {
     pub(super) store: Store,
     pub(super) log: Log,
     pub(super) books: Books,
+    /// Whether the latest update failed, which makes the last checkpoint worth more than a new one.
+    pub(super) has_diverged: bool,
     scratch: Scratch,
     tape: Tape,
     /// A step's `obs` and `next_obs`, as the policy sees them.
@@ -76,6 +78,7 @@ impl Core {
             normalize_reward: run.normalize_reward,
             epsilon: 0.0,
             masked: false,
+            eval_return: None,
             settings: Default::default(),
         };
         let books = Books {
@@ -93,6 +96,7 @@ impl Core {
             tape: Tape::with_threads(run.threads.unwrap_or_else(cores)),
             policy: Policy::new(about, layout, model),
             log: Log::default(),
+            has_diverged: false,
             scratch: Scratch::default(),
             seen: Default::default(),
             settings,
@@ -232,6 +236,9 @@ impl Core {
         if let Some(epsilon) = self.trainer.epsilon(&books.clock).filter(|_| log.detailed) {
             log.add("train/epsilon", epsilon);
         }
+        // A rollout is learned at the rates of its first step, so that the last one counts too.
+        let rollout = if self.store.is_replay() { 0 } else { self.store.len() as u64 };
+        let clock = Clock { steps: books.clock.steps.saturating_sub(rollout), ..books.clock };
         let update = Update {
             experience: Experience {
                 store: &self.store,
@@ -243,11 +250,12 @@ impl Core {
             tape: &mut self.tape,
             rng: &mut books.learning,
             log,
-            clock: books.clock,
+            clock,
             index: books.index,
         };
-        let diverged = |cause| Error::Diverged { step: books.clock.steps, cause };
-        self.trainer.update(update).map_err(|cause| diverged(cause.to_string()))?;
+        let result = self.trainer.update(update);
+        self.has_diverged = result.is_err();
+        result.map_err(|cause| Error::Diverged { step: books.clock.steps, cause: cause.to_string() })?;
         books.clock.updates += 1;
         books.due -= 1;
         if !self.store.is_replay() {

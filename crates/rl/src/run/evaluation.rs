@@ -8,6 +8,7 @@ use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
 
 use super::{Envs, Purpose};
 use crate::algo::Run;
+use crate::policy::About;
 use crate::{EnvResult, Error, Policy, Result, error::invalid};
 
 /// How often long work looks up, to show progress and notice an interrupt.
@@ -74,7 +75,7 @@ impl Policy {
     #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
         let mut settings = crate::Settings::from(crate::Ppo::default());
-        for key in ["env_kwargs", "eval_episodes", "eval_max_steps"] {
+        for key in About::TRIAL {
             if let Some(value) = self.about.settings.get(key) {
                 settings.set(key, value.clone())?;
             }

@@ -43,12 +43,8 @@ impl History {
         self.steps.len()
     }
 
-    /// Moves what is in `log` to a new row. Steps rise strictly, so what is logged at a step that
-    /// has its row already waits for the next.
+    /// Moves what is in `log` to a new row.
     pub(super) fn close_row(&mut self, step: u64, seconds: f64, log: &mut Log) {
-        if self.steps.last().is_some_and(|&last| last >= step as f64) {
-            return;
-        }
         let before = self.values.len();
         for (place, value) in log.take() {
             self.places.push(place);

@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::agent::Driver;
 use super::evaluation::{TICK, seeds};
-use super::recorder::BEST;
 use super::{Agent, Evaluation, Event, EventKind, Poll, StopReason};
-use crate::algo::Data;
 use crate::{Error, Result, error::invalid};
 
 /// One call of `learn`, while it lasts.
@@ -91,7 +89,8 @@ impl Agent {
             return Err(invalid!("{steps} steps are too many; use fewer, or set max_seconds"));
         }
         self.make_envs()?;
-        let is_planned = self.steps() > 0 || self.core.settings.is_chosen("steps");
+        self.ledger.is_planned |= self.core.settings.is_chosen("steps");
+        let is_planned = self.steps() > 0 || self.ledger.is_planned;
         if steps > 0 && (target > self.core.run.steps || !is_planned) {
             let mut settings = self.core.settings.clone();
             settings.resolve("steps", target);
@@ -144,7 +143,7 @@ impl Agent {
             }
             match learning.stop {
                 Some(reason) => return Ok(Turn::Done(reason)),
-                None if is_between_rounds => self.step_envs(learning)?,
+                None if is_between_rounds => self.step_envs(learning, clock)?,
                 None => self.update_once(learning)?,
             }
             has_worked = true;
@@ -157,10 +156,10 @@ impl Agent {
     /// is, unless training diverged, when the one before is worth more.
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
-        let written = self.close_row().and_then(|()| match outcome {
-            Err(Error::Diverged { .. }) => Ok(()),
-            _ => self.write_checkpoint(),
-        });
+        // An evaluation that was interrupted is repeated, and belongs in this step's row.
+        let is_row_whole = !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
+        let written = if is_row_whole { self.close_row() } else { Ok(()) };
+        let written = written.and_then(|()| self.write_checkpoint());
         match (&outcome, written) {
             (Ok(_), Ok(())) => self.warn_after(),
             (Ok(_) | Err(Error::Interrupted), Err(error)) => return Err(error),
@@ -180,8 +179,8 @@ impl Agent {
         }
     }
 
-    fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
-        self.keep_records()?;
+    fn step_envs(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
+        self.keep_records(now)?;
         self.make_envs()?;
         let Self { core, ledger, envs: Some(envs), actions, .. } = self else { unreachable!() };
         let (step, steps) = (&mut ledger.step, core.steps());
@@ -237,21 +236,19 @@ impl Agent {
         let evaluation = self.evaluate_polling(None, None, None, poll)?;
         let (mean, steps) = (evaluation.mean(), self.steps());
         let Self { core, ledger, recorder, .. } = self;
-        core.log.add("eval/return_mean", mean);
-        core.log.add("eval/return_std", evaluation.std());
-        core.log.add("eval/length_mean", evaluation.length_mean());
-        (ledger.evaluated_at, ledger.has_news) = (steps, true);
-        ledger.evaluations_since_best += 1;
-        if ledger.best_return.is_none_or(|best| mean > best) {
-            (ledger.best_return, ledger.evaluations_since_best) = (Some(mean), 0);
+        // A run that is resumed at its end has had this evaluation's row already.
+        if ledger.logged_at < core.books.clock.time() {
+            core.log.add("eval/return_mean", mean);
+            core.log.add("eval/return_std", evaluation.std());
+            core.log.add("eval/length_mean", evaluation.length_mean());
+            ledger.has_news = true;
         }
-        // Of two that score the same, the later has learned more.
-        if let Some(recorder) = recorder.as_ref().filter(|_| ledger.best_return == Some(mean)) {
-            core.policy.save(recorder.dir.join(BEST))?;
-        }
+        ledger.evaluated_at = steps;
+        let dir = recorder.as_ref().map(|recorder| &*recorder.dir);
+        ledger.best.count(mean, &mut core.policy, core.books.clock.updates, dir)?;
         if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {
             learning.stop = Some(StopReason::StopAtReturn);
-        } else if core.run.stop_patience.is_some_and(|n| ledger.evaluations_since_best >= n) {
+        } else if core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n) {
             learning.stop.get_or_insert(StopReason::StopPatience);
         }
         if evaluation.unfinished > 0 {
@@ -260,43 +257,6 @@ impl Agent {
         learning.queue.extend(learning.events.then(|| self.event(EventKind::Evaluation, "eval/")));
         learning.evaluation = Some(evaluation);
         Ok(())
-    }
-
-    fn warn_before(&mut self, target: u64) {
-        let (settings, end) = (&self.core.settings, self.core.books.clock.schedule_steps);
-        let saves = settings.is_chosen("checkpoint_every") && self.core.run.checkpoint_every > 0;
-        if settings.get("lr_schedule").is_some_and(|schedule| schedule == "linear") && target > end {
-            self.warn(format!(
-                "the learning rate is 0 from step {end} on; raise schedule_steps, or set \
-                 lr_schedule to constant"
-            ));
-        }
-        if std::mem::take(&mut self.restarts) {
-            self.warn("the environments' state was not restored, so new episodes begin".into());
-        }
-        if saves && self.recorder.is_none() {
-            self.warn("checkpoint_every has no effect without a run directory".into());
-        }
-    }
-
-    fn warn_after(&mut self) {
-        let (core, steps) = (&self.core, self.steps());
-        let mut warnings = Vec::new();
-        if self.updates() == 0 && steps > 0 {
-            let first = match core.trainer.data() {
-                Data::Replay(replay) => format!("learning_starts ({})", replay.learning_starts),
-                Data::Rollout { n_steps, .. } => {
-                    format!("n_steps x n_envs ({})", n_steps * core.run.n_envs)
-                }
-            };
-            warnings.push(format!("nothing is learned yet: updates begin after {first} steps"));
-        }
-        for key in core.run.log_info.iter().filter(|_| self.ledger.episodes.finished > 0) {
-            if !core.log.names().any(|name| name.strip_prefix("info/") == Some(key)) {
-                warnings.push(format!("log_info names {key:?}, but no info gave it a number"));
-            }
-        }
-        warnings.into_iter().for_each(|warning| self.warn(warning));
     }
 }
 

@@ -1,6 +1,8 @@
 //! Everything around an algorithm, written once: the loop, evaluation, checkpoints and metrics.
 
+mod advice;
 mod agent;
+mod best;
 mod checkpoint;
 mod core;
 mod envs;
@@ -12,6 +14,7 @@ mod learning;
 mod memory;
 mod own_loop;
 mod recorder;
+mod records;
 mod tensorboard;
 
 pub use agent::Agent;

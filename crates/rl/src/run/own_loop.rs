@@ -41,10 +41,15 @@ impl<'a> Transition<'a> {
         let action = &mut step.action[row * size..][..size];
         layout.encode(self.obs, false, &mut step.obs, row)?;
         layout.action().encode(self.action, action)?;
-        if !layout.action().allows(step.obs.row(row).2, action) {
-            return Err(invalid!("the action {:?} is one that its mask forbids", self.action));
-        }
+        self.check_mask(layout, step, row)?;
         Ok(step.finish(layout, row, self.next_obs, self.outcome)?)
+    }
+
+    fn check_mask(&self, layout: &Layout, step: &Step, row: usize) -> Result<()> {
+        match layout.action().allows(step.obs.row(row).2, step.action_of(row)) {
+            true => Ok(()),
+            false => Err(invalid!("the action {:?} is one that its mask forbids", self.action)),
+        }
     }
 }
 
@@ -97,7 +102,7 @@ impl Agent {
         while self.core.books.index > 0 {
             self.core.update()?;
         }
-        self.keep_records()?;
+        self.keep_records(Instant::now())?;
         let Self { core, ledger, actions, .. } = self;
         let (layout, offered) = (&core.policy.layout, &mut ledger.offered);
         let step = offered.draft.get_or_insert_with(|| ledger.step.clone());
@@ -115,12 +120,18 @@ impl Agent {
             let range = row * size..(row + 1) * size;
             let Some(ours) = actions.get(range.clone()) else { continue };
             let ((vector, pixels, mask), given) = (offered.obs.row(row), step.obs.row_mut(row));
-            let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * a.abs();
-            if (vector, pixels) == (given.0, given.1) && ours.iter().zip(transition.action).all(is_close) {
-                step.action[range.clone()].copy_from_slice(&offered.samples[range]);
+            if (vector, pixels) != (given.0, given.1) {
+                continue;
+            }
+            if transition.obs.action_mask().is_none() {
                 given.2.copy_from_slice(mask);
+                transition.check_mask(layout, step, row)?;
+            }
+            if ours.iter().zip(transition.action).all(|(a, b)| (a - b).abs() <= 1e-6 * a.abs()) {
+                step.action[range.clone()].copy_from_slice(&offered.samples[range]);
             }
         }
+        offered.samples.clear();
         std::mem::swap(step, &mut ledger.step);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
         core.record(&ledger.step);
@@ -131,7 +142,7 @@ impl Agent {
     /// Takes the gradient steps that the settings make due, and returns their number. With replay
     /// and no step since the last call, it takes `gradient_steps` more on what is stored.
     pub fn update(&mut self) -> Result<u64> {
-        let (before, mut is_due) = (self.updates(), self.plan_updates());
+        let (before, mut is_due) = (self.updates(), self.plan_updates()?);
         while is_due {
             is_due = self.update_for_a_moment()?;
         }
@@ -140,8 +151,11 @@ impl Agent {
 
     /// The start of [`Agent::update`]. Returns whether any is due.
     #[doc(hidden)]
-    pub fn plan_updates(&mut self) -> bool {
+    pub fn plan_updates(&mut self) -> Result<bool> {
         let is_offline = !std::mem::take(&mut self.ledger.offered.has_observed);
+        if is_offline {
+            self.keep_records(Instant::now())?;
+        }
         let (is_warm, books) = (self.core.is_warm(), &mut self.core.books);
         match self.core.trainer.data() {
             Data::Replay(replay) if is_offline && is_warm && books.due == 0 => {
@@ -156,7 +170,8 @@ impl Agent {
             }
             _ => {}
         }
-        self.core.books.due > 0
+        self.warn_if_rate_ends(self.core.books.clock.time());
+        Ok(self.core.books.due > 0)
     }
 
     /// The rest of it, a piece at a time. Returns whether more is due.
@@ -189,10 +204,12 @@ impl Agent {
             let checked = transition.write(&core.policy.layout, &mut step, 0);
             checked.map_err(|error| invalid!("transition {index}: {error}"))?;
         }
-        step.upcoming_first[0] = true;
+        let mut last = None;
         for transition in transitions {
             step.begin();
             transition.write(&core.policy.layout, &mut step, 0)?;
+            // Rows need not be in order, and one that does not follow the last starts afresh.
+            step.first[0] |= last.replace(transition.next_obs.values()) != Some(transition.obs.values());
             core.record_logged(&step);
         }
         Ok(())

@@ -3,18 +3,21 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::Row;
+use super::best::BEST;
 use super::tensorboard::EventFile;
 use crate::policy::LATEST;
 use crate::tensor_file::write_whole;
 use crate::{Error, Result, error::invalid};
 
-pub(super) const BEST: &str = "best.safetensors";
 pub(super) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(super) const CONFIG: &str = "config.toml";
 const METRICS: &str = "metrics.jsonl";
 const LOCK: &str = ".lock";
+/// The most work that a crash can cost, unless a checkpoint takes over a twentieth of this.
+pub(super) const AT_RISK: Duration = Duration::from_secs(60);
 
 /// Whether `dir` holds a file that a run would write.
 pub fn holds_run(dir: &Path) -> bool {
@@ -25,6 +28,8 @@ pub(super) struct Recorder {
     pub(super) dir: PathBuf,
     /// The rows of the history that are in the files.
     pub(super) rows: usize,
+    /// When a checkpoint is due, however few steps have passed.
+    pub(super) save_by: Instant,
     metrics: File,
     events: EventFile,
     _lock: File,
@@ -57,7 +62,7 @@ impl Recorder {
         }
         // The process may change its directory while the run goes on.
         let dir = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
-        Ok(Self { dir, rows, metrics, events, _lock: lock })
+        Ok(Self { dir, rows, save_by: Instant::now() + AT_RISK, metrics, events, _lock: lock })
     }
 
     pub(super) fn add(&mut self, row: Row) -> Result<()> {

@@ -47,7 +47,11 @@ struct SessionLog {
     status: i32,
 }
 
-pub(super) struct EventFile(File);
+pub(super) struct EventFile {
+    file: File,
+    /// Readers need steps that rise strictly.
+    next_step: u64,
+}
 
 impl EventFile {
     /// Starts a file that sorts after the others in `dir`. Readers drop what those hold from
@@ -58,7 +62,8 @@ impl EventFile {
             name.strip_prefix(PREFIX)?.split('.').next()?.parse::<u64>().ok()?.checked_add(1)
         };
         let time = fs::read_dir(dir)?.filter_map(after).fold(now() as u64, u64::max);
-        let mut file = Self(File::create_new(dir.join(format!("{PREFIX}{time:010}.kestrel")))?);
+        let file = File::create_new(dir.join(format!("{PREFIX}{time:010}.kestrel")))?;
+        let mut file = Self { file, next_step: first_step };
         file.write(0, Event { file_version: Some("brain.Event:2".into()), ..Event::default() })?;
         let start = Some(SessionLog { status: 1 });
         file.write(first_step, Event { session_log: start, ..Event::default() })?;
@@ -66,6 +71,9 @@ impl EventFile {
     }
 
     pub(super) fn add(&mut self, row: Row) -> io::Result<()> {
+        if row.step < std::mem::replace(&mut self.next_step, row.step + 1) {
+            return Ok(());
+        }
         let scalar = |(tag, value)| Scalar { tag, simple_value: Some(value as f32) };
         let values = row.metrics.into_iter().map(scalar).collect();
         self.write(row.step, Event { summary: Some(Summary { values }), ..Event::default() })
@@ -74,7 +82,7 @@ impl EventFile {
     fn write(&mut self, step: u64, event: Event) -> io::Result<()> {
         let payload = Event { wall_time: now(), step: step as i64, ..event }.encode_to_vec();
         let length = (payload.len() as u64).to_le_bytes();
-        self.0.write_all(&[&length[..], &checksum(&length), &payload, &checksum(&payload)].concat())
+        self.file.write_all(&[&length[..], &checksum(&length), &payload, &checksum(&payload)].concat())
     }
 }
 

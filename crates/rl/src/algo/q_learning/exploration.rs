@@ -22,7 +22,7 @@ pub struct Exploration {
     /// A third point on the way: epsilon at `exploration_mid_steps`.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_mid_eps: Option<f64>,
-    /// The environment step of that third point.
+    /// The environment step of that third point. If the fall ends before it, the point lies halfway.
     pub exploration_mid_steps: u64,
 }
 
@@ -44,6 +44,7 @@ impl Exploration {
         let (first, last) = (self.exploration_initial_eps, self.exploration_final_eps);
         let (time, turn) = (clock.steps as f64, self.exploration_mid_steps as f64);
         let end = self.exploration_fraction * clock.schedule_steps as f64;
+        let turn = if turn < end { turn } else { end / 2.0 };
         match self.exploration_mid_eps {
             None => linear(first, last, time, end),
             Some(mid) if time < turn => linear(first, mid, time, turn),

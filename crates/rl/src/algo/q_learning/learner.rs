@@ -74,7 +74,7 @@ impl QLearner {
         Update { mut experience, tape, rng, log, clock, .. }: Update,
         target: impl for<'t> FnOnce(&Self, Batch, Var<'t>) -> Var<'t>,
     ) -> Result<(), NonFinite> {
-        self.move_target(settings, clock.steps + clock.offline_steps);
+        self.move_target(settings, clock.time());
 
         let tape = tape.cleared();
         let batch = experience.sample(settings.replay.batch_size, rng);

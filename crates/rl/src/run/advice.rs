@@ -1,0 +1,67 @@
+//! Warnings about runs that work, but probably not as they were meant to.
+
+use super::Agent;
+use crate::algo::Data;
+
+impl Agent {
+    /// Advice that has come up since the last call, such as that a run was too short to update.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn warn_before(&mut self, target: u64) {
+        let (core, clock) = (&self.core, self.core.books.clock);
+        let saves = core.settings.is_chosen("checkpoint_every") && core.run.checkpoint_every > 0;
+        let is_planned = self.ledger.is_planned || core.settings.is_chosen("schedule_steps");
+        let end = clock.schedule_steps;
+        if core.trainer.epsilon(&clock).is_some() && !is_planned && target / 10 >= end {
+            self.warn(format!(
+                "exploration was scheduled over the first {end} steps; to train in pieces, set \
+                 steps to the whole run's length at the start"
+            ));
+        }
+        self.warn_if_rate_ends(target + clock.offline_steps);
+        if std::mem::take(&mut self.restarts) {
+            self.warn("the environments' state was not restored, so new episodes begin".into());
+        }
+        if saves && self.recorder.is_none() {
+            self.warn("checkpoint_every has no effect without a run directory".into());
+        }
+    }
+
+    pub(super) fn warn_after(&mut self) {
+        let (core, steps) = (&self.core, self.steps());
+        let mut warnings = Vec::new();
+        if self.updates() == 0 && steps > 0 {
+            let first = match core.trainer.data() {
+                Data::Replay(replay) => format!("learning_starts ({})", replay.learning_starts),
+                Data::Rollout { n_steps, .. } => {
+                    format!("n_steps x n_envs ({})", n_steps * core.run.n_envs)
+                }
+            };
+            warnings.push(format!("nothing is learned yet: updates begin after {first} steps"));
+        }
+        for key in core.run.log_info.iter().filter(|_| self.ledger.episodes.finished > 0) {
+            if !core.log.names().any(|name| name.strip_prefix("info/") == Some(key)) {
+                warnings.push(format!("log_info names {key:?}, but no info gave it a number"));
+            }
+        }
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    pub(super) fn warn_if_rate_ends(&mut self, time: u64) {
+        let end = self.core.books.clock.schedule_steps;
+        if time > end && self.core.settings.get("lr_schedule").is_some_and(|s| s == "linear") {
+            self.warn(format!(
+                "the learning rate is 0 from step {end} on; raise schedule_steps, or set \
+                 lr_schedule to constant"
+            ));
+        }
+    }
+}
