@@ -125,3 +125,18 @@ def test_a_script_needs_no_main_guard_for_workers(tmp_path):
         [sys.executable, "-c", script], env=ENVIRONMENT, capture_output=True, text=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "32\n", "")
+
+
+def test_a_script_that_just_ends_loses_nothing_and_exits_cleanly(tmp_path):
+    script = (
+        "import envs, threading, kestrel_rl as kr\n"
+        "own = kr.SAC(kr.Spaces(envs.UNIT, envs.UNIT), out='own')\n"
+        "own.observe([0.0], [0.0], 0, [0.0], False, False)\n"
+        "agent = kr.PPO(envs.Noise, out='thread', eval_every=0)\n"
+        "threading.Thread(target=agent.learn, args=[1e12], daemon=True).start()\n"
+        "while agent.steps < 3000: pass"
+    )
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert kr.load(tmp_path / "own").steps == 1 and kr.load(tmp_path / "thread").steps >= 3000

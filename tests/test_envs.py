@@ -213,3 +213,29 @@ def test_what_is_no_source_of_environments_is_refused():
 def test_env_kwargs_reach_gymnasium():
     agent = kr.PPO("gym:Pendulum-v1", env_kwargs={"max_episode_steps": 7, "g": 0.0})
     assert agent.evaluate(2).lengths.tolist() == [7, 7]
+
+
+def test_a_run_directory_does_not_change_training_on_a_borrowed_environment(tmp_path):
+    plain = small("ppo", Counter(length=1440)).learn(5000)
+    assert same_weights(plain, small("ppo", Counter(length=1440), out=tmp_path).learn(5000))
+    assert (tmp_path / "best.safetensors").exists()
+
+    ruled = small("ppo", Counter(length=1440), stop_patience=99).learn(5000)
+    assert [row["step"] for row in ruled.history if "eval/return_mean" in row] == [1440, 2880, 4320]
+    with pytest.warns(kr.KestrelWarning, match="before its episodes end"):
+        small("ppo", Counter(length=1440), eval_every=1000).learn(1500)
+
+
+def test_a_member_of_a_borrowed_vector_that_was_moved_starts_anew(tmp_path):
+    env = gym.wrappers.vector.DictInfoToList(SyncVectorEnv([lambda: Counter("dqn", 10)] * 2))
+    agent = small("dqn", env, log_info=["count"]).learn(4)
+    env.unwrapped.envs[1].step(0)
+    assert all(obs + 1 == after for obs, _, after, _ in stored(agent.learn(4), tmp_path))
+
+
+@pytest.mark.parametrize("method", ["reset", "step"])
+def test_stop_iteration_arrives_as_itself(method):
+    env = Noise()
+    setattr(env, method, lambda *_, **__: next(iter([])))
+    with pytest.raises(StopIteration):
+        kr.evaluate(lambda obs: 0, env)

@@ -137,8 +137,8 @@ def test_the_best_policy_survives_a_crash_but_not_a_change_of_task(tmp_path):
     kr.load(run, out=run, steps=30_000).learn(2048).close()
     assert kr.Policy.load(run / "best.safetensors").steps == best > 2048
     kr.load(run, out=run, env_kwargs={"max_episode_steps": 5}).close()
-    kr.load(run, out=run).learn(10).close()
-    assert kr.Policy.load(run / "best.safetensors").steps == 2058
+    kr.load(run, out=run).learn(16).close()
+    assert kr.Policy.load(run / "best.safetensors").steps == 2064
 
 
 def test_the_checkpoint_before_a_divergence_stays(tmp_path):

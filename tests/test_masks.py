@@ -120,7 +120,10 @@ def test_a_rule_is_given_the_mask_and_held_to_it():
 @pytest.mark.parametrize("given", ["next", "own", "act"])
 def test_a_mask_reaches_the_target_wherever_it_is_given(given):
     """The second state's last action would be worth 9, but is forbidden."""
-    agent, mask = kr.DQN(kr.Spaces(Discrete(2), Discrete(3)), learning_starts=0, net_arch=[], **RAW), [1, 1, 0]
+    agent, mask = (
+        kr.DQN(kr.Spaces(Discrete(2), Discrete(3)), learning_starts=0, net_arch=[], **RAW),
+        [1, 1, 0],
+    )
     agent.set_parameters({"q.0.weight": [[0, 0, 0], [0, 0, 9]], "q.0.bias": [0, 0, 0]})
     agent.observe(0, 0, 0, 1, False, False, next_action_masks=mask if given == "next" else None)
     overruled = 1 - agent.act(1, mask) if given == "act" else 0

@@ -1,8 +1,8 @@
 """The loop that the caller owns, and transitions from a log."""
 
-import kestrel_rl as kr
 import json
 
+import kestrel_rl as kr
 import numpy as np
 import pytest
 from envs import ALGORITHMS, RAW, REPLAY, UNIT, action_space, small, stored

@@ -86,3 +86,7 @@ def test_the_inventory_example_beats_its_rule():
 def test_the_plant_example_beats_its_controller():
     pd, _, after = runpy.run_path(str(ROOT / "examples/plant.py"))["main"](3000).values()
     assert after < 0.6 * pd
+
+
+def test_no_seed_draws_one_and_records_it():
+    assert len({kr.PPO("CartPole-v1", seed=None).config["seed"] for _ in range(3)}) > 1

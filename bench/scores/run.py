@@ -45,13 +45,17 @@ def scores(algo: str, env: str, steps: str) -> list[float]:
 
 
 def main() -> None:
-    print("| task | algorithm | steps | median | seeds 1 to 5 | target |\n|---|---|---|---|---|---|")
+    print(
+        "| task | algorithm | steps | median | seeds 1 to 5 | target |\n|---|---|---|---|---|---|"
+    )
     for algo, env, steps, target in ROWS:
         if all(word in f"{algo} {env}" for word in sys.argv[1:]):
             each = scores(algo, env, steps)
             cells = [env.split(":")[-1], algo, steps, f"{median(each):.0f}"]
             cells += [", ".join(f"{score:.0f}" for score in each), str(target)]
-            print(f"| {' | '.join(cells)}{'' if median(each) >= target else ', missed'} |", flush=True)
+            print(
+                f"| {' | '.join(cells)}{'' if median(each) >= target else ', missed'} |", flush=True
+            )
 
 
 if __name__ == "__main__":

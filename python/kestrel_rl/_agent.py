@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import json
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
@@ -71,9 +73,15 @@ class Agent(Actor):
         self._inner = native
         self._source = source if isinstance(source, Source) else None
         self._learning = threading.Lock()
+        self._out = out
+        self._closed_out: Path | None = None
         self.stopped_by = None
         if out is not None:
             native.record_to(out)
+            weakref.finalize(self, native.catch_up)
+        # Registered last, so that it runs before any finalizer does.
+        atexit.unregister(_native.stop_threads)
+        atexit.register(_native.stop_threads)
         self._warn(4)
 
     def _warn(self, stacklevel: int = 3) -> None:
@@ -82,19 +90,23 @@ class Agent(Actor):
 
     def learn(
         self: Self,
-        steps: int | float | None = None,
+        steps: int | float,
         callback: Callable[[Event], object] | None = None,
         progress: bool = False,
     ) -> Self:
-        """Trains for `steps` more environment steps, by default the setting `steps`.
+        """Trains for `steps` more environment steps, summed over environments.
 
         `callback` gets each `Event`. It may use the agent, and stops the run by returning False.
         """
         if callback is not None and not callable(callback):
             raise TypeError(f"callback is {callback!r}; give a function that takes one event")
-        config = self.config
-        steps = count("steps", config["steps"] if steps is None else steps)
-        on_event = callback and functools.partial(self._tell, callback, config["n_envs"])
+        steps = count("steps", steps)
+        on_event = callback and functools.partial(self._tell, callback, self.config["n_envs"])
+        if self._closed_out is not None:
+            text = (
+                f"the agent was closed, so {self._closed_out} gets nothing more; load it with out="
+            )
+            warnings.warn(text, KestrelWarning, stacklevel=2)
         if not self._learning.acquire(blocking=False):
             raise RuntimeError("the agent is learning already")
         with contextlib.ExitStack() as stack:
@@ -214,6 +226,7 @@ class Agent(Actor):
     def close(self) -> None:
         """Brings its run directory up to date and lets go of it, and closes what it has made."""
         self._inner.close()
+        self._closed_out = self._out
 
     def __enter__(self: Self) -> Self:
         return self

@@ -54,8 +54,8 @@ class DQN(Agent):
             default 0.1.
         exploration_mid_eps: A third point on the way: epsilon at `exploration_mid_steps`. Takes
             a number from 0 to 1, or none; default "none".
-        exploration_mid_steps: The environment step of that third point. Takes a whole number
-            from 0; default 1000.
+        exploration_mid_steps: The environment step of that third point. If the fall ends before
+            it, the point lies halfway. Takes a whole number from 0; default 1000.
         gamma: The discount of each later step's reward. Takes a number from 0 to 1; default
             0.99.
         normalize_obs: Shift and scale each observed quantity by its running mean and deviation.
@@ -77,8 +77,9 @@ class DQN(Agent):
         threads: The most threads for an update. Auto is every core. Small networks use one.
             Takes a whole number from 1 to 1024, or auto; default "auto".
         eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a run directory or a rule for stopping, and
-            otherwise none. Takes a whole number from 0, or auto; default "auto".
+            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
+            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
+            default "auto".
         eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
             default 10.
         eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
@@ -90,7 +91,8 @@ class DQN(Agent):
         max_seconds: Stop after this many seconds of one command or call. Takes a number above
             0, or none; default "none".
         checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Takes a whole number from 0; default 100000.
+            only the last. Slow runs also get one each minute. Takes a whole number from 0;
+            default 100000.
         log_every: The environment steps that each row of metrics averages over. Takes a whole
             number from 1; default 1000.
         log_info: The keys of the environment's `info` to log, each as its mean over the steps
@@ -206,8 +208,9 @@ class PPO(Agent):
         threads: The most threads for an update. Auto is every core. Small networks use one.
             Takes a whole number from 1 to 1024, or auto; default "auto".
         eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a run directory or a rule for stopping, and
-            otherwise none. Takes a whole number from 0, or auto; default "auto".
+            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
+            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
+            default "auto".
         eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
             default 10.
         eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
@@ -219,7 +222,8 @@ class PPO(Agent):
         max_seconds: Stop after this many seconds of one command or call. Takes a number above
             0, or none; default "none".
         checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Takes a whole number from 0; default 100000.
+            only the last. Slow runs also get one each minute. Takes a whole number from 0;
+            default 100000.
         log_every: The environment steps that each row of metrics averages over. Takes a whole
             number from 1; default 1000.
         log_info: The keys of the environment's `info` to log, each as its mean over the steps
@@ -274,7 +278,7 @@ class PPO(Agent):
 class SAC(Agent):
     """Soft actor-critic: continuous control from few steps.
 
-    Action spaces: Box with finite bounds.
+    Action spaces: Box with finite bounds (within 1e9).
 
     Args:
         env: A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.
@@ -338,8 +342,9 @@ class SAC(Agent):
         threads: The most threads for an update. Auto is every core. Small networks use one.
             Takes a whole number from 1 to 1024, or auto; default "auto".
         eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a run directory or a rule for stopping, and
-            otherwise none. Takes a whole number from 0, or auto; default "auto".
+            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
+            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
+            default "auto".
         eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
             default 10.
         eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
@@ -351,7 +356,8 @@ class SAC(Agent):
         max_seconds: Stop after this many seconds of one command or call. Takes a number above
             0, or none; default "none".
         checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Takes a whole number from 0; default 100000.
+            only the last. Slow runs also get one each minute. Takes a whole number from 0;
+            default 100000.
         log_every: The environment steps that each row of metrics averages over. Takes a whole
             number from 1; default 1000.
         log_info: The keys of the environment's `info` to log, each as its mean over the steps

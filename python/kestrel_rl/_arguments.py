@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import secrets
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -27,6 +28,8 @@ def optional_count(name: str, value: object) -> int | None:
 
 
 def settings_json(settings: Mapping[str, Any]) -> str:
+    if settings.get("seed", 0) is None:
+        settings = {**settings, "seed": secrets.randbits(31)}
     return json.dumps({key: _plain(key, value) for key, value in settings.items()})
 
 

@@ -45,7 +45,7 @@ class Serial:
         self.spaces = same_spaces(describe(env.observation_space, env.action_space) for env in envs)
 
     def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
-        return map(self._start, range(self.count), seeds)
+        return (self._start(row, seed) for row, seed in enumerate(seeds))
 
     def _start(self, row: int, seed: int | None) -> Record:
         result = self._envs[row].reset() if seed is None else self._envs[row].reset(seed=seed)
@@ -124,7 +124,9 @@ class Vector:
         obs, rewards, terminated, truncated, info = self._env.step(self._joined(actions))
         ended = np.logical_or(terminated, truncated)
         if self._mode is None and ended.any():
-            self._mode = "SameStep" if info.keys() & _FINAL_OBS else "NextStep"
+            self._mode = (
+                "SameStep" if _row(info, int(ended.argmax())).keys() & _FINAL_OBS else "NextStep"
+            )
         for row, (own, mask) in enumerate(self._split(obs, info)):
             start, own_info = (row, own, mask), _row(info, row)
             if self._ended[row]:
@@ -178,8 +180,10 @@ def _copied(info: object) -> Info:
     raise InputError(f"the environment's info is a {type(info).__name__}; it must be a dict")
 
 
-def _row(infos: Info, row: int) -> Info:
+def _row(infos: Info | list[Info], row: int) -> Info:
     """One environment's part of a vector environment's info."""
+    if isinstance(infos, list):
+        return dict(infos[row])
     own = {}
     for key, values in infos.items():
         is_flag = isinstance(key, str) and key.startswith("_") and key[1:] in infos

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import weakref
+from collections import deque
 from collections.abc import Iterable, Sequence
+from logging import Logger
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ._batches import Batch, Record
+
+MOST_MARKS, MOST_PARTS = 3000, 100
 
 _last_user: weakref.WeakValueDictionary[int, Borrowed] = weakref.WeakValueDictionary()
 
@@ -47,23 +53,21 @@ def core(env: Any) -> Any:
 
 
 def _fingerprint(env: Any) -> list[Any]:
-    """The plain attributes of an environment and its wrappers, which a step nearly always moves."""
+    """The attributes nearest to an environment and its wrappers. A step nearly always moves one."""
     marks: list[Any] = []
-    for layer in _layers(env):
-        for value in getattr(layer, "__dict__", {}).values():
-            if isinstance(value, np.random.Generator):
-                marks.append(repr(value.bit_generator.state))
-            elif isinstance(value, np.ndarray):
-                marks.append(hash(value.tobytes()) if value.nbytes < 1 << 20 else id(value))
-            elif isinstance(value, int | float | np.generic):
-                marks.append(repr(value))
-            else:
-                marks.append((id(value), len(value) if isinstance(value, list | dict) else 0))
+    queue, seen = deque([env]), set()
+    while queue and len(marks) < MOST_MARKS:
+        value = queue.popleft()
+        if isinstance(value, int | float | str | np.generic | None):
+            marks.append(repr(value))
+        elif isinstance(value, np.ndarray):
+            marks.append(hash(value.tobytes()) if value.nbytes < 1 << 20 else id(value))
+        elif isinstance(value, np.random.Generator):
+            marks.append(repr(value.bit_generator.state))
+        elif id(value) not in seen and not isinstance(value, type | ModuleType | Logger):
+            seen.add(id(value))
+            parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+            items = value if isinstance(value, list | tuple | deque) else parts.values()
+            marks.append(len(items))
+            queue.extend(itertools.islice(items, MOST_PARTS))
     return marks
-
-
-def _layers(env: Any) -> Iterable[Any]:
-    while env is not core(env) and hasattr(env, "env"):
-        yield env
-        env = env.env
-    yield env

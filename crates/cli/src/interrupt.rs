@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use kestrel_rl::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -15,6 +16,18 @@ static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let _ = flag::register_conditional_shutdown(SIGINT, STATUS.into(), pressed.clone());
     let _ = flag::register(SIGINT, pressed);
     let _ = [SIGINT, SIGTERM].map(|signal| flag::register(signal, asked.clone()));
+    // `nohup` takes the terminal away, and its run must go on ignoring the hang-up.
+    #[cfg(unix)]
+    if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+        let _ = flag::register(signal_hook::consts::SIGHUP, asked.clone());
+    }
+    std::thread::spawn(|| {
+        while check().is_ok() {
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        std::thread::sleep(Duration::from_secs(2));
+        crate::note("finishing the step and its checkpoint; Ctrl-C again stops at once");
+    });
     asked
 });
 

@@ -50,7 +50,15 @@ pub(crate) fn train(arguments: &Train, typed: &[OsString], host: &dyn Host) -> R
             jobs.push_back(start(seed)?);
         }
         match jobs.front_mut().map(Job::status) {
-            None => return Ok(if is_interrupted { interrupt::STATUS } else { status }),
+            None if is_interrupted => {
+                let left: Vec<_> = waiting.map(u64::to_string).collect();
+                if !left.is_empty() {
+                    let (left, parent) = (left.join(","), parent.display());
+                    note(format_args!("to run the rest, train with --seeds {left} --out {parent}"));
+                }
+                return Ok(interrupt::STATUS);
+            }
+            None => return Ok(status),
             Some(None) => std::thread::sleep(Duration::from_millis(5)),
             Some(Some(own)) => {
                 status = status.max(own);

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::args::{Resume, Train};
 use crate::progress::{Display, Meter, figure};
-use crate::{Host, envs, envs_of_file, interrupt, note, prefill, say};
+use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, prefill, say};
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let (mut settings, mut dir, mut label) =
@@ -124,7 +124,8 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
     let outcome = agent.finish(outcome);
     warn(&mut agent);
     if matches!(outcome, Err(Error::Interrupted)) {
-        note(format_args!("{label}interrupted; `kestrel resume {shown}` goes on from here"));
+        let named = if imports_module(&env) { format!(" --env {env}") } else { String::new() };
+        note(format_args!("{label}interrupted; `kestrel resume {shown}{named}` goes on from here"));
     }
 
     let (reason, progress) = (outcome?, agent.progress());

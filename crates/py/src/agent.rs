@@ -236,6 +236,10 @@ impl Agent {
         self.detached(py, |agent| agent.record_to(dir))
     }
 
+    fn catch_up(&self, py: Python) -> PyResult<()> {
+        self.detached(py, kestrel_rl::Agent::catch_up)
+    }
+
     fn close(&self, py: Python) -> PyResult<()> {
         self.detached(py, kestrel_rl::Agent::close)
     }

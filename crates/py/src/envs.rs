@@ -103,8 +103,13 @@ struct Batch {
     number: Numbers,
 }
 
+/// A `StopIteration` cannot leave the generator of records as itself, so it is unwrapped here.
 fn failed(exception: PyErr) -> EnvError {
-    EnvError::Failed(Box::new(exception))
+    let stop = Python::attach(|py| {
+        let is_wrapper = exception.value(py).to_string() == "generator raised StopIteration";
+        exception.cause(py).filter(|_| is_wrapper)
+    });
+    EnvError::Failed(Box::new(stop.unwrap_or(exception)))
 }
 
 impl VecEnv for Batch {

@@ -39,7 +39,7 @@ pub(crate) fn refused(py: Python, exception: PyErr) -> Error {
 
 /// Lets Ctrl-C end long work.
 pub(crate) fn check_signals() -> kestrel_rl::Result<()> {
-    Python::attach(|py| py.check_signals()).map_err(carried)
+    Python::attach(crate::exit::check).map_err(carried)
 }
 
 macro_rules! input_error {

@@ -8,6 +8,7 @@ use kestrel_rl::{Agent, EventKind, StopReason};
 use pyo3::prelude::*;
 
 use crate::errors::{carried, check_signals, raised};
+use crate::exit::{self, Working};
 use crate::shared::Shared;
 
 /// As long as Python lets one thread run.
@@ -32,6 +33,7 @@ pub(crate) fn learn(
     steps: u64,
     hooks: Hooks,
 ) -> PyResult<StopReason> {
+    let _working = Working::new();
     let (mut learning, mut progress) = {
         let agent = &mut *shared.hold(py)?;
         (agent.begin(steps).map_err(raised)?, agent.progress())
@@ -72,7 +74,7 @@ pub(crate) fn learn(
             }
             _ => {}
         }
-        py.check_signals().map_err(carried)?;
+        exit::check(py).map_err(carried)?;
         if drawn.elapsed() >= REDRAW {
             drawn = Instant::now();
             draw(progress).map_err(carried)?;

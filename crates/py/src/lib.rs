@@ -5,6 +5,7 @@ mod arrays;
 mod command;
 mod envs;
 mod errors;
+mod exit;
 mod learning;
 mod masks;
 mod policy;
@@ -20,6 +21,8 @@ mod _native {
     use crate::agent::{Agent, Checkpoint};
     #[pymodule_export]
     use crate::command::{imports_module, is_builtin, main, nearest_builtin};
+    #[pymodule_export]
+    use crate::exit::stop_threads;
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]

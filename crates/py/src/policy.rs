@@ -11,6 +11,7 @@ use crate::agent::set_all;
 use crate::arrays::array;
 use crate::envs::envs;
 use crate::errors::{KestrelWarning, check_signals, raised};
+use crate::exit::Working;
 use crate::masks;
 use crate::shared::Shared;
 use crate::values::{Reader, Rows, python_actions, python_observation};
@@ -144,6 +145,7 @@ pub(crate) fn evaluate_rule(
     seed: Option<u64>,
     settings: &str,
 ) -> PyResult<Scores> {
+    let _working = Working::new();
     let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::from(Ppo::default()));
     set_all(&mut base, settings)?;
     let run = base.run().map_err(raised)?;

@@ -8,6 +8,8 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 
+use crate::exit::Working;
+
 pub(crate) struct Shared<T> {
     value: Mutex<T>,
     /// Held while waiting for the value, so that a training loop cannot take it back first.
@@ -18,6 +20,7 @@ pub(crate) struct Shared<T> {
 pub(crate) struct Held<'a, T> {
     value: MutexGuard<'a, T>,
     shared: &'a Shared<T>,
+    _working: Working,
 }
 
 impl<T> Shared<T> {
@@ -36,7 +39,7 @@ impl<T> Shared<T> {
         let _turn = self.queue.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
         let value = self.value.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
         *self.holder() = us;
-        Ok(Held { value, shared: self })
+        Ok(Held { value, shared: self, _working: Working::new() })
     }
 
     fn holder(&self) -> MutexGuard<'_, Option<ThreadId>> {

@@ -125,6 +125,14 @@ pub(crate) struct TensorFile {
 impl TensorFile {
     /// Opens `path`, or its file `in_run` if it is a run directory.
     pub(crate) fn open(path: &Path, in_run: &str) -> Result<Self> {
+        if path.is_dir() && !path.join(in_run).exists() {
+            let inner =
+                fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+            let run = inner.filter(|dir| dir.join(in_run).exists()).min();
+            let example = run.map(|run| format!(", such as {}", run.display())).unwrap_or_default();
+            let cause = format!("it holds no {in_run}; name the directory of one run{example}");
+            return Err(Error::unreadable(path, cause));
+        }
         let path = if path.is_dir() { path.join(in_run) } else { path.to_owned() };
         Self::verify(&path).map_err(|cause| Error::unreadable(&path, cause))
     }

@@ -41,5 +41,6 @@ fn a_run_directory_has_one_writer_and_is_never_overwritten() {
     assert!(refusal(stale).contains("holds a run already"));
     assert!(refusal(agent("ppo", "CartPole-v1", "")).contains("holds a run already"));
     assert!(agent("ppo", "CartPole-v1", "").save(&dir).is_err());
+    assert!(agent("ppo", "CartPole-v1", "").save(dir.path().join("best.safetensors")).is_err());
     Agent::load(&dir).unwrap().record_to(&dir).unwrap();
 }

@@ -99,7 +99,7 @@ impl std::fmt::Display for Actions {
         f.write_str(match self {
             Self::Any => "any",
             Self::Discrete => "Discrete",
-            Self::Continuous => "Box with finite bounds",
+            Self::Continuous => "Box with finite bounds (within 1e9)",
         })
     }
 }

@@ -39,7 +39,8 @@ pub struct Run {
     #[schemars(range(min = 1, max = 1024), extend("null" = "auto", "fixed" = "while running"))]
     pub threads: Option<usize>,
     /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
-    /// (1,000 to 50,000) if there is a run directory or a rule for stopping, and otherwise none.
+    /// (1,000 to 50,000) if there is a rule for stopping, or a run directory and an environment to
+    /// spare, and otherwise none.
     #[schemars(extend("null" = "auto"))]
     pub eval_every: Option<u64>,
     /// The episodes of an evaluation.

@@ -41,8 +41,9 @@ pub(super) struct Ledger {
     /// The clock's time at the latest row of metrics, and at the latest checkpoint.
     pub(super) logged_at: u64,
     pub(super) saved_at: u64,
-    /// The steps at the latest evaluation.
+    /// The steps and the episodes before the latest evaluation.
     pub(super) evaluated_at: u64,
+    pub(super) evaluated_after: u64,
     /// Whether that evaluation waits for a row.
     pub(super) has_news: bool,
     pub(super) best: Best,
@@ -113,6 +114,7 @@ impl Agent {
             env_seconds: 0.0,
             logged_at: 0,
             evaluated_at: 0,
+            evaluated_after: 0,
             saved_at: 0,
             has_news: false,
             best: Best::default(),
@@ -246,8 +248,7 @@ impl Agent {
         if let Some(other) = other {
             return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
         }
-        let is_shared = self.factory.as_ref().is_some_and(|factory| factory.is_shared());
-        let envs = if is_shared {
+        let envs = if self.shares_envs() {
             self.abandon_episodes();
             self.make_envs()?;
             &mut self.envs
@@ -262,6 +263,11 @@ impl Agent {
             self.eval_envs = None;
         }
         result
+    }
+
+    #[inline]
+    pub(super) fn shares_envs(&self) -> bool {
+        self.factory.as_ref().is_some_and(|factory| factory.is_shared())
     }
 
     fn abandon_episodes(&mut self) {

@@ -6,9 +6,10 @@ use std::time::SystemTime;
 use kestrel_env::{Layout, Snapshot, Step};
 
 use super::agent::Driver;
+use super::best::BEST;
 use super::envs::{self, Source};
 use super::evaluation::check_spaces;
-use super::recorder::{CHECKPOINT, CONFIG};
+use super::recorder::{CHECKPOINT, CONFIG, METRICS};
 use super::{Agent, Envs, builtin};
 use crate::algo::Algorithm;
 use crate::policy::{About, LATEST};
@@ -162,17 +163,19 @@ impl Agent {
     /// Writes the whole training state to one file, or into `path` if that is a directory.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if !path.is_dir() {
-            let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
-            let settings = self.core.settings.values.clone();
-            let mut saved = Saved { agent: self, settings, snapshots };
-            return tensor_file::write(path, Format::Checkpoint, &mut saved);
+        if path.is_dir() {
+            self.save(path.join(CHECKPOINT))?;
+            return self.core.policy.save(path.join(LATEST));
         }
+        let dir = std::path::absolute(path.with_file_name(".")).unwrap_or_default();
         let own = self.recorder.as_ref().map(|recorder| recorder.dir.canonicalize().ok());
-        if path.join(CONFIG).exists() && own != Some(path.canonicalize().ok()) {
-            return Err(invalid!("{} holds another run; save to a file", path.display()));
+        let is_run_file = [CHECKPOINT, LATEST, BEST, CONFIG].iter().any(|file| path.ends_with(file));
+        let is_run = dir.join(CONFIG).exists() && dir.join(METRICS).exists();
+        if is_run_file && is_run && own != Some(dir.canonicalize().ok()) {
+            return Err(invalid!("{} belongs to another run; save to another file", path.display()));
         }
-        self.save(path.join(CHECKPOINT))?;
-        self.core.policy.save(path.join(LATEST))
+        let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
+        let settings = self.core.settings.values.clone();
+        tensor_file::write(path, Format::Checkpoint, &mut Saved { agent: self, settings, snapshots })
     }
 }

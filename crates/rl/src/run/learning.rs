@@ -91,20 +91,20 @@ impl Agent {
         self.make_envs()?;
         self.ledger.is_planned |= self.core.settings.is_chosen("steps");
         let is_planned = self.steps() > 0 || self.ledger.is_planned;
-        if steps > 0 && (target > self.core.run.steps || !is_planned) {
+        if steps > 0 && (target > self.core.run.steps || (target < self.core.run.steps && !is_planned)) {
             let mut settings = self.core.settings.clone();
             settings.resolve("steps", target);
             self.core.pin_schedule(&mut settings);
             self.core.configure(settings)?;
+            if self.steps() == 0 {
+                self.write_checkpoint()?;
+            }
         }
         self.warn_before(target);
         self.write_config()?;
-        if self.steps() == 0 && self.core.run.checkpoint_every > 0 {
-            self.write_checkpoint()?;
-        }
         Ok(Learning {
             events: false,
-            final_evaluation: self.recorder.is_some() && self.eval_interval() > 0,
+            final_evaluation: self.recorder.is_some() && self.core.run.eval_every != Some(0),
             evaluation: None,
             tick: TICK,
             target,
@@ -157,7 +157,7 @@ impl Agent {
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
         // An evaluation that was interrupted is repeated, and belongs in this step's row.
-        let is_row_whole = !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
+        let is_row_whole = outcome.is_ok() || !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
         let written = if is_row_whole { self.close_row() } else { Ok(()) };
         let written = written.and_then(|()| self.write_checkpoint());
         match (&outcome, written) {
@@ -221,18 +221,33 @@ impl Agent {
     fn eval_interval(&self) -> u64 {
         let run = &self.core.run;
         let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
-        let is_wanted = self.recorder.is_some() || has_rule;
+        let is_wanted = has_rule || (self.recorder.is_some() && !self.shares_envs());
         run.eval_every.unwrap_or(if is_wanted { (run.steps / 10).clamp(1000, 50_000) } else { 0 })
     }
 
+    #[inline]
     fn is_evaluation_due(&self, learning: &Learning) -> bool {
         let (last, now) = (self.ledger.evaluated_at, self.steps());
         let is_missing = learning.evaluation.is_none() || last != now;
         let is_final = learning.final_evaluation && learning.stop.is_some() && is_missing;
-        is_final || has_passed(self.eval_interval(), last, now)
+        (is_final || has_passed(self.eval_interval(), last, now))
+            && (self.core.run.eval_every.is_some() || !self.would_starve())
+    }
+
+    /// Whether evaluating now would keep training from ever seeing the end of an episode.
+    fn would_starve(&self) -> bool {
+        let finished = self.ledger.episodes.finished - self.ledger.evaluated_after;
+        self.shares_envs() && finished < self.core.run.n_envs as u64
     }
 
     fn evaluate_on_schedule(&mut self, learning: &mut Learning, poll: Poll) -> Result<()> {
+        if self.would_starve() && learning.stop.is_none() {
+            self.warn(
+                "evaluations borrow the environment before its episodes end; raise eval_every, or \
+                 pass a function that makes the environment"
+                    .into(),
+            );
+        }
         let evaluation = self.evaluate_polling(None, None, None, poll)?;
         let (mean, steps) = (evaluation.mean(), self.steps());
         let Self { core, ledger, recorder, .. } = self;
@@ -243,7 +258,7 @@ impl Agent {
             core.log.add("eval/length_mean", evaluation.length_mean());
             ledger.has_news = true;
         }
-        ledger.evaluated_at = steps;
+        (ledger.evaluated_at, ledger.evaluated_after) = (steps, ledger.episodes.finished);
         let dir = recorder.as_ref().map(|recorder| &*recorder.dir);
         ledger.best.count(mean, &mut core.policy, core.books.clock.updates, dir)?;
         if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {

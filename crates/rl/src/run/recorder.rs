@@ -14,7 +14,7 @@ use crate::{Error, Result, error::invalid};
 
 pub(super) const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(super) const CONFIG: &str = "config.toml";
-const METRICS: &str = "metrics.jsonl";
+pub(super) const METRICS: &str = "metrics.jsonl";
 const LOCK: &str = ".lock";
 /// The most work that a crash can cost, unless a checkpoint takes over a twentieth of this.
 pub(super) const AT_RISK: Duration = Duration::from_secs(60);

@@ -45,7 +45,18 @@ impl Agent {
         let history = self.history.rows(0, &self.core.log).collect();
         self.recorder = Some(Recorder::open(dir, continues, history)?);
         self.ledger.best.read(dir);
-        self.write_config()
+        if continues { self.write_config() } else { self.write_checkpoint() }
+    }
+
+    /// Writes what has happened since the last checkpoint, if the run directory is still there.
+    #[doc(hidden)]
+    pub fn catch_up(&mut self) -> Result<()> {
+        let is_kept = self.recorder.as_ref().is_some_and(|recorder| recorder.dir.is_dir());
+        if is_kept && self.ledger.saved_at < self.core.books.clock.time() {
+            self.close_row()?;
+            self.write_checkpoint()?;
+        }
+        Ok(())
     }
 
     pub(super) fn write_config(&self) -> Result<()> {

@@ -1,0 +1,46 @@
+//! Python ends a daemon thread by unwinding it, which aborts the process if Rust is on its stack.
+//! So work in other threads is asked to stop first.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use pyo3::exceptions::PySystemExit;
+use pyo3::prelude::*;
+
+/// An environment that hangs must not keep the process from ending.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+static WORKING: AtomicUsize = AtomicUsize::new(0);
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// Marks work that may call into Python, for as long as it lives.
+pub(crate) struct Working(());
+
+impl Working {
+    pub(crate) fn new() -> Self {
+        WORKING.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        WORKING.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Runs signal handlers, and ends the thread quietly if the process is ending.
+pub(crate) fn check(py: Python) -> PyResult<()> {
+    if IS_STOPPING.load(SeqCst) { Err(PySystemExit::new_err(())) } else { py.check_signals() }
+}
+
+/// For `atexit`.
+#[pyfunction]
+pub(crate) fn stop_threads(py: Python) {
+    let start = Instant::now();
+    IS_STOPPING.store(true, SeqCst);
+    while WORKING.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+        py.detach(|| std::thread::sleep(Duration::from_millis(1)));
+    }
+    IS_STOPPING.store(false, SeqCst);
+}
