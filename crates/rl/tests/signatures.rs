@@ -8,7 +8,7 @@ use kestrel_rl::{Agent, Observation, Outcome, Parameter, Space, Spaces, Transiti
 const RAW: &str = "normalize_obs=false normalize_reward=false lr_schedule=constant";
 
 /// One state, and episodes of one step.
-fn play_bandit(agent: &mut Agent, steps: usize, reward: fn(f64) -> f64) {
+fn play_bandit(agent: &mut Agent, steps: usize, reward: impl Fn(f64) -> f64) {
     let obs = Observation::from([1.0]);
     for _ in 0..steps {
         let action = agent.act(&obs).unwrap().to_vec();
@@ -67,11 +67,12 @@ fn ppo_starts_at_ratio_one_and_stops_at_the_clip_range() {
 
 #[test]
 fn sac_brings_its_entropy_to_the_target() {
-    for target in [-1.0, 0.2] {
+    // Near a bound, the entropy is right only if the squashing is accounted for.
+    for (target, best) in [(-1.5, 0.8), (0.2, 0.3)] {
         let spaces = Spaces::new(Space::unbounded(1), Space::boxed(&[-1.0], &[1.0]));
         let settings = "net_arch=32,32 batch_size=64 learning_starts=200 learning_rate=0.003";
         let mut sac = agent("sac", spaces, &format!("{RAW} {settings} target_entropy={target}"));
-        play_bandit(&mut sac, 6000, |action| -4.0 * (action - 0.3).powi(2));
+        play_bandit(&mut sac, 6000, |action| -4.0 * (action - best).powi(2));
 
         // The entropy of the samples themselves, from a histogram.
         let obs = vec![Observation::from([1.0]); 20_000];
@@ -82,6 +83,6 @@ fn sac_brings_its_entropy_to_the_target() {
         let entropy: f64 = shares.iter().filter(|&&p| p > 0.0).map(|p| -p * (p * 50.0).ln()).sum();
         assert!((entropy - target).abs() < 0.25, "{entropy} for {target}");
         assert!((latest(&sac, "train/entropy") - target).abs() < 0.15);
-        assert!((sac.predict(&obs[0]).unwrap()[0] - 0.3).abs() < 0.15);
+        assert!((sac.predict(&obs[0]).unwrap()[0] - best).abs() < 0.15);
     }
 }
