@@ -146,7 +146,9 @@ def test_progress_is_redrawn_in_a_notebook_and_plain_in_a_log(module, monkeypatc
 
 @pytest.mark.parametrize("env", ["CartPole-v1", "gym:CartPole-v1"])
 def test_another_thread_runs_uses_the_agent_and_interrupts_it(env, tmp_path):
-    agent = kr.PPO(env, out=tmp_path, eval_every=0)
+    # A job that a shell started in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    agent = kr.PPO(env, out=tmp_path, eval_every=0, max_seconds=60)
 
     def watch():
         while agent.steps < 5000:

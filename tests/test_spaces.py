@@ -98,11 +98,12 @@ def test_a_picture_is_learned_in_either_order_of_axes(shape):
     class Picture(Bandit):
         def reset(self, *, seed=None, options=None):
             gym.Env.reset(self, seed=seed)
-            self.obs = np.full(shape, self.np_random.choice([20, 200]), np.uint8)
+            self.obs = np.zeros(shape, np.uint8)
+            self.obs[-self.np_random.integers(2)] = 255
             return self.obs, {}
 
     env = Picture(
-        Discrete(2), lambda obs, a: float(a == (obs.max() > 99)), Box(0, 255, shape, np.uint8)
+        Discrete(2), lambda obs, a: float(a == (obs[0].max() > 99)), Box(0, 255, shape, np.uint8)
     )
     assert small("ppo", env).learn(4000).evaluate().mean == 1
 

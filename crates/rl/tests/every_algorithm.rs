@@ -146,7 +146,7 @@ fn every_setting_of_the_algorithm_changes_what_is_learned() {
         let env = if name == "ppo" { "Pendulum-v1" } else { env };
         let learned = |change: &str| {
             let extra = if name == "dqn" {
-                "exploration_mid_eps=0.5 exploration_mid_steps=120"
+                "exploration_mid_eps=0.5 exploration_mid_steps=180"
             } else {
                 ""
             };
@@ -165,6 +165,7 @@ fn every_setting_of_the_algorithm_changes_what_is_learned() {
                 ("activation", _) => "tanh",
                 ("optimizer", _) => "rmsprop",
                 ("lr_schedule", _) => "constant",
+                ("clip_range", _) => "1e-5",
                 ("value_target", _) => "return",
                 ("env_kwargs", _) => "{max_episode_steps=9}",
                 ("steps" | "schedule_steps", _) => "7000",
