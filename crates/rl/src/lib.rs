@@ -13,7 +13,10 @@
 //!
 //! Your own simulator implements [`Env`]. A trained [`Policy`] loads and acts without the default
 //! feature `train`.
-#![cfg_attr(not(feature = "train"), expect(dead_code, reason = "only training uses the rest"))]
+#![cfg_attr(
+    not(feature = "train"),
+    expect(dead_code, unused_imports, reason = "only training uses the rest")
+)]
 
 mod error;
 mod model;
