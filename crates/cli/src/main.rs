@@ -2,14 +2,14 @@
 
 use std::process::{Command, ExitCode};
 
-use kestrel_rl::host::nearest;
+use kestrel_rl::host::nearest_builtin;
 use kestrel_rl::{Envs, Error, Result};
 
 struct RustOnly;
 
 impl kestrel_cli::Host for RustOnly {
     fn envs(&self, name: &str) -> Result<Envs> {
-        let advice = nearest(name, kestrel_env::tasks::ALL.iter().map(|task| task.name));
+        let advice = nearest_builtin(name);
         Err(Error::Invalid(format!(
             "there is no built-in environment {name:?}; {advice}. Gymnasium's environments need \
              the `kestrel` command of the Python package: run `pip install kestrel-rl`, or \

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use kestrel_rl::host::{builtin, nearest};
+use kestrel_rl::host::builtin;
 use kestrel_rl::{Envs, Error, Result};
 use pyo3::prelude::*;
 
@@ -67,7 +67,7 @@ pub(crate) fn is_builtin(name: &str) -> bool {
 
 #[pyfunction]
 pub(crate) fn nearest_builtin(name: &str) -> String {
-    nearest(name, kestrel_env::tasks::ALL.iter().map(|task| task.name))
+    kestrel_rl::host::nearest_builtin(name)
 }
 
 #[pyfunction]

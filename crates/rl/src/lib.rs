@@ -18,6 +18,18 @@
     expect(dead_code, unused_imports, reason = "only training uses the rest")
 )]
 
+// Outside the macro below, because rustfmt does not follow modules that are declared in one.
+#[cfg(feature = "train")]
+mod algo;
+#[cfg(feature = "train")]
+mod data;
+#[cfg(feature = "train")]
+mod maths;
+#[cfg(feature = "train")]
+mod run;
+#[cfg(feature = "train")]
+mod settings;
+
 mod error;
 mod model;
 mod policy;
@@ -36,12 +48,6 @@ macro_rules! for_training {
 }
 
 for_training! {
-    mod algo;
-    mod data;
-    mod maths;
-    mod run;
-    mod settings;
-
     pub use algo::{Dqn, Ppo, Sac};
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
@@ -74,7 +80,8 @@ for_training! {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::run::{
             Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin, holds_run,
+            nearest_builtin,
         };
-        pub use crate::settings::{Setting, ValueKind, nearest, parse_count};
+        pub use crate::settings::{Setting, ValueKind, parse_count};
     }
 }

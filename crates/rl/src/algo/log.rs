@@ -41,7 +41,8 @@ impl Log {
     pub fn spread(&mut self, prefix: &str, values: Var) {
         let values = values.values();
         let (mean, variance) = moments(values.iter().copied());
-        let extreme = |pick: fn(f32, f32) -> f32| values.iter().copied().fold(values[0], pick).into();
+        let extreme =
+            |pick: fn(f32, f32) -> f32| values.iter().copied().fold(values[0], pick).into();
         self.add_joined(prefix, "mean", mean);
         self.add_joined(prefix, "std", variance.sqrt());
         self.add_joined(prefix, "min", extreme(f32::min));
@@ -96,8 +97,10 @@ impl Log {
 
     /// The place and mean of each name that has had values since the last call.
     pub(crate) fn take(&mut self) -> impl Iterator<Item = (u32, f64)> {
-        (0..).zip(&mut self.metrics).filter(|(_, metric)| metric.count > 0).map(|(index, metric)| {
-            (index, std::mem::take(&mut metric.sum) / std::mem::take(&mut metric.count) as f64)
-        })
+        (0..).zip(&mut self.metrics).filter(|(_, metric)| metric.count > 0).map(
+            |(index, metric)| {
+                (index, std::mem::take(&mut metric.sum) / std::mem::take(&mut metric.count) as f64)
+            },
+        )
     }
 }

@@ -92,7 +92,12 @@ impl Store {
 
     /// Adds the transitions of `step`, as seen in `obs` and `next_obs`. Its rows continue the
     /// episodes of the environments from `first_env` on.
-    pub(crate) fn push(&mut self, step: &Step, [obs, next_obs]: [&Observations; 2], first_env: usize) {
+    pub(crate) fn push(
+        &mut self,
+        step: &Step,
+        [obs, next_obs]: [&Observations; 2],
+        first_env: usize,
+    ) {
         self.newest.resize(self.newest.len().max(first_env + step.rows()), NONE);
         self.masked |= obs.mask.contains(&false) || next_obs.mask.contains(&false);
         for row in step.transitions() {
@@ -116,7 +121,8 @@ impl Store {
                 None => self.keep(obs, row),
             };
             self.next_obs[slot] = self.keep(next_obs, row);
-            self.action[slot * self.action_size..][..self.action_size].copy_from_slice(step.action_of(row));
+            self.action[slot * self.action_size..][..self.action_size]
+                .copy_from_slice(step.action_of(row));
             self.reward[slot] = step.reward[row] as f32;
             self.terminated[slot] = step.terminated[row];
             self.successor[slot] = NONE;
@@ -177,7 +183,8 @@ impl Store {
     /// Whether every index is in range, as it is unless a file was made by other means.
     pub(crate) fn is_sound(&self) -> bool {
         let (len, rows) = (self.len(), self.pool.rows());
-        let lens = [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
+        let lens =
+            [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
         lens == [len; 4]
             && len <= self.capacity
             && self.oldest < len.max(1)

@@ -92,7 +92,9 @@ impl Agent {
         smaller.inspect(|&size| settings.resolve("buffer_size", size));
         let mut agent = Self::assemble(settings, layout, factory)?;
         agent.envs = envs;
-        agent.warnings.extend(smaller.map(|n| format!("buffer_size is cut to {n}, to fit in memory")));
+        agent
+            .warnings
+            .extend(smaller.map(|n| format!("buffer_size is cut to {n}, to fit in memory")));
         Ok(agent)
     }
 
@@ -258,7 +260,8 @@ impl Agent {
             }
             &mut self.eval_envs
         };
-        let result = trial.on(&mut self.core.policy, envs.as_deref_mut().expect("made above"), poll);
+        let result =
+            trial.on(&mut self.core.policy, envs.as_deref_mut().expect("made above"), poll);
         if result.is_err() {
             self.eval_envs = None;
         }
@@ -298,7 +301,9 @@ impl Agent {
 
     fn make(&mut self, purpose: Purpose) -> Result<Box<dyn VecEnv>> {
         let factory = self.factory.as_mut().ok_or_else(|| match self.core.policy.env_name() {
-            Some(name) => invalid!("the agent was loaded without its environment; give it {name:?}"),
+            Some(name) => {
+                invalid!("the agent was loaded without its environment; give it {name:?}")
+            }
             None => invalid!(
                 "the agent has no environment; give one when you make or load it, or use act, \
                  observe and update"
@@ -311,7 +316,9 @@ impl Agent {
 }
 
 fn check_stop_rules(settings: &Settings) -> Result<()> {
-    let rule = ["stop_at_return", "stop_patience"].into_iter().find(|&key| !settings.values[key].is_null());
+    let rule = ["stop_at_return", "stop_patience"]
+        .into_iter()
+        .find(|&key| !settings.values[key].is_null());
     match rule.filter(|_| settings.values["eval_every"] == 0) {
         Some(rule) => Err(invalid!("{rule} needs evaluations, but eval_every is 0; raise it")),
         None => Ok(()),

@@ -21,7 +21,13 @@ pub(super) struct Best {
 
 impl Best {
     /// Counts the `score` of `policy` after this many `updates`, and keeps the best in `dir`.
-    pub(super) fn count(&mut self, score: f64, policy: &mut Policy, updates: u64, dir: Option<&Path>) -> Result<()> {
+    pub(super) fn count(
+        &mut self,
+        score: f64,
+        policy: &mut Policy,
+        updates: u64,
+        dir: Option<&Path>,
+    ) -> Result<()> {
         let trial = policy.about.trial();
         if trial != self.trial || self.score.is_none_or(|best| score > best) {
             *self = Self { score: Some(score), trial, unbeaten: 0, updates };

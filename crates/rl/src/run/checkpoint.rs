@@ -86,11 +86,6 @@ impl Checkpoint {
         self.about.env.as_deref()
     }
 
-    /// The name of its algorithm.
-    pub fn algorithm(&self) -> &str {
-        &self.about.algo
-    }
-
     /// The environment steps that it has had.
     pub fn steps(&self) -> u64 {
         self.about.steps
@@ -107,7 +102,9 @@ impl Checkpoint {
         settings.refuse_changes(&stored, Fixed::Always)?;
         let own = || about.env.as_deref().filter(|name| builtin(name).is_some()).map(Envs::from);
         let mut factory = match envs.or_else(own) {
-            Some(Envs(Source::Spaces(spaces))) => check_spaces(&about.spaces, &spaces).map(|()| None),
+            Some(Envs(Source::Spaces(spaces))) => {
+                check_spaces(&about.spaces, &spaces).map(|()| None)
+            }
             envs => envs.map(Envs::into_factory).transpose(),
         }?;
         let name = factory.as_ref().map_or(about.env.as_deref(), |factory| factory.name());
@@ -169,13 +166,21 @@ impl Agent {
         }
         let dir = std::path::absolute(path.with_file_name(".")).unwrap_or_default();
         let own = self.recorder.as_ref().map(|recorder| recorder.dir.canonicalize().ok());
-        let is_run_file = [CHECKPOINT, LATEST, BEST, CONFIG].iter().any(|file| path.ends_with(file));
+        let is_run_file =
+            [CHECKPOINT, LATEST, BEST, CONFIG].iter().any(|file| path.ends_with(file));
         let is_run = dir.join(CONFIG).exists() && dir.join(METRICS).exists();
         if is_run_file && is_run && own != Some(dir.canonicalize().ok()) {
-            return Err(invalid!("{} belongs to another run; save to another file", path.display()));
+            return Err(invalid!(
+                "{} belongs to another run; save to another file",
+                path.display()
+            ));
         }
         let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
         let settings = self.core.settings.values.clone();
-        tensor_file::write(path, Format::Checkpoint, &mut Saved { agent: self, settings, snapshots })
+        tensor_file::write(
+            path,
+            Format::Checkpoint,
+            &mut Saved { agent: self, settings, snapshots },
+        )
     }
 }

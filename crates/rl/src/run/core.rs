@@ -255,7 +255,10 @@ impl Core {
         };
         let result = self.trainer.update(update);
         self.has_diverged = result.is_err();
-        result.map_err(|cause| Error::Diverged { step: books.clock.steps, cause: cause.to_string() })?;
+        result.map_err(|cause| Error::Diverged {
+            step: books.clock.steps,
+            cause: cause.to_string(),
+        })?;
         books.clock.updates += 1;
         books.due -= 1;
         if !self.store.is_replay() {

@@ -75,7 +75,7 @@ impl Envs {
                 Some(task) => Ok(Box::new(task)),
                 None => Err(invalid!(
                     "there is no built-in environment {name:?}; {}",
-                    nearest(&name, tasks::ALL.iter().map(|task| task.name))
+                    nearest_builtin(&name)
                 )),
             },
             Source::Spaces(_) => Err(invalid!("spaces alone cannot be run; give an environment")),
@@ -100,14 +100,20 @@ pub fn builtin(name: &str) -> Option<&'static Task> {
     tasks::ALL.iter().find(|task| task.name == name)
 }
 
+/// Advice on a name that is no built-in task's.
+pub fn nearest_builtin(name: &str) -> String {
+    nearest(name, tasks::ALL.iter().map(|task| task.name))
+}
+
 /// Fits `settings` to where the environments come from, and refuses those that have no effect.
 pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factory>>) -> Result<()> {
     let Some(factory) = factory else {
         let keys = ["env_kwargs", "workers", "log_info", "max_seconds"].into_iter();
         let keys = keys.chain(["stop_at_return", "stop_patience"]);
         let evaluates = settings.values["eval_every"].as_u64() > Some(0);
-        return (keys.chain(evaluates.then_some("eval_every")))
-            .try_for_each(|key| settings.refuse_unused(key, "the agent has no environment to run"));
+        return (keys.chain(evaluates.then_some("eval_every"))).try_for_each(|key| {
+            settings.refuse_unused(key, "the agent has no environment to run")
+        });
     };
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;
@@ -128,7 +134,11 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     Ok(())
 }
 
-fn serial(purpose: Purpose, run: &Run, make: impl FnMut() -> Box<dyn Env>) -> Result<Box<dyn VecEnv>> {
+fn serial(
+    purpose: Purpose,
+    run: &Run,
+    make: impl FnMut() -> Box<dyn Env>,
+) -> Result<Box<dyn VecEnv>> {
     let count = if purpose == Purpose::Training { run.n_envs } else { 1 };
     Ok(Box::new(SerialEnvs::new(std::iter::repeat_with(make).take(count))?))
 }

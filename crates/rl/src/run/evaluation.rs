@@ -103,7 +103,13 @@ impl Trial {
     }
 
     /// Scores `policy` on new environments. The run's `env_kwargs` apply if they are its own.
-    pub fn of_policy(self, policy: &mut Policy, envs: Envs, run: &Run, poll: Poll) -> Result<Evaluation> {
+    pub fn of_policy(
+        self,
+        policy: &mut Policy,
+        envs: Envs,
+        run: &Run,
+        poll: Poll,
+    ) -> Result<Evaluation> {
         let mut run = run.clone();
         if envs.name() != policy.env_name() {
             run.env_kwargs.clear();
@@ -142,7 +148,12 @@ impl Trial {
         })
     }
 
-    pub(super) fn on(self, policy: &mut Policy, envs: &mut dyn VecEnv, poll: Poll) -> Result<Evaluation> {
+    pub(super) fn on(
+        self,
+        policy: &mut Policy,
+        envs: &mut dyn VecEnv,
+        poll: Poll,
+    ) -> Result<Evaluation> {
         let step = Step::new(&policy.layout, envs.count(), &[]);
         self.run(envs, step, poll, |step, actions| {
             policy.act(&step.upcoming, None, &mut step.action);

@@ -91,7 +91,9 @@ impl Agent {
         self.make_envs()?;
         self.ledger.is_planned |= self.core.settings.is_chosen("steps");
         let is_planned = self.steps() > 0 || self.ledger.is_planned;
-        if steps > 0 && (target > self.core.run.steps || (target < self.core.run.steps && !is_planned)) {
+        if steps > 0
+            && (target > self.core.run.steps || (target < self.core.run.steps && !is_planned))
+        {
             let mut settings = self.core.settings.clone();
             settings.resolve("steps", target);
             self.core.pin_schedule(&mut settings);
@@ -157,7 +159,8 @@ impl Agent {
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
         // An evaluation that was interrupted is repeated, and belongs in this step's row.
-        let is_row_whole = outcome.is_ok() || !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
+        let is_row_whole = outcome.is_ok()
+            || !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
         let written = if is_row_whole { self.close_row() } else { Ok(()) };
         let written = written.and_then(|()| self.write_checkpoint());
         match (&outcome, written) {

@@ -28,7 +28,9 @@ static TOTAL: LazyLock<f64> = LazyLock::new(|| {
 
 pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout) -> Result<()> {
     let (stored_key, stored, batch) = match data {
-        Data::Replay(replay) => ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64),
+        Data::Replay(replay) => {
+            ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64)
+        }
         Data::Rollout { n_steps, batch_size, .. } => {
             let stored = n_steps as f64 * run.n_envs as f64;
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))

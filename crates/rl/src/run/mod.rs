@@ -19,7 +19,7 @@ mod tensorboard;
 
 pub use agent::Agent;
 pub use checkpoint::Checkpoint;
-pub use envs::{Envs, Factory, Purpose, builtin};
+pub use envs::{Envs, Factory, Purpose, builtin, nearest_builtin};
 pub use evaluation::{Evaluation, Poll, Trial, evaluate};
 pub use event::{Event, EventKind, StopReason};
 pub use history::Row;

@@ -197,7 +197,9 @@ impl Agent {
             ));
         } else if count > core.store.capacity() {
             let size = core.store.capacity();
-            return Err(invalid!("{count} transitions do not fit in buffer_size ({size}); raise it"));
+            return Err(invalid!(
+                "{count} transitions do not fit in buffer_size ({size}); raise it"
+            ));
         }
         let mut step = Step::new(&core.policy.layout, 1, &[]);
         for (index, transition) in transitions.iter().enumerate() {
@@ -209,7 +211,8 @@ impl Agent {
             step.begin();
             transition.write(&core.policy.layout, &mut step, 0)?;
             // Rows need not be in order, and one that does not follow the last starts afresh.
-            step.first[0] |= last.replace(transition.next_obs.values()) != Some(transition.obs.values());
+            step.first[0] |=
+                last.replace(transition.next_obs.values()) != Some(transition.obs.values());
             core.record_logged(&step);
         }
         Ok(())
@@ -218,7 +221,9 @@ impl Agent {
     fn check_rows(&self, rows: usize) -> Result<()> {
         match self.core.run.n_envs {
             _ if rows == 0 => Err(invalid!("the batch is empty")),
-            n if rows > n => Err(invalid!("the batch has {rows} rows; set n_envs, which is {n}, to that")),
+            n if rows > n => {
+                Err(invalid!("the batch has {rows} rows; set n_envs, which is {n}, to that"))
+            }
             _ => Ok(()),
         }
     }

@@ -58,7 +58,10 @@ impl Recorder {
         let first_step = history.last().filter(|_| continues).map_or(0, |row| row.step + 1);
         let mut events = EventFile::create(dir, first_step).map_err(Error::unwritable(dir))?;
         if !continues {
-            history.into_iter().try_for_each(|row| events.add(row)).map_err(Error::unwritable(dir))?;
+            history
+                .into_iter()
+                .try_for_each(|row| events.add(row))
+                .map_err(Error::unwritable(dir))?;
         }
         // The process may change its directory while the run goes on.
         let dir = std::path::absolute(dir).map_err(Error::unwritable(dir))?;

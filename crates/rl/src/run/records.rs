@@ -28,7 +28,9 @@ impl Agent {
         let (step, metrics) = (self.steps(), self.core.log.pending());
         match rows.last_mut() {
             _ if metrics.is_empty() => {}
-            Some(last) if self.ledger.logged_at == self.core.books.clock.time() && last.step == step => {
+            Some(last)
+                if self.ledger.logged_at == self.core.books.clock.time() && last.step == step =>
+            {
                 last.metrics.retain(|(name, _)| metrics.iter().all(|(newer, _)| newer != name));
                 last.metrics.extend(metrics);
             }
@@ -64,7 +66,8 @@ impl Agent {
         // What has no effect is written as its default, since any other value would be refused.
         let mut settings = self.core.settings.clone();
         for (key, _) in self.core.trainer.unused(self.core.policy.layout.action()) {
-            let described = self.core.settings.described().iter().find(|setting| setting.name == key);
+            let described =
+                self.core.settings.described().iter().find(|setting| setting.name == key);
             described.inspect(|setting| settings.resolve(key, setting.default.clone()));
         }
         let text = settings.to_toml(self.core.policy.env_name());

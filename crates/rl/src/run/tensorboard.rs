@@ -82,7 +82,8 @@ impl EventFile {
     fn write(&mut self, step: u64, event: Event) -> io::Result<()> {
         let payload = Event { wall_time: now(), step: step as i64, ..event }.encode_to_vec();
         let length = (payload.len() as u64).to_le_bytes();
-        self.file.write_all(&[&length[..], &checksum(&length), &payload, &checksum(&payload)].concat())
+        self.file
+            .write_all(&[&length[..], &checksum(&length), &payload, &checksum(&payload)].concat())
     }
 }
 

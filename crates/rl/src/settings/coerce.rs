@@ -98,7 +98,8 @@ impl Setting {
     }
 
     fn in_words(&self, kind: &ValueKind) -> String {
-        let shown = |x: f64| if x != 0.0 && x.abs() < 1e-4 { format!("{x:e}") } else { x.to_string() };
+        let shown =
+            |x: f64| if x != 0.0 && x.abs() < 1e-4 { format!("{x:e}") } else { x.to_string() };
         let range = match (self.above.map(shown), self.min.map(shown), self.max.map(shown)) {
             (Some(above), _, Some(max)) => format!(" above {above}, up to {max}"),
             (Some(above), ..) => format!(" above {above}"),
@@ -113,7 +114,9 @@ impl Setting {
             ValueKind::Number => format!("a number{range}"),
             ValueKind::Choice(words) => words.join(" or "),
             ValueKind::Text => "a name".into(),
-            ValueKind::List(kind) => format!("a list of up to {MAX_ITEMS}, each {}", self.in_words(kind)),
+            ValueKind::List(kind) => {
+                format!("a list of up to {MAX_ITEMS}, each {}", self.in_words(kind))
+            }
             ValueKind::Table => "a table of names and values".into(),
         }
     }

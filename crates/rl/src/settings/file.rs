@@ -20,7 +20,8 @@ impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
     pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
         let path = path.as_ref();
-        let unreadable = |cause: &dyn ToString| Error::unreadable(path, cause.to_string().trim_end());
+        let unreadable =
+            |cause: &dyn ToString| Error::unreadable(path, cause.to_string().trim_end());
         let text = read_text(path).map_err(|error| unreadable(&error))?;
         let table: toml::Table = text.parse().map_err(|error| unreadable(&error))?;
         let places = DeTable::parse(&text).map(Spanned::into_inner).unwrap_or_default();
@@ -28,7 +29,9 @@ impl Settings {
         let mut changed = self.clone();
         for (index, (key, value)) in table.iter().enumerate() {
             let result = match table.keys().take(index).find(|earlier| same_name(earlier, key)) {
-                Some(earlier) => Err(invalid!("{earlier} and {key} are the same setting; keep one")),
+                Some(earlier) => {
+                    Err(invalid!("{earlier} and {key} are the same setting; keep one"))
+                }
                 None if key == ABOUT => self.check_origin(value),
                 None => changed.set(key, to_json(value)).map(drop),
             };
@@ -92,7 +95,9 @@ impl Setting {
             (Value::Null, Some(word)) => toml::Value::from(word.as_str()).to_string(),
             (Value::Number(x), _) if self.kind == ValueKind::Number => x.to_string(),
             // TOML has no null, so a table that holds one is written as a string of JSON.
-            _ => toml::Value::try_from(value).unwrap_or_else(|_| value.to_string().into()).to_string(),
+            _ => toml::Value::try_from(value)
+                .unwrap_or_else(|_| value.to_string().into())
+                .to_string(),
         }
     }
 }
@@ -129,7 +134,9 @@ fn read_text(path: &Path) -> std::io::Result<String> {
         return Err(std::io::Error::other("it is over 1 MiB, so it is no settings file"));
     }
     let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        char::decode_utf16(bytes.as_chunks().0.iter().map(|&pair| unit(pair))).map(|c| c.ok()).collect()
+        char::decode_utf16(bytes.as_chunks().0.iter().map(|&pair| unit(pair)))
+            .map(|c| c.ok())
+            .collect()
     };
     let text: Option<String> = match &bytes[..] {
         [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),

@@ -70,12 +70,16 @@ impl Settings {
         let names = || REGISTRY.iter().map(|entry| entry.name);
         match REGISTRY.iter().find(|entry| same_name(entry.name, algorithm)) {
             Some(entry) => Ok(Self::defaults(*entry)),
-            None => Err(invalid!("there is no algorithm {algorithm:?}; {}", nearest(algorithm, names()))),
+            None => Err(invalid!(
+                "there is no algorithm {algorithm:?}; {}",
+                nearest(algorithm, names())
+            )),
         }
     }
 
     pub(crate) fn defaults(entry: Entry) -> Self {
-        let defaults = (entry.trainer)().config().ok().and_then(|config| config.as_object().cloned());
+        let defaults =
+            (entry.trainer)().config().ok().and_then(|config| config.as_object().cloned());
         let values = defaults.unwrap_or_default();
         let described = schema::describe(&(entry.schema)(), &values).into();
         Self { entry, described, base: values.clone(), values, given: Vec::new(), preset: None }
@@ -189,7 +193,8 @@ impl Settings {
 
     /// Refuses `key` if it has been changed, although it has no effect for this `reason`.
     pub(crate) fn refuse_unused(&self, key: &str, reason: &str) -> Result<()> {
-        let is_default = |setting: &Setting| setting.name == key && Some(&setting.default) == self.get(key);
+        let is_default =
+            |setting: &Setting| setting.name == key && Some(&setting.default) == self.get(key);
         if self.is_changed(key) && !self.described.iter().any(is_default) {
             return Err(invalid!("{key} would have no effect, because {reason}; leave it out"));
         }
@@ -204,7 +209,10 @@ impl Settings {
                 Fixed::Always => "start a new agent, from this one's weights if they fit",
                 _ => "save the agent, and give it when loading",
             };
-            Err(invalid!("{name} is {} and cannot change during a run; {remedy}", before.values[name]))
+            Err(invalid!(
+                "{name} is {} and cannot change during a run; {remedy}",
+                before.values[name]
+            ))
         })
     }
 
@@ -244,6 +252,9 @@ impl Settings {
     }
 
     fn presets(&self) -> Result<toml::Table> {
-        self.entry.presets.parse().map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))
+        self.entry
+            .presets
+            .parse()
+            .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))
     }
 }

@@ -31,11 +31,13 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 
 /// Advice on an unknown name: the closest of `valid`, and all of them if they are few.
 pub fn nearest<'a>(unknown: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
-    let (valid, unknown): (Vec<_>, String) = (valid.into_iter().collect(), folded(unknown).collect());
+    let (valid, unknown): (Vec<_>, String) =
+        (valid.into_iter().collect(), folded(unknown).collect());
     // One measure favours a shared start, and the other forgives swapped letters in a short name.
     let likeness = |name: &str| {
         let name: String = folded(name).collect();
-        strsim::jaro_winkler(&unknown, &name) + strsim::normalized_damerau_levenshtein(&unknown, &name)
+        strsim::jaro_winkler(&unknown, &name)
+            + strsim::normalized_damerau_levenshtein(&unknown, &name)
     };
     let closest = valid.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let all = valid.join(", ");
@@ -56,5 +58,7 @@ pub(super) fn unknown_setting(settings: &Settings, key: &str) -> Error {
         None if !others.is_empty() => format!("it belongs to {}", others.join(", ")),
         None => nearest(key, settings.values.keys().map(String::as_str)),
     };
-    invalid!("{algorithm} has no setting {key:?}; {advice}. `kestrel config {algorithm}` lists them all")
+    invalid!(
+        "{algorithm} has no setting {key:?}; {advice}. `kestrel config {algorithm}` lists them all"
+    )
 }

@@ -66,7 +66,8 @@ pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Set
             name: name.clone(),
             doc: doc.split_whitespace().collect::<Vec<_>>().join(" "),
             kind: kind(schema),
-            null: has_type(schema, "null").then(|| schema["null"].as_str().unwrap_or("none").into()),
+            null: has_type(schema, "null")
+                .then(|| schema["null"].as_str().unwrap_or("none").into()),
             default: default.clone(),
             min: ranged["minimum"].as_f64(),
             above: ranged["exclusiveMinimum"].as_f64(),
@@ -82,12 +83,14 @@ pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Set
 }
 
 fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || schema["type"].as_array().is_some_and(|all| all.contains(&name.into()))
+    schema["type"] == name
+        || schema["type"].as_array().is_some_and(|all| all.contains(&name.into()))
 }
 
 fn kind(schema: &Value) -> ValueKind {
     if let Some(options) = schema["oneOf"].as_array().or(schema["enum"].as_array()) {
-        let words = options.iter().filter_map(|option| option.get("const").unwrap_or(option).as_str());
+        let words =
+            options.iter().filter_map(|option| option.get("const").unwrap_or(option).as_str());
         return ValueKind::Choice(words.map(str::to_owned).collect());
     }
     match ["boolean", "integer", "number", "string", "array"].map(|name| has_type(schema, name)) {

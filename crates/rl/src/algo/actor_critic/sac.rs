@@ -114,22 +114,30 @@ impl Algorithm for Sac {
         let (features, next_features) = (batch.features(tape), batch.next_features(tape));
         let action = batch.action(tape);
         let [rows, actions] = action.shape();
-        let mut noise = || tape.constant_with(rows, actions, |z| z.fill_with(|| rng.normal() as f32));
+        let mut noise =
+            || tape.constant_with(rows, actions, |z| z.fill_with(|| rng.normal() as f32));
         let learned_alpha = tape.parameter(&model.log_ent_coef).exp();
         let alpha = self.ent_coef.map_or(learned_alpha.item(), |fixed| fixed as f32);
 
         let (next_action, next_log_prob) = model.sample(next_features, noise());
-        let next_value = min_q(&learner.targets, next_features, next_action) - alpha * next_log_prob;
+        let next_value =
+            min_q(&learner.targets, next_features, next_action) - alpha * next_log_prob;
         let y = td_target(batch.reward(tape), batch.discount(tape), next_value);
         let [q1, q2] = Stack::forward_each(&model.critics, features.concat(action));
         let critic_loss = 0.5 * ((y - q1).square() + (y - q2).square()).mean();
         let critic_rate = self.optimization.rate(self.critic_learning_rate, &clock);
-        log.stepped("train/critic_", learner.critic_optimizer.minimize(critic_loss, critic_rate, clip)?);
+        log.stepped(
+            "train/critic_",
+            learner.critic_optimizer.minimize(critic_loss, critic_rate, clip)?,
+        );
 
         let (new_action, log_prob) = model.sample(features, noise());
         let actor_loss = (alpha * log_prob - min_q(&model.critics, features, new_action)).mean();
         let actor_rate = self.optimization.rate(self.actor_learning_rate, &clock);
-        log.stepped("train/actor_", learner.actor_optimizer.minimize(actor_loss, actor_rate, clip)?);
+        log.stepped(
+            "train/actor_",
+            learner.actor_optimizer.minimize(actor_loss, actor_rate, clip)?,
+        );
 
         let entropy = -log_prob.mean().item();
         if self.ent_coef.is_none() {
@@ -160,7 +168,8 @@ impl Algorithm for Sac {
     fn unused(&self, _: &ActionLayout) -> Vec<(&'static str, &'static str)> {
         let mut unused = Vec::new();
         if self.ent_coef.is_some() {
-            unused.extend(["ent_coef_init", "target_entropy"].map(|key| (key, "ent_coef is fixed")));
+            unused
+                .extend(["ent_coef_init", "target_entropy"].map(|key| (key, "ent_coef is fixed")));
             if self.actor_learning_rate.and(self.critic_learning_rate).is_some() {
                 unused.push(("learning_rate", "the actor and the critics have rates of their own"));
             }

@@ -109,7 +109,11 @@ impl Algorithm for Ppo {
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        Data::Rollout { n_steps: self.n_steps, batch_size: self.batch_size, n_epochs: self.n_epochs }
+        Data::Rollout {
+            n_steps: self.n_steps,
+            batch_size: self.batch_size,
+            n_epochs: self.n_epochs,
+        }
     }
 
     fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
@@ -131,11 +135,13 @@ impl Algorithm for Ppo {
 
         let Update { mut experience, tape, rng, log, clock, index } = update;
         let tape = tape.cleared();
-        let batch = experience.batch(targets.minibatch(index, self.batch_size, rng).iter().copied());
+        let batch =
+            experience.batch(targets.minibatch(index, self.batch_size, rng).iter().copied());
         let features = batch.features(tape);
 
         let pi = model.policy(features, batch.mask());
-        let log_ratio = pi.log_prob(batch.action(tape)) - batch.column(tape, |t| targets.log_prob[t]);
+        let log_ratio =
+            pi.log_prob(batch.action(tape)) - batch.column(tape, |t| targets.log_prob[t]);
         let ratio = log_ratio.exp();
         let advantage = batch.column(tape, |t| targets.advantage[t]);
         let policy_loss = -clipped_surrogate(ratio, advantage, self.clip_range as f32).mean();
@@ -167,7 +173,9 @@ impl Algorithm for Ppo {
     }
 
     fn unused(&self, action: &ActionLayout) -> Vec<(&'static str, &'static str)> {
-        Vec::from_iter((action.quantities() == 0).then_some(("log_std_init", "no action is continuous")))
+        Vec::from_iter(
+            (action.quantities() == 0).then_some(("log_std_init", "no action is continuous")),
+        )
     }
 }
 

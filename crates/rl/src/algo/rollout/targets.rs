@@ -62,7 +62,8 @@ impl Targets {
         self.next_value.resize(count, 0.0);
         self.order.clear();
         self.order.reserve(count);
-        self.order.extend((0..count as u32).filter(|&t| experience.successor(t as usize).is_none()));
+        self.order
+            .extend((0..count as u32).filter(|&t| experience.successor(t as usize).is_none()));
         for ends in self.order.chunks(CHUNK) {
             let batch = experience.batch(ends.iter().copied());
             let values = model.value(batch.next_features(tape.cleared())).values();
