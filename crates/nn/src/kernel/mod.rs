@@ -3,6 +3,7 @@
 pub(crate) mod finish;
 pub(crate) mod maths;
 pub(crate) mod product;
+mod sparse;
 pub(crate) mod team;
 mod tile;
 mod transpose;

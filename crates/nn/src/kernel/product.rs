@@ -2,7 +2,7 @@
 //!
 //! Large operands go to `gemm`, which packs them into cache-sized panels. Operands that already
 //! fit in the cache are multiplied in place by [`super::tile`], since packing them costs more than
-//! it saves.
+//! it saves. A left operand that is largely zeros goes to [`super::sparse`], whatever its size.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -10,6 +10,7 @@ use std::ops::Range;
 use pulp::Arch;
 
 use super::finish::{Finish, Then};
+use super::sparse::{SIDE, Sparse};
 use super::tile::{Dots, Tiles};
 use super::transpose::transpose;
 use crate::buffer::Buffer;
@@ -107,10 +108,14 @@ fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, the
     assert!(a.cols == b.rows && out.len() == a.rows * b.cols);
     assert!(!matches!(onto, Onto::Row(row) if row.len() != b.cols));
     assert!(!matches!(then, Then::ReluSlope(y) | Then::TanhSlope(y) if y.len() != out.len()));
-    if b.is_thin() && b.row_stride == 1 && a.col_stride == 1 {
+    let may_be_sparse = b.col_stride == 1 && b.cols >= SIDE && b.rows >= 16 && a.col_stride != 0;
+    let first_col = if may_be_sparse { arch.dispatch(Sparse { out, onto, a, b, then }) } else { 0 };
+    if first_col == b.cols {
+        return;
+    } else if b.is_thin() && b.row_stride == 1 && a.col_stride == 1 {
         arch.dispatch(Dots { out, onto, a, b });
-    } else if (b.col_stride == 1 || b.cols == 1) && !b.is_large() {
-        return arch.dispatch(Tiles { out, onto, a, b, then });
+    } else if first_col > 0 || ((b.col_stride == 1 || b.cols == 1) && !b.is_large()) {
+        return arch.dispatch(Tiles { out, onto, a, b, then, first_col });
     } else {
         packed(out, onto, a, b);
     }
@@ -169,13 +174,16 @@ mod tests {
     fn every_kernel_and_instruction_set_agrees_with_the_definition() {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
         let mut shapes = [(5, 400, 350), (1, 1, 1), (64, 64, 64)].repeat(4);
+        shapes.extend([(300, 130, 200), (3, 64, 128), (70, 300, 64), (9, 40, 100)].repeat(12));
         for widest in [7, 150].repeat(120) {
             let n = rng.random_range(1..widest);
             shapes.push((rng.random_range(1..20), rng.random_range(1..70), n));
         }
         for (case, (m, k, n)) in shapes.into_iter().enumerate() {
             let mut draw = |len| (0..len).map(|_| rng.random_range(-1.0..1.0)).collect::<Vec<_>>();
-            let (a, b, row, before) = (draw(m * k), draw(k * n), draw(n), draw(m * n));
+            let (mut a, b, row, before) = (draw(m * k), draw(k * n), draw(n), draw(m * n));
+            let floor = [-1.0, 0.3, 0.95][rng.random_range(0..3)];
+            a.iter_mut().filter(|x| **x < floor).for_each(|x| *x = 0.0);
             let (a, b) = (laid_out(&a, m, k, rng.random()), laid_out(&b, k, n, rng.random()));
             let onto = [Onto::Row(&row), Onto::Zero, Onto::Output][case % 3];
             let thens =
@@ -197,6 +205,22 @@ mod tests {
                     assert!((f64::from(got) - want).abs() < 1e-4, "{m}x{k}x{n} on {arch:?}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn leaving_out_zeros_changes_no_bit() {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(2);
+        let mut draw = |len| (0..len).map(|_| rng.random_range(-1.0..0.5)).collect::<Vec<f32>>();
+        let (a, b) =
+            (draw(20 * 150).iter().map(|x| x.max(0.0)).collect::<Vec<_>>(), draw(150 * 128));
+        let (a, b) = (Matrix::new(&a, 20, 150), Matrix::new(&b, 150, 128));
+        let (onto, then) = (Onto::Zero, Then::Nothing);
+        for arch in crate::kernel::every_arch().into_iter().filter(|a| !matches!(a, Arch::Scalar)) {
+            let (mut sparse, mut dense) = (vec![0.0; 20 * 128], vec![1.0; 20 * 128]);
+            assert_eq!(arch.dispatch(Sparse { out: &mut sparse, onto, a, b, then }), 128);
+            arch.dispatch(Tiles { out: &mut dense, onto, a, b, then, first_col: 0 });
+            assert_eq!(sparse, dense);
         }
     }
 }

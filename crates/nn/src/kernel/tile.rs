@@ -16,6 +16,8 @@ pub(super) struct Tiles<'a> {
     pub(super) a: Matrix<'a>,
     pub(super) b: Matrix<'a>,
     pub(super) then: Then<'a>,
+    /// The columns before this one are done already.
+    pub(super) first_col: usize,
 }
 
 impl WithSimd for Tiles<'_> {
@@ -24,7 +26,7 @@ impl WithSimd for Tiles<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let (lanes, cols) = (S::F32_LANES, self.b.cols);
-        let mut col = 0;
+        let mut col = self.first_col;
         // Six rows of four vectors need 29 registers; six of two need 15.
         while cols - col >= 4 * lanes && (S::REGISTER_COUNT >= 32 || self.a.rows <= 2) {
             self.panel::<S, 4, false>(simd, col);
