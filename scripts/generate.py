@@ -4,17 +4,20 @@ import json
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from kestrel_rl._registry import ALGORITHMS, docstring
+from kestrel_rl._registry import ALGORITHMS
 
 ROOT = Path(__file__).parent.parent
 
-STUB = """\
+STUB = '''\
 # Written by scripts/generate.py from the Rust configs.
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
+
+from typing_extensions import Unpack
 
 from ._agent import Agent
 from ._arguments import Path
@@ -22,15 +25,23 @@ from ._sources import Environment
 from ._spaces import Spaces
 
 __all__ = {names}
-"""
-CLASS = '''
-class {name}(Agent):
-    """{doc}
-    """
 
-    def __init__(self, env: Environment | Spaces, *, preset: str | None = "auto",
-        config: Path | None = None, out: Path | None = None, {settings}) -> None: ...
+class _Layers(TypedDict, total=False):
+    preset: str | None
+    """Settings over the defaults: a preset's name, None, or "auto" for the environment's."""
+    config: Path | None
+    """A TOML file of settings, which wins over the preset."""
+    out: Path | None
+    """A run directory to keep. Without one, nothing is written."""
 '''
+CLASS = """
+class _{name}({groups}, total=False): ...
+
+class {name}(Agent):
+    {doc}
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_{name}]) -> None: ...
+"""
 PAGE = """\
 <!-- Written by scripts/generate.py from the Rust configs. -->
 # Settings
@@ -38,39 +49,68 @@ PAGE = """\
 The same keys work in a TOML file, in `--set KEY=VALUE` and as Python keywords. Later layers win:
 the defaults, a preset, a file, single keys. `kestrel config ALGO [ENV]` prints the result.
 
-A dash means that the algorithm has no such setting, and refuses it. A star marks the settings
-that `agent.set` cannot change.
-
-| setting | {names} | meaning |
-|---|{rules}---|
+An algorithm refuses the settings that it does not have. A star marks those that `agent.set` cannot
+change.
 """
+
+Setting = dict[str, Any]
+# A setting as each algorithm that has it describes it.
+Owners = dict[str, Setting]
+
+
+def groups() -> dict[tuple[str, ...], list[Owners]]:
+    """Settings of one name and meaning, gathered by the algorithms that share them."""
+    settings: dict[tuple[str, ...], Owners] = {}
+    for algorithm in ALGORITHMS:
+        for setting in algorithm["settings"]:
+            key = setting["name"], meaning(setting), setting["annotation"]
+            settings.setdefault(key, {})[algorithm["name"]] = setting
+    shared: dict[tuple[str, ...], list[Owners]] = {}
+    for owners in settings.values():
+        shared.setdefault(tuple(owners), []).append(owners)
+    return dict(sorted(shared.items(), key=lambda group: -len(group[0])))
+
+
+def meaning(setting: Setting) -> str:
+    return f"{setting['doc']} Takes {setting['allowed']}."
+
+
+def quoted(doc: str) -> str:
+    return '"""' + textwrap.fill(doc, 90, subsequent_indent=" " * 4) + '"""'
 
 
 def stub() -> str:
     text = STUB.format(names=json.dumps(sorted(algorithm["class"] for algorithm in ALGORITHMS)))
+    for number, group in enumerate(groups().values()):
+        text += f"\nclass _Group{number}(TypedDict, total=False):\n"
+        for setting, *_ in (owners.values() for owners in group):
+            text += f"    {setting['name']}: {setting['annotation']}\n    {quoted(meaning(setting))}\n"
     for algorithm in ALGORITHMS:
-        settings = ", ".join(f"{s['name']}: {s['annotation']} = ..." for s in algorithm["settings"])
-        doc = textwrap.indent(docstring(algorithm), " " * 4).lstrip()
-        text += CLASS.format(name=algorithm["class"], doc=doc, settings=settings)
+        own = [f"_Group{n}" for n, names in enumerate(groups()) if algorithm["name"] in names]
+        doc = quoted(f"{algorithm['about']}. Action spaces: {algorithm['actions']}.")
+        text += CLASS.format(name=algorithm["class"], doc=doc, groups=", ".join(["_Layers", *own]))
     ruff = [sys.executable, "-m", "ruff", "format", "--stdin-filename", "stub.pyi"]
     return subprocess.check_output(ruff, input=text, text=True, cwd=ROOT)
 
 
+def defaults(owners: Owners) -> str:
+    """The commonest default, and then who departs from it."""
+    usual, *others = (value for value, _ in Counter(s["shown"] for s in owners.values()).most_common())
+    who = {value: [name for name, s in owners.items() if s["shown"] == value] for value in others}
+    return "<br>".join([f"`{usual}`", *(f"{', '.join(who[value])}: `{value}`" for value in others)])
+
+
 def page() -> str:
-    names = [algorithm["name"] for algorithm in ALGORITHMS]
-    owners: dict[str, dict[str, Any]] = {}
-    for algorithm in ALGORITHMS:
-        for setting in algorithm["settings"]:
-            owners.setdefault(setting["name"], {})[algorithm["name"]] = setting
-    text = PAGE.format(names=" | ".join(names), rules="---|" * len(names))
-    for key, own in sorted(owners.items()):
-        defaults = [f"`{own[name]['shown']}`" if name in own else "-" for name in names]
-        meanings: dict[str, list[str]] = {}
-        for name, setting in own.items():
-            meanings.setdefault(f"{setting['doc']} Takes {setting['allowed']}.", []).append(name)
-        said = [f"{', '.join(who)}: " * (len(meanings) > 1) + doc for doc, who in meanings.items()]
-        star = "" if all(setting["is_live"] for setting in own.values()) else " \\*"
-        text += f"| `{key}`{star} | {' | '.join(defaults)} | {'<br>'.join(said)} |\n"
+    text, everyone = PAGE, [algorithm["name"] for algorithm in ALGORITHMS]
+    for names, group in groups().items():
+        rest = [name for name in everyone if name not in names]
+        but = f"All but {', '.join(rest)}" if rest else "Every algorithm"
+        text += f"\n## {but if len(rest) < len(names) else ', '.join(names)}\n"
+        text += "\n| setting | default | meaning |\n|---|---|---|\n"
+        for owners in group:
+            setting, *_ = owners.values()
+            star = "" if all(s["is_live"] for s in owners.values()) else " \\*"
+            text += f"| `{setting['name']}`{star} | {defaults(owners)} | {meaning(setting)} |\n"
     return text
 
 

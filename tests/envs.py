@@ -7,23 +7,41 @@ import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 from gymnasium import spaces
+from kestrel_rl._registry import ALGORITHMS as REGISTRY
 from safetensors.numpy import load_file
 
-ALGORITHMS = ["dqn", "ppo", "sac"]
-DISCRETE, CONTINUOUS, REPLAY = ["dqn", "ppo"], ["ppo", "sac"], ["dqn", "sac"]
+ACTIONS = {entry["name"]: entry["actions"] for entry in REGISTRY}
+KEYS = {entry["name"]: {setting["name"] for setting in entry["settings"]} for entry in REGISTRY}
+ALGORITHMS = list(ACTIONS)
+DISCRETE = [name for name in ALGORITHMS if not ACTIONS[name].startswith("Box")]
+CONTINUOUS = [name for name in ALGORITHMS if ACTIONS[name] != "Discrete"]
+REPLAY = [name for name in ALGORITHMS if "buffer_size" in KEYS[name]]
+# One of each family, for what the loop does alike for all.
+FAMILIES = ["dqn", "ppo", "sac"]
 RAW = {"normalize_obs": False, "normalize_reward": False}
 UNIT = spaces.Box(-1, 1, (1,))
 
 
 def small(algorithm, env, **settings):
     """An agent that learns a toy task within a few thousand steps."""
-    own = {"n_steps": 128} if algorithm == "ppo" else {"learning_starts": 200}
-    base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3}
-    return kr.make(algorithm, env, **base | own | settings)
+    base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3, "learning_starts": 200}
+    if algorithm not in REPLAY:
+        base |= {"n_steps": 128 if algorithm == "ppo" else 8, "target_update_interval": 100}
+    base |= {"n_acting_quantiles": 8, "n_cosines": 16}
+    return kr.make(algorithm, env, **known(algorithm, base) | settings)
+
+
+def known(algorithm, settings):
+    """Those of `settings` that the algorithm has."""
+    return {key: value for key, value in settings.items() if key in KEYS[algorithm]}
 
 
 def action_space(algorithm):
-    return UNIT if algorithm == "sac" else spaces.Discrete(2)
+    return spaces.Discrete(2) if algorithm in DISCRETE else UNIT
+
+
+def task(algorithm):
+    return "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1"
 
 
 def stored(agent, tmp_path):

@@ -30,6 +30,13 @@ def test_command_examples(tmp_path):
         )
 
 
+@pytest.mark.parametrize("page", ["q-learning"])
+def test_each_algorithms_command(page, tmp_path):
+    for line in blocks(f"docs/{page}.md", "sh").splitlines():
+        command = [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:], "--steps", "1100"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+
+
 def test_links():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from envs import (
     ALGORITHMS,
+    FAMILIES,
+    known,
     RAW,
     Bandit,
     Boom,
@@ -24,7 +26,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 pytestmark = pytest.mark.filterwarnings("ignore:nothing is learned yet")
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", FAMILIES)
 def test_reused_buffers_are_copied(algorithm, tmp_path):
     seen = []
     for reuses in [False, True]:
@@ -46,12 +48,13 @@ def test_a_time_limit_is_no_death(algorithm, terminated, value):
         def show(self):
             return np.zeros(1), {}
 
-    own = {"sac": {"ent_coef": 0, "tau": 0.05}, "dqn": {"target_update_interval": 50}}
-    agent = small(algorithm, Steady(algorithm, 5), gamma=0.9, **own.get(algorithm, {})).learn(6000)
+    own = {"ent_coef": 1e-6, "target_update_interval": 50}
+    own |= {"tau": 0.05, "target_update_interval": 1} if algorithm == "sac" else {}
+    agent = small(algorithm, Steady(algorithm, 5), gamma=0.9, **known(algorithm, own)).learn(6000)
     assert agent.inspect([0.0])["value"] == pytest.approx(value, abs=1.2)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", FAMILIES)
 @pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_every_autoreset_mode_gives_the_same_transitions(algorithm, mode, declared, tmp_path):
@@ -88,9 +91,12 @@ def test_a_buffer_that_wraps_keeps_each_true_successor(algorithm, tmp_path):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_scores_are_raw(algorithm):
     agent = small(
-        algorithm, lambda: Bandit(action_space(algorithm), lambda *_: 4000), eval_every=300
+        algorithm,
+        lambda: Bandit(action_space(algorithm), lambda *_: 4000),
+        eval_every=320,
+        reward_transform="clip",
     )
-    row = agent.learn(300).history[-1]
+    row = agent.learn(320).history[-1]
     assert row["episode/return"] == row["eval/return_mean"] == agent.evaluate().mean == 4000
 
 

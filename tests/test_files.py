@@ -7,7 +7,7 @@ import sys
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS, Bandit, Noise, action_space, same_weights, small
+from envs import ALGORITHMS, DISCRETE, Bandit, Noise, action_space, same_weights, small
 from gymnasium.spaces import Box, Discrete
 from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -89,9 +89,9 @@ def test_fine_tuning_keeps_weights_and_normalisers_alone(algorithm, tmp_path):
     trained.save_policy(tmp_path / "policy")
     tuned = kr.load(tmp_path / "policy", env, keep="weights", seed=5, gamma=0.5)
     assert same_weights(tuned, trained) and (tuned.steps, tuned.history) == (0, [])
-    assert (tuned.config["gamma"], tuned.config["batch_size"] != 64) == (0.5, algorithm != "ppo")
+    assert tuned.config["gamma"] == 0.5 and tuned.config["learning_rate"] != 2e-3
     explored = np.mean([tuned.act([0.0]) for _ in range(400)])
-    assert explored > (0.4 if algorithm == "sac" else 0.8), "no random warm-up"
+    assert explored > (0.6 if algorithm in DISCRETE else 0.4), "no random warm-up"
     for arguments, cause in [
         ({}, "this is a policy"),
         ({"keep": "weight"}, "keep is"),

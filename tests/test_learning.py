@@ -9,13 +9,13 @@ import threading
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS, RAW, UNIT, Bandit, Boom, Counter, Noise, same_weights, small
+from envs import ALGORITHMS, RAW, UNIT, Bandit, Boom, Counter, Noise, same_weights, small, task
 from gymnasium.spaces import Box, Discrete
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_callback_may_save_evaluate_and_log_without_changing_the_run(algorithm, tmp_path):
-    env, kinds = "CartPole-v1" if algorithm == "dqn" else "Pendulum-v1", {}
+    env, kinds = task(algorithm), {}
 
     def callback(event):
         if event.kind not in kinds:

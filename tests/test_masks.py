@@ -1,5 +1,7 @@
 """Action masks, from each place that an environment may keep them."""
 
+import itertools
+
 import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
@@ -41,9 +43,11 @@ class Menu(gym.Env):
         return obs, -float(regret), self.time == 3, False, info
 
 
-@pytest.mark.parametrize("algorithm", DISCRETE)
-@pytest.mark.parametrize("place", ["method", "obs", "info"])
-@pytest.mark.parametrize("mode", [None, *AutoresetMode])
+PLACES = list(itertools.product(["dqn", "ppo"], ["method", "obs", "info"], [None, *AutoresetMode]))
+OTHERS = [(name, "method", None) for name in DISCRETE if name not in ["dqn", "ppo"]]
+
+
+@pytest.mark.parametrize(("algorithm", "place", "mode"), PLACES + OTHERS)
 def test_masks_hold_in_training_and_evaluation(algorithm, place, mode):
     def make():
         return gym.wrappers.TimeLimit(Menu(place), 10)
@@ -62,12 +66,8 @@ def test_masks_hold_in_predict_and_inspect(algorithm):
         )
         assert actions.tolist() == [0, 1, 2, 3]
     seen = agent.inspect([0.0], action_masks=masks[1])
-    assert (seen["probs"] > 0 if algorithm == "ppo" else np.isfinite(seen["q"])).tolist() == [
-        0,
-        1,
-        0,
-        0,
-    ]
+    allowed = seen["probs"] > 0 if "probs" in seen else np.isfinite(seen["q"])
+    assert allowed.tolist() == [0, 1, 0, 0]
     with pytest.warns(kr.KestrelWarning, match="action_masks"):
         agent.predict([0.0])
     for mask, cause in [

@@ -5,7 +5,7 @@ import json
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS, RAW, REPLAY, UNIT, action_space, small, stored
+from envs import ALGORITHMS, CONTINUOUS, RAW, REPLAY, UNIT, action_space, small, stored
 from gymnasium.spaces import Box, Dict, Discrete
 
 
@@ -24,14 +24,14 @@ def test_a_batch_of_plants_is_learned(algorithm):
 
 @pytest.mark.parametrize("algorithm", REPLAY)
 def test_a_log_in_the_environments_units_is_learned_without_a_step(algorithm):
-    space = Box(100, 300, (1,)) if algorithm == "sac" else Discrete(5, start=148)
+    space = Box(100, 300, (1,)) if algorithm in CONTINUOUS else Discrete(5, start=148)
     agent = small(algorithm, kr.Spaces(Box(0, 5000, (1,)), space))
     space.seed(0)
     obs, actions = np.full((500, 1), 4000.0), np.array([space.sample() for _ in range(500)])
     agent.add_transitions(obs, actions, -np.abs(actions - 150), obs, True, False)
     assert sum(agent.update() for _ in range(2000)) == agent.updates == 2000
     assert agent.steps == 0
-    assert agent.predict([4000.0])[0] == pytest.approx(150, abs=10 if algorithm == "sac" else 0)
+    assert agent.predict([4000.0])[0] == pytest.approx(150, abs=10 if algorithm in CONTINUOUS else 0)
 
 
 def test_refused_transitions_leave_nothing(tmp_path):

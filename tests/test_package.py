@@ -10,7 +10,7 @@ from pathlib import Path
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS
+from envs import ALGORITHMS, task
 
 ROOT = Path(__file__).parent.parent
 
@@ -34,10 +34,12 @@ def test_a_type_checker_knows_each_setting(tmp_path):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_signature_docstring_and_config_hold_every_setting(algorithm):
-    env = "CartPole-v1" if algorithm == "dqn" else "Pendulum-v1"
+    env = task(algorithm)
     agent = kr.make(algorithm.upper(), env, preset=None)
     parameters = inspect.signature(type(agent)).parameters
-    assert type(agent) is getattr(kr, algorithm.upper()) and agent.algorithm == algorithm
+    name = type(agent).__name__
+    assert type(agent) is getattr(kr, name) and name.lower() == algorithm.replace("-", "")
+    assert agent.algorithm == algorithm
     assert {name: parameters[name].default for name in agent.config} == agent.config
     assert all(f"    {name}: " in agent.__doc__ for name in parameters)
     assert kr.make(algorithm, env, **agent.config).config == agent.config

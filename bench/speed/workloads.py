@@ -31,6 +31,14 @@ DQN: Settings = COMMON | {
     "exploration_fraction": 0.1,
     "exploration_final_eps": 0.05,
 }
+DQN_CARTPOLE: Settings = DQN | {
+    "batch_size": 64,
+    "learning_rate": 1e-3,
+    "learning_starts": 1000,
+    "train_freq": 1,
+    "target_update_interval": 250,
+    "buffer_size": 50_000,
+}
 SAC: Settings = COMMON | {
     "net_arch": [256, 256],
     "learning_rate": 3e-4,
@@ -62,15 +70,17 @@ class Workload:
 
     @property
     def algo(self) -> str:
-        return self.name.split("-")[0]
+        return self.name.rpartition("-")[0]
 
     def runs_on(self, side: str) -> bool:
+        if self.algo not in ["ppo", "sac", "dqn"]:
+            return side in ["kestrel", "sb3"]
         return side != "rltools" or self.env == "Pendulum-v1"
 
     def scaled(self, factor: float) -> "Workload":
         """About `factor` times the steps: whole rollouts, and never too few to update."""
         steps = round(self.steps * factor)
-        if self.algo == "ppo":
+        if "buffer_size" not in self.settings:
             rollout = self.settings["n_envs"] * self.settings["n_steps"]
             return replace(self, steps=max(1, round(steps / rollout)) * rollout)
         return replace(self, steps=max(steps, self.settings["learning_starts"] + 100))
@@ -103,20 +113,9 @@ _ROWS = [
         target=1.5,
         rival="rltools",
     ),
+    Workload("dqn-cartpole", "CartPole-v1", 50_000, DQN_CARTPOLE, target=40),
     Workload(
-        "dqn-cartpole",
-        "CartPole-v1",
-        50_000,
-        dict(
-            DQN,
-            batch_size=64,
-            learning_rate=1e-3,
-            learning_starts=1000,
-            train_freq=1,
-            target_update_interval=250,
-            buffer_size=50_000,
-        ),
-        target=40,
+        "qr-dqn-cartpole", "CartPole-v1", 50_000, dict(DQN_CARTPOLE, n_quantiles=20), target=15
     ),
     Workload(
         "sac-cheetah",

@@ -30,14 +30,16 @@ class Actor:
         """The action for one observation or a batch, and the state to pass to the next call.
 
         As in Stable-Baselines3, a batch has a leading axis on every array. Unless `deterministic`,
-        actions are drawn as in training. A policy without memory has the state None.
+        actions are drawn as in training. The state has a row for each observation, which starts
+        afresh where `episode_start` is true. It is None if the actions depend on none.
         """
-        return self._inner.predict(obs, bool(deterministic), action_masks), None
+        return self._inner.predict(obs, bool(deterministic), action_masks, (state, episode_start))
 
     def inspect(self, obs: Any, action_masks: Any = None) -> dict[str, Any]:
         """What the networks make of one observation or a batch, in the environment's units.
 
-        The keys are whichever apply of `q`, `value`, `probs`, `mean` and `std`.
+        The keys are whichever apply of `q`, `value`, `probs`, `mean`, `std`, `atoms` with
+        `atom_probs`, and `fractions` with `quantiles`.
         """
         return self._inner.inspect(obs, action_masks)
 

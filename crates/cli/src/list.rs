@@ -11,7 +11,9 @@ use crate::{Host, envs, say};
 pub(crate) fn list(arguments: &List) -> Result<()> {
     let (entries, columns) = match arguments.what {
         Listing::Algos => (algorithms()?, &["name", "actions", "about"][..]),
-        Listing::Envs => (environments()?, &["name", "algos", "max_episode_steps", "about"][..]),
+        Listing::Envs => {
+            (environments()?, &["name", "action_space", "max_episode_steps", "about"][..])
+        }
     };
     if arguments.json {
         return entries.iter().try_for_each(say);
@@ -64,6 +66,7 @@ fn environments() -> Result<Vec<Value>> {
 
 pub(crate) fn config(Config { algo, env, layers }: &Config, host: &dyn Host) -> Result<()> {
     let mut settings = layers.settings(algo, env.as_deref())?;
+    settings.follow_reward_units()?;
     // A name with a preset is known to be right, even where that environment is not installed.
     let is_known = |name: &&str| builtin(name).is_none() && settings.preset() == Some(name);
     if let Some(name) = env.as_deref().filter(|name| !is_known(name)) {

@@ -18,8 +18,7 @@ use crate::{Host, interrupt, note, say, train};
 pub(crate) fn train(arguments: &Train, typed: &[OsString], host: &dyn Host) -> Result<u8> {
     let seeds = arguments.seeds.as_ref().map_or(&[][..], |seeds| &seeds.0);
     let mut agent = train::agent(arguments, train::settings(arguments)?, host)?;
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let cores = agent.settings().run()?.threads.unwrap_or_else(cores);
+    let cores = agent.settings().run()?.thread_count();
     let parent = arguments.out.clone().map_or_else(|| train::new_dir(&mut agent, ""), Ok)?;
     drop(agent);
     let dir = |seed: u64| parent.join(format!("seed-{seed}"));

@@ -117,6 +117,7 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
             return Ok(reason);
         }
         interrupt::check()?;
+        warn(&mut agent);
         display.show(agent.progress());
     };
     let outcome = turns();

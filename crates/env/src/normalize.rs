@@ -93,12 +93,12 @@ pub struct RewardNormalizer {
 }
 
 impl RewardNormalizer {
-    /// Counts the rewards of `step`, whose rows are the environments from `first_env` on.
-    pub fn update(&mut self, step: &Step, first_env: usize, gamma: f64) {
+    /// Counts the `rewards` of `step`, whose rows are the environments from `first_env` on.
+    pub fn update(&mut self, step: &Step, rewards: &[f64], first_env: usize, gamma: f64) {
         self.returns.resize(self.returns.len().max(first_env + step.rows()), 0.0);
         for row in step.transitions() {
             let sum = &mut self.returns[first_env + row];
-            *sum = step.reward[row] + if step.first[row] { 0.0 } else { gamma * *sum };
+            *sum = rewards[row] + if step.first[row] { 0.0 } else { gamma * *sum };
             self.count += 1.0;
             add(*sum, self.count, &mut self.mean, &mut self.variance);
         }
@@ -151,7 +151,7 @@ mod tests {
     fn the_reward_scale_is_the_deviation_of_returns_within_episodes() {
         let mut normalizer = RewardNormalizer::default();
         assert_eq!(normalizer.scale(), 1.0);
-        two_episodes(|_, step| normalizer.update(step, 0, 0.5));
+        two_episodes(|_, step| normalizer.update(step, &step.reward, 0, 0.5));
         assert!((normalizer.scale() - 1.5).abs() < 1e-12, "the returns are 2, 5, 2, 5");
     }
 }

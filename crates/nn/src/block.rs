@@ -134,6 +134,16 @@ impl Gradients {
         }
     }
 
+    pub(crate) fn of_both(&mut self, blocks: [&Block; 2]) -> [Option<&mut [f32]>; 2] {
+        let mut found = [None, None];
+        for (ours, values) in &mut self.blocks {
+            if let Some(place) = blocks.iter().position(|block| ours.is(block)) {
+                found[place].get_or_insert(&mut **values);
+            }
+        }
+        found
+    }
+
     #[inline]
     pub(crate) fn of(&mut self, block: &Block) -> Option<&mut [f32]> {
         self.blocks.iter_mut().find(|(ours, _)| ours.is(block)).map(|(_, values)| &mut **values)

@@ -9,6 +9,8 @@ use rand_distr::StandardNormal;
 pub enum Init {
     /// Weights and biases uniform in +-1/sqrt(fan-in).
     Uniform,
+    /// The same, with noise on each that starts at 0.5/sqrt(fan-in) and is learned.
+    Noisy,
     /// Orthogonal weights (Saxe et al., 2014) and zero biases. Hidden layers have gain sqrt 2.
     Orthogonal {
         /// The gain of the last layer.

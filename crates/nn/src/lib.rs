@@ -11,6 +11,7 @@ mod block;
 mod buffer;
 mod init;
 mod kernel;
+mod noisy;
 mod optimizer;
 mod stack;
 mod tape;

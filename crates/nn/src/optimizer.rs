@@ -44,6 +44,8 @@ pub struct Optimizer {
     gradients: Gradients,
     /// The first and second moment of each block.
     moments: Vec<[Buffer; 2]>,
+    /// The squared norm of each block's latest gradient.
+    squares: Vec<f32>,
     steps: u64,
 }
 
@@ -52,7 +54,13 @@ impl Optimizer {
     pub fn new<'a>(rule: Rule, blocks: impl IntoIterator<Item = &'a Block>) -> Self {
         let gradients = Gradients::new(blocks);
         let moments = gradients.blocks.iter().map(|(b, _)| [b.zeros_like(), b.zeros_like()]);
-        Self { rule, moments: moments.collect(), gradients, steps: 0 }
+        Self {
+            rule,
+            moments: moments.collect(),
+            squares: vec![0.0; gradients.blocks.len()],
+            gradients,
+            steps: 0,
+        }
     }
 
     /// Takes one step on `loss`, after scaling its gradient down to `max_grad_norm` if longer.
@@ -63,8 +71,21 @@ impl Optimizer {
         max_grad_norm: Option<f32>,
     ) -> Result<Stepped, NonFinite> {
         loss.backward(&mut self.gradients);
-        let squares = self.gradients.blocks.iter().map(|(_, g)| vectorized!(sum_of(g, |g| g * g)));
-        let stepped = Stepped { loss: loss.item(), grad_norm: squares.sum::<f32>().sqrt() };
+        // With a block for each thread, as for twins, each stays with the core that has its gradient.
+        let team = &mut loss.tape().workspace().team;
+        let least = self.gradients.blocks.iter().map(|(_, g)| g.len()).min().unwrap_or(0);
+        let is_apart =
+            self.squares.len() == 2 && matches!(team.share(2 * least, WORTH_A_THREAD), 2 | 3);
+        let blocks = self.gradients.blocks.iter().zip(&mut self.squares);
+        let square =
+            |((_, g), sum): (&(Block, Buffer), &mut f32)| *sum = vectorized!(sum_of(g, |g| g * g));
+        if is_apart {
+            team.for_each(blocks, square)
+        } else {
+            blocks.for_each(square)
+        }
+        let stepped =
+            Stepped { loss: loss.item(), grad_norm: self.squares.iter().sum::<f32>().sqrt() };
         if !(stepped.loss.is_finite() && stepped.grad_norm.is_finite()) {
             self.gradients.update(|_, _, gradient| gradient.fill(0.0));
             return Err(NonFinite(stepped));
@@ -79,8 +100,14 @@ impl Optimizer {
                 (1.0 - f64::from(beta).powi(self.steps.min(100_000) as i32)).recip() as f32
             }),
         };
-        let team = &mut loss.tape().workspace().team;
-        for ((block, g), [m, v]) in self.gradients.blocks.iter_mut().zip(&mut self.moments) {
+        let blocks = self.gradients.blocks.iter_mut().zip(&mut self.moments);
+        if is_apart {
+            team.for_each(blocks, |((block, g), [m, v])| {
+                step.apply(&mut block.write().data, g, m, v)
+            });
+            return Ok(stepped);
+        }
+        for ((block, g), [m, v]) in blocks {
             let w = &mut *block.write().data;
             let len = w.len().div_ceil(team.share(w.len(), WORTH_A_THREAD)).next_multiple_of(LINE);
             let moments = m.chunks_mut(len).zip(v.chunks_mut(len));

@@ -50,12 +50,13 @@ impl Activation {
 
 /// Dense layers with an activation between them and none after the last.
 ///
-/// Layer `i` has the tensors `i.weight`, of shape `[inputs, outputs]`, and `i.bias`. As with
-/// [`Block`], `clone` shares the parameters and [`Stack::duplicate`] copies them.
+/// Layer `i` has the tensors `i.weight`, of shape `[inputs, outputs]`, and `i.bias`, and if noisy
+/// `i.weight_sigma` and `i.bias_sigma`. As with [`Block`], `clone` shares the parameters and [`Stack::duplicate`] copies them.
 #[derive(Clone)]
 pub struct Stack {
     block: Block,
     activation: Activation,
+    depth: usize,
 }
 
 /// Buffers and threads that every pass on a tape reuses.
@@ -64,11 +65,21 @@ pub(crate) struct Workspace {
     pub(crate) scratch: Buffer,
     /// The gradients of two neighbouring layers' outputs.
     deltas: [Buffer; 2],
+    /// The gradient of a noisy stack's perturbed parameters.
+    perturbed: Buffer,
+    /// One for each of two threads that run a whole pass each.
+    apart: Vec<Workspace>,
 }
 
 impl Workspace {
     pub(crate) fn new(threads: usize) -> Self {
-        Self { team: Team::new(threads), scratch: Buffer::default(), deltas: Default::default() }
+        let (scratch, deltas, perturbed, apart) = Default::default();
+        Self { team: Team::new(threads), scratch, deltas, perturbed, apart }
+    }
+
+    pub(crate) fn apart(&mut self) -> (&mut Team, &mut [Self]) {
+        self.apart.resize_with(2, || Self::new(1));
+        (&mut self.team, &mut self.apart)
     }
 }
 
@@ -85,14 +96,20 @@ impl Stack {
     /// `widths` runs from the input through the hidden layers to the output.
     pub fn new(widths: &[usize], activation: Activation, init: Init, rng: &mut impl Rng) -> Self {
         assert!(widths.len() >= 2 && !widths.contains(&0), "no stack has the widths {widths:?}");
-        let block = Block::zeros(widths.windows(2).enumerate().flat_map(|(i, pair)| {
-            [(format!("{i}.weight"), pair.to_vec()), (format!("{i}.bias"), vec![pair[1]])]
-        }));
+        let layers = |kind: &'static str| {
+            widths.windows(2).enumerate().flat_map(move |(i, pair)| {
+                let bias = (format!("{i}.bias{kind}"), vec![pair[1]]);
+                [(format!("{i}.weight{kind}"), pair.to_vec()), bias]
+            })
+        };
+        let sigmas = layers("_sigma").filter(|_| init == Init::Noisy);
+        let (block, depth) = (Block::zeros(layers("").chain(sigmas)), widths.len() - 1);
+        let (means, sigmas) = block.tensors().split_at(2 * depth);
         let mut values = block.write();
-        for (i, layer) in block.tensors().chunks_exact(2).enumerate() {
+        for (i, layer) in means.chunks_exact(2).enumerate() {
             let weight = &mut values.data[layer[0].range.clone()];
             match init {
-                Init::Uniform => {
+                Init::Uniform | Init::Noisy => {
                     init::uniform(weight, widths[i], rng);
                     init::uniform(&mut values.data[layer[1].range.clone()], widths[i], rng);
                 }
@@ -102,8 +119,11 @@ impl Stack {
                 }
             }
         }
+        for (i, sigma) in sigmas.iter().enumerate() {
+            values.data[sigma.range.clone()].fill(0.5 / (widths[i / 2] as f32).sqrt());
+        }
         drop(values);
-        Self { block, activation }
+        Self { block, activation, depth }
     }
 
     /// The parameters.
@@ -113,11 +133,28 @@ impl Stack {
 
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
-        Self { block: self.block.duplicate(), activation: self.activation }
+        Self { block: self.block.duplicate(), ..*self }
     }
 
     pub(crate) fn depth(&self) -> usize {
-        self.block.tensors().len() / 2
+        self.depth
+    }
+
+    /// The length of each half of the block, if the stack is noisy.
+    pub(crate) fn noise_len(&self) -> Option<usize> {
+        self.block.tensors().get(2 * self.depth).map(|sigma| sigma.range.start)
+    }
+
+    /// The size of the noise on each weight. There are none unless the stack is noisy.
+    pub fn visit_sigmas(&self, mut visit: impl FnMut(&[f32])) {
+        let (values, sigmas) = (self.block.read(), &self.block.tensors()[2 * self.depth..]);
+        sigmas.iter().step_by(2).for_each(|sigma| visit(&values.data[sigma.range.clone()]));
+    }
+
+    /// Whether it and a twin are worth a thread each, and there are too few to share out rows widely.
+    pub(crate) fn suits_twins(&self, rows: usize, workspace: &Workspace) -> bool {
+        let weights = self.block.tensors()[2 * self.depth - 1].range.end;
+        matches!(workspace.team.share(2 * rows * weights, WORTH_A_THREAD), 2 | 3)
     }
 
     /// The inputs and outputs of a layer.
@@ -148,39 +185,61 @@ impl Stack {
         }
     }
 
-    /// Fills `hidden` and `output`, and returns the version of the parameters that it used.
+    /// Fills `hidden` and `output`, with these values of the parameters.
     pub(crate) fn run(
         &self,
+        values: &[f32],
         input: &[f32],
         hidden: &mut [f32],
         output: &mut [f32],
         Workspace { team, scratch, .. }: &mut Workspace,
-    ) -> u64 {
-        let values = self.block.read();
+    ) {
         let rows = input.len() / self.shape(0).0;
-        let threads = team.share(rows * values.data.len(), WORTH_A_THREAD);
+        let threads = team.share(rows * values.len(), WORTH_A_THREAD);
         for layer in 0..self.depth() {
             let (inputs, outputs) = self.shape(layer);
             let is_hidden = layer + 1 < self.depth();
             let (earlier, later) = hidden.split_at_mut(self.hidden_start(layer, rows));
             let x = Matrix::new(self.input_of(layer, input, earlier), rows, inputs);
             let y = if is_hidden { &mut later[..rows * outputs] } else { &mut *output };
-            let weight = self.weight(layer, &values.data).as_right_operand(scratch);
-            let bias = &values.data[self.block.tensors()[2 * layer + 1].range.clone()];
+            let weight = self.weight(layer, values).as_right_operand(scratch);
+            let bias = &values[self.block.tensors()[2 * layer + 1].range.clone()];
             by_rows(team, threads, y, outputs, |rows, y| match is_hidden {
                 true => self.activation.layer(y, x.rows(rows), weight, bias),
                 false => product(y, Onto::Row(bias), x.rows(rows), weight, Then::Nothing),
             });
         }
-        values.version
     }
 
-    pub(crate) fn run_backward(&self, version: u64, mut pass: Backward, workspace: &mut Workspace) {
-        let Workspace { team, scratch, deltas: [delta, earlier_delta] } = workspace;
-        let values = self.block.read();
-        assert_eq!(values.version, version, "the weights changed after the forward pass");
+    /// `noise` is the forward pass's, with the parameters that it gave.
+    pub(crate) fn run_backward(
+        &self,
+        version: u64,
+        noise: Option<(&[f32], &[f32])>,
+        mut pass: Backward,
+        workspace: &mut Workspace,
+    ) {
+        let stored = self.block.read();
+        assert_eq!(stored.version, version, "the weights changed after the forward pass");
+        let Some((noise, perturbed)) = noise else {
+            return self.propagate(&stored.data, pass, workspace);
+        };
+        let Some(gradient) = pass.parameter_gradient.take() else {
+            return self.propagate(perturbed, pass, workspace);
+        };
+        let mut buffer = std::mem::take(&mut workspace.perturbed);
+        let of_perturbed = buffer.first(noise.len());
+        of_perturbed.fill(0.0);
+        let pass = Backward { parameter_gradient: Some(&mut *of_perturbed), ..pass };
+        self.propagate(perturbed, pass, workspace);
+        crate::noisy::add_gradient(gradient, of_perturbed, noise);
+        workspace.perturbed = buffer;
+    }
+
+    fn propagate(&self, values: &[f32], mut pass: Backward, workspace: &mut Workspace) {
+        let Workspace { team, scratch, deltas: [delta, earlier_delta], .. } = workspace;
         let rows = pass.input.len() / self.shape(0).0;
-        let threads = team.share(rows * values.data.len(), WORTH_A_THREAD);
+        let threads = team.share(rows * values.len(), WORTH_A_THREAD);
         for layer in (0..self.depth()).rev() {
             let (inputs, outputs) = self.shape(layer);
             let x = self.input_of(layer, pass.input, pass.hidden);
@@ -193,7 +252,7 @@ impl Stack {
                     [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone());
                 product(&mut gradient[bias], Onto::Output, Matrix::ones(rows), dy, Then::Nothing);
                 let x = Matrix::new(x, rows, inputs);
-                if self.weight(layer, &values.data).is_thin() {
+                if self.weight(layer, values).is_thin() {
                     add_thin_gradient(&mut gradient[weight], outputs, x, dy, scratch);
                 } else {
                     by_rows(team, threads, &mut gradient[weight], outputs, |rows, dw| {
@@ -202,19 +261,39 @@ impl Stack {
                 }
             }
 
-            let (dx, onto) = match (layer, &mut pass.input_gradient) {
-                (0, None) => break,
-                (0, Some(gradient)) => (&mut **gradient, Onto::Output),
-                _ => (earlier_delta.first(rows * inputs), Onto::Zero),
-            };
-            let weight = self.weight(layer, &values.data).transposed().as_right_operand(scratch);
-            by_rows(team, threads, dx, inputs, |rows, dx| {
-                let x = &x[rows.start * inputs..rows.end * inputs];
-                let then = if layer > 0 { self.activation.slope(x) } else { Then::Nothing };
-                product(dx, onto, dy.rows(rows), weight, then);
-            });
-            std::mem::swap(delta, earlier_delta);
+            if layer > 0 {
+                let weight = self.weight(layer, values).transposed().as_right_operand(scratch);
+                by_rows(team, threads, earlier_delta.first(rows * inputs), inputs, |rows, dx| {
+                    let slope = self.activation.slope(&x[rows.start * inputs..rows.end * inputs]);
+                    product(dx, Onto::Zero, dy.rows(rows), weight, slope);
+                });
+                std::mem::swap(delta, earlier_delta);
+            }
         }
+        if let Some(gradient) = pass.input_gradient {
+            self.add_input_gradient(values, pass.output_gradient, gradient, workspace);
+        }
+    }
+
+    /// The last step of a backward pass, from the gradient that it left in `workspace`.
+    pub(crate) fn add_input_gradient(
+        &self,
+        values: &[f32],
+        output_gradient: &[f32],
+        gradient: &mut [f32],
+        Workspace { team, scratch, deltas: [delta, _], .. }: &mut Workspace,
+    ) {
+        let (inputs, outputs) = self.shape(0);
+        let rows = gradient.len() / inputs;
+        let dy = if self.depth == 1 { output_gradient } else { &delta[..rows * outputs] };
+        let (dy, weight) = (
+            Matrix::new(dy, rows, outputs),
+            self.weight(0, values).transposed().as_right_operand(scratch),
+        );
+        let threads = team.share(rows * values.len(), WORTH_A_THREAD);
+        by_rows(team, threads, gradient, inputs, |rows, dx| {
+            product(dx, Onto::Output, dy.rows(rows), weight, Then::Nothing);
+        });
     }
 }
 

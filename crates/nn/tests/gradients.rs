@@ -83,6 +83,7 @@ const ELEMENTWISE: &[(&str, Formula, Definition)] = &[
     ("abs", |a, _| a.abs(), |a, _| a.abs()),
     ("exp", |a, _| a.exp(), |a, _| a.exp()),
     ("ln", |a, _| (a + 3.0).ln(), |a, _| (a + 3.0).ln()),
+    ("relu", |a, _| a.relu(), |a, _| a.max(0.0)),
     ("tanh", |a, _| a.tanh(), |a, _| a.tanh()),
     ("sigmoid", |a, _| a.sigmoid(), |a, _| 1.0 / (1.0 + (-a).exp())),
     ("softplus", |a, _| a.softplus(), |a, _| a.exp().ln_1p()),
@@ -101,9 +102,26 @@ const SHAPED: &[(&str, Formula)] = &[
     ("log_softmax", |a, _| a.log_softmax()),
     ("max_cols", |a, _| a.max_cols()),
     ("pick", |a, b| a.pick(b.argmax().detach()) + b.sum_cols()),
+    ("reshape", |a, b| a.reshape(1) * b.reshape(1)),
+    ("tile", |a, _| a.tile(3)),
+    ("repeat_each", |a, _| a.repeat_each(2)),
+    ("mean_of_groups", |a, b| a.concat(b.square()).mean_of_groups(2)),
+    ("pick_group", |a, b| {
+        a.concat(b).pick_group(a.tape().constant_with(a.shape()[0], 1, alternate), a.shape()[1])
+    }),
+    ("quantile_huber", |a, b| {
+        let [rows, cols] = a.shape();
+        let targets = |y: &mut [f32]| (0_u8..).zip(y).for_each(|(i, y)| *y = f32::from(i).sin());
+        let fractions = a.tape().constant_with(rows, cols, |tau| tau.fill(0.3));
+        (a + b).quantile_huber(fractions, a.tape().constant_with(rows, 5, targets), 0.7)
+    }),
     ("concat", |a, b| a.concat(b.cols(0..1)).concat(b)),
     ("cols", |a, _| a.cols(a.shape()[1] / 2..a.shape()[1])),
 ];
+
+fn alternate(values: &mut [f32]) {
+    values.iter_mut().enumerate().for_each(|(i, x)| *x = (i % 2) as f32);
+}
 
 fn shapes(rng: &mut Rng) -> Vec<(usize, usize)> {
     let mut shapes = vec![(3, 1), (5, 2), (17, 3), (2, 4), (4, 16), (1, 67)];
@@ -208,4 +226,33 @@ fn threads_change_no_bit() {
         });
         assert!(trained[0] == trained[1] && trained[0] == trained[2], "{widths:?}");
     }
+}
+
+#[test]
+fn groups_lie_side_by_side() {
+    let tape = Tape::default();
+    let x = tape.constant(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0], 4);
+    assert_eq!(*x.mean_of_groups(2).values(), [2.0, 3.0, 6.0, 7.0]);
+    assert_eq!(*x.pick_group(tape.constant(&[1.0, 0.0], 1), 2).values(), [3.0, 4.0, 5.0, 6.0]);
+    let repeated = x.cols(0..2).repeat_each(2);
+    assert_eq!(repeated.shape(), [4, 2]);
+    assert_eq!(*repeated.values(), [1.0, 2.0, 1.0, 2.0, 5.0, 6.0, 5.0, 6.0]);
+}
+
+#[test]
+fn noisy_stacks_have_gradients_and_noise_of_the_stated_size() {
+    let rng = &mut Rng::seed_from_u64(5);
+    let (stack, x) =
+        (Stack::new(&[3, 9, 2], Activation::Tanh, Init::Noisy, rng), random_block(4, 3, rng));
+    check("noisy", &[stack.block(), &x], rng, |tape| {
+        stack.forward_noisy(tape.parameter(&x), Some(&mut Rng::seed_from_u64(0)))
+    });
+
+    // Each f(e) has the variance E|e| = sqrt(2 / pi), and sigma is 0.5 / sqrt(4).
+    let (layer, tape) = (Stack::new(&[4, 1], Activation::Relu, Init::Noisy, rng), Tape::default());
+    let ones = tape.constant(&[1.0; 4], 4);
+    let mean = layer.forward(ones).item();
+    let squares = (0..20_000).map(|_| (layer.forward_noisy(ones, Some(rng)).item() - mean).powi(2));
+    let (variance, of_f) = (squares.sum::<f32>() / 20_000.0, std::f32::consts::FRAC_2_PI.sqrt());
+    assert!((variance / (0.0625 * of_f * (4.0 * of_f + 1.0)) - 1.0).abs() < 0.06, "{variance}");
 }

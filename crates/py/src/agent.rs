@@ -128,8 +128,9 @@ impl Agent {
         obs: &Bound<'py, PyAny>,
         deterministic: bool,
         masks: &Bound<PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        policy::predict(self.0.hold(obs.py())?.policy(), obs, deterministic, masks)
+        carried: crate::state::Carried,
+    ) -> PyResult<policy::Prediction<'py>> {
+        policy::predict(self.0.hold(obs.py())?.policy(), obs, deterministic, masks, carried)
     }
 
     fn inspect<'py>(

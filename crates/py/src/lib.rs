@@ -11,6 +11,7 @@ mod masks;
 mod policy;
 mod registry;
 mod shared;
+mod state;
 mod trace;
 mod transitions;
 mod values;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kestrel_rl::host::Trial;
-use kestrel_rl::{DType, Evaluation, Observation, Ppo, Settings, Space, Spaces};
+use kestrel_rl::{DType, Evaluation, Observation, Settings, Space, Spaces};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -12,9 +12,9 @@ use crate::arrays::array;
 use crate::envs::envs;
 use crate::errors::{KestrelWarning, check_signals, raised};
 use crate::exit::Working;
-use crate::masks;
 use crate::shared::Shared;
 use crate::values::{Reader, Rows, python_actions, python_observation};
+use crate::{masks, state};
 
 /// Batches of more rows are worth letting other threads run.
 const LONG: usize = 64;
@@ -47,17 +47,27 @@ pub(crate) fn warn_if_unmasked(policy: &kestrel_rl::Policy, masks: &Bound<PyAny>
     Ok(())
 }
 
+/// The actions, and the state if they depend on one.
+pub(crate) type Prediction<'py> = (Bound<'py, PyAny>, Option<Bound<'py, PyAny>>);
+
 pub(crate) fn predict<'py>(
     policy: &mut kestrel_rl::Policy,
     obs: &Bound<'py, PyAny>,
     deterministic: bool,
     masks: &Bound<PyAny>,
-) -> PyResult<Bound<'py, PyAny>> {
+    carried: state::Carried,
+) -> PyResult<Prediction<'py>> {
     let (py, (obs, rows)) = (obs.py(), read(policy, obs, masks)?);
     warn_if_unmasked(policy, masks)?;
+    let needs_state = policy.needs_state(deterministic);
+    if needs_state {
+        state::take(policy.state(rows.count()), rows.count(), carried)?;
+    }
     let mut decide = || policy.predict_batch(&obs, deterministic).map(<[f64]>::to_vec);
     let actions = if rows.count() > LONG { py.detach(decide) } else { decide() }.map_err(raised)?;
-    python_actions(py, &policy.spaces().action, &actions, rows)
+    let actions = python_actions(py, &policy.spaces().action, &actions, rows)?;
+    let state = needs_state.then(|| state::give(py, policy.state(rows.count()), rows.count()));
+    Ok((actions, state.transpose()?))
 }
 
 pub(crate) fn inspect<'py>(
@@ -69,12 +79,19 @@ pub(crate) fn inspect<'py>(
     let (seen, dict) = (policy.inspect(&obs).map_err(raised)?, PyDict::new(py));
     let action =
         if let Space::Leaf(leaf) = &policy.spaces().action { Some(leaf.shape()) } else { None };
+    let shared = [("atoms", &seen.atoms), ("fractions", &seen.fractions)];
+    for (name, values) in shared.into_iter().filter(|(_, values)| !values.is_empty()) {
+        dict.set_item(name, array(py, DType::Float64, &[values.len()], values.iter().copied())?)?;
+    }
+    let distributions = [seen.q.len() / rows.count(), seen.atoms.len() + seen.fractions.len()];
     let parts = [
         ("q", seen.q, None),
         ("value", seen.value, Some(&[][..])),
         ("probs", seen.probs, None),
         ("mean", seen.mean, action),
         ("std", seen.std, action),
+        ("atom_probs", seen.atom_probs, Some(&distributions[..])),
+        ("quantiles", seen.quantiles, Some(&distributions[..])),
     ];
     for (name, values, shape) in parts.into_iter().filter(|(_, values, _)| !values.is_empty()) {
         let shape = rows.of(shape.unwrap_or(&[values.len() / rows.count()]));
@@ -110,8 +127,9 @@ impl Policy {
         obs: &Bound<'py, PyAny>,
         deterministic: bool,
         masks: &Bound<PyAny>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        predict(&mut *self.0.hold(obs.py())?, obs, deterministic, masks)
+        carried: state::Carried,
+    ) -> PyResult<Prediction<'py>> {
+        predict(&mut *self.0.hold(obs.py())?, obs, deterministic, masks, carried)
     }
 
     fn inspect<'py>(
@@ -146,7 +164,7 @@ pub(crate) fn evaluate_rule(
     settings: &str,
 ) -> PyResult<Scores> {
     let _working = Working::new();
-    let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::from(Ppo::default()));
+    let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::of_run());
     set_all(&mut base, settings)?;
     let run = base.run().map_err(raised)?;
     let act = |spaces: &Spaces, obs: &Observation| {

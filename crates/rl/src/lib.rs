@@ -48,7 +48,10 @@ macro_rules! for_training {
 }
 
 for_training! {
-    pub use algo::{Dqn, Ppo, Sac};
+    pub use algo::{
+        AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Iqn, MaxSqn, NStepDqn, Ppo,
+        PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ,
+    };
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
     };
@@ -57,9 +60,10 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            Exploration, LrSchedule, Optimization, OptimizerKind, QSettings, Replay, Run, ValueTarget,
+            Exploration, LrSchedule, Optimization, OptimizerKind, QSettings, QuantileLoss, Replay,
+            RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };
-        pub use crate::model::{Activation, Network};
+        pub use crate::model::{Activation, Network, SoftValue};
     }
 
     /// What an algorithm outside this crate is written with. Start at [`extend::Algorithm`].

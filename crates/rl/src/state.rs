@@ -93,9 +93,26 @@ impl State for Optimizer {
     }
 }
 
-impl<T: State, const N: usize> State for [T; N] {
+impl State for () {
+    fn visit(&mut self, _: &mut Visitor) {}
+}
+
+impl<T: State> State for [T] {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.iter_mut().enumerate().for_each(|(i, part)| visitor.part(&i.to_string(), part));
+    }
+}
+
+impl<T: State, const N: usize> State for [T; N] {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self[..].visit(visitor);
+    }
+}
+
+/// The settings decide its length, which a checkpoint does not change.
+impl<T: State> State for Vec<T> {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self[..].visit(visitor);
     }
 }
 

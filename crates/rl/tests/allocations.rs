@@ -7,7 +7,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use common::agent;
-use kestrel_rl::host::Turn;
+use kestrel_rl::extend::Actions;
+use kestrel_rl::host::{REGISTRY, Turn};
 use kestrel_rl::{Observation, Policy};
 
 thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
@@ -44,6 +45,11 @@ fn steps_and_updates() {
         ("ppo", "Pendulum-v1", "n_steps=128 n_envs=2 n_epochs=2".to_owned()),
         ("ppo", "MountainCar-v0", "n_steps=128 n_epochs=2 ent_coef=0.01".to_owned()),
         ("dqn", "MountainCar-v0", replay.to_owned()),
+        ("rainbow", "MountainCar-v0", format!("{replay} batch_size=16")),
+        ("iqn", "MountainCar-v0", format!("{replay} batch_size=4")),
+        ("bootstrapped-dqn", "MountainCar-v0", format!("{replay} batch_size=16 prior_scale=1")),
+        ("maxsqn", "MountainCar-v0", format!("{replay} batch_size=16")),
+        ("n-step-dqn", "MountainCar-v0", String::new()),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=32,32")),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=256,256 train_freq=64 threads=2")),
     ] {
@@ -61,9 +67,9 @@ fn steps_and_updates() {
 #[test]
 fn a_loaded_policy_from_its_first_action() {
     let dir = tempfile::tempdir().unwrap();
-    for (algorithm, env, inputs) in
-        [("ppo", "CartPole-v1", 4), ("dqn", "CartPole-v1", 4), ("sac", "Pendulum-v1", 3)]
-    {
+    for entry in REGISTRY {
+        let (algorithm, is_continuous) = (entry.name, entry.actions == Actions::Continuous);
+        let (env, inputs) = if is_continuous { ("Pendulum-v1", 3) } else { ("CartPole-v1", 4) };
         let path = dir.path().join(algorithm);
         agent(algorithm, env, "").policy().save(&path).unwrap();
         let (mut policy, obs) =

@@ -47,7 +47,7 @@ impl Algorithm for ExpectedSarsa {
 
     fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
         let network = QNetwork::new(&Network::new(&[32], Activation::Relu), layout, rng);
-        let optimizer = self.optimization.optimizer([network.block()]);
+        let optimizer = self.optimization.optimizer(network.blocks());
         (network.clone(), Learner { network, optimizer })
     }
 
@@ -64,10 +64,12 @@ impl Algorithm for ExpectedSarsa {
         let y = (batch.reward(tape) + batch.discount(tape) * expected).detach();
         let q = learner.network.q(batch.features(tape)).pick(batch.action(tape));
 
-        let (loss, rate) = ((y - q).square().mean(), self.optimization.rate(None, &update.clock));
+        let (loss, rate) =
+            (batch.weighted_mean((y - q).square()), self.optimization.rate(None, &update.clock));
         update
             .log
             .stepped("train/", learner.optimizer.minimize(loss, rate, self.optimization.clip())?);
+        update.experience.reprioritize(y - q);
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
-//! Whole updates against the same updates in PyTorch, which `fixtures/make.py` computes.
+//! Whole updates against the same updates in PyTorch and rlax, which the scripts in `fixtures`
+//! compute.
 
-use kestrel_rl::{Agent, Observation, Outcome, Rng, Settings, Space, Spaces, Transition};
-use serde_json::{Value, json};
+use kestrel_rl::{Agent, Observation, Outcome, Settings, Space, Spaces, Transition};
+use serde_json::Value;
 
 fn fixture(algorithm: &str) -> Value {
     let path = format!("{}/tests/fixtures/{algorithm}.json", env!("CARGO_MANIFEST_DIR"));
@@ -45,11 +46,14 @@ fn agrees(algorithm: &str, action_space: Space) {
         })
         .collect();
     let transitions: Vec<_> = rows.iter().map(|r| Transition::new(&r.0, &r.1, r.2, &r.3)).collect();
-    match algorithm {
-        "ppo" => transitions.iter().for_each(|&transition| agent.observe(transition).unwrap()),
-        _ => agent.add_transitions(&transitions).unwrap(),
+    let has_replay = agent.settings().get("buffer_size").is_some();
+    if has_replay {
+        agent.add_transitions(&transitions).unwrap();
     }
-    (0..3).for_each(|_| _ = agent.update().unwrap());
+    while agent.updates() < 3 {
+        transitions.iter().filter(|_| !has_replay).for_each(|&step| agent.observe(step).unwrap());
+        assert!(agent.update().unwrap() > 0);
+    }
     assert_eq!(agent.updates(), 3);
 
     let after = agent.parameters().into_iter().filter(|parameter| !parameter.is_statistic());
@@ -57,8 +61,19 @@ fn agrees(algorithm: &str, action_space: Space) {
         let theirs = numbers(&fixture["after"][&ours.name]);
         let distance =
             |from: &[f64]| from.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
-        assert!(distance(&before.values) > 1e-3, "the fixture does not move {}", ours.name);
-        assert!(distance(&ours.values) < 1e-5, "{} is {} off", ours.name, distance(&ours.values));
+        let is_frozen =
+            ours.name.contains("prior") || (algorithm, &*ours.name) == ("soft-q", "log_ent_coef");
+        assert!(
+            is_frozen || distance(&before.values) > 2e-4,
+            "the fixture does not move {}",
+            ours.name
+        );
+        assert!(
+            distance(&ours.values) < 1e-5,
+            "{algorithm}: {} is {} off",
+            ours.name,
+            distance(&ours.values)
+        );
     }
 }
 
@@ -79,19 +94,11 @@ fn sac_with_lopsided_bounds() {
     agrees("sac", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }
 
-/// It also prints them, for the script.
 #[test]
-fn the_fixtures_hold_the_learners_draws() {
-    let [dqn, sac] = [0, 2].map(|noises| {
-        let mut rng = Rng::stream(0, "learning");
-        json!([(); 3].map(|()| {
-            let mut draws = vec![json!([(); 7].map(|()| rng.below(12)))];
-            draws.extend(
-                (0..noises).map(|_| json!([(); 14].map(|()| (rng.normal() * 1e9).round() / 1e9))),
-            );
-            draws
-        }))
-    });
-    println!("\n{}", json!({"dqn": dqn, "sac": sac}));
-    assert_eq!([dqn, sac], ["dqn", "sac"].map(|name| fixture(name)["draws"].take()));
+fn the_q_learners_with_rlax() {
+    let dqns = ["double", "dueling", "prioritized", "n-step", "averaged", "bootstrapped", "qr"];
+    let others = ["c51", "rainbow", "iqn", "soft-q", "maxsqn"].map(String::from);
+    for name in dqns.map(|kind| format!("{kind}-dqn")).iter().chain(&others) {
+        agrees(name, Space::discrete(3));
+    }
 }

@@ -3,8 +3,11 @@
 
 mod acrobot;
 mod cart_pole;
+mod deep_sea;
 mod mountain_car;
 mod pendulum;
+
+use std::ops::RangeInclusive;
 
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Spaces, TimeLimit};
 
@@ -17,13 +20,33 @@ pub struct Task {
     pub about: &'static str,
     /// The length at which its episodes are truncated.
     pub max_episode_steps: u64,
-    build: fn(u64) -> Box<dyn Env>,
+    /// What else can be chosen about it.
+    pub parameters: &'static [Parameter],
+    /// Whether Gymnasium has a task of this name, whose dynamics these are.
+    pub is_in_gymnasium: bool,
+    build: fn(u64, &[u64]) -> Box<dyn Env>,
+}
+
+/// A whole number that shapes a task.
+pub struct Parameter {
+    /// Its keyword.
+    pub name: &'static str,
+    /// Its value unless another is given.
+    pub default: u64,
+    /// The values that it takes.
+    pub range: RangeInclusive<u64>,
 }
 
 impl Task {
     /// A new instance, with episodes of at most `max_episode_steps`.
     pub fn make(&self, max_episode_steps: u64) -> Box<dyn Env> {
-        (self.build)(max_episode_steps)
+        let defaults: Vec<_> = self.parameters.iter().map(|parameter| parameter.default).collect();
+        self.make_with(max_episode_steps, &defaults)
+    }
+
+    /// The same, with a value in range for each of its parameters.
+    pub fn make_with(&self, max_episode_steps: u64, values: &[u64]) -> Box<dyn Env> {
+        (self.build)(max_episode_steps, values)
     }
 
     const fn of<D: Dynamics>(
@@ -31,9 +54,10 @@ impl Task {
         max_episode_steps: u64,
         about: &'static str,
     ) -> Self {
-        let build =
-            |limit| Box::new(TimeLimit::new(Simulated::<D>(D::State::default()), limit)) as _;
-        Self { name, about, max_episode_steps, build }
+        let build = |limit, _: &[u64]| {
+            Box::new(TimeLimit::new(Simulated::<D>(D::State::default()), limit)) as _
+        };
+        Self { name, about, max_episode_steps, parameters: &[], is_in_gymnasium: true, build }
     }
 }
 
@@ -48,6 +72,7 @@ pub static ALL: &[Task] = &[
         999,
         "The same, with a throttle",
     ),
+    deep_sea::TASK,
 ];
 
 /// A task whose whole state is a few numbers.
@@ -83,18 +108,26 @@ impl<D: Dynamics> Env for Simulated<D> {
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
-        Some(self.0.as_ref().iter().flat_map(|x| x.to_le_bytes()).collect())
+        snapshot_numbers(self.0.as_ref())
     }
 
     fn restore(&mut self, snapshot: &[u8]) -> EnvResult<()> {
-        if snapshot.len() != size_of_val(self.0.as_ref()) {
-            return Err("the snapshot is of another task".into());
-        }
-        for (x, bytes) in self.0.as_mut().iter_mut().zip(snapshot.as_chunks().0) {
-            *x = f64::from_le_bytes(*bytes);
-        }
-        Ok(())
+        restore_numbers(self.0.as_mut(), snapshot)
     }
+}
+
+fn snapshot_numbers(state: &[f64]) -> Option<Vec<u8>> {
+    Some(state.iter().flat_map(|x| x.to_le_bytes()).collect())
+}
+
+fn restore_numbers(state: &mut [f64], snapshot: &[u8]) -> EnvResult<()> {
+    if snapshot.len() != size_of_val(state) {
+        return Err("the snapshot is of another task".into());
+    }
+    for (x, bytes) in state.iter_mut().zip(snapshot.as_chunks().0) {
+        *x = f64::from_le_bytes(*bytes);
+    }
+    Ok(())
 }
 
 /// A Box from `-high` to `high`.

@@ -1,11 +1,12 @@
 //! The backward pass, which visits only the nodes between the loss and the blocks asked for.
 
 use super::elementwise::Unary;
+use super::groups::{add_folded, add_tiled};
 use super::{Earlier, Node, Op, Var};
 use crate::block::Gradients;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, LINE};
 use crate::kernel::{sum_of, vectorized_rows};
-use crate::stack::{Backward, Workspace};
+use crate::stack::{Backward, Stack, Workspace};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -67,10 +68,21 @@ impl Var<'_> {
         let values = Earlier { nodes, values: &graph.values };
         for (index, node) in nodes.iter().enumerate().rev() {
             if marks[index] == Mark::Reached {
+                let workspace = &mut *self.tape.workspace();
+                if propagate_twins(
+                    index,
+                    &values,
+                    Inputs { nodes, marks, gradients },
+                    wanted,
+                    workspace,
+                ) {
+                    marks[index - 1] = Mark::Skip;
+                    continue;
+                }
                 let (gradients, own) = gradients.split_at_mut(node.range.start);
                 let inputs = Inputs { nodes, marks, gradients };
                 let dy = &own[..node.range.len()];
-                propagate(index, dy, &values, inputs, wanted, &mut self.tape.workspace());
+                propagate(index, dy, &values, inputs, wanted, workspace);
             }
         }
     }
@@ -88,8 +100,56 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         | Op::LogSoftmax(input)
         | Op::Pick { input, .. }
         | Op::Cols { input, .. }
+        | Op::Tile(input)
+        | Op::SumGroups(input)
+        | Op::Sloped(input)
         | Op::RepeatRows(input) => marked(input),
     }
+}
+
+/// Passes on the gradients of a node and the one before it at once, if they are twins that are
+/// worth a thread each.
+#[inline]
+fn propagate_twins(
+    index: usize,
+    values: &Earlier,
+    Inputs { nodes, marks, gradients }: Inputs,
+    wanted: &mut Gradients,
+    workspace: &mut Workspace,
+) -> bool {
+    let twin = |index: usize| match nodes[index].op {
+        Op::Stack { input, ref stack, version, is_perturbed: false }
+            if marks[index] == Mark::Reached =>
+        {
+            Some((&nodes[index], input, stack, version))
+        }
+        _ => None,
+    };
+    let Some(second @ (node, input, stack, _)) = twin(index) else { return false };
+    let rows = node.range.len() / node.cols;
+    let is_twin =
+        |other: &(_, usize, &Stack, _)| other.1 == input && !other.2.block().is(stack.block());
+    let Some(first) =
+        twin(index - 1).filter(|other| is_twin(other) && stack.suits_twins(rows, workspace))
+    else {
+        return false;
+    };
+
+    let (gradients, own) = gradients.split_at_mut(first.0.range.start);
+    let mut parameter_gradients = wanted.of_both([first.2.block(), stack.block()]).into_iter();
+    let passes = [first, second].map(|(node, _, stack, version)| {
+        let hidden = stack.hidden_start(stack.depth() - 1, rows);
+        let pass = Backward {
+            input: values.get(input),
+            hidden: &values.values[node.range.start - hidden..node.range.start],
+            output_gradient: &own[node.range.start - first.0.range.start..][..node.range.len()],
+            input_gradient: None,
+            parameter_gradient: parameter_gradients.next().flatten(),
+        };
+        (stack, version, pass)
+    });
+    super::twins::run_backward(passes, Inputs { nodes, marks, gradients }.get(input), workspace);
+    true
 }
 
 /// Passes the gradient `dy` of one node on to its inputs and parameters.
@@ -112,16 +172,20 @@ fn propagate(
                 add_cols(dw, cols, dy, cols, cols);
             }
         }
-        Op::Stack { input, ref stack, version } => {
+        Op::Stack { input, ref stack, version, is_perturbed } => {
             let hidden = stack.hidden_start(stack.depth() - 1, y.len() / cols);
+            let (before, hidden) =
+                values.values[..node.range.start].split_at(node.range.start - hidden);
             let pass = Backward {
                 input: values.get(input),
-                hidden: &values.values[node.range.start - hidden..node.range.start],
+                hidden,
                 output_gradient: dy,
                 input_gradient: inputs.get(input),
                 parameter_gradient: wanted.of(stack.block()),
             };
-            stack.run_backward(version, pass, workspace);
+            let noise = stack.noise_len().filter(|_| is_perturbed);
+            let noise = noise.map(|len| before[before.len() - 2 * len..].split_at(len));
+            stack.run_backward(version, noise, pass, workspace);
         }
         Op::Unary(x, f) => to(x, &mut |dx| f.backward(dx, dy, values.get(x), y)),
         Op::Binary(a, b, f) => {
@@ -153,8 +217,20 @@ fn propagate(
         }),
         Op::Pick { input, index } => to(input, &mut |dx| {
             let rows = dx.chunks_exact_mut(cols_of(input));
-            for ((dx, dy), &index) in rows.zip(dy).zip(values.get(index)) {
-                dx[index as u32 as usize] += dy;
+            vectorized_rows!(cols, {
+                for ((dx, dy), &index) in rows.zip(dy.chunks_exact(cols)).zip(values.get(index)) {
+                    let dx = &mut dx[index as u32 as usize * cols..][..cols];
+                    dx.iter_mut().zip(dy).for_each(|(dx, dy)| *dx += dy);
+                }
+            });
+        }),
+        Op::Tile(x) => to(x, &mut |dx| add_folded(dx, dy, cols_of(x))),
+        Op::SumGroups(x) => to(x, &mut |dx| add_tiled(dx, dy, cols)),
+        Op::Sloped(x) => to(x, &mut |dx| {
+            let slopes = &values.values[node.range.start - dx.len().next_multiple_of(LINE)..];
+            let rows = dx.chunks_exact_mut(cols_of(x)).zip(slopes.chunks_exact(cols_of(x)));
+            for ((dx, slopes), dy) in rows.zip(dy) {
+                dx.iter_mut().zip(slopes).for_each(|(dx, slope)| *dx += dy * slope);
             }
         }),
         Op::Concat(a, b) => {

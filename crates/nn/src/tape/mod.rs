@@ -2,7 +2,10 @@
 
 mod backward;
 mod elementwise;
+mod groups;
 mod ops;
+mod quantile;
+mod twins;
 
 use std::cell::{Ref, RefCell, RefMut};
 use std::ops::Range;
@@ -16,11 +19,13 @@ use elementwise::{Binary, Unary};
 enum Op {
     Constant,
     Parameter(Block),
-    /// The hidden activations lie in the arena just before the node's own values.
+    /// The hidden activations lie in the arena just before the node's own values. If it
+    /// `is_perturbed`, the noise and the parameters that it gave lie before them.
     Stack {
         input: usize,
         stack: Stack,
         version: u64,
+        is_perturbed: bool,
     },
     Unary(usize, Unary),
     Binary(usize, usize, Binary),
@@ -37,6 +42,10 @@ enum Op {
         start: usize,
     },
     RepeatRows(usize),
+    Tile(usize),
+    SumGroups(usize),
+    /// One value for each row, whose slope in each of that row's inputs lies just before it.
+    Sloped(usize),
 }
 
 struct Node {
@@ -117,6 +126,20 @@ impl Tape {
         fill: impl FnOnce(&mut [f32]),
     ) -> Var<'_> {
         self.record(rows, cols, Op::Constant, |_, out| fill(out))
+    }
+
+    /// A constant that `fill` computes from the values of `inputs`, on the same terms.
+    #[track_caller]
+    pub fn constant_from<const N: usize>(
+        &self,
+        inputs: [Var; N],
+        [rows, cols]: [usize; 2],
+        fill: impl FnOnce([&[f32]; N], &mut [f32]),
+    ) -> Var<'_> {
+        assert!(inputs.iter().all(|x| std::ptr::eq(x.tape, self)), "an input is on another tape");
+        self.record(rows, cols, Op::Constant, |earlier, out| {
+            fill(inputs.map(|input| earlier.get(input.node)), out);
+        })
     }
 
     /// The matrix of a block made by [`Block::filled`].

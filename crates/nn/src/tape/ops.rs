@@ -2,28 +2,44 @@
 
 use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
+use rand::Rng;
+
 use super::elementwise::{Binary, Unary};
 use super::{Op, Var};
 use crate::kernel::{maths, sum_of, vectorized, vectorized_rows};
 use crate::stack::Stack;
 
 impl Stack {
-    /// The outputs for each row of `input`.
+    /// The outputs for each row of `input`, without noise.
     #[track_caller]
     pub fn forward<'t>(&self, input: Var<'t>) -> Var<'t> {
         let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
         input.expect_shape([rows, self.shape(0).0]);
         let hidden = self.hidden_start(last, rows);
         tape.record_keeping(hidden, rows, self.shape(last).1, |earlier, hidden, out| {
-            let version = self.run(earlier.get(input.node), hidden, out, &mut tape.workspace());
-            Op::Stack { input: input.node, stack: self.clone(), version }
+            let values = self.block().read();
+            self.run(&values.data, earlier.get(input.node), hidden, out, &mut tape.workspace());
+            let (stack, version) = (self.clone(), values.version);
+            Op::Stack { input: input.node, stack, version, is_perturbed: false }
         })
     }
 
-    /// The outputs of each of `stacks`, such as twin critics, for the same `input`.
+    /// The same under one draw of noise for all rows, if the stack is noisy and there is an `rng`.
     #[track_caller]
-    pub fn forward_each<'t, const N: usize>(stacks: &[Self; N], input: Var<'t>) -> [Var<'t>; N] {
-        stacks.each_ref().map(|stack| stack.forward(input))
+    pub fn forward_noisy<'t>(&self, input: Var<'t>, rng: Option<&mut impl Rng>) -> Var<'t> {
+        let (Some(rng), Some(len)) = (rng, self.noise_len()) else { return self.forward(input) };
+        let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
+        input.expect_shape([rows, self.shape(0).0]);
+        let kept = 2 * len + self.hidden_start(last, rows);
+        tape.record_keeping(kept, rows, self.shape(last).1, |earlier, kept, out| {
+            let (noise, rest) = kept.split_at_mut(len);
+            let ((perturbed, hidden), values) = (rest.split_at_mut(len), self.block().read());
+            let layers = &self.block().tensors()[..2 * self.depth()];
+            crate::noisy::perturb(layers, &values.data, [noise, perturbed], rng);
+            self.run(perturbed, earlier.get(input.node), hidden, out, &mut tape.workspace());
+            let (stack, version) = (self.clone(), values.version);
+            Op::Stack { input: input.node, stack, version, is_perturbed: true }
+        })
     }
 }
 
@@ -46,6 +62,11 @@ impl Var<'_> {
     /// The natural logarithm.
     pub fn ln(self) -> Self {
         self.unary(Unary::Ln)
+    }
+
+    /// max(x, 0)
+    pub fn relu(self) -> Self {
+        self.unary(Unary::Relu)
     }
 
     /// The hyperbolic tangent.
@@ -153,14 +174,7 @@ impl Var<'_> {
     /// From each row, the column that the same row of `index` names, as `[rows, 1]`.
     #[track_caller]
     pub fn pick(self, index: Self) -> Self {
-        self.expect_beside(index, [self.rows, 1]);
-        let op = Op::Pick { input: self.node, index: index.node };
-        self.tape.record(self.rows, 1, op, |earlier, out| {
-            let rows = earlier.get(self.node).chunks_exact(self.cols);
-            for ((out, row), &index) in out.iter_mut().zip(rows).zip(earlier.get(index.node)) {
-                *out = row[index as u32 as usize];
-            }
-        })
+        self.pick_group(index, 1)
     }
 
     /// The columns of `self`, then those of `other`.
@@ -201,7 +215,13 @@ impl Var<'_> {
 
     /// A node that is computed from `self` alone.
     #[inline]
-    fn derive(self, rows: usize, cols: usize, op: Op, f: impl FnOnce(&[f32], &mut [f32])) -> Self {
+    pub(super) fn derive(
+        self,
+        rows: usize,
+        cols: usize,
+        op: Op,
+        f: impl FnOnce(&[f32], &mut [f32]),
+    ) -> Self {
         self.tape.record(rows, cols, op, |earlier, out| f(earlier.get(self.node), out))
     }
 

@@ -22,6 +22,9 @@ pub struct Log {
     next: usize,
     #[serde(skip)]
     pub(crate) detailed: bool,
+    /// Advice for the user that has yet to be passed on.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Log {

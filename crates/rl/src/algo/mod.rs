@@ -5,25 +5,33 @@
 
 mod actor_critic;
 mod log;
-mod parts;
+mod optimization;
 mod q_learning;
 mod registry;
+mod replay;
 mod rollout;
 mod run_settings;
+mod temperature;
+mod variant;
 
 pub use actor_critic::Sac;
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{NonFinite, Tape};
 pub use log::Log;
-pub use parts::{LrSchedule, Optimization, OptimizerKind, Replay};
-pub use q_learning::{Dqn, Exploration, QSettings};
+pub use optimization::{LrSchedule, Optimization, OptimizerKind};
+pub use q_learning::{
+    AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Exploration, Iqn, MaxSqn,
+    NStepDqn, PrioritizedDqn, QSettings, QrDqn, QuantileLoss, Rainbow, SoftQ, TdLoss,
+};
 pub(crate) use registry::Trainer;
 pub use registry::{Entry, REGISTRY};
+pub use replay::Replay;
 pub use rollout::{Ppo, ValueTarget};
-pub use run_settings::Run;
+pub use run_settings::{RewardTransform, Run};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use temperature::Temperature;
 
 use crate::data::Experience;
 use crate::model::{Model, QNetwork, SoftActorCritic};
@@ -41,8 +49,8 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     const ABOUT: &'static str;
     /// The action spaces that it can learn.
     const ACTIONS: Actions;
-    /// TOML with a table of settings for each preset.
-    const PRESETS: &'static str = "";
+    /// TOML with a table of settings for each preset. Later texts win, key by key.
+    const PRESETS: &'static [&'static str] = &[];
 
     /// What learning needs beside the model: optimisers, target copies and the like.
     type Learner: State + Send;
@@ -69,7 +77,27 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     fn unused(&self, _action: &ActionLayout) -> Vec<(&'static str, &'static str)> {
         Vec::new()
     }
+
+    /// Refuses settings that contradict each other, with the cause and the remedy.
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
 }
+
+/// Keys that would have no effect, each with the reason.
+type Unused = Vec<(&'static str, &'static str)>;
+
+fn unused_if(condition: bool, keys: &[&'static str], reason: &'static str) -> Unused {
+    keys.iter().filter(|_| condition).map(|&key| (key, reason)).collect()
+}
+
+/// The files of `presets/` with these names.
+macro_rules! presets {
+    ($($name:literal),*) => {
+        &[$(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/presets/", $name, ".toml"))),*]
+    };
+}
+use presets;
 
 /// The action spaces that an algorithm can learn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +147,13 @@ pub enum Data<'a> {
         /// The passes over the rollout.
         n_epochs: usize,
     },
+}
+
+impl Data<'_> {
+    /// One update on all of each rollout.
+    fn whole_rollout(n_steps: usize) -> Self {
+        Self::Rollout { n_steps, batch_size: usize::MAX, n_epochs: 1 }
+    }
 }
 
 /// How far a run has come.

@@ -6,12 +6,28 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Actions, Algorithm, Clock, Data, Dqn, Ppo, Sac, Update};
+use super::{Actions, Algorithm, Clock, Data, Unused, Update};
 use crate::model::Model;
 use crate::state::{State, Visitor};
 
 /// Every built-in algorithm.
-pub static REGISTRY: &[Entry] = &[Entry::of::<Dqn>(), Entry::of::<Ppo>(), Entry::of::<Sac>()];
+pub static REGISTRY: &[Entry] = &[
+    Entry::of::<super::Dqn>(),
+    Entry::of::<super::DoubleDqn>(),
+    Entry::of::<super::DuelingDqn>(),
+    Entry::of::<super::PrioritizedDqn>(),
+    Entry::of::<super::NStepDqn>(),
+    Entry::of::<super::AveragedDqn>(),
+    Entry::of::<super::BootstrappedDqn>(),
+    Entry::of::<super::C51>(),
+    Entry::of::<super::Rainbow>(),
+    Entry::of::<super::QrDqn>(),
+    Entry::of::<super::Iqn>(),
+    Entry::of::<super::SoftQ>(),
+    Entry::of::<super::MaxSqn>(),
+    Entry::of::<super::Ppo>(),
+    Entry::of::<super::Sac>(),
+];
 
 /// An algorithm, apart from its types.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +38,7 @@ pub struct Entry {
     pub about: &'static str,
     /// [`Algorithm::ACTIONS`]
     pub actions: Actions,
-    pub(crate) presets: &'static str,
+    pub(crate) presets: &'static [&'static str],
     pub(crate) schema: fn() -> Value,
     /// The default config, with no learner yet.
     pub(crate) trainer: fn() -> Box<dyn Trainer>,
@@ -53,7 +69,8 @@ impl Entry {
 pub(crate) trait Trainer: State + Send {
     fn config(&self) -> serde_json::Result<Value>;
     fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
-    fn unused(&self, action: &ActionLayout) -> Vec<(&'static str, &'static str)>;
+    fn unused(&self, action: &ActionLayout) -> Unused;
+    fn check(&self) -> Result<(), String>;
     fn data(&self) -> Data<'_>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
     fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model>;
@@ -75,8 +92,14 @@ impl<A: Algorithm> Trainer for Bound<A> {
         <A as Deserialize>::deserialize(config).map(|config| self.config = config)
     }
 
-    fn unused(&self, action: &ActionLayout) -> Vec<(&'static str, &'static str)> {
-        self.config.unused(action)
+    fn unused(&self, action: &ActionLayout) -> Unused {
+        let shared =
+            if let Data::Replay(replay) = self.data() { replay.unused() } else { Vec::new() };
+        [self.config.unused(action), shared].concat()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.config.check()
     }
 
     fn data(&self) -> Data<'_> {

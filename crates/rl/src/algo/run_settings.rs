@@ -12,11 +12,18 @@ pub struct Run {
     #[schemars(range(min = 0, max = 1))]
     pub gamma: f64,
     /// Shift and scale each observed quantity by its running mean and deviation.
-    #[schemars(extend("fixed" = true))]
+    #[schemars(extend("fixed" = "by the weights"))]
     pub normalize_obs: bool,
     /// Learn from rewards divided by the running deviation of the discounted return.
-    #[schemars(extend("fixed" = true))]
+    #[schemars(extend("fixed" = "by the weights"))]
     pub normalize_reward: bool,
+    /// What rewards are multiplied by before they are learned from. Without a `reward_transform`
+    /// it turns `normalize_reward` off.
+    #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
+    pub reward_scale: f64,
+    /// What is then made of each. Logs and evaluations keep to the environment's own rewards.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub reward_transform: RewardTransform,
     /// The seed of every random stream in training.
     #[schemars(extend("fixed" = true))]
     pub seed: u64,
@@ -74,6 +81,8 @@ impl Default for Run {
             gamma: 0.99,
             normalize_obs: true,
             normalize_reward: true,
+            reward_scale: 1.0,
+            reward_transform: RewardTransform::None,
             seed: 0,
             steps: 100_000,
             schedule_steps: None,
@@ -90,6 +99,64 @@ impl Default for Run {
             checkpoint_every: 100_000,
             log_every: 1000,
             log_info: Vec::new(),
+        }
+    }
+}
+
+/// A function that keeps rewards within bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RewardTransform {
+    /// r
+    None,
+    /// -1, 0 or 1.
+    Sign,
+    /// r, kept between -1 and 1.
+    Clip,
+    /// tanh r
+    Tanh,
+    /// 5 tanh(r / 5) for gains, and 1.5 tanh(r / 5) for losses (Espeholt et al., 2018).
+    AsymmetricTanh,
+}
+
+impl Run {
+    /// `threads`, or the number of cores.
+    #[doc(hidden)]
+    pub fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    /// The environment's reward, as it is learned from.
+    #[inline]
+    pub(crate) fn transformed(&self, reward: f64) -> f64 {
+        let r = reward * self.reward_scale;
+        match self.reward_transform {
+            RewardTransform::None => r,
+            RewardTransform::Sign => f64::from(r > 0.0) - f64::from(r < 0.0),
+            RewardTransform::Clip => r.clamp(-1.0, 1.0),
+            RewardTransform::Tanh => r.tanh(),
+            RewardTransform::AsymmetricTanh => (r / 5.0).tanh() * if r < 0.0 { 1.5 } else { 5.0 },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rewards_are_scaled_and_then_transformed() {
+        for (reward_transform, expected) in [
+            (RewardTransform::None, [-5.0, 0.0, 0.5, 5.0]),
+            (RewardTransform::Sign, [-1.0, 0.0, 1.0, 1.0]),
+            (RewardTransform::Clip, [-1.0, 0.0, 0.5, 1.0]),
+            (RewardTransform::Tanh, [-1.0, 0.0, 0.462, 1.0]),
+            (RewardTransform::AsymmetricTanh, [-1.142, 0.0, 0.498, 3.808]),
+        ] {
+            let run = Run { reward_scale: 0.5, reward_transform, ..Run::default() };
+            let seen = [-10.0, 0.0, 1.0, 10.0].map(|r| (run.transformed(r) * 1e3).round() / 1e3);
+            assert_eq!(seen, expected);
         }
     }
 }

@@ -1,76 +1,16 @@
 //! Batches: rows of the store, gathered straight onto a tape when a loss asks for them.
 
-use kestrel_env::Rng;
 use kestrel_nn::{Tape, Var};
 
-use super::Store;
-use crate::model::{Encoder, gather};
-
-/// Buffers that every batch reuses.
-#[derive(Default)]
-pub(crate) struct Scratch {
-    rows: Vec<u32>,
-    masks: [Vec<bool>; 2],
-}
-
-/// The transitions that an update can learn from: the replay buffer, or the latest rollout.
-pub struct Experience<'a> {
-    pub(crate) store: &'a Store,
-    pub(crate) encoder: &'a Encoder,
-    pub(crate) scratch: &'a mut Scratch,
-    pub(crate) gamma: f32,
-    /// What rewards are multiplied by.
-    pub(crate) reward_factor: f32,
-}
+use super::{Experience, Store};
+use crate::model::gather;
 
 /// Some transitions. Each method puts one column on a tape, with a row for each.
+///
+/// With `n_steps` above 1 in replay, each stands for itself and the steps that follow it: its
+/// reward is their discounted sum, and s' is where the last one leads.
 #[derive(Clone, Copy)]
-pub struct Batch<'a>(&'a Experience<'a>);
-
-impl Experience<'_> {
-    /// The number of transitions, which is never 0 in an update.
-    pub fn count(&self) -> usize {
-        self.store.len()
-    }
-
-    /// `size` transitions, drawn uniformly and with replacement.
-    pub fn sample(&mut self, size: usize, rng: &mut Rng) -> Batch<'_> {
-        let count = self.count();
-        self.batch((0..size).map(|_| rng.below(count) as u32))
-    }
-
-    /// The transitions with these indices. Those of a rollout are in the order of time.
-    pub fn batch(&mut self, transitions: impl IntoIterator<Item = u32>) -> Batch<'_> {
-        let Scratch { rows, masks } = &mut *self.scratch;
-        rows.clear();
-        rows.extend(transitions);
-        let width = if self.store.masked { self.store.pool.shape().mask } else { 0 };
-        for (mask, column) in masks.iter_mut().zip([&self.store.obs, &self.store.next_obs]) {
-            mask.resize(rows.len() * width, true);
-            let rows = rows.iter().map(|&t| column[t as usize] as usize);
-            gather(mask, &self.store.pool.mask, width, rows);
-        }
-        Batch(self)
-    }
-
-    /// The transition that continues this one's episode, if it is stored.
-    #[inline]
-    pub fn successor(&self, transition: usize) -> Option<usize> {
-        self.store.successor(transition)
-    }
-
-    /// The reward to learn from.
-    #[inline]
-    pub fn reward(&self, transition: usize) -> f32 {
-        self.store.reward[transition] * self.reward_factor
-    }
-
-    /// gamma, or 0 on termination. A truncation keeps it.
-    #[inline]
-    pub fn discount(&self, transition: usize) -> f32 {
-        if self.store.terminated[transition] { 0.0 } else { self.gamma }
-    }
-}
+pub struct Batch<'a>(pub(super) &'a Experience<'a>);
 
 impl<'a> Batch<'a> {
     /// The index of each transition.
@@ -81,30 +21,44 @@ impl<'a> Batch<'a> {
 
     /// s, encoded.
     pub fn features(self, tape: &Tape) -> Var<'_> {
-        self.encoded(tape, &self.0.store.obs)
+        self.encoded(tape, &self.0.store.obs, &self.0.scratch.rows)
     }
 
     /// s', encoded. At an episode's end it is the true final observation.
     pub fn next_features(self, tape: &Tape) -> Var<'_> {
-        self.encoded(tape, &self.0.store.next_obs)
+        self.encoded(tape, &self.0.store.next_obs, self.0.scratch.lasts())
     }
 
     /// a: the index of each choice, then each switch, then each quantity scaled to +-1.
     pub fn action(self, tape: &Tape) -> Var<'_> {
-        let Store { action, action_size, .. } = self.0.store;
+        let Store { action, action_size, .. } = &*self.0.store;
         tape.constant_with(self.indices().len(), *action_size, |out| {
             gather(out, action, *action_size, self.indices());
         })
     }
 
-    /// [`Experience::reward`], as `[B, 1]`.
+    /// The reward to learn from, as `[B, 1]`.
     pub fn reward(self, tape: &Tape) -> Var<'_> {
-        self.column(tape, |t| self.0.reward(t))
+        match &self.0.scratch.rewards[..] {
+            [] => self.column(tape, |t| self.0.reward(t)),
+            sums => tape.constant(sums, 1),
+        }
     }
 
-    /// [`Experience::discount`], as `[B, 1]`.
+    /// What the value of s' counts for, as `[B, 1]`: gamma for each step, or 0 on termination.
     pub fn discount(self, tape: &Tape) -> Var<'_> {
-        self.column(tape, |t| self.0.discount(t))
+        match &self.0.scratch.discounts[..] {
+            [] => self.column(tape, |t| self.0.discount(t)),
+            products => tape.constant(products, 1),
+        }
+    }
+
+    /// The mean of a `[B, 1]` loss, under the weights that make up for a draw by priority.
+    pub fn weighted_mean(self, loss: Var<'_>) -> Var<'_> {
+        match &self.0.scratch.weights[..] {
+            [] => loss.mean(),
+            weights => (loss * loss.tape().constant(weights, 1)).mean(),
+        }
     }
 
     /// The `value` of each transition's index, as `[B, 1]`.
@@ -125,8 +79,29 @@ impl<'a> Batch<'a> {
         &self.0.scratch.masks[1]
     }
 
-    fn encoded<'t>(self, tape: &'t Tape, column: &[u32]) -> Var<'t> {
-        let (store, rows) = (self.0.store, self.indices().map(|t| column[t] as usize));
+    /// For a whole rollout in order, R_t = r_t + discount_t R_{t+1}, where `next_value` stands in
+    /// for R_{t+1} at the end of an episode or of the rollout.
+    pub(crate) fn returns(self, next_value: Var<'_>) -> Var<'_> {
+        next_value.tape().constant_from(
+            [next_value],
+            [self.0.count(), 1],
+            |[next_value], returns| {
+                for t in (0..returns.len()).rev() {
+                    let later = self.0.successor(t).map_or(next_value[t], |next| returns[next]);
+                    returns[t] = self.0.reward(t) + self.0.discount(t) * later;
+                }
+            },
+        )
+    }
+
+    /// How many transitions were ever stored before this one. No other has the same number.
+    pub(crate) fn serial(self, transition: usize) -> u64 {
+        self.0.store.serial(transition)
+    }
+
+    fn encoded<'t>(self, tape: &'t Tape, column: &[u32], transitions: &[u32]) -> Var<'t> {
+        let (store, rows) =
+            (&*self.0.store, transitions.iter().map(|&t| column[t as usize] as usize));
         self.0.encoder.encode(tape, &store.pool, rows, store.is_replay)
     }
 }

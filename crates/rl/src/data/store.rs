@@ -2,6 +2,7 @@
 
 use kestrel_env::{Layout, Observations, Step};
 
+use super::priorities::Priorities;
 use crate::state::{State, Visitor};
 
 const NONE: u32 = u32::MAX;
@@ -14,6 +15,9 @@ pub(crate) struct Store {
     pub(super) is_replay: bool,
     pub(super) action_size: usize,
     oldest: usize,
+    /// How many transitions it has ever been given.
+    pushed: u64,
+    pub(super) priorities: Option<Priorities>,
     /// Whether any stored mask forbids an action.
     pub(super) masked: bool,
     pub(super) pool: Observations,
@@ -25,7 +29,7 @@ pub(crate) struct Store {
     pub(super) obs: Vec<u32>,
     pub(super) next_obs: Vec<u32>,
     pub(super) action: Vec<f32>,
-    /// Raw, so that a change of scale reaches old transitions too.
+    /// Not normalised, so that a change of scale reaches old transitions too.
     pub(super) reward: Vec<f32>,
     pub(super) terminated: Vec<bool>,
     /// The transition that continues the episode. It shares its `obs` with this `next_obs`.
@@ -36,15 +40,23 @@ impl Store {
     /// The most transitions that the pool's 32-bit rows can serve.
     pub(crate) const LIMIT: usize = (u32::MAX / 2) as usize;
 
+    /// A ring of `size` transitions.
+    pub(crate) fn replay(layout: &Layout, size: usize, is_prioritized: bool) -> Self {
+        let priorities = is_prioritized.then(|| Priorities::new(size));
+        Self { capacity: size, is_replay: true, priorities, ..Self::rollout(layout, size) }
+    }
+
     /// Sets aside address space for `size` transitions. Memory is used only as they come.
-    pub(crate) fn new(layout: &Layout, size: usize, is_replay: bool) -> Self {
+    pub(crate) fn rollout(layout: &Layout, size: usize) -> Self {
         let mut pool = Observations::new(layout.shape(), 0);
         pool.reserve(size + Self::spare(size));
         Self {
-            capacity: if is_replay { size } else { Self::LIMIT },
-            is_replay,
+            capacity: Self::LIMIT,
+            is_replay: false,
             action_size: layout.action().size(),
             oldest: 0,
+            pushed: 0,
+            priorities: None,
             masked: false,
             pool,
             free: Vec::new(),
@@ -66,7 +78,9 @@ impl Store {
     pub(crate) fn bytes_a_transition(layout: &Layout) -> f64 {
         let shape = layout.shape();
         let obs = 4 * shape.vector + shape.pixels + shape.mask;
-        obs as f64 * 17.0 / 16.0 + (4 * layout.action().size() + 17) as f64
+        obs as f64 * 17.0 / 16.0
+            + (4 * layout.action().size() + 17) as f64
+            + Priorities::BYTES_A_TRANSITION
     }
 
     pub(crate) fn is_replay(&self) -> bool {
@@ -90,12 +104,18 @@ impl Store {
         Some(self.successor[transition]).filter(|&next| next != NONE).map(|next| next as usize)
     }
 
-    /// Adds the transitions of `step`, as seen in `obs` and `next_obs`. Its rows continue the
-    /// episodes of the environments from `first_env` on.
+    pub(super) fn serial(&self, transition: usize) -> u64 {
+        let newer = (self.oldest + self.len() - 1 - transition) % self.len();
+        self.pushed.wrapping_sub(newer as u64 + 1)
+    }
+
+    /// Adds the transitions of `step`, as seen in `obs`, `next_obs` and `rewards`. Its rows
+    /// continue the episodes of the environments from `first_env` on.
     pub(crate) fn push(
         &mut self,
         step: &Step,
         [obs, next_obs]: [&Observations; 2],
+        rewards: &[f64],
         first_env: usize,
     ) {
         self.newest.resize(self.newest.len().max(first_env + step.rows()), NONE);
@@ -123,9 +143,11 @@ impl Store {
             self.next_obs[slot] = self.keep(next_obs, row);
             self.action[slot * self.action_size..][..self.action_size]
                 .copy_from_slice(step.action_of(row));
-            self.reward[slot] = step.reward[row] as f32;
+            self.reward[slot] = rewards[row] as f32;
             self.terminated[slot] = step.terminated[row];
             self.successor[slot] = NONE;
+            self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
+            self.pushed = self.pushed.wrapping_add(1);
             if !step.ended(row) {
                 self.newest[first_env + row] = slot as u32;
             }
@@ -187,6 +209,7 @@ impl Store {
             [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
         lens == [len; 4]
             && len <= self.capacity
+            && self.priorities.iter().all(|priorities| priorities.is_sound(len))
             && self.oldest < len.max(1)
             && self.action.len() == len * self.action_size
             && self.obs.iter().chain(&self.next_obs).chain(&self.free).all(|&r| (r as usize) < rows)
@@ -197,8 +220,10 @@ impl Store {
 impl State for Store {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.value("oldest", &mut self.oldest);
+        visitor.value("pushed", &mut self.pushed);
         visitor.value("masked", &mut self.masked);
         visitor.value("newest", &mut self.newest);
+        self.priorities.iter_mut().for_each(|priorities| visitor.part("priorities", priorities));
         visitor.column("free", &mut self.free);
         visitor.column("obs", &mut self.obs);
         visitor.column("next_obs", &mut self.next_obs);
@@ -226,9 +251,10 @@ mod tests {
     fn every_transition_keeps_its_true_successor_and_each_observation_is_stored_once() {
         let layout = Layout::new(Spaces::new(Space::unbounded(1), Space::discrete(2))).unwrap();
         for capacity in [1, 2, 7, 50] {
-            let (mut store, mut rng) = (Store::new(&layout, capacity, true), Rng::new(0));
+            let (mut store, mut rng) = (Store::replay(&layout, capacity, false), Rng::new(0));
             let (mut step, mut counters) = (Step::new(&layout, 3, &[]), [0.0, 1e5, 2e5]);
             (0..3).for_each(|row| step.start(&layout, row, &[counters[row]].into()).unwrap());
+            let mut history = Vec::new();
             for _ in 0..400 {
                 step.begin();
                 for (row, counter) in counters.iter_mut().enumerate() {
@@ -243,12 +269,14 @@ mod tests {
                         step.start(&layout, row, &[*counter].into()).unwrap();
                     }
                 }
-                store.push(&step, [&step.obs, &step.next_obs], 0);
+                store.push(&step, [&step.obs, &step.next_obs], &step.reward, 0);
+                history.extend(step.transitions().map(|row| step.reward[row] as f32));
 
                 let value = |row: u32| store.pool.vector[row as usize];
                 for t in 0..store.len() {
                     assert_eq!(value(store.obs[t]) + 1.0, store.reward[t]);
                     assert_eq!(value(store.next_obs[t]), store.reward[t]);
+                    assert_eq!(history[store.serial(t) as usize], store.reward[t]);
                     let next = (0..store.len()).find(|&u| value(store.obs[u]) == store.reward[t]);
                     assert_eq!(store.successor(t), next);
                 }

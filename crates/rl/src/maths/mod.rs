@@ -1,6 +1,7 @@
 //! Equations that several papers share, as pure functions.
 
 pub(crate) mod losses;
+pub(crate) mod projection;
 pub(crate) mod returns;
 
 /// From `start` to `end` as `time` goes from 0 to `length`, and constant afterwards.

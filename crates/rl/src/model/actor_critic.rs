@@ -3,7 +3,7 @@
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
 
-use super::{Architecture, Distribution, Encoder, Inspection, Model, Network, widened};
+use super::{Acting, Architecture, Distribution, Encoder, Inspection, Model, Network, widened};
 use crate::state::{State, Visitor};
 
 /// pi(a | s) over any action space, and V(s), in separate networks.
@@ -54,7 +54,7 @@ impl Model for ActorCritic {
         Architecture::ActorCritic(self.network.clone())
     }
 
-    fn act(&self, features: Var, mask: &[bool], rng: Option<&mut Rng>, actions: &mut [f32]) {
+    fn act(&self, Acting { features, mask, rng, .. }: Acting, actions: &mut [f32]) {
         self.policy(features, mask).draw(rng, actions);
     }
 
@@ -64,7 +64,13 @@ impl Model for ActorCritic {
             (widened(mean), widened(log_std.exp().repeat_rows(mean.shape()[0])))
         });
         let probs = pi.probs().map(widened).unwrap_or_default();
-        Inspection { value: widened(self.value(features)), probs, mean, std, q: Vec::new() }
+        Inspection {
+            value: widened(self.value(features)),
+            probs,
+            mean,
+            std,
+            ..Inspection::default()
+        }
     }
 }
 

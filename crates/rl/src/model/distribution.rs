@@ -23,6 +23,19 @@ pub fn masked<'t>(scores: Var<'t>, mask: &[bool]) -> Var<'t> {
     }))
 }
 
+/// The entropy of each row of log-probabilities, as `[B, 1]`.
+pub(crate) fn entropy(log_probs: Var<'_>) -> Var<'_> {
+    -(log_probs.exp() * log_probs).sum_cols()
+}
+
+/// For each row of `index`, `width` zeros with a one in that place.
+pub(crate) fn one_hot(index: Var<'_>, width: usize) -> Var<'_> {
+    index.tape().constant_from([index], [index.shape()[0], width], |[index], out| {
+        out.fill(0.0);
+        out.chunks_exact_mut(width).zip(index).for_each(|(row, &i)| row[i as usize] = 1.0);
+    })
+}
+
 /// The actions of a policy, for each of some observations.
 #[derive(Clone, Copy)]
 pub struct Distribution<'t, 'a> {
@@ -110,7 +123,7 @@ fn total<'t>(parts: impl Iterator<Item = Var<'t>>) -> Var<'t> {
 }
 
 /// An index drawn from the softmax of `logits`, or without an `rng` the first of the largest.
-fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
+pub(super) fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
     let best = (1..logits.len()).fold(0, |best, i| if logits[i] > logits[best] { i } else { best });
     let Some(rng) = rng else { return best };
     let weight =

@@ -1,23 +1,34 @@
 //! Networks, and how their outputs become actions. Nothing here learns.
 
 mod actor_critic;
+mod architecture;
 mod distribution;
 mod encoder;
+mod inspection;
 mod network;
+mod q_ensemble;
+mod q_head;
 mod q_network;
 mod soft_actor_critic;
+mod soft_q;
 
 pub use actor_critic::ActorCritic;
+pub(crate) use architecture::{Architecture, log_ent_coef};
+pub(crate) use distribution::entropy;
 pub use distribution::{Distribution, masked};
-pub(crate) use encoder::Encoder;
-#[cfg(feature = "train")]
-pub(crate) use encoder::gather;
-use kestrel_env::{Layout, Rng};
+pub(crate) use encoder::{Encoder, gather};
+pub use inspection::Inspection;
+use inspection::widened;
+use kestrel_env::Rng;
 use kestrel_nn::Var;
 pub use network::{Activation, Network};
+pub(crate) use q_ensemble::{Accord, QEnsemble, mean_of};
+pub(crate) use q_head::{Head, Outputs};
 pub use q_network::QNetwork;
-use serde::{Deserialize, Serialize};
+pub(crate) use q_network::QShape;
 pub use soft_actor_critic::SoftActorCritic;
+pub use soft_q::SoftValue;
+pub(crate) use soft_q::{SoftQNetwork, most_entropy, soft_policy};
 
 use crate::state::State;
 
@@ -29,65 +40,38 @@ pub trait Model: State + Send + 'static {
     #[doc(hidden)]
     fn architecture(&self) -> Architecture;
 
-    /// Writes an action for each row of `features`: a sample if there is an `rng`, else the mode.
+    /// The numbers that it carries from step to step of an episode. They start as zeros.
     #[doc(hidden)]
-    fn act(&self, features: Var, mask: &[bool], rng: Option<&mut Rng>, actions: &mut [f32]);
+    fn state_size(&self) -> usize {
+        0
+    }
+
+    /// Whether they matter to the best action too, and not only to exploring.
+    #[doc(hidden)]
+    fn remembers(&self) -> bool {
+        false
+    }
+
+    /// Writes an action for each row.
+    #[doc(hidden)]
+    fn act(&self, acting: Acting, actions: &mut [f32]);
 
     /// In the agent's units: scaled actions and normalised rewards.
     #[doc(hidden)]
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection;
 }
 
-/// All that is needed to build a [`Model`] for some spaces.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "model", rename_all = "snake_case")]
-pub enum Architecture {
-    QNetwork(Network),
-    ActorCritic(Network),
-    SoftActorCritic(Network),
+/// What a model acts on, with a row for each environment.
+pub struct Acting<'t, 'a> {
+    pub(crate) features: Var<'t>,
+    pub(crate) mask: &'a [bool],
+    /// With one it explores, and without it takes the best action.
+    pub(crate) rng: Option<&'a mut Rng>,
+    /// As the step before left it, to be updated.
+    pub(crate) state: &'a mut [f32],
 }
 
-impl Architecture {
-    pub(crate) fn network(&self) -> &Network {
-        let (Self::QNetwork(network) | Self::ActorCritic(network) | Self::SoftActorCritic(network)) =
-            self;
-        network
-    }
-
-    /// A model whose weights are about to be replaced, unless it cannot act in `layout`.
-    pub(crate) fn build(&self, layout: &Layout) -> Option<Box<dyn Model>> {
-        let (rng, action) = (&mut Rng::new(0), layout.action());
-        Some(match self {
-            Self::QNetwork(network) if QNetwork::fits(action) => {
-                Box::new(QNetwork::new(network, layout, rng))
-            }
-            Self::ActorCritic(network) => Box::new(ActorCritic::new(network, layout, 0.0, rng)),
-            Self::SoftActorCritic(network) if SoftActorCritic::fits(action) => {
-                Box::new(SoftActorCritic::new(network, layout, 1.0, rng))
-            }
-            _ => return None,
-        })
-    }
-}
-
-/// What the networks make of some observations, in the environment's units. Each field has a row
-/// for each observation, and is empty if the algorithm has no such thing.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Inspection {
-    /// The value of each action, or minus infinity where it is masked. With continuous actions,
-    /// each critic's value of the deterministic action.
-    pub q: Vec<f64>,
-    /// The discounted return that is expected from here.
-    pub value: Vec<f64>,
-    /// The probability of each entry of the action mask.
-    pub probs: Vec<f64>,
-    /// The centre of each continuous action.
-    pub mean: Vec<f64>,
-    /// The standard deviation of each continuous action, before clipping or squashing.
-    pub std: Vec<f64>,
-}
-
-fn widened(values: Var) -> Vec<f64> {
-    values.values().iter().map(|&x| x.into()).collect()
+/// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.
+fn chosen(state: f32, count: usize) -> Option<usize> {
+    (state as usize).checked_sub(1).filter(|&index| index < count)
 }

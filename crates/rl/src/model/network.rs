@@ -1,7 +1,7 @@
 //! The settings that shape a network.
 
 use kestrel_env::Rng;
-use kestrel_nn::{Init, Stack};
+use kestrel_nn::{Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
 /// The hidden layers of each network.
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Network {
     /// The widths of the hidden layers of each network.
-    #[cfg_attr(feature = "train", schemars(inner(range(min = 1)), extend("fixed" = true)))]
+    #[cfg_attr(feature = "train", schemars(inner(range(min = 1)), extend("fixed" = "by the weights")))]
     pub net_arch: Vec<usize>,
     /// What follows each hidden layer.
-    #[cfg_attr(feature = "train", schemars(extend("fixed" = true)))]
+    #[cfg_attr(feature = "train", schemars(extend("fixed" = "by the weights")))]
     pub activation: Activation,
 }
 
@@ -27,6 +27,15 @@ pub enum Activation {
     Relu,
     /// tanh(x)
     Tanh,
+}
+
+impl Activation {
+    pub(super) fn apply(self, x: Var<'_>) -> Var<'_> {
+        match self {
+            Self::Relu => x.relu(),
+            Self::Tanh => x.tanh(),
+        }
+    }
 }
 
 impl Network {
@@ -43,9 +52,11 @@ impl Network {
         Stack::new(&self.widths(inputs, outputs), activation, init, rng)
     }
 
-    /// The weights of one stack, as a float so that no setting overflows it.
-    pub(crate) fn weights(&self, inputs: usize, outputs: usize) -> f64 {
-        self.widths(inputs, outputs).windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum()
+    /// The weights of one stack, as a float so that no setting overflows it, unless a layer is empty.
+    pub(crate) fn weights(&self, inputs: usize, outputs: usize) -> Option<f64> {
+        let widths = self.widths(inputs, outputs);
+        let layers = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64);
+        (!widths.contains(&0)).then(|| layers.sum())
     }
 
     fn widths(&self, inputs: usize, outputs: usize) -> Vec<usize> {

@@ -1,24 +1,89 @@
-//! A value for each action, for the Q-learning family.
+//! A value, or a distribution of returns, for each action: the network of the Q-learning family.
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
+use serde::{Deserialize, Serialize};
 
-use super::{Architecture, Encoder, Inspection, Model, Network, masked, widened};
+use super::q_head::{Head, Outputs, cosines, fractions};
+use super::{Acting, Activation, Architecture, Encoder, Inspection, Model, Network, masked};
 use crate::state::{State, Visitor};
+
+/// All that decides a [`QNetwork`]'s layers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QShape {
+    pub(crate) network: Network,
+    pub(crate) dueling: bool,
+    pub(crate) noisy: bool,
+    pub(crate) head: Head,
+    /// What the outputs of a frozen random network count for. With 0 there is none.
+    pub(crate) prior_scale: f64,
+}
+
+impl QShape {
+    /// At most its weights, unless no such network can be built.
+    pub(super) fn weights(&self, layout: &Layout) -> Option<f64> {
+        let outputs = layout.action().mask_size().checked_mul(self.head.width())?;
+        let embedding = match &self.head {
+            Head::Implicit { cosines, embedding_arch, .. } => {
+                Network::new(embedding_arch, Activation::Relu).weights(*cosines, 1)?
+            }
+            _ => 0.0,
+        };
+        let is_possible = QNetwork::fits(layout.action()) && self.head.is_possible();
+        Some(embedding + self.network.weights(Encoder::width(layout), outputs)?)
+            .filter(|_| is_possible)
+    }
+}
 
 /// Q(s, .) for one discrete choice. It acts greedily.
 #[derive(Clone)]
 pub struct QNetwork {
-    network: Network,
-    stack: Stack,
+    pub(super) shape: QShape,
+    /// Every hidden layer but the last, where something stands between them and it.
+    trunk: Option<Stack>,
+    /// From the cosines of a fraction to a factor for each output of the trunk.
+    embedding: Option<Stack>,
+    /// The other layers. In a dueling network they give the advantages.
+    last: Stack,
+    /// A dueling network's second stream.
+    value: Option<Stack>,
+    prior: Option<Stack>,
 }
 
 impl QNetwork {
-    /// Uniform weights.
+    /// Plain layers with uniform weights, and one value for each action.
     pub fn new(network: &Network, layout: &Layout, rng: &mut Rng) -> Self {
-        let actions = layout.action().mask_size();
-        let stack = network.stack(Encoder::width(layout), actions, Init::Uniform, rng);
-        Self { network: network.clone(), stack }
+        let (network, head) = (network.clone(), Head::Values);
+        let shape = QShape { network, dueling: false, noisy: false, head, prior_scale: 0.0 };
+        Self::shaped(&shape, layout, rng)
+    }
+
+    pub(crate) fn shaped(shape: &QShape, layout: &Layout, rng: &mut Rng) -> Self {
+        let QShape { network, dueling, noisy, head, prior_scale } = shape;
+        let (inputs, outputs) =
+            (Encoder::width(layout), layout.action().mask_size() * head.width());
+        let init = if *noisy { Init::Noisy } else { Init::Uniform };
+        let layers = |hidden: &[usize]| Network::new(hidden, network.activation);
+        let is_split = *dueling || matches!(head, Head::Implicit { .. });
+        let split = if is_split { network.net_arch.len().saturating_sub(1) } else { 0 };
+        let (shared, own) = network.net_arch.split_at(split);
+        let width = shared.last().copied().unwrap_or(inputs);
+        Self {
+            trunk: shared
+                .split_last()
+                .map(|(_, hidden)| layers(hidden).stack(inputs, width, init, rng)),
+            embedding: match head {
+                Head::Implicit { cosines, embedding_arch, .. } => {
+                    let layers = Network::new(embedding_arch, Activation::Relu);
+                    Some(layers.stack(*cosines, width, Init::Uniform, rng))
+                }
+                _ => None,
+            },
+            last: layers(own).stack(width, outputs, init, rng),
+            value: dueling.then(|| layers(own).stack(width, head.width(), init, rng)),
+            prior: (*prior_scale > 0.0).then(|| network.stack(inputs, outputs, Init::Uniform, rng)),
+            shape: shape.clone(),
+        }
     }
 
     pub(crate) fn fits(action: &ActionLayout) -> bool {
@@ -27,39 +92,117 @@ impl QNetwork {
 
     /// Q(s, .), as `[B, A]`.
     pub fn q<'t>(&self, features: Var<'t>) -> Var<'t> {
-        self.stack.forward(features)
+        self.outputs(features, None).q()
     }
 
-    /// The parameters.
-    pub fn block(&self) -> &Block {
-        self.stack.block()
+    /// With an `rng`, noisy layers draw their noise, and an implicit head its fractions.
+    pub(crate) fn outputs<'t>(&self, features: Var<'t>, rng: Option<&mut Rng>) -> Outputs<'t, '_> {
+        let count =
+            if let Head::Implicit { fractions, .. } = self.shape.head { fractions } else { 0 };
+        self.outputs_at(features, count, rng)
+    }
+
+    /// The same, with `count` fractions for each row if the head is implicit.
+    pub(crate) fn outputs_at<'t>(
+        &self,
+        features: Var<'t>,
+        count: usize,
+        mut rng: Option<&mut Rng>,
+    ) -> Outputs<'t, '_> {
+        let (mut hidden, mut drawn) = (features, None);
+        if let Some(trunk) = &self.trunk {
+            hidden = self
+                .shape
+                .network
+                .activation
+                .apply(trunk.forward_noisy(hidden, rng.as_deref_mut()));
+        }
+        if let (Some(embedding), &Head::Implicit { cosines: n, .. }) =
+            (&self.embedding, &self.shape.head)
+        {
+            let tau = fractions(features.tape(), [features.shape()[0], count], rng.as_deref_mut());
+            hidden = hidden.repeat_each(count) * embedding.forward(cosines(tau, n)).relu();
+            drawn = Some(tau);
+        }
+        let (mut raw, mut streams) = (self.last.forward_noisy(hidden, rng.as_deref_mut()), None);
+        if let Some(value) = &self.value {
+            let (value, actions) =
+                (value.forward_noisy(hidden, rng), raw.shape()[1] / self.shape.head.width());
+            streams = Some([value, raw]);
+            raw = raw + (value - raw.mean_of_groups(actions)).tile(actions);
+        }
+        if let Some(prior) = &self.prior {
+            raw = raw + self.shape.prior_scale as f32 * prior.forward(features);
+        }
+        Outputs { raw, head: &self.shape.head, fractions: drawn, streams }
+    }
+
+    fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        self.trunk.iter().chain(&self.embedding).chain([&self.last]).chain(&self.value)
+    }
+
+    /// The parameters that learn, for an optimiser.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.stacks().map(Stack::block)
     }
 
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
-        Self { network: self.network.clone(), stack: self.stack.duplicate() }
+        let copy = |stack: &Option<Stack>| stack.as_ref().map(Stack::duplicate);
+        Self {
+            trunk: copy(&self.trunk),
+            embedding: copy(&self.embedding),
+            last: self.last.duplicate(),
+            value: copy(&self.value),
+            ..self.clone()
+        }
+    }
+
+    /// `self = (1 - tau) self + tau online`
+    pub fn move_toward(&self, online: &Self, tau: f32) {
+        self.blocks().zip(online.blocks()).for_each(|(ours, theirs)| ours.move_toward(theirs, tau));
+    }
+
+    /// The mean size of the noise on a weight, which is NaN without noisy layers.
+    pub(crate) fn mean_sigma(&self) -> f32 {
+        let (mut sum, mut count) = (0.0, 0);
+        for stack in self.stacks() {
+            stack.visit_sigmas(|sigmas| {
+                sum += sigmas.iter().map(|sigma| sigma.abs()).sum::<f32>();
+                count += sigmas.len();
+            });
+        }
+        sum / count as f32
     }
 }
 
 impl Model for QNetwork {
     fn architecture(&self) -> Architecture {
-        Architecture::QNetwork(self.network.clone())
+        Architecture::QNetwork(self.shape.clone())
     }
 
-    fn act(&self, features: Var, mask: &[bool], _: Option<&mut Rng>, actions: &mut [f32]) {
-        actions.copy_from_slice(&masked(self.q(features), mask).argmax().values());
+    fn act(&self, Acting { features, mask, rng, .. }: Acting, actions: &mut [f32]) {
+        actions.copy_from_slice(&masked(self.outputs(features, rng).q(), mask).argmax().values());
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
-        let scores = masked(self.q(features), mask);
-        let q = widened(scores).into_iter().zip(mask);
-        let q = q.map(|(q, &allowed)| if allowed { q } else { f64::NEG_INFINITY }).collect();
-        Inspection { q, value: widened(scores.max_cols()), ..Inspection::default() }
+        let outputs = self.outputs(features, None);
+        outputs.describe(Inspection::of_q(outputs.q(), mask))
     }
 }
 
 impl State for QNetwork {
     fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.part("q", &mut self.stack);
+        let last = if self.shape.dueling { "advantage" } else { "q" };
+        let parts = [
+            ("trunk", self.trunk.as_mut()),
+            ("embedding", self.embedding.as_mut()),
+            (last, Some(&mut self.last)),
+            ("value", self.value.as_mut()),
+            ("prior", self.prior.as_mut()),
+        ];
+        for (name, stack) in parts {
+            stack.into_iter().for_each(|stack| visitor.part(name, stack));
+        }
     }
 }

@@ -6,7 +6,7 @@ use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
 
 use super::distribution::LN_SQRT_TAU;
-use super::{Architecture, Encoder, Inspection, Model, Network, widened};
+use super::{Acting, Architecture, Encoder, Inspection, Model, Network, log_ent_coef, widened};
 use crate::state::{State, Visitor};
 
 /// The networks of SAC, for bounded continuous actions.
@@ -30,7 +30,7 @@ impl SoftActorCritic {
             network: network.clone(),
             actor: network.stack(inputs, 2 * actions, Init::Uniform, rng),
             critics: [(); 2].map(|()| network.stack(inputs + actions, 1, Init::Uniform, rng)),
-            log_ent_coef: Block::filled("log_ent_coef", 1, 1, ent_coef.ln()),
+            log_ent_coef: log_ent_coef(ent_coef),
         }
     }
 
@@ -60,7 +60,7 @@ impl Model for SoftActorCritic {
         Architecture::SoftActorCritic(self.network.clone())
     }
 
-    fn act(&self, features: Var, _: &[bool], rng: Option<&mut Rng>, actions: &mut [f32]) {
+    fn act(&self, Acting { features, rng, .. }: Acting, actions: &mut [f32]) {
         let (mean, log_std) = self.mean_and_log_std(features);
         let [rows, cols] = mean.shape();
         let u = rng.map_or(mean, |rng| {
@@ -79,7 +79,7 @@ impl Model for SoftActorCritic {
             value: widened(q1.min(q2)),
             mean: widened(action),
             std: widened(log_std.exp()),
-            probs: Vec::new(),
+            ..Inspection::default()
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Policy;
 use crate::Result;
-use crate::model::{Architecture, Encoder};
+use crate::model::Architecture;
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
 
@@ -25,6 +25,8 @@ pub(crate) struct About {
     pub(crate) architecture: Architecture,
     pub(crate) normalize_obs: bool,
     pub(crate) normalize_reward: bool,
+    /// What rewards were multiplied by, before they were normalised.
+    pub(crate) reward_scale: f64,
     /// The share of exploring actions that are uniformly random.
     pub(crate) epsilon: f64,
     /// Whether training met an action that was not allowed.
@@ -74,11 +76,7 @@ impl Policy {
     pub(crate) fn read(file: &TensorFile) -> Result<Self> {
         let about: About = file.value("policy")?;
         let layout = Layout::new(about.spaces.clone()).map_err(|error| file.error(error))?;
-        let (network, action) = (about.architecture.network(), layout.action());
-        let weights =
-            network.weights(Encoder::width(&layout), action.mask_size().max(action.size()));
-        let fits = !network.net_arch.contains(&0) && 4.0 * weights <= file.data_len() as f64;
-        let model = fits.then(|| about.architecture.build(&layout)).flatten();
+        let model = about.architecture.build(&layout, file.data_len() as u64 / 4);
         let model = model.ok_or_else(|| file.error("its networks do not fit its description"))?;
         let mut policy = Self::new(about, layout, model);
         file.restore(&mut Stored(&mut policy))?;

@@ -8,11 +8,14 @@ use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spac
 use kestrel_nn::Tape;
 pub use parameters::Parameter;
 
-use crate::model::{Encoder, Inspection, Model};
+use crate::model::{Acting, Encoder, Inspection, Model};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
 /// the environment's own units, and allocates nothing to act.
+///
+/// Some policies carry a state through an episode, such as the option that they follow. Call
+/// [`Policy::reset`] when one begins.
 pub struct Policy {
     pub(crate) about: About,
     pub(crate) layout: Layout,
@@ -23,6 +26,8 @@ pub struct Policy {
     /// For the caller's samples alone, so that they leave training as it would have been.
     pub(crate) rng: Rng,
     observations: Observations,
+    /// A row for each of the caller's latest observations.
+    state: Vec<f32>,
     actions: Vec<f32>,
     decoded: Vec<f64>,
 }
@@ -35,16 +40,19 @@ impl Policy {
             tape: Tape::default(),
             rng: Rng::stream(0, "predict"),
             observations: Observations::new(layout.shape(), 1),
+            state: Vec::new(),
             actions: Vec::new(),
             decoded: Vec::new(),
             about,
             layout,
             model,
         };
-        // The longest path, a masked sample, grows every buffer to its size.
+        // The longest paths, which are the masked ones, grow every buffer to its size.
         policy.observations.mask.iter_mut().take(1).for_each(|allowed| *allowed = false);
         let epsilon = std::mem::take(&mut policy.about.epsilon);
         policy.decide(false);
+        policy.decide(true);
+        policy.reset();
         policy.about.epsilon = epsilon;
         policy
     }
@@ -67,6 +75,32 @@ impl Policy {
         Ok(&self.decoded)
     }
 
+    /// Forgets the episodes under way, so that the next observations open new ones.
+    pub fn reset(&mut self) {
+        self.state.fill(0.0);
+    }
+
+    /// What it carries from one step to the next for a batch of `rows`: an equal share of numbers
+    /// for each, which are zeros at an episode's start. A batch of another size starts afresh.
+    pub fn state(&mut self, rows: usize) -> &mut [f32] {
+        if self.state.len() != rows * self.state_size() {
+            self.state.clear();
+            self.state.resize(rows * self.state_size(), 0.0);
+        }
+        &mut self.state
+    }
+
+    /// Whether the state has a bearing on such actions.
+    #[doc(hidden)]
+    pub fn needs_state(&self, deterministic: bool) -> bool {
+        self.state_size() > 0 && (self.model.remembers() || !deterministic)
+    }
+
+    #[inline]
+    pub(crate) fn state_size(&self) -> usize {
+        self.model.state_size()
+    }
+
     /// Restarts the random stream of [`Policy::predict_batch`].
     pub fn seed(&mut self, seed: u64) {
         self.rng = Rng::stream(seed, "predict");
@@ -78,8 +112,8 @@ impl Policy {
         let features =
             self.encoder.encode(self.tape.cleared(), &self.observations, 0..obs.len(), true);
         let mut seen = self.model.inspect(features, &self.observations.mask);
-        let scale = self.reward_scale();
-        seen.q.iter_mut().chain(&mut seen.value).for_each(|value| *value *= scale);
+        let scale = self.reward_scale() / self.about.reward_scale;
+        seen.returns_mut().for_each(|value| *value *= scale);
         let scales: Vec<_> = self.layout.action().scales().collect();
         let pairs = seen.mean.iter_mut().zip(&mut seen.std);
         for ((mean, std), (centre, radius)) in pairs.zip(scales.iter().cycle()) {
@@ -94,7 +128,7 @@ impl Policy {
         self.about.masked && !self.layout.holds_mask()
     }
 
-    /// What rewards were divided by.
+    /// What the normaliser divides rewards by.
     pub(crate) fn reward_scale(&self) -> f64 {
         self.rewards.as_ref().map_or(1.0, RewardNormalizer::scale)
     }
@@ -111,28 +145,33 @@ impl Policy {
     }
 
     fn decide(&mut self, deterministic: bool) {
+        self.state(self.observations.rows());
         let observations = std::mem::take(&mut self.observations);
+        let mut state = std::mem::take(&mut self.state);
         let (mut actions, mut rng) = (std::mem::take(&mut self.actions), self.rng.clone());
         actions.resize(observations.rows() * self.layout.action().size(), 0.0);
-        self.act(&observations, (!deterministic).then_some(&mut rng), &mut actions);
+        self.act(&observations, (!deterministic).then_some(&mut rng), &mut state, &mut actions);
         self.decoded.resize(actions.len(), 0.0);
         self.layout.action().decode(&actions, &mut self.decoded);
-        (self.observations, self.actions, self.rng) = (observations, actions, rng);
+        (self.observations, self.state, self.actions, self.rng) =
+            (observations, state, actions, rng);
     }
 
-    /// Writes the agent's action for each raw observation. With an `rng` it explores: it samples,
-    /// and each row is uniformly random with probability epsilon.
+    /// Writes the agent's action for each raw observation, and moves its `state` on. With an `rng`
+    /// it explores: it samples, and each row is uniformly random with probability epsilon.
     #[inline]
     pub(crate) fn act(
         &mut self,
         obs: &Observations,
         mut rng: Option<&mut Rng>,
+        state: &mut [f32],
         actions: &mut [f32],
     ) {
         let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
-        if epsilon < 1.0 {
+        if epsilon < 1.0 || self.model.remembers() {
             let features = self.encoder.encode(self.tape.cleared(), obs, 0..obs.rows(), true);
-            self.model.act(features, &obs.mask, rng.as_deref_mut(), actions);
+            self.model
+                .act(Acting { features, mask: &obs.mask, rng: rng.as_deref_mut(), state }, actions);
         }
         if let Some(rng) = rng.filter(|_| epsilon > 0.0) {
             let layout = self.layout.action();

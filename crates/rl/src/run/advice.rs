@@ -6,16 +6,19 @@ use crate::algo::Data;
 impl Agent {
     /// Advice that has come up since the last call, such as that a run was too short to update.
     pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.core.log.warnings).into_iter().for_each(|text| self.warn(text));
+        self.told.extend_from_slice(&self.warnings);
         std::mem::take(&mut self.warnings)
     }
 
     pub(super) fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
+        if !self.warnings.contains(&warning) && !self.told.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
     pub(super) fn warn_before(&mut self, target: u64) {
+        self.told.clear();
         let (core, clock) = (&self.core, self.core.books.clock);
         let saves = core.settings.is_chosen("checkpoint_every") && core.run.checkpoint_every > 0;
         let is_planned = self.ledger.is_planned || core.settings.is_chosen("schedule_steps");

@@ -65,6 +65,8 @@ pub struct Agent {
     /// Whether loading lost the episodes that were under way, and that is yet to be told.
     pub(super) restarts: bool,
     pub(super) warnings: Vec<String>,
+    /// Those that have been taken since `learn` last began, and are not given again.
+    pub(super) told: Vec<String>,
     /// The latest actions, in the environment's units.
     pub(super) actions: Vec<f64>,
 }
@@ -73,6 +75,7 @@ impl Agent {
     /// A new agent, from a typed config such as [`crate::Ppo`] or from [`Settings`].
     pub fn new(config: impl Into<Settings>, envs: impl Into<Envs>) -> Result<Self> {
         let mut settings = config.into();
+        settings.follow_reward_units()?;
         let (factory, envs, layout) = match envs.into() {
             Envs(Source::Spaces(spaces)) => {
                 envs::adapt(&mut settings, None)?;
@@ -133,6 +136,7 @@ impl Agent {
             origin: None,
             restarts: false,
             warnings: Vec::new(),
+            told: Vec::new(),
             actions: Vec::new(),
         })
     }
@@ -150,7 +154,7 @@ impl Agent {
             let (theirs, ours) = (policy.algorithm(), settings.algorithm());
             return Err(invalid!("the weights are from {theirs}, not {ours}; use {theirs}"));
         }
-        for key in ["net_arch", "activation", "normalize_obs", "normalize_reward"] {
+        for key in &settings.fixed_by_weights() {
             let Some(stored) = policy.about.settings.get(key) else { continue };
             if settings.is_chosen(key) && settings.get(key) != Some(stored) {
                 return Err(invalid!("{key} is {stored} for these weights; leave it out"));

@@ -4,9 +4,10 @@ use kestrel_env::{Layout, Observations, Rng, Step};
 use kestrel_nn::Tape;
 use serde::{Deserialize, Serialize};
 
+use super::carried::Carried;
 use super::memory;
 use crate::algo::{Clock, Data, Log, Run, Trainer, Update};
-use crate::data::{Experience, Scratch, Store};
+use crate::data::{Drawing, Experience, Scratch, Store};
 use crate::policy::About;
 use crate::settings::Settings;
 use crate::state::{State, Visitor};
@@ -39,6 +40,7 @@ pub(super) struct Books {
     pub(super) index: usize,
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
+    pub(super) carried: Carried,
     acting: Rng,
     learning: Rng,
 }
@@ -57,6 +59,8 @@ pub(super) struct Core {
     tape: Tape,
     /// A step's `obs` and `next_obs`, as the policy sees them.
     seen: [Observations; 2],
+    /// Its rewards, as they are learned from.
+    rewards: Vec<f64>,
 }
 
 impl Core {
@@ -65,8 +69,8 @@ impl Core {
         memory::check(&settings, &run, trainer.data(), &layout)?;
         let model = trainer.build(&layout, &mut Rng::stream(run.seed, "weights"));
         let store = match trainer.data() {
-            Data::Replay(replay) => Store::new(&layout, replay.buffer_size, true),
-            Data::Rollout { n_steps, .. } => Store::new(&layout, (n_steps + 1) * run.n_envs, false),
+            Data::Replay(replay) => Store::replay(&layout, replay.buffer_size, replay.prioritized),
+            Data::Rollout { n_steps, .. } => Store::rollout(&layout, (n_steps + 1) * run.n_envs),
         };
         let about = About {
             algo: settings.algorithm().to_owned(),
@@ -76,6 +80,7 @@ impl Core {
             architecture: model.architecture(),
             normalize_obs: run.normalize_obs,
             normalize_reward: run.normalize_reward,
+            reward_scale: run.reward_scale,
             epsilon: 0.0,
             masked: false,
             eval_return: None,
@@ -88,17 +93,18 @@ impl Core {
             due: 0,
             index: 0,
             is_pretrained: false,
+            carried: Carried::default(),
             acting: Rng::stream(run.seed, "acting"),
             learning: Rng::stream(run.seed, "learning"),
         };
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let mut core = Self {
-            tape: Tape::with_threads(run.threads.unwrap_or_else(cores)),
+            tape: Tape::with_threads(run.thread_count()),
             policy: Policy::new(about, layout, model),
             log: Log::default(),
             has_diverged: false,
             scratch: Scratch::default(),
             seen: Default::default(),
+            rewards: Vec::new(),
             settings,
             run,
             trainer,
@@ -168,12 +174,14 @@ impl Core {
     /// Writes an exploring action for each row.
     #[inline]
     pub(super) fn act(&mut self, obs: &Observations, actions: &mut [f32]) {
-        self.policy.act(obs, Some(&mut self.books.acting), actions);
+        let state = self.books.carried.propose(obs.rows(), self.policy.state_size());
+        self.policy.act(obs, Some(&mut self.books.acting), state, actions);
     }
 
     /// Takes in one step of the environments, and notes the updates that it makes due.
     pub(super) fn record(&mut self, step: &Step) {
         self.keep(step, 0);
+        self.books.carried.commit(step, self.policy.state_size());
         let transitions = step.transitions().count() as u64;
         self.books.clock.steps += transitions;
         self.books.vector_steps += u64::from(transitions > 0);
@@ -208,8 +216,10 @@ impl Core {
 
     fn keep(&mut self, step: &Step, first_env: usize) {
         let Policy { encoder, rewards, about, .. } = &mut self.policy;
+        self.rewards.clear();
+        self.rewards.extend(step.reward.iter().map(|&reward| self.run.transformed(reward)));
         if let Some(rewards) = rewards {
-            rewards.update(step, first_env, self.run.gamma);
+            rewards.update(step, &self.rewards, first_env, self.run.gamma);
         }
         let mut stored = [&step.obs, &step.next_obs];
         match &mut encoder.normalizer {
@@ -225,7 +235,7 @@ impl Core {
             }
             None => {}
         }
-        self.store.push(step, stored, first_env);
+        self.store.push(step, stored, &self.rewards, first_env);
         about.masked |= self.store.is_masked();
     }
 
@@ -239,13 +249,17 @@ impl Core {
         // A rollout is learned at the rates of its first step, so that the last one counts too.
         let rollout = if self.store.is_replay() { 0 } else { self.store.len() as u64 };
         let clock = Clock { steps: books.clock.steps.saturating_sub(rollout), ..books.clock };
+        let plain = Drawing::plain(self.run.gamma as f32, policy.reward_scale().recip() as f32);
+        let drawing = match self.trainer.data() {
+            Data::Replay(replay) => replay.drawing(plain, &clock),
+            Data::Rollout { .. } => plain,
+        };
         let update = Update {
             experience: Experience {
-                store: &self.store,
+                store: &mut self.store,
                 encoder: &policy.encoder,
                 scratch: &mut self.scratch,
-                gamma: self.run.gamma as f32,
-                reward_factor: policy.reward_scale().recip() as f32,
+                drawing,
             },
             tape: &mut self.tape,
             rng: &mut books.learning,
@@ -259,6 +273,14 @@ impl Core {
             step: books.clock.steps,
             cause: cause.to_string(),
         })?;
+        if std::mem::take(&mut self.scratch.awaits_priorities) {
+            let name = self.settings.algorithm();
+            return Err(invalid!("{name} gives replay no priorities; set prioritized to false"));
+        }
+        let weights = &self.scratch.weights;
+        if log.detailed && !weights.is_empty() {
+            log.add("train/replay_weight", weights.iter().sum::<f32>() / weights.len() as f32);
+        }
         books.clock.updates += 1;
         books.due -= 1;
         if !self.store.is_replay() {

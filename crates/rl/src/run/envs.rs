@@ -127,6 +127,7 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     }
     // A rollout keeps the size that the other settings were tuned for.
     let n_steps = settings.get("n_steps").and_then(|n_steps| n_steps.as_u64());
+    let n_steps = n_steps.filter(|_| settings.get("buffer_size").is_none());
     if let Some(n_steps) = n_steps.filter(|_| count < wanted && !settings.is_chosen("n_steps")) {
         settings.resolve("n_steps", n_steps * wanted as u64 / count as u64);
     }
@@ -167,26 +168,38 @@ impl Factory for &'static Task {
     }
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
-        let (name, mut limit) = (self.name, self.max_episode_steps);
+        let mut limit = self.max_episode_steps;
+        let mut values: Vec<_> = self.parameters.iter().map(|own| own.default).collect();
         for (key, value) in &run.env_kwargs {
+            if let Some(index) = self.parameters.iter().position(|own| own.name == key) {
+                let range = &self.parameters[index].range;
+                values[index] = value.as_u64().filter(|x| range.contains(x)).ok_or_else(|| {
+                    let (low, high) = (range.start(), range.end());
+                    invalid!("{key} is {value}; use a whole number from {low} to {high}")
+                })?;
+                continue;
+            }
             limit = match (key.as_str(), value.as_i64()) {
                 ("max_episode_steps", Some(-1)) => u64::MAX,
                 ("max_episode_steps", Some(steps @ 1..)) => steps as u64,
                 ("max_episode_steps", _) => {
                     return Err(invalid!("{key} is {value}; use a whole number from 1, or -1"));
                 }
-                _ => {
-                    return Err(invalid!(
-                        "the built-in {name} takes max_episode_steps, but not {key:?}; \
-                         gym:{name} is Gymnasium's version, which takes its own arguments"
-                    ));
-                }
+                _ => return Err(unknown_keyword(self, key)),
             };
         }
-        serial(purpose, run, || Task::make(self, limit))
+        serial(purpose, run, || self.make_with(limit, &values))
     }
 
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
         vec![NO_WORKERS]
     }
+}
+
+fn unknown_keyword(task: &Task, key: &str) -> crate::Error {
+    let (name, own) = (task.name, task.parameters.iter().map(|own| own.name));
+    let known = own.chain(["max_episode_steps"]).collect::<Vec<_>>().join(", ");
+    let other = format!("; gym:{name} is Gymnasium's version, which takes its own arguments");
+    let other = if task.is_in_gymnasium { &other } else { "" };
+    invalid!("the built-in {name} takes {known}, but not {key:?}{other}")
 }

@@ -9,7 +9,7 @@ use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
 use super::{Envs, Purpose};
 use crate::algo::Run;
 use crate::policy::About;
-use crate::{EnvResult, Error, Policy, Result, error::invalid};
+use crate::{EnvResult, Error, Policy, Result, Settings, error::invalid};
 
 /// How often long work looks up, to show progress and notice an interrupt.
 pub(super) const TICK: Duration = Duration::from_millis(50);
@@ -74,7 +74,7 @@ impl Policy {
     /// The settings of its run that an evaluation needs.
     #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
-        let mut settings = crate::Settings::from(crate::Ppo::default());
+        let mut settings = Settings::of_run();
         for key in About::TRIAL {
             if let Some(value) = self.about.settings.get(key) {
                 settings.set(key, value.clone())?;
@@ -155,8 +155,12 @@ impl Trial {
         poll: Poll,
     ) -> Result<Evaluation> {
         let step = Step::new(&policy.layout, envs.count(), &[]);
+        let size = policy.state_size();
+        let mut state = vec![0.0; envs.count() * size];
         self.run(envs, step, poll, |step, actions| {
-            policy.act(&step.upcoming, None, &mut step.action);
+            let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
+            starting.for_each(|row| state[row * size..][..size].fill(0.0));
+            policy.act(&step.upcoming, None, &mut state, &mut step.action);
             policy.layout.action().decode(&step.action, actions);
             Ok(())
         })

@@ -190,6 +190,7 @@ impl Agent {
         let fault = |error| Error::running(error, format_args!("at step {steps}"));
         // Should an environment fail, nobody knows its state.
         if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
+            core.books.carried.forget();
             envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
         }
         step.begin();

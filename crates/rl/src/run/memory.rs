@@ -36,11 +36,26 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))
         }
     };
-    let (inputs, outputs) = (Encoder::width(layout), layout.action().mask_size().max(1));
-    let (weights, units) = Network::deserialize(&settings.values).map_or((0.0, 0.0), |network| {
-        (network.weights(inputs, outputs), network.net_arch.iter().map(|&n| n as f64).sum())
-    });
-    let activations = batch * (units + (inputs + outputs) as f64);
+    let most = |keys: &[&str]| {
+        keys.iter().filter_map(|key| settings.get(key)?.as_f64()).fold(1.0, f64::max)
+    };
+    let networks = most(&["n_heads", "n_targets"]);
+    let embedding: Vec<usize> =
+        settings.get("embedding_arch").map_or(Ok(Vec::new()), Vec::deserialize).unwrap_or_default();
+    let (outputs, passes) = match settings.get("n_cosines") {
+        Some(_) => (1.0, most(&["n_quantiles", "n_target_quantiles", "n_acting_quantiles"])),
+        None => (most(&["n_atoms", "n_quantiles"]), 1.0),
+    };
+    let inputs = Encoder::width(layout);
+    let outputs = layout.action().mask_size().max(1) * outputs as usize;
+    let (weights, units) =
+        Network::deserialize(&settings.values).map_or((0.0, 0.0), |mut network| {
+            network.net_arch.extend(embedding);
+            let units =
+                network.net_arch.iter().map(|&n| n as f64).sum::<f64>() + most(&["n_cosines"]);
+            (networks * network.weights(inputs, outputs).unwrap_or(0.0), networks * units)
+        });
+    let activations = batch * (inputs as f64 + passes * (units + outputs as f64));
     let needs = [
         (stored_key, stored * Store::bytes_a_transition(layout)),
         ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),

@@ -3,6 +3,7 @@
 mod advice;
 mod agent;
 mod best;
+mod carried;
 mod checkpoint;
 mod core;
 mod envs;

@@ -74,6 +74,9 @@ impl Agent {
     /// [`Agent::act`] for up to `n_envs` environments, one action after another.
     pub fn act_batch(&mut self, obs: &[Observation]) -> Result<&[f64]> {
         self.check_rows(obs.len())?;
+        if self.ledger.driver != Driver::Caller {
+            self.core.books.carried.forget();
+        }
         let (layout, offered) = (&self.core.policy.layout, &mut self.ledger.offered);
         if offered.obs.shape() != layout.shape() {
             offered.obs = Observations::new(layout.shape(), 0);
@@ -130,6 +133,14 @@ impl Agent {
             if ours.iter().zip(transition.action).all(|(a, b)| (a - b).abs() <= 1e-6 * a.abs()) {
                 step.action[range.clone()].copy_from_slice(&offered.samples[range]);
             }
+        }
+        // The policy's state moves on with every step, also one that it was not asked about.
+        if offered.samples.len() < transitions.len() * size && core.policy.state_size() > 0 {
+            if ledger.driver != Driver::Caller {
+                core.books.carried.forget();
+            }
+            offered.samples.resize(step.action.len(), 0.0);
+            core.act(&step.obs, &mut offered.samples);
         }
         offered.samples.clear();
         std::mem::swap(step, &mut ledger.step);

@@ -85,6 +85,12 @@ impl Settings {
         Self { entry, described, base: values.clone(), values, given: Vec::new(), preset: None }
     }
 
+    /// For checking the keys of [`Run`], where there is no algorithm.
+    #[doc(hidden)]
+    pub fn of_run() -> Self {
+        crate::Ppo::default().into()
+    }
+
     /// The algorithm's name.
     pub fn algorithm(&self) -> &'static str {
         self.entry.name
@@ -191,6 +197,37 @@ impl Settings {
         self.base[key] = self.values[key].clone();
     }
 
+    /// Turns `normalize_reward` off where it would undo a setting that is in the units of reward.
+    #[doc(hidden)]
+    pub fn follow_reward_units(&mut self) -> Result<()> {
+        let is_scaled =
+            self.values["reward_scale"] != 1.0 && self.values["reward_transform"] == "none";
+        let bound =
+            ["v_min", "v_max"].into_iter().find(|key| self.get(key).is_some_and(Value::is_number));
+        match bound.or(is_scaled.then_some("reward_scale")) {
+            Some(key)
+                if self.values["normalize_reward"] == true
+                    && self.is_chosen("normalize_reward") =>
+            {
+                Err(invalid!(
+                    "{key} is in the units of reward, which normalize_reward changes; set \
+                     normalize_reward to false, or leave {key} out"
+                ))
+            }
+            Some(_) => {
+                self.resolve("normalize_reward", false);
+                Ok(())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The keys whose values trained weights depend on.
+    pub(crate) fn fixed_by_weights(&self) -> Vec<String> {
+        let fixed = self.described.iter().filter(|setting| setting.fixed == Fixed::ByWeights);
+        fixed.map(|setting| setting.name.clone()).collect()
+    }
+
     /// Refuses `key` if it has been changed, although it has no effect for this `reason`.
     pub(crate) fn refuse_unused(&self, key: &str, reason: &str) -> Result<()> {
         let is_default =
@@ -206,7 +243,8 @@ impl Settings {
         let changed = |s: &&Setting| s.fixed >= limit && self.get(&s.name) != before.get(&s.name);
         self.described.iter().find(changed).map_or(Ok(()), |Setting { name, fixed, .. }| {
             let remedy = match fixed {
-                Fixed::Always => "start a new agent, from this one's weights if they fit",
+                Fixed::ByWeights => "start a new agent",
+                Fixed::Always => "start a new agent from this one's weights",
                 _ => "save the agent, and give it when loading",
             };
             Err(invalid!(
@@ -226,11 +264,12 @@ impl Settings {
                 "{name} needs the action space {}, but this one is {}; use {}",
                 self.entry.actions,
                 layout.spaces().action,
-                fitting.join(" or ")
+                names::one_of(&fitting)
             ));
         }
         let mut trainer = (self.entry.trainer)();
         self.configure(&mut *trainer)?;
+        trainer.check().map_err(|conflict| invalid!("{conflict}"))?;
         trainer.unused(action).iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
         Ok(trainer)
     }
@@ -252,9 +291,20 @@ impl Settings {
     }
 
     fn presets(&self) -> Result<toml::Table> {
-        self.entry
-            .presets
-            .parse()
-            .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))
+        let mut all = toml::Table::new();
+        for layer in self.entry.presets {
+            let layer: toml::Table = layer
+                .parse()
+                .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))?;
+            for (name, preset) in layer {
+                match (all.get_mut(&name), preset) {
+                    (Some(toml::Value::Table(under)), toml::Value::Table(over)) => {
+                        under.extend(over)
+                    }
+                    (_, preset) => _ = all.insert(name, preset),
+                }
+            }
+        }
+        Ok(all)
     }
 }

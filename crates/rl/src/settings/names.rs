@@ -29,6 +29,14 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     folded(a).eq(folded(b))
 }
 
+/// `a, b or c`
+pub(super) fn one_of(names: &[&str]) -> String {
+    match names {
+        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// Advice on an unknown name: the closest of `valid`, and all of them if they are few.
 pub fn nearest<'a>(unknown: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let (valid, unknown): (Vec<_>, String) =

@@ -47,6 +47,8 @@ pub(crate) enum Fixed {
     /// It can when a checkpoint is loaded.
     WhileRunning,
     Always,
+    /// Not even for a new agent that starts from the same weights.
+    ByWeights,
 }
 
 impl Setting {
@@ -72,8 +74,9 @@ pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Set
             min: ranged["minimum"].as_f64(),
             above: ranged["exclusiveMinimum"].as_f64(),
             max: ranged["maximum"].as_f64(),
-            fixed: match schema["fixed"] {
+            fixed: match &schema["fixed"] {
                 Value::Null => Fixed::Never,
+                Value::String(how) if how == "by the weights" => Fixed::ByWeights,
                 Value::String(_) => Fixed::WhileRunning,
                 _ => Fixed::Always,
             },

@@ -10,7 +10,10 @@ use kestrel_nn::{NonFinite, Optimizer, Stack, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{Actions, Algorithm, Data, Optimization, Replay, Run, Update};
+use crate::algo::{
+    Actions, Algorithm, Data, Optimization, Replay, Run, Temperature, Unused, Update, presets,
+    unused_if,
+};
 use crate::maths::losses::td_target;
 use crate::model::{Activation, Model, Network, SoftActorCritic};
 use crate::state::{State, Visitor};
@@ -20,12 +23,9 @@ use crate::state::{State, Visitor};
 #[schemars(title = "SAC")]
 #[non_exhaustive]
 pub struct Sac {
-    /// The temperature alpha, which weighs entropy against reward. Auto learns it.
-    #[schemars(range(min = 0), extend("null" = "auto"))]
-    pub ent_coef: Option<f64>,
-    /// Where a learned temperature starts.
-    #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = true))]
-    pub ent_coef_init: f64,
+    /// How entropy is weighed against reward.
+    #[serde(flatten)]
+    pub temperature: Temperature,
     /// The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     /// Auto is minus the number of actions.
     #[schemars(extend("null" = "auto"))]
@@ -61,8 +61,7 @@ pub struct Sac {
 impl Default for Sac {
     fn default() -> Self {
         Self {
-            ent_coef: None,
-            ent_coef_init: 0.03,
+            temperature: Temperature::default(),
             target_entropy: None,
             tau: 0.005,
             target_update_interval: 1,
@@ -88,7 +87,7 @@ impl Algorithm for Sac {
     const NAME: &str = "sac";
     const ABOUT: &str = "Soft actor-critic: continuous control from few steps";
     const ACTIONS: Actions = Actions::Continuous;
-    const PRESETS: &str = include_str!("../../../presets/sac.toml");
+    const PRESETS: &[&str] = presets!("sac");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
@@ -96,7 +95,7 @@ impl Algorithm for Sac {
     }
 
     fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        let model = SoftActorCritic::new(&self.network, layout, self.ent_coef_init as f32, rng);
+        let model = SoftActorCritic::new(&self.network, layout, self.temperature.start(), rng);
         let learner = Learner {
             targets: model.critics.each_ref().map(Stack::duplicate),
             actor_optimizer: self.optimization.optimizer([model.actor.block()]),
@@ -116,15 +115,15 @@ impl Algorithm for Sac {
         let [rows, actions] = action.shape();
         let mut noise =
             || tape.constant_with(rows, actions, |z| z.fill_with(|| rng.normal() as f32));
-        let learned_alpha = tape.parameter(&model.log_ent_coef).exp();
-        let alpha = self.ent_coef.map_or(learned_alpha.item(), |fixed| fixed as f32);
+        let alpha = self.temperature.current(&model.log_ent_coef, tape, &clock);
 
         let (next_action, next_log_prob) = model.sample(next_features, noise());
         let next_value =
             min_q(&learner.targets, next_features, next_action) - alpha * next_log_prob;
         let y = td_target(batch.reward(tape), batch.discount(tape), next_value);
         let [q1, q2] = Stack::forward_each(&model.critics, features.concat(action));
-        let critic_loss = 0.5 * ((y - q1).square() + (y - q2).square()).mean();
+        let critic_loss = 0.5 * batch.weighted_mean((y - q1).square() + (y - q2).square());
+        let error = 0.5 * ((y - q1).abs() + (y - q2).abs());
         let critic_rate = self.optimization.rate(self.critic_learning_rate, &clock);
         log.stepped(
             "train/critic_",
@@ -140,13 +139,14 @@ impl Algorithm for Sac {
         );
 
         let entropy = -log_prob.mean().item();
-        if self.ent_coef.is_none() {
+        if self.temperature.is_learned() {
             let target_entropy = self.target_entropy.unwrap_or(-(actions as f64)) as f32;
-            let loss = learned_alpha * (entropy - target_entropy);
+            let loss = tape.parameter(&model.log_ent_coef).exp() * (entropy - target_entropy);
             let rate = self.optimization.rate(None, &clock);
             log.stepped("train/ent_coef_", learner.ent_coef_optimizer.minimize(loss, rate, clip)?);
         }
 
+        experience.reprioritize(error);
         if (clock.updates + 1).is_multiple_of(self.target_update_interval) {
             learner.move_targets(self.tau as f32);
         }
@@ -155,7 +155,7 @@ impl Algorithm for Sac {
             log.add("train/entropy", entropy);
             log.add("train/actor_learning_rate", actor_rate);
             log.add("train/critic_learning_rate", critic_rate);
-            log.add("train/td_error", 0.5 * ((y - q1).abs() + (y - q2).abs()).mean().item());
+            log.add("train/td_error", error.mean().item());
             log.spread("train/q_", q1.min(q2));
         }
         Ok(())
@@ -165,16 +165,15 @@ impl Algorithm for Sac {
         learner.move_targets(1.0);
     }
 
-    fn unused(&self, _: &ActionLayout) -> Vec<(&'static str, &'static str)> {
-        let mut unused = Vec::new();
-        if self.ent_coef.is_some() {
-            unused
-                .extend(["ent_coef_init", "target_entropy"].map(|key| (key, "ent_coef is fixed")));
-            if self.actor_learning_rate.and(self.critic_learning_rate).is_some() {
-                unused.push(("learning_rate", "the actor and the critics have rates of their own"));
-            }
-        }
-        unused
+    fn unused(&self, _: &ActionLayout) -> Unused {
+        let has_own_rates = self.actor_learning_rate.and(self.critic_learning_rate).is_some();
+        let is_idle = has_own_rates && !self.temperature.is_learned();
+        let rate = unused_if(
+            is_idle,
+            &["learning_rate"],
+            "the actor and the critics have rates of their own",
+        );
+        [self.temperature.unused("target_entropy"), rate].concat()
     }
 }
 

@@ -2,25 +2,29 @@
 //!
 //! y = r + discount * max_b Q_target(s', b)
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{Layout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Exploration;
-use super::learner::{QLearner, QSettings};
-use crate::algo::{Actions, Algorithm, Clock, Data, Run, Update};
-use crate::maths::losses::td_target;
-use crate::model::{Model, masked};
+use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss, settings};
+use crate::algo::{Data, Replay, Run, presets};
+use crate::model::{Head, Model};
 
 /// The settings of DQN.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "DQN")]
 #[non_exhaustive]
 pub struct Dqn {
+    /// Its target and its loss.
+    #[serde(flatten)]
+    pub td: TdLoss,
     /// What every Q-learner has.
     #[serde(flatten)]
     pub q: QSettings,
+    /// What is learned from, and when.
+    #[serde(flatten)]
+    pub replay: Replay,
     /// How it explores.
     #[serde(flatten)]
     pub exploration: Exploration,
@@ -29,39 +33,35 @@ pub struct Dqn {
     pub run: Run,
 }
 
-impl Algorithm for Dqn {
+impl Default for Dqn {
+    fn default() -> Self {
+        let (td, q, exploration, run) = Default::default();
+        Self { td, q, replay: settings::replay(), exploration, run }
+    }
+}
+
+impl QRule for Dqn {
     const NAME: &str = "dqn";
     const ABOUT: &str = "Deep Q-network: learns action values from replayed steps";
-    const ACTIONS: Actions = Actions::Discrete;
-    const PRESETS: &str = include_str!("../../../presets/dqn.toml");
-    type Learner = QLearner;
+    const PRESETS: &[&str] = presets!("dqn");
+    type Own = ();
 
-    fn data(&self) -> Data<'_> {
-        Data::Replay(&self.q.replay)
+    fn parts(&self) -> Parts<'_> {
+        Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, QLearner) {
-        let learner = QLearner::new(&self.q, layout, rng);
-        (learner.online.clone(), learner)
+    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        Networks::one(self.q.network(Head::Values, layout, rng), ())
     }
 
-    fn update(&self, learner: &mut QLearner, update: Update) -> Result<(), NonFinite> {
-        learner.update(&self.q, update, |networks, batch, next_features| {
-            let tape = next_features.tape();
-            let next_q = masked(networks.target.q(next_features), batch.next_mask());
-            td_target(batch.reward(tape), batch.discount(tape), next_q.max_cols())
-        })
-    }
-
-    fn epsilon(&self, clock: &Clock) -> Option<f64> {
-        Some(self.exploration.epsilon(clock))
-    }
-
-    fn weights_replaced(learner: &mut QLearner) {
-        learner.copy_target();
-    }
-
-    fn unused(&self, _: &ActionLayout) -> Vec<(&'static str, &'static str)> {
-        self.exploration.unused()
+    fn loss<'t>(
+        &self,
+        networks: &Networks,
+        _: &mut (),
+        sample: &mut Sample<'t, '_>,
+    ) -> Result<Loss<'t>, NonFinite> {
+        let next_value = sample.best_next(networks, 0, self.td.double);
+        let q = sample.now(&networks.online[0]);
+        Ok(sample.regress(q, sample.target(next_value), self.td.huber_delta))
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::Clock;
+use crate::algo::{Clock, Unused, unused_if};
 use crate::maths::linear;
 
 /// How epsilon, the share of uniformly random actions, falls.
@@ -52,9 +52,26 @@ impl Exploration {
         }
     }
 
-    pub(super) fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        let unused = ("exploration_mid_steps", "exploration_mid_eps is none");
-        Vec::from_iter(self.exploration_mid_eps.is_none().then_some(unused))
+    /// No random actions at any time.
+    pub(in crate::algo) fn off() -> Self {
+        Self { exploration_initial_eps: 0.0, exploration_final_eps: 0.0, ..Self::default() }
+    }
+
+    pub(in crate::algo) fn is_off(&self) -> bool {
+        self.is_constant() && self.exploration_final_eps == 0.0
+    }
+
+    fn is_constant(&self) -> bool {
+        let last = self.exploration_final_eps;
+        self.exploration_initial_eps == last
+            && self.exploration_mid_eps.is_none_or(|mid| mid == last)
+    }
+
+    pub(in crate::algo) fn unused(&self) -> Unused {
+        let has_no_mid = self.exploration_mid_eps.is_none();
+        let mid = unused_if(has_no_mid, &["exploration_mid_steps"], "exploration_mid_eps is none");
+        [mid, unused_if(self.is_off(), &["exploration_fraction"], "epsilon is 0 throughout")]
+            .concat()
     }
 }
 

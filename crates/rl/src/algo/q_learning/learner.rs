@@ -1,118 +1,173 @@
-//! What the family shares: sampling, the optimiser's step, target copies and logs.
+//! What the family shares: sampling, replay weights, the optimiser's step and target copies.
 
-use kestrel_env::{Layout, Rng};
-use kestrel_nn::{NonFinite, Optimizer, Var};
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{NonFinite, Optimizer};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::algo::{Optimization, Replay, Update};
-use crate::data::Batch;
-use crate::maths::losses::td_loss;
-use crate::model::{Activation, Network, QNetwork};
+use super::{Exploration, Loss, QSettings, Sample};
+use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update};
+use crate::model::{Model, QNetwork};
 use crate::state::{State, Visitor};
 
-/// The settings of every Q-learner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct QSettings {
-    /// The environment steps between moves of the target network.
-    #[schemars(range(min = 1))]
-    pub target_update_interval: u64,
-    /// How far each move takes the target network. 1 is a copy.
-    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
-    pub tau: f64,
-    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
-    #[schemars(extend("exclusiveMinimum" = 0))]
-    pub huber_delta: Option<f64>,
-    /// What is learned from, and when.
-    #[serde(flatten)]
-    pub replay: Replay,
-    /// The Q-network's.
-    #[serde(flatten)]
-    pub network: Network,
-    /// How it is stepped.
-    #[serde(flatten)]
-    pub optimization: Optimization,
+/// What a paper changes: its networks and its loss. The rest of an [`Algorithm`] follows.
+pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &'static str;
+    const ABOUT: &'static str;
+    const PRESETS: &'static [&'static str];
+
+    /// Any state beside the networks and their optimiser.
+    type Own: State + Send;
+
+    fn parts(&self) -> Parts<'_>;
+
+    /// The model that acts, and the networks that learn.
+    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Self::Own);
+
+    fn loss<'t>(
+        &self,
+        networks: &Networks,
+        own: &mut Self::Own,
+        sample: &mut Sample<'t, '_>,
+    ) -> Result<Loss<'t>, NonFinite>;
+
+    /// [`Algorithm::unused`], of the paper's own settings.
+    fn own_unused(&self) -> Unused {
+        Vec::new()
+    }
+
+    /// [`Algorithm::check`]
+    fn conflict(&self) -> Option<String> {
+        None
+    }
 }
 
-impl Default for QSettings {
-    fn default() -> Self {
-        Self {
-            target_update_interval: 250,
-            tau: 1.0,
-            huber_delta: None,
-            replay: Replay { batch_size: 128, train_freq: 2, ..Replay::default() },
-            network: Network::new(&[64, 64], Activation::Relu),
-            optimization: Optimization {
-                learning_rate: 5e-4,
-                max_grad_norm: Some(10.0),
-                ..Optimization::default()
-            },
+/// The shared parts of a paper's config.
+pub struct Parts<'a>(pub &'a QSettings, pub Data<'a>, pub Option<&'a Exploration>);
+
+pub struct Networks {
+    pub(super) online: Vec<QNetwork>,
+    /// The newest copy of each online network, and then any older ones.
+    pub(super) targets: Vec<QNetwork>,
+    /// How many of them the model holds too.
+    pub(super) acting_targets: usize,
+}
+
+impl Networks {
+    /// Each network with one target copy.
+    pub(super) fn new(online: &[QNetwork]) -> Self {
+        let targets = online.iter().map(QNetwork::duplicate).collect();
+        Self { online: online.to_vec(), targets, acting_targets: 0 }
+    }
+
+    /// One network, which is also the model.
+    pub(super) fn one<Own>(network: QNetwork, own: Own) -> (QNetwork, Self, Own) {
+        let networks = Self::new(std::slice::from_ref(&network));
+        (network, networks, own)
+    }
+
+    /// Older copies make way, and the newest move towards the online networks.
+    fn move_targets(&self, tau: f32) {
+        let newer = self.targets.iter().rev().skip(self.online.len());
+        self.targets.iter().rev().zip(newer).for_each(|(old, newer)| old.move_toward(newer, 1.0));
+        self.targets
+            .iter()
+            .zip(&self.online)
+            .for_each(|(copy, online)| copy.move_toward(online, tau));
+    }
+}
+
+pub struct QLearner<Own> {
+    networks: Networks,
+    optimizer: Optimizer,
+    /// The step up to which the target networks have had their moves.
+    moved_at: u64,
+    own: Own,
+}
+
+impl<Own> QLearner<Own> {
+    /// Makes every move that has come due by `now`. The online networks have stood still since the
+    /// last update, so all but those which leave a copy behind amount to one.
+    fn move_targets(&mut self, settings: &QSettings, now: u64) {
+        let interval = settings.target_update_interval;
+        let moves =
+            (now / interval).saturating_sub(std::mem::replace(&mut self.moved_at, now) / interval);
+        if moves > 0 {
+            let apart = (self.networks.acting_targets as u64).min(moves - 1);
+            self.networks
+                .move_targets((1.0 - (1.0 - settings.tau).powf((moves - apart) as f64)) as f32);
+            (0..apart).for_each(|_| self.networks.move_targets(settings.tau as f32));
         }
     }
 }
 
-pub struct QLearner {
-    pub(super) online: QNetwork,
-    pub(super) target: QNetwork,
-    optimizer: Optimizer,
-    /// The step up to which the target network has had its moves.
-    moved_at: u64,
-}
+impl<R: QRule> Algorithm for R {
+    const NAME: &str = <R as QRule>::NAME;
+    const ABOUT: &str = <R as QRule>::ABOUT;
+    const ACTIONS: Actions = Actions::Discrete;
+    const PRESETS: &[&str] = <R as QRule>::PRESETS;
+    type Learner = QLearner<R::Own>;
 
-impl QLearner {
-    pub(super) fn new(settings: &QSettings, layout: &Layout, rng: &mut Rng) -> Self {
-        let online = QNetwork::new(&settings.network, layout, rng);
-        let optimizer = settings.optimization.optimizer([online.block()]);
-        Self { target: online.duplicate(), online, optimizer, moved_at: 0 }
+    fn data(&self) -> Data<'_> {
+        self.parts().1
     }
 
-    /// One step of Q(s, a) towards a paper's `target`, which is given the features of s'.
-    pub(super) fn update(
-        &mut self,
-        settings: &QSettings,
-        Update { mut experience, tape, rng, log, clock, .. }: Update,
-        target: impl for<'t> FnOnce(&Self, Batch, Var<'t>) -> Var<'t>,
-    ) -> Result<(), NonFinite> {
-        self.move_target(settings, clock.time());
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner) {
+        let (model, networks, own) = self.networks(layout, rng);
+        let blocks = networks.online.iter().flat_map(QNetwork::blocks);
+        let optimizer = self.parts().0.optimization.optimizer(blocks);
+        (model, QLearner { networks, optimizer, moved_at: 0, own })
+    }
 
-        let tape = tape.cleared();
-        let batch = experience.sample(settings.replay.batch_size, rng);
-        let y = target(self, batch, batch.next_features(tape));
-        let q = self.online.q(batch.features(tape)).pick(batch.action(tape));
-        let error = y - q;
-        let loss = td_loss(error, settings.huber_delta).mean();
+    fn update(&self, learner: &mut Self::Learner, update: Update) -> Result<(), NonFinite> {
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let Parts(settings, data, _) = self.parts();
+        learner.move_targets(settings, clock.time());
 
-        let rate = settings.optimization.rate(None, &clock);
-        log.stepped("train/", self.optimizer.minimize(loss, rate, settings.optimization.clip())?);
+        let batch = match data {
+            Data::Replay(replay) => experience.sample(replay.batch_size, rng),
+            Data::Rollout { .. } => experience.batch(0..experience.count() as u32),
+        };
+        let mut sample = Sample::new(batch, tape.cleared(), rng, log, clock);
+        let Loss { loss, priority } =
+            self.loss(&learner.networks, &mut learner.own, &mut sample)?;
+
+        let (rate, clip) = (settings.optimization.rate(None, &clock), settings.optimization.clip());
+        log.stepped("train/", learner.optimizer.minimize(batch.weighted_mean(loss), rate, clip)?);
+        experience.reprioritize(priority);
         if log.is_detailed() {
             log.add("train/learning_rate", rate);
-            log.add("train/td_error", error.abs().mean().item());
-            log.spread("train/q_", q);
+            log.add("train/noise_sigma", learner.networks.online[0].mean_sigma());
         }
         Ok(())
     }
 
-    /// Makes every move that has come due by `now`. The online network has stood still since the
-    /// last update, so they amount to one.
-    fn move_target(&mut self, settings: &QSettings, now: u64) {
-        let interval = settings.target_update_interval;
-        let moves = now / interval - std::mem::replace(&mut self.moved_at, now) / interval;
-        if moves > 0 {
-            let tau = 1.0 - (1.0 - settings.tau).powf(moves as f64);
-            self.target.block().move_toward(self.online.block(), tau as f32);
-        }
+    fn epsilon(&self, clock: &Clock) -> Option<f64> {
+        self.parts().2.filter(|exploration| !exploration.is_off()).map(|on| on.epsilon(clock))
     }
 
-    pub(super) fn copy_target(&mut self) {
-        self.target.block().move_toward(self.online.block(), 1.0);
+    /// Copies that act are parameters themselves. The others follow the next newer network.
+    fn weights_replaced(QLearner { networks, .. }: &mut Self::Learner) {
+        let newer = networks.online.iter().chain(&networks.targets);
+        let pairs = networks.targets.iter().zip(newer).skip(networks.acting_targets);
+        pairs.for_each(|(copy, newer)| copy.move_toward(newer, 1.0));
+    }
+
+    fn unused(&self, _: &ActionLayout) -> Unused {
+        [self.parts().2.map(Exploration::unused).unwrap_or_default(), self.own_unused()].concat()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.conflict().map_or(Ok(()), Err)
     }
 }
 
-impl State for QLearner {
+impl<Own: State> State for QLearner<Own> {
     fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.part("target", &mut self.target);
+        visitor.part("targets", &mut self.networks.targets);
         visitor.part("optimizer", &mut self.optimizer);
         visitor.value("moved_at", &mut self.moved_at);
+        self.own.visit(visitor);
     }
 }

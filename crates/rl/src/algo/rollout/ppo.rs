@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::targets::Targets;
-use crate::algo::{Actions, Algorithm, Data, Optimization, Run, Update};
+use crate::algo::{Actions, Algorithm, Data, Optimization, Run, Update, presets};
 use crate::maths::losses::clipped_surrogate;
 use crate::maths::returns::standardize;
 use crate::model::{Activation, ActorCritic, Model, Network};
@@ -105,7 +105,7 @@ impl Algorithm for Ppo {
     const NAME: &str = "ppo";
     const ABOUT: &str = "Proximal policy optimisation: robust, and the first one to try";
     const ACTIONS: Actions = Actions::Any;
-    const PRESETS: &str = include_str!("../../../presets/ppo.toml");
+    const PRESETS: &[&str] = presets!("ppo");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {

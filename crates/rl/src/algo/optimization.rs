@@ -1,4 +1,4 @@
-//! Groups of settings that several families share.
+//! The settings of optimisers.
 
 use kestrel_nn::{Block, Optimizer, Rule};
 use schemars::JsonSchema;
@@ -82,37 +82,5 @@ impl Optimization {
     /// `max_grad_norm`, as an optimiser takes it.
     pub fn clip(&self) -> Option<f32> {
         self.max_grad_norm.map(|norm| norm as f32)
-    }
-}
-
-/// A buffer of past transitions, and how often it is learned from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Replay {
-    /// The transitions that are kept.
-    #[schemars(range(min = 1, max = 2_000_000_000), extend("fixed" = true))]
-    pub buffer_size: usize,
-    /// The transitions of one update.
-    #[schemars(range(min = 1))]
-    pub batch_size: usize,
-    /// The transitions that are gathered, with uniformly random actions, before any update.
-    pub learning_starts: u64,
-    /// The steps of all environments together between rounds of updates.
-    #[schemars(range(min = 1))]
-    pub train_freq: u64,
-    /// The updates of a round.
-    #[schemars(range(min = 1, max = 1_000_000_000))]
-    pub gradient_steps: u64,
-}
-
-impl Default for Replay {
-    fn default() -> Self {
-        Self {
-            buffer_size: 1_000_000,
-            batch_size: 256,
-            learning_starts: 1000,
-            train_freq: 1,
-            gradient_steps: 1,
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! One suite over the registry.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod settings;
 
 use common::agent;
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::{REGISTRY, builtin};
 use kestrel_rl::{
-    Agent, Env, EnvResult, Envs, Observation, Outcome, Preset, Rng, Settings, Space, Spaces,
+    Agent, Env, EnvResult, Envs, Observation, Outcome, Policy, Rng, Settings, Space, Spaces,
     Transition,
 };
 
@@ -14,15 +16,13 @@ use kestrel_rl::{
 fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
     REGISTRY.iter().map(|entry| {
         let env = if entry.actions == Actions::Continuous { "Pendulum-v1" } else { "CartPole-v1" };
-        let data = match Settings::new(entry.name).unwrap().get("buffer_size") {
-            Some(_) => "learning_starts=100 buffer_size=300",
-            None => "n_steps=64 n_epochs=2",
+        let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
+        let data = match (has("buffer_size"), has("n_epochs")) {
+            (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
+            (_, true) => "n_steps=64 n_epochs=2 batch_size=32",
+            _ => "n_steps=8 n_envs=1",
         };
-        (
-            entry.name,
-            env,
-            format!("{data} batch_size=32 net_arch=16,16 steps=1000 lr_schedule=linear"),
-        )
+        (entry.name, env, format!("{data} net_arch=16,16 steps=1000 lr_schedule=linear"))
     })
 }
 
@@ -84,25 +84,38 @@ fn a_seed_repeats_a_run_whatever_is_evaluated_on_the_way() {
 
 #[test]
 fn threads_change_no_result() {
-    let [one, three] = [1, 3].map(|threads| {
+    let [one, two, five] = [1, 2, 5].map(|threads| {
         let settings = format!("net_arch=200,200 learning_starts=50 threads={threads}");
         let mut agent = agent("sac", "Pendulum-v1", &settings);
         agent.learn(60).unwrap();
         agent.parameters()
     });
-    assert!(one == three);
+    assert!(one == two && one == five);
 }
 
 #[test]
 fn a_saved_agent_goes_on_exactly() {
     let dir = tempfile::tempdir().unwrap();
-    for (name, env, settings) in small() {
+    let prioritized = small().filter(|(_, _, settings)| settings.contains("buffer_size"));
+    let prioritized =
+        prioritized.map(|(name, env, base)| (name, env, base + " prioritized=true n_steps=3"));
+    for (name, env, settings) in small().chain(prioritized) {
         let mut whole = agent(name, env, &format!("{settings} n_envs=2"));
         whole.learn(1000).unwrap();
         let mut resumed = agent(name, env, &format!("{settings} n_envs=2"));
         for steps in [50, 420, 530] {
             resumed.learn(steps).unwrap();
             resumed.save(dir.path().join(name)).unwrap();
+            let obs = Observation::from(
+                &[0.1, -0.2, 0.1, 0.3][..if env == "CartPole-v1" { 4 } else { 3 }],
+            );
+            let mut policy = Policy::load(dir.path().join(name)).unwrap();
+            let [ours, theirs] = [resumed.policy(), &mut policy].map(|policy| {
+                policy.reset();
+                let seen = policy.inspect(std::slice::from_ref(&obs)).unwrap();
+                format!("{:?} {seen:?}", policy.predict(&obs).unwrap())
+            });
+            assert_eq!(ours, theirs, "{name}");
             resumed = Agent::load(dir.path().join(name)).unwrap();
         }
         assert!(whole.parameters() == resumed.parameters(), "{name}");
@@ -137,66 +150,5 @@ fn the_callers_loop_learns_exactly_as_the_agents_own() {
             }
         }
         assert!(own.parameters() == called.parameters(), "{name} on {env_name}");
-    }
-}
-
-#[test]
-fn every_setting_of_the_algorithm_changes_what_is_learned() {
-    for (name, env, base) in small() {
-        let env = if name == "ppo" { "Pendulum-v1" } else { env };
-        let learned = |change: &str| {
-            let extra = if name == "dqn" {
-                "exploration_mid_eps=0.5 exploration_mid_steps=180"
-            } else {
-                ""
-            };
-            let mut agent = agent(name, env, &format!("{base} {extra} {change}"));
-            agent.learn(1000).unwrap();
-            agent.parameters()
-        };
-        let (before, settings) = (learned(""), Settings::new(name).unwrap());
-        let watching =
-            ["eval_", "stop_", "log_e", "log_i", "checkpoint_", "max_s", "threads", "workers"];
-        for setting in
-            settings.described().iter().filter(|s| !watching.iter().any(|w| s.name.starts_with(w)))
-        {
-            let value = match (setting.name.as_str(), &setting.default) {
-                ("activation", default) if default == "tanh" => "relu",
-                ("activation", _) => "tanh",
-                ("optimizer", _) => "rmsprop",
-                ("lr_schedule", _) => "constant",
-                ("clip_range", _) => "1e-5",
-                ("value_target", _) => "return",
-                ("env_kwargs", _) => "{max_episode_steps=9}",
-                ("steps" | "schedule_steps", _) => "7000",
-                (_, default) if default == true => "false",
-                _ if setting.allowed().contains("whole number") => "7",
-                _ => "0.0123",
-            };
-            assert!(
-                learned(&format!("{}={value}", setting.name)) != before,
-                "{name}: {}",
-                setting.name
-            );
-        }
-    }
-}
-
-#[test]
-fn every_preset_applies_and_survives_toml() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    for entry in REGISTRY {
-        for preset in Settings::new(entry.name).unwrap().preset_names().unwrap() {
-            let [mut settings, mut read] = [(); 2].map(|()| Settings::new(entry.name).unwrap());
-            settings.apply(Preset::Named(&preset)).unwrap();
-            std::fs::write(&file, settings.to_toml(None)).unwrap();
-            read.read(&file).unwrap();
-            assert!(
-                settings.described().iter().all(|s| settings.get(&s.name) == read.get(&s.name))
-            );
-            if builtin(&preset).is_some() {
-                Agent::new(read, preset.as_str()).unwrap();
-            }
-        }
     }
 }

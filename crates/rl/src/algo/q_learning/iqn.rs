@@ -1,0 +1,102 @@
+//! Implicit quantile network (Dabney et al., 2018, arXiv:1806.06923).
+//!
+//! Z(s, tau) = f(psi(s) phi(cos(pi i tau))) gives the quantile at any fraction. It has QR-DQN's loss,
+//! at fractions that are drawn anew for each transition.
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::NonFinite;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, QuantileLoss, Sample, settings};
+use crate::algo::{Data, Replay, Run, presets};
+use crate::model::{Head, Model};
+
+/// The settings of IQN.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "IQN")]
+#[non_exhaustive]
+pub struct Iqn {
+    /// The fractions at which each transition's quantiles are learned.
+    #[schemars(range(min = 1, max = 4096))]
+    pub n_quantiles: usize,
+    /// The fractions at which its target's are drawn.
+    #[schemars(range(min = 1, max = 4096))]
+    pub n_target_quantiles: usize,
+    /// The fractions whose quantiles are averaged to choose an action.
+    #[schemars(range(min = 1, max = 4096), extend("fixed" = true))]
+    pub n_acting_quantiles: usize,
+    /// The cosines that a fraction is turned into.
+    #[schemars(range(min = 2, max = 4096), extend("fixed" = "by the weights"))]
+    pub n_cosines: usize,
+    /// The hidden layers from them to a factor for each input of the last layer of `net_arch`.
+    #[schemars(inner(range(min = 1)), extend("fixed" = "by the weights"))]
+    pub embedding_arch: Vec<usize>,
+    /// Their loss.
+    #[serde(flatten)]
+    pub quantiles: QuantileLoss,
+    /// What every Q-learner has.
+    #[serde(flatten)]
+    pub q: QSettings,
+    /// What is learned from, and when.
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// How it explores.
+    #[serde(flatten)]
+    pub exploration: Exploration,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+impl Default for Iqn {
+    fn default() -> Self {
+        let (q, exploration, run) = Default::default();
+        Self {
+            n_quantiles: 8,
+            n_target_quantiles: 8,
+            n_acting_quantiles: 32,
+            n_cosines: 64,
+            embedding_arch: Vec::new(),
+            quantiles: QuantileLoss { double: true, kappa: 1.0 },
+            replay: Replay { batch_size: 64, ..settings::replay() },
+            q,
+            exploration,
+            run,
+        }
+    }
+}
+
+impl QRule for Iqn {
+    const NAME: &str = "iqn";
+    const ABOUT: &str = "Implicit quantile network: learns the return at any quantile";
+    const PRESETS: &[&str] = presets!("dqn", "iqn");
+    type Own = ();
+
+    fn parts(&self) -> Parts<'_> {
+        Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
+    }
+
+    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        let (cosines, fractions) = (self.n_cosines, self.n_acting_quantiles);
+        let head =
+            Head::Implicit { cosines, embedding_arch: self.embedding_arch.clone(), fractions };
+        Networks::one(self.q.network(head, layout, rng), ())
+    }
+
+    fn loss<'t>(
+        &self,
+        networks: &Networks,
+        _: &mut (),
+        sample: &mut Sample<'t, '_>,
+    ) -> Result<Loss<'t>, NonFinite> {
+        let (online, target) = (&networks.online[0], &networks.targets[0]);
+        let next_q = sample.next(if self.quantiles.double { online } else { target }).q();
+        let next =
+            target.outputs_at(sample.next_features, self.n_target_quantiles, Some(sample.rng));
+        let y = sample.target(next.of(sample.greedy(next_q)));
+        let outputs = online.outputs_at(sample.features, self.n_quantiles, Some(sample.rng));
+        sample.describe(outputs);
+        Ok(self.quantiles.of(outputs, y, sample))
+    }
+}

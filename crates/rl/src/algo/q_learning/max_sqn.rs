@@ -1,0 +1,128 @@
+//! Maximum soft Q-network, which has no paper.
+//!
+//! pi = softmax(Q_1 / alpha)
+//! y = r + discount (min_j max_b Q_target_j(s', b) + alpha H(softmax(Q_target_1(s', .) / alpha)))
+//! L = sum_j (y - Q_j(s, a))^2 / 2, and L_alpha = alpha (mean H(pi(. | s)) - beta ln A)
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::{Block, NonFinite, Optimizer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
+use crate::algo::{Data, Replay, Run, Temperature, Unused, presets};
+use crate::model::{Head, Model, SoftQNetwork, entropy, log_ent_coef, most_entropy, soft_policy};
+use crate::state::{State, Visitor};
+
+/// The settings of MaxSQN.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "MaxSQN")]
+#[non_exhaustive]
+pub struct MaxSqn {
+    /// How entropy is weighed against reward.
+    #[serde(flatten)]
+    pub temperature: Temperature,
+    /// The entropy that a learned temperature aims for, as a share of a uniform choice's.
+    #[schemars(range(min = 0, max = 1))]
+    pub target_entropy_ratio: f64,
+    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub huber_delta: Option<f64>,
+    /// What every Q-learner has.
+    #[serde(flatten)]
+    pub q: QSettings,
+    /// What is learned from, and when.
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// Random actions on top of the policy's. There are none by default.
+    #[serde(flatten)]
+    pub exploration: Exploration,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+impl Default for MaxSqn {
+    fn default() -> Self {
+        let (temperature, q, run) = Default::default();
+        let (replay, exploration) = (settings::replay(), Exploration::off());
+        Self {
+            temperature,
+            target_entropy_ratio: 0.5,
+            huber_delta: None,
+            q,
+            replay,
+            exploration,
+            run,
+        }
+    }
+}
+
+pub struct Alpha {
+    log: Block,
+    optimizer: Optimizer,
+}
+
+impl QRule for MaxSqn {
+    const NAME: &str = "maxsqn";
+    const ABOUT: &str = "Twin Q-networks with a softmax policy, whose temperature is learned";
+    const PRESETS: &[&str] = presets!("soft", "maxsqn");
+    type Own = Alpha;
+
+    fn parts(&self) -> Parts<'_> {
+        Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
+    }
+
+    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Alpha) {
+        let twins = [(); 2].map(|()| self.q.network(Head::Values, layout, rng));
+        let log = log_ent_coef(self.temperature.start());
+        let model =
+            SoftQNetwork { networks: twins.to_vec(), log_ent_coef: log.clone(), value: None };
+        (
+            model,
+            Networks::new(&twins),
+            Alpha { optimizer: self.q.optimization.optimizer([&log]), log },
+        )
+    }
+
+    fn loss<'t>(
+        &self,
+        networks: &Networks,
+        own: &mut Alpha,
+        sample: &mut Sample<'t, '_>,
+    ) -> Result<Loss<'t>, NonFinite> {
+        let alpha = self.temperature.current(&own.log, sample.tape, &sample.clock);
+        let (mask, next_mask) = (sample.batch.mask(), sample.batch.next_mask());
+
+        let next_q = [0, 1].map(|j| sample.next(&networks.targets[j]).q());
+        let [best_1, best_2] = next_q.map(|q| q.pick(sample.greedy(q)));
+        let y = sample
+            .target(best_1.min(best_2) + alpha * entropy(soft_policy(next_q[0], next_mask, alpha)));
+        let outputs = [0, 1].map(|j| sample.now(&networks.online[j]));
+        let Loss { loss, priority } =
+            Loss::mean(outputs.map(|q| sample.regress(q, y, self.huber_delta)));
+
+        let q = outputs[0].q();
+        let entropy = entropy(soft_policy(q, mask, alpha)).mean().item();
+        if self.temperature.is_learned() {
+            let target = self.target_entropy_ratio as f32 * most_entropy(q, mask).mean().item();
+            let loss = sample.tape.parameter(&own.log).exp() * (entropy - target);
+            let (rate, clip) =
+                (self.q.optimization.rate(None, &sample.clock), self.q.optimization.clip());
+            sample.log.stepped("train/ent_coef_", own.optimizer.minimize(loss, rate, clip)?);
+        }
+        sample.log.add("train/entropy", entropy);
+        sample.log.add("train/ent_coef", alpha);
+        Ok(Loss { loss: 2.0 * loss, priority })
+    }
+
+    fn own_unused(&self) -> Unused {
+        self.temperature.unused("target_entropy_ratio")
+    }
+}
+
+impl State for Alpha {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("ent_coef_optimizer", &mut self.optimizer);
+    }
+}

@@ -1,0 +1,124 @@
+//! A batch as a paper's loss sees it, with the steps that several of those losses take.
+
+use kestrel_env::Rng;
+use kestrel_nn::{Tape, Var};
+
+use super::Networks;
+use crate::algo::{Clock, Log};
+use crate::data::Batch;
+use crate::maths::losses::{td_loss, td_target};
+use crate::model::{Outputs, QNetwork, masked, mean_of};
+
+pub struct Sample<'t, 'a> {
+    pub(super) batch: Batch<'a>,
+    pub(super) tape: &'t Tape,
+    pub(super) features: Var<'t>,
+    pub(super) action: Var<'t>,
+    pub(super) reward: Var<'t>,
+    pub(super) discount: Var<'t>,
+    pub(super) next_features: Var<'t>,
+    pub(super) rng: &'a mut Rng,
+    pub(super) log: &'a mut Log,
+    pub(super) clock: Clock,
+}
+
+/// For each transition, its loss and the error that its priority follows.
+#[derive(Clone, Copy)]
+pub struct Loss<'t> {
+    pub(super) loss: Var<'t>,
+    pub(super) priority: Var<'t>,
+}
+
+impl<'t> Loss<'t> {
+    /// The mean over several networks.
+    pub(super) fn mean(each: impl IntoIterator<Item = Self, IntoIter: ExactSizeIterator>) -> Self {
+        let each = each.into_iter();
+        let count = each.len() as f32;
+        let sum =
+            each.reduce(|a, b| Self { loss: a.loss + b.loss, priority: a.priority + b.priority });
+        let Self { loss, priority } = sum.expect("there is a network");
+        Self { loss: loss / count, priority: priority / count }
+    }
+}
+
+impl<'t, 'a> Sample<'t, 'a> {
+    pub(super) fn new(
+        batch: Batch<'a>,
+        tape: &'t Tape,
+        rng: &'a mut Rng,
+        log: &'a mut Log,
+        clock: Clock,
+    ) -> Self {
+        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+        let (action, reward, discount) =
+            (batch.action(tape), batch.reward(tape), batch.discount(tape));
+        Self { batch, tape, features, action, reward, discount, next_features, rng, log, clock }
+    }
+
+    /// A network's outputs at s.
+    pub(super) fn now<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
+        let outputs = network.outputs(self.features, Some(self.rng));
+        self.describe(outputs);
+        outputs
+    }
+
+    /// A network's outputs at s'.
+    pub(super) fn next<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
+        network.outputs(self.next_features, Some(self.rng))
+    }
+
+    /// The best action that s' allows.
+    pub(super) fn greedy(&self, next_q: Var<'t>) -> Var<'t> {
+        masked(next_q, self.batch.next_mask()).argmax()
+    }
+
+    /// What the target of network `k` gives for the action at s' that it thinks best, or if
+    /// `double` that the online network does.
+    pub(super) fn best_next(&mut self, networks: &Networks, k: usize, double: bool) -> Var<'t> {
+        let target = self.next(&networks.targets[k]);
+        let chooser = if double { self.next(&networks.online[k]) } else { target };
+        target.of(self.greedy(chooser.q()))
+    }
+
+    /// y = r + discount * next_value, for each column of `next_value`.
+    pub(super) fn target(&self, next_value: Var<'t>) -> Var<'t> {
+        let cols = next_value.shape()[1];
+        td_target(self.reward.tile(cols), self.discount.tile(cols), next_value)
+    }
+
+    /// The loss of Q(s, a) against `y`.
+    pub(super) fn regress(
+        &mut self,
+        outputs: Outputs<'t, '_>,
+        y: Var<'t>,
+        huber_delta: Option<f64>,
+    ) -> Loss<'t> {
+        let error = y - outputs.of(self.action);
+        let priority = error.abs();
+        if self.log.is_detailed() {
+            self.log.add("train/td_error", priority.mean().item());
+        }
+        Loss { loss: td_loss(error, huber_delta), priority }
+    }
+
+    /// Logs Q(s, a), and a dueling network's streams.
+    pub(super) fn describe(&mut self, outputs: Outputs<'t, '_>) {
+        if self.log.is_detailed() {
+            self.log.spread("train/q_", outputs.q().pick(self.action));
+            if let Some([value, advantage]) = outputs.streams {
+                self.log.add("train/value_stream", value.mean().item());
+                self.log.spread("train/advantage_", advantage);
+            }
+        }
+    }
+
+    /// Logs the standard deviation of Q(s, a) across some networks.
+    pub(super) fn log_disagreement(&mut self, name: &str, networks: &[QNetwork]) {
+        if self.log.is_detailed() {
+            let q = |network: &QNetwork| network.q(self.features).pick(self.action);
+            let mean = mean_of(networks.iter().map(q));
+            let variance = mean_of(networks.iter().map(|network| (q(network) - mean).square()));
+            self.log.add(name, variance.mean().item().sqrt());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The settings that Q-learners share.
+
+use kestrel_env::{Layout, Rng};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Optimization, Replay};
+use crate::model::{Activation, Head, Network, QNetwork, QShape};
+
+/// The settings of every Q-learner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct QSettings {
+    /// The environment steps between moves of the target network.
+    #[schemars(range(min = 1))]
+    pub target_update_interval: u64,
+    /// How far each move takes the target network. 1 is a copy.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
+    pub tau: f64,
+    /// Have the last hidden layer twice: for the state's value, and for each action's advantage.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub dueling: bool,
+    /// Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub noisy: bool,
+    /// The Q-network's.
+    #[serde(flatten)]
+    pub network: Network,
+    /// How it is stepped.
+    #[serde(flatten)]
+    pub optimization: Optimization,
+}
+
+impl Default for QSettings {
+    fn default() -> Self {
+        Self {
+            target_update_interval: 250,
+            tau: 1.0,
+            dueling: false,
+            noisy: false,
+            network: Network::new(&[64, 64], Activation::Relu),
+            optimization: Optimization {
+                learning_rate: 5e-4,
+                max_grad_norm: Some(10.0),
+                ..Optimization::default()
+            },
+        }
+    }
+}
+
+impl QSettings {
+    pub(super) fn shape(&self, head: Head) -> QShape {
+        let Self { dueling, noisy, .. } = *self;
+        QShape { network: self.network.clone(), dueling, noisy, head, prior_scale: 0.0 }
+    }
+
+    pub(super) fn network(&self, head: Head, layout: &Layout, rng: &mut Rng) -> QNetwork {
+        QNetwork::shaped(&self.shape(head), layout, rng)
+    }
+}
+
+/// How one value for each action is moved towards the best next one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TdLoss {
+    /// Let the online network choose the next action, and the target network only score it.
+    pub double: bool,
+    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub huber_delta: Option<f64>,
+}
+
+/// The family's defaults for replay.
+pub(super) fn replay() -> Replay {
+    Replay { batch_size: 128, train_freq: 2, ..Replay::default() }
+}

@@ -1,0 +1,74 @@
+//! The settings of replay.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Clock, Unused};
+use crate::data::Drawing;
+use crate::maths::linear;
+
+/// A buffer of past transitions, and how often it is learned from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The transitions that are kept.
+    #[schemars(range(min = 1, max = 2_000_000_000), extend("fixed" = true))]
+    pub buffer_size: usize,
+    /// The transitions of one update.
+    #[schemars(range(min = 1))]
+    pub batch_size: usize,
+    /// The transitions that are gathered, with uniformly random actions, before any update.
+    pub learning_starts: u64,
+    /// The steps of all environments together between rounds of updates.
+    #[schemars(range(min = 1))]
+    pub train_freq: u64,
+    /// The updates of a round.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
+    pub gradient_steps: u64,
+    /// The steps of reward that a target sums before it turns to a value.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub n_steps: usize,
+    /// Draw transitions more often the larger their last error was (Schaul et al., 2016).
+    #[schemars(extend("fixed" = true))]
+    pub prioritized: bool,
+    /// The power of the error that a priority is. 0 draws uniformly.
+    #[schemars(range(min = 0, max = 1))]
+    pub priority_alpha: f64,
+    /// How far weights make up for the uneven draw at first. It rises to 1 at `schedule_steps`.
+    #[schemars(range(min = 0, max = 1))]
+    pub priority_beta: f64,
+    /// What is added to each error, so that every transition can be drawn again.
+    #[schemars(range(min = 1e-12))]
+    pub priority_eps: f64,
+}
+
+impl Default for Replay {
+    fn default() -> Self {
+        Self {
+            buffer_size: 1_000_000,
+            batch_size: 256,
+            learning_starts: 1000,
+            train_freq: 1,
+            gradient_steps: 1,
+            n_steps: 1,
+            prioritized: false,
+            priority_alpha: 0.6,
+            priority_beta: 0.4,
+            priority_eps: 0.01,
+        }
+    }
+}
+
+impl Replay {
+    pub(crate) fn drawing(&self, plain: Drawing, clock: &Clock) -> Drawing {
+        let beta =
+            linear(self.priority_beta, 1.0, clock.time() as f64, clock.schedule_steps as f64);
+        let (floor, alpha) = (self.priority_eps, self.priority_alpha);
+        Drawing { horizon: self.n_steps, floor, alpha, beta, ..plain }
+    }
+
+    pub(super) fn unused(&self) -> Unused {
+        let keys = ["priority_alpha", "priority_beta", "priority_eps"];
+        super::unused_if(!self.prioritized, &keys, "prioritized is false")
+    }
+}

@@ -1,0 +1,61 @@
+//! The temperature alpha, which weighs entropy against reward: learned, fixed or annealed.
+
+use kestrel_nn::{Block, Tape};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Clock, Unused, unused_if};
+use crate::maths::linear;
+
+/// What stands in for a temperature of 0 where its logarithm is taken.
+const COLDEST: f32 = 1e-12;
+
+/// The settings of a temperature.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Temperature {
+    /// The temperature alpha, which weighs entropy against reward. Auto learns it.
+    #[schemars(range(min = 0), extend("null" = "auto"))]
+    pub ent_coef: Option<f64>,
+    /// Where a learned temperature starts.
+    #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = true))]
+    pub ent_coef_init: f64,
+    /// What a temperature that is not learned goes to, linearly over `schedule_steps`.
+    #[schemars(range(min = 0))]
+    pub ent_coef_final: Option<f64>,
+}
+
+/// It starts near the size of a normalised reward.
+impl Default for Temperature {
+    fn default() -> Self {
+        Self { ent_coef: None, ent_coef_init: 0.03, ent_coef_final: None }
+    }
+}
+
+impl Temperature {
+    pub(super) fn is_learned(&self) -> bool {
+        self.ent_coef.is_none()
+    }
+
+    pub(super) fn start(&self) -> f32 {
+        (self.ent_coef.unwrap_or(self.ent_coef_init) as f32).max(COLDEST)
+    }
+
+    /// Alpha for this update. One that is not learned is written to `log_ent_coef`, for acting.
+    pub(super) fn current(&self, log_ent_coef: &Block, tape: &Tape, clock: &Clock) -> f32 {
+        let Some(start) = self.ent_coef else {
+            return tape.parameter(log_ent_coef).exp().item().max(COLDEST);
+        };
+        let end = self.ent_coef_final.unwrap_or(start);
+        let alpha = (linear(start, end, clock.time() as f64, clock.schedule_steps as f64) as f32)
+            .max(COLDEST);
+        log_ent_coef.update(|_, _, value| value[0] = alpha.ln());
+        alpha
+    }
+
+    /// `target` is the key that says what a learned temperature aims for.
+    pub(super) fn unused(&self, target: &'static str) -> Unused {
+        let fixed = unused_if(!self.is_learned(), &["ent_coef_init", target], "ent_coef is fixed");
+        [fixed, unused_if(self.is_learned(), &["ent_coef_final"], "ent_coef is auto")].concat()
+    }
+}

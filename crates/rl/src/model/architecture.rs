@@ -1,0 +1,70 @@
+//! How a policy's file describes its model.
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::Block;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Accord, ActorCritic, Encoder, Model, Network, QEnsemble, QNetwork, QShape, SoftActorCritic,
+    SoftQNetwork, SoftValue,
+};
+
+/// All that is needed to build a [`Model`] for some spaces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "model", rename_all = "snake_case")]
+pub enum Architecture {
+    QNetwork(QShape),
+    QEnsemble { member: QShape, count: usize, accord: Accord },
+    SoftQ { member: QShape, count: usize, value: Option<SoftValue> },
+    ActorCritic(Network),
+    SoftActorCritic(Network),
+}
+
+impl Architecture {
+    /// A model whose weights are about to be replaced, unless it cannot act in `layout`, or has
+    /// more weights than the `available` ones.
+    pub(crate) fn build(&self, layout: &Layout, available: u64) -> Option<Box<dyn Model>> {
+        self.weights(layout).filter(|weights| (1.0..=available as f64).contains(weights))?;
+        let rng = &mut Rng::new(0);
+        let mut members =
+            |shape, count| (0..count).map(|_| QNetwork::shaped(shape, layout, rng)).collect();
+        Some(match self {
+            Self::QNetwork(shape) => Box::new(QNetwork::shaped(shape, layout, rng)),
+            Self::QEnsemble { member, count, accord } => {
+                Box::new(QEnsemble { members: members(member, *count), accord: *accord })
+            }
+            Self::SoftQ { member, count, value } => Box::new(SoftQNetwork {
+                networks: members(member, *count),
+                log_ent_coef: log_ent_coef(1.0),
+                value: *value,
+            }),
+            Self::ActorCritic(network) => Box::new(ActorCritic::new(network, layout, 0.0, rng)),
+            Self::SoftActorCritic(network) => {
+                Box::new(SoftActorCritic::new(network, layout, 1.0, rng))
+            }
+        })
+    }
+
+    /// At most the model's weights, and not far below, if it can be built.
+    fn weights(&self, layout: &Layout) -> Option<f64> {
+        let action = layout.action();
+        let actor = |network: &Network| {
+            network.weights(Encoder::width(layout), action.mask_size().max(action.size()))
+        };
+        match self {
+            Self::QNetwork(shape) => shape.weights(layout),
+            Self::QEnsemble { member, count, .. } | Self::SoftQ { member, count, .. } => {
+                Some(member.weights(layout)? * *count as f64)
+            }
+            Self::ActorCritic(network) => actor(network),
+            Self::SoftActorCritic(network) => {
+                actor(network).filter(|_| SoftActorCritic::fits(action))
+            }
+        }
+    }
+}
+
+/// The parameter that holds the logarithm of a temperature.
+pub(crate) fn log_ent_coef(ent_coef: f32) -> Block {
+    Block::filled("log_ent_coef", 1, 1, ent_coef.ln())
+}

@@ -1,0 +1,50 @@
+//! What a model shows of itself.
+
+use kestrel_nn::Var;
+
+use super::masked;
+
+/// What the networks make of some observations, in the environment's units. Each field but `atoms`
+/// and `fractions` has a row for each observation, and is empty if the algorithm has no such thing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The value of each action, or minus infinity where it is masked. With continuous actions,
+    /// each critic's value of the deterministic action.
+    pub q: Vec<f64>,
+    /// The discounted return that is expected from here.
+    pub value: Vec<f64>,
+    /// The probability of each entry of the action mask. For an ensemble, its share of the votes.
+    pub probs: Vec<f64>,
+    /// The centre of each continuous action.
+    pub mean: Vec<f64>,
+    /// The standard deviation of each continuous action, before clipping or squashing.
+    pub std: Vec<f64>,
+    /// The returns that `atom_probs` are over.
+    pub atoms: Vec<f64>,
+    /// For each action, the probability of each atom.
+    pub atom_probs: Vec<f64>,
+    /// The shares of probability that lie below the `quantiles`.
+    pub fractions: Vec<f64>,
+    /// For each action, the return at each fraction.
+    pub quantiles: Vec<f64>,
+}
+
+impl Inspection {
+    /// The values of discrete actions, and that of the best.
+    pub(super) fn of_q(q: Var, mask: &[bool]) -> Self {
+        let value = widened(masked(q, mask).max_cols());
+        let q = widened(q).into_iter().zip(mask);
+        let q = q.map(|(q, &allowed)| if allowed { q } else { f64::NEG_INFINITY }).collect();
+        Self { q, value, ..Self::default() }
+    }
+
+    /// Every number that is in the units of reward.
+    pub(crate) fn returns_mut(&mut self) -> impl Iterator<Item = &mut f64> {
+        [&mut self.q, &mut self.value, &mut self.atoms, &mut self.quantiles].into_iter().flatten()
+    }
+}
+
+pub(super) fn widened(values: Var) -> Vec<f64> {
+    values.values().iter().map(|&x| x.into()).collect()
+}

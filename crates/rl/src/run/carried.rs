@@ -1,0 +1,43 @@
+//! The policy's state in each training environment, such as the option that it follows.
+
+use kestrel_env::Step;
+use serde::{Deserialize, Serialize};
+
+/// Acting proposes a state, and only a step that is really taken commits it.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Carried {
+    committed: Vec<f32>,
+    proposed: Vec<f32>,
+}
+
+impl Carried {
+    /// A copy of the first `rows` states, of `size` numbers each, for acting to move on.
+    #[inline]
+    pub(super) fn propose(&mut self, rows: usize, size: usize) -> &mut [f32] {
+        self.committed.resize(self.committed.len().max(rows * size), 0.0);
+        self.proposed.clear();
+        self.proposed.extend_from_slice(&self.committed[..rows * size]);
+        &mut self.proposed
+    }
+
+    /// Keeps the proposal for each transition, or zeros where its episode has ended.
+    #[inline]
+    pub(super) fn commit(&mut self, step: &Step, size: usize) {
+        if size == 0 {
+            return;
+        }
+        let states = self.committed.chunks_exact_mut(size).zip(self.proposed.chunks_exact(size));
+        for (row, (committed, proposed)) in (0..step.rows()).zip(states) {
+            match (step.alive[row], step.ended(row)) {
+                (true, false) => committed.copy_from_slice(proposed),
+                (true, true) => committed.fill(0.0),
+                (false, _) => {}
+            }
+        }
+    }
+
+    /// New episodes begin everywhere.
+    pub(super) fn forget(&mut self) {
+        self.committed.fill(0.0);
+    }
+}

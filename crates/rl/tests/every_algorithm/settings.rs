@@ -1,0 +1,99 @@
+//! No setting is accepted and ignored.
+
+use std::collections::HashMap;
+
+use kestrel_rl::host::{REGISTRY, Setting, ValueKind, builtin};
+use kestrel_rl::{Agent, Preset, Settings};
+
+use crate::common::agent;
+use crate::small;
+
+/// The settings without which `key` is refused.
+fn context(algorithm: &str, key: &str) -> &'static str {
+    match key {
+        "exploration_mid_steps" => "exploration_mid_eps=0.5 exploration_mid_steps=180",
+        "exploration_fraction" => "exploration_initial_eps=1",
+        "tau" if algorithm == "n-step-dqn" => "target_update_interval=100",
+        "ent_coef_final" => "ent_coef=0.1",
+        "v_min" | "v_max" | "reward_scale" => "normalize_reward=false",
+        "reward_transform" => "reward_scale=3 normalize_reward=false",
+        // The networks must have time to disagree.
+        "double" => "learning_rate=0.01 target_update_interval=300",
+        _ if key.starts_with("priority_") && algorithm != "rainbow" => "prioritized=true",
+        _ => "",
+    }
+}
+
+/// Any value but the one that it has.
+fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
+    match (setting.name.as_str(), &setting.kind) {
+        ("clip_range", _) => "1e-5".into(),
+        ("env_kwargs", _) => "{max_episode_steps=9}".into(),
+        ("steps" | "schedule_steps", _) => "7000".into(),
+        (_, ValueKind::Switch) => (now == false).to_string(),
+        (_, ValueKind::Choice(words)) => words.iter().find(|word| now != *word).unwrap().clone(),
+        (_, ValueKind::Count | ValueKind::List(_)) => "7".into(),
+        _ => "0.0123".into(),
+    }
+}
+
+#[test]
+fn every_setting_changes_what_is_learned() {
+    let watching =
+        ["eval_", "stop_", "log_e", "log_i", "checkpoint_", "max_s", "threads", "workers"];
+    for (name, env, base) in small() {
+        let learned = |env, changes: &str| {
+            let mut agent = agent(name, env, &format!("{base} {changes}"));
+            agent.learn(400).unwrap();
+            (agent.parameters(), agent.settings().clone())
+        };
+        let (mut unchanged, all) = (HashMap::new(), Settings::new(name).unwrap());
+        for setting in
+            all.described().iter().filter(|s| !watching.iter().any(|w| s.name.starts_with(w)))
+        {
+            let (key, context) = (&setting.name, context(name, &setting.name));
+            let env = if key == "log_std_init" { "Pendulum-v1" } else { env };
+            let (before, settings) =
+                unchanged.entry((env, context)).or_insert_with(|| learned(env, context));
+            let value = other_value(setting, settings.get(key).unwrap());
+            assert!(
+                learned(env, &format!("{context} {key}={value}")).0 != *before,
+                "{name}: {key}"
+            );
+        }
+    }
+}
+
+#[test]
+fn settings_in_the_units_of_reward_turn_its_normaliser_off() {
+    for pair in ["v_max=100", "v_min=-1", "reward_scale=0.1"] {
+        assert_eq!(
+            agent("c51", "CartPole-v1", pair).settings().get("normalize_reward").unwrap(),
+            false
+        );
+        let (mut settings, (key, value)) =
+            (Settings::new("c51").unwrap(), pair.split_once('=').unwrap());
+        settings.set(key, value).unwrap().set("normalize_reward", true).unwrap();
+        let refusal = Agent::new(settings, "CartPole-v1").err().unwrap().to_string();
+        assert!(refusal.contains(key) && refusal.contains("normalize_reward to false"));
+    }
+}
+
+#[test]
+fn every_preset_applies_and_survives_toml() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for entry in REGISTRY {
+        for preset in Settings::new(entry.name).unwrap().preset_names().unwrap() {
+            let [mut settings, mut read] = [(); 2].map(|()| Settings::new(entry.name).unwrap());
+            settings.apply(Preset::Named(&preset)).unwrap();
+            std::fs::write(&file, settings.to_toml(None)).unwrap();
+            read.read(&file).unwrap();
+            assert!(
+                settings.described().iter().all(|s| settings.get(&s.name) == read.get(&s.name))
+            );
+            if builtin(&preset).is_some() {
+                Agent::new(read, preset.as_str()).unwrap();
+            }
+        }
+    }
+}
