@@ -84,7 +84,9 @@ def stub() -> str:
     for number, group in enumerate(groups().values()):
         text += f"\nclass _Group{number}(TypedDict, total=False):\n"
         for setting, *_ in (owners.values() for owners in group):
-            text += f"    {setting['name']}: {setting['annotation']}\n    {quoted(meaning(setting))}\n"
+            text += (
+                f"    {setting['name']}: {setting['annotation']}\n    {quoted(meaning(setting))}\n"
+            )
     for algorithm in ALGORITHMS:
         own = [f"_Group{n}" for n, names in enumerate(groups()) if algorithm["name"] in names]
         doc = quoted(f"{algorithm['about']}. Action spaces: {algorithm['actions']}.")
@@ -95,7 +97,9 @@ def stub() -> str:
 
 def defaults(owners: Owners) -> str:
     """The commonest default, and then who departs from it."""
-    usual, *others = (value for value, _ in Counter(s["shown"] for s in owners.values()).most_common())
+    usual, *others = (
+        value for value, _ in Counter(s["shown"] for s in owners.values()).most_common()
+    )
     who = {value: [name for name, s in owners.items() if s["shown"] == value] for value in others}
     return "<br>".join([f"`{usual}`", *(f"{', '.join(who[value])}: `{value}`" for value in others)])
 

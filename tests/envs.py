@@ -27,7 +27,7 @@ def small(algorithm, env, **settings):
     base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3, "learning_starts": 200}
     if algorithm not in REPLAY:
         base |= {"n_steps": 128 if algorithm == "ppo" else 8, "target_update_interval": 100}
-    base |= {"n_acting_quantiles": 8, "n_cosines": 16}
+    base |= {"n_acting_quantiles": 8, "n_cosines": 16, "policy_lag": 1}
     return kr.make(algorithm, env, **known(algorithm, base) | settings)
 
 

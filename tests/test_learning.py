@@ -25,8 +25,8 @@ def test_a_callback_may_save_evaluate_and_log_without_changing_the_run(algorithm
         assert event.steps == event.agent.steps
         kinds[event.kind] = event
 
-    watched = small(algorithm, env, preset=None, eval_every=300).learn(600, callback)
-    assert same_weights(watched, small(algorithm, env, preset=None).learn(600))
+    watched = small(algorithm, env, preset=None, n_envs=1, eval_every=300).learn(600, callback)
+    assert same_weights(watched, small(algorithm, env, preset=None, n_envs=1).learn(600))
     assert "episode/return" in kinds["episode"].metrics and kinds["episode"].env_index == 0
     assert any(name.endswith("loss") for name in kinds["update"].metrics)
     assert kinds["evaluation"].metrics["eval/return_mean"] == pytest.approx(

@@ -99,12 +99,12 @@ def test_a_mask_in_the_observation_may_have_any_form(space, mask):
 @pytest.mark.parametrize("algorithm", DISCRETE)
 def test_the_callers_loop_remembers_the_masks_of_act(algorithm):
     """Every allowed action pays -1 for ever, so a forbidden one's value must never be counted."""
-    agent = small(algorithm, kr.Spaces(UNIT, Discrete(2)), gamma=0.8, **RAW)
+    agent = small(algorithm, kr.Spaces(UNIT, Discrete(2)), gamma=0.5, **RAW)
     for _ in range(6000):
         action = agent.act([0.0], action_masks=[False, True])
         agent.observe([0.0], action, -1, [0.0], False, False)
         agent.update()
-    assert agent.inspect([0.0], [False, True])["value"] == pytest.approx(-5, abs=0.5)
+    assert agent.inspect([0.0], [False, True])["value"] == pytest.approx(-2, abs=0.2)
     assert agent.history[-1].get("train/entropy", 0) == 0
 
 

@@ -31,7 +31,9 @@ def test_a_log_in_the_environments_units_is_learned_without_a_step(algorithm):
     agent.add_transitions(obs, actions, -np.abs(actions - 150), obs, True, False)
     assert sum(agent.update() for _ in range(2000)) == agent.updates == 2000
     assert agent.steps == 0
-    assert agent.predict([4000.0])[0] == pytest.approx(150, abs=10 if algorithm in CONTINUOUS else 0)
+    assert agent.predict([4000.0])[0] == pytest.approx(
+        150, abs=10 if algorithm in CONTINUOUS else 0
+    )
 
 
 def test_refused_transitions_leave_nothing(tmp_path):

@@ -4,7 +4,7 @@ import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS, CONTINUOUS, DISCRETE, UNIT, Bandit, action_space, small
+from envs import ALGORITHMS, CONTINUOUS, DISCRETE, REPLAY, UNIT, Bandit, action_space, small
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
@@ -33,7 +33,8 @@ OTHERS = [
 
 @pytest.mark.parametrize(
     ("algorithm", "space"),
-    [("ppo", s) for s in BOXES + OTHERS] + [("sac", s) for s in BOXES],
+    [(name, s) for name in ["vpg", "a2c", "ppo", "impala"] for s in BOXES + OTHERS]
+    + [("sac", s) for s in BOXES],
     ids=str,
 )
 def test_values_keep_their_shape_type_and_bounds(algorithm, space, tmp_path):
@@ -62,7 +63,7 @@ def test_offsets_are_learned_and_saved(algorithm, tmp_path):
 @pytest.mark.parametrize("bound", [np.inf, np.finfo(np.float32).max])
 def test_unbounded_actions_are_refused_by_sac_and_learned_by_ppo(bound):
     env = Bandit(Box(-bound, bound, (1,)), lambda obs, action: -abs(action[0] - 2))
-    with pytest.raises(kr.InputError, match=r"finite bounds.*use ppo"):
+    with pytest.raises(kr.InputError, match=r"finite bounds.*use vpg, a2c, ppo or impala"):
         kr.SAC(env)
     assert small("ppo", env).learn(6000).predict([0.0])[0] == pytest.approx(2, abs=0.5)
 
@@ -71,7 +72,7 @@ def test_unbounded_actions_are_refused_by_sac_and_learned_by_ppo(bound):
 def test_lopsided_bounds_are_covered_and_the_best_action_found(algorithm):
     low, high, best = np.float32([0, -5]), np.float32([1, 20]), np.array([0.15, -2])
     env = Bandit(Box(low, high), lambda obs, action: -np.abs((action - best) / (high - low)).sum())
-    agent = small(algorithm, env).learn(20_000 if algorithm == "ppo" else 5000)
+    agent = small(algorithm, env).learn(5000 if algorithm in REPLAY else 30_000)
     early = (np.array(env.actions[:200]) - low) / (high - low)
     assert (early.min(0) < 0.1).all() and (early.max(0) > 0.9).all()
     assert (np.abs(agent.predict([0.0])[0] - best) < 0.12 * (high - low)).all()

@@ -34,10 +34,11 @@ ROWS = [
 ]
 
 
-def scores(algo: str, env: str, steps: str) -> list[float]:
+def scores(algo: str, env: str, steps: str, *settings: str) -> list[float]:
     episodes = 20 if env.endswith("-v5") else 100
     command = [sys.executable, "-m", "kestrel_rl", "train", algo, env, "--steps", steps, "--json"]
     command += ["--seeds", "1-5", "--set", "eval_every=0", "--set", f"eval_episodes={episodes}"]
+    command += [word for setting in settings for word in ["--set", setting]]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
     with tempfile.TemporaryDirectory() as out:
         lines = subprocess.check_output([*command, "--out", out], env=environment).splitlines()

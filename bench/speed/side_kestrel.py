@@ -18,7 +18,12 @@ PLAIN: Settings = {
     "checkpoint_every": 0,
     "eval_episodes": EVAL_EPISODES,
 }
-PLAIN_OF: dict[str, Settings] = {"dqn": {"huber_delta": 1}, "sac": {"ent_coef_init": 1}}
+PLAIN_OF: dict[str, Settings] = {
+    "dqn": {"huber_delta": 1},
+    "qr-dqn": {"kappa": 1},
+    "a2c": {"optimizer": "rmsprop", "optimizer_eps": 1e-5},
+    "sac": {"ent_coef_init": 1},
+}
 
 
 def program(workload: Workload, venv: Path) -> Path:

@@ -19,6 +19,16 @@ PPO: Settings = COMMON | {
     "ent_coef": 0.0,
     "vf_coef": 0.5,
 }
+A2C: Settings = COMMON | {
+    "activation": "tanh",
+    "learning_rate": 7e-4,
+    "max_grad_norm": 0.5,
+    "n_steps": 5,
+    "gae_lambda": 1.0,
+    "ent_coef": 0.0,
+    "vf_coef": 0.5,
+    "normalize_advantage": False,
+}
 DQN: Settings = COMMON | {
     "learning_rate": 1e-4,
     "batch_size": 32,
@@ -115,8 +125,13 @@ _ROWS = [
     ),
     Workload("dqn-cartpole", "CartPole-v1", 50_000, DQN_CARTPOLE, target=40),
     Workload(
-        "qr-dqn-cartpole", "CartPole-v1", 50_000, dict(DQN_CARTPOLE, n_quantiles=20), target=15
+        "qr-dqn-cartpole",
+        "CartPole-v1",
+        50_000,
+        dict(DQN_CARTPOLE, n_quantiles=20, max_grad_norm=None),
+        target=15,
     ),
+    Workload("a2c-cartpole", "CartPole-v1", 200_000, dict(A2C, n_envs=8), target=30),
     Workload(
         "sac-cheetah",
         "HalfCheetah-v5",

@@ -133,7 +133,8 @@ class Agent(Actor):
         env_index: int | None,
         metrics: list[tuple[str, float]],
     ) -> bool:
-        batch = self._source.training if self._source else None
+        # Actors run ahead, so their environments' latest infos belong to no event.
+        batch = self._source.training if self._source and not self._inner.has_actors() else None
         infos = list(batch.infos) if batch else [{} for _ in range(n_envs)]
         answer = callback(Event(kind, self, steps, dict(metrics), infos, env_index))
         return answer is not False and answer is not np.False_

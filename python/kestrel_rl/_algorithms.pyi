@@ -1,412 +1,502 @@
 # Written by scripts/generate.py from the Rust configs.
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
+
+from typing_extensions import Unpack
 
 from ._agent import Agent
 from ._arguments import Path
 from ._sources import Environment
 from ._spaces import Spaces
 
-__all__ = ["DQN", "PPO", "SAC"]
+__all__ = [
+    "A2C",
+    "AveragedDQN",
+    "BootstrappedDQN",
+    "C51",
+    "DQN",
+    "DoubleDQN",
+    "DuelingDQN",
+    "IMPALA",
+    "IQN",
+    "MaxSQN",
+    "NStepDQN",
+    "OptionCritic",
+    "PPO",
+    "PrioritizedDQN",
+    "QRDQN",
+    "Rainbow",
+    "SAC",
+    "SoftQ",
+    "VPG",
+]
+
+class _Layers(TypedDict, total=False):
+    preset: str | None
+    """Settings over the defaults: a preset's name, None, or "auto" for the environment's."""
+    config: Path | None
+    """A TOML file of settings, which wins over the preset."""
+    out: Path | None
+    """A run directory to keep. Without one, nothing is written."""
+
+class _Group0(TypedDict, total=False):
+    net_arch: Sequence[int]
+    """The widths of the hidden layers of each network. Takes a list of up to 256, each a whole
+    number from 1."""
+    activation: Literal["relu", "tanh"]
+    """What follows each hidden layer. Takes relu or tanh."""
+    learning_rate: float
+    """The optimiser's step size. Takes a number from 0 to 1."""
+    lr_schedule: Literal["constant", "linear"]
+    """Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. Takes
+    constant or linear."""
+    max_grad_norm: float | None
+    """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
+    optimizer: Literal["adam", "rmsprop"]
+    """Adam, or RMSProp with decay 0.99. Takes adam or rmsprop."""
+    optimizer_eps: float
+    """What the optimiser adds to the root of the squared gradient's average. Takes a number from
+    1e-12 to 1."""
+    gamma: float
+    """The discount of each later step's reward. Takes a number from 0 to 1."""
+    normalize_obs: bool
+    """Shift and scale each observed quantity by its running mean and deviation. Takes true or
+    false."""
+    normalize_reward: bool
+    """Learn from rewards divided by the running deviation of the discounted return. Takes true
+    or false."""
+    reward_scale: float
+    """What rewards are multiplied by before they are learned from. Without a `reward_transform`
+    it turns `normalize_reward` off. Takes a number from 1e-12 to 1000000000000."""
+    reward_transform: Literal["none", "sign", "clip", "tanh", "asymmetric_tanh"]
+    """What is then made of each. Logs and evaluations keep to the environment's own rewards.
+    Takes none or sign or clip or tanh or asymmetric_tanh."""
+    seed: int
+    """The seed of every random stream in training. Takes a whole number from 0."""
+    steps: int
+    """The length of a run that is given none, in environment steps summed over environments.
+    Takes a whole number from 1."""
+    schedule_steps: int | Literal["auto"] | None
+    """The environment steps over which schedules run. Auto is the length of the first run. Takes
+    a whole number from 1, or auto."""
+    n_envs: int
+    """The environments that are stepped together. Takes a whole number from 1 to 65536."""
+    env_kwargs: Mapping[str, Any]
+    """Keyword arguments for an environment that is given by name. Takes a table of names and
+    values."""
+    workers: int
+    """The processes that share out Python environments. With 0 they run in this one. Takes a
+    whole number from 0 to 1024."""
+    threads: int | Literal["auto"] | None
+    """The most threads for an update. Auto is every core. Small networks use one. Takes a whole
+    number from 1 to 1024, or auto."""
+    eval_every: int | Literal["auto"] | None
+    """The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
+    (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
+    environment to spare, and otherwise none. Takes a whole number from 0, or auto."""
+    eval_episodes: int
+    """The episodes of an evaluation. Takes a whole number from 1 to 1000000."""
+    eval_max_steps: int
+    """The steps at which an evaluation cuts an episode short. Takes a whole number from 1."""
+    stop_at_return: float | None
+    """Stop once an evaluation's mean return reaches this. Takes a number, or none."""
+    stop_patience: int | None
+    """Stop after this many evaluations in a row without a new best. Takes a whole number from 1,
+    or none."""
+    max_seconds: float | None
+    """Stop after this many seconds of one command or call. Takes a number above 0, or none."""
+    checkpoint_every: int
+    """The environment steps between checkpoints in a run directory, or 0 for only the last. Slow
+    runs also get one each minute. Takes a whole number from 0."""
+    log_every: int
+    """The environment steps that each row of metrics averages over. Takes a whole number from 1."""
+    log_info: Sequence[str]
+    """The keys of the environment's `info` to log, each as its mean over the steps that give it.
+    Takes a list of up to 256, each a name."""
+
+class _Group1(TypedDict, total=False):
+    target_update_interval: int
+    """The environment steps between moves of the target network. Takes a whole number from 1."""
+
+class _Group2(TypedDict, total=False):
+    tau: float
+    """How far each move takes the target network. 1 is a copy. Takes a number above 0, up to 1."""
+    dueling: bool
+    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
+    Takes true or false."""
+    noisy: bool
+    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
+    Takes true or false."""
+
+class _Group3(TypedDict, total=False):
+    buffer_size: int
+    """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
+    batch_size: int
+    """The transitions of one update. Takes a whole number from 1."""
+    learning_starts: int
+    """The transitions that are gathered, with uniformly random actions, before any update. Takes
+    a whole number from 0."""
+    train_freq: int
+    """The steps of all environments together between rounds of updates. Takes a whole number
+    from 1."""
+    gradient_steps: int
+    """The updates of a round. Takes a whole number from 1 to 1000000000."""
+    n_steps: int
+    """The steps of reward that a target sums before it turns to a value. Takes a whole number
+    from 1 to 100000."""
+    prioritized: bool
+    """Draw transitions more often the larger their last error was (Schaul et al., 2016). Takes
+    true or false."""
+    priority_alpha: float
+    """The power of the error that a priority is. 0 draws uniformly. Takes a number from 0 to 1."""
+    priority_beta: float
+    """How far weights make up for the uneven draw at first. It rises to 1 at `schedule_steps`.
+    Takes a number from 0 to 1."""
+    priority_eps: float
+    """What is added to each error, so that every transition can be drawn again. Takes a number
+    from 1e-12."""
+
+class _Group4(TypedDict, total=False):
+    exploration_fraction: float
+    """The part of `schedule_steps` over which epsilon falls. Takes a number from 0 to 1."""
+    exploration_initial_eps: float
+    """The share of random actions at first. Takes a number from 0 to 1."""
+    exploration_final_eps: float
+    """The share of random actions at last. Takes a number from 0 to 1."""
+    exploration_mid_eps: float | None
+    """A third point on the way: epsilon at `exploration_mid_steps`. Takes a number from 0 to 1,
+    or none."""
+    exploration_mid_steps: int
+    """The environment step of that third point. If the fall ends before it, the point lies
+    halfway. Takes a whole number from 0."""
+
+class _Group5(TypedDict, total=False):
+    double: bool
+    """Let the online network choose the next action, and the target network only score it. Takes
+    true or false."""
+
+class _Group6(TypedDict, total=False):
+    huber_delta: float | None
+    """The TD error beyond which the loss is linear. With none it is half the square throughout.
+    Takes a number above 0, or none."""
+
+class _Group7(TypedDict, total=False):
+    n_steps: int
+    """The steps of each environment in a rollout. Takes a whole number from 1."""
+
+class _Group8(TypedDict, total=False):
+    ent_coef: float
+    """The weight of the entropy bonus. Takes a number from 0."""
+    vf_coef: float
+    """The weight of the value's squared error. Takes a number from 0."""
+
+class _Group9(TypedDict, total=False):
+    log_std_init: float
+    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
+    -20 to 20."""
+
+class _Group10(TypedDict, total=False):
+    gae_lambda: float
+    """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
+    from 0 to 1."""
+    normalize_advantage: bool
+    """Bring each rollout's advantages to mean 0 and deviation 1. Takes true or false."""
+    value_target: Literal["gae", "return"]
+    """What the value learns: itself plus the advantage, or the plain discounted return. Takes
+    gae or return."""
+
+class _Group11(TypedDict, total=False):
+    n_atoms: int
+    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
+    4096."""
+    v_min: float | Literal["auto"] | None
+    """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
+    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    v_max: float | Literal["auto"] | None
+    """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
+    1000000000000, or auto."""
+
+class _Group12(TypedDict, total=False):
+    kappa: float
+    """The error below which the loss is a square. Near the return's spread, it pulls the
+    quantiles towards their mean. Takes a number from 1e-12."""
+
+class _Group13(TypedDict, total=False):
+    ent_coef: float | Literal["auto"] | None
+    """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
+    from 0, or auto."""
+    ent_coef_init: float
+    """Where a learned temperature starts. Takes a number from 1e-12 to 1000000000000."""
+    ent_coef_final: float | None
+    """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
+    number from 0, or none."""
+
+class _Group14(TypedDict, total=False):
+    n_targets: int
+    """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
+
+class _Group15(TypedDict, total=False):
+    n_heads: int
+    """The networks of the ensemble. Each training episode follows one of them. Takes a whole
+    number from 1 to 1024."""
+    mask_prob: float
+    """The chance that a head ever learns from a given transition. Takes a number above 0, up to
+    1."""
+    prior_scale: float
+    """The weight of a frozen random network in each head, which keeps the heads apart where they
+    have seen nothing. Takes a number from 0."""
+
+class _Group16(TypedDict, total=False):
+    n_quantiles: int
+    """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
+
+class _Group17(TypedDict, total=False):
+    n_quantiles: int
+    """The fractions at which each transition's quantiles are learned. Takes a whole number from
+    1 to 4096."""
+    n_target_quantiles: int
+    """The fractions at which its target's are drawn. Takes a whole number from 1 to 4096."""
+    n_acting_quantiles: int
+    """The fractions whose quantiles are averaged to choose an action. Takes a whole number from
+    1 to 4096."""
+    n_cosines: int
+    """The cosines that a fraction is turned into. Takes a whole number from 2 to 4096."""
+    embedding_arch: Sequence[int]
+    """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
+    Takes a list of up to 256, each a whole number from 1."""
+
+class _Group18(TypedDict, total=False):
+    ent_coef: float
+    """The temperature alpha: actions whose values differ by about this much are both tried.
+    Takes a number from 1e-12."""
+    ent_coef_final: float | None
+    """What it goes to, linearly over `schedule_steps`. Takes a number from 0, or none."""
+    soft_value: Literal["sum", "mean"]
+    """Whether a state's value is the logarithm of a sum over actions, so that staying alive
+    earns entropy, or of a mean. Takes sum or mean."""
+
+class _Group19(TypedDict, total=False):
+    target_entropy_ratio: float
+    """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
+    number from 0 to 1."""
+
+class _Group20(TypedDict, total=False):
+    batch_size: int
+    """The most transitions in a minibatch. Takes a whole number from 1."""
+    n_epochs: int
+    """The passes over each rollout. Takes a whole number from 1 to 1000000."""
+    clip_range: float
+    """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
+    to 100."""
+
+class _Group21(TypedDict, total=False):
+    vtrace: bool
+    """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
+    Takes true or false."""
+    rho_bar: float
+    """The largest ratio of probabilities that weighs a TD error in the value's target. Takes a
+    number above 0."""
+    rho_pg: float
+    """The largest that weighs the policy's gradient. Takes a number above 0."""
+    c_bar: float
+    """The largest that carries a later error back. Takes a number from 0."""
+    trace_lambda: float
+    """What a later error is multiplied by for each step that it is carried back. Takes a number
+    from 0 to 1."""
+    n_actors: int
+    """The threads that share out the environments, each with its own copy of the weights. Takes
+    a whole number from 1 to 1024."""
+    queue_size: int
+    """The unrolls, of `n_steps` from one actor each, that may wait for the learner. Takes a
+    whole number from 1 to 1024."""
+    policy_lag: int | Literal["auto"] | None
+    """Act in turn with the learner, on weights this many updates old, so that a run repeats.
+    With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
+
+class _Group22(TypedDict, total=False):
+    n_options: int
+    """The policies among which it chooses, each of which lasts until it ends itself. Takes a
+    whole number from 1 to 256."""
+    termination_margin: float
+    """The value by which an option may trail the others before it learns to end. Takes a number."""
+
+class _Group23(TypedDict, total=False):
+    target_entropy: float | Literal["auto"] | None
+    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
+    Auto is minus the number of actions. Takes a number, or auto."""
+    tau: float
+    """How far each move takes the target critics. Takes a number above 0, up to 1."""
+    target_update_interval: int
+    """The updates between moves of the target critics. Takes a whole number from 1."""
+    actor_learning_rate: float | Literal["auto"] | None
+    """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+    critic_learning_rate: float | Literal["auto"] | None
+    """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+
+class _DQN(_Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False): ...
 
 class DQN(Agent):
-    """Deep Q-network: learns action values from replayed steps.
+    """Deep Q-network: learns action values from replayed steps. Action spaces: Discrete."""
 
-    Action spaces: Discrete.
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DQN]) -> None: ...
 
-    Args:
-        env: A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.
-        preset: Settings that lie over the defaults: a preset's name, None, or with "auto" the
-            one tuned for the environment's name, if there is one.
-        config: A TOML file of settings, which wins over the preset.
-        out: A run directory to keep. Without one, nothing is written.
-        target_update_interval: The environment steps between moves of the target network. Takes
-            a whole number from 1; default 250.
-        tau: How far each move takes the target network. 1 is a copy. Takes a number above 0, up
-            to 1; default 1.0.
-        huber_delta: The TD error beyond which the loss is linear. With none it is half the
-            square throughout. Takes a number above 0, or none; default "none".
-        buffer_size: The transitions that are kept. Takes a whole number from 1 to 2000000000;
-            default 1000000.
-        batch_size: The transitions of one update. Takes a whole number from 1; default 128.
-        learning_starts: The transitions that are gathered, with uniformly random actions,
-            before any update. Takes a whole number from 0; default 1000.
-        train_freq: The steps of all environments together between rounds of updates. Takes a
-            whole number from 1; default 2.
-        gradient_steps: The updates of a round. Takes a whole number from 1 to 1000000000;
-            default 1.
-        net_arch: The widths of the hidden layers of each network. Takes a list of up to 256,
-            each a whole number from 1; default [64, 64].
-        activation: What follows each hidden layer. Takes relu or tanh; default "relu".
-        learning_rate: The optimiser's step size. Takes a number from 0 to 1; default 0.0005.
-        lr_schedule: Whether learning rates stay as they are, or fall linearly to 0 at
-            `schedule_steps`. Takes constant or linear; default "constant".
-        max_grad_norm: The length to which a longer gradient is scaled down. Takes a number
-            above 0, or none; default 10.0.
-        optimizer: Adam, or RMSProp with decay 0.99. Takes adam or rmsprop; default "adam".
-        optimizer_eps: What the optimiser adds to the root of the squared gradient's average.
-            Takes a number from 1e-12 to 1; default 1e-8.
-        exploration_fraction: The part of `schedule_steps` over which epsilon falls. Takes a
-            number from 0 to 1; default 0.2.
-        exploration_initial_eps: The share of random actions at first. Takes a number from 0 to
-            1; default 1.0.
-        exploration_final_eps: The share of random actions at last. Takes a number from 0 to 1;
-            default 0.1.
-        exploration_mid_eps: A third point on the way: epsilon at `exploration_mid_steps`. Takes
-            a number from 0 to 1, or none; default "none".
-        exploration_mid_steps: The environment step of that third point. If the fall ends before
-            it, the point lies halfway. Takes a whole number from 0; default 1000.
-        gamma: The discount of each later step's reward. Takes a number from 0 to 1; default
-            0.99.
-        normalize_obs: Shift and scale each observed quantity by its running mean and deviation.
-            Takes true or false; default true.
-        normalize_reward: Learn from rewards divided by the running deviation of the discounted
-            return. Takes true or false; default true.
-        seed: The seed of every random stream in training. Takes a whole number from 0; default
-            0.
-        steps: The length of a run that is given none, in environment steps summed over
-            environments. Takes a whole number from 1; default 100000.
-        schedule_steps: The environment steps over which schedules run. Auto is the length of
-            the first run. Takes a whole number from 1, or auto; default "auto".
-        n_envs: The environments that are stepped together. Takes a whole number from 1 to
-            65536; default 1.
-        env_kwargs: Keyword arguments for an environment that is given by name. Takes a table of
-            names and values; default {}.
-        workers: The processes that share out Python environments. With 0 they run in this one.
-            Takes a whole number from 0 to 1024; default 0.
-        threads: The most threads for an update. Auto is every core. Small networks use one.
-            Takes a whole number from 1 to 1024, or auto; default "auto".
-        eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
-            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
-            default "auto".
-        eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
-            default 10.
-        eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
-            number from 1; default 100000.
-        stop_at_return: Stop once an evaluation's mean return reaches this. Takes a number, or
-            none; default "none".
-        stop_patience: Stop after this many evaluations in a row without a new best. Takes a
-            whole number from 1, or none; default "none".
-        max_seconds: Stop after this many seconds of one command or call. Takes a number above
-            0, or none; default "none".
-        checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Slow runs also get one each minute. Takes a whole number from 0;
-            default 100000.
-        log_every: The environment steps that each row of metrics averages over. Takes a whole
-            number from 1; default 1000.
-        log_info: The keys of the environment's `info` to log, each as its mean over the steps
-            that give it. Takes a list of up to 256, each a name; default [].
-    """
+class _DoubleDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+): ...
 
-    def __init__(
-        self,
-        env: Environment | Spaces,
-        *,
-        preset: str | None = "auto",
-        config: Path | None = None,
-        out: Path | None = None,
-        target_update_interval: int = ...,
-        tau: float = ...,
-        huber_delta: float | None = ...,
-        buffer_size: int = ...,
-        batch_size: int = ...,
-        learning_starts: int = ...,
-        train_freq: int = ...,
-        gradient_steps: int = ...,
-        net_arch: Sequence[int] = ...,
-        activation: Literal["relu", "tanh"] = ...,
-        learning_rate: float = ...,
-        lr_schedule: Literal["constant", "linear"] = ...,
-        max_grad_norm: float | None = ...,
-        optimizer: Literal["adam", "rmsprop"] = ...,
-        optimizer_eps: float = ...,
-        exploration_fraction: float = ...,
-        exploration_initial_eps: float = ...,
-        exploration_final_eps: float = ...,
-        exploration_mid_eps: float | None = ...,
-        exploration_mid_steps: int = ...,
-        gamma: float = ...,
-        normalize_obs: bool = ...,
-        normalize_reward: bool = ...,
-        seed: int = ...,
-        steps: int = ...,
-        schedule_steps: int | Literal["auto"] | None = ...,
-        n_envs: int = ...,
-        env_kwargs: Mapping[str, Any] = ...,
-        workers: int = ...,
-        threads: int | Literal["auto"] | None = ...,
-        eval_every: int | Literal["auto"] | None = ...,
-        eval_episodes: int = ...,
-        eval_max_steps: int = ...,
-        stop_at_return: float | None = ...,
-        stop_patience: int | None = ...,
-        max_seconds: float | None = ...,
-        checkpoint_every: int = ...,
-        log_every: int = ...,
-        log_info: Sequence[str] = ...,
-    ) -> None: ...
+class DoubleDQN(Agent):
+    """DQN that overestimates less. Action spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DoubleDQN]) -> None: ...
+
+class _DuelingDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+): ...
+
+class DuelingDQN(Agent):
+    """Double DQN that learns a state's value apart from each action's advantage. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DuelingDQN]) -> None: ...
+
+class _PrioritizedDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+): ...
+
+class PrioritizedDQN(Agent):
+    """DQN that replays surprising steps more often. Action spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
+
+class _NStepDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, total=False
+): ...
+
+class NStepDQN(Agent):
+    """Q-learning from short rollouts of many environments, without replay. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_NStepDQN]) -> None: ...
+
+class _AveragedDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group14, total=False
+): ...
+
+class AveragedDQN(Agent):
+    """DQN that steadies its targets by averaging past networks. Action spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_AveragedDQN]) -> None: ...
+
+class _BootstrappedDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group15, total=False
+): ...
+
+class BootstrappedDQN(Agent):
+    """An ensemble of DQNs that explores deeply, by following one for a whole episode. Action
+    spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
+
+class _C51(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group11, total=False
+): ...
+
+class C51(Agent):
+    """Categorical DQN: learns the distribution of returns, over fixed atoms. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
+
+class _Rainbow(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group11, total=False
+): ...
+
+class Rainbow(Agent):
+    """C51 with double targets, dueling and noisy layers, n-step returns and priorities. Action
+    spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_Rainbow]) -> None: ...
+
+class _QRDQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group12, _Group16, total=False
+): ...
+
+class QRDQN(Agent):
+    """Quantile regression DQN: learns the distribution of returns, as fixed quantiles. Action
+    spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_QRDQN]) -> None: ...
+
+class _IQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group12, _Group17, total=False
+): ...
+
+class IQN(Agent):
+    """Implicit quantile network: learns the return at any quantile. Action spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
+
+class _SoftQ(_Layers, _Group0, _Group1, _Group2, _Group3, _Group6, _Group18, total=False): ...
+
+class SoftQ(Agent):
+    """Soft Q-learning: tries each action the more often the better it seems. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
+
+class _MaxSQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group6, _Group13, _Group19, total=False
+): ...
+
+class MaxSQN(Agent):
+    """Twin Q-networks with a softmax policy, whose temperature is learned. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
+
+class _VPG(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, total=False): ...
+
+class VPG(Agent):
+    """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
+
+class _A2C(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, total=False): ...
+
+class A2C(Agent):
+    """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
+    any."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
+
+class _PPO(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, _Group20, total=False): ...
 
 class PPO(Agent):
-    """Proximal policy optimisation: robust, and the first one to try.
+    """Proximal policy optimisation: robust, and the first one to try. Action spaces: any."""
 
-    Action spaces: any.
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-    Args:
-        env: A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.
-        preset: Settings that lie over the defaults: a preset's name, None, or with "auto" the
-            one tuned for the environment's name, if there is one.
-        config: A TOML file of settings, which wins over the preset.
-        out: A run directory to keep. Without one, nothing is written.
-        n_steps: The steps of each environment in a rollout. Takes a whole number from 1;
-            default 2048.
-        batch_size: The most transitions in a minibatch. Takes a whole number from 1; default
-            64.
-        n_epochs: The passes over each rollout. Takes a whole number from 1 to 1000000; default
-            10.
-        gae_lambda: How far advantages look ahead: 0 for one step, 1 for the whole episode.
-            Takes a number from 0 to 1; default 0.95.
-        clip_range: How far the ratio of new to old probability is pushed from 1. Takes a number
-            above 0, up to 100; default 0.2.
-        ent_coef: The weight of the entropy bonus. Takes a number from 0; default 0.0.
-        vf_coef: The weight of the value's squared error. Takes a number from 0; default 0.5.
-        normalize_advantage: Bring each rollout's advantages to mean 0 and deviation 1. Takes
-            true or false; default true.
-        value_target: What the value learns: itself plus the advantage, or the plain discounted
-            return. Takes gae or return; default "gae".
-        log_std_init: The first ln std of continuous actions, where the bounds are -1 and 1.
-            Takes a number from -20 to 20; default 0.0.
-        net_arch: The widths of the hidden layers of each network. Takes a list of up to 256,
-            each a whole number from 1; default [64, 64].
-        activation: What follows each hidden layer. Takes relu or tanh; default "tanh".
-        learning_rate: The optimiser's step size. Takes a number from 0 to 1; default 0.0003.
-        lr_schedule: Whether learning rates stay as they are, or fall linearly to 0 at
-            `schedule_steps`. Takes constant or linear; default "constant".
-        max_grad_norm: The length to which a longer gradient is scaled down. Takes a number
-            above 0, or none; default 0.5.
-        optimizer: Adam, or RMSProp with decay 0.99. Takes adam or rmsprop; default "adam".
-        optimizer_eps: What the optimiser adds to the root of the squared gradient's average.
-            Takes a number from 1e-12 to 1; default 0.00001.
-        gamma: The discount of each later step's reward. Takes a number from 0 to 1; default
-            0.99.
-        normalize_obs: Shift and scale each observed quantity by its running mean and deviation.
-            Takes true or false; default true.
-        normalize_reward: Learn from rewards divided by the running deviation of the discounted
-            return. Takes true or false; default true.
-        seed: The seed of every random stream in training. Takes a whole number from 0; default
-            0.
-        steps: The length of a run that is given none, in environment steps summed over
-            environments. Takes a whole number from 1; default 300000.
-        schedule_steps: The environment steps over which schedules run. Auto is the length of
-            the first run. Takes a whole number from 1, or auto; default "auto".
-        n_envs: The environments that are stepped together. Takes a whole number from 1 to
-            65536; default 1.
-        env_kwargs: Keyword arguments for an environment that is given by name. Takes a table of
-            names and values; default {}.
-        workers: The processes that share out Python environments. With 0 they run in this one.
-            Takes a whole number from 0 to 1024; default 0.
-        threads: The most threads for an update. Auto is every core. Small networks use one.
-            Takes a whole number from 1 to 1024, or auto; default "auto".
-        eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
-            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
-            default "auto".
-        eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
-            default 10.
-        eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
-            number from 1; default 100000.
-        stop_at_return: Stop once an evaluation's mean return reaches this. Takes a number, or
-            none; default "none".
-        stop_patience: Stop after this many evaluations in a row without a new best. Takes a
-            whole number from 1, or none; default "none".
-        max_seconds: Stop after this many seconds of one command or call. Takes a number above
-            0, or none; default "none".
-        checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Slow runs also get one each minute. Takes a whole number from 0;
-            default 100000.
-        log_every: The environment steps that each row of metrics averages over. Takes a whole
-            number from 1; default 1000.
-        log_info: The keys of the environment's `info` to log, each as its mean over the steps
-            that give it. Takes a list of up to 256, each a name; default [].
-    """
+class _IMPALA(_Layers, _Group0, _Group7, _Group8, _Group9, _Group21, total=False): ...
 
-    def __init__(
-        self,
-        env: Environment | Spaces,
-        *,
-        preset: str | None = "auto",
-        config: Path | None = None,
-        out: Path | None = None,
-        n_steps: int = ...,
-        batch_size: int = ...,
-        n_epochs: int = ...,
-        gae_lambda: float = ...,
-        clip_range: float = ...,
-        ent_coef: float = ...,
-        vf_coef: float = ...,
-        normalize_advantage: bool = ...,
-        value_target: Literal["gae", "return"] = ...,
-        log_std_init: float = ...,
-        net_arch: Sequence[int] = ...,
-        activation: Literal["relu", "tanh"] = ...,
-        learning_rate: float = ...,
-        lr_schedule: Literal["constant", "linear"] = ...,
-        max_grad_norm: float | None = ...,
-        optimizer: Literal["adam", "rmsprop"] = ...,
-        optimizer_eps: float = ...,
-        gamma: float = ...,
-        normalize_obs: bool = ...,
-        normalize_reward: bool = ...,
-        seed: int = ...,
-        steps: int = ...,
-        schedule_steps: int | Literal["auto"] | None = ...,
-        n_envs: int = ...,
-        env_kwargs: Mapping[str, Any] = ...,
-        workers: int = ...,
-        threads: int | Literal["auto"] | None = ...,
-        eval_every: int | Literal["auto"] | None = ...,
-        eval_episodes: int = ...,
-        eval_max_steps: int = ...,
-        stop_at_return: float | None = ...,
-        stop_patience: int | None = ...,
-        max_seconds: float | None = ...,
-        checkpoint_every: int = ...,
-        log_every: int = ...,
-        log_info: Sequence[str] = ...,
-    ) -> None: ...
+class IMPALA(Agent):
+    """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
+
+class _OptionCritic(
+    _Layers, _Group0, _Group1, _Group4, _Group7, _Group8, _Group22, total=False
+): ...
+
+class OptionCritic(Agent):
+    """Learns a few options, each lasting several steps, and when to switch. Action spaces:
+    Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
+
+class _SAC(_Layers, _Group0, _Group3, _Group13, _Group23, total=False): ...
 
 class SAC(Agent):
-    """Soft actor-critic: continuous control from few steps.
+    """Soft actor-critic: continuous control from few steps. Action spaces: Box with finite
+    bounds (within 1e9)."""
 
-    Action spaces: Box with finite bounds (within 1e9).
-
-    Args:
-        env: A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.
-        preset: Settings that lie over the defaults: a preset's name, None, or with "auto" the
-            one tuned for the environment's name, if there is one.
-        config: A TOML file of settings, which wins over the preset.
-        out: A run directory to keep. Without one, nothing is written.
-        ent_coef: The temperature alpha, which weighs entropy against reward. Auto learns it.
-            Takes a number from 0, or auto; default "auto".
-        ent_coef_init: Where a learned temperature starts. Takes a number from 1e-12 to
-            1000000000000; default 0.03.
-        target_entropy: The entropy that a learned temperature aims for, where the actions'
-            bounds are -1 and 1. Auto is minus the number of actions. Takes a number, or auto;
-            default "auto".
-        tau: How far each move takes the target critics. Takes a number above 0, up to 1;
-            default 0.005.
-        target_update_interval: The updates between moves of the target critics. Takes a whole
-            number from 1; default 1.
-        actor_learning_rate: The actor's step size. Auto is `learning_rate`. Takes a number from
-            0 to 1, or auto; default "auto".
-        critic_learning_rate: The critics' step size. Auto is `learning_rate`. Takes a number
-            from 0 to 1, or auto; default "auto".
-        buffer_size: The transitions that are kept. Takes a whole number from 1 to 2000000000;
-            default 1000000.
-        batch_size: The transitions of one update. Takes a whole number from 1; default 256.
-        learning_starts: The transitions that are gathered, with uniformly random actions,
-            before any update. Takes a whole number from 0; default 1000.
-        train_freq: The steps of all environments together between rounds of updates. Takes a
-            whole number from 1; default 1.
-        gradient_steps: The updates of a round. Takes a whole number from 1 to 1000000000;
-            default 1.
-        net_arch: The widths of the hidden layers of each network. Takes a list of up to 256,
-            each a whole number from 1; default [128, 128].
-        activation: What follows each hidden layer. Takes relu or tanh; default "relu".
-        learning_rate: The optimiser's step size. Takes a number from 0 to 1; default 0.0005.
-        lr_schedule: Whether learning rates stay as they are, or fall linearly to 0 at
-            `schedule_steps`. Takes constant or linear; default "constant".
-        max_grad_norm: The length to which a longer gradient is scaled down. Takes a number
-            above 0, or none; default "none".
-        optimizer: Adam, or RMSProp with decay 0.99. Takes adam or rmsprop; default "adam".
-        optimizer_eps: What the optimiser adds to the root of the squared gradient's average.
-            Takes a number from 1e-12 to 1; default 1e-8.
-        gamma: The discount of each later step's reward. Takes a number from 0 to 1; default
-            0.99.
-        normalize_obs: Shift and scale each observed quantity by its running mean and deviation.
-            Takes true or false; default true.
-        normalize_reward: Learn from rewards divided by the running deviation of the discounted
-            return. Takes true or false; default true.
-        seed: The seed of every random stream in training. Takes a whole number from 0; default
-            0.
-        steps: The length of a run that is given none, in environment steps summed over
-            environments. Takes a whole number from 1; default 100000.
-        schedule_steps: The environment steps over which schedules run. Auto is the length of
-            the first run. Takes a whole number from 1, or auto; default "auto".
-        n_envs: The environments that are stepped together. Takes a whole number from 1 to
-            65536; default 1.
-        env_kwargs: Keyword arguments for an environment that is given by name. Takes a table of
-            names and values; default {}.
-        workers: The processes that share out Python environments. With 0 they run in this one.
-            Takes a whole number from 0 to 1024; default 0.
-        threads: The most threads for an update. Auto is every core. Small networks use one.
-            Takes a whole number from 1 to 1024, or auto; default "auto".
-        eval_every: The environment steps between evaluations, or 0 for none. Auto is a tenth of
-            the run (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
-            environment to spare, and otherwise none. Takes a whole number from 0, or auto;
-            default "auto".
-        eval_episodes: The episodes of an evaluation. Takes a whole number from 1 to 1000000;
-            default 10.
-        eval_max_steps: The steps at which an evaluation cuts an episode short. Takes a whole
-            number from 1; default 100000.
-        stop_at_return: Stop once an evaluation's mean return reaches this. Takes a number, or
-            none; default "none".
-        stop_patience: Stop after this many evaluations in a row without a new best. Takes a
-            whole number from 1, or none; default "none".
-        max_seconds: Stop after this many seconds of one command or call. Takes a number above
-            0, or none; default "none".
-        checkpoint_every: The environment steps between checkpoints in a run directory, or 0 for
-            only the last. Slow runs also get one each minute. Takes a whole number from 0;
-            default 100000.
-        log_every: The environment steps that each row of metrics averages over. Takes a whole
-            number from 1; default 1000.
-        log_info: The keys of the environment's `info` to log, each as its mean over the steps
-            that give it. Takes a list of up to 256, each a name; default [].
-    """
-
-    def __init__(
-        self,
-        env: Environment | Spaces,
-        *,
-        preset: str | None = "auto",
-        config: Path | None = None,
-        out: Path | None = None,
-        ent_coef: float | Literal["auto"] | None = ...,
-        ent_coef_init: float = ...,
-        target_entropy: float | Literal["auto"] | None = ...,
-        tau: float = ...,
-        target_update_interval: int = ...,
-        actor_learning_rate: float | Literal["auto"] | None = ...,
-        critic_learning_rate: float | Literal["auto"] | None = ...,
-        buffer_size: int = ...,
-        batch_size: int = ...,
-        learning_starts: int = ...,
-        train_freq: int = ...,
-        gradient_steps: int = ...,
-        net_arch: Sequence[int] = ...,
-        activation: Literal["relu", "tanh"] = ...,
-        learning_rate: float = ...,
-        lr_schedule: Literal["constant", "linear"] = ...,
-        max_grad_norm: float | None = ...,
-        optimizer: Literal["adam", "rmsprop"] = ...,
-        optimizer_eps: float = ...,
-        gamma: float = ...,
-        normalize_obs: bool = ...,
-        normalize_reward: bool = ...,
-        seed: int = ...,
-        steps: int = ...,
-        schedule_steps: int | Literal["auto"] | None = ...,
-        n_envs: int = ...,
-        env_kwargs: Mapping[str, Any] = ...,
-        workers: int = ...,
-        threads: int | Literal["auto"] | None = ...,
-        eval_every: int | Literal["auto"] | None = ...,
-        eval_episodes: int = ...,
-        eval_max_steps: int = ...,
-        stop_at_return: float | None = ...,
-        stop_patience: int | None = ...,
-        max_seconds: float | None = ...,
-        checkpoint_every: int = ...,
-        log_every: int = ...,
-        log_info: Sequence[str] = ...,
-    ) -> None: ...
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...

@@ -38,8 +38,8 @@ class Actor:
     def inspect(self, obs: Any, action_masks: Any = None) -> dict[str, Any]:
         """What the networks make of one observation or a batch, in the environment's units.
 
-        The keys are whichever apply of `q`, `value`, `probs`, `mean`, `std`, `atoms` with
-        `atom_probs`, and `fractions` with `quantiles`.
+        The keys are whichever apply of `q`, `value`, `probs`, `mean`, `std`, `termination`,
+        `atoms` with `atom_probs`, and `fractions` with `quantiles`.
         """
         return self._inner.inspect(obs, action_masks)
 

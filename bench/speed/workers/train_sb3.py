@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import sb3_contrib
 import stable_baselines3
 import torch
 from peer import benchmark
@@ -14,10 +15,16 @@ def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
     policy = {
         "net_arch": settings.pop("net_arch"),
         "activation_fn": ACTIVATIONS[settings.pop("activation")],
-        # Passing any optimiser argument drops PPO's own epsilon, so it is restated.
-        "optimizer_kwargs": {"fused": True, "eps": 1e-5 if algo == "ppo" else 1e-8},
     }
-    model_class = getattr(stable_baselines3, algo.upper())
+    # Passing any optimiser argument drops PPO's own epsilon, so it is restated. A2C's RMSProp has
+    # no fused form.
+    if algo != "a2c":
+        policy["optimizer_kwargs"] = {"fused": True, "eps": 1e-5 if algo == "ppo" else 1e-8}
+    if algo == "qr-dqn":
+        policy["n_quantiles"] = settings.pop("n_quantiles")
+    model_class = (
+        sb3_contrib.QRDQN if algo == "qr-dqn" else getattr(stable_baselines3, algo.upper())
+    )
     return model_class("MlpPolicy", envs, policy_kwargs=policy, **settings)
 
 

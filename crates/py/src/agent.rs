@@ -94,6 +94,10 @@ impl Agent {
         Ok(policy::about(self.0.hold(py)?.policy()))
     }
 
+    fn has_actors(&self, py: Python) -> PyResult<bool> {
+        self.0.hold(py).map(|agent| agent.has_actors())
+    }
+
     fn counts(&self, py: Python) -> PyResult<(u64, u64)> {
         self.0.hold(py).map(|agent| (agent.steps(), agent.updates()))
     }

@@ -1,5 +1,6 @@
 //! `learn`: the training loop in slices, between which callbacks and signal handlers run.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use kestrel_cli::progress::Meter;
@@ -34,12 +35,15 @@ pub(crate) fn learn(
     hooks: Hooks,
 ) -> PyResult<StopReason> {
     let _working = Working::new();
-    let (mut learning, mut progress) = {
+    let (mut learning, mut progress, steps_python) = {
         let agent = &mut *shared.hold(py)?;
-        (agent.begin(steps).map_err(raised)?, agent.progress())
+        shared.has_actors.store(agent.has_actors(), SeqCst);
+        // Actors need the interpreter for themselves.
+        let steps_python = hooks.has_python_envs && !agent.has_actors();
+        (agent.begin(steps).map_err(raised)?, agent.progress(), steps_python)
     };
     learning.events = hooks.on_event.is_some();
-    if hooks.has_python_envs {
+    if steps_python {
         learning.tick = SLICE;
     }
     let meter = Meter::new(progress.steps, progress.steps + steps);
@@ -56,7 +60,7 @@ pub(crate) fn learn(
             let before = std::mem::replace(&mut progress, agent.progress());
             let ours = |at: Progress| at.train_seconds - at.env_seconds;
             let limit = NOT_WORTH_A_RELEASE * (progress.steps - before.steps) as f64;
-            keeps_interpreter = hooks.has_python_envs && ours(progress) - ours(before) < limit;
+            keeps_interpreter = steps_python && ours(progress) - ours(before) < limit;
             turn
         };
         match (turn, hooks.on_event) {
@@ -83,7 +87,9 @@ pub(crate) fn learn(
     let outcome = turns();
     let reason = {
         let agent = &mut *shared.hold(py)?;
-        py.detach(|| agent.finish(outcome)).map_err(raised)?
+        let outcome = py.detach(|| agent.finish(outcome));
+        shared.has_actors.store(false, SeqCst);
+        outcome.map_err(raised)?
     };
     draw(progress).map(|()| reason)
 }

@@ -90,6 +90,7 @@ pub(crate) fn inspect<'py>(
         ("probs", seen.probs, None),
         ("mean", seen.mean, action),
         ("std", seen.std, action),
+        ("termination", seen.termination, None),
         ("atom_probs", seen.atom_probs, Some(&distributions[..])),
         ("quantiles", seen.quantiles, Some(&distributions[..])),
     ];

@@ -1,9 +1,11 @@
 //! A value that Python threads take turns with.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
+use kestrel_rl::host::ACTOR_THREAD;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
@@ -15,6 +17,8 @@ pub(crate) struct Shared<T> {
     /// Held while waiting for the value, so that a training loop cannot take it back first.
     queue: Mutex<()>,
     holder: Mutex<Option<ThreadId>>,
+    /// Whether it waits for actors, which must therefore not wait for it.
+    pub(crate) has_actors: AtomicBool,
 }
 
 pub(crate) struct Held<'a, T> {
@@ -25,12 +29,15 @@ pub(crate) struct Held<'a, T> {
 
 impl<T> Shared<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self { value: Mutex::new(value), queue: Mutex::default(), holder: Mutex::default() }
+        let (queue, holder, has_actors) = Default::default();
+        Self { value: Mutex::new(value), queue, holder, has_actors }
     }
 
     pub(crate) fn hold(&self, py: Python) -> PyResult<Held<'_, T>> {
         let us = Some(thread::current().id());
-        if *self.holder() == us {
+        let is_actor =
+            || thread::current().name().is_some_and(|name| name.starts_with(ACTOR_THREAD));
+        if *self.holder() == us || (self.has_actors.load(SeqCst) && is_actor()) {
             return Err(PyRuntimeError::new_err(
                 "the agent is in the middle of a step, so its environment cannot use it; use it \
                  from a callback, or give the environment a saved Policy",

@@ -49,8 +49,8 @@ macro_rules! for_training {
 
 for_training! {
     pub use algo::{
-        AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Iqn, MaxSqn, NStepDqn, Ppo,
-        PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ,
+        A2c, AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Impala, Iqn, MaxSqn,
+        NStepDqn, OptionCritic, Ppo, PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ, Vpg,
     };
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
@@ -60,8 +60,8 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            Exploration, LrSchedule, Optimization, OptimizerKind, QSettings, QuantileLoss, Replay,
-            RewardTransform, Run, TdLoss, Temperature, ValueTarget,
+            Actors, Exploration, LrSchedule, Optimization, OptimizerKind, PolicyGradient, QSettings,
+            QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };
         pub use crate::model::{Activation, Network, SoftValue};
     }
@@ -83,8 +83,8 @@ for_training! {
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::run::{
-            Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin, holds_run,
-            nearest_builtin,
+            ACTOR_THREAD, Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
+            holds_run, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, parse_count};
     }

@@ -49,6 +49,8 @@ fn steps_and_updates() {
         ("iqn", "MountainCar-v0", format!("{replay} batch_size=4")),
         ("bootstrapped-dqn", "MountainCar-v0", format!("{replay} batch_size=16 prior_scale=1")),
         ("maxsqn", "MountainCar-v0", format!("{replay} batch_size=16")),
+        ("a2c", "Pendulum-v1", "n_envs=2".to_owned()),
+        ("option-critic", "MountainCar-v0", "n_envs=2".to_owned()),
         ("n-step-dqn", "MountainCar-v0", String::new()),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=32,32")),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=256,256 train_freq=64 threads=2")),

@@ -39,7 +39,7 @@ fn agrees(algorithm: &str, action_space: Space) {
                 Outcome::new(data["reward"][t].as_f64().unwrap(), data["terminated"][t] == true);
             (
                 obs,
-                numbers(&data["action"][t]),
+                data.get("action").map(|actions| numbers(&actions[t])).unwrap_or_default(),
                 outcome.truncated(data["truncated"][t] == true),
                 next_obs,
             )
@@ -51,7 +51,12 @@ fn agrees(algorithm: &str, action_space: Space) {
         agent.add_transitions(&transitions).unwrap();
     }
     while agent.updates() < 3 {
-        transitions.iter().filter(|_| !has_replay).for_each(|&step| agent.observe(step).unwrap());
+        for step in transitions.iter().filter(|_| !has_replay) {
+            // Where the fixture has no actions, its script has made the agent's own draws.
+            let own = step.action.is_empty().then(|| agent.act(step.obs).unwrap().to_vec());
+            let action = own.as_deref().unwrap_or(step.action);
+            agent.observe(Transition::new(step.obs, action, step.outcome, step.next_obs)).unwrap();
+        }
         assert!(agent.update().unwrap() > 0);
     }
     assert_eq!(agent.updates(), 3);
@@ -99,6 +104,13 @@ fn the_q_learners_with_rlax() {
     let dqns = ["double", "dueling", "prioritized", "n-step", "averaged", "bootstrapped", "qr"];
     let others = ["c51", "rainbow", "iqn", "soft-q", "maxsqn"].map(String::from);
     for name in dqns.map(|kind| format!("{kind}-dqn")).iter().chain(&others) {
+        agrees(name, Space::discrete(3));
+    }
+}
+
+#[test]
+fn the_rollout_family_with_rlax() {
+    for name in ["vpg", "a2c", "impala", "option-critic"] {
         agrees(name, Space::discrete(3));
     }
 }

@@ -4,6 +4,7 @@
 mod acrobot;
 mod cart_pole;
 mod deep_sea;
+mod four_rooms;
 mod mountain_car;
 mod pendulum;
 
@@ -73,6 +74,7 @@ pub static ALL: &[Task] = &[
         "The same, with a throttle",
     ),
     deep_sea::TASK,
+    four_rooms::TASK,
 ];
 
 /// A task whose whole state is a few numbers.

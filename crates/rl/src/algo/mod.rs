@@ -26,7 +26,7 @@ pub use q_learning::{
 pub(crate) use registry::Trainer;
 pub use registry::{Entry, REGISTRY};
 pub use replay::Replay;
-pub use rollout::{Ppo, ValueTarget};
+pub use rollout::{A2c, Actors, Impala, OptionCritic, PolicyGradient, Ppo, ValueTarget, Vpg};
 pub use run_settings::{RewardTransform, Run};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -57,6 +57,12 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
 
     /// What it learns from, and so when updates are due.
     fn data(&self) -> Data<'_>;
+
+    /// The actors that collect its rollouts on stale weights, and note ln mu of each action.
+    #[doc(hidden)]
+    fn actors(&self) -> Option<&Actors> {
+        None
+    }
 
     /// A new model, and a learner that holds a clone of it.
     fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner);

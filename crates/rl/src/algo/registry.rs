@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Actions, Algorithm, Clock, Data, Unused, Update};
+use super::{Actions, Actors, Algorithm, Clock, Data, Unused, Update};
 use crate::model::Model;
 use crate::state::{State, Visitor};
 
@@ -25,7 +25,11 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Iqn>(),
     Entry::of::<super::SoftQ>(),
     Entry::of::<super::MaxSqn>(),
+    Entry::of::<super::Vpg>(),
+    Entry::of::<super::A2c>(),
     Entry::of::<super::Ppo>(),
+    Entry::of::<super::Impala>(),
+    Entry::of::<super::OptionCritic>(),
     Entry::of::<super::Sac>(),
 ];
 
@@ -72,6 +76,7 @@ pub(crate) trait Trainer: State + Send {
     fn unused(&self, action: &ActionLayout) -> Unused;
     fn check(&self) -> Result<(), String>;
     fn data(&self) -> Data<'_>;
+    fn actors(&self) -> Option<&Actors>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
     fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model>;
     fn update(&mut self, update: Update) -> Result<(), NonFinite>;
@@ -104,6 +109,10 @@ impl<A: Algorithm> Trainer for Bound<A> {
 
     fn data(&self) -> Data<'_> {
         self.config.data()
+    }
+
+    fn actors(&self) -> Option<&Actors> {
+        self.config.actors()
     }
 
     fn epsilon(&self, clock: &Clock) -> Option<f64> {

@@ -94,6 +94,16 @@ impl<'a> Batch<'a> {
         )
     }
 
+    /// One of the numbers that were noted for each transition, as `[B, 1]`.
+    pub(crate) fn note(self, tape: &Tape, index: usize) -> Var<'_> {
+        self.column(tape, |t| self.0.store.notes[t * self.0.store.note_size + index])
+    }
+
+    /// Where it was drawn from.
+    pub(crate) fn experience(self) -> &'a Experience<'a> {
+        self.0
+    }
+
     /// How many transitions were ever stored before this one. No other has the same number.
     pub(crate) fn serial(self, transition: usize) -> u64 {
         self.0.store.serial(transition)

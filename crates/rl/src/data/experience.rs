@@ -105,6 +105,11 @@ impl Experience<'_> {
         self.assemble()
     }
 
+    /// Every transition, in order.
+    pub fn all(&mut self) -> Batch<'_> {
+        self.batch(0..self.count() as u32)
+    }
+
     fn assemble(&mut self) -> Batch<'_> {
         self.scratch.lasts.clear();
         self.scratch.rewards.clear();
@@ -170,7 +175,7 @@ mod tests {
             step.begin();
             let outcome = Outcome::new(2_f64.powi(t), t == 5).truncated(t == 2);
             step.finish(&layout, 0, &[f64::from(t + 1)].into(), outcome).unwrap();
-            store.push(&step, [&step.obs, &step.next_obs], &step.reward, 0);
+            store.push(&step, [&step.obs, &step.next_obs], &step.reward, &[], 0);
         }
         let (encoder, scratch) = (&Encoder::new(&layout, false), &mut Scratch::default());
         test(Experience { store: &mut store, encoder, scratch, drawing });

@@ -14,6 +14,7 @@ pub(crate) struct Store {
     /// until it is cleared.
     pub(super) is_replay: bool,
     pub(super) action_size: usize,
+    pub(crate) note_size: usize,
     oldest: usize,
     /// How many transitions it has ever been given.
     pushed: u64,
@@ -32,6 +33,8 @@ pub(crate) struct Store {
     /// Not normalised, so that a change of scale reaches old transitions too.
     pub(super) reward: Vec<f32>,
     pub(super) terminated: Vec<bool>,
+    /// Whatever else the algorithm needs to know of each.
+    pub(super) notes: Vec<f32>,
     /// The transition that continues the episode. It shares its `obs` with this `next_obs`.
     successor: Vec<u32>,
 }
@@ -54,6 +57,8 @@ impl Store {
             capacity: Self::LIMIT,
             is_replay: false,
             action_size: layout.action().size(),
+            note_size: 0,
+            notes: Vec::new(),
             oldest: 0,
             pushed: 0,
             priorities: None,
@@ -68,6 +73,11 @@ impl Store {
             terminated: Vec::with_capacity(size),
             successor: Vec::with_capacity(size),
         }
+    }
+
+    /// The same, with `size` numbers noted for each transition.
+    pub(crate) fn with_notes(self, size: usize) -> Self {
+        Self { note_size: size, notes: Vec::with_capacity(size * self.obs.capacity()), ..self }
     }
 
     /// Rows for the final observations of episodes.
@@ -109,13 +119,14 @@ impl Store {
         self.pushed.wrapping_sub(newer as u64 + 1)
     }
 
-    /// Adds the transitions of `step`, as seen in `obs`, `next_obs` and `rewards`. Its rows
-    /// continue the episodes of the environments from `first_env` on.
+    /// Adds the transitions of `step`, as seen in `obs`, `next_obs` and `rewards`, with a row of
+    /// `notes` for each. Its rows continue the episodes of the environments from `first_env` on.
     pub(crate) fn push(
         &mut self,
         step: &Step,
         [obs, next_obs]: [&Observations; 2],
         rewards: &[f64],
+        notes: &[f32],
         first_env: usize,
     ) {
         self.newest.resize(self.newest.len().max(first_env + step.rows()), NONE);
@@ -143,6 +154,9 @@ impl Store {
             self.next_obs[slot] = self.keep(next_obs, row);
             self.action[slot * self.action_size..][..self.action_size]
                 .copy_from_slice(step.action_of(row));
+            for (i, &note) in notes[row * self.note_size..][..self.note_size].iter().enumerate() {
+                self.notes[slot * self.note_size + i] = note;
+            }
             self.reward[slot] = rewards[row] as f32;
             self.terminated[slot] = step.terminated[row];
             self.successor[slot] = NONE;
@@ -190,6 +204,7 @@ impl Store {
         self.next_obs.resize(len, 0);
         self.action.resize(len * self.action_size, 0.0);
         self.reward.resize(len, 0.0);
+        self.notes.resize(len * self.note_size, 0.0);
         self.terminated.resize(len, false);
         self.successor.resize(len, NONE);
     }
@@ -211,6 +226,7 @@ impl Store {
             && len <= self.capacity
             && self.priorities.iter().all(|priorities| priorities.is_sound(len))
             && self.oldest < len.max(1)
+            && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
             && self.obs.iter().chain(&self.next_obs).chain(&self.free).all(|&r| (r as usize) < rows)
             && self.successor.iter().chain(&self.newest).all(|&t| t == NONE || (t as usize) < len)
@@ -230,6 +246,7 @@ impl State for Store {
         visitor.column("successor", &mut self.successor);
         visitor.column("action", &mut self.action);
         visitor.column("reward", &mut self.reward);
+        visitor.column("notes", &mut self.notes);
         visitor.column("vector", &mut self.pool.vector);
         visitor.column("pixels", &mut self.pool.pixels);
         visitor.column("mask", &mut self.pool.mask);
@@ -269,7 +286,7 @@ mod tests {
                         step.start(&layout, row, &[*counter].into()).unwrap();
                     }
                 }
-                store.push(&step, [&step.obs, &step.next_obs], &step.reward, 0);
+                store.push(&step, [&step.obs, &step.next_obs], &step.reward, &[], 0);
                 history.extend(step.transitions().map(|row| step.reward[row] as f32));
 
                 let value = |row: u32| store.pool.vector[row as usize];

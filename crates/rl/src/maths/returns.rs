@@ -23,6 +23,35 @@ pub(crate) fn gae(advantages: &mut [f32], lambda: f32, link: impl Fn(usize) -> L
     }
 }
 
+/// V-trace (Espeholt et al., 2018), with its three limits on the ratio q = pi(a | s) / mu(a | s).
+#[derive(Clone, Copy)]
+pub(crate) struct VTrace {
+    pub(crate) rho_bar: f32,
+    pub(crate) rho_pg: f32,
+    pub(crate) c_bar: f32,
+    pub(crate) lambda: f32,
+}
+
+impl VTrace {
+    /// `errors` get v_t - V(s_t) = min(rho_bar, q_t) delta_t + discount_t c_t (v_{t+1} - V(s_{t+1})),
+    /// and `advantages` min(rho_pg, q_t) (r_t + discount_t v_{t+1} - V(s_t)). `step` gives each q.
+    pub(crate) fn apply(
+        self,
+        errors: &mut [f32],
+        advantages: &mut [f32],
+        step: impl Fn(usize) -> (Link, f32),
+    ) {
+        for t in (0..errors.len()).rev() {
+            let (Link { reward, discount, value, next_value, successor }, ratio) = step(t);
+            let delta = reward + discount * next_value - value;
+            let later = discount * successor.map_or(0.0, |next| errors[next]);
+            errors[t] =
+                ratio.min(self.rho_bar) * delta + self.lambda * ratio.min(self.c_bar) * later;
+            advantages[t] = ratio.min(self.rho_pg) * (delta + later);
+        }
+    }
+}
+
 /// The mean and the population variance.
 pub(crate) fn moments(values: impl ExactSizeIterator<Item = f32> + Clone) -> (f64, f64) {
     let (count, values) = (values.len() as f64, values.map(f64::from));
@@ -55,6 +84,20 @@ mod tests {
     #[test]
     fn advantages_match_a_hand_calculation() {
         assert_eq!(advantages(0.8, &[(1.0, 0.9, Some(1)), (1.0, 0.9, None)]), [1.634, 0.95]);
+    }
+
+    #[test]
+    fn vtrace_matches_a_hand_calculation() {
+        let (mut errors, mut advantages) = ([f32::NAN; 2], [f32::NAN; 2]);
+        let vtrace = VTrace { rho_bar: 1.0, rho_pg: 1.0, c_bar: 1.0, lambda: 1.0 };
+        vtrace.apply(&mut errors, &mut advantages, |t| {
+            let (value, next_value, successor, ratio) =
+                [(0.5, 1.0, Some(1), 0.5), (1.0, 2.0, None, 2.0)][t];
+            (Link { reward: 1.0, discount: 0.9, value, next_value, successor }, ratio)
+        });
+        let rounded = |x: f32| (x * 1e4).round() / 1e4;
+        assert_eq!([errors[0] + 0.5, errors[1] + 1.0].map(rounded), [2.01, 2.8]);
+        assert_eq!(advantages.map(rounded), [1.51, 1.8]);
     }
 
     #[test]

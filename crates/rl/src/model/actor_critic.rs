@@ -54,8 +54,13 @@ impl Model for ActorCritic {
         Architecture::ActorCritic(self.network.clone())
     }
 
-    fn act(&self, Acting { features, mask, rng, .. }: Acting, actions: &mut [f32]) {
-        self.policy(features, mask).draw(rng, actions);
+    fn act(&self, Acting { features, mask, rng, log_probs, .. }: Acting, actions: &mut [f32]) {
+        let pi = self.policy(features, mask);
+        pi.draw(rng, actions);
+        if !log_probs.is_empty() {
+            let drawn = features.tape().constant(actions, self.action.size());
+            log_probs.copy_from_slice(&pi.log_prob(drawn).values());
+        }
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {

@@ -5,8 +5,8 @@ use kestrel_nn::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accord, ActorCritic, Encoder, Model, Network, QEnsemble, QNetwork, QShape, SoftActorCritic,
-    SoftQNetwork, SoftValue,
+    Accord, ActorCritic, Encoder, Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape,
+    SoftActorCritic, SoftQNetwork, SoftValue,
 };
 
 /// All that is needed to build a [`Model`] for some spaces.
@@ -17,6 +17,7 @@ pub enum Architecture {
     QEnsemble { member: QShape, count: usize, accord: Accord },
     SoftQ { member: QShape, count: usize, value: Option<SoftValue> },
     ActorCritic(Network),
+    Options { network: Network, count: usize },
     SoftActorCritic(Network),
 }
 
@@ -39,6 +40,9 @@ impl Architecture {
                 value: *value,
             }),
             Self::ActorCritic(network) => Box::new(ActorCritic::new(network, layout, 0.0, rng)),
+            Self::Options { network, count } => {
+                Box::new(OptionNetwork::new(network, *count, layout, rng))
+            }
             Self::SoftActorCritic(network) => {
                 Box::new(SoftActorCritic::new(network, layout, 1.0, rng))
             }
@@ -57,6 +61,11 @@ impl Architecture {
                 Some(member.weights(layout)? * *count as f64)
             }
             Self::ActorCritic(network) => actor(network),
+            Self::Options { network, count } => {
+                let outputs =
+                    count.checked_mul(action.mask_size()).filter(|_| QNetwork::fits(action));
+                network.weights(Encoder::width(layout), outputs?)
+            }
             Self::SoftActorCritic(network) => {
                 actor(network).filter(|_| SoftActorCritic::fits(action))
             }

@@ -86,7 +86,7 @@ impl<'t, 'a> Distribution<'t, 'a> {
         groups.filter_map(move |group| Some(self.logits?.cols(group).log_softmax()))
     }
 
-    pub(super) fn probs(self) -> Option<Var<'t>> {
+    pub(crate) fn probs(self) -> Option<Var<'t>> {
         self.log_softmaxes().map(Var::exp).reduce(Var::concat)
     }
 
@@ -122,8 +122,16 @@ fn total<'t>(parts: impl Iterator<Item = Var<'t>>) -> Var<'t> {
     parts.reduce(|a, b| a + b).expect("an action space is never empty")
 }
 
+/// [`choose`], for each row.
+pub(super) fn choose_each(logits: Var, mut rng: Option<&mut Rng>, actions: &mut [f32]) {
+    for (action, logits) in actions.iter_mut().zip(logits.values().chunks_exact(logits.shape()[1]))
+    {
+        *action = choose(logits, rng.as_deref_mut()) as f32;
+    }
+}
+
 /// An index drawn from the softmax of `logits`, or without an `rng` the first of the largest.
-pub(super) fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
+fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
     let best = (1..logits.len()).fold(0, |best, i| if logits[i] > logits[best] { i } else { best });
     let Some(rng) = rng else { return best };
     let weight =

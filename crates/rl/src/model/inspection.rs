@@ -10,7 +10,7 @@ use super::masked;
 #[non_exhaustive]
 pub struct Inspection {
     /// The value of each action, or minus infinity where it is masked. With continuous actions,
-    /// each critic's value of the deterministic action.
+    /// each critic's value of the deterministic action. With options, the value of each.
     pub q: Vec<f64>,
     /// The discounted return that is expected from here.
     pub value: Vec<f64>,
@@ -20,6 +20,8 @@ pub struct Inspection {
     pub mean: Vec<f64>,
     /// The standard deviation of each continuous action, before clipping or squashing.
     pub std: Vec<f64>,
+    /// The chance that each option ends here. `probs` are then the best option's.
+    pub termination: Vec<f64>,
     /// The returns that `atom_probs` are over.
     pub atoms: Vec<f64>,
     /// For each action, the probability of each atom.

@@ -6,6 +6,7 @@ mod distribution;
 mod encoder;
 mod inspection;
 mod network;
+mod options;
 mod q_ensemble;
 mod q_head;
 mod q_network;
@@ -22,6 +23,7 @@ use inspection::widened;
 use kestrel_env::Rng;
 use kestrel_nn::Var;
 pub use network::{Activation, Network};
+pub(crate) use options::OptionNetwork;
 pub(crate) use q_ensemble::{Accord, QEnsemble, mean_of};
 pub(crate) use q_head::{Head, Outputs};
 pub use q_network::QNetwork;
@@ -52,6 +54,12 @@ pub trait Model: State + Send + 'static {
         false
     }
 
+    /// Whether it has a use of its own for epsilon, in place of uniformly random actions.
+    #[doc(hidden)]
+    fn takes_epsilon(&self) -> bool {
+        false
+    }
+
     /// Writes an action for each row.
     #[doc(hidden)]
     fn act(&self, acting: Acting, actions: &mut [f32]);
@@ -69,6 +77,9 @@ pub struct Acting<'t, 'a> {
     pub(crate) rng: Option<&'a mut Rng>,
     /// As the step before left it, to be updated.
     pub(crate) state: &'a mut [f32],
+    pub(crate) epsilon: f64,
+    /// For ln pi of each action that is drawn. Empty unless that is wanted.
+    pub(crate) log_probs: &'a mut [f32],
 }
 
 /// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.

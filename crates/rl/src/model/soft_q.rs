@@ -3,7 +3,7 @@
 use kestrel_nn::{Block, Var};
 use serde::{Deserialize, Serialize};
 
-use super::distribution::{choose, entropy};
+use super::distribution::{choose_each, entropy};
 use super::{Acting, Architecture, Inspection, Model, QNetwork, masked, widened};
 use crate::state::{State, Visitor};
 
@@ -69,11 +69,8 @@ impl Model for SoftQNetwork {
 
     fn act(&self, Acting { features, mask, mut rng, .. }: Acting, actions: &mut [f32]) {
         let q = self.networks[0].outputs(features, rng.as_deref_mut()).q();
-        let scores =
-            masked(if rng.is_some() { q / self.alpha(features) } else { q }, mask).values();
-        for (action, scores) in actions.iter_mut().zip(scores.chunks_exact(q.shape()[1])) {
-            *action = choose(scores, rng.as_deref_mut()) as f32;
-        }
+        let scores = if rng.is_some() { q / self.alpha(features) } else { q };
+        choose_each(masked(scores, mask), rng, actions);
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {

@@ -150,7 +150,13 @@ impl Policy {
         let mut state = std::mem::take(&mut self.state);
         let (mut actions, mut rng) = (std::mem::take(&mut self.actions), self.rng.clone());
         actions.resize(observations.rows() * self.layout.action().size(), 0.0);
-        self.act(&observations, (!deterministic).then_some(&mut rng), &mut state, &mut actions);
+        self.act(
+            &observations,
+            (!deterministic).then_some(&mut rng),
+            &mut state,
+            &mut actions,
+            &mut [],
+        );
         self.decoded.resize(actions.len(), 0.0);
         self.layout.action().decode(&actions, &mut self.decoded);
         (self.observations, self.state, self.actions, self.rng) =
@@ -159,6 +165,7 @@ impl Policy {
 
     /// Writes the agent's action for each raw observation, and moves its `state` on. With an `rng`
     /// it explores: it samples, and each row is uniformly random with probability epsilon.
+    /// `log_probs` is empty, or gets ln pi of each action.
     #[inline]
     pub(crate) fn act(
         &mut self,
@@ -166,14 +173,15 @@ impl Policy {
         mut rng: Option<&mut Rng>,
         state: &mut [f32],
         actions: &mut [f32],
+        log_probs: &mut [f32],
     ) {
         let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
         if epsilon < 1.0 || self.model.remembers() {
             let features = self.encoder.encode(self.tape.cleared(), obs, 0..obs.rows(), true);
-            self.model
-                .act(Acting { features, mask: &obs.mask, rng: rng.as_deref_mut(), state }, actions);
+            let (mask, rng) = (&obs.mask[..], rng.as_deref_mut());
+            self.model.act(Acting { features, mask, rng, state, epsilon, log_probs }, actions);
         }
-        if let Some(rng) = rng.filter(|_| epsilon > 0.0) {
+        if let Some(rng) = rng.filter(|_| epsilon > 0.0 && !self.model.takes_epsilon()) {
             let layout = self.layout.action();
             for (row, action) in actions.chunks_exact_mut(layout.size()).enumerate() {
                 if rng.uniform(0.0, 1.0) < epsilon {

@@ -63,6 +63,34 @@ impl Policy {
         all
     }
 
+    /// A policy of the same shape, whose weights are yet to be set.
+    pub(crate) fn blank_copy(&self) -> Self {
+        let model = self.about.architecture.build(&self.layout, u64::MAX);
+        Self::new(self.about.clone(), self.layout.clone(), model.expect("it was built once"))
+    }
+
+    /// Every parameter's bytes, one after another.
+    pub(crate) fn export_bytes(&mut self) -> Vec<u8> {
+        let mut all = Vec::new();
+        self.each_tensor(|bytes| all.extend_from_slice(bytes));
+        all
+    }
+
+    /// Takes what a policy of the same shape exported.
+    pub(crate) fn import_bytes(&mut self, mut all: &[u8]) {
+        self.each_tensor(|bytes| {
+            bytes.copy_from_slice(all.split_off(..bytes.len()).expect("the same shape"))
+        });
+    }
+
+    fn each_tensor(&mut self, mut visit: impl FnMut(&mut [u8])) {
+        walk(&mut Stored(self), |_, item| {
+            if let Item::Tensor(_, mut numbers) = item {
+                visit(numbers.bytes());
+            }
+        });
+    }
+
     /// Replaces the parameters named, or none of them if one does not fit.
     pub(crate) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
         let current = self.parameters();

@@ -6,8 +6,10 @@ use kestrel_env::{Layout, Observation, Rng, Step, VecEnv};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::actors::Crew;
 use super::best::Best;
 use super::checkpoint::Origin;
+use super::collecting::{fault, share};
 use super::core::Core;
 use super::envs::{self, Source};
 use super::episodes::Episodes;
@@ -16,6 +18,7 @@ use super::history::History;
 use super::own_loop::Offered;
 use super::recorder::Recorder;
 use super::{Envs, Evaluation, Factory, Poll, Purpose, Trial, memory};
+use crate::algo::Run;
 use crate::settings::{Fixed, Settings};
 use crate::{Parameter, Policy, Result, error::invalid};
 
@@ -60,6 +63,8 @@ pub struct Agent {
     /// Made when first needed, and so are those for evaluation.
     pub(super) envs: Option<Box<dyn VecEnv>>,
     eval_envs: Option<Box<dyn VecEnv>>,
+    /// Actors, which take over the environments.
+    pub(super) crew: Option<Crew>,
     pub(super) recorder: Option<Recorder>,
     pub(super) origin: Option<Origin>,
     /// Whether loading lost the episodes that were under way, and that is yet to be told.
@@ -84,7 +89,8 @@ impl Agent {
             envs => {
                 let mut factory = envs.into_factory()?;
                 envs::adapt(&mut settings, Some(&mut factory))?;
-                let envs = factory.make(Purpose::Training, &settings.run()?)?;
+                let first = share(&settings.run()?, 0, envs::actor_count(&settings));
+                let envs = factory.make(Purpose::Training, &first)?;
                 let layout = envs.layout().clone();
                 (Some(factory), Some(envs), layout)
             }
@@ -132,6 +138,7 @@ impl Agent {
             history: History::default(),
             envs: None,
             eval_envs: None,
+            crew: None,
             recorder: None,
             origin: None,
             restarts: false,
@@ -254,18 +261,18 @@ impl Agent {
         if let Some(other) = other {
             return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
         }
-        let envs = if self.shares_envs() {
+        if self.shares_envs() {
             self.abandon_episodes();
             self.make_envs()?;
-            &mut self.envs
-        } else {
-            if self.eval_envs.is_none() {
-                self.eval_envs = Some(self.make(Purpose::Evaluation)?);
-            }
-            &mut self.eval_envs
+        } else if self.eval_envs.is_none() {
+            self.eval_envs = Some(self.make(Purpose::Evaluation, &self.core.run.clone())?);
+        }
+        let envs: Option<&mut dyn VecEnv> = match (&mut self.eval_envs, &mut self.crew) {
+            (Some(own), _) => Some(&mut **own),
+            (None, Some(crew)) => crew.lend().map_err(fault(self.core.steps()))?,
+            (None, None) => self.envs.as_mut().map(|envs| &mut **envs as _),
         };
-        let result =
-            trial.on(&mut self.core.policy, envs.as_deref_mut().expect("made above"), poll);
+        let result = trial.on(&mut self.core.policy, envs.expect("made above"), poll);
         if result.is_err() {
             self.eval_envs = None;
         }
@@ -289,21 +296,16 @@ impl Agent {
         self.close_row()?;
         self.write_checkpoint()?;
         (self.eval_envs, self.recorder) = (None, None);
-        if self.envs.as_ref().is_some_and(|envs| envs.snapshot().is_none()) {
+        if self.crew.take().is_some()
+            || self.envs.as_ref().is_some_and(|envs| envs.snapshot().is_none())
+        {
             self.abandon_episodes();
             self.envs = None;
         }
         Ok(())
     }
 
-    pub(super) fn make_envs(&mut self) -> Result<()> {
-        if self.envs.is_none() {
-            self.envs = Some(self.make(Purpose::Training)?);
-        }
-        Ok(())
-    }
-
-    fn make(&mut self, purpose: Purpose) -> Result<Box<dyn VecEnv>> {
+    pub(super) fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         let factory = self.factory.as_mut().ok_or_else(|| match self.core.policy.env_name() {
             Some(name) => {
                 invalid!("the agent was loaded without its environment; give it {name:?}")
@@ -313,7 +315,7 @@ impl Agent {
                  observe and update"
             ),
         })?;
-        let envs = factory.make(purpose, &self.core.run)?;
+        let envs = factory.make(purpose, run)?;
         check_spaces(self.core.policy.spaces(), envs.layout().spaces())?;
         Ok(envs)
     }

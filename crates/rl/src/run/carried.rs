@@ -20,6 +20,12 @@ impl Carried {
         &mut self.proposed
     }
 
+    /// Adds each row's state before and after acting to `notes`.
+    pub(super) fn note(&self, size: usize, notes: &mut Vec<f32>) {
+        let states = self.committed.chunks_exact(size).zip(self.proposed.chunks_exact(size));
+        states.for_each(|(before, after)| notes.extend(before.iter().chain(after)));
+    }
+
     /// Keeps the proposal for each transition, or zeros where its episode has ended.
     #[inline]
     pub(super) fn commit(&mut self, step: &Step, size: usize) {

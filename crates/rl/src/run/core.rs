@@ -4,9 +4,10 @@ use kestrel_env::{Layout, Observations, Rng, Step};
 use kestrel_nn::Tape;
 use serde::{Deserialize, Serialize};
 
+use super::actors::{Acted, Lagging};
 use super::carried::Carried;
 use super::memory;
-use crate::algo::{Clock, Data, Log, Run, Trainer, Update};
+use crate::algo::{Actors, Clock, Data, Log, Run, Trainer, Update};
 use crate::data::{Drawing, Experience, Scratch, Store};
 use crate::policy::About;
 use crate::settings::Settings;
@@ -41,6 +42,8 @@ pub(super) struct Books {
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
     pub(super) carried: Carried,
+    /// ln mu of the latest action in each row, where stale weights chose it.
+    pub(super) log_probs: Vec<Option<f32>>,
     acting: Rng,
     learning: Rng,
 }
@@ -55,12 +58,18 @@ pub(super) struct Core {
     pub(super) books: Books,
     /// Whether the latest update failed, which makes the last checkpoint worth more than a new one.
     pub(super) has_diverged: bool,
+    /// Whether actors have yet to be sent the weights as they stand.
+    pub(super) has_new_weights: bool,
+    /// What acts in place of `policy`, if there is a `policy_lag`.
+    lagging: Option<Lagging>,
     scratch: Scratch,
     tape: Tape,
     /// A step's `obs` and `next_obs`, as the policy sees them.
     seen: [Observations; 2],
     /// Its rewards, as they are learned from.
     rewards: Vec<f64>,
+    /// What else is stored for each of its rows.
+    notes: Vec<f32>,
 }
 
 impl Core {
@@ -70,7 +79,10 @@ impl Core {
         let model = trainer.build(&layout, &mut Rng::stream(run.seed, "weights"));
         let store = match trainer.data() {
             Data::Replay(replay) => Store::replay(&layout, replay.buffer_size, replay.prioritized),
-            Data::Rollout { n_steps, .. } => Store::rollout(&layout, (n_steps + 1) * run.n_envs),
+            Data::Rollout { n_steps, .. } => {
+                let notes = if trainer.actors().is_some() { 1 } else { 2 * model.state_size() };
+                Store::rollout(&layout, (n_steps + 1) * run.n_envs).with_notes(notes)
+            }
         };
         let about = About {
             algo: settings.algorithm().to_owned(),
@@ -94,6 +106,7 @@ impl Core {
             index: 0,
             is_pretrained: false,
             carried: Carried::default(),
+            log_probs: Vec::new(),
             acting: Rng::stream(run.seed, "acting"),
             learning: Rng::stream(run.seed, "learning"),
         };
@@ -105,6 +118,9 @@ impl Core {
             scratch: Scratch::default(),
             seen: Default::default(),
             rewards: Vec::new(),
+            notes: Vec::new(),
+            has_new_weights: false,
+            lagging: None,
             settings,
             run,
             trainer,
@@ -112,6 +128,8 @@ impl Core {
             books,
         };
         core.policy.seed(core.run.seed);
+        let lag = core.trainer.actors().and_then(|actors| actors.policy_lag);
+        core.lagging = lag.map(|lag| Lagging::new(&mut core.policy, lag));
         core.follow_settings();
         Ok(core)
     }
@@ -171,17 +189,59 @@ impl Core {
         self.books.clock.steps
     }
 
+    /// The length of an unroll, and the actors, if they run beside the learner.
+    #[inline]
+    pub(super) fn free_actors(&self) -> Option<(usize, &Actors)> {
+        let actors = self.trainer.actors().filter(|actors| actors.policy_lag.is_none())?;
+        let Data::Rollout { n_steps, .. } = self.trainer.data() else { return None };
+        Some((n_steps, actors))
+    }
+
     /// Writes an exploring action for each row.
     #[inline]
     pub(super) fn act(&mut self, obs: &Observations, actions: &mut [f32]) {
         let state = self.books.carried.propose(obs.rows(), self.policy.state_size());
-        self.policy.act(obs, Some(&mut self.books.acting), state, actions);
+        let rng = Some(&mut self.books.acting);
+        let Some(lagging) = &mut self.lagging else {
+            return self.policy.act(obs, rng, state, actions, &mut []);
+        };
+        self.notes.resize(obs.rows(), 0.0);
+        lagging.policy.act(obs, rng, state, actions, &mut self.notes);
+        self.books.log_probs.clear();
+        self.books.log_probs.extend(self.notes.iter().copied().map(Some));
     }
 
-    /// Takes in one step of the environments, and notes the updates that it makes due.
+    /// Takes in the step that followed [`Core::act`].
+    #[inline]
     pub(super) fn record(&mut self, step: &Step) {
-        self.keep(step, 0);
-        self.books.carried.commit(step, self.policy.state_size());
+        let size = self.policy.state_size();
+        if self.store.note_size > 0 {
+            self.notes.clear();
+            match self.trainer.actors() {
+                Some(_) => {
+                    self.notes.extend(self.books.log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN)))
+                }
+                None => self.books.carried.note(size, &mut self.notes),
+            }
+            self.notes.resize(step.rows() * self.store.note_size, f32::NAN);
+            self.lagging
+                .as_ref()
+                .inspect(|lagging| self.log.add("train/policy_lag", lagging.age() as f64));
+        }
+        self.books.carried.commit(step, size);
+        self.count(step, 0);
+    }
+
+    /// Takes in an actor's step.
+    pub(super) fn record_acted(&mut self, acted: &Acted) {
+        self.notes.clone_from(&acted.log_probs);
+        self.log.add("train/policy_lag", (self.books.clock.updates - acted.version) as f64);
+        self.count(&acted.step, acted.first_env);
+    }
+
+    /// Keeps a step of the environments from `first_env` on, and notes the updates that it makes due.
+    fn count(&mut self, step: &Step, first_env: usize) {
+        self.keep(step, first_env);
         let transitions = step.transitions().count() as u64;
         self.books.clock.steps += transitions;
         self.books.vector_steps += u64::from(transitions > 0);
@@ -235,7 +295,7 @@ impl Core {
             }
             None => {}
         }
-        self.store.push(step, stored, &self.rewards, first_env);
+        self.store.push(step, stored, &self.rewards, &self.notes, first_env);
         about.masked |= self.store.is_masked();
     }
 
@@ -283,6 +343,8 @@ impl Core {
         }
         books.clock.updates += 1;
         books.due -= 1;
+        self.has_new_weights = true;
+        self.lagging.iter_mut().for_each(|lagging| lagging.follow(policy));
         if !self.store.is_replay() {
             books.index += 1;
             if books.due == 0 {
@@ -301,6 +363,8 @@ impl Core {
     pub(super) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
         self.policy.set_parameters(parameters)?;
         self.trainer.weights_replaced();
+        self.has_new_weights = true;
+        self.lagging.iter_mut().for_each(|lagging| lagging.catch_up(&mut self.policy));
         if !self.store.is_replay() {
             self.drop_rollout();
         }
@@ -318,6 +382,7 @@ impl State for Core {
         visitor.value("books", &mut self.books);
         visitor.value("log", &mut self.log);
         visitor.part("learner", &mut *self.trainer);
+        self.lagging.iter_mut().for_each(|lagging| visitor.part("lagging", lagging));
         visitor.part("store", &mut self.store);
     }
 }

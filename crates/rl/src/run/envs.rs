@@ -3,6 +3,8 @@
 use kestrel_env::tasks::{self, Task};
 use kestrel_env::{Env, SerialEnvs, Spaces, VecEnv};
 
+use serde_json::Value;
+
 use crate::algo::Run;
 use crate::settings::{Settings, nearest};
 use crate::{Result, error::invalid};
@@ -109,7 +111,7 @@ pub fn nearest_builtin(name: &str) -> String {
 pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factory>>) -> Result<()> {
     let Some(factory) = factory else {
         let keys = ["env_kwargs", "workers", "log_info", "max_seconds"].into_iter();
-        let keys = keys.chain(["stop_at_return", "stop_patience"]);
+        let keys = keys.chain(["stop_at_return", "stop_patience", "n_actors", "queue_size"]);
         let evaluates = settings.values["eval_every"].as_u64() > Some(0);
         return (keys.chain(evaluates.then_some("eval_every"))).try_for_each(|key| {
             settings.refuse_unused(key, "the agent has no environment to run")
@@ -118,7 +120,9 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;
     let wanted = run.n_envs;
-    let Some(count) = factory.count(&run)?.filter(|&count| count != wanted) else { return Ok(()) };
+    let count = factory.count(&run)?;
+    limit_actors(settings, &run, count.is_some())?;
+    let Some(count) = count.filter(|&count| count != wanted) else { return Ok(()) };
     if settings.is_chosen("n_envs") {
         return Err(invalid!(
             "n_envs is {wanted}, but the environment given holds {count}; pass a name or a \
@@ -132,6 +136,31 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
         settings.resolve("n_steps", n_steps * wanted as u64 / count as u64);
     }
     settings.resolve("n_envs", count as u64);
+    Ok(())
+}
+
+/// The batches that the training environments are in.
+pub(super) fn actor_count(settings: &Settings) -> usize {
+    let count = settings.get("n_actors").filter(|_| settings.values["policy_lag"].is_null());
+    count.and_then(Value::as_u64).unwrap_or(1) as usize
+}
+
+/// Each actor needs an environment, and a worker if there are any.
+fn limit_actors(settings: &mut Settings, run: &Run, is_one_batch: bool) -> Result<()> {
+    let (most, remedy) = match run.workers {
+        _ if is_one_batch => (1, "pass a name, or a function that makes one environment"),
+        0 => (run.n_envs, "raise n_envs"),
+        workers => (workers.min(run.n_envs), "raise workers and n_envs"),
+    };
+    match actor_count(settings) {
+        count if count <= most => {}
+        count if settings.is_chosen("n_actors") => {
+            return Err(invalid!(
+                "n_actors is {count}, but there is work for only {most}; {remedy}"
+            ));
+        }
+        _ => settings.resolve("n_actors", most as u64),
+    }
     Ok(())
 }
 

@@ -34,15 +34,16 @@ pub(super) struct Episodes {
 }
 
 impl Episodes {
-    /// Counts a step, and logs its `info` values and the episodes that it ends.
-    pub(super) fn count(&mut self, step: &Step, log: &mut Log) {
-        self.running.resize(step.rows(), Tally::default());
+    /// Counts a step of the environments from `first_env` on, and logs its `info` values and the
+    /// episodes that it ends.
+    pub(super) fn count(&mut self, step: &Step, first_env: usize, log: &mut Log) {
+        self.running.resize(self.running.len().max(first_env + step.rows()), Tally::default());
         let keys = step.info_keys.len();
         for row in step.transitions() {
             for (key, value) in step.info_keys.iter().zip(&step.info[row * keys..]) {
                 value.inspect(|&value| log.add_joined("info/", key, value));
             }
-            let tally = &mut self.running[row];
+            let tally = &mut self.running[first_env + row];
             if step.first[row] {
                 *tally = Tally::default();
             }
@@ -61,13 +62,20 @@ impl Episodes {
     }
 
     /// An event for each episode that the step last counted ended.
-    pub(super) fn events(&self, step: &Step, steps: u64) -> impl Iterator<Item = Event> {
+    pub(super) fn events(
+        &self,
+        step: &Step,
+        first_env: usize,
+        steps: u64,
+    ) -> impl Iterator<Item = Event> {
         step.transitions().filter(|&row| step.ended(row)).map(move |row| {
             let keys = step.info_keys.iter().zip(&step.info[row * step.info_keys.len()..]);
             let infos = keys.filter_map(|(key, value)| Some((format!("info/{key}"), (*value)?)));
-            let metrics = self.running[row].metrics().map(|(name, value)| (name.to_owned(), value));
+            let metrics = self.running[first_env + row]
+                .metrics()
+                .map(|(name, value)| (name.to_owned(), value));
             let metrics = metrics.chain(infos).collect();
-            Event { kind: EventKind::Episode, steps, env: Some(row), metrics }
+            Event { kind: EventKind::Episode, steps, env: Some(first_env + row), metrics }
         })
     }
 

@@ -160,7 +160,7 @@ impl Trial {
         self.run(envs, step, poll, |step, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
-            policy.act(&step.upcoming, None, &mut state, &mut step.action);
+            policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
             policy.layout.action().decode(&step.action, actions);
             Ok(())
         })

@@ -4,8 +4,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::agent::Driver;
-use super::evaluation::{TICK, seeds};
+use super::evaluation::TICK;
 use super::{Agent, Evaluation, Event, EventKind, Poll, StopReason};
 use crate::{Error, Result, error::invalid};
 
@@ -24,6 +23,16 @@ pub struct Learning {
     ticked: Instant,
     queue: VecDeque<Event>,
     stop: Option<StopReason>,
+}
+
+impl Learning {
+    /// Queues events, if they are wanted.
+    #[inline]
+    pub(super) fn tell(&mut self, events: impl Iterator<Item = Event>) {
+        if self.events {
+            self.queue.extend(events);
+        }
+    }
 }
 
 /// Why [`Agent::advance`] came back.
@@ -45,7 +54,7 @@ pub struct Progress {
     pub recent_return: Option<f64>,
     /// The time spent in training, without set-up, evaluations and callbacks.
     pub train_seconds: f64,
-    /// The part of it spent in the environments.
+    /// The part of it spent in the environments, or waiting for actors.
     pub env_seconds: f64,
 }
 
@@ -145,7 +154,7 @@ impl Agent {
             }
             match learning.stop {
                 Some(reason) => return Ok(Turn::Done(reason)),
-                None if is_between_rounds => self.step_envs(learning, clock)?,
+                None if is_between_rounds => self.collect(learning, clock)?,
                 None => self.update_once(learning)?,
             }
             has_worked = true;
@@ -158,6 +167,8 @@ impl Agent {
     /// is, unless training diverged, when the one before is worth more.
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
+        let rested = self.rest_actors();
+        let outcome = outcome.and_then(|reason| rested.map(|()| reason));
         // An evaluation that was interrupted is repeated, and belongs in this step's row.
         let is_row_whole = outcome.is_ok()
             || !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
@@ -180,34 +191,6 @@ impl Agent {
             train_seconds: self.ledger.train_seconds,
             env_seconds: self.ledger.env_seconds,
         }
-    }
-
-    fn step_envs(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
-        self.keep_records(now)?;
-        self.make_envs()?;
-        let Self { core, ledger, envs: Some(envs), actions, .. } = self else { unreachable!() };
-        let (step, steps) = (&mut ledger.step, core.steps());
-        let fault = |error| Error::running(error, format_args!("at step {steps}"));
-        // Should an environment fail, nobody knows its state.
-        if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
-            core.books.carried.forget();
-            envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
-        }
-        step.begin();
-        core.act(&step.obs, &mut step.action);
-        actions.resize(step.action.len(), 0.0);
-        core.policy.layout.action().decode(&step.action, actions);
-        let start = Instant::now();
-        envs.step(actions, step).map_err(fault)?;
-        ledger.env_seconds += start.elapsed().as_secs_f64();
-        ledger.driver = Driver::Agent;
-
-        core.record(step);
-        ledger.episodes.count(step, &mut core.log);
-        if learning.events {
-            learning.queue.extend(ledger.episodes.events(step, core.steps()));
-        }
-        Ok(())
     }
 
     fn update_once(&mut self, learning: &mut Learning) -> Result<()> {

@@ -1,10 +1,12 @@
 //! Everything around an algorithm, written once: the loop, evaluation, checkpoints and metrics.
 
+mod actors;
 mod advice;
 mod agent;
 mod best;
 mod carried;
 mod checkpoint;
+mod collecting;
 mod core;
 mod envs;
 mod episodes;
@@ -18,6 +20,7 @@ mod recorder;
 mod records;
 mod tensorboard;
 
+pub use actors::ACTOR_THREAD;
 pub use agent::Agent;
 pub use checkpoint::Checkpoint;
 pub use envs::{Envs, Factory, Purpose, builtin, nearest_builtin};

@@ -121,6 +121,7 @@ impl Agent {
         for (row, transition) in transitions.iter().enumerate() {
             transition.write(layout, step, row)?;
             let range = row * size..(row + 1) * size;
+            let log_prob = core.books.log_probs.get_mut(row).and_then(Option::take);
             let Some(ours) = actions.get(range.clone()) else { continue };
             let ((vector, pixels, mask), given) = (offered.obs.row(row), step.obs.row_mut(row));
             if (vector, pixels) != (given.0, given.1) {
@@ -132,6 +133,7 @@ impl Agent {
             }
             if ours.iter().zip(transition.action).all(|(a, b)| (a - b).abs() <= 1e-6 * a.abs()) {
                 step.action[range.clone()].copy_from_slice(&offered.samples[range]);
+                core.books.log_probs.get_mut(row).into_iter().for_each(|kept| *kept = log_prob);
             }
         }
         // The policy's state moves on with every step, also one that it was not asked about.
@@ -146,7 +148,7 @@ impl Agent {
         std::mem::swap(step, &mut ledger.step);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
         core.record(&ledger.step);
-        ledger.episodes.count(&ledger.step, &mut core.log);
+        ledger.episodes.count(&ledger.step, 0, &mut core.log);
         Ok(())
     }
 

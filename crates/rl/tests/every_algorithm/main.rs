@@ -20,6 +20,7 @@ fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
         let data = match (has("buffer_size"), has("n_epochs")) {
             (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
             (_, true) => "n_steps=64 n_epochs=2 batch_size=32",
+            _ if has("policy_lag") => "n_steps=8 n_envs=1 policy_lag=2",
             _ => "n_steps=8 n_envs=1",
         };
         (entry.name, env, format!("{data} net_arch=16,16 steps=1000 lr_schedule=linear"))

@@ -14,6 +14,8 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "exploration_mid_steps" => "exploration_mid_eps=0.5 exploration_mid_steps=180",
         "exploration_fraction" => "exploration_initial_eps=1",
         "tau" if algorithm == "n-step-dqn" => "target_update_interval=100",
+        "value_target" => "gae_lambda=0.9",
+        "rho_bar" | "rho_pg" | "c_bar" | "vtrace" => "learning_rate=0.01",
         "ent_coef_final" => "ent_coef=0.1",
         "v_min" | "v_max" | "reward_scale" => "normalize_reward=false",
         "reward_transform" => "reward_scale=3 normalize_reward=false",
@@ -37,10 +39,21 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     }
 }
 
+/// Free actors repeat no run, so their two settings are left to `actors.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
-    let watching =
-        ["eval_", "stop_", "log_e", "log_i", "checkpoint_", "max_s", "threads", "workers"];
+    let watching = [
+        "eval_",
+        "stop_",
+        "log_e",
+        "log_i",
+        "checkpoint_",
+        "max_s",
+        "threads",
+        "workers",
+        "n_actors",
+        "queue_size",
+    ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
             let mut agent = agent(name, env, &format!("{base} {changes}"));

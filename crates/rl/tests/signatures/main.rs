@@ -4,6 +4,7 @@ mod actor_critic;
 #[path = "../common/mod.rs"]
 mod common;
 mod distributional;
+mod options;
 mod q_learning;
 mod rollout;
 

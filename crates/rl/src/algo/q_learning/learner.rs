@@ -127,7 +127,7 @@ impl<R: QRule> Algorithm for R {
 
         let batch = match data {
             Data::Replay(replay) => experience.sample(replay.batch_size, rng),
-            Data::Rollout { .. } => experience.batch(0..experience.count() as u32),
+            Data::Rollout { .. } => experience.all(),
         };
         let mut sample = Sample::new(batch, tape.cleared(), rng, log, clock);
         let Loss { loss, priority } =

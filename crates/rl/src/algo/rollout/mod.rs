@@ -1,6 +1,16 @@
 //! The rollout family, which learns from its latest steps and then drops them.
 
+mod a2c;
+mod impala;
+mod learner;
+mod option_critic;
 mod ppo;
 mod targets;
+mod vpg;
 
-pub use ppo::{Ppo, ValueTarget};
+pub use a2c::{A2c, ValueTarget};
+pub use impala::{Actors, Impala};
+pub use learner::PolicyGradient;
+pub use option_critic::OptionCritic;
+pub use ppo::Ppo;
+pub use vpg::Vpg;

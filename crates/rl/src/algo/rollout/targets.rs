@@ -1,10 +1,10 @@
 //! What is computed once for a rollout, and the order in which its minibatches come.
 
 use kestrel_env::Rng;
-use kestrel_nn::Var;
 
-use crate::algo::Update;
-use crate::maths::returns::{Link, gae, moments};
+use crate::algo::{Log, Update};
+use crate::data::{Batch, Experience};
+use crate::maths::returns::{Link, VTrace, gae, moments};
 use crate::model::ActorCritic;
 use crate::state::{State, Visitor};
 
@@ -18,48 +18,75 @@ pub(super) struct Targets {
     pub(super) advantage: Vec<f32>,
     pub(super) value_target: Vec<f32>,
     value: Vec<f32>,
-    next_value: Vec<f32>,
+    /// V(s'), of the transitions that no other continues.
+    end_value: Vec<f32>,
     order: Vec<u32>,
 }
 
+fn chunks(count: usize) -> impl Iterator<Item = std::ops::Range<u32>> {
+    (0..count).step_by(CHUNK).map(move |start| start as u32..count.min(start + CHUNK) as u32)
+}
+
+fn link(experience: &Experience, value: &[f32], end_value: &[f32], t: usize) -> Link {
+    let successor = experience.successor(t);
+    let next_value = successor.map_or(end_value[t], |next| value[next]);
+    let (reward, discount) = (experience.reward(t), experience.discount(t));
+    Link { reward, discount, value: value[t], next_value, successor }
+}
+
+/// Turns what values fall short by into their targets, and logs how much of those they explain.
+fn add_values(shortfalls: &mut [f32], value: &[f32], log: &mut Log) {
+    let (_, unexplained) = moments(shortfalls.iter().copied());
+    shortfalls.iter_mut().zip(value).for_each(|(target, value)| *target += value);
+    let (_, total) = moments(shortfalls.iter().copied());
+    log.add("train/explained_variance", 1.0 - unexplained / total);
+}
+
 impl Targets {
-    /// The advantages use the first of `lambdas`, and the value targets the second.
+    /// Generalised advantages with the first of `lambdas`, and value targets with the second.
     pub(super) fn compute(&mut self, model: &ActorCritic, lambdas: [f32; 2], update: &mut Update) {
-        self.evaluate(model, update);
-        let Self { advantage, value_target, value, next_value, .. } = self;
-        let experience = &update.experience;
-        let link = |t: usize| {
-            let successor = experience.successor(t);
-            let next_value = successor.map_or(next_value[t], |next| value[next]);
-            let (reward, discount) = (experience.reward(t), experience.discount(t));
-            Link { reward, discount, value: value[t], next_value, successor }
-        };
+        self.evaluate_ends(model, update);
+        let Update { experience, tape, log, .. } = update;
+        let Self { advantage, value_target, value, end_value, .. } = self;
+        value.clear();
+        for chunk in chunks(experience.count()) {
+            value.extend_from_slice(
+                &model.value(experience.batch(chunk).features(tape.cleared())).values(),
+            );
+        }
         for (column, lambda) in [&mut *advantage, &mut *value_target].into_iter().zip(lambdas) {
             column.resize(value.len(), 0.0);
-            gae(column, lambda, link);
+            gae(column, lambda, |t| link(experience, value, end_value, t));
         }
-        let (_, unexplained) = moments(value_target.iter().copied());
-        value_target.iter_mut().zip(&*value).for_each(|(target, value)| *target += value);
-        let (_, total) = moments(value_target.iter().copied());
-        update.log.add("train/explained_variance", 1.0 - unexplained / total);
+        add_values(value_target, value, log);
     }
 
-    /// ln pi and V of every transition, and V(s') of those that no other continues.
-    fn evaluate(&mut self, model: &ActorCritic, Update { experience, tape, .. }: &mut Update) {
-        let count = experience.count();
-        let extend = |column: &mut Vec<f32>, part: Var| column.extend_from_slice(&part.values());
-        self.log_prob.clear();
-        self.value.clear();
-        for start in (0..count).step_by(CHUNK) {
-            let tape = tape.cleared();
-            let batch = experience.batch(start as u32..count.min(start + CHUNK) as u32);
-            let features = batch.features(tape);
-            let pi = model.policy(features, batch.mask());
-            extend(&mut self.log_prob, pi.log_prob(batch.action(tape)));
-            extend(&mut self.value, model.value(features));
-        }
+    /// V-trace's advantages and value targets for a whole rollout, whose ends have been evaluated.
+    pub(super) fn trace(
+        &mut self,
+        vtrace: VTrace,
+        value: &[f32],
+        ratio: &[f32],
+        weight: impl Fn(f32) -> f32,
+        batch: Batch,
+        log: &mut Log,
+    ) {
+        let Self { advantage, value_target, end_value, .. } = self;
+        advantage.resize(value.len(), 0.0);
+        value_target.resize(value.len(), 0.0);
+        vtrace.apply(value_target, advantage, |t| {
+            (link(batch.experience(), value, end_value, t), weight(ratio[t]))
+        });
+        add_values(value_target, value, log);
+    }
 
-        self.next_value.resize(count, 0.0);
+    pub(super) fn evaluate_ends(
+        &mut self,
+        model: &ActorCritic,
+        Update { experience, tape, .. }: &mut Update,
+    ) {
+        let count = experience.count();
+        self.end_value.resize(count, 0.0);
         self.order.clear();
         self.order.reserve(count);
         self.order
@@ -67,10 +94,24 @@ impl Targets {
         for ends in self.order.chunks(CHUNK) {
             let batch = experience.batch(ends.iter().copied());
             let values = model.value(batch.next_features(tape.cleared())).values();
-            batch.indices().zip(&*values).for_each(|(t, &value)| self.next_value[t] = value);
+            batch.indices().zip(&*values).for_each(|(t, &value)| self.end_value[t] = value);
+        }
+    }
+
+    /// Keeps ln pi of every action, for the minibatches to come.
+    pub(super) fn freeze_policy(
+        &mut self,
+        model: &ActorCritic,
+        Update { experience, tape, .. }: &mut Update,
+    ) {
+        self.log_prob.clear();
+        for chunk in chunks(experience.count()) {
+            let (batch, tape) = (experience.batch(chunk), tape.cleared());
+            let pi = model.policy(batch.features(tape), batch.mask());
+            self.log_prob.extend_from_slice(&pi.log_prob(batch.action(tape)).values());
         }
         self.order.clear();
-        self.order.extend(0..count as u32);
+        self.order.extend(0..experience.count() as u32);
     }
 
     /// The transitions of the rollout's `index`th update. Each epoch is shuffled anew, and cut

@@ -1,0 +1,113 @@
+//! Advantage actor-critic (Mnih et al., 2016, arXiv:1602.01783), with synchronous environments.
+//!
+//! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (R - V(s))^2, in one step for each rollout
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::NonFinite;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::learner::{Learner, PolicyGradient, Terms};
+use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
+use crate::maths::returns::standardize;
+use crate::model::Model;
+
+/// The settings of A2C.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "A2C")]
+#[non_exhaustive]
+pub struct A2c {
+    /// The steps of each environment in a rollout.
+    #[schemars(range(min = 1))]
+    pub n_steps: usize,
+    /// How far advantages look ahead: 0 for one step, 1 for the whole episode.
+    #[schemars(range(min = 0, max = 1))]
+    pub gae_lambda: f64,
+    /// Bring each rollout's advantages to mean 0 and deviation 1.
+    pub normalize_advantage: bool,
+    /// What the value learns: itself plus the advantage, or the plain discounted return.
+    pub value_target: ValueTarget,
+    /// Its networks and its loss.
+    #[serde(flatten)]
+    pub gradient: PolicyGradient,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+/// What a state's value is moved towards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ValueTarget {
+    /// The value plus the advantage.
+    Gae,
+    /// The discounted return, bootstrapped only where it is cut short.
+    Return,
+}
+
+impl Default for A2c {
+    fn default() -> Self {
+        Self {
+            n_steps: 16,
+            gae_lambda: 0.95,
+            normalize_advantage: false,
+            value_target: ValueTarget::Gae,
+            gradient: PolicyGradient::for_one_step(),
+            run: Run { steps: 500_000, n_envs: 8, ..Run::default() },
+        }
+    }
+}
+
+impl A2c {
+    /// Computes the rollout's advantages and value targets.
+    pub(super) fn estimate(
+        &self,
+        Learner { model, targets, .. }: &mut Learner,
+        update: &mut Update,
+    ) {
+        let lambda = self.gae_lambda as f32;
+        let value_lambda = if self.value_target == ValueTarget::Gae { lambda } else { 1.0 };
+        targets.compute(model, [lambda, value_lambda], update);
+        if self.normalize_advantage {
+            standardize(&mut targets.advantage);
+        }
+    }
+}
+
+impl Algorithm for A2c {
+    const NAME: &str = "a2c";
+    const ABOUT: &str = "Advantage actor-critic: one policy gradient step for each short rollout";
+    const ACTIONS: Actions = Actions::Any;
+    const PRESETS: &[&str] = presets!("a2c");
+    type Learner = Learner;
+
+    fn data(&self) -> Data<'_> {
+        Data::whole_rollout(self.n_steps)
+    }
+
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+        self.gradient.build(layout, rng)
+    }
+
+    fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
+        self.estimate(learner, &mut update);
+        let Update { mut experience, tape, log, clock, .. } = update;
+        let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
+        let batch = experience.all();
+        let features = batch.features(tape);
+
+        let pi = model.policy(features, batch.mask());
+        let advantage = tape.constant(&targets.advantage, 1);
+        let policy_loss = -(pi.log_prob(batch.action(tape)) * advantage).mean();
+        let (value, value_target) =
+            (model.value(features), tape.constant(&targets.value_target, 1));
+        let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
+        self.gradient.step(learner, loss, &clock, log)
+    }
+
+    fn unused(&self, action: &ActionLayout) -> Unused {
+        let same = unused_if(self.gae_lambda == 1.0, &["value_target"], "gae_lambda is 1");
+        [PolicyGradient::unused(action), same].concat()
+    }
+}

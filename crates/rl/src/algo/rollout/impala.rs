@@ -1,0 +1,148 @@
+//! IMPALA (Espeholt et al., 2018, arXiv:1802.01561).
+//!
+//! Actors run stale copies mu of the policy pi, and V-trace corrects for the difference.
+//! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (v - V(s))^2
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::NonFinite;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::learner::{Learner, PolicyGradient, Terms};
+use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
+use crate::maths::returns::VTrace;
+use crate::model::Model;
+
+/// The settings of IMPALA.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "IMPALA")]
+#[non_exhaustive]
+pub struct Impala {
+    /// The steps of each environment in a rollout.
+    #[schemars(range(min = 1))]
+    pub n_steps: usize,
+    /// Correct for the actors' stale weights. Without it, their steps count as the learner's own.
+    pub vtrace: bool,
+    /// The largest ratio of probabilities that weighs a TD error in the value's target.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub rho_bar: f64,
+    /// The largest that weighs the policy's gradient.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub rho_pg: f64,
+    /// The largest that carries a later error back.
+    #[schemars(range(min = 0))]
+    pub c_bar: f64,
+    /// What a later error is multiplied by for each step that it is carried back.
+    #[schemars(range(min = 0, max = 1))]
+    pub trace_lambda: f64,
+    /// Who collects the rollouts.
+    #[serde(flatten)]
+    pub actors: Actors,
+    /// Its networks and its loss.
+    #[serde(flatten)]
+    pub gradient: PolicyGradient,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+/// The actors that collect experience beside the learner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Actors {
+    /// The threads that share out the environments, each with its own copy of the weights.
+    #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
+    pub n_actors: usize,
+    /// The unrolls, of `n_steps` from one actor each, that may wait for the learner.
+    #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
+    pub queue_size: usize,
+    /// Act in turn with the learner, on weights this many updates old, so that a run repeats. With
+    /// auto, the actors run freely.
+    #[schemars(range(max = 10_000), extend("null" = "auto", "fixed" = true))]
+    pub policy_lag: Option<usize>,
+}
+
+impl Default for Impala {
+    fn default() -> Self {
+        Self {
+            n_steps: 20,
+            vtrace: true,
+            rho_bar: 1.0,
+            rho_pg: 1.0,
+            c_bar: 1.0,
+            trace_lambda: 1.0,
+            actors: Actors { n_actors: 2, queue_size: 2, policy_lag: None },
+            gradient: PolicyGradient { ent_coef: 0.001, ..PolicyGradient::for_one_step() },
+            run: Run { steps: 500_000, n_envs: 8, ..Run::default() },
+        }
+    }
+}
+
+impl Algorithm for Impala {
+    const NAME: &str = "impala";
+    const ABOUT: &str = "Asynchronous actors, whose stale steps V-trace corrects for";
+    const ACTIONS: Actions = Actions::Any;
+    const PRESETS: &[&str] = presets!("impala");
+    type Learner = Learner;
+
+    fn data(&self) -> Data<'_> {
+        Data::whole_rollout(self.n_steps)
+    }
+
+    fn actors(&self) -> Option<&Actors> {
+        Some(&self.actors)
+    }
+
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+        self.gradient.build(layout, rng)
+    }
+
+    fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
+        learner.targets.evaluate_ends(&learner.model, &mut update);
+        let Update { mut experience, tape, log, clock, .. } = update;
+        let (Learner { model, targets, .. }, tape) = (&mut *learner, tape.cleared());
+        let batch = experience.all();
+        let features = batch.features(tape);
+        let (pi, value) = (model.policy(features, batch.mask()), model.value(features));
+        let log_prob = pi.log_prob(batch.action(tape));
+
+        // A step that the caller chose has no ln mu, and counts as the learner's own.
+        let log_ratio = log_prob - batch.note(tape, 0);
+        let ratio = tape.constant_from([log_ratio], log_ratio.shape(), |[log_ratio], ratio| {
+            ratio
+                .iter_mut()
+                .zip(log_ratio)
+                .for_each(|(q, x)| *q = if x.is_nan() { 1.0 } else { x.exp() });
+        });
+        let [rho_bar, rho_pg, c_bar, lambda] =
+            [self.rho_bar, self.rho_pg, self.c_bar, self.trace_lambda].map(|x| x as f32);
+        let weight = |q: f32| if self.vtrace { q } else { 1.0 };
+        let vtrace = VTrace { rho_bar, rho_pg, c_bar, lambda };
+        targets.trace(vtrace, &value.values(), &ratio.values(), weight, batch, log);
+        if log.is_detailed() {
+            let clipped = ratio.values().iter().filter(|&&q| q > rho_bar + 1e-4).count();
+            log.add("train/clip_fraction", clipped as f64 / ratio.shape()[0] as f64);
+            log.add("train/ratio", ratio.mean().item());
+            pi.probs().inspect(|probs| log.add("train/max_prob", probs.max_cols().mean().item()));
+        }
+
+        let policy_loss = -(log_prob * tape.constant(&targets.advantage, 1)).mean();
+        let value_target = tape.constant(&targets.value_target, 1);
+        let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
+        self.gradient.step(learner, loss, &clock, log)
+    }
+
+    fn unused(&self, action: &ActionLayout) -> Unused {
+        let (is_in_turn, threads) = (self.actors.policy_lag.is_some(), ["n_actors", "queue_size"]);
+        [
+            PolicyGradient::unused(action),
+            unused_if(
+                is_in_turn,
+                &threads,
+                "with a policy_lag the actors take turns with the learner",
+            ),
+            unused_if(!self.vtrace, &["rho_bar", "rho_pg", "c_bar"], "vtrace is false"),
+        ]
+        .concat()
+    }
+}

@@ -1,0 +1,116 @@
+//! Where the training loop's steps come from: its own environments, or actors on other threads.
+
+use std::time::Instant;
+
+use kestrel_env::VecEnv;
+
+use super::actors::{Actor, Crew, Next, Weights};
+use super::agent::Driver;
+use super::envs::actor_count;
+use super::evaluation::seeds;
+use super::{Agent, Learning, Purpose};
+use crate::algo::Run;
+use crate::{Error, Result};
+
+impl Agent {
+    /// Takes one step of some environments, unless none comes before the next tick.
+    pub(super) fn collect(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
+        self.keep_records(now)?;
+        if self.has_actors() { self.receive(learning) } else { self.step_envs(learning) }
+    }
+
+    /// Whether other threads step its environments.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_actors(&self) -> bool {
+        self.core.free_actors().is_some() && self.factory.is_some()
+    }
+
+    fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
+        self.make_envs()?;
+        let Self { core, ledger, envs: Some(envs), actions, .. } = self else { unreachable!() };
+        let (step, fault) = (&mut ledger.step, fault(core.steps()));
+        // Should an environment fail, nobody knows its state.
+        if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
+            core.books.carried.forget();
+            envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
+        }
+        step.begin();
+        core.act(&step.obs, &mut step.action);
+        actions.resize(step.action.len(), 0.0);
+        core.policy.layout.action().decode(&step.action, actions);
+        let start = Instant::now();
+        envs.step(actions, step).map_err(fault)?;
+        ledger.env_seconds += start.elapsed().as_secs_f64();
+        ledger.driver = Driver::Agent;
+
+        core.record(step);
+        ledger.episodes.count(step, 0, &mut core.log);
+        learning.tell(ledger.episodes.events(step, 0, core.steps()));
+        Ok(())
+    }
+
+    fn receive(&mut self, learning: &mut Learning) -> Result<()> {
+        self.make_crew()?;
+        let Self { core, ledger, crew: Some(crew), .. } = self else { unreachable!() };
+        if std::mem::take(&mut core.has_new_weights) {
+            crew.publish(Weights::of(&mut core.policy, core.books.clock.updates));
+        }
+        let (n_steps, actors) = core.free_actors().expect("it has actors");
+        let start = Instant::now();
+        let acted =
+            crew.next(Next { n_steps, queue_size: actors.queue_size, patience: learning.tick });
+        ledger.env_seconds += start.elapsed().as_secs_f64();
+        let Some(acted) = acted.map_err(fault(core.steps()))? else { return Ok(()) };
+
+        ledger.driver = Driver::Agent;
+        core.record_acted(&acted);
+        ledger.episodes.count(&acted.step, acted.first_env, &mut core.log);
+        learning.tell(ledger.episodes.events(&acted.step, acted.first_env, core.steps()));
+        Ok(())
+    }
+
+    /// Makes the environments that training steps, or with actors the first one's.
+    pub(super) fn make_envs(&mut self) -> Result<()> {
+        if self.envs.is_none() && self.crew.is_none() {
+            let run = share(&self.core.run, 0, actor_count(&self.core.settings));
+            self.envs = Some(self.make(Purpose::Training, &run)?);
+        }
+        Ok(())
+    }
+
+    fn make_crew(&mut self) -> Result<()> {
+        if self.crew.is_some() {
+            return Ok(());
+        }
+        self.make_envs()?;
+        let count = actor_count(&self.core.settings);
+        let others = (1..count)
+            .map(|actor| self.make(Purpose::Training, &share(&self.core.run, actor, count)));
+        let others = others.collect::<Result<Vec<_>>>()?;
+        let (Self { core, ledger, envs: own, .. }, mut first_env) = (&mut *self, 0);
+        let hire = |envs: Box<dyn VecEnv>| {
+            let (first, seed) = (first_env, ledger.env_seeds.seed());
+            first_env += envs.count();
+            Actor::new(envs, first, core.policy.blank_copy(), &core.run.log_info, seed)
+        };
+        let actors = own.take().into_iter().chain(others).map(hire).collect();
+        (self.crew, self.core.has_new_weights) = (Some(Crew::new(actors)), true);
+        Ok(())
+    }
+
+    /// Ends the actors' threads. Their environments and their steps wait for the next `learn`.
+    pub(super) fn rest_actors(&mut self) -> Result<()> {
+        self.crew.as_mut().map_or(Ok(()), Crew::rest).map_err(fault(self.core.steps()))
+    }
+}
+
+pub(super) fn fault(steps: u64) -> impl Fn(kestrel_env::Error) -> Error + Copy {
+    move |error| Error::running(error, format_args!("at step {steps}"))
+}
+
+/// The environments and workers of one of `count` actors.
+pub(super) fn share(run: &Run, actor: usize, count: usize) -> Run {
+    let part = |total: usize| total / count + usize::from(actor < total % count);
+    Run { n_envs: part(run.n_envs), workers: part(run.workers), ..run.clone() }
+}
