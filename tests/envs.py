@@ -28,6 +28,7 @@ def small(algorithm, env, **settings):
     if algorithm not in REPLAY:
         base |= {"n_steps": 128 if algorithm == "ppo" else 8, "target_update_interval": 100}
     base |= {"n_acting_quantiles": 8, "n_cosines": 16, "policy_lag": 1}
+    base |= {"batch_size": 32} if algorithm == "grac" else {}
     return kr.make(algorithm, env, **known(algorithm, base) | settings)
 
 
@@ -37,10 +38,12 @@ def known(algorithm, settings):
 
 
 def action_space(algorithm):
-    return spaces.Discrete(2) if algorithm in DISCRETE else UNIT
+    return spaces.Discrete(2) if algorithm in DISCRETE and algorithm != "sac" else UNIT
 
 
 def task(algorithm):
+    if algorithm == "pd-ddpg":
+        return "PointHazard-v0"
     return "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1"
 
 
@@ -73,7 +76,7 @@ class Bandit(gym.Env):
     def step(self, action):
         assert self.action_space.contains(action), repr(action)
         self.actions.append(action)
-        return self.obs, self.reward(self.obs, action), True, False, {}
+        return self.obs, self.reward(self.obs, action), True, False, {"cost": 0}
 
 
 class Counter(gym.Env):
@@ -83,7 +86,7 @@ class Counter(gym.Env):
 
     def __init__(self, algorithm="ppo", length=3, start=0, reuses=False):
         self.action_space, self.length, self.reuses = action_space(algorithm), length, reuses
-        self.count, self.buffer, self.info = start, np.zeros(1, np.float32), {}
+        self.count, self.buffer, self.info = start, np.zeros(1, np.float32), {"cost": 0}
         self.time, self.closed = 0, False
 
     def show(self):

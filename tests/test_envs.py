@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from envs import (
     ALGORITHMS,
+    CONTINUOUS,
     FAMILIES,
     known,
     RAW,
@@ -43,13 +44,13 @@ def test_a_time_limit_is_no_death(algorithm, terminated, value):
     class Steady(Counter):
         def step(self, action):
             ended = super().step(action)[3]
-            return np.zeros(1), 1.0, ended and terminated, ended, {}
+            return np.zeros(1), 1.0, ended and terminated, ended, {"cost": 0}
 
         def show(self):
             return np.zeros(1), {}
 
     own = {"ent_coef": 1e-6, "target_update_interval": 50}
-    own |= {"tau": 0.05, "target_update_interval": 1} if algorithm == "sac" else {}
+    own |= {"tau": 0.05, "target_update_interval": 1} if algorithm in CONTINUOUS else {}
     agent = small(algorithm, Steady(algorithm, 5), gamma=0.9, **known(algorithm, own)).learn(6000)
     assert agent.inspect([0.0])["value"] == pytest.approx(value, abs=1.2)
 

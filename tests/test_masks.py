@@ -40,7 +40,7 @@ class Menu(gym.Env):
         assert self.mask[action], "a forbidden action"
         regret, self.time = np.flatnonzero(self.mask)[-1] - action, self.time + 1
         obs, info = self.show()
-        return obs, -float(regret), self.time == 3, False, info
+        return obs, -float(regret), self.time == 3, False, info | {"cost": 0}
 
 
 PLACES = list(itertools.product(["dqn", "ppo"], ["method", "obs", "info"], [None, *AutoresetMode]))
@@ -102,9 +102,9 @@ def test_the_callers_loop_remembers_the_masks_of_act(algorithm):
     agent = small(algorithm, kr.Spaces(UNIT, Discrete(2)), gamma=0.5, **RAW)
     for _ in range(6000):
         action = agent.act([0.0], action_masks=[False, True])
-        agent.observe([0.0], action, -1, [0.0], False, False)
+        agent.observe([0.0], action, -1, [0.0], False, False, cost=0)
         agent.update()
-    assert agent.inspect([0.0], [False, True])["value"] == pytest.approx(-2, abs=0.2)
+    assert agent.inspect([0.0], action_masks=[False, True])["value"] == pytest.approx(-2, abs=0.2)
     assert agent.history[-1].get("train/entropy", 0) == 0
 
 

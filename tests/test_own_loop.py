@@ -16,7 +16,8 @@ def test_a_batch_of_plants_is_learned(algorithm):
     for _ in range(1500):
         obs = {"x": rng.choice([-1.0, 1.0], (4, 1))}
         actions = agent.act(obs)
-        agent.observe(obs, actions, obs["x"].ravel() * actions.ravel(), obs, True, False)
+        rewards = obs["x"].ravel() * actions.ravel()
+        agent.observe(obs, actions, rewards, obs, True, False, cost=np.zeros(4))
         agent.update()
     low, high = agent.predict([{"x": [-1.0]}, {"x": [1.0]}])[0]
     assert agent.steps == 6000 and high - low >= 1
@@ -28,7 +29,7 @@ def test_a_log_in_the_environments_units_is_learned_without_a_step(algorithm):
     agent = small(algorithm, kr.Spaces(Box(0, 5000, (1,)), space))
     space.seed(0)
     obs, actions = np.full((500, 1), 4000.0), np.array([space.sample() for _ in range(500)])
-    agent.add_transitions(obs, actions, -np.abs(actions - 150), obs, True, False)
+    agent.add_transitions(obs, actions, -np.abs(actions - 150), obs, True, False, costs=[0] * 500)
     assert sum(agent.update() for _ in range(2000)) == agent.updates == 2000
     assert agent.steps == 0
     assert agent.predict([4000.0])[0] == pytest.approx(

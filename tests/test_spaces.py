@@ -34,7 +34,7 @@ OTHERS = [
 @pytest.mark.parametrize(
     ("algorithm", "space"),
     [(name, s) for name in ["vpg", "a2c", "ppo", "impala"] for s in BOXES + OTHERS]
-    + [("sac", s) for s in BOXES],
+    + [(name, s) for name in ["td3", "sac", "grac"] for s in BOXES],
     ids=str,
 )
 def test_values_keep_their_shape_type_and_bounds(algorithm, space, tmp_path):

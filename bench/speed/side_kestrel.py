@@ -22,6 +22,7 @@ PLAIN_OF: dict[str, Settings] = {
     "dqn": {"huber_delta": 1},
     "qr-dqn": {"kappa": 1},
     "a2c": {"optimizer": "rmsprop", "optimizer_eps": 1e-5},
+    "td3": {"saturation_penalty": 0},
     "sac": {"ent_coef_init": 1},
 }
 

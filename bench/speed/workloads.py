@@ -61,6 +61,11 @@ SAC: Settings = COMMON | {
     "tau": 0.005,
     "ent_coef": "auto",
 }
+SAC_PENDULUM: Settings = SAC | {"batch_size": 100, "net_arch": [64, 64], "learning_rate": 1e-3}
+# Stable-Baselines3 has no noise unless it is given one.
+TD3_PENDULUM: Settings = {key: value for key, value in SAC_PENDULUM.items() if key != "ent_coef"}
+TD3_PENDULUM |= {"policy_delay": 2, "target_policy_noise": 0.2, "target_noise_clip": 0.5}
+TD3_PENDULUM |= {"noise_std": 0.1}
 
 EVAL_EPISODES = 20
 SIDES = {"kestrel": "Kestrel", "sb3": "SB3", "sbx": "SBX", "rltools": "RLtools"}
@@ -115,14 +120,8 @@ _ROWS = [
         target=1.3,
         rival="rltools",
     ),
-    Workload(
-        "sac-pendulum",
-        "Pendulum-v1",
-        10_000,
-        dict(SAC, batch_size=100, net_arch=[64, 64], learning_rate=1e-3),
-        target=1.5,
-        rival="rltools",
-    ),
+    Workload("sac-pendulum", "Pendulum-v1", 10_000, SAC_PENDULUM, target=1.5, rival="rltools"),
+    Workload("td3-pendulum", "Pendulum-v1", 10_000, TD3_PENDULUM, target=25),
     Workload("dqn-cartpole", "CartPole-v1", 50_000, DQN_CARTPOLE, target=40),
     Workload(
         "qr-dqn-cartpole",

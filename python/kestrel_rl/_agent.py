@@ -164,13 +164,14 @@ class Agent(Actor):
         *,
         action_masks: Any = None,
         next_action_masks: Any = None,
+        cost: ArrayLike | None = None,
     ) -> None:
         """Takes in one step, or one of each environment. `action` is what was really done.
 
         At an episode's end, `next_obs` is its final observation, not the one after a reset.
         """
         given = obs, action, reward, next_obs, terminated, truncated
-        self._inner.observe((*given, action_masks, next_action_masks))
+        self._inner.observe((*given, action_masks, next_action_masks, cost))
 
     def update(self) -> int:
         """Takes the gradient steps that the settings make due, and returns their number.
@@ -192,13 +193,14 @@ class Agent(Actor):
         *,
         action_masks: Any = None,
         next_action_masks: Any = None,
+        costs: ArrayLike | None = None,
     ) -> None:
         """Adds logged transitions to replay, with a row for each, in the environment's units.
 
         They count towards `learning_starts` and the normalisers, but are no steps.
         """
         given = obs, actions, rewards, next_obs, terminated, truncated
-        self._inner.add_transitions((*given, action_masks, next_action_masks))
+        self._inner.add_transitions((*given, action_masks, next_action_masks, costs))
 
     def set(self, **settings: Any) -> None:
         """Changes settings from here on, or none of them if one cannot change."""

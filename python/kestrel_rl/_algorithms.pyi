@@ -14,20 +14,24 @@ __all__ = [
     "AveragedDQN",
     "BootstrappedDQN",
     "C51",
+    "DDPG",
     "DQN",
     "DoubleDQN",
     "DuelingDQN",
+    "GRAC",
     "IMPALA",
     "IQN",
     "MaxSQN",
     "NStepDQN",
     "OptionCritic",
+    "PDDDPG",
     "PPO",
     "PrioritizedDQN",
     "QRDQN",
     "Rainbow",
     "SAC",
     "SoftQ",
+    "TD3",
     "VPG",
 ]
 
@@ -115,20 +119,6 @@ class _Group0(TypedDict, total=False):
     Takes a list of up to 256, each a name."""
 
 class _Group1(TypedDict, total=False):
-    target_update_interval: int
-    """The environment steps between moves of the target network. Takes a whole number from 1."""
-
-class _Group2(TypedDict, total=False):
-    tau: float
-    """How far each move takes the target network. 1 is a copy. Takes a number above 0, up to 1."""
-    dueling: bool
-    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
-    Takes true or false."""
-    noisy: bool
-    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
-    Takes true or false."""
-
-class _Group3(TypedDict, total=False):
     buffer_size: int
     """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
     batch_size: int
@@ -155,6 +145,20 @@ class _Group3(TypedDict, total=False):
     priority_eps: float
     """What is added to each error, so that every transition can be drawn again. Takes a number
     from 1e-12."""
+
+class _Group2(TypedDict, total=False):
+    target_update_interval: int
+    """The environment steps between moves of the target network. Takes a whole number from 1."""
+
+class _Group3(TypedDict, total=False):
+    tau: float
+    """How far each move takes the target network. 1 is a copy. Takes a number above 0, up to 1."""
+    dueling: bool
+    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
+    Takes true or false."""
+    noisy: bool
+    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
+    Takes true or false."""
 
 class _Group4(TypedDict, total=False):
     exploration_fraction: float
@@ -191,11 +195,21 @@ class _Group8(TypedDict, total=False):
     """The weight of the value's squared error. Takes a number from 0."""
 
 class _Group9(TypedDict, total=False):
+    actor_learning_rate: float | Literal["auto"] | None
+    """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+    critic_learning_rate: float | Literal["auto"] | None
+    """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+
+class _Group10(TypedDict, total=False):
     log_std_init: float
     """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
     -20 to 20."""
 
-class _Group10(TypedDict, total=False):
+class _Group11(TypedDict, total=False):
+    tau: float
+    """How far each move takes the target networks. Takes a number above 0, up to 1."""
+
+class _Group12(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -205,7 +219,23 @@ class _Group10(TypedDict, total=False):
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
 
-class _Group11(TypedDict, total=False):
+class _Group13(TypedDict, total=False):
+    saturation_penalty: float
+    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
+    where they still have a gradient. Takes a number from 0."""
+    action_noise: Literal["gaussian", "ou"]
+    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
+    gaussian or ou."""
+    noise_std: float
+    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
+    noise_clip: float | None
+    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
+    ou_theta: float
+    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
+    ou_dt: float
+    """The time that one step of it stands for. Takes a number above 0, up to 1."""
+
+class _Group14(TypedDict, total=False):
     n_atoms: int
     """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
     4096."""
@@ -216,12 +246,12 @@ class _Group11(TypedDict, total=False):
     """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
     1000000000000, or auto."""
 
-class _Group12(TypedDict, total=False):
+class _Group15(TypedDict, total=False):
     kappa: float
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
-class _Group13(TypedDict, total=False):
+class _Group16(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -230,12 +260,15 @@ class _Group13(TypedDict, total=False):
     ent_coef_final: float | None
     """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
     number from 0, or none."""
+    target_entropy_ratio: float
+    """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
+    number from 0 to 1."""
 
-class _Group14(TypedDict, total=False):
+class _Group17(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group15(TypedDict, total=False):
+class _Group18(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -246,11 +279,11 @@ class _Group15(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group16(TypedDict, total=False):
+class _Group19(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group17(TypedDict, total=False):
+class _Group20(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -265,7 +298,7 @@ class _Group17(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group18(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -275,12 +308,7 @@ class _Group18(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group19(TypedDict, total=False):
-    target_entropy_ratio: float
-    """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
-    number from 0 to 1."""
-
-class _Group20(TypedDict, total=False):
+class _Group22(TypedDict, total=False):
     batch_size: int
     """The most transitions in a minibatch. Takes a whole number from 1."""
     n_epochs: int
@@ -289,7 +317,7 @@ class _Group20(TypedDict, total=False):
     """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
     to 100."""
 
-class _Group21(TypedDict, total=False):
+class _Group23(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -313,25 +341,57 @@ class _Group21(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group22(TypedDict, total=False):
+class _Group24(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
     termination_margin: float
     """The value by which an option may trail the others before it learns to end. Takes a number."""
 
-class _Group23(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
+    policy_delay: int
+    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+    target_policy_noise: float
+    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
+    from 0 to 1000."""
+    target_noise_clip: float
+    """The most that this noise adds or takes. Takes a number from 0."""
+
+class _Group26(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    Auto is minus the number of actions. Takes a number, or auto."""
-    tau: float
-    """How far each move takes the target critics. Takes a number above 0, up to 1."""
+    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
+    Takes a number, or auto."""
+    discrete_form: Literal["exact", "gumbel"]
+    """Whether the critics give a value for each discrete action, or take a drawn one as input.
+    Takes exact or gumbel."""
     target_update_interval: int
     """The updates between moves of the target critics. Takes a whole number from 1."""
-    actor_learning_rate: float | Literal["auto"] | None
-    """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
-    critic_learning_rate: float | Literal["auto"] | None
-    """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+
+class _Group27(TypedDict, total=False):
+    variant: Literal["paper", "bounded", "single-critic"]
+    """The paper's form; one that keeps values within what the rewards allow; or that with one
+    critic. Takes paper or bounded or single-critic."""
+    extra_critic_steps: int | Literal["auto"] | None
+    """The most steps that the critics take on a batch after their first two. Auto is 4 for the
+    paper's variant, and otherwise 51. Takes a whole number from 0 to 100000, or auto."""
+    stop_ratio: float | Literal["auto"] | None
+    """They stop once their loss is this share of what it was. Auto is 0.7 for the paper's
+    variant, and otherwise 0.95. Takes a number from 0 to 1, or auto."""
+    stop_ratio_final: float
+    """What that share goes to by the last planned update, in the paper's variant. Takes a number
+    from 0 to 1."""
+    search_coef: float
+    """How strongly the actor is drawn to the actions that the search finds. Takes a number from
+    0."""
+
+class _Group28(TypedDict, total=False):
+    cost_limit: float
+    """The most that the discounted cost from a state on may be, averaged over the states in
+    replay. It is no limit on an episode's sum. Takes a number from -1000000000000 to
+    1000000000000."""
+    multiplier_learning_rate: float
+    """How fast the price of cost follows its excess over the limit. Takes a number from 0 to 1."""
 
 class _DQN(_Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False): ...
 
@@ -369,7 +429,7 @@ class PrioritizedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
 ): ...
 
 class NStepDQN(Agent):
@@ -379,7 +439,7 @@ class NStepDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_NStepDQN]) -> None: ...
 
 class _AveragedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
 ): ...
 
 class AveragedDQN(Agent):
@@ -388,7 +448,7 @@ class AveragedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_AveragedDQN]) -> None: ...
 
 class _BootstrappedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group15, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group18, total=False
 ): ...
 
 class BootstrappedDQN(Agent):
@@ -398,7 +458,7 @@ class BootstrappedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
 
 class _C51(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group11, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group14, total=False
 ): ...
 
 class C51(Agent):
@@ -408,7 +468,7 @@ class C51(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
 
 class _Rainbow(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group11, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group14, total=False
 ): ...
 
 class Rainbow(Agent):
@@ -418,7 +478,7 @@ class Rainbow(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_Rainbow]) -> None: ...
 
 class _QRDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group12, _Group16, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group15, _Group19, total=False
 ): ...
 
 class QRDQN(Agent):
@@ -428,7 +488,7 @@ class QRDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_QRDQN]) -> None: ...
 
 class _IQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group12, _Group17, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group15, _Group20, total=False
 ): ...
 
 class IQN(Agent):
@@ -436,7 +496,7 @@ class IQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
 
-class _SoftQ(_Layers, _Group0, _Group1, _Group2, _Group3, _Group6, _Group18, total=False): ...
+class _SoftQ(_Layers, _Group0, _Group1, _Group2, _Group3, _Group6, _Group21, total=False): ...
 
 class SoftQ(Agent):
     """Soft Q-learning: tries each action the more often the better it seems. Action spaces:
@@ -445,7 +505,7 @@ class SoftQ(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
 
 class _MaxSQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group6, _Group13, _Group19, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group6, _Group16, total=False
 ): ...
 
 class MaxSQN(Agent):
@@ -454,14 +514,14 @@ class MaxSQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, total=False): ...
+class _VPG(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, total=False): ...
+class _A2C(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -469,14 +529,14 @@ class A2C(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
 
-class _PPO(_Layers, _Group0, _Group7, _Group8, _Group9, _Group10, _Group20, total=False): ...
+class _PPO(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, _Group22, total=False): ...
 
 class PPO(Agent):
     """Proximal policy optimisation: robust, and the first one to try. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group7, _Group8, _Group9, _Group21, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group7, _Group8, _Group10, _Group23, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -484,7 +544,7 @@ class IMPALA(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group1, _Group4, _Group7, _Group8, _Group22, total=False
+    _Layers, _Group0, _Group2, _Group4, _Group7, _Group8, _Group24, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -493,10 +553,42 @@ class OptionCritic(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
 
-class _SAC(_Layers, _Group0, _Group3, _Group13, _Group23, total=False): ...
+class _DDPG(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, total=False): ...
+
+class DDPG(Agent):
+    """Deep deterministic policy gradient: an actor that climbs its critic. Action spaces:
+    Discrete or Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DDPG]) -> None: ...
+
+class _TD3(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, _Group25, total=False): ...
+
+class TD3(Agent):
+    """Twin delayed DDPG: DDPG that does not chase its critic's errors. Action spaces: Discrete
+    or Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
+
+class _SAC(_Layers, _Group0, _Group1, _Group9, _Group11, _Group16, _Group26, total=False): ...
 
 class SAC(Agent):
-    """Soft actor-critic: continuous control from few steps. Action spaces: Box with finite
-    bounds (within 1e9)."""
+    """Soft actor-critic: continuous control from few steps. Action spaces: Discrete or Box with
+    finite bounds (within 1e9)."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
+
+class _GRAC(_Layers, _Group0, _Group1, _Group9, _Group27, total=False): ...
+
+class GRAC(Agent):
+    """Actor-critic without target networks, whose actions a search improves. Action spaces: Box
+    with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_GRAC]) -> None: ...
+
+class _PDDDPG(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, _Group28, total=False): ...
+
+class PDDDPG(Agent):
+    """Primal-dual DDPG: the most reward, with a cost kept within a limit. Action spaces:
+    Discrete or Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PDDDPG]) -> None: ...

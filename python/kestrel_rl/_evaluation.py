@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,12 @@ class Evaluation:
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
+    costs: NDArray[np.float64] | None = None
+    """The sum of each episode's costs, if the environment gave any."""
+    discounted_cost: float | None = None
+    """The discounted cost from a step on, averaged over all steps, as `cost_limit` bounds it."""
+    multiplier: float | None = None
+    """The price that the policy puts on cost, if it keeps that within a limit."""
 
     @property
     def mean(self) -> float:
@@ -39,18 +46,27 @@ class Evaluation:
             isinstance(other, Evaluation)
             and np.array_equal(self.returns, other.returns)
             and np.array_equal(self.lengths, other.lengths)
+            and np.array_equal(np.asarray(self.costs), np.asarray(other.costs))
         )
 
     def __repr__(self) -> str:
-        return f"Evaluation(mean={self.mean:.6g}, std={self.std:.6g}, episodes={len(self.returns)})"
+        figures = {"mean": self.mean, "std": self.std}
+        if self.costs is not None:
+            figures["cost"] = float(self.costs.mean())
+        if self.multiplier is not None:
+            figures["multiplier"] = self.multiplier
+        shown = "".join(f"{name}={value:.6g}, " for name, value in figures.items())
+        return f"Evaluation({shown}episodes={len(self.returns)})"
 
 
-def scored(scores: tuple[list[float], list[int], int]) -> Evaluation:
-    returns, lengths, unfinished = scores
-    if unfinished:
-        text = f"{unfinished} episodes were cut short at eval_max_steps ({max(lengths)})"
+def scored(scores: str) -> Evaluation:
+    given = json.loads(scores)
+    returns, lengths = np.array(given["returns"], np.float64), np.array(given["lengths"], np.int64)
+    if given["unfinished"]:
+        text = f"{given['unfinished']} episodes were cut short at eval_max_steps ({max(lengths)})"
         warnings.warn(text, KestrelWarning, stacklevel=3)
-    return Evaluation(np.array(returns, np.float64), np.array(lengths, np.int64))
+    costs = np.array(given["costs"], np.float64) if given["costs"] else None
+    return Evaluation(returns, lengths, costs, given["discounted_cost"], given["multiplier"])
 
 
 def evaluate(

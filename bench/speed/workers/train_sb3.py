@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import sb3_contrib
 import stable_baselines3
 import torch
 from peer import benchmark
+from stable_baselines3.common.noise import NormalActionNoise
 
 ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}
 
@@ -22,6 +24,9 @@ def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
         policy["optimizer_kwargs"] = {"fused": True, "eps": 1e-5 if algo == "ppo" else 1e-8}
     if algo == "qr-dqn":
         policy["n_quantiles"] = settings.pop("n_quantiles")
+    if algo == "td3":
+        zeros = np.zeros(envs.action_space.shape)
+        settings["action_noise"] = NormalActionNoise(zeros, zeros + settings.pop("noise_std"))
     model_class = (
         sb3_contrib.QRDQN if algo == "qr-dqn" else getattr(stable_baselines3, algo.upper())
     )
@@ -29,7 +34,7 @@ def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
 
 
 def count_updates(algo: str, model: Any) -> int:
-    networks = [model.actor, model.critic] if algo == "sac" else [model.policy]
+    networks = [model.critic] if algo in ["sac", "td3"] else [model.policy]
     return min(
         int(state["step"]) for network in networks for state in network.optimizer.state.values()
     )

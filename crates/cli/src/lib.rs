@@ -16,8 +16,8 @@ use std::io::Write;
 use args::{Arguments, Command, Eval};
 use clap::Parser;
 use kestrel_rl::host::{Trial, builtin};
-use kestrel_rl::{Envs, Error, Policy, Result};
-use serde_json::json;
+use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
+use serde_json::{Value, json};
 
 /// What differs between the programs that run the command.
 pub trait Host {
@@ -102,16 +102,28 @@ fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let (episodes, mean, std) = (result.returns.len(), result.mean(), result.std());
     let length = result.length_mean();
     if arguments.json {
-        say(json!({
-            "episodes": episodes,
-            "return_mean": mean,
-            "return_std": std,
-            "length_mean": length,
-        }))
+        say_scored(
+            &result,
+            json!({
+                "episodes": episodes,
+                "return_mean": mean,
+                "return_std": std,
+                "length_mean": length,
+            }),
+        )
     } else {
         let [mean, std] = [mean, std].map(progress::figure);
-        say(format_args!("return {mean} +- {std} over {episodes} episodes of {length:.0} steps"))
+        let costs = progress::costs(&result);
+        say(format_args!(
+            "return {mean} +- {std} over {episodes} episodes of {length:.0} steps{costs}"
+        ))
     }
+}
+
+/// Prints an object, with the evaluation's figures about cost if it has any.
+fn say_scored(evaluation: &Evaluation, mut object: Value) -> Result<()> {
+    evaluation.cost_metrics().for_each(|(name, value)| object[name] = value.into());
+    say(object)
 }
 
 /// Prints a line of results. A reader that has gone, such as `head`, is no error.

@@ -41,6 +41,7 @@ fn algorithms() -> Result<Vec<Value>> {
         Ok(json!({
             "name": entry.name,
             "actions": entry.actions.to_string(),
+            "needs_cost": entry.needs_cost,
             "presets": Settings::new(entry.name)?.preset_names()?,
             "about": entry.about,
         }))
@@ -51,7 +52,9 @@ fn algorithms() -> Result<Vec<Value>> {
 fn environments() -> Result<Vec<Value>> {
     let entries = tasks::ALL.iter().map(|task| {
         let layout = Layout::new(task.make(1).spaces())?;
-        let fitting = REGISTRY.iter().filter(|entry| entry.actions.fit(layout.action()));
+        let fitting = REGISTRY.iter().filter(|entry| {
+            entry.actions.fit(layout.action()) && (task.has_cost || !entry.needs_cost)
+        });
         Ok(json!({
             "name": task.name,
             "observation_space": layout.spaces().observation.to_string(),

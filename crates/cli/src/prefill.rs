@@ -24,8 +24,11 @@ pub(crate) fn add(path: &Path, agent: &mut Agent) -> Result<()> {
                 "terminated or truncated holds {flag}; use 0 or 1"
             )));
         }
+        let costs = file.has("costs").then(|| file.array("costs", Some(1))).transpose()?;
         let outcome = |row: usize| {
-            Outcome::new(rewards[row], flags[0][row] == 1.0).truncated(flags[1][row] == 1.0)
+            let mut outcome = Outcome::new(rewards[row], flags[0][row] == 1.0);
+            outcome.cost = costs.as_ref().map(|costs| costs[row]);
+            outcome.truncated(flags[1][row] == 1.0)
         };
         let outcomes: Vec<_> = (0..rewards.len()).map(outcome).collect();
         let obs = file.observations("obs", "action_masks", &spaces.observation)?;
@@ -52,6 +55,10 @@ struct Arrays {
 }
 
 impl Arrays {
+    fn has(&self, name: &str) -> bool {
+        self.zip.index_for_name(&format!("{name}.npy")).is_some()
+    }
+
     fn observations(
         &mut self,
         name: &str,
@@ -63,7 +70,7 @@ impl Arrays {
             true => all[row].extend_pixels(values.iter().map(|&x| x as u8)),
             false => all[row].extend(values.iter().copied()),
         })?;
-        if self.zip.index_for_name(&format!("{masks}.npy")).is_some() {
+        if self.has(masks) {
             let masks = self.array(masks, None)?;
             let width = (masks.len() / all.len()).max(1);
             for (obs, mask) in all.iter_mut().zip(masks.chunks(width)) {

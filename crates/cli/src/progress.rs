@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use kestrel_rl::Evaluation;
 use kestrel_rl::host::Progress;
 
 use crate::note;
@@ -39,6 +40,8 @@ impl Meter {
             };
         }
         text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
+        text.extend(progress.recent_cost.map(|mean| format!(", cost {}", figure(mean))));
+        text.extend(progress.multiplier.map(|price| format!(", multiplier {}", figure(price))));
         text
     }
 }
@@ -51,6 +54,11 @@ pub(crate) fn figure(x: f64) -> String {
         0.001.. => format!("{x:.4}"),
         _ => format!("{x:.2e}"),
     }
+}
+
+/// Such as `, cost_mean 1.20, discounted_cost 0.5100`, or nothing if there was no cost.
+pub(crate) fn costs(evaluation: &Evaluation) -> String {
+    evaluation.cost_metrics().map(|(name, value)| format!(", {name} {}", figure(value))).collect()
 }
 
 pub(crate) struct Display {

@@ -8,8 +8,8 @@ use kestrel_rl::{Agent, Checkpoint, Error, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
-use crate::progress::{Display, Meter, figure};
-use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, prefill, say};
+use crate::progress::{Display, Meter, costs, figure};
+use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, prefill, say, say_scored};
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let (mut settings, mut dir, mut label) =
@@ -132,29 +132,33 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
     let (reason, progress) = (outcome?, agent.progress());
     let evaluation = learning.evaluation.expect("the run ends with an evaluation");
     if json {
-        return say(json!({
-            "run_dir": dir.to_string_lossy(),
-            "algo": algo,
-            "env": env,
-            "seed": run.seed,
-            "steps": progress.steps,
-            "updates": agent.updates(),
-            "train_seconds": progress.train_seconds,
-            "env_seconds": progress.env_seconds,
-            "return_mean": evaluation.mean(),
-            "return_std": evaluation.std(),
-            "stopped_by": reason,
-        }));
+        return say_scored(
+            &evaluation,
+            json!({
+                "run_dir": dir.to_string_lossy(),
+                "algo": algo,
+                "env": env,
+                "seed": run.seed,
+                "steps": progress.steps,
+                "updates": agent.updates(),
+                "train_seconds": progress.train_seconds,
+                "env_seconds": progress.env_seconds,
+                "return_mean": evaluation.mean(),
+                "return_std": evaluation.std(),
+                "stopped_by": reason,
+            }),
+        );
     }
     let early = match json!(reason).as_str() {
         Some(rule) if reason != StopReason::Steps => format!(", stopped by {rule}"),
         _ => String::new(),
     };
     say(format_args!(
-        "{shown}: return {} +- {} after {} steps in {:.1} s{early}",
+        "{shown}: return {} +- {} after {} steps in {:.1} s{early}{}",
         figure(evaluation.mean()),
         figure(evaluation.std()),
         HumanCount(progress.steps),
-        progress.train_seconds
+        progress.train_seconds,
+        costs(&evaluation)
     ))
 }

@@ -51,7 +51,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("train pop CartPole-v1", "the nearest is ppo"),
         ("train ppo Cartpole-v1", "the nearest is CartPole-v1"),
         ("train ppo Hopper-v5", "pip install"),
-        ("train sac CartPole-v1", "use dqn, double-dqn"),
+        ("train grac CartPole-v1", "use dqn, double-dqn"),
         ("train dqn Pendulum-v1 --seeds 1-2", "use vpg, a2c, ppo"),
         ("train ppo CartPole-v1 --set learning_rat=1", "the nearest is learning_rate"),
         ("train ppo CartPole-v1 --set gamma=1.5", "gamma is 1.5; use a number from 0 to 1"),

@@ -11,7 +11,7 @@ use crate::kernel::team::Team;
 use crate::kernel::{maths, vectorized};
 
 /// Multiply-adds of one pass that make a thread worth its hand-overs.
-const WORTH_A_THREAD: usize = 2_000_000;
+pub(crate) const WORTH_A_THREAD: usize = 2_000_000;
 
 /// What follows each hidden layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,20 +24,6 @@ pub enum Activation {
 }
 
 impl Activation {
-    /// `y = activation(x weight + bias)`
-    #[inline]
-    fn layer(self, y: &mut [f32], x: Matrix, weight: Matrix, bias: &[f32]) {
-        match self {
-            Self::Relu => product(y, Onto::Row(bias), x, weight, Then::Relu),
-            Self::Tanh => {
-                product(y, Onto::Row(bias), x, weight, Then::Nothing);
-                vectorized!(for y in y {
-                    *y = maths::tanh(*y);
-                });
-            }
-        }
-    }
-
     /// What turns the gradient of its `outputs` into that of its inputs.
     #[inline]
     fn slope(self, outputs: &[f32]) -> Then<'_> {
@@ -64,10 +50,10 @@ pub(crate) struct Workspace {
     pub(crate) team: Team,
     pub(crate) scratch: Buffer,
     /// The gradients of two neighbouring layers' outputs.
-    deltas: [Buffer; 2],
+    pub(crate) deltas: [Buffer; 2],
     /// The gradient of a noisy stack's perturbed parameters.
     perturbed: Buffer,
-    /// One for each of two threads that run a whole pass each.
+    /// One for each of the threads that run a whole pass each.
     apart: Vec<Workspace>,
 }
 
@@ -77,9 +63,9 @@ impl Workspace {
         Self { team: Team::new(threads), scratch, deltas, perturbed, apart }
     }
 
-    pub(crate) fn apart(&mut self) -> (&mut Team, &mut [Self]) {
-        self.apart.resize_with(2, || Self::new(1));
-        (&mut self.team, &mut self.apart)
+    pub(crate) fn apart(&mut self, threads: usize) -> (&mut Team, &mut [Self]) {
+        self.apart.resize_with(threads.max(self.apart.len()), || Self::new(1));
+        (&mut self.team, &mut self.apart[..threads])
     }
 }
 
@@ -169,9 +155,26 @@ impl Stack {
         (0..layer).map(|i| (rows * self.shape(i).1).next_multiple_of(LINE)).sum()
     }
 
-    fn weight<'a>(&self, layer: usize, values: &'a [f32]) -> Matrix<'a> {
+    pub(crate) fn weight<'a>(&self, layer: usize, values: &'a [f32]) -> Matrix<'a> {
         let (inputs, outputs) = self.shape(layer);
         Matrix::new(&values[self.block.tensors()[2 * layer].range.clone()], inputs, outputs)
+    }
+
+    pub(crate) fn bias<'a>(&self, layer: usize, values: &'a [f32]) -> &'a [f32] {
+        &values[self.block.tensors()[2 * layer + 1].range.clone()]
+    }
+
+    /// `y = onto + x weight`, and then the activation unless the layer is the last.
+    #[inline]
+    pub(crate) fn layer(&self, layer: usize, y: &mut [f32], onto: Onto, x: Matrix, weight: Matrix) {
+        let activation = (layer + 1 < self.depth).then_some(self.activation);
+        let then = if activation == Some(Activation::Relu) { Then::Relu } else { Then::Nothing };
+        product(y, onto, x, weight, then);
+        if activation == Some(Activation::Tanh) {
+            vectorized!(for y in y {
+                *y = maths::tanh(*y);
+            });
+        }
     }
 
     /// The input of a layer: the stack's own, or the layer before's output.
@@ -203,10 +206,9 @@ impl Stack {
             let x = Matrix::new(self.input_of(layer, input, earlier), rows, inputs);
             let y = if is_hidden { &mut later[..rows * outputs] } else { &mut *output };
             let weight = self.weight(layer, values).as_right_operand(scratch);
-            let bias = &values[self.block.tensors()[2 * layer + 1].range.clone()];
-            by_rows(team, threads, y, outputs, |rows, y| match is_hidden {
-                true => self.activation.layer(y, x.rows(rows), weight, bias),
-                false => product(y, Onto::Row(bias), x.rows(rows), weight, Then::Nothing),
+            let bias = Onto::Row(self.bias(layer, values));
+            by_rows(team, threads, y, outputs, |rows, y| {
+                self.layer(layer, y, bias, x.rows(rows), weight);
             });
         }
     }

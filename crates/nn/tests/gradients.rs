@@ -229,6 +229,22 @@ fn threads_change_no_bit() {
 }
 
 #[test]
+fn a_stack_that_is_begun_once_and_completed_often_gives_the_same_outputs() {
+    let rng = &mut Rng::seed_from_u64(0);
+    for (widths, threads) in [(&[7, 1][..], 1), (&[7, 20, 9, 2], 1), (&[7, 200, 200, 1], 3)] {
+        for activation in [Activation::Relu, Activation::Tanh] {
+            let (stack, tape) =
+                (Stack::new(widths, activation, Init::Uniform, rng), Tape::with_threads(threads));
+            let [start, rest] = [(37, 5), (37 * 25, 2)]
+                .map(|(rows, cols)| tape.parameter(&random_block(rows, cols, rng)));
+            let whole = stack.forward(start.repeat_each(25).concat(rest));
+            let error = (stack.complete(stack.begin(start), rest) - whole).abs();
+            assert!(error.values().iter().all(|&error| error < 1e-5), "{widths:?}");
+        }
+    }
+}
+
+#[test]
 fn groups_lie_side_by_side() {
     let tape = Tape::default();
     let x = tape.constant(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0], 4);

@@ -140,9 +140,10 @@ impl Agent {
     fn inspect<'py>(
         &self,
         obs: &Bound<'py, PyAny>,
+        action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        policy::inspect(self.0.hold(obs.py())?.policy(), obs, masks)
+        policy::inspect(self.0.hold(obs.py())?.policy(), obs, action, masks)
     }
 
     fn evaluate(

@@ -19,11 +19,11 @@ use crate::{masks, state};
 /// Batches of more rows are worth letting other threads run.
 const LONG: usize = 64;
 
-/// Returns, lengths, and the number of episodes that were cut short.
-pub(crate) type Scores = (Vec<f64>, Vec<u64>, usize);
+/// An evaluation, as JSON.
+pub(crate) type Scores = String;
 
 pub(crate) fn scores(evaluation: kestrel_rl::Result<Evaluation>) -> PyResult<Scores> {
-    evaluation.map(|scores| (scores.returns, scores.lengths, scores.unfinished)).map_err(raised)
+    evaluation.map(|scores| serde_json::json!(scores).to_string()).map_err(raised)
 }
 
 /// Observations with their masks, and how many there are.
@@ -73,10 +73,19 @@ pub(crate) fn predict<'py>(
 pub(crate) fn inspect<'py>(
     policy: &mut kestrel_rl::Policy,
     obs: &Bound<'py, PyAny>,
+    action: &Bound<PyAny>,
     masks: &Bound<PyAny>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, (obs, rows)) = (obs.py(), read(policy, obs, masks)?);
-    let (seen, dict) = (policy.inspect(&obs).map_err(raised)?, PyDict::new(py));
+    let (py, (obs, mut rows)) = (obs.py(), read(policy, obs, masks)?);
+    let seen = if action.is_none() {
+        policy.inspect(&obs)
+    } else {
+        let (mut reader, known) = (Reader::default(), Some(rows).filter(|&rows| rows != Rows::One));
+        rows = reader.actions("the action", &policy.spaces().action, action, known)?;
+        let actions: Vec<_> = reader.read.iter().flat_map(Observation::values).copied().collect();
+        policy.inspect_actions(&obs, &actions)
+    };
+    let (seen, dict) = (seen.map_err(raised)?, PyDict::new(py));
     let action =
         if let Space::Leaf(leaf) = &policy.spaces().action { Some(leaf.shape()) } else { None };
     let shared = [("atoms", &seen.atoms), ("fractions", &seen.fractions)];
@@ -84,9 +93,11 @@ pub(crate) fn inspect<'py>(
         dict.set_item(name, array(py, DType::Float64, &[values.len()], values.iter().copied())?)?;
     }
     let distributions = [seen.q.len() / rows.count(), seen.atoms.len() + seen.fractions.len()];
+    let cost_shape = seen.probs.is_empty().then_some(&[][..]);
     let parts = [
         ("q", seen.q, None),
         ("value", seen.value, Some(&[][..])),
+        ("cost", seen.cost, cost_shape),
         ("probs", seen.probs, None),
         ("mean", seen.mean, action),
         ("std", seen.std, action),
@@ -136,9 +147,10 @@ impl Policy {
     fn inspect<'py>(
         &self,
         obs: &Bound<'py, PyAny>,
+        action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        inspect(&mut *self.0.hold(obs.py())?, obs, masks)
+        inspect(&mut *self.0.hold(obs.py())?, obs, action, masks)
     }
 
     fn evaluate(&self, env: &Bound<PyAny>, episodes: usize, seed: Option<u64>) -> PyResult<Scores> {
@@ -171,7 +183,7 @@ pub(crate) fn evaluate_rule(
     let act = |spaces: &Spaces, obs: &Observation| {
         let action =
             rule.call1((python_observation(py, &spaces.observation, obs)?, obs.action_mask()))?;
-        reader.actions("the function's action", &spaces.action, &action, Rows::One)?;
+        reader.actions("the function's action", &spaces.action, &action, Some(Rows::One))?;
         Ok(reader.read[0].values().to_vec())
     };
     let trial = Trial::new(&run, Some(episodes), seed).map_err(raised)?;

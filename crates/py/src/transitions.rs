@@ -10,8 +10,8 @@ use crate::values::Reader;
 
 type Any<'py> = Bound<'py, PyAny>;
 
-/// `obs, action, reward, next_obs, terminated, truncated, action_masks, next_action_masks`
-pub(crate) type Given<'py> = [Any<'py>; 8];
+/// `obs, action, reward, next_obs, terminated, truncated, action_masks, next_action_masks, cost`
+pub(crate) type Given<'py> = [Any<'py>; 9];
 
 pub(crate) struct Transitions {
     obs: Vec<Observation>,
@@ -22,10 +22,11 @@ pub(crate) struct Transitions {
 
 impl Transitions {
     pub(crate) fn read(given: &Given, spaces: &Spaces) -> PyResult<Self> {
-        let [seen, action, reward, seen_next, terminated, truncated, masks, next_masks] = given;
+        let [seen, action, reward, seen_next, terminated, truncated, masks, next_masks, cost] =
+            given;
         let [mut obs, mut actions, mut next_obs] = [(); 3].map(|()| Reader::default());
         let rows = obs.observations("obs", &spaces.observation, seen, None)?;
-        actions.actions("the action", &spaces.action, action, rows)?;
+        actions.actions("the action", &spaces.action, action, Some(rows))?;
         next_obs.observations("next_obs", &spaces.observation, seen_next, Some(rows))?;
         masks::attach(&mut obs.read, &spaces.action, masks)?;
         masks::attach(&mut next_obs.read, &spaces.action, next_masks)?;
@@ -50,8 +51,11 @@ impl Transitions {
         let rewards = column("the reward", reward, false)?;
         let terminated = column("terminated", terminated, true)?;
         let truncated = column("truncated", truncated, true)?;
+        let costs = (!cost.is_none()).then(|| column("the cost", cost, false)).transpose()?;
         let outcome = |i: usize| {
-            Outcome::new(rewards[i], terminated[i] == 1.0).truncated(truncated[i] == 1.0)
+            let mut outcome = Outcome::new(rewards[i], terminated[i] == 1.0);
+            outcome.cost = costs.as_ref().map(|costs| costs[i]);
+            outcome.truncated(truncated[i] == 1.0)
         };
         let outcomes = (0..count).map(outcome).collect();
         Ok(Self { obs: obs.read, actions: actions.read, outcomes, next_obs: next_obs.read })

@@ -92,10 +92,10 @@ impl Reader {
         name: &str,
         space: &Space,
         object: &Bound<PyAny>,
-        rows: Rows,
+        rows: Option<Rows>,
     ) -> PyResult<Rows> {
         self.has_images = false;
-        self.all(name, space, object, Some(rows))
+        self.all(name, space, object, rows)
     }
 
     fn all(

@@ -49,8 +49,9 @@ macro_rules! for_training {
 
 for_training! {
     pub use algo::{
-        A2c, AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Impala, Iqn, MaxSqn,
-        NStepDqn, OptionCritic, Ppo, PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ, Vpg,
+        A2c, AveragedDqn, BootstrappedDqn, C51, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac, Impala, Iqn,
+        MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ,
+        Td3, Vpg,
     };
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
@@ -60,10 +61,11 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            Actors, Exploration, LrSchedule, Optimization, OptimizerKind, PolicyGradient, QSettings,
-            QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
+            ActionNoise, Actors, Exploration, GracVariant, LrSchedule, NoiseKind, OffPolicy,
+            Optimization, OptimizerKind, PolicyGradient, QSettings, QuantileLoss, Replay,
+            RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };
-        pub use crate::model::{Activation, Network, SoftValue};
+        pub use crate::model::{Activation, DiscreteForm, Network, SoftValue};
     }
 
     /// What an algorithm outside this crate is written with. Start at [`extend::Algorithm`].
@@ -74,7 +76,9 @@ for_training! {
 
         pub use crate::algo::{Actions, Algorithm, Clock, Data, Log, Update};
         pub use crate::data::{Batch, Experience};
-        pub use crate::model::{ActorCritic, Distribution, Model, QNetwork, SoftActorCritic, masked};
+        pub use crate::model::{
+            ActorCritic, Critics, Distribution, Model, QNetwork, SoftActorCritic, Values, masked,
+        };
         pub use crate::state::{State, Visitor};
     }
 

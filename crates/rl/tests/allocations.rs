@@ -6,10 +6,9 @@ mod common;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use common::agent;
-use kestrel_rl::extend::Actions;
+use common::{agent, task};
+use kestrel_rl::Policy;
 use kestrel_rl::host::{REGISTRY, Turn};
-use kestrel_rl::{Observation, Policy};
 
 thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
 
@@ -53,6 +52,10 @@ fn steps_and_updates() {
         ("option-critic", "MountainCar-v0", "n_envs=2".to_owned()),
         ("n-step-dqn", "MountainCar-v0", String::new()),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=32,32")),
+        ("sac", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
+        ("td3", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
+        ("pd-ddpg", "PointHazard-v0", format!("{replay} net_arch=16 action_noise=ou n_steps=3")),
+        ("grac", "Pendulum-v1", format!("{replay} net_arch=16 batch_size=16 steps=10k")),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=256,256 train_freq=64 threads=2")),
     ] {
         let mut agent = agent(algorithm, env, &format!("{settings} log_every=1M"));
@@ -70,12 +73,10 @@ fn steps_and_updates() {
 fn a_loaded_policy_from_its_first_action() {
     let dir = tempfile::tempdir().unwrap();
     for entry in REGISTRY {
-        let (algorithm, is_continuous) = (entry.name, entry.actions == Actions::Continuous);
-        let (env, inputs) = if is_continuous { ("Pendulum-v1", 3) } else { ("CartPole-v1", 4) };
+        let (algorithm, (env, obs)) = (entry.name, task(entry));
         let path = dir.path().join(algorithm);
         agent(algorithm, env, "").policy().save(&path).unwrap();
-        let (mut policy, obs) =
-            (Policy::load(path).unwrap(), Observation::from(&[0.1; 4][..inputs]));
+        let mut policy = Policy::load(path).unwrap();
         assert_eq!(allocations(|| _ = policy.predict(&obs).unwrap()), 0, "{algorithm}");
     }
 }

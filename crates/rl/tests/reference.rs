@@ -4,8 +4,8 @@
 use kestrel_rl::{Agent, Observation, Outcome, Settings, Space, Spaces, Transition};
 use serde_json::Value;
 
-fn fixture(algorithm: &str) -> Value {
-    let path = format!("{}/tests/fixtures/{algorithm}.json", env!("CARGO_MANIFEST_DIR"));
+fn fixture(case: &str) -> Value {
+    let path = format!("{}/tests/fixtures/{case}.json", env!("CARGO_MANIFEST_DIR"));
     serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
 }
 
@@ -13,8 +13,9 @@ fn numbers(value: &Value) -> Vec<f64> {
     serde_json::from_value(value.clone()).unwrap()
 }
 
-fn agrees(algorithm: &str, action_space: Space) {
-    let (fixture, mut settings) = (fixture(algorithm), Settings::new(algorithm).unwrap());
+fn agrees(case: &str, action_space: Space) {
+    let algorithm = case.split('.').next().unwrap();
+    let (fixture, mut settings) = (fixture(case), Settings::new(algorithm).unwrap());
     for (key, value) in fixture["settings"].as_object().unwrap() {
         settings.set(key, value.clone()).unwrap();
     }
@@ -35,8 +36,9 @@ fn agrees(algorithm: &str, action_space: Space) {
                     );
                     obs
                 });
-            let outcome =
+            let mut outcome =
                 Outcome::new(data["reward"][t].as_f64().unwrap(), data["terminated"][t] == true);
+            outcome.cost = data["cost"][t].as_f64();
             (
                 obs,
                 data.get("action").map(|actions| numbers(&actions[t])).unwrap_or_default(),
@@ -68,14 +70,10 @@ fn agrees(algorithm: &str, action_space: Space) {
             |from: &[f64]| from.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
         let is_frozen =
             ours.name.contains("prior") || (algorithm, &*ours.name) == ("soft-q", "log_ent_coef");
-        assert!(
-            is_frozen || distance(&before.values) > 2e-4,
-            "the fixture does not move {}",
-            ours.name
-        );
+        assert!(is_frozen || distance(&before.values) > 2e-4, "{case} does not move {}", ours.name);
         assert!(
             distance(&ours.values) < 1e-5,
-            "{algorithm}: {} is {} off",
+            "{case}: {} is {} off",
             ours.name,
             distance(&ours.values)
         );
@@ -95,8 +93,19 @@ fn dqn_with_masks_and_normalisers() {
 }
 
 #[test]
-fn sac_with_lopsided_bounds() {
-    agrees("sac", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+fn the_actor_critics_with_lopsided_bounds() {
+    for case in
+        ["ddpg", "td3", "pd-ddpg", "sac", "grac.paper", "grac.bounded", "grac.single-critic"]
+    {
+        agrees(case, Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+    }
+}
+
+#[test]
+fn the_actor_critics_with_a_masked_choice() {
+    for case in ["td3.gumbel", "pd-ddpg.gumbel", "sac.exact", "sac.gumbel"] {
+        agrees(case, Space::discrete(3));
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub(super) const TASK: Task = Task {
         Parameter { name: "mapping_seed", default: 0, range: 0..=u32::MAX as u64 },
     ],
     is_in_gymnasium: false,
+    has_cost: false,
     build: |limit, values| {
         Box::new(TimeLimit::new(DeepSea::new(values[0] as usize, values[1]), limit))
     },

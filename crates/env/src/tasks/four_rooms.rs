@@ -30,6 +30,7 @@ pub(super) const TASK: Task = Task {
     max_episode_steps: 200,
     parameters: &[Parameter { name: "goal", default: 62, range: 0..=CELLS as u64 - 1 }],
     is_in_gymnasium: false,
+    has_cost: false,
     build: |limit, values| Box::new(TimeLimit::new(FourRooms::new(values[0] as usize), limit)),
 };
 

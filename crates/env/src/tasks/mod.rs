@@ -7,6 +7,7 @@ mod deep_sea;
 mod four_rooms;
 mod mountain_car;
 mod pendulum;
+mod point_hazard;
 
 use std::ops::RangeInclusive;
 
@@ -25,6 +26,8 @@ pub struct Task {
     pub parameters: &'static [Parameter],
     /// Whether Gymnasium has a task of this name, whose dynamics these are.
     pub is_in_gymnasium: bool,
+    /// Whether each step has a cost beside its reward.
+    pub has_cost: bool,
     build: fn(u64, &[u64]) -> Box<dyn Env>,
 }
 
@@ -58,7 +61,8 @@ impl Task {
         let build = |limit, _: &[u64]| {
             Box::new(TimeLimit::new(Simulated::<D>(D::State::default()), limit)) as _
         };
-        Self { name, about, max_episode_steps, parameters: &[], is_in_gymnasium: true, build }
+        let (is_in_gymnasium, has_cost) = (D::IS_IN_GYMNASIUM, D::HAS_COST);
+        Self { name, about, max_episode_steps, parameters: &[], is_in_gymnasium, has_cost, build }
     }
 }
 
@@ -75,11 +79,18 @@ pub static ALL: &[Task] = &[
     ),
     deep_sea::TASK,
     four_rooms::TASK,
+    Task::of::<point_hazard::PointHazard>(
+        "PointHazard-v0",
+        100,
+        "Reach a goal whose short way crosses a hazard, which has a cost",
+    ),
 ];
 
 /// A task whose whole state is a few numbers.
 trait Dynamics: 'static {
     type State: Default + Send + AsRef<[f64]> + AsMut<[f64]>;
+    const IS_IN_GYMNASIUM: bool = true;
+    const HAS_COST: bool = false;
 
     fn spaces() -> Spaces;
     fn start(rng: &mut Rng) -> Self::State;

@@ -10,7 +10,7 @@ use std::ops::Range;
 use pulp::Arch;
 
 use super::finish::{Finish, Then};
-use super::sparse::{SIDE, Sparse};
+use super::sparse::{SIDE, Sparse, density};
 use super::tile::{Dots, Tiles};
 use super::transpose::transpose;
 use crate::buffer::Buffer;
@@ -27,6 +27,8 @@ pub(crate) struct Matrix<'a> {
     pub(super) cols: usize,
     pub(super) row_stride: usize,
     pub(super) col_stride: usize,
+    /// The [`density`] of the matrix that these rows are from, so that all its bands take one kernel.
+    pub(super) density: Option<f32>,
 }
 
 impl<'a> Matrix<'a> {
@@ -34,24 +36,34 @@ impl<'a> Matrix<'a> {
     #[inline]
     pub(crate) fn new(data: &'a [f32], rows: usize, cols: usize) -> Self {
         assert!(rows > 0 && cols > 0 && data.len() == rows * cols);
-        Self { data, rows, cols, row_stride: cols, col_stride: 1 }
+        Self { data, rows, cols, row_stride: cols, col_stride: 1, density: None }
     }
 
     /// One row of ones: its product with a matrix sums that matrix's rows.
     pub(crate) fn ones(cols: usize) -> Self {
-        Self { data: &[1.0], rows: 1, cols, row_stride: 1, col_stride: 0 }
+        Self { data: &[1.0], rows: 1, cols, row_stride: 1, col_stride: 0, density: Some(1.0) }
+    }
+
+    pub(crate) fn shape(self) -> [usize; 2] {
+        [self.rows, self.cols]
     }
 
     #[inline]
     pub(crate) fn transposed(self) -> Self {
-        let Self { data, rows, cols, row_stride, col_stride } = self;
-        Self { data, rows: cols, cols: rows, row_stride: col_stride, col_stride: row_stride }
+        let Self { rows, cols, row_stride, col_stride, .. } = self;
+        Self { rows: cols, cols: rows, row_stride: col_stride, col_stride: row_stride, ..self }
     }
 
     #[inline]
     pub(crate) fn rows(self, range: Range<usize>) -> Self {
         assert!(range.start < range.end && range.end <= self.rows);
-        Self { data: &self.data[range.start * self.row_stride..], rows: range.len(), ..self }
+        let density = if range.len() < self.rows { Some(density(self)) } else { self.density };
+        Self {
+            data: &self.data[range.start * self.row_stride..],
+            rows: range.len(),
+            density,
+            ..self
+        }
     }
 
     /// Whether rows are too short to fill a vector, while columns are long enough.

@@ -22,9 +22,12 @@ static ZEROS: [f32; SIDE] = [0.0; SIDE];
 #[repr(align(64))]
 struct Square([MaybeUninit<f32>; SIDE * SIDE]);
 
-/// Whether a few runs of `a` hold enough zeros to pay for finding them all.
+/// The share of values that are not zero, in a few runs of `a`.
 #[inline(always)]
-fn looks_sparse(a: Matrix, lanes: usize) -> bool {
+pub(super) fn density(a: Matrix) -> f32 {
+    if let Some(known) = a.density {
+        return known;
+    }
     let (lines, len, stride) = match a.col_stride {
         1 => (a.rows, a.cols, a.row_stride),
         _ => (a.cols, a.rows, a.col_stride),
@@ -35,8 +38,7 @@ fn looks_sparse(a: Matrix, lanes: usize) -> bool {
         let values = &a.data[i * lines / runs * stride..][..run];
         filled += values.iter().fold(0, |count, &x| count + u32::from(x != 0.0));
     }
-    // Four wide vectors are too few sums to hide the multiply-add's latency.
-    8 * filled as usize <= runs * run * if lanes > 8 { 4 } else { 6 }
+    filled as f32 / (runs * run) as f32
 }
 
 /// Computes as many whole groups of [`SIDE`] columns as there are, if `a` looks sparse, and returns
@@ -55,7 +57,9 @@ impl WithSimd for Sparse<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> usize {
         match S::F32_LANES {
-            lanes if !looks_sparse(self.a, lanes) => 0,
+            // There must be enough zeros to pay for finding them, and more where four wide vectors
+            // are too few sums to hide the multiply-add's latency.
+            lanes if density(self.a) > if lanes > 8 { 0.5 } else { 0.75 } => 0,
             16 => self.squares::<S, 4>(simd),
             8 => self.squares::<S, 8>(simd),
             4 => self.squares::<S, 16>(simd),

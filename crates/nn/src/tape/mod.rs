@@ -4,6 +4,7 @@ mod backward;
 mod elementwise;
 mod groups;
 mod ops;
+mod partial;
 mod quantile;
 mod twins;
 
@@ -110,6 +111,17 @@ impl Tape {
         graph.nodes.clear();
         graph.used = 0;
         self
+    }
+
+    /// Runs `work`, and then forgets its operations, so that a loop needs no more memory than one
+    /// of its rounds. No [`Var`] that it made may be used afterwards.
+    pub fn scope<R: 'static>(&self, work: impl FnOnce() -> R) -> R {
+        let (nodes, used) = (self.graph.borrow().nodes.len(), self.graph.borrow().used);
+        let result = work();
+        let graph = &mut *self.graph.borrow_mut();
+        graph.nodes.truncate(nodes);
+        graph.used = used;
+        result
     }
 
     /// A constant: a copy of `values`, which are rows of `cols`.

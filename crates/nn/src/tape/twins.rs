@@ -29,7 +29,7 @@ impl Stack {
         let (x, places) =
             (&earlier[nodes[input.node].range.clone()], own.split_at_mut(starts[1] - starts[0]));
         let workspace = &mut *input.tape.workspace();
-        let (team, apart) = workspace.apart();
+        let (team, apart) = workspace.apart(2);
         let pieces = stacks.iter().zip(<[_; 2]>::from(places)).zip(apart);
         team.for_each(pieces, |((stack, place), workspace)| {
             let (hidden, rest) = place
@@ -47,7 +47,7 @@ pub(super) fn run_backward(
     mut input_gradient: Option<&mut [f32]>,
     workspace: &mut Workspace,
 ) {
-    let (team, apart) = workspace.apart();
+    let (team, apart) = workspace.apart(2);
     let ends = twins.each_ref().map(|(stack, _, pass)| (*stack, pass.output_gradient));
     team.for_each(twins.into_iter().zip(&mut *apart), |((stack, version, pass), workspace)| {
         stack.run_backward(version, None, pass, workspace);

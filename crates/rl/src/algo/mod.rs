@@ -14,8 +14,10 @@ mod run_settings;
 mod temperature;
 mod variant;
 
-pub use actor_critic::Sac;
-use kestrel_env::{ActionLayout, Layout, Rng};
+pub use actor_critic::{
+    ActionNoise, Ddpg, Grac, GracVariant, NoiseKind, OffPolicy, PdDdpg, Sac, Td3,
+};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
 use kestrel_nn::{NonFinite, Tape};
 pub use log::Log;
 pub use optimization::{LrSchedule, Optimization, OptimizerKind};
@@ -34,7 +36,7 @@ use serde::{Deserialize, Serialize};
 pub use temperature::Temperature;
 
 use crate::data::Experience;
-use crate::model::{Model, QNetwork, SoftActorCritic};
+use crate::model::{Critics, Manner, Model, QNetwork};
 use crate::state::State;
 
 /// An algorithm, implemented by its config.
@@ -51,6 +53,8 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     const ACTIONS: Actions;
     /// TOML with a table of settings for each preset. Later texts win, key by key.
     const PRESETS: &'static [&'static str] = &[];
+    /// Whether every step must have a cost, which [`crate::extend::Batch::cost`] then gives.
+    const NEEDS_COST: bool = false;
 
     /// What learning needs beside the model: optimisers, target copies and the like.
     type Learner: State + Send;
@@ -74,6 +78,16 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     fn epsilon(&self, _clock: &Clock) -> Option<f64> {
         None
     }
+
+    /// How its model explores, beside epsilon.
+    #[doc(hidden)]
+    fn manner(&self, _clock: &Clock) -> Manner {
+        Manner::Sampling
+    }
+
+    /// Sees each step as it is stored, with the rewards to learn from before they are normalised.
+    #[doc(hidden)]
+    fn observe(_learner: &mut Self::Learner, _step: &Step, _rewards: &[f64], _first_env: usize) {}
 
     /// Follows weights that were set from outside, as by making target copies equal to them.
     fn weights_replaced(_learner: &mut Self::Learner) {}
@@ -115,6 +129,8 @@ pub enum Actions {
     Discrete,
     /// Quantities between finite bounds.
     Continuous,
+    /// Either of those two.
+    DiscreteOrContinuous,
 }
 
 impl Actions {
@@ -123,7 +139,8 @@ impl Actions {
         match self {
             Self::Any => true,
             Self::Discrete => QNetwork::fits(action),
-            Self::Continuous => SoftActorCritic::fits(action),
+            Self::Continuous => Critics::take(action),
+            Self::DiscreteOrContinuous => QNetwork::fits(action) || Critics::take(action),
         }
     }
 }
@@ -134,6 +151,7 @@ impl std::fmt::Display for Actions {
             Self::Any => "any",
             Self::Discrete => "Discrete",
             Self::Continuous => "Box with finite bounds (within 1e9)",
+            Self::DiscreteOrContinuous => "Discrete or Box with finite bounds (within 1e9)",
         })
     }
 }

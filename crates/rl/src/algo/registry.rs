@@ -1,13 +1,13 @@
 //! The list of algorithms, and the one type behind which a run holds any of them.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
 use kestrel_nn::NonFinite;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Actions, Actors, Algorithm, Clock, Data, Unused, Update};
-use crate::model::Model;
+use crate::model::{Manner, Model};
 use crate::state::{State, Visitor};
 
 /// Every built-in algorithm.
@@ -30,7 +30,11 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Ppo>(),
     Entry::of::<super::Impala>(),
     Entry::of::<super::OptionCritic>(),
+    Entry::of::<super::Ddpg>(),
+    Entry::of::<super::Td3>(),
     Entry::of::<super::Sac>(),
+    Entry::of::<super::Grac>(),
+    Entry::of::<super::PdDdpg>(),
 ];
 
 /// An algorithm, apart from its types.
@@ -42,6 +46,8 @@ pub struct Entry {
     pub about: &'static str,
     /// [`Algorithm::ACTIONS`]
     pub actions: Actions,
+    /// [`Algorithm::NEEDS_COST`]
+    pub needs_cost: bool,
     pub(crate) presets: &'static [&'static str],
     pub(crate) schema: fn() -> Value,
     /// The default config, with no learner yet.
@@ -54,6 +60,7 @@ impl Entry {
             name: A::NAME,
             about: A::ABOUT,
             actions: A::ACTIONS,
+            needs_cost: A::NEEDS_COST,
             presets: A::PRESETS,
             schema: || {
                 let settings = SchemaSettings::default().with(|s| s.inline_subschemas = true);
@@ -78,6 +85,8 @@ pub(crate) trait Trainer: State + Send {
     fn data(&self) -> Data<'_>;
     fn actors(&self) -> Option<&Actors>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
+    fn manner(&self, clock: &Clock) -> Manner;
+    fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize);
     fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model>;
     fn update(&mut self, update: Update) -> Result<(), NonFinite>;
     fn weights_replaced(&mut self);
@@ -117,6 +126,14 @@ impl<A: Algorithm> Trainer for Bound<A> {
 
     fn epsilon(&self, clock: &Clock) -> Option<f64> {
         self.config.epsilon(clock)
+    }
+
+    fn manner(&self, clock: &Clock) -> Manner {
+        self.config.manner(clock)
+    }
+
+    fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize) {
+        self.learner.iter_mut().for_each(|learner| A::observe(learner, step, rewards, first_env));
     }
 
     fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model> {

@@ -1,10 +1,10 @@
 //! The temperature alpha, which weighs entropy against reward: learned, fixed or annealed.
 
-use kestrel_nn::{Block, Tape};
+use kestrel_nn::{Block, NonFinite, Optimizer, Tape};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Unused, unused_if};
+use super::{Clock, Log, Optimization, Unused, unused_if};
 use crate::maths::linear;
 
 /// What stands in for a temperature of 0 where its logarithm is taken.
@@ -53,9 +53,31 @@ impl Temperature {
         alpha
     }
 
-    /// `target` is the key that says what a learned temperature aims for.
-    pub(super) fn unused(&self, target: &'static str) -> Unused {
-        let fixed = unused_if(!self.is_learned(), &["ent_coef_init", target], "ent_coef is fixed");
+    /// If it is learned, takes a step on alpha (entropy - target), of which the latter is `excess`.
+    pub(super) fn learn(
+        &self,
+        (log_ent_coef, optimizer): (&Block, &mut Optimizer),
+        excess: f32,
+        optimization: &Optimization,
+        tape: &Tape,
+        clock: &Clock,
+        log: &mut Log,
+    ) -> Result<(), NonFinite> {
+        if self.is_learned() {
+            let (loss, rate) =
+                (tape.parameter(log_ent_coef).exp() * excess, optimization.rate(None, clock));
+            log.stepped("train/ent_coef_", optimizer.minimize(loss, rate, optimization.clip())?);
+        }
+        Ok(())
+    }
+
+    /// `targets` are the keys that say what a learned temperature aims for.
+    pub(super) fn unused(&self, targets: &[&'static str]) -> Unused {
+        let fixed = unused_if(
+            !self.is_learned(),
+            &[&["ent_coef_init"], targets].concat(),
+            "ent_coef is fixed",
+        );
         [fixed, unused_if(self.is_learned(), &["ent_coef_final"], "ent_coef is auto")].concat()
     }
 }

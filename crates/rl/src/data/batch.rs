@@ -3,7 +3,7 @@
 use kestrel_nn::{Tape, Var};
 
 use super::{Experience, Store};
-use crate::model::gather;
+use crate::model::{gather, one_hot};
 
 /// Some transitions. Each method puts one column on a tape, with a row for each.
 ///
@@ -34,6 +34,26 @@ impl<'a> Batch<'a> {
         let Store { action, action_size, .. } = &*self.0.store;
         tape.constant_with(self.indices().len(), *action_size, |out| {
             gather(out, action, *action_size, self.indices());
+        })
+    }
+
+    /// a, as a critic takes it: one-hot if it is a choice.
+    pub fn critic_action(self, tape: &Tape) -> Var<'_> {
+        match self.0.store.pool.shape().mask {
+            0 => self.action(tape),
+            options => one_hot(self.action(tape), options),
+        }
+    }
+
+    /// The cost, as `[B, 1]`, summed as the reward is but never scaled. It panics unless the
+    /// algorithm has [`crate::extend::Algorithm::NEEDS_COST`].
+    pub fn cost(self, tape: &Tape) -> Var<'_> {
+        let costs = self.0.store.cost.as_ref().expect("the algorithm needs no cost");
+        self.column(tape, |first| {
+            let add = |(sum, discount): (f32, f32), t: usize| {
+                (sum + discount * costs[t], discount * self.0.discount(t))
+            };
+            self.0.window(first).fold((0.0, 1.0), add).0
         })
     }
 

@@ -116,9 +116,7 @@ impl Experience<'_> {
         self.scratch.discounts.clear();
         for row in 0..if self.drawing.horizon > 1 { self.scratch.rows.len() } else { 0 } {
             let (mut last, mut reward, mut discount) = (0, 0.0, 1.0);
-            let first = Some(self.scratch.rows[row] as usize);
-            for t in std::iter::successors(first, |&t| self.successor(t)).take(self.drawing.horizon)
-            {
+            for t in self.window(self.scratch.rows[row] as usize) {
                 (last, reward) = (t, reward + discount * self.reward(t));
                 discount *= self.discount(t);
             }
@@ -137,6 +135,11 @@ impl Experience<'_> {
         }
         self.scratch.masks = masks;
         Batch(self)
+    }
+
+    /// The transitions that a row stands for, from its `first` on.
+    pub(super) fn window(&self, first: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(first), |&t| self.successor(t)).take(self.drawing.horizon)
     }
 
     /// The transition that continues this one's episode, if it is stored.

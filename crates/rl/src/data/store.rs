@@ -32,6 +32,8 @@ pub(crate) struct Store {
     pub(super) action: Vec<f32>,
     /// Not normalised, so that a change of scale reaches old transitions too.
     pub(super) reward: Vec<f32>,
+    /// Kept only for an algorithm that needs it.
+    pub(super) cost: Option<Vec<f32>>,
     pub(super) terminated: Vec<bool>,
     /// Whatever else the algorithm needs to know of each.
     pub(super) notes: Vec<f32>,
@@ -70,6 +72,7 @@ impl Store {
             next_obs: Vec::with_capacity(size),
             action: Vec::with_capacity(size * layout.action().size()),
             reward: Vec::with_capacity(size),
+            cost: None,
             terminated: Vec::with_capacity(size),
             successor: Vec::with_capacity(size),
         }
@@ -78,6 +81,11 @@ impl Store {
     /// The same, with `size` numbers noted for each transition.
     pub(crate) fn with_notes(self, size: usize) -> Self {
         Self { note_size: size, notes: Vec::with_capacity(size * self.obs.capacity()), ..self }
+    }
+
+    /// The same, with each transition's cost if that is `needed`.
+    pub(crate) fn with_costs(self, needed: bool) -> Self {
+        Self { cost: needed.then(|| Vec::with_capacity(self.obs.capacity())), ..self }
     }
 
     /// Rows for the final observations of episodes.
@@ -89,7 +97,7 @@ impl Store {
         let shape = layout.shape();
         let obs = 4 * shape.vector + shape.pixels + shape.mask;
         obs as f64 * 17.0 / 16.0
-            + (4 * layout.action().size() + 17) as f64
+            + (4 * layout.action().size() + 21) as f64
             + Priorities::BYTES_A_TRANSITION
     }
 
@@ -158,6 +166,7 @@ impl Store {
                 self.notes[slot * self.note_size + i] = note;
             }
             self.reward[slot] = rewards[row] as f32;
+            self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0) as f32);
             self.terminated[slot] = step.terminated[row];
             self.successor[slot] = NONE;
             self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
@@ -204,6 +213,7 @@ impl Store {
         self.next_obs.resize(len, 0);
         self.action.resize(len * self.action_size, 0.0);
         self.reward.resize(len, 0.0);
+        self.cost.iter_mut().for_each(|cost| cost.resize(len, 0.0));
         self.notes.resize(len * self.note_size, 0.0);
         self.terminated.resize(len, false);
         self.successor.resize(len, NONE);
@@ -225,6 +235,7 @@ impl Store {
         lens == [len; 4]
             && len <= self.capacity
             && self.priorities.iter().all(|priorities| priorities.is_sound(len))
+            && self.cost.iter().all(|cost| cost.len() == len)
             && self.oldest < len.max(1)
             && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
@@ -246,6 +257,7 @@ impl State for Store {
         visitor.column("successor", &mut self.successor);
         visitor.column("action", &mut self.action);
         visitor.column("reward", &mut self.reward);
+        self.cost.iter_mut().for_each(|cost| visitor.column("cost", cost));
         visitor.column("notes", &mut self.notes);
         visitor.column("vector", &mut self.pool.vector);
         visitor.column("pixels", &mut self.pool.pixels);

@@ -68,6 +68,11 @@ pub(crate) fn standardize(values: &mut [f32]) {
     }
 }
 
+/// 1 + gamma + gamma^2 + ..., with a term for each of `steps`.
+pub(crate) fn discounted_steps(gamma: f64, steps: f64) -> f64 {
+    if gamma < 1.0 { (1.0 - gamma.powf(steps)) / (1.0 - gamma) } else { steps }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

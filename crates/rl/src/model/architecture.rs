@@ -5,8 +5,9 @@ use kestrel_nn::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accord, ActorCritic, Encoder, Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape,
-    SoftActorCritic, SoftQNetwork, SoftValue,
+    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Encoder, Guided,
+    Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape, SoftActorCritic, SoftQNetwork,
+    SoftValue,
 };
 
 /// All that is needed to build a [`Model`] for some spaces.
@@ -18,7 +19,9 @@ pub enum Architecture {
     SoftQ { member: QShape, count: usize, value: Option<SoftValue> },
     ActorCritic(Network),
     Options { network: Network, count: usize },
-    SoftActorCritic(Network),
+    Deterministic(DeterministicShape),
+    SoftActorCritic { network: Network, form: DiscreteForm },
+    Guided { network: Network, twins: bool },
 }
 
 impl Architecture {
@@ -43,9 +46,11 @@ impl Architecture {
             Self::Options { network, count } => {
                 Box::new(OptionNetwork::new(network, *count, layout, rng))
             }
-            Self::SoftActorCritic(network) => {
-                Box::new(SoftActorCritic::new(network, layout, 1.0, rng))
+            Self::Deterministic(shape) => Box::new(Deterministic::new(shape, layout, rng)),
+            Self::SoftActorCritic { network, form } => {
+                Box::new(SoftActorCritic::new(network, *form, layout, 1.0, rng))
             }
+            Self::Guided { network, twins } => Box::new(Guided::new(network, *twins, layout, rng)),
         })
     }
 
@@ -66,9 +71,11 @@ impl Architecture {
                     count.checked_mul(action.mask_size()).filter(|_| QNetwork::fits(action));
                 network.weights(Encoder::width(layout), outputs?)
             }
-            Self::SoftActorCritic(network) => {
-                actor(network).filter(|_| SoftActorCritic::fits(action))
+            Self::Deterministic(DeterministicShape { network, .. })
+            | Self::SoftActorCritic { network, .. } => {
+                actor(network).filter(|_| Critics::take(action) || QNetwork::fits(action))
             }
+            Self::Guided { network, .. } => actor(network).filter(|_| Critics::take(action)),
         }
     }
 }

@@ -36,6 +36,12 @@ pub(crate) fn one_hot(index: Var<'_>, width: usize) -> Var<'_> {
     })
 }
 
+/// Standard normal draws, in the shape of `x`.
+pub(super) fn normal_like<'t>(x: Var<'t>, rng: &mut Rng) -> Var<'t> {
+    let [rows, cols] = x.shape();
+    x.tape().constant_with(rows, cols, |noise| noise.fill_with(|| rng.normal() as f32))
+}
+
 /// The actions of a policy, for each of some observations.
 #[derive(Clone, Copy)]
 pub struct Distribution<'t, 'a> {

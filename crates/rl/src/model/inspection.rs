@@ -2,7 +2,7 @@
 
 use kestrel_nn::Var;
 
-use super::masked;
+use super::{entropy, masked};
 
 /// What the networks make of some observations, in the environment's units. Each field but `atoms`
 /// and `fractions` has a row for each observation, and is empty if the algorithm has no such thing.
@@ -10,10 +10,12 @@ use super::masked;
 #[non_exhaustive]
 pub struct Inspection {
     /// The value of each action, or minus infinity where it is masked. With continuous actions,
-    /// each critic's value of the deterministic action. With options, the value of each.
+    /// each critic's value of the deterministic or the given action. With options, the value of each.
     pub q: Vec<f64>,
     /// The discounted return that is expected from here.
     pub value: Vec<f64>,
+    /// The discounted cost that is expected, as `q` has it for reward.
+    pub cost: Vec<f64>,
     /// The probability of each entry of the action mask. For an ensemble, its share of the votes.
     pub probs: Vec<f64>,
     /// The centre of each continuous action.
@@ -39,6 +41,12 @@ impl Inspection {
         let q = widened(q).into_iter().zip(mask);
         let q = q.map(|(q, &allowed)| if allowed { q } else { f64::NEG_INFINITY }).collect();
         Self { q, value, ..Self::default() }
+    }
+
+    /// The same, and that of a policy whose entropy counts for `alpha`.
+    pub(super) fn of_policy(q: Var, log_pi: Var, alpha: f32, mask: &[bool]) -> Self {
+        let value = (log_pi.exp() * q).sum_cols() + alpha * entropy(log_pi);
+        Self { value: widened(value), probs: widened(log_pi.exp()), ..Self::of_q(q, mask) }
     }
 
     /// Every number that is in the units of reward.

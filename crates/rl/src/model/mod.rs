@@ -2,33 +2,43 @@
 
 mod actor_critic;
 mod architecture;
+mod critics;
+mod deterministic;
 mod distribution;
 mod encoder;
+mod guided;
+mod gumbel;
 mod inspection;
+mod manner;
 mod network;
 mod options;
 mod q_ensemble;
 mod q_head;
 mod q_network;
+mod search;
 mod soft_actor_critic;
 mod soft_q;
 
 pub use actor_critic::ActorCritic;
 pub(crate) use architecture::{Architecture, log_ent_coef};
-pub(crate) use distribution::entropy;
+pub use critics::{Critics, Values};
+pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape};
 pub use distribution::{Distribution, masked};
+pub(crate) use distribution::{entropy, one_hot};
 pub(crate) use encoder::{Encoder, gather};
+pub(crate) use guided::Guided;
 pub use inspection::Inspection;
 use inspection::widened;
 use kestrel_env::Rng;
 use kestrel_nn::Var;
+pub(crate) use manner::Manner;
 pub use network::{Activation, Network};
 pub(crate) use options::OptionNetwork;
 pub(crate) use q_ensemble::{Accord, QEnsemble, mean_of};
 pub(crate) use q_head::{Head, Outputs};
 pub use q_network::QNetwork;
 pub(crate) use q_network::QShape;
-pub use soft_actor_critic::SoftActorCritic;
+pub use soft_actor_critic::{DiscreteForm, SoftActorCritic};
 pub use soft_q::SoftValue;
 pub(crate) use soft_q::{SoftQNetwork, most_entropy, soft_policy};
 
@@ -67,6 +77,18 @@ pub trait Model: State + Send + 'static {
     /// In the agent's units: scaled actions and normalised rewards.
     #[doc(hidden)]
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection;
+
+    /// What its critics make of a continuous action in each row, if they take one.
+    #[doc(hidden)]
+    fn inspect_action(&self, _features: Var, _action: Var) -> Option<Inspection> {
+        None
+    }
+
+    /// The price of cost, if it keeps one within a limit.
+    #[doc(hidden)]
+    fn multiplier(&self) -> Option<f32> {
+        None
+    }
 }
 
 /// What a model acts on, with a row for each environment.
@@ -78,6 +100,7 @@ pub struct Acting<'t, 'a> {
     /// As the step before left it, to be updated.
     pub(crate) state: &'a mut [f32],
     pub(crate) epsilon: f64,
+    pub(crate) manner: Manner,
     /// For ln pi of each action that is drawn. Empty unless that is wanted.
     pub(crate) log_probs: &'a mut [f32],
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::Policy;
 use crate::Result;
-use crate::model::Architecture;
+use crate::model::{Architecture, Manner};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
 
@@ -29,6 +29,8 @@ pub(crate) struct About {
     pub(crate) reward_scale: f64,
     /// The share of exploring actions that are uniformly random.
     pub(crate) epsilon: f64,
+    /// How else it explores.
+    pub(crate) manner: Manner,
     /// Whether training met an action that was not allowed.
     pub(crate) masked: bool,
     /// The score that made it a run's best.

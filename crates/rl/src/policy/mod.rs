@@ -1,6 +1,7 @@
 //! A policy: all that is needed to act, and nothing that learns.
 
 mod file;
+mod inspect;
 mod parameters;
 
 pub(crate) use file::{About, LATEST};
@@ -8,7 +9,7 @@ use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spac
 use kestrel_nn::Tape;
 pub use parameters::Parameter;
 
-use crate::model::{Acting, Encoder, Inspection, Model};
+use crate::model::{Acting, Encoder, Model};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
@@ -106,26 +107,15 @@ impl Policy {
         self.rng = Rng::stream(seed, "predict");
     }
 
-    /// What the networks make of each observation.
-    pub fn inspect(&mut self, obs: &[Observation]) -> Result<Inspection> {
-        self.take(obs)?;
-        let features =
-            self.encoder.encode(self.tape.cleared(), &self.observations, 0..obs.len(), true);
-        let mut seen = self.model.inspect(features, &self.observations.mask);
-        let scale = self.reward_scale() / self.about.reward_scale;
-        seen.returns_mut().for_each(|value| *value *= scale);
-        let scales: Vec<_> = self.layout.action().scales().collect();
-        let pairs = seen.mean.iter_mut().zip(&mut seen.std);
-        for ((mean, std), (centre, radius)) in pairs.zip(scales.iter().cycle()) {
-            (*mean, *std) = (centre + radius * *mean, radius * *std);
-        }
-        Ok(seen)
-    }
-
     /// Whether training met action masks that were no part of the observation.
     #[doc(hidden)]
     pub fn expects_masks(&self) -> bool {
         self.about.masked && !self.layout.holds_mask()
+    }
+
+    /// The price of cost, if it keeps one within a limit.
+    pub(crate) fn multiplier(&self) -> Option<f64> {
+        self.model.multiplier().map(f64::from)
     }
 
     /// What the normaliser divides rewards by.
@@ -178,8 +168,9 @@ impl Policy {
         let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
         if epsilon < 1.0 || self.model.remembers() {
             let features = self.encoder.encode(self.tape.cleared(), obs, 0..obs.rows(), true);
-            let (mask, rng) = (&obs.mask[..], rng.as_deref_mut());
-            self.model.act(Acting { features, mask, rng, state, epsilon, log_probs }, actions);
+            let (mask, rng, manner) = (&obs.mask[..], rng.as_deref_mut(), self.about.manner);
+            self.model
+                .act(Acting { features, mask, rng, state, epsilon, manner, log_probs }, actions);
         }
         if let Some(rng) = rng.filter(|_| epsilon > 0.0 && !self.model.takes_epsilon()) {
             let layout = self.layout.action();

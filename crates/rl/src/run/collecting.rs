@@ -42,6 +42,10 @@ impl Agent {
         let start = Instant::now();
         envs.step(actions, step).map_err(fault)?;
         ledger.env_seconds += start.elapsed().as_secs_f64();
+        core.check_cost(step).map_err(|need| {
+            let remedy = "give it as info[\"cost\"], or in Rust by Outcome::with_cost";
+            Error::Contract(format!("at step {}: {need}; {remedy}", core.steps()))
+        })?;
         ledger.driver = Driver::Agent;
 
         core.record(step);

@@ -84,6 +84,7 @@ impl Core {
                 Store::rollout(&layout, (n_steps + 1) * run.n_envs).with_notes(notes)
             }
         };
+        let store = store.with_costs(settings.needs_cost());
         let about = About {
             algo: settings.algorithm().to_owned(),
             env,
@@ -94,6 +95,7 @@ impl Core {
             normalize_reward: run.normalize_reward,
             reward_scale: run.reward_scale,
             epsilon: 0.0,
+            manner: Default::default(),
             masked: false,
             eval_return: None,
             settings: Default::default(),
@@ -181,6 +183,7 @@ impl Core {
         );
         let epsilon = self.trainer.epsilon(&clock).unwrap_or(0.0);
         self.policy.about.epsilon = if is_warming_up { 1.0 } else { epsilon };
+        self.policy.about.manner = self.trainer.manner(&clock);
         self.policy.about.steps = clock.steps;
     }
 
@@ -209,6 +212,16 @@ impl Core {
         lagging.policy.act(obs, rng, state, actions, &mut self.notes);
         self.books.log_probs.clear();
         self.books.log_probs.extend(self.notes.iter().copied().map(Some));
+    }
+
+    /// Says what is wrong with a step that has no cost, if the algorithm needs one.
+    #[inline]
+    pub(super) fn check_cost(&self, step: &Step) -> std::result::Result<(), String> {
+        if self.settings.needs_cost() && step.transitions().any(|row| step.cost[row].is_none()) {
+            let name = self.settings.algorithm();
+            return Err(format!("{name} needs a cost for every step, and 0 where there is none"));
+        }
+        Ok(())
     }
 
     /// Takes in the step that followed [`Core::act`].
@@ -295,6 +308,7 @@ impl Core {
             }
             None => {}
         }
+        self.trainer.observe(step, &self.rewards, first_env);
         self.store.push(step, stored, &self.rewards, &self.notes, first_env);
         about.masked |= self.store.is_masked();
     }
@@ -351,6 +365,7 @@ impl Core {
                 self.drop_rollout();
             }
         }
+        self.follow_clock();
         Ok(())
     }
 

@@ -117,6 +117,15 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
             settings.refuse_unused(key, "the agent has no environment to run")
         });
     };
+    if let Some(task) =
+        factory.name().and_then(builtin).filter(|task| settings.needs_cost() && !task.has_cost)
+    {
+        let (algorithm, name) = (settings.algorithm(), task.name);
+        return Err(invalid!(
+            "{algorithm} needs a cost for every step, and {name} has none; use PointHazard-v0, an \
+             environment that gives info[\"cost\"], or an algorithm without a constraint"
+        ));
+    }
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;
     let wanted = run.n_envs;

@@ -29,7 +29,7 @@ impl Tally {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Episodes {
     running: Vec<Tally>,
-    recent: VecDeque<f64>,
+    recent: VecDeque<Tally>,
     pub(super) finished: u64,
 }
 
@@ -55,7 +55,7 @@ impl Episodes {
                 if self.recent.len() == RECENT {
                     self.recent.pop_front();
                 }
-                self.recent.push_back(tally.reward);
+                self.recent.push_back(*tally);
                 self.finished += 1;
             }
         }
@@ -80,7 +80,15 @@ impl Episodes {
     }
 
     pub(super) fn recent_return(&self) -> Option<f64> {
-        (!self.recent.is_empty())
-            .then(|| self.recent.iter().sum::<f64>() / self.recent.len() as f64)
+        self.recent_mean(|tally| Some(tally.reward))
+    }
+
+    pub(super) fn recent_cost(&self) -> Option<f64> {
+        self.recent_mean(|tally| tally.cost)
+    }
+
+    fn recent_mean(&self, value: fn(&Tally) -> Option<f64>) -> Option<f64> {
+        let sum = self.recent.iter().filter_map(value).reduce(|a, b| a + b)?;
+        Some(sum / self.recent.len() as f64)
     }
 }

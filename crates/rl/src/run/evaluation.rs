@@ -8,6 +8,7 @@ use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
 
 use super::{Envs, Purpose};
 use crate::algo::Run;
+use crate::maths::returns::discounted_steps;
 use crate::policy::About;
 use crate::{EnvResult, Error, Policy, Result, Settings, error::invalid};
 
@@ -25,6 +26,13 @@ pub struct Evaluation {
     pub returns: Vec<f64>,
     /// The steps of each episode.
     pub lengths: Vec<u64>,
+    /// The sum of each episode's costs. Empty if the environment gave none.
+    pub costs: Vec<f64>,
+    /// The discounted cost from a step to its episode's end, averaged over all steps. This is what
+    /// `cost_limit` bounds.
+    pub discounted_cost: Option<f64>,
+    /// The price that the policy puts on cost, if it keeps that within a limit.
+    pub multiplier: Option<f64>,
     /// How many episodes were cut short at `eval_max_steps`.
     pub unfinished: usize,
 }
@@ -45,6 +53,22 @@ impl Evaluation {
     /// The mean length.
     pub fn length_mean(&self) -> f64 {
         self.lengths.iter().sum::<u64>() as f64 / self.lengths.len() as f64
+    }
+
+    /// The mean of `costs`, if there are any.
+    pub fn cost_mean(&self) -> Option<f64> {
+        self.costs.iter().copied().reduce(|a, b| a + b).map(|sum| sum / self.costs.len() as f64)
+    }
+
+    /// Whichever it has of the figures about cost, by name.
+    #[doc(hidden)]
+    pub fn cost_metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let all = [
+            ("cost_mean", self.cost_mean()),
+            ("discounted_cost", self.discounted_cost),
+            ("multiplier", self.multiplier),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 }
 
@@ -75,7 +99,7 @@ impl Policy {
     #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
         let mut settings = Settings::of_run();
-        for key in About::TRIAL {
+        for key in About::TRIAL.into_iter().chain(["gamma"]) {
             if let Some(value) = self.about.settings.get(key) {
                 settings.set(key, value.clone())?;
             }
@@ -90,6 +114,7 @@ pub struct Trial {
     episodes: usize,
     seed: u64,
     max_steps: u64,
+    gamma: f64,
 }
 
 impl Trial {
@@ -99,7 +124,12 @@ impl Trial {
         if !(1..=1_000_000).contains(&episodes) {
             return Err(invalid!("episodes is {episodes}; use a whole number from 1 to 1000000"));
         }
-        Ok(Self { episodes, seed: seed.unwrap_or(0), max_steps: run.eval_max_steps })
+        Ok(Self {
+            episodes,
+            seed: seed.unwrap_or(0),
+            max_steps: run.eval_max_steps,
+            gamma: run.gamma,
+        })
     }
 
     /// Scores `policy` on new environments. The run's `env_kwargs` apply if they are its own.
@@ -157,13 +187,14 @@ impl Trial {
         let step = Step::new(&policy.layout, envs.count(), &[]);
         let size = policy.state_size();
         let mut state = vec![0.0; envs.count() * size];
-        self.run(envs, step, poll, |step, actions| {
+        let scores = self.run(envs, step, poll, |step, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
             policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
             policy.layout.action().decode(&step.action, actions);
             Ok(())
-        })
+        })?;
+        Ok(Evaluation { multiplier: policy.multiplier(), ..scores })
     }
 
     /// Runs the episodes in waves, one for each environment, so short ones are not favoured.
@@ -177,6 +208,7 @@ impl Trial {
         let fault = |error| Error::running(error, "in an evaluation");
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
+        let mut costs_to_go = None;
         step.restarts = envs.count() > 1;
         while result.returns.len() < self.episodes {
             envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
@@ -184,6 +216,7 @@ impl Trial {
             let mut running: Vec<_> = (0..envs.count().min(self.episodes - start)).collect();
             result.returns.resize(start + running.len(), 0.0);
             result.lengths.resize(start + running.len(), 0);
+            result.costs.resize(start + running.len(), 0.0);
             while !running.is_empty() {
                 act(&mut step, &mut actions)?;
                 step.begin();
@@ -191,6 +224,13 @@ impl Trial {
                 running.retain(|&row| {
                     result.returns[start + row] += step.reward[row];
                     result.lengths[start + row] += 1;
+                    if let Some(cost) = step.cost[row] {
+                        // It counts for every step so far, discounted by how long ago that was.
+                        let weight =
+                            discounted_steps(self.gamma, result.lengths[start + row] as f64);
+                        result.costs[start + row] += cost;
+                        *costs_to_go.get_or_insert(0.0) += weight * cost;
+                    }
                     let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
                     result.unfinished += usize::from(is_cut);
                     !is_cut && !step.ended(row)
@@ -201,7 +241,9 @@ impl Trial {
                 }
             }
         }
-        Ok(result)
+        result.costs.retain(|_| costs_to_go.is_some());
+        let steps = result.lengths.iter().sum::<u64>() as f64;
+        Ok(Evaluation { discounted_cost: costs_to_go.map(|sum: f64| sum / steps), ..result })
     }
 }
 

@@ -52,6 +52,10 @@ pub struct Progress {
     pub steps: u64,
     /// The mean return of the latest training episodes.
     pub recent_return: Option<f64>,
+    /// Their mean cost, if they had one.
+    pub recent_cost: Option<f64>,
+    /// The price of cost, if it is kept within a limit.
+    pub multiplier: Option<f64>,
     /// The time spent in training, without set-up, evaluations and callbacks.
     pub train_seconds: f64,
     /// The part of it spent in the environments, or waiting for actors.
@@ -188,6 +192,8 @@ impl Agent {
         Progress {
             steps: self.steps(),
             recent_return: self.ledger.episodes.recent_return(),
+            recent_cost: self.ledger.episodes.recent_cost(),
+            multiplier: self.core.policy.multiplier(),
             train_seconds: self.ledger.train_seconds,
             env_seconds: self.ledger.env_seconds,
         }
@@ -243,6 +249,9 @@ impl Agent {
             core.log.add("eval/return_mean", mean);
             core.log.add("eval/return_std", evaluation.std());
             core.log.add("eval/length_mean", evaluation.length_mean());
+            evaluation
+                .cost_metrics()
+                .for_each(|(name, value)| core.log.add_joined("eval/", name, value));
             ledger.has_news = true;
         }
         (ledger.evaluated_at, ledger.evaluated_after) = (steps, ledger.episodes.finished);

@@ -136,6 +136,7 @@ impl Agent {
                 core.books.log_probs.get_mut(row).into_iter().for_each(|kept| *kept = log_prob);
             }
         }
+        core.check_cost(step).map_err(|need| invalid!("{need}; give the cost too"))?;
         // The policy's state moves on with every step, also one that it was not asked about.
         if offered.samples.len() < transitions.len() * size && core.policy.state_size() > 0 {
             if ledger.driver != Driver::Caller {
@@ -218,6 +219,7 @@ impl Agent {
         for (index, transition) in transitions.iter().enumerate() {
             let checked = transition.write(&core.policy.layout, &mut step, 0);
             checked.map_err(|error| invalid!("transition {index}: {error}"))?;
+            core.check_cost(&step).map_err(|need| invalid!("{need}; give the costs too"))?;
         }
         let mut last = None;
         for transition in transitions {

@@ -254,11 +254,16 @@ impl Settings {
         })
     }
 
+    pub(crate) fn needs_cost(&self) -> bool {
+        self.entry.needs_cost
+    }
+
     /// The algorithm with these settings, if it can act in `layout`. It has no learner yet.
     pub(crate) fn trainer(&self, layout: &Layout) -> Result<Box<dyn Trainer>> {
         let (name, action) = (self.algorithm(), layout.action());
         if !self.entry.actions.fit(action) {
-            let fitting = REGISTRY.iter().filter(|entry| entry.actions.fit(action));
+            let fitting =
+                REGISTRY.iter().filter(|entry| entry.actions.fit(action) && !entry.needs_cost);
             let fitting: Vec<_> = fitting.map(|entry| entry.name).collect();
             return Err(invalid!(
                 "{name} needs the action space {}, but this one is {}; use {}",

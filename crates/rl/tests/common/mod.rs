@@ -1,4 +1,8 @@
-use kestrel_rl::{Agent, Envs, Settings};
+#![allow(dead_code, reason = "each suite uses some of it")]
+
+use kestrel_rl::extend::Actions;
+use kestrel_rl::host::Entry;
+use kestrel_rl::{Agent, Envs, Observation, Settings};
 
 /// An agent with settings such as `"gamma=0.9 net_arch=8,8"`.
 pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
@@ -7,4 +11,14 @@ pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
         settings.set(key, value).unwrap();
     }
     Agent::new(settings, envs).unwrap()
+}
+
+/// A built-in task that an algorithm fits, and an observation of it.
+pub fn task(entry: &Entry) -> (&'static str, Observation) {
+    let (name, inputs) = match entry.actions {
+        _ if entry.needs_cost => ("PointHazard-v0", 2),
+        Actions::Continuous | Actions::DiscreteOrContinuous => ("Pendulum-v1", 3),
+        _ => ("CartPole-v1", 4),
+    };
+    (name, Observation::from(&[0.1, -0.2, 0.1, 0.3][..inputs]))
 }

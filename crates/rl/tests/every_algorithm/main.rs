@@ -4,7 +4,7 @@
 mod common;
 mod settings;
 
-use common::agent;
+use common::{agent, task};
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::{REGISTRY, builtin};
 use kestrel_rl::{
@@ -15,7 +15,7 @@ use kestrel_rl::{
 /// Each algorithm with a task that it fits, and settings that update early and often.
 fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
     REGISTRY.iter().map(|entry| {
-        let env = if entry.actions == Actions::Continuous { "Pendulum-v1" } else { "CartPole-v1" };
+        let (env, _) = task(entry);
         let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
         let data = match (has("buffer_size"), has("n_epochs")) {
             (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
@@ -51,7 +51,7 @@ impl Env for Fork {
     fn step(&mut self, action: &[f64], _: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
         let paid = self.score.replace(1.0 - (action[0] - self.cue).abs());
         obs.set([0.5, self.score.unwrap()].map(|x| (x + 5.0) * self.scale));
-        Ok(Outcome::new(paid.unwrap_or(0.0) * self.scale, paid.is_some()))
+        Ok(Outcome::new(paid.unwrap_or(0.0) * self.scale, paid.is_some()).with_cost(0.0))
     }
 }
 
@@ -60,7 +60,7 @@ fn the_defaults_learn_a_delayed_reward_in_any_units() {
     for entry in REGISTRY {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
-                || (entry.actions == Actions::Any && seed == 2);
+                || (entry.actions != Actions::Discrete && seed == 2);
             let envs = Envs::new(move || Fork { is_continuous, scale, cue: 0.0, score: None });
             let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
             let has_replay = agent.settings().get("buffer_size").is_some();
@@ -85,13 +85,15 @@ fn a_seed_repeats_a_run_whatever_is_evaluated_on_the_way() {
 
 #[test]
 fn threads_change_no_result() {
-    let [one, two, five] = [1, 2, 5].map(|threads| {
-        let settings = format!("net_arch=200,200 learning_starts=50 threads={threads}");
-        let mut agent = agent("sac", "Pendulum-v1", &settings);
-        agent.learn(60).unwrap();
-        agent.parameters()
-    });
-    assert!(one == two && one == five);
+    for name in ["sac", "grac"] {
+        let [one, two, five] = [1, 2, 5].map(|threads| {
+            let settings = format!("net_arch=200,200 learning_starts=50 threads={threads}");
+            let mut agent = agent(name, "Pendulum-v1", &settings);
+            agent.learn(60).unwrap();
+            agent.parameters()
+        });
+        assert!(one == two && one == five, "{name}");
+    }
 }
 
 #[test]
@@ -107,9 +109,7 @@ fn a_saved_agent_goes_on_exactly() {
         for steps in [50, 420, 530] {
             resumed.learn(steps).unwrap();
             resumed.save(dir.path().join(name)).unwrap();
-            let obs = Observation::from(
-                &[0.1, -0.2, 0.1, 0.3][..if env == "CartPole-v1" { 4 } else { 3 }],
-            );
+            let (_, obs) = task(REGISTRY.iter().find(|entry| entry.name == name).unwrap());
             let mut policy = Policy::load(dir.path().join(name)).unwrap();
             let [ours, theirs] = [resumed.policy(), &mut policy].map(|policy| {
                 policy.reset();
@@ -126,8 +126,10 @@ fn a_saved_agent_goes_on_exactly() {
 
 #[test]
 fn the_callers_loop_learns_exactly_as_the_agents_own() {
-    for (name, env_name, settings) in small().chain(small().map(|(n, _, s)| (n, "Pendulum-v1", s)))
-    {
+    let on_the_other_task = |(name, env, settings)| {
+        (name, if env == "CartPole-v1" { "Pendulum-v1" } else { "CartPole-v1" }, settings)
+    };
+    for (name, env_name, settings) in small().chain(small().map(on_the_other_task)) {
         if Agent::new(Settings::new(name).unwrap(), env_name).is_err() {
             continue;
         }

@@ -17,6 +17,9 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "value_target" => "gae_lambda=0.9",
         "rho_bar" | "rho_pg" | "c_bar" | "vtrace" => "learning_rate=0.01",
         "ent_coef_final" => "ent_coef=0.1",
+        "ou_theta" | "ou_dt" => "action_noise=ou",
+        "cost_limit" | "multiplier_learning_rate" => "cost_limit=-1",
+        "stop_ratio" | "stop_ratio_final" => "learning_rate=0.01 extra_critic_steps=20 steps=400",
         "v_min" | "v_max" | "reward_scale" => "normalize_reward=false",
         "reward_transform" => "reward_scale=3 normalize_reward=false",
         // The networks must have time to disagree.
@@ -44,7 +47,8 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 fn every_setting_changes_what_is_learned() {
     let watching = [
         "eval_",
-        "stop_",
+        "stop_at",
+        "stop_patience",
         "log_e",
         "log_i",
         "checkpoint_",
@@ -65,7 +69,11 @@ fn every_setting_changes_what_is_learned() {
             all.described().iter().filter(|s| !watching.iter().any(|w| s.name.starts_with(w)))
         {
             let (key, context) = (&setting.name, context(name, &setting.name));
-            let env = if key == "log_std_init" { "Pendulum-v1" } else { env };
+            let env = match key.as_str() {
+                "log_std_init" => "Pendulum-v1",
+                "discrete_form" | "target_entropy_ratio" => "CartPole-v1",
+                _ => env,
+            };
             let (before, settings) =
                 unchanged.entry((env, context)).or_insert_with(|| learned(env, context));
             let value = other_value(setting, settings.get(key).unwrap());

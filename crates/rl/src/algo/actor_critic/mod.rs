@@ -1,5 +1,18 @@
 //! Off-policy actor-critics.
 
+mod critic;
+mod ddpg;
+mod grac;
+mod noise;
+mod pd_ddpg;
 mod sac;
+mod settings;
+mod td3;
 
+pub use ddpg::Ddpg;
+pub use grac::{Grac, GracVariant};
+pub use noise::{ActionNoise, NoiseKind};
+pub use pd_ddpg::PdDdpg;
 pub use sac::Sac;
+pub use settings::OffPolicy;
+pub use td3::Td3;

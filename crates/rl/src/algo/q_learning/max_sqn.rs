@@ -104,20 +104,24 @@ impl QRule for MaxSqn {
 
         let q = outputs[0].q();
         let entropy = entropy(soft_policy(q, mask, alpha)).mean().item();
-        if self.temperature.is_learned() {
-            let target = self.target_entropy_ratio as f32 * most_entropy(q, mask).mean().item();
-            let loss = sample.tape.parameter(&own.log).exp() * (entropy - target);
-            let (rate, clip) =
-                (self.q.optimization.rate(None, &sample.clock), self.q.optimization.clip());
-            sample.log.stepped("train/ent_coef_", own.optimizer.minimize(loss, rate, clip)?);
-        }
+        let target = self.target_entropy_ratio as f32 * most_entropy(q, mask).mean().item();
+        let (learned, Sample { tape, clock, log, .. }) =
+            ((&own.log, &mut own.optimizer), &mut *sample);
+        self.temperature.learn(
+            learned,
+            entropy - target,
+            &self.q.optimization,
+            tape,
+            clock,
+            log,
+        )?;
         sample.log.add("train/entropy", entropy);
         sample.log.add("train/ent_coef", alpha);
         Ok(Loss { loss: 2.0 * loss, priority })
     }
 
     fn own_unused(&self) -> Unused {
-        self.temperature.unused("target_entropy_ratio")
+        self.temperature.unused(&["target_entropy_ratio"])
     }
 }
 

@@ -18,8 +18,7 @@ pub struct Rainbow {
 
 impl Default for Rainbow {
     fn default() -> Self {
-        let mut base = C51::default();
-        base.double = true;
+        let mut base = C51 { double: true, ..C51::default() };
         base.q.dueling = true;
         base.q.noisy = true;
         base.replay.n_steps = 3;

@@ -1,0 +1,79 @@
+//! Critics with target copies, and their step towards a target.
+
+use kestrel_nn::{NonFinite, Optimizer, Var};
+
+use super::OffPolicy;
+use crate::algo::{Clock, Log};
+use crate::data::Batch;
+use crate::model::{Critics, Values};
+use crate::state::{State, Visitor};
+
+pub(super) struct CriticLearner {
+    pub(super) online: Critics,
+    pub(super) target: Critics,
+    optimizer: Optimizer,
+}
+
+/// What a critic's step needs beside its values and their target.
+pub(super) struct Fitting<'a> {
+    pub(super) settings: &'a OffPolicy,
+    pub(super) batch: Batch<'a>,
+    pub(super) clock: &'a Clock,
+}
+
+impl CriticLearner {
+    pub(super) fn new(online: &Critics, settings: &OffPolicy) -> Self {
+        let optimizer = settings.optimization.optimizer(online.blocks());
+        Self { online: online.clone(), target: online.duplicate(), optimizer }
+    }
+
+    /// One step on sum_j mean w (y - Q_j)^2 / 2. Returns each transition's mean absolute error.
+    pub(super) fn fit<'t>(
+        &mut self,
+        q: Values<'t>,
+        y: Var<'t>,
+        how: &Fitting,
+        log: &mut Log,
+    ) -> Result<Var<'t>, NonFinite> {
+        let error = self.fit_as("train/critic_", q, y, how, log)?;
+        if log.is_detailed() {
+            log.add("train/critic_learning_rate", how.settings.critic_rate(how.clock));
+            describe(q, error, log);
+        }
+        Ok(error)
+    }
+
+    /// The same, with no log but the step's own under `prefix`.
+    pub(super) fn fit_as<'t>(
+        &mut self,
+        prefix: &str,
+        q: Values<'t>,
+        y: Var<'t>,
+        Fitting { settings, batch, clock }: &Fitting,
+        log: &mut Log,
+    ) -> Result<Var<'t>, NonFinite> {
+        let errors = q.map(|q| y - q);
+        let loss = 0.5 * batch.weighted_mean(errors.map(Var::square).sum());
+        let (rate, clip) = (settings.critic_rate(clock), settings.optimization.clip());
+        log.stepped(prefix, self.optimizer.minimize(loss, rate, clip)?);
+        Ok(errors.map(Var::abs).mean())
+    }
+
+    pub(super) fn move_target(&self, tau: f32) {
+        self.target.move_toward(&self.online, tau);
+    }
+}
+
+/// Logs Q(s, a), its absolute error, and how far twins are apart.
+pub(super) fn describe(q: Values, error: Var, log: &mut Log) {
+    log.add("train/td_error", error.mean().item());
+    log.spread("train/q_", q.min());
+    q.second.inspect(|&second| log.add("train/twin_gap", (q.first - second).abs().mean().item()));
+}
+
+impl State for CriticLearner {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("targets", &mut self.target);
+        visitor.part("optimizer", &mut self.optimizer);
+    }
+}

@@ -1,0 +1,135 @@
+//! The least and the most that a value can be, going by the rewards and episodes so far.
+
+use std::collections::VecDeque;
+
+use kestrel_env::Step;
+use kestrel_nn::Var;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Log, Run};
+use crate::maths::returns::discounted_steps;
+
+/// In the units that are learned.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    pub(super) low: f32,
+    pub(super) high: f32,
+    pub(super) best_reward: f32,
+}
+
+impl Bounds {
+    pub(super) const NONE: Self =
+        Self { low: f32::NEG_INFINITY, high: f32::INFINITY, best_reward: f32::INFINITY };
+
+    pub(super) fn apply(self, q: Var<'_>) -> Var<'_> {
+        q.clamp(self.low, self.high)
+    }
+
+    /// The most that the single critic's pessimism takes, and that a search may gain.
+    pub(super) fn margin(self) -> f32 {
+        0.05 * self.high
+    }
+
+    /// r + discount value, within the bounds unless the episode has ended.
+    pub(super) fn target<'t>(
+        self,
+        reward: Var<'t>,
+        discount: Var<'t>,
+        value: Var<'t>,
+        log: &mut Log,
+    ) -> Var<'t> {
+        let free = reward + discount * value;
+        free.tape().constant_from([free, discount], free.shape(), |[free, discount], y| {
+            for (y, (&free, &discount)) in y.iter_mut().zip(free.iter().zip(discount)) {
+                *y = if discount == 0.0 { free } else { free.clamp(self.low, self.high) };
+            }
+            let boxed = y.iter().zip(free).filter(|(y, free)| y != free).count();
+            self.high
+                .is_finite()
+                .then(|| log.add("train/boxed_fraction", boxed as f64 / y.len() as f64));
+        })
+    }
+}
+
+/// The least of the last `WINDOW` values.
+#[derive(Default, Serialize, Deserialize)]
+struct Least<const WINDOW: u64> {
+    /// Each with its number. They rise, since one that a later one undercuts can never be the least.
+    candidates: VecDeque<(u64, f64)>,
+    count: u64,
+}
+
+impl<const WINDOW: u64> Least<WINDOW> {
+    fn add(&mut self, value: f64) {
+        while self.candidates.back().is_some_and(|&(_, earlier)| earlier >= value) {
+            self.candidates.pop_back();
+        }
+        self.candidates.push_back((self.count, value));
+        self.count += 1;
+        if self.candidates[0].0 + WINDOW < self.count {
+            self.candidates.pop_front();
+        }
+    }
+
+    fn get(&self) -> Option<f64> {
+        self.candidates.front().map(|&(_, least)| least)
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Extremes {
+    best_reward: f64,
+    worst_reward: Least<100_000>,
+    longest: u64,
+    shortest: Least<1000>,
+    /// The length so far of each environment's episode.
+    running: Vec<u64>,
+}
+
+impl Extremes {
+    pub(super) fn count(&mut self, step: &Step, rewards: &[f64], first_env: usize) {
+        self.running.resize(self.running.len().max(first_env + step.rows()), 0);
+        for row in step.transitions() {
+            let length = &mut self.running[first_env + row];
+            *length = if step.first[row] { 1 } else { *length + 1 };
+            (self.longest, self.best_reward) =
+                (self.longest.max(*length), self.best_reward.max(rewards[row]));
+            self.worst_reward.add(rewards[row]);
+            if step.ended(row) {
+                self.shortest.add(*length as f64);
+            }
+        }
+    }
+
+    /// `factor` is what rewards are multiplied by.
+    pub(super) fn bounds(&self, run: &Run, factor: f32) -> Bounds {
+        let (sum, factor) = (|steps| discounted_steps(run.gamma, steps), f64::from(factor));
+        let longest = sum(self.longest as f64);
+        // The best reward counts as at least 1, or if normalised as one whose return would be 1.
+        let best = (self.best_reward * factor).max(if run.normalize_reward {
+            longest.recip()
+        } else {
+            1.0
+        });
+        let worst = self.worst_reward.get().unwrap_or(0.0) * factor;
+        let low =
+            worst * if worst >= 0.0 { sum(self.shortest.get().unwrap_or(1.0)) } else { longest };
+        let high = (best * longest) as f32;
+        Bounds { low: (low as f32).min(high), high, best_reward: best as f32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_value_is_forgotten_when_it_leaves_the_window() {
+        let mut least = Least::<3>::default();
+        let seen = [5.0, 1.0, 4.0, 3.0, 6.0, 7.0, 8.0].map(|value| {
+            least.add(value);
+            least.get().unwrap()
+        });
+        assert_eq!(seen, [5.0, 1.0, 1.0, 1.0, 3.0, 3.0, 6.0]);
+    }
+}

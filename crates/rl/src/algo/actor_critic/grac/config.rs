@@ -1,0 +1,121 @@
+//! GRAC's settings, and the schedules that follow from them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Clock, OffPolicy, Run, Unused, unused_if};
+use crate::maths::linear;
+use crate::model::{Activation, Network};
+
+/// The settings of GRAC.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "GRAC")]
+#[non_exhaustive]
+pub struct Grac {
+    /// The paper's form; one that keeps values within what the rewards allow; or that with one critic.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub variant: GracVariant,
+    /// The most steps that the critics take on a batch after their first two. Auto is 4 for the
+    /// paper's variant, and otherwise 51.
+    #[schemars(range(max = 100_000), extend("null" = "auto"))]
+    pub extra_critic_steps: Option<u32>,
+    /// They stop once their loss is this share of what it was. Auto is 0.7 for the paper's variant,
+    /// and otherwise 0.95.
+    #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
+    pub stop_ratio: Option<f64>,
+    /// What that share goes to by the last planned update, in the paper's variant.
+    #[schemars(range(min = 0, max = 1))]
+    pub stop_ratio_final: f64,
+    /// How strongly the actor is drawn to the actions that the search finds.
+    #[schemars(range(min = 0))]
+    pub search_coef: f64,
+    /// Its replay, networks and optimisers.
+    #[serde(flatten)]
+    pub off_policy: OffPolicy,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
+}
+
+/// The forms of GRAC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum GracVariant {
+    /// As published.
+    Paper,
+    /// Targets stay within the returns that the rewards allow, and the search narrows over time.
+    Bounded,
+    /// The same with one critic, and a search only in the actor's step.
+    SingleCritic,
+}
+
+impl Default for Grac {
+    fn default() -> Self {
+        Self {
+            variant: GracVariant::Paper,
+            extra_critic_steps: None,
+            stop_ratio: None,
+            stop_ratio_final: 0.9,
+            search_coef: 1.0,
+            off_policy: OffPolicy {
+                network: Network::new(&[64, 64], Activation::Relu),
+                ..OffPolicy::default()
+            },
+            run: Run::default(),
+        }
+    }
+}
+
+impl Grac {
+    /// u / U: the next update's number, as a share of those that `schedule_steps` plan.
+    pub(super) fn progress(&self, clock: &Clock) -> f64 {
+        let replay = &self.off_policy.replay;
+        let steps = clock.schedule_steps.saturating_sub(replay.learning_starts) as f64;
+        let rounds = steps / (replay.train_freq as f64 * self.run.n_envs as f64);
+        (clock.updates + 1) as f64 / (rounds * replay.gradient_steps as f64).max(1.0)
+    }
+
+    /// What is left of the search's first radius, and of the cap on its gain.
+    pub(super) fn reach(&self, clock: &Clock) -> f32 {
+        if self.variant == GracVariant::Paper {
+            1.0
+        } else {
+            (1.0 - self.progress(clock)).max(0.1) as f32
+        }
+    }
+
+    pub(super) fn radius(&self, clock: &Clock) -> f32 {
+        0.5 * self.reach(clock)
+    }
+
+    pub(super) fn extra_steps(&self) -> u32 {
+        self.extra_critic_steps.unwrap_or(if self.variant == GracVariant::Paper { 4 } else { 51 })
+    }
+
+    pub(super) fn stop_ratio(&self, clock: &Clock) -> f32 {
+        match self.variant {
+            GracVariant::Paper => linear(
+                self.stop_ratio.unwrap_or(0.7),
+                self.stop_ratio_final,
+                self.progress(clock),
+                1.0,
+            ) as f32,
+            _ => self.stop_ratio.unwrap_or(0.95) as f32,
+        }
+    }
+
+    pub(super) fn idle_keys(&self) -> Unused {
+        let ratios = ["stop_ratio_final", "stop_ratio"];
+        [
+            unused_if(self.variant != GracVariant::Paper, &ratios[..1], "the variant is not paper"),
+            unused_if(
+                self.extra_steps() < 2,
+                &ratios,
+                "extra_critic_steps leaves no step to spare",
+            ),
+            self.off_policy.unused(),
+        ]
+        .concat()
+    }
+}

@@ -1,0 +1,211 @@
+//! Self-guided and self-regularised actor-critic (Shao et al., 2020, arXiv:2009.08973).
+//!
+//! There is no target network. The critics take several steps on each batch, on
+//! TD = sum_j mean (Q_j(s, a) - y)^2 and REG = sum_j mean (Q_j(s', a*) - y'_j)^2,
+//! the second of which holds the next values at the anchors y'_j that the target was made from.
+//! L_pi = -mean(Q_1(s, a~) + (coef / D) gain ln pi(a+ | s)), where a search finds a+ from the
+//! actor's sample a~, and gain is what it adds to Q_1.
+
+mod bounds;
+mod config;
+
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
+use kestrel_nn::{NonFinite, Optimizer, Var};
+
+use self::bounds::{Bounds, Extremes};
+pub use self::config::{Grac, GracVariant};
+use super::critic::describe;
+use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
+use crate::data::Batch;
+use crate::model::{Guided, Manner, Model, Values};
+use crate::state::{State, Visitor};
+
+pub struct Learner {
+    model: Guided,
+    actor_optimizer: Optimizer,
+    critic_optimizer: Optimizer,
+    extremes: Extremes,
+}
+
+/// What stands still while the critics take their steps on a batch.
+struct Frozen<'t> {
+    /// (s, a) and (s', a*)
+    inputs: [Var<'t>; 2],
+    y: Var<'t>,
+    anchors: Values<'t>,
+    /// The root of REG must be below this for the steps to stop.
+    tolerance: f32,
+}
+
+impl Algorithm for Grac {
+    const NAME: &str = "grac";
+    const ABOUT: &str = "Actor-critic without target networks, whose actions a search improves";
+    const ACTIONS: Actions = Actions::Continuous;
+    const PRESETS: &[&str] = presets!("grac");
+    type Learner = Learner;
+
+    fn data(&self) -> Data<'_> {
+        Data::Replay(&self.off_policy.replay)
+    }
+
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+        let (settings, twins) = (&self.off_policy, self.variant != GracVariant::SingleCritic);
+        let model = Guided::new(&settings.network, twins, layout, rng);
+        let actor_optimizer = settings.optimization.optimizer([model.actor.block()]);
+        let critic_optimizer = settings.optimization.optimizer(model.critics.blocks());
+        (
+            model.clone(),
+            Learner { model, actor_optimizer, critic_optimizer, extremes: Extremes::default() },
+        )
+    }
+
+    fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let bounds = match self.variant {
+            GracVariant::Paper => Bounds::NONE,
+            _ => learner.extremes.bounds(&self.run, experience.drawing.reward_factor),
+        };
+        let (batch, tape) =
+            (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
+        let features = batch.features(tape);
+
+        let frozen = self.freeze(&learner.model, batch, features, bounds, (&clock, rng, log));
+        let q = learner.model.critics.outputs(frozen.inputs[0]);
+        let error = q.map(|q| (q - frozen.y).abs()).mean();
+        if log.is_detailed() {
+            describe(q, error, log);
+            log.spread("train/target_", frozen.y);
+            log.add("train/q_bound_low", bounds.low);
+            log.add("train/q_bound_high", bounds.high);
+        }
+        let first_loss = self.fit_critics(learner, batch, q, &frozen, &clock, log)?;
+
+        let (model, radius) = (&learner.model, self.radius(&clock));
+        let (cap, slowing, limits) = match self.variant {
+            GracVariant::SingleCritic => (bounds.margin(), 1.0, bounds),
+            _ => (20.0 * self.reach(&clock), 1.0 + first_loss, Bounds::NONE),
+        };
+        let pi = model.policy(features);
+        let sample = pi.sample(rng);
+        let found = model.improve(features, sample, radius, rng);
+        let [of_sample, of_found] =
+            [sample, found].map(|action| limits.apply(model.critics.first_q(features, action)));
+        let gain = (of_found - of_sample).clamp(0.0, cap).detach();
+        let weight = self.search_coef as f32 / sample.shape()[1] as f32;
+        let loss = -(of_sample + weight * gain * pi.log_prob(found)).mean();
+        let rate = self.off_policy.actor_rate(&clock) / slowing;
+        self.off_policy.step_actor(&mut learner.actor_optimizer, loss, rate, log)?;
+        log.add("train/search_gain", gain.mean().item());
+        log.add("train/search_radius", radius);
+        experience.reprioritize(error);
+        Ok(())
+    }
+
+    fn manner(&self, clock: &Clock) -> Manner {
+        let share = (1.0 - 10.0 * self.progress(clock)).max(0.05);
+        match self.variant {
+            GracVariant::SingleCritic => Manner::Sampling,
+            _ => Manner::Search { share, radius: self.radius(clock) },
+        }
+    }
+
+    fn observe(learner: &mut Learner, step: &Step, rewards: &[f64], first_env: usize) {
+        learner.extremes.count(step, rewards, first_env);
+    }
+
+    fn unused(&self, _: &ActionLayout) -> Unused {
+        self.idle_keys()
+    }
+}
+
+impl Grac {
+    fn freeze<'t>(
+        &self,
+        model: &Guided,
+        batch: Batch,
+        features: Var<'t>,
+        bounds: Bounds,
+        (clock, rng, log): (&Clock, &mut Rng, &mut Log),
+    ) -> Frozen<'t> {
+        let tape = features.tape();
+        let next_features = batch.next_features(tape);
+        let boxed_q =
+            |action| model.critics.q(next_features, action).map(|q| bounds.apply(q).detach());
+        let (next_action, anchors) = if self.variant == GracVariant::SingleCritic {
+            // The lesser of two actions' values stands in for the lesser of two critics.
+            let pi = model.policy(next_features);
+            let (of_mean, of_sample) = (boxed_q(pi.mean).first, boxed_q(pi.sample(rng)).first);
+            let value = bounds.apply((of_mean - bounds.margin()).max(of_sample.min(of_mean)));
+            log.add("train/pessimism", (of_mean - value).mean().item());
+            (pi.mean.detach(), Values { first: value, second: None })
+        } else {
+            let picked = model.pick(next_features, self.radius(clock), rng).detach();
+            (picked, boxed_q(picked))
+        };
+
+        let (reward, discount, value) = (batch.reward(tape), batch.discount(tape), anchors.min());
+        let y = bounds.target(reward, discount, value, log);
+        let size = |x: Var| x.abs().mean().item();
+        let tolerance = match self.variant {
+            GracVariant::Bounded => bounds.best_reward.min((0.01 * size(value)).max(size(reward))),
+            _ => f32::INFINITY,
+        };
+        let inputs = [features.concat(batch.action(tape)), next_features.concat(next_action)];
+        Frozen { inputs, y, anchors, tolerance }
+    }
+
+    /// Steps the critics until their loss has fallen far enough. Returns L0, the TD of their
+    /// present values `q`. Each loss in a test is the one before the step that is taken on it.
+    fn fit_critics<'t>(
+        &self,
+        Learner { model, critic_optimizer, .. }: &mut Learner,
+        batch: Batch,
+        q: Values<'t>,
+        &Frozen { inputs, y, anchors, tolerance }: &Frozen<'t>,
+        clock: &Clock,
+        log: &mut Log,
+    ) -> Result<f32, NonFinite> {
+        let (rate, clip) =
+            (self.off_policy.critic_rate(clock), self.off_policy.optimization.clip());
+        let squared = |errors: Values<'t>| batch.weighted_mean(errors.map(Var::square).sum());
+        let first = critic_optimizer.minimize(squared(q.map(|q| q - y)), rate, clip)?;
+
+        let (is_paper, mut omega) = (self.variant == GracVariant::Paper, None);
+        let mut step = || {
+            y.tape().scope(|| {
+                let td = squared(model.critics.outputs(inputs[0]).map(|q| q - y));
+                let reg = squared(model.critics.outputs(inputs[1]) - anchors);
+                let balance = || (td.item().sqrt() + 1.0) / (reg.item().sqrt() + 1.0);
+                let omega = *omega.get_or_insert_with(|| if is_paper { 1.0 } else { balance() });
+                critic_optimizer
+                    .minimize(td + omega * reg, rate, clip)
+                    .map(|_| [td.item(), reg.item()])
+            })
+        };
+        let [mut td, mut reg] = step()?;
+        let goal = self.stop_ratio(clock) * if is_paper { td + reg } else { td.min(first.loss) };
+        let (mut steps, mut has_converged) = (2, false);
+        while !has_converged && steps < 2 + self.extra_steps() {
+            ([td, reg], steps) = (step()?, steps + 1);
+            has_converged =
+                if is_paper { td + reg < goal } else { td < goal && reg.sqrt() < tolerance };
+        }
+
+        log.stepped("train/critic_", first);
+        log.add("train/critic_learning_rate", rate);
+        log.add("train/critic_steps", steps);
+        log.add("train/critic_converged", has_converged);
+        log.add("train/td_loss", td);
+        log.add("train/reg_loss", reg);
+        log.add("train/reg_weight", omega.unwrap_or(1.0));
+        Ok(first.loss)
+    }
+}
+
+impl State for Learner {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("actor_optimizer", &mut self.actor_optimizer);
+        visitor.part("critic_optimizer", &mut self.critic_optimizer);
+        visitor.value("extremes", &mut self.extremes);
+    }
+}

@@ -1,0 +1,74 @@
+//! The settings of noise on continuous actions.
+
+use kestrel_env::ActionLayout;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Unused, unused_if};
+use crate::model::Manner;
+
+/// What is added to a deterministic action in training.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ActionNoise {
+    /// Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck).
+    #[schemars(extend("fixed" = true))]
+    pub action_noise: NoiseKind,
+    /// Its sigma, where the actions' bounds are -1 and 1.
+    #[schemars(range(min = 0, max = 1000))]
+    pub noise_std: f64,
+    /// The most that Gaussian noise adds or takes.
+    #[schemars(range(min = 0))]
+    pub noise_clip: Option<f64>,
+    /// How fast drifting noise returns to 0.
+    #[schemars(range(min = 0, max = 1))]
+    pub ou_theta: f64,
+    /// The time that one step of it stands for.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
+    pub ou_dt: f64,
+}
+
+/// How noise moves from step to step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum NoiseKind {
+    /// N(0, sigma^2)
+    Gaussian,
+    /// x <- x - theta x dt + sigma sqrt(dt) N(0, 1), from 0 at each episode's start.
+    Ou,
+}
+
+impl Default for ActionNoise {
+    fn default() -> Self {
+        Self {
+            action_noise: NoiseKind::Gaussian,
+            noise_std: 0.2,
+            noise_clip: None,
+            ou_theta: 0.15,
+            ou_dt: 0.01,
+        }
+    }
+}
+
+impl ActionNoise {
+    pub(super) fn manner(&self) -> Manner {
+        match self.action_noise {
+            NoiseKind::Gaussian => Manner::Noise { std: self.noise_std, clip: self.noise_clip },
+            NoiseKind::Ou => {
+                Manner::Drift { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
+            }
+        }
+    }
+
+    pub(super) fn unused(&self, action: &ActionLayout) -> Unused {
+        let all = ["action_noise", "noise_std", "noise_clip", "ou_theta", "ou_dt"];
+        match self.action_noise {
+            _ if action.quantities() == 0 => {
+                unused_if(true, &all, "a discrete action is drawn from the actor")
+            }
+            NoiseKind::Gaussian => unused_if(true, &all[3..], "action_noise is gaussian"),
+            NoiseKind::Ou => unused_if(true, &["noise_clip"], "action_noise is ou"),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Primal-dual DDPG (Liang et al., 2018, arXiv:1802.06480), which keeps a cost within a limit.
+//!
+//! A second critic C learns the discounted cost as Q does the reward.
+//! L_mu = -mean(Q(s, mu(s)) - lambda C(s, mu(s)))
+//! lambda <- max(0, lambda + rate (mean C(s, mu(s)) - limit))
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::NonFinite;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::critic::{CriticLearner, Fitting};
+use super::{Ddpg, ddpg};
+use crate::algo::variant::extends;
+use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
+use crate::maths::losses::td_target;
+use crate::model::{Constraint, Manner, Model};
+use crate::state::{State, Visitor};
+
+/// The settings of primal-dual DDPG, which include [`Ddpg`]'s.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "PDDDPG")]
+pub struct PdDdpg {
+    /// The most that the discounted cost from a state on may be, averaged over the states in
+    /// replay. It is no limit on an episode's sum.
+    #[schemars(range(min = -1e12, max = 1e12))]
+    pub cost_limit: f64,
+    /// How fast the price of cost follows its excess over the limit.
+    #[schemars(range(min = 0, max = 1))]
+    pub multiplier_learning_rate: f64,
+    #[serde(flatten)]
+    base: Ddpg,
+}
+
+extends!(PdDdpg, Ddpg);
+
+impl Default for PdDdpg {
+    fn default() -> Self {
+        Self { cost_limit: 1.0, multiplier_learning_rate: 5e-4, base: Ddpg::default() }
+    }
+}
+
+pub struct Learner {
+    primal: ddpg::Learner,
+    cost_critic: CriticLearner,
+    constraint: Constraint,
+}
+
+impl Algorithm for PdDdpg {
+    const NAME: &str = "pd-ddpg";
+    const ABOUT: &str = "Primal-dual DDPG: the most reward, with a cost kept within a limit";
+    const ACTIONS: Actions = Actions::DiscreteOrContinuous;
+    const PRESETS: &[&str] = presets!("pd-ddpg");
+    const NEEDS_COST: bool = true;
+    type Learner = Learner;
+
+    fn data(&self) -> Data<'_> {
+        self.base.data()
+    }
+
+    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+        let (model, primal) = self.build_with(false, true, layout, rng);
+        let constraint = model.constraint.clone().expect("asked for");
+        let cost_critic = CriticLearner::new(&constraint.critic, &self.off_policy);
+        (model, Learner { primal, cost_critic, constraint })
+    }
+
+    fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let Learner { primal, cost_critic, constraint } = learner;
+        let (batch, tape) =
+            (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
+        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+
+        let [next_action, _] = primal.target_actor.action(next_features, batch.next_mask(), rng);
+        let error =
+            self.fit_critic(primal, batch, [features, next_features, next_action], &clock, log)?;
+        let next_cost = cost_critic.target.first_q(next_features, next_action);
+        let y = td_target(batch.cost(tape), batch.discount(tape), next_cost);
+        let c = cost_critic.online.q(features, batch.critic_action(tape));
+        let fitting = Fitting { settings: &self.off_policy, batch, clock: &clock };
+        cost_critic.fit_as("train/cost_critic_", c, y, &fitting, log)?;
+
+        let mut mean_cost = 0.0;
+        let loss = self.actor_loss(primal, batch, features, rng, |action| {
+            let cost = cost_critic.online.first_q(features, action);
+            mean_cost = cost.mean().item();
+            primal.critic.online.first_q(features, action) - constraint.multiplier() * cost
+        });
+        self.step_actor(primal, loss, &clock, log)?;
+        cost_critic.move_target(self.tau as f32);
+
+        let rate = self.off_policy.optimization.rate(Some(self.multiplier_learning_rate), &clock);
+        log.add("train/multiplier", constraint.raise(rate * (mean_cost - self.cost_limit as f32)));
+        log.add("train/discounted_cost", mean_cost);
+        experience.reprioritize(error);
+        Ok(())
+    }
+
+    fn manner(&self, clock: &Clock) -> Manner {
+        self.base.manner(clock)
+    }
+
+    fn weights_replaced(learner: &mut Learner) {
+        Ddpg::weights_replaced(&mut learner.primal);
+        learner.cost_critic.move_target(1.0);
+    }
+
+    fn unused(&self, action: &ActionLayout) -> Unused {
+        self.base.unused(action)
+    }
+}
+
+impl State for Learner {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.primal.visit(visitor);
+        visitor.part("cost_critic", &mut self.cost_critic);
+    }
+}

@@ -1,0 +1,162 @@
+//! The networks of DDPG and its descendants: an actor that names one action, and its critics.
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::{Block, Init, Stack, Var};
+use serde::{Deserialize, Serialize};
+
+use super::distribution::choose_each;
+use super::gumbel::straight_through;
+use super::{Acting, Architecture, Critics, Encoder, Inspection, Model, Network, masked, widened};
+use crate::state::{State, Visitor};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeterministicShape {
+    pub(crate) network: Network,
+    pub(crate) twins: bool,
+    pub(crate) has_cost: bool,
+    /// Whether its noise carries over from step to step.
+    pub(crate) drifts: bool,
+}
+
+/// For continuous actions tanh of its outputs, and for a discrete one their softmax.
+#[derive(Clone)]
+pub(crate) struct Actor {
+    pub(crate) stack: Stack,
+    pub(crate) is_discrete: bool,
+}
+
+impl Actor {
+    /// The action as a critic takes it, and the outputs that it comes from. A discrete one is drawn.
+    pub(crate) fn action<'t>(
+        &self,
+        features: Var<'t>,
+        mask: &[bool],
+        rng: &mut Rng,
+    ) -> [Var<'t>; 2] {
+        let outputs = self.stack.forward(features);
+        match self.is_discrete {
+            true => [straight_through(masked(outputs, mask).log_softmax(), rng), outputs],
+            false => [outputs.tanh(), outputs],
+        }
+    }
+}
+
+/// The critic of cost, and the price lambda at which the actor trades reward for it.
+#[derive(Clone)]
+pub(crate) struct Constraint {
+    pub(crate) critic: Critics,
+    multiplier: Block,
+}
+
+impl Constraint {
+    pub(crate) fn multiplier(&self) -> f32 {
+        self.raise(0.0)
+    }
+
+    /// Adds to lambda, which stays at 0 or above, and returns it.
+    pub(crate) fn raise(&self, by: f32) -> f32 {
+        let mut raised = 0.0;
+        self.multiplier.update(|_, _, value| {
+            raised = (value[0] + by).max(0.0);
+            value[0] = raised;
+        });
+        raised
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Deterministic {
+    shape: DeterministicShape,
+    /// The actions, or a discrete one's options.
+    width: usize,
+    pub(crate) actor: Actor,
+    pub(crate) critics: Critics,
+    pub(crate) constraint: Option<Constraint>,
+}
+
+impl Deterministic {
+    pub(crate) fn new(shape: &DeterministicShape, layout: &Layout, rng: &mut Rng) -> Self {
+        let (inputs, action, network) = (Encoder::width(layout), layout.action(), &shape.network);
+        let (width, is_discrete) =
+            (action.mask_size().max(action.size()), action.quantities() == 0);
+        Self {
+            actor: Actor { stack: network.stack(inputs, width, Init::Uniform, rng), is_discrete },
+            critics: Critics::new(network, shape.twins, inputs + width, 1, rng),
+            constraint: shape.has_cost.then(|| Constraint {
+                critic: Critics::new(network, false, inputs + width, 1, rng),
+                multiplier: Block::filled("multiplier", 1, 1, 0.0),
+            }),
+            shape: shape.clone(),
+            width,
+        }
+    }
+
+    fn with_cost(&self, seen: Inspection, cost: impl Fn(&Critics) -> Vec<f64>) -> Inspection {
+        Inspection {
+            cost: self
+                .constraint
+                .as_ref()
+                .map(|constraint| cost(&constraint.critic))
+                .unwrap_or_default(),
+            ..seen
+        }
+    }
+}
+
+impl Model for Deterministic {
+    fn architecture(&self) -> Architecture {
+        Architecture::Deterministic(self.shape.clone())
+    }
+
+    /// The noise so far.
+    fn state_size(&self) -> usize {
+        if self.shape.drifts && !self.actor.is_discrete { self.width } else { 0 }
+    }
+
+    fn act(&self, Acting { features, mask, rng, state, manner, .. }: Acting, actions: &mut [f32]) {
+        let outputs = self.actor.stack.forward(features);
+        if self.actor.is_discrete {
+            return choose_each(masked(outputs, mask), rng, actions);
+        }
+        actions.copy_from_slice(&outputs.tanh().values());
+        rng.into_iter().for_each(|rng| manner.disturb(actions, state, rng));
+    }
+
+    fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
+        let outputs = self.actor.stack.forward(features);
+        if self.actor.is_discrete {
+            let log_pi = masked(outputs, mask).log_softmax();
+            let seen = Inspection::of_policy(
+                self.critics.q_of_each(features, self.width),
+                log_pi,
+                0.0,
+                mask,
+            );
+            return self.with_cost(seen, |critic| widened(critic.q_of_each(features, self.width)));
+        }
+        let seen = self.inspect_action(features, outputs.tanh()).unwrap_or_default();
+        Inspection { mean: widened(outputs.tanh()), ..seen }
+    }
+
+    fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
+        (!self.actor.is_discrete).then(|| {
+            let seen = self.critics.inspect(features, action);
+            self.with_cost(seen, |critic| widened(critic.first_q(features, action)))
+        })
+    }
+
+    fn multiplier(&self) -> Option<f32> {
+        self.constraint.as_ref().map(Constraint::multiplier)
+    }
+}
+
+impl State for Deterministic {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("actor", &mut self.actor.stack);
+        visitor.part("critics", &mut self.critics);
+        if let Some(Constraint { critic, multiplier }) = &mut self.constraint {
+            visitor.part("cost_critics", critic);
+            multiplier.visit(visitor);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The networks of GRAC: a Gaussian actor whose samples a search over the critics improves.
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::{Init, Stack, Var};
+
+use super::distribution::{LN_SQRT_TAU, normal_like};
+use super::search::search;
+use super::{Acting, Architecture, Critics, Encoder, Inspection, Manner, Model, Network, widened};
+use crate::state::{State, Visitor};
+
+#[derive(Clone)]
+pub(crate) struct Guided {
+    network: Network,
+    pub(crate) actor: Stack,
+    pub(crate) critics: Critics,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Gaussian<'t> {
+    pub(crate) mean: Var<'t>,
+    std: Var<'t>,
+}
+
+impl<'t> Gaussian<'t> {
+    /// A draw within the bounds, which a gradient passes through.
+    pub(crate) fn sample(self, rng: &mut Rng) -> Var<'t> {
+        (self.mean + self.std * normal_like(self.mean, rng)).clamp(-1.0, 1.0)
+    }
+
+    /// The logarithm of the plain density, as `[B, 1]`.
+    pub(crate) fn log_prob(self, action: Var<'t>) -> Var<'t> {
+        (((action - self.mean) / self.std).square() * -0.5 - self.std.ln() - LN_SQRT_TAU).sum_cols()
+    }
+}
+
+impl Guided {
+    pub(crate) fn new(network: &Network, twins: bool, layout: &Layout, rng: &mut Rng) -> Self {
+        let (inputs, actions) = (Encoder::width(layout), layout.action().size());
+        let actor = network.stack(inputs, 2 * actions, Init::Uniform, rng);
+        Self {
+            network: network.clone(),
+            actor,
+            critics: Critics::new(network, twins, inputs + actions, 1, rng),
+        }
+    }
+
+    pub(crate) fn policy<'t>(&self, features: Var<'t>) -> Gaussian<'t> {
+        let outputs = self.actor.forward(features);
+        let size = outputs.shape()[1] / 2;
+        Gaussian {
+            mean: outputs.cols(0..size).tanh(),
+            std: outputs.cols(size..2 * size).softplus() + 0.001,
+        }
+    }
+
+    /// What a search from `start` finds under the first critic.
+    pub(crate) fn improve<'t>(
+        &self,
+        features: Var<'t>,
+        start: Var<'t>,
+        radius: f32,
+        rng: &mut Rng,
+    ) -> Var<'t> {
+        search(&self.critics.0[0], features, start.detach(), radius, rng)
+    }
+
+    /// The actor's sample, or what a search from it finds under the last critic, whichever the
+    /// lesser critic values more.
+    pub(crate) fn pick<'t>(&self, features: Var<'t>, radius: f32, rng: &mut Rng) -> Var<'t> {
+        let sample = self.policy(features).sample(rng).detach();
+        let found =
+            search(&self.critics.0[self.critics.0.len() - 1], features, sample, radius, rng);
+        let [of_found, of_sample] =
+            [found, sample].map(|action| self.critics.q(features, action).min());
+        found.concat(sample).pick_group(of_found.concat(of_sample).argmax(), sample.shape()[1])
+    }
+}
+
+impl Model for Guided {
+    fn architecture(&self) -> Architecture {
+        Architecture::Guided { network: self.network.clone(), twins: self.critics.are_twins() }
+    }
+
+    fn act(&self, Acting { features, rng, manner, .. }: Acting, actions: &mut [f32]) {
+        let pi = self.policy(features);
+        let Some(rng) = rng else { return actions.copy_from_slice(&pi.mean.values()) };
+        actions.copy_from_slice(&pi.sample(rng).values());
+        let (Manner::Search { share, radius }, mut picked) = (manner, None) else { return };
+        let size = pi.mean.shape()[1];
+        for (row, action) in actions.chunks_exact_mut(size).enumerate() {
+            if rng.uniform(0.0, 1.0) < share {
+                let picked = picked.get_or_insert_with(|| self.pick(features, radius, rng));
+                action.copy_from_slice(&picked.values()[row * size..][..size]);
+            }
+        }
+    }
+
+    fn inspect(&self, features: Var, _: &[bool]) -> Inspection {
+        let Gaussian { mean, std } = self.policy(features);
+        Inspection {
+            mean: widened(mean),
+            std: widened(std),
+            ..self.critics.inspect(features, mean)
+        }
+    }
+
+    fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
+        Some(self.critics.inspect(features, action))
+    }
+}
+
+impl State for Guided {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("actor", &mut self.actor);
+        visitor.part("critics", &mut self.critics);
+    }
+}

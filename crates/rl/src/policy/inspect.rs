@@ -1,0 +1,59 @@
+//! Looking into a policy, in the environment's units.
+
+use kestrel_env::Observation;
+
+use super::Policy;
+use crate::model::Inspection;
+use crate::{Result, error::invalid};
+
+impl Policy {
+    /// What the networks make of each observation.
+    pub fn inspect(&mut self, obs: &[Observation]) -> Result<Inspection> {
+        self.take(obs)?;
+        let features =
+            self.encoder.encode(self.tape.cleared(), &self.observations, 0..obs.len(), true);
+        let seen = self.model.inspect(features, &self.observations.mask);
+        Ok(self.unscaled(seen))
+    }
+
+    /// What the critics make of continuous `actions`, which come one after another: one for each
+    /// observation, or any number for a single one.
+    pub fn inspect_actions(&mut self, obs: &[Observation], actions: &[f64]) -> Result<Inspection> {
+        self.take(obs)?;
+        let size = self.layout.action().size();
+        let rows = actions.len().div_ceil(size);
+        if rows == 0 || (obs.len() > 1 && rows != obs.len()) {
+            return Err(invalid!(
+                "there are {rows} actions for {} observations; give one for each, or a single observation",
+                obs.len()
+            ));
+        }
+        let mut scaled = vec![0.0; rows * size];
+        for (action, out) in actions.chunks(size).zip(scaled.chunks_mut(size)) {
+            self.layout.action().encode(action, out)?;
+        }
+        let (tape, seen) = (self.tape.cleared(), (0..rows).map(|row| row % obs.len()));
+        let features = self.encoder.encode(tape, &self.observations, seen, true);
+        let seen = self.model.inspect_action(features, tape.constant(&scaled, size));
+        seen.map(|seen| self.unscaled(seen)).ok_or_else(|| {
+            invalid!(
+                "this {} has no critic of continuous actions; leave the action out",
+                self.about.algo
+            )
+        })
+    }
+
+    fn unscaled(&self, mut seen: Inspection) -> Inspection {
+        let scale = self.reward_scale() / self.about.reward_scale;
+        seen.returns_mut().for_each(|value| *value *= scale);
+        let scales: Vec<_> = self.layout.action().scales().collect();
+        for (mean, (centre, radius)) in seen.mean.iter_mut().zip(scales.iter().cycle()) {
+            *mean = centre + radius * *mean;
+        }
+        seen.std
+            .iter_mut()
+            .zip(scales.iter().cycle())
+            .for_each(|(std, (_, radius))| *std *= radius);
+        seen
+    }
+}
