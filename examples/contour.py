@@ -1,6 +1,6 @@
 """Draws what a critic makes of every action in one state, around the action that its actor takes.
 
-    pip install matplotlib && python examples/contour.py [FILE.png]
+pip install matplotlib && python examples/contour.py [FILE.png]
 """
 
 import sys

@@ -11,13 +11,13 @@ from envs import (
     ALGORITHMS,
     CONTINUOUS,
     FAMILIES,
-    known,
     RAW,
     Bandit,
     Boom,
     Counter,
     Noise,
     action_space,
+    known,
     same_weights,
     small,
     stored,
@@ -35,7 +35,10 @@ def test_reused_buffers_are_copied(algorithm, tmp_path):
         agent.learn(6, lambda event, infos=infos: infos.append(event.infos[0]))
         seen.append((stored(agent, tmp_path), infos))
     assert seen[0] == seen[1]
-    assert seen[0][0][2] == [102, 103, 103, 0] and seen[0][1] == [{"count": 103}, {"count": 206}]
+    assert seen[0][0][2] == [102, 103, 103, 0] and seen[0][1] == [
+        {"cost": 0, "count": 103},
+        {"cost": 0, "count": 206},
+    ]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

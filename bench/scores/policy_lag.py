@@ -5,6 +5,7 @@ pip install . && python bench/scores/policy_lag.py
 
 from statistics import median
 
+from rows import Row
 from run import scores
 
 LAGS = [0, 10, 100, 300]
@@ -15,9 +16,8 @@ def main() -> None:
     print("|---" * (2 + len(LAGS)) + "|")
     for env, steps in [("CartPole-v1", "500k"), ("Acrobot-v1", "500k")]:
         for name, vtrace in [("V-trace", "true"), ("uncorrected", "false")]:
-            runs = (
-                scores("impala", env, steps, f"policy_lag={n}", f"vtrace={vtrace}") for n in LAGS
-            )
+            settings = (f"policy_lag={lag} vtrace={vtrace}" for lag in LAGS)
+            runs = (scores(Row("impala", env, steps, settings=own)) for own in settings)
             cells = [f"{median(each):.0f} ({min(each):.0f})" for each in runs]
             print(f"| {env} | {name} | {' | '.join(cells)} |", flush=True)
 

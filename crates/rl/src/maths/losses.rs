@@ -17,6 +17,11 @@ pub(crate) fn clipped_surrogate<'t>(ratio: Var<'t>, advantage: Var<'t>, epsilon:
     (ratio * advantage).min(ratio.clamp(1.0 - epsilon, 1.0 + epsilon) * advantage)
 }
 
+/// `loss` + `weight` mean `outputs`^2, which keeps an actor's outputs where tanh has a slope.
+pub(crate) fn with_saturation<'t>(loss: Var<'t>, outputs: Var<'t>, weight: f64) -> Var<'t> {
+    if weight > 0.0 { loss + weight as f32 * outputs.square().mean() } else { loss }
+}
+
 #[cfg(test)]
 mod tests {
     use kestrel_nn::{Block, Gradients, Tape};

@@ -19,6 +19,8 @@ pub(crate) struct Guided {
 pub(crate) struct Gaussian<'t> {
     pub(crate) mean: Var<'t>,
     std: Var<'t>,
+    /// The mean before tanh.
+    pub(crate) unsquashed: Var<'t>,
 }
 
 impl<'t> Gaussian<'t> {
@@ -47,10 +49,9 @@ impl Guided {
     pub(crate) fn policy<'t>(&self, features: Var<'t>) -> Gaussian<'t> {
         let outputs = self.actor.forward(features);
         let size = outputs.shape()[1] / 2;
-        Gaussian {
-            mean: outputs.cols(0..size).tanh(),
-            std: outputs.cols(size..2 * size).softplus() + 0.001,
-        }
+        let (unsquashed, std) =
+            (outputs.cols(0..size), outputs.cols(size..2 * size).softplus() + 0.001);
+        Gaussian { mean: unsquashed.tanh(), std, unsquashed }
     }
 
     /// What a search from `start` finds under the first critic.
@@ -96,7 +97,7 @@ impl Model for Guided {
     }
 
     fn inspect(&self, features: Var, _: &[bool]) -> Inspection {
-        let Gaussian { mean, std } = self.policy(features);
+        let Gaussian { mean, std, .. } = self.policy(features);
         Inspection {
             mean: widened(mean),
             std: widened(std),

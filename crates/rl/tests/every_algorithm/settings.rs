@@ -112,7 +112,7 @@ fn every_preset_applies_and_survives_toml() {
             assert!(
                 settings.described().iter().all(|s| settings.get(&s.name) == read.get(&s.name))
             );
-            if builtin(&preset).is_some() {
+            if builtin(&preset).is_some_and(|task| task.has_cost || !entry.needs_cost) {
                 Agent::new(read, preset.as_str()).unwrap();
             }
         }

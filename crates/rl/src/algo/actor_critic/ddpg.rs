@@ -12,7 +12,7 @@ use super::critic::{CriticLearner, Fitting};
 use super::{ActionNoise, NoiseKind, OffPolicy};
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Run, Unused, Update, presets};
 use crate::data::Batch;
-use crate::maths::losses::td_target;
+use crate::maths::losses::{td_target, with_saturation};
 use crate::model::{Actor, Deterministic, DeterministicShape, Manner, Model};
 use crate::state::{State, Visitor};
 
@@ -57,7 +57,7 @@ impl Algorithm for Ddpg {
     const NAME: &str = "ddpg";
     const ABOUT: &str = "Deep deterministic policy gradient: an actor that climbs its critic";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
-    const PRESETS: &[&str] = presets!("ddpg");
+    const PRESETS: &[&str] = presets!("off-policy", "deterministic", "ddpg");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
@@ -149,9 +149,7 @@ impl Ddpg {
         worth: impl FnOnce(Var<'t>) -> Var<'t>,
     ) -> Var<'t> {
         let [action, outputs] = learner.actor.action(features, batch.mask(), rng);
-        let loss = -worth(action).mean();
-        let penalty = self.saturation_penalty as f32;
-        if penalty > 0.0 { loss + penalty * outputs.square().mean() } else { loss }
+        with_saturation(-worth(action).mean(), outputs, self.saturation_penalty)
     }
 
     /// Steps the actor, and then moves every target.

@@ -50,7 +50,7 @@ impl Algorithm for PdDdpg {
     const NAME: &str = "pd-ddpg";
     const ABOUT: &str = "Primal-dual DDPG: the most reward, with a cost kept within a limit";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
-    const PRESETS: &[&str] = presets!("pd-ddpg");
+    const PRESETS: &[&str] = presets!("off-policy", "deterministic", "pd-ddpg");
     const NEEDS_COST: bool = true;
     type Learner = Learner;
 

@@ -93,7 +93,7 @@ impl Algorithm for Sac {
     const NAME: &str = "sac";
     const ABOUT: &str = "Soft actor-critic: continuous control from few steps";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
-    const PRESETS: &[&str] = presets!("sac");
+    const PRESETS: &[&str] = presets!("off-policy", "sac");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {

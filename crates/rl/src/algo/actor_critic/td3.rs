@@ -48,7 +48,7 @@ impl Algorithm for Td3 {
     const NAME: &str = "td3";
     const ABOUT: &str = "Twin delayed DDPG: DDPG that does not chase its critic's errors";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
-    const PRESETS: &[&str] = presets!("ddpg", "td3");
+    const PRESETS: &[&str] = presets!("off-policy", "deterministic", "td3");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {

@@ -29,6 +29,10 @@ pub struct Grac {
     /// How strongly the actor is drawn to the actions that the search finds.
     #[schemars(range(min = 0))]
     pub search_coef: f64,
+    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
+    /// they still have a gradient.
+    #[schemars(range(min = 0))]
+    pub saturation_penalty: f64,
     /// Its replay, networks and optimisers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
@@ -58,6 +62,7 @@ impl Default for Grac {
             stop_ratio: None,
             stop_ratio_final: 0.9,
             search_coef: 1.0,
+            saturation_penalty: 1e-3,
             off_policy: OffPolicy {
                 network: Network::new(&[64, 64], Activation::Relu),
                 ..OffPolicy::default()

@@ -17,6 +17,7 @@ pub use self::config::{Grac, GracVariant};
 use super::critic::describe;
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
 use crate::data::Batch;
+use crate::maths::losses::with_saturation;
 use crate::model::{Guided, Manner, Model, Values};
 use crate::state::{State, Visitor};
 
@@ -93,6 +94,7 @@ impl Algorithm for Grac {
         let gain = (of_found - of_sample).clamp(0.0, cap).detach();
         let weight = self.search_coef as f32 / sample.shape()[1] as f32;
         let loss = -(of_sample + weight * gain * pi.log_prob(found)).mean();
+        let loss = with_saturation(loss, pi.unsquashed, self.saturation_penalty);
         let rate = self.off_policy.actor_rate(&clock) / slowing;
         self.off_policy.step_actor(&mut learner.actor_optimizer, loss, rate, log)?;
         log.add("train/search_gain", gain.mean().item());

@@ -1,4 +1,7 @@
-"""Gymnasium's tasks with observations and rewards a thousand times as large. No preset applies."""
+"""Gymnasium's tasks, changed so that no preset applies by itself.
+
+`-x1000` has observations and rewards a thousand times as large, and `-free` a cost of 0.
+"""
 
 from functools import partial
 from typing import Any
@@ -14,5 +17,12 @@ def thousandfold(name: str) -> gym.Env[Any, Any]:
     return TransformReward(env, lambda reward: 1000 * float(reward))
 
 
+class Free(gym.Wrapper[Any, Any, Any, Any]):
+    def step(self, action: Any) -> Any:
+        *outcome, info = self.env.step(action)
+        return *outcome, info | {"cost": 0.0}
+
+
+gym.register("CartPole-free", lambda: Free(gym.make("CartPole-v1", disable_env_checker=True)))
 for task in ["CartPole", "Acrobot", "Pendulum"]:
     gym.register(f"{task}-x1000", partial(thousandfold, f"{task}-v1"))
