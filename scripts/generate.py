@@ -80,7 +80,8 @@ def quoted(doc: str) -> str:
 
 
 def stub() -> str:
-    text = STUB.format(names=json.dumps(sorted(algorithm["class"] for algorithm in ALGORITHMS)))
+    classes = [algorithm["class"] for algorithm in ALGORITHMS]
+    text = STUB.format(names=json.dumps(sorted(classes, key=lambda x: (not x.isupper(), x))))
     for number, group in enumerate(groups().values()):
         text += f"\nclass _Group{number}(TypedDict, total=False):\n"
         for setting, *_ in (owners.values() for owners in group):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from envs import RAW, UNIT, Bandit, Noise, small
 from gymnasium.spaces import Box, Discrete
+from gymnasium.vector import SyncVectorEnv
 
 
 @pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac", "grac", "pd-ddpg"])
@@ -22,6 +23,7 @@ def test_inspect_takes_a_batch_of_actions_in_the_environments_units(algorithm):
     assert seen["value"] == pytest.approx([-600, -800, -1000], abs=100)
     assert np.array_equal(seen["value"], seen["q"].min(1))
     assert np.array_equal(agent.inspect([[0.5]] * 3, actions)["q"], seen["q"])
+    assert np.array_equal(agent.inspect([[0.5]], actions)["q"], seen["q"])
     own = agent.inspect([0.5], agent.predict([0.5])[0])["value"]
     assert own == pytest.approx(agent.inspect([0.5])["value"], abs=0.1)
     for obs, action, cause in [([0.5], [[250]], "runs from 100"), ([[0.5]] * 2, actions, "shape")]:
@@ -76,6 +78,34 @@ def test_an_evaluation_gives_the_cost_that_the_limit_bounds():
     assert result.costs == pytest.approx([costs.sum()]) and costs.sum() > 4
     assert result.discounted_cost == pytest.approx(np.mean(to_go)) and result.multiplier is None
     assert kr.PPO("CartPole-v1").evaluate(1).costs is None
+
+
+class Steady(Bandit):
+    """Its cost is one of `costs` in turn, and a time limit cuts it at 5 steps."""
+
+    def __init__(self, *costs):
+        super().__init__(UNIT)
+        self.costs = costs
+
+    def step(self, action):
+        super().step(action)
+        time = len(self.actions)
+        return self.obs, 0, False, time % 5 == 0, {"cost": self.costs[time % len(self.costs)]}
+
+
+def test_a_time_limit_does_not_end_the_discounted_cost():
+    assert kr.DDPG(Steady(0.1), gamma=0.9).evaluate(2).discounted_cost == pytest.approx(1)
+
+
+def test_costs_that_a_vector_environment_would_round_are_noticed():
+    with pytest.warns(kr.KestrelWarning, match="always give a float"):
+        kr.DDPG(SyncVectorEnv([lambda: Steady(0, 0.5)] * 2)).evaluate(1)
+
+
+@pytest.mark.parametrize(("space", "target"), [(UNIT, 0.7), (Discrete(3), 1.1), (Discrete(3), -1)])
+def test_an_entropy_that_no_policy_has_is_refused(space, target):
+    with pytest.raises(kr.InputError, match="target_entropy is"):
+        kr.SAC(kr.Spaces(UNIT, space), target_entropy=target)
 
 
 def test_cost_and_multiplier_are_in_progress_metrics_and_evaluation(tmp_path):

@@ -4,7 +4,7 @@ import kestrel_rl as kr
 import numpy as np
 import pytest
 from envs import UNIT, Bandit, small
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 
 @pytest.mark.parametrize("algorithm", ["c51", "rainbow", "qr-dqn", "iqn"])
@@ -41,3 +41,17 @@ def test_the_head_that_explores_is_predicts_state():
     for arguments, cause in [((state[:3],), "state is"), ((state, [True] * 3), "episode_start is")]:
         with pytest.raises(kr.InputError, match=cause):
             agent.predict(obs, *arguments, deterministic=False)
+
+
+def test_c51_warns_when_it_cuts_off_a_rare_large_reward():
+    steps = iter(range(10_000))
+    env = Bandit(Discrete(1), lambda *_: 1000.0 if next(steps) % 250 == 0 else 1.0)
+    with pytest.warns(kr.KestrelWarning, match="v_min and v_max"):
+        small("c51", env).learn(3000)
+
+
+def test_iqn_with_one_hidden_layer_keeps_its_distribution():
+    rng = np.random.default_rng(0)
+    env = Bandit(Discrete(1), lambda *_: rng.uniform(0, 10), Box(0, 0, (1,)))
+    agent = small("iqn", env, net_arch=[64], kappa=0.01).learn(4000)
+    assert np.ptp(agent.inspect([0.0])["quantiles"]) > 6

@@ -8,12 +8,13 @@ successor. The reader copies each record before it asks for the next.
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from ._errors import InputError
+from ._errors import InputError, KestrelWarning
 from ._spaces import describe
 
 Record: TypeAlias = tuple[Any, ...]
@@ -94,6 +95,7 @@ class Vector:
         self.infos: list[Info] = [{} for _ in range(self.count)]
         self.spaces = describe(env.single_observation_space, env.single_action_space)
         self._ended = np.zeros(self.count, bool)
+        self._costs_are_floats: set[bool] = set()
         base = env.unwrapped
         # Some versions share one `metadata` between all vector environments of a class.
         mode = getattr(base, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
@@ -122,6 +124,7 @@ class Vector:
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         obs, rewards, terminated, truncated, info = self._env.step(self._joined(actions))
+        self._watch_costs(info)
         ended = np.logical_or(terminated, truncated)
         if self._mode is None and ended.any():
             self._mode = (
@@ -146,6 +149,17 @@ class Vector:
         elif self._mode == "Disabled" and ended.any():
             obs, info = self._env.reset(options={"reset_mask": ended.copy()})
             yield from self._starts(np.flatnonzero(ended).tolist(), obs, info)
+
+    def _watch_costs(self, info: Any) -> None:
+        costs = info.get("cost") if isinstance(info, dict) else None
+        if isinstance(costs, np.ndarray) and len(self._costs_are_floats) < 2:
+            self._costs_are_floats.add(costs.dtype.kind == "f")
+            if len(self._costs_are_floats) == 2:
+                text = (
+                    'info["cost"] is at times an integer, and Gymnasium then cuts the fractions off '
+                    "the other environments' costs; always give a float, such as 0.0"
+                )
+                warnings.warn(text, KestrelWarning, stacklevel=1)
 
     def _joined(self, actions: Sequence[Any]) -> Any:
         from gymnasium.vector.utils import concatenate, create_empty_array

@@ -37,8 +37,6 @@ class Source:
         return None
 
     def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str) -> Batch:
-        if workers > n_envs:
-            raise InputError(f"workers is {workers}, but n_envs only {n_envs}; raise n_envs")
         count = n_envs if is_training else max(workers, 1)
         batch = self._batch(count, workers, json.loads(kwargs))
         if is_training:

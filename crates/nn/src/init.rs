@@ -3,6 +3,8 @@
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
+use crate::kernel::vectorized;
+
 /// How the layers of a [`crate::Stack`] start.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -23,18 +25,28 @@ pub(crate) fn uniform(values: &mut [f32], fan_in: usize, rng: &mut impl Rng) {
     values.fill_with(|| rng.random_range(-bound..bound));
 }
 
+/// In several sums, which need not wait for each other.
+#[inline(always)]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest), mut sums) =
+        (a.as_chunks::<16>(), b.as_chunks::<16>(), [0.0; 16]);
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|i| sums[i] += a[i] * b[i]);
+    }
+    a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
+}
+
 /// Makes the rows orthonormal, or the columns if they are fewer, by Gram-Schmidt on normal draws.
 pub(crate) fn orthogonal(values: &mut [f32], cols: usize, gain: f32, rng: &mut impl Rng) {
     let rows = values.len() / cols;
     let len = rows.max(cols);
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let mut basis: Vec<f64> = Vec::with_capacity(values.len());
     while basis.len() < values.len() {
         let mut next: Vec<f64> = (0..len).map(|_| rng.sample(StandardNormal)).collect();
-        for earlier in basis.chunks_exact(len) {
+        vectorized!(for earlier in basis.chunks_exact(len) {
             let overlap = dot(&next, earlier);
             next.iter_mut().zip(earlier).for_each(|(x, e)| *x -= overlap * e);
-        }
+        });
         let norm = dot(&next, &next).sqrt();
         basis.extend(next.iter().map(|x| x / norm));
     }

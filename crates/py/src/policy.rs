@@ -80,8 +80,9 @@ pub(crate) fn inspect<'py>(
     let seen = if action.is_none() {
         policy.inspect(&obs)
     } else {
-        let (mut reader, known) = (Reader::default(), Some(rows).filter(|&rows| rows != Rows::One));
-        rows = reader.actions("the action", &policy.spaces().action, action, known)?;
+        let (mut reader, known) = (Reader::default(), Some(rows).filter(|rows| rows.count() > 1));
+        let given = reader.actions("the action", &policy.spaces().action, action, known)?;
+        rows = if given == Rows::One { rows } else { given };
         let actions: Vec<_> = reader.read.iter().flat_map(Observation::values).copied().collect();
         policy.inspect_actions(&obs, &actions)
     };

@@ -3,8 +3,8 @@
 mod common;
 
 use std::cell::OnceCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, Mutex};
 
 use common::agent;
 use kestrel_rl::{
@@ -115,6 +115,45 @@ fn a_failing_actor_fails_the_run_with_its_error_and_leaves_no_thread() {
     assert!(matches!(&error, Error::Env(own) if own.to_string() == "the valve is stuck"));
     assert_eq!(counts.threads_seen.load(SeqCst), counts.threads_ended.load(SeqCst));
     assert_eq!(agent.learn(1000).unwrap(), StopReason::Steps);
+}
+
+#[test]
+fn an_actor_that_is_stuck_does_not_hide_the_error_of_another() {
+    /// One waits for the gate. The other fails once that one is waiting.
+    struct Gated(Option<Arc<Mutex<()>>>, Arc<Barrier>);
+
+    impl Env for Gated {
+        fn spaces(&self) -> Spaces {
+            Spaces::new(Space::unbounded(1), Space::discrete(2))
+        }
+
+        fn reset(&mut self, _: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+            obs.set([0.0]);
+            Ok(())
+        }
+
+        fn step(&mut self, _: &[f64], _: &mut Rng, _: &mut Observation) -> EnvResult<Outcome> {
+            self.1.wait();
+            self.0.iter().for_each(|gate| drop(gate.lock()));
+            Err("the valve is stuck".into())
+        }
+    }
+
+    let (gate, both) = (Arc::new(Mutex::new(())), Arc::new(Barrier::new(2)));
+    let (_shut, mut first) = (gate.lock(), Some(gate.clone()));
+    let mut agent =
+        agent("impala", Envs::new(move || Gated(first.take(), both.clone())), "n_envs=2");
+    assert!(agent.learn(100).unwrap_err().to_string().contains("the valve"));
+    assert!(agent.take_warnings()[0].contains("still in an environment's step"));
+}
+
+#[test]
+fn a_new_length_of_unroll_reaches_actors_that_are_running() {
+    let mut agent =
+        agent("impala", "CartPole-v1", "n_envs=2 n_steps=200 net_arch=8 log_every=4000");
+    agent.learn_with(12_000, |agent, _| agent.set([("n_steps", 5)]).map(|()| true)).unwrap();
+    let metrics = agent.history().pop().unwrap().metrics;
+    assert!(metrics.iter().any(|(name, lag)| name == "train/policy_lag" && *lag < 10.0));
 }
 
 #[test]

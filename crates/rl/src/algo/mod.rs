@@ -98,8 +98,8 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
         Vec::new()
     }
 
-    /// Refuses settings that contradict each other, with the cause and the remedy.
-    fn check(&self) -> Result<(), String> {
+    /// Refuses settings that contradict each other or these actions, with the cause and the remedy.
+    fn check(&self, _action: &ActionLayout) -> Result<(), String> {
         Ok(())
     }
 }

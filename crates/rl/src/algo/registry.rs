@@ -81,7 +81,7 @@ pub(crate) trait Trainer: State + Send {
     fn config(&self) -> serde_json::Result<Value>;
     fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
     fn unused(&self, action: &ActionLayout) -> Unused;
-    fn check(&self) -> Result<(), String>;
+    fn check(&self, action: &ActionLayout) -> Result<(), String>;
     fn data(&self) -> Data<'_>;
     fn actors(&self) -> Option<&Actors>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
@@ -112,8 +112,8 @@ impl<A: Algorithm> Trainer for Bound<A> {
         [self.config.unused(action), shared].concat()
     }
 
-    fn check(&self) -> Result<(), String> {
-        self.config.check()
+    fn check(&self, action: &ActionLayout) -> Result<(), String> {
+        self.config.check(action)
     }
 
     fn data(&self) -> Data<'_> {
@@ -154,5 +154,20 @@ impl<A: Algorithm> Trainer for Bound<A> {
 impl<A: Algorithm> State for Bound<A> {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.learner.iter_mut().for_each(|learner| learner.visit(visitor));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_file_of_presets_belongs_to_an_algorithm() {
+        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/presets")).unwrap() {
+            let path = file.unwrap().path();
+            let text = std::fs::read_to_string(&path).unwrap();
+            assert!(
+                super::REGISTRY.iter().any(|entry| entry.presets.contains(&&*text)),
+                "{path:?}"
+            );
+        }
     }
 }

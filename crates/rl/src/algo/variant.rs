@@ -65,8 +65,8 @@ macro_rules! variant {
                     Algorithm::unused(&self.base, action)
                 }
 
-                fn check(&self) -> Result<(), String> {
-                    Algorithm::check(&self.base)
+                fn check(&self, action: &ActionLayout) -> Result<(), String> {
+                    Algorithm::check(&self.base, action)
                 }
             }
         };

@@ -132,7 +132,11 @@ impl Model for Deterministic {
                 0.0,
                 mask,
             );
-            return self.with_cost(seen, |critic| widened(critic.q_of_each(features, self.width)));
+            let mut seen =
+                self.with_cost(seen, |critic| widened(critic.q_of_each(features, self.width)));
+            let forbidden = seen.cost.iter_mut().zip(mask).filter(|(_, allowed)| !**allowed);
+            forbidden.for_each(|(cost, _)| *cost = f64::INFINITY);
+            return seen;
         }
         let seen = self.inspect_action(features, outputs.tanh()).unwrap_or_default();
         Inspection { mean: widened(outputs.tanh()), ..seen }

@@ -14,7 +14,7 @@ pub struct Inspection {
     pub q: Vec<f64>,
     /// The discounted return that is expected from here.
     pub value: Vec<f64>,
-    /// The discounted cost that is expected, as `q` has it for reward.
+    /// The discounted cost that is expected, as `q` has it for reward. Masked, it is infinite.
     pub cost: Vec<f64>,
     /// The probability of each entry of the action mask. For an ensemble, its share of the votes.
     pub probs: Vec<f64>,

@@ -64,8 +64,10 @@ impl QNetwork {
             (Encoder::width(layout), layout.action().mask_size() * head.width());
         let init = if *noisy { Init::Noisy } else { Init::Uniform };
         let layers = |hidden: &[usize]| Network::new(hidden, network.activation);
-        let is_split = *dueling || matches!(head, Head::Implicit { .. });
-        let split = if is_split { network.net_arch.len().saturating_sub(1) } else { 0 };
+        // Fractions scale a layer's outputs, since an observation itself may be 0.
+        let (depth, is_implicit) = (network.net_arch.len(), matches!(head, Head::Implicit { .. }));
+        let split = if is_implicit && depth == 1 { 1 } else { depth.saturating_sub(1) };
+        let split = if *dueling || is_implicit { split } else { 0 };
         let (shared, own) = network.net_arch.split_at(split);
         let width = shared.last().copied().unwrap_or(inputs);
         Self {

@@ -84,6 +84,7 @@ impl Agent {
     }
 
     fn make_crew(&mut self) -> Result<()> {
+        self.dismiss_short_crew();
         if self.crew.is_some() {
             return Ok(());
         }
@@ -104,8 +105,18 @@ impl Agent {
     }
 
     /// Ends the actors' threads. Their environments and their steps wait for the next `learn`.
-    pub(super) fn rest_actors(&mut self) -> Result<()> {
-        self.crew.as_mut().map_or(Ok(()), Crew::rest).map_err(fault(self.core.steps()))
+    pub(super) fn rest_actors(&mut self, is_failing: bool) -> Result<()> {
+        let rested = self.crew.as_mut().map_or(Ok(()), |crew| crew.rest(is_failing));
+        self.dismiss_short_crew();
+        rested.map_err(fault(self.core.steps()))
+    }
+
+    fn dismiss_short_crew(&mut self) {
+        if self.crew.take_if(|crew| crew.is_short).is_some() {
+            self.warn(
+                "an actor is still in an environment's step, and ends when that returns".into(),
+            );
+        }
     }
 }
 

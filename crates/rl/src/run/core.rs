@@ -219,7 +219,9 @@ impl Core {
     pub(super) fn check_cost(&self, step: &Step) -> std::result::Result<(), String> {
         if self.settings.needs_cost() && step.transitions().any(|row| step.cost[row].is_none()) {
             let name = self.settings.algorithm();
-            return Err(format!("{name} needs a cost for every step, and 0 where there is none"));
+            return Err(format!(
+                "{name} needs a cost for every step: one finite number, and 0.0 where there is none"
+            ));
         }
         Ok(())
     }

@@ -129,6 +129,9 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;
     let wanted = run.n_envs;
+    if run.workers > wanted {
+        return Err(invalid!("workers is {}, but n_envs only {wanted}; raise n_envs", run.workers));
+    }
     let count = factory.count(&run)?;
     limit_actors(settings, &run, count.is_some())?;
     let Some(count) = count.filter(|&count| count != wanted) else { return Ok(()) };

@@ -28,8 +28,8 @@ pub struct Evaluation {
     pub lengths: Vec<u64>,
     /// The sum of each episode's costs. Empty if the environment gave none.
     pub costs: Vec<f64>,
-    /// The discounted cost from a step to its episode's end, averaged over all steps. This is what
-    /// `cost_limit` bounds.
+    /// The discounted cost from a step on, averaged over all steps, as `cost_limit` bounds it. An
+    /// episode that is cut short counts as going on at its mean cost.
     pub discounted_cost: Option<f64>,
     /// The price that the policy puts on cost, if it keeps that within a limit.
     pub multiplier: Option<f64>,
@@ -224,14 +224,21 @@ impl Trial {
                 running.retain(|&row| {
                     result.returns[start + row] += step.reward[row];
                     result.lengths[start + row] += 1;
-                    if let Some(cost) = step.cost[row] {
-                        // It counts for every step so far, discounted by how long ago that was.
-                        let weight =
-                            discounted_steps(self.gamma, result.lengths[start + row] as f64);
-                        result.costs[start + row] += cost;
-                        *costs_to_go.get_or_insert(0.0) += weight * cost;
-                    }
                     let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
+                    if let Some(cost) = step.cost[row] {
+                        result.costs[start + row] += cost;
+                        let (steps, gamma) = (result.lengths[start + row] as f64, self.gamma);
+                        let goes_on =
+                            (is_cut || step.truncated[row]) && !step.terminated[row] && gamma < 1.0;
+                        let later = if goes_on {
+                            result.costs[start + row] / steps / (1.0 - gamma)
+                        } else {
+                            0.0
+                        };
+                        // It counts for every step so far, discounted by how long ago that was.
+                        *costs_to_go.get_or_insert(0.0) +=
+                            discounted_steps(gamma, steps) * (cost + gamma * later);
+                    }
                     result.unfinished += usize::from(is_cut);
                     !is_cut && !step.ended(row)
                 });

@@ -171,7 +171,7 @@ impl Agent {
     /// is, unless training diverged, when the one before is worth more.
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
-        let rested = self.rest_actors();
+        let rested = self.rest_actors(outcome.is_err());
         let outcome = outcome.and_then(|reason| rested.map(|()| reason));
         // An evaluation that was interrupted is repeated, and belongs in this step's row.
         let is_row_whole = outcome.is_ok()

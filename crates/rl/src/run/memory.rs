@@ -56,10 +56,17 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
             (networks * network.weights(inputs, outputs).unwrap_or(0.0), networks * units)
         });
     let activations = batch * (inputs as f64 + passes * (units + outputs as f64));
+    let batch_key = if settings.get("batch_size").is_some() { "batch_size" } else { stored_key };
+    let copies_key = if most(&["policy_lag"]) > 1.0 { "policy_lag" } else { "n_actors" };
     let needs = [
         (stored_key, stored * Store::bytes_a_transition(layout)),
         ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),
-        ("batch_size", 4.0 * COPIES_OF_AN_ACTIVATION * activations),
+        (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * activations),
+        (copies_key, 8.0 * weights * most(&[copies_key])),
+        (
+            "queue_size",
+            3.0 * stored * Store::bytes_a_transition(layout) * (most(&["queue_size"]) - 1.0),
+        ),
     ];
     let total: f64 = needs.iter().map(|(_, bytes)| bytes).sum();
     if total <= *TOTAL && stored <= Store::LIMIT as f64 {

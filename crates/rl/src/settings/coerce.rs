@@ -48,7 +48,16 @@ impl Setting {
                 Value::String(text) if parse_number(text).is_some() => text.clone(),
                 _ => value.to_string(),
             };
-            invalid!("{} is {shown:.200}; use {}", self.name, self.allowed())
+            let is_huge =
+                value.as_f64().or(parse_number(&shown)).is_some_and(|x| x.abs() > f32::MAX.into());
+            let hint = match self.name.as_str() {
+                _ if is_huge && self.kind == ValueKind::Number => ", within 3e38",
+                "learning_rate" if shown.contains("<function") => {
+                    ", and lr_schedule for one that falls"
+                }
+                _ => "",
+            };
+            invalid!("{} is {shown:.200}; use {}{hint}", self.name, self.allowed())
         })
     }
 
@@ -68,7 +77,7 @@ impl Setting {
                 ((x as f32).is_finite() && self.is_in_range(x)).then(|| x.into())
             }
             ValueKind::Choice(words) => {
-                let text = text?;
+                let text = text.or(value.is_null().then_some("none"))?;
                 words.iter().find(|word| same_name(word, text)).map(|word| word.as_str().into())
             }
             ValueKind::Text => value.is_string().then(|| value.clone()),

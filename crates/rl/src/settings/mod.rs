@@ -241,17 +241,20 @@ impl Settings {
     /// Refuses a change from `before` to a setting that is at least as fixed as `limit`.
     pub(crate) fn refuse_changes(&self, before: &Self, limit: Fixed) -> Result<()> {
         let changed = |s: &&Setting| s.fixed >= limit && self.get(&s.name) != before.get(&s.name);
-        self.described.iter().find(changed).map_or(Ok(()), |Setting { name, fixed, .. }| {
-            let remedy = match fixed {
-                Fixed::ByWeights => "start a new agent",
-                Fixed::Always => "start a new agent from this one's weights",
-                _ => "save the agent, and give it when loading",
-            };
-            Err(invalid!(
-                "{name} is {} and cannot change during a run; {remedy}",
-                before.values[name]
-            ))
-        })
+        self.described.iter().find(changed).map_or(
+            Ok(()),
+            |setting @ Setting { name, fixed, .. }| {
+                let remedy = match fixed {
+                    Fixed::ByWeights => "start a new agent",
+                    Fixed::Always => "start a new agent from this one's weights",
+                    _ => "save the agent, and give it when loading",
+                };
+                Err(invalid!(
+                    "{name} is {} and cannot change during a run; {remedy}",
+                    setting.to_toml(&before.values[name])
+                ))
+            },
+        )
     }
 
     pub(crate) fn needs_cost(&self) -> bool {
@@ -274,7 +277,10 @@ impl Settings {
         }
         let mut trainer = (self.entry.trainer)();
         self.configure(&mut *trainer)?;
-        trainer.check().map_err(|conflict| invalid!("{conflict}"))?;
+        trainer.check(action).map_err(|conflict| invalid!("{conflict}"))?;
+        if self.values["reward_transform"] == "sign" {
+            self.refuse_unused("reward_scale", "reward_transform is sign")?;
+        }
         trainer.unused(action).iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
         Ok(trainer)
     }

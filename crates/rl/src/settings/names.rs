@@ -17,6 +17,10 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("target_kl", "to shorten the policy's steps, lower clip_range or n_epochs"),
     ("clip_range_vf", "values are not clipped, and normalize_reward keeps them small"),
     ("use_sde", "there is no state-dependent exploration"),
+    ("use_rms_prop", "set optimizer to rmsprop"),
+    ("rms_prop_eps", "use optimizer_eps"),
+    ("optimize_memory_usage", "replay always holds each observation once"),
+    ("replay_buffer_class", "replay has the settings prioritized and n_steps"),
     ("lr", "use learning_rate"),
 ];
 

@@ -33,6 +33,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
 fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     match (setting.name.as_str(), &setting.kind) {
         ("clip_range", _) => "1e-5".into(),
+        ("reward_transform", _) => "tanh".into(),
         ("env_kwargs", _) => "{max_episode_steps=9}".into(),
         ("steps" | "schedule_steps", _) => "7000".into(),
         (_, ValueKind::Switch) => (now == false).to_string(),

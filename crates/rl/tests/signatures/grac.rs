@@ -1,6 +1,6 @@
 //! The three variants of GRAC.
 
-use kestrel_rl::Agent;
+use kestrel_rl::{Agent, Observation, Outcome, Transition};
 
 use crate::{add_episode, assert_near, latest, lever, play_bandit, set, update};
 
@@ -78,6 +78,22 @@ fn a_bounded_target_never_passes_the_best_return_there_has_been_room_for() {
     assert_near(&target_range(&bounded), &[63.397; 2], 1e-3);
     assert_eq!(latest(&bounded, "train/boxed_fraction"), 1.0);
     assert_near(&target_range(&paper), &[990_001.0; 2], 1.0);
+}
+
+#[test]
+fn the_bounds_allow_for_episodes_that_have_not_been_seen_whole() {
+    let [here, there] = &[0.0, 1.0].map(|x| Observation::from([x]));
+    let mut grac = still("variant=bounded log_every=1", 0.0, &[[1e6, 0.0]; 2], &[1.0]);
+    grac.add_transitions(&[Transition::new(here, &[0.0], Outcome::new(1.0, false), there); 2])
+        .unwrap();
+    update(&mut grac, 13);
+    assert_near(&[latest(&grac, "train/q_bound_high")], &[100.0], 1e-3);
+
+    let mut tuned = lever("grac", "variant=bounded net_arch=[] learning_starts=0");
+    set(&mut tuned, &[("critics.0.0.bias", &[500.0]), ("critics.1.0.bias", &[500.0])]);
+    tuned.observe(Transition::new(here, &[0.0], Outcome::new(1.0, false), there)).unwrap();
+    update(&mut tuned, 1);
+    assert!(target_range(&tuned)[0] > 490.0);
 }
 
 #[test]

@@ -170,6 +170,20 @@ impl Algorithm for Sac {
         learner.critic.move_target(1.0);
     }
 
+    fn check(&self, action: &ActionLayout) -> Result<(), String> {
+        let (least, most) = match action.quantities() {
+            0 => (0.0, (action.mask_size() as f64).ln()),
+            count => (f64::NEG_INFINITY, count as f64 * std::f64::consts::LN_2),
+        };
+        match self.target_entropy.filter(|target| !(least..most).contains(target)) {
+            Some(target) => Err(format!(
+                "target_entropy is {target}, but the entropy of these actions lies from {least} to \
+                 below {most:.3}; choose one in between, or auto"
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn unused(&self, action: &ActionLayout) -> Unused {
         let discrete = ["discrete_form", "target_entropy_ratio"];
         [

@@ -35,7 +35,7 @@ impl Default for AveragedDqn {
 impl QRule for AveragedDqn {
     const NAME: &str = "averaged-dqn";
     const ABOUT: &str = "DQN that steadies its targets by averaging past networks";
-    const PRESETS: &[&str] = presets!("dqn");
+    const PRESETS: &[&str] = presets!("dqn", "averaged-dqn");
     type Own = ();
 
     fn parts(&self) -> Parts<'_> {

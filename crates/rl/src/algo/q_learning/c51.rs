@@ -98,7 +98,7 @@ impl QRule for C51 {
         let log_probs = outputs.of(sample.action).log_softmax();
         let loss = -(target * log_probs).sum_cols();
 
-        overflow.watch(beyond / rows as f32, self, sample.log);
+        overflow.watch(beyond / rows as f32, &sample.reward.values(), self, sample.log);
         if sample.log.is_detailed() {
             let probs = log_probs.exp();
             let edges = probs.cols(0..1) + probs.cols(atoms - 1..atoms);
@@ -121,17 +121,30 @@ impl QRule for C51 {
 pub struct Overflow {
     /// Their share of the mass, averaged over the last few hundred updates.
     share: f32,
+    /// The same average of the rewards' sizes, and of what of them lies beyond the atoms. A rare
+    /// large reward loses much of its worth with hardly any mass.
+    paid: f32,
+    cut: f32,
+    updates: u64,
     has_warned: bool,
 }
 
 impl Overflow {
-    fn watch(&mut self, share: f32, config: &C51, log: &mut Log) {
-        self.share += (share - self.share) / 300.0;
-        // A new network spreads its mass evenly, which puts one atom's worth over the edge.
-        if self.share > 0.1 + 1.0 / config.n_atoms as f32
-            && !std::mem::replace(&mut self.has_warned, true)
+    fn watch(&mut self, share: f32, rewards: &[f32], config: &C51, log: &mut Log) {
+        const MEMORY: u64 = 300;
+        let (min, max) = config.bounds();
+        let sum = |beyond: f32| rewards.iter().map(|r| (r.abs() - beyond).max(0.0)).sum::<f32>();
+        let reach = max.abs().max(min.abs()) as f32;
+        for (mean, new) in
+            [(&mut self.share, share), (&mut self.paid, sum(0.0)), (&mut self.cut, sum(reach))]
         {
-            let (min, max) = config.bounds();
+            *mean += (new - *mean) / MEMORY as f32;
+        }
+        self.updates += 1;
+        // A new network spreads its mass evenly, which puts one atom's worth over the edge.
+        let is_piling = self.share > 0.1 + 1.0 / config.n_atoms as f32;
+        let is_cutting = self.updates > MEMORY && self.cut > 0.1 * self.paid;
+        if (is_piling || is_cutting) && !std::mem::replace(&mut self.has_warned, true) {
             let units = if config.run.normalize_reward { " normalised rewards" } else { "" };
             log.warnings.push(format!(
                 "returns pile up on an edge atom, since they lie outside {min} to {max}{units}; set \

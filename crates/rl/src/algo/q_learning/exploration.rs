@@ -13,10 +13,10 @@ pub struct Exploration {
     /// The part of `schedule_steps` over which epsilon falls.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_fraction: f64,
-    /// The share of random actions at first.
+    /// Epsilon at first: the share of actions, or of option-critic's options, that are random.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_initial_eps: f64,
-    /// The share of random actions at last.
+    /// Epsilon at last.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_final_eps: f64,
     /// A third point on the way: epsilon at `exploration_mid_steps`.
@@ -70,7 +70,7 @@ impl Exploration {
     pub(in crate::algo) fn unused(&self) -> Unused {
         let has_no_mid = self.exploration_mid_eps.is_none();
         let mid = unused_if(has_no_mid, &["exploration_mid_steps"], "exploration_mid_eps is none");
-        [mid, unused_if(self.is_off(), &["exploration_fraction"], "epsilon is 0 throughout")]
+        [mid, unused_if(self.is_constant(), &["exploration_fraction"], "epsilon is constant")]
             .concat()
     }
 }

@@ -99,4 +99,9 @@ impl QRule for Iqn {
         sample.describe(outputs);
         Ok(self.quantiles.of(outputs, y, sample))
     }
+
+    fn conflict(&self) -> Option<String> {
+        let advice = "iqn's fractions act on a hidden layer; give net_arch at least one";
+        self.q.network.net_arch.is_empty().then(|| advice.into())
+    }
 }

@@ -158,7 +158,7 @@ impl<R: QRule> Algorithm for R {
         [self.parts().2.map(Exploration::unused).unwrap_or_default(), self.own_unused()].concat()
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self, _: &ActionLayout) -> Result<(), String> {
         self.conflict().map_or(Ok(()), Err)
     }
 }

@@ -114,8 +114,9 @@ impl Algorithm for Impala {
                 .zip(log_ratio)
                 .for_each(|(q, x)| *q = if x.is_nan() { 1.0 } else { x.exp() });
         });
-        let [rho_bar, rho_pg, c_bar, lambda] =
-            [self.rho_bar, self.rho_pg, self.c_bar, self.trace_lambda].map(|x| x as f32);
+        let limits = if self.vtrace { [self.rho_bar, self.rho_pg, self.c_bar] } else { [1.0; 3] };
+        let ([rho_bar, rho_pg, c_bar], lambda) =
+            (limits.map(|x| x as f32), self.trace_lambda as f32);
         let weight = |q: f32| if self.vtrace { q } else { 1.0 };
         let vtrace = VTrace { rho_bar, rho_pg, c_bar, lambda };
         targets.trace(vtrace, &value.values(), &ratio.values(), weight, batch, log);
@@ -142,6 +143,7 @@ impl Algorithm for Impala {
                 "with a policy_lag the actors take turns with the learner",
             ),
             unused_if(!self.vtrace, &["rho_bar", "rho_pg", "c_bar"], "vtrace is false"),
+            unused_if(self.trace_lambda == 0.0, &["c_bar"], "trace_lambda is 0"),
         ]
         .concat()
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::algo::{
     Actions, Algorithm, Clock, Data, Exploration, Log, Optimization, Run, Unused, Update, presets,
+    unused_if,
 };
 use crate::model::{Activation, Model, Network, OptionNetwork, entropy};
 use crate::state::{State, Visitor};
@@ -24,7 +25,8 @@ pub struct OptionCritic {
     /// The policies among which it chooses, each of which lasts until it ends itself.
     #[schemars(range(min = 1, max = 256), extend("fixed" = "by the weights"))]
     pub n_options: usize,
-    /// The value by which an option may trail the others before it learns to end.
+    /// The value by which an option may trail the others before it learns to end, in the units that
+    /// are learned.
     pub termination_margin: f64,
     /// The steps of each environment in a rollout.
     #[schemars(range(min = 1))]
@@ -160,7 +162,15 @@ impl Algorithm for OptionCritic {
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {
-        self.exploration.unused()
+        let keys = [
+            "termination_margin",
+            "exploration_fraction",
+            "exploration_initial_eps",
+            "exploration_final_eps",
+            "exploration_mid_eps",
+        ];
+        [self.exploration.unused(), unused_if(self.n_options == 1, &keys, "there is one option")]
+            .concat()
     }
 }
 

@@ -1,10 +1,10 @@
 //! Actors on threads of their own, and the bounded queue from them to the learner.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kestrel_env::VecEnv;
 
@@ -14,10 +14,15 @@ use super::{Acted, Actor, Weights};
 /// How the name of an actor's thread begins.
 pub const ACTOR_THREAD: &str = "kestrel-actor-";
 
+/// How long a run that has failed or is interrupted waits for the steps that are under way.
+const GRACE: Duration = Duration::from_secs(1);
+
 /// What the learner and every actor see.
 #[derive(Default)]
 struct Board {
     latest: Mutex<Arc<Weights>>,
+    /// The length of an unroll.
+    n_steps: AtomicUsize,
     /// Set by the learner, or by an actor whose thread ends.
     is_stopping: AtomicBool,
 }
@@ -47,6 +52,8 @@ pub(in crate::run) struct Crew {
     /// Steps that have come, and are yet to be learned from.
     arrived: Unroll,
     board: Arc<Board>,
+    /// Whether it has given up on an actor, and so cannot go on.
+    pub(in crate::run) is_short: bool,
 }
 
 /// How a crew is to work, as the settings stand.
@@ -61,7 +68,7 @@ pub(in crate::run) struct Next {
 impl Crew {
     pub(in crate::run) fn new(actors: Vec<Actor>) -> Self {
         let (threads, arrived, board) = Default::default();
-        Self { resting: actors, threads, queue: None, arrived, board }
+        Self { resting: actors, threads, queue: None, arrived, board, is_short: false }
     }
 
     /// The weights for each unroll that begins from now on.
@@ -72,8 +79,9 @@ impl Crew {
     /// The next step of any actor, unless none comes in time. An actor's failure comes ahead of
     /// any steps that wait, and leaves the crew at rest.
     pub(in crate::run) fn next(&mut self, how: Next) -> kestrel_env::Result<Option<Acted>> {
+        self.board.n_steps.store(how.n_steps, SeqCst);
         if self.board.is_stopping.load(SeqCst) {
-            self.rest()?;
+            self.rest(false)?;
         }
         if self.arrived.is_empty() {
             if self.queue.is_none() {
@@ -82,7 +90,7 @@ impl Crew {
             match self.queue.as_ref().map(|queue| queue.recv_timeout(how.patience)) {
                 Some(Ok(unroll)) => self.arrived = unroll,
                 Some(Err(RecvTimeoutError::Timeout)) => {}
-                _ => self.rest()?,
+                _ => self.rest(false)?,
             }
         }
         Ok(self.arrived.pop_front())
@@ -94,7 +102,7 @@ impl Crew {
         for (index, mut actor) in self.resting.drain(..).enumerate() {
             let (sender, alarm) = (sender.clone(), Alarm(self.board.clone()));
             let thread = Builder::new().name(format!("{ACTOR_THREAD}{index}")).spawn(move || {
-                let outcome = work(&mut actor, how.n_steps, &alarm.0, &sender);
+                let outcome = work(&mut actor, &alarm.0, &sender);
                 drop(alarm);
                 (actor, outcome)
             });
@@ -104,11 +112,26 @@ impl Crew {
     }
 
     /// Ends every thread after the step that it is taking, and keeps all that they have collected.
-    pub(in crate::run) fn rest(&mut self) -> kestrel_env::Result<()> {
-        self.board.is_stopping.store(true, SeqCst);
-        self.arrived.extend(self.queue.take().into_iter().flatten().flatten());
+    /// If the run `is_failing`, or an actor is, one whose step does not return soon is left to end alone.
+    pub(in crate::run) fn rest(&mut self, is_failing: bool) -> kestrel_env::Result<()> {
+        let is_failing = self.board.is_stopping.swap(true, SeqCst) || is_failing;
+        let deadline = Instant::now() + GRACE;
+        while let Some(queue) = &self.queue {
+            let patience = if is_failing {
+                deadline.saturating_duration_since(Instant::now())
+            } else {
+                Duration::MAX
+            };
+            match queue.recv_timeout(patience) {
+                Ok(unroll) => self.arrived.extend(unroll),
+                Err(cause) => {
+                    (self.queue, self.is_short) = (None, cause == RecvTimeoutError::Timeout)
+                }
+            }
+        }
+        self.threads.retain(|thread| !self.is_short || thread.is_finished());
         let ended: Vec<_> = self.threads.drain(..).map(JoinHandle::join).collect();
-        self.board.is_stopping.store(false, SeqCst);
+        self.board.is_stopping.store(self.is_short, SeqCst);
         let mut outcome = Ok(());
         for result in ended {
             let (actor, own) = result.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
@@ -120,7 +143,7 @@ impl Crew {
 
     /// Lends the first actor's environments, in which it then starts new episodes.
     pub(in crate::run) fn lend(&mut self) -> kestrel_env::Result<Option<&mut dyn VecEnv>> {
-        self.rest()?;
+        self.rest(false)?;
         Ok(self.resting.first_mut().map(|actor| {
             actor.is_started = false;
             &mut *actor.envs as _
@@ -137,17 +160,12 @@ impl Drop for Crew {
 }
 
 /// Sends unroll after unroll, each on the latest weights. The last one may be short.
-fn work(
-    actor: &mut Actor,
-    n_steps: usize,
-    board: &Board,
-    queue: &SyncSender<Unroll>,
-) -> kestrel_env::Result<()> {
+fn work(actor: &mut Actor, board: &Board, queue: &SyncSender<Unroll>) -> kestrel_env::Result<()> {
     let mut outcome = Ok(());
     while !board.is_stopping.load(SeqCst) {
         let (weights, mut unroll) = (board.latest().clone(), Unroll::new());
         actor.take_weights(&weights);
-        while unroll.len() < n_steps && !board.is_stopping.load(SeqCst) {
+        while unroll.len() < board.n_steps.load(SeqCst) && !board.is_stopping.load(SeqCst) {
             outcome = actor.act().map(|acted| unroll.push_back(acted));
             board.is_stopping.fetch_or(outcome.is_err(), SeqCst);
         }

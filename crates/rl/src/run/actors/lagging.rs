@@ -6,15 +6,17 @@ use crate::state::{State, Visitor};
 pub(in crate::run) struct Lagging {
     pub(in crate::run) policy: Policy,
     lag: usize,
-    /// The weights after each of the last updates, from those that act to the newest.
+    /// The weights after each of the last updates, in a ring.
     history: Vec<u8>,
+    /// The place of those that act.
+    oldest: usize,
     size: usize,
 }
 
 impl Lagging {
     pub(in crate::run) fn new(learner: &mut Policy, lag: usize) -> Self {
-        let history = learner.export_bytes();
-        let mut lagging = Self { policy: learner.blank_copy(), lag, size: history.len(), history };
+        let (policy, history) = (learner.blank_copy(), learner.export_bytes());
+        let mut lagging = Self { policy, lag, oldest: 0, size: history.len(), history };
         lagging.follow_history();
         lagging
     }
@@ -26,25 +28,31 @@ impl Lagging {
 
     /// Notes the learner's weights after an update.
     pub(in crate::run) fn follow(&mut self, learner: &mut Policy) {
-        self.history.extend(learner.export_bytes());
-        self.history.drain(..self.age().saturating_sub(self.lag) * self.size);
+        if self.age() < self.lag {
+            return self.history.extend(learner.export_bytes());
+        }
+        self.history[self.oldest * self.size..][..self.size]
+            .copy_from_slice(&learner.export_bytes());
+        self.oldest += 1;
         self.follow_history();
     }
 
     /// Forgets all but the learner's present weights.
     pub(in crate::run) fn catch_up(&mut self, learner: &mut Policy) {
-        self.history.clear();
-        self.follow(learner);
+        self.history = learner.export_bytes();
+        self.follow_history();
     }
 
     fn follow_history(&mut self) {
         self.history.resize((self.history.len() / self.size).max(1) * self.size, 0);
-        self.policy.import_bytes(&self.history[..self.size]);
+        self.oldest %= self.age() + 1;
+        self.policy.import_bytes(&self.history[self.oldest * self.size..][..self.size]);
     }
 }
 
 impl State for Lagging {
     fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.value("oldest", &mut self.oldest);
         visitor.column("history", &mut self.history);
         self.follow_history();
     }

@@ -64,6 +64,7 @@ impl<const WINDOW: u64> Least<WINDOW> {
         while self.candidates.back().is_some_and(|&(_, earlier)| earlier >= value) {
             self.candidates.pop_back();
         }
+        self.candidates.reserve(1024_usize.saturating_sub(self.candidates.len()));
         self.candidates.push_back((self.count, value));
         self.count += 1;
         if self.candidates[0].0 + WINDOW < self.count {
@@ -84,6 +85,10 @@ pub(super) struct Extremes {
     shortest: Least<1000>,
     /// The length so far of each environment's episode.
     running: Vec<u64>,
+    /// Whether an episode has broken off, as in a shuffled log, so that any length is possible.
+    has_gaps: bool,
+    /// Whether the critics may know of more than has been seen here, where no episode has ended yet.
+    is_behind: bool,
 }
 
 impl Extremes {
@@ -91,20 +96,29 @@ impl Extremes {
         self.running.resize(self.running.len().max(first_env + step.rows()), 0);
         for row in step.transitions() {
             let length = &mut self.running[first_env + row];
+            self.has_gaps |= step.first[row] && *length > 0;
             *length = if step.first[row] { 1 } else { *length + 1 };
             (self.longest, self.best_reward) =
                 (self.longest.max(*length), self.best_reward.max(rewards[row]));
             self.worst_reward.add(rewards[row]);
             if step.ended(row) {
-                self.shortest.add(*length as f64);
+                self.shortest.add(std::mem::take(length) as f64);
             }
         }
     }
 
+    /// Notes that the critics have come from elsewhere.
+    pub(super) fn fall_behind(&mut self) {
+        self.is_behind = true;
+    }
+
     /// `factor` is what rewards are multiplied by.
     pub(super) fn bounds(&self, run: &Run, factor: f32) -> Bounds {
+        if self.is_behind && self.shortest.get().is_none() {
+            return Bounds::NONE;
+        }
         let (sum, factor) = (|steps| discounted_steps(run.gamma, steps), f64::from(factor));
-        let longest = sum(self.longest as f64);
+        let longest = sum(if self.has_gaps { 1e6 } else { self.longest as f64 });
         // The best reward counts as at least 1, or if normalised as one whose return would be 1.
         let best = (self.best_reward * factor).max(if run.normalize_reward {
             longest.recip()

@@ -115,6 +115,10 @@ impl Algorithm for Grac {
         learner.extremes.count(step, rewards, first_env);
     }
 
+    fn weights_replaced(learner: &mut Learner) {
+        learner.extremes.fall_behind();
+    }
+
     fn unused(&self, _: &ActionLayout) -> Unused {
         self.idle_keys()
     }
