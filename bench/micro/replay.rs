@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use kestrel_rl::config::{Activation, Network, Replay, Run};
 use kestrel_rl::extend::{
-    Actions, Algorithm, Data, Layout, Model, NonFinite, QNetwork, State, Update, Visitor,
+    Actions, Algorithm, Data, Interface, Model, NonFinite, QNetwork, State, Update, Visitor,
 };
 use kestrel_rl::{Agent, Result, Rng};
 
@@ -32,8 +32,8 @@ impl Algorithm for Sampling {
         Data::Replay(&self.replay)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Stateless) {
-        (QNetwork::new(&Network::new(&[], Activation::Relu), layout, rng), Stateless)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Stateless) {
+        (QNetwork::new(&Network::new(&[], Activation::Relu), interface, rng), Stateless)
     }
 
     fn update(&self, _: &mut Stateless, update: Update) -> std::result::Result<(), NonFinite> {

@@ -266,4 +266,5 @@ class Agent(Actor):
         _, env, steps, _ = self._inner.about()
         where = f" on {env}" if env else ""
         preset = f", preset {self.preset}" if self.preset else ""
-        return f"<{type(self).__name__}{where}{preset}, after {steps:,} steps>"
+        images = self._inner.describe_images()
+        return f"<{type(self).__name__}{where}{preset}{images}, after {steps:,} steps>"

@@ -35,16 +35,17 @@ class Actor:
         """
         return self._inner.predict(obs, bool(deterministic), action_masks, (state, episode_start))
 
-    def inspect(self, obs: Any, action: Any = None, *, action_masks: Any = None) -> dict[str, Any]:
+    def inspect(self, obs: Any, action: Any = None, *, state: Any = None, action_masks: Any = None) -> dict[str, Any]:
         """What the networks make of one observation or a batch, in the environment's units.
 
         The keys are whichever apply of `q`, `value`, `cost`, `probs`, `mean`, `std`, `termination`,
         `atoms` with `atom_probs`, and `fractions` with `quantiles`.
 
         With a continuous `action`, they are what the critics make of that. Give one for each
-        observation, or a batch of them for a single observation.
+        observation, or a batch of them for a single observation. A policy with a memory takes
+        the `state` that `predict` would be given with `obs`.
         """
-        return self._inner.inspect(obs, action, action_masks)
+        return self._inner.inspect(obs, action, action_masks, (state, None))
 
     @property
     def algorithm(self) -> str:

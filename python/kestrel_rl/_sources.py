@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _native
+from . import _atari, _native
 from ._batches import Batch, Serial, Vector, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
@@ -36,14 +36,14 @@ class Source:
         """The number of environments in a batch, if that is not free to choose."""
         return None
 
-    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str) -> Batch:
+    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool) -> Batch:
         count = n_envs if is_training else max(workers, 1)
-        batch = self._batch(count, workers, json.loads(kwargs))
+        batch = self._batch(count, workers, json.loads(kwargs), preprocesses)
         if is_training:
             self.training = batch
         return batch
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
         raise NotImplementedError
 
 
@@ -53,8 +53,14 @@ class Named(Source):
     def __init__(self, name: str) -> None:
         self.name = self._id = name
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
-        make = functools.partial(_make_by_spec, _find_spec(self._id), kwargs)
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
+        is_atari = _native.is_atari(self._id)
+        if is_atari:
+            _atari.register()
+        make: Callable[..., Any] = functools.partial(_make_by_spec, _find_spec(self._id))
+        if is_atari and preprocesses:
+            make = functools.partial(_atari.preprocessed, make)
+        make = functools.partial(make, kwargs)
         return _in_workers(make, count, workers, self._id) if workers else serial(make, count)
 
 
@@ -86,7 +92,7 @@ class Function(Source):
         self._cores[id(core(env))] = core(env)
         return env
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any]) -> Batch:
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
         if workers and self._count is None:
             name = getattr(self._function, "__name__", "the environment")
             return _in_workers(self._function, count, workers, name)
@@ -104,7 +110,7 @@ class Existing(Source):
     def count(self, workers: int) -> int:
         return int(self._env.num_envs) if _is_vector(self._env) else 1
 
-    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str) -> Batch:
+    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool) -> Batch:
         batch = Vector(self._env) if _is_vector(self._env) else Serial([self._env])
         self.training = Borrowed(self._env, batch)
         return self.training

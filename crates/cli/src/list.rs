@@ -42,6 +42,8 @@ fn algorithms() -> Result<Vec<Value>> {
             "name": entry.name,
             "actions": entry.actions.to_string(),
             "needs_cost": entry.needs_cost,
+            "needs_images": entry.contrasts_images,
+            "combines_with": entry.combines_with().iter().filter(|(_, does)| *does).map(|(name, _)| name).collect::<Vec<_>>(),
             "presets": Settings::new(entry.name)?.preset_names()?,
             "about": entry.about,
         }))
@@ -53,7 +55,9 @@ fn environments() -> Result<Vec<Value>> {
     let entries = tasks::ALL.iter().map(|task| {
         let layout = Layout::new(task.make(1).spaces())?;
         let fitting = REGISTRY.iter().filter(|entry| {
-            entry.actions.fit(layout.action()) && (task.has_cost || !entry.needs_cost)
+            let lacks = (entry.needs_cost && !task.has_cost)
+                || (entry.contrasts_images && layout.images().is_empty());
+            entry.actions.fit(layout.action()) && !lacks
         });
         Ok(json!({
             "name": task.name,

@@ -101,9 +101,13 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
     let (run, first) = (settings.run()?, agent.steps());
     let (algo, env) =
         (settings.algorithm(), agent.policy().env_name().unwrap_or_default().to_owned());
+    let images = agent.policy().describe_images();
     let preset = settings.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
-    note(format_args!("{label}{algo} on {env}, seed {}{preset}{from}, in {shown}", run.seed));
+    note(format_args!(
+        "{label}{algo} on {env}, seed {}{preset}{from}{images}, in {shown}",
+        run.seed
+    ));
     let warn = |agent: &mut Agent| {
         agent.take_warnings().iter().for_each(|text| note(format_args!("{label}warning: {text}")));
     };

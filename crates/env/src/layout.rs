@@ -28,6 +28,8 @@ pub struct ObsShape {
 pub struct Image {
     /// Its bytes within a row's pixels.
     pub range: Range<usize>,
+    /// Its axes, of which there are at least two.
+    pub shape: Vec<usize>,
     /// The value that stands for full brightness: 255, or 1 in a grid of bools.
     pub max: f32,
 }
@@ -77,7 +79,11 @@ impl Layout {
                 let max = if leaf.dtype() == DType::Bool { 1.0 } else { 255.0 };
                 let range = next(&mut shape.pixels, leaf.size());
                 mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
-                images.push(Image { range, max });
+                images.extend((leaf.size() > 0).then(|| Image {
+                    range,
+                    shape: leaf.shape().to_vec(),
+                    max,
+                }));
                 continue;
             }
             let values = next(&mut values, leaf.size());

@@ -9,6 +9,8 @@
 
 mod block;
 mod buffer;
+mod cell;
+mod conv;
 mod init;
 mod kernel;
 mod noisy;
@@ -17,6 +19,8 @@ mod stack;
 mod tape;
 
 pub use block::{Block, Gradients};
+pub use cell::{Cell, CellKind};
+pub use conv::{Conv, Filter};
 pub use init::Init;
 pub use optimizer::{NonFinite, Optimizer, Rule, Stepped};
 pub use stack::{Activation, Stack};

@@ -51,16 +51,16 @@ pub(crate) struct Workspace {
     pub(crate) scratch: Buffer,
     /// The gradients of two neighbouring layers' outputs.
     pub(crate) deltas: [Buffer; 2],
-    /// The gradient of a noisy stack's perturbed parameters.
-    perturbed: Buffer,
+    /// A gradient that is not yet where it belongs, such as that of a noisy stack's perturbed parameters.
+    pub(crate) partial: Buffer,
     /// One for each of the threads that run a whole pass each.
     apart: Vec<Workspace>,
 }
 
 impl Workspace {
     pub(crate) fn new(threads: usize) -> Self {
-        let (scratch, deltas, perturbed, apart) = Default::default();
-        Self { team: Team::new(threads), scratch, deltas, perturbed, apart }
+        let (scratch, deltas, partial, apart) = Default::default();
+        Self { team: Team::new(threads), scratch, deltas, partial, apart }
     }
 
     pub(crate) fn apart(&mut self, threads: usize) -> (&mut Team, &mut [Self]) {
@@ -229,13 +229,13 @@ impl Stack {
         let Some(gradient) = pass.parameter_gradient.take() else {
             return self.propagate(perturbed, pass, workspace);
         };
-        let mut buffer = std::mem::take(&mut workspace.perturbed);
+        let mut buffer = std::mem::take(&mut workspace.partial);
         let of_perturbed = buffer.first(noise.len());
         of_perturbed.fill(0.0);
         let pass = Backward { parameter_gradient: Some(&mut *of_perturbed), ..pass };
         self.propagate(perturbed, pass, workspace);
         crate::noisy::add_gradient(gradient, of_perturbed, noise);
-        workspace.perturbed = buffer;
+        workspace.partial = buffer;
     }
 
     fn propagate(&self, values: &[f32], mut pass: Backward, workspace: &mut Workspace) {

@@ -159,6 +159,16 @@ fn operations_on_rows_and_columns() {
 }
 
 #[test]
+fn operations_across_rows() {
+    let rng = &mut Rng::seed_from_u64(7);
+    for (rows, cols) in [(1, 1), (3, 20), (18, 5)] {
+        let (a, b) = (random_block(rows, cols, rng), random_block(rows + 2, cols, rng));
+        check("dot_rows", &[&a, &b], rng, |tape| tape.parameter(&a).dot_rows(tape.parameter(&b)));
+        check("pick_rows", &[&b], rng, |tape| tape.parameter(&b).pick_rows([2, 0, 2].into_iter()));
+    }
+}
+
+#[test]
 fn values_of_operations_on_rows_and_columns() {
     let tape = Tape::default();
     let x = tape.constant(&[1.0, 3.0, 3.0, -1e30, 0.0, 0.0], 3);

@@ -94,6 +94,10 @@ impl Agent {
         Ok(policy::about(self.0.hold(py)?.policy()))
     }
 
+    fn describe_images(&self, py: Python) -> PyResult<String> {
+        Ok(self.0.hold(py)?.policy().describe_images())
+    }
+
     fn has_actors(&self, py: Python) -> PyResult<bool> {
         self.0.hold(py).map(|agent| agent.has_actors())
     }
@@ -142,8 +146,9 @@ impl Agent {
         obs: &Bound<'py, PyAny>,
         action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
+        carried: crate::state::Carried,
     ) -> PyResult<Bound<'py, PyDict>> {
-        policy::inspect(self.0.hold(obs.py())?.policy(), obs, action, masks)
+        policy::inspect(self.0.hold(obs.py())?.policy(), obs, action, masks, carried)
     }
 
     fn evaluate(

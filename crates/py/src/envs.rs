@@ -45,7 +45,13 @@ impl Factory for Source {
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
             let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
-            let arguments = (purpose == Purpose::Training, run.n_envs, run.workers, kwargs);
+            let arguments = (
+                purpose == Purpose::Training,
+                run.n_envs,
+                run.workers,
+                kwargs,
+                run.atari_preprocessing,
+            );
             let make = || {
                 let object = self.object.bind(py).call_method1("make", arguments)?;
                 let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;

@@ -27,7 +27,7 @@ mod _native {
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]
-    use crate::registry::{algorithm_name, parse_count, registry};
+    use crate::registry::{algorithm_name, is_atari, parse_count, registry};
     #[pymodule_export]
     use crate::trace::trace;
 

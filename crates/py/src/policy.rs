@@ -75,8 +75,12 @@ pub(crate) fn inspect<'py>(
     obs: &Bound<'py, PyAny>,
     action: &Bound<PyAny>,
     masks: &Bound<PyAny>,
+    carried: state::Carried,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, (obs, mut rows)) = (obs.py(), read(policy, obs, masks)?);
+    if policy.needs_state(true) {
+        state::take(policy.state(rows.count()), rows.count(), carried)?;
+    }
     let seen = if action.is_none() {
         policy.inspect(&obs)
     } else {
@@ -150,8 +154,9 @@ impl Policy {
         obs: &Bound<'py, PyAny>,
         action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
+        carried: state::Carried,
     ) -> PyResult<Bound<'py, PyDict>> {
-        inspect(&mut *self.0.hold(obs.py())?, obs, action, masks)
+        inspect(&mut *self.0.hold(obs.py())?, obs, action, masks, carried)
     }
 
     fn evaluate(&self, env: &Bound<PyAny>, episodes: usize, seed: Option<u64>) -> PyResult<Scores> {

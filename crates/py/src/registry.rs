@@ -17,6 +17,8 @@ pub(crate) fn registry() -> PyResult<String> {
             "class": entry.type_name(),
             "about": entry.about,
             "actions": entry.actions.to_string(),
+            "combines_with": entry.combines_with(),
+            "needs_images": entry.contrasts_images,
             "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),
         }))
     });
@@ -60,4 +62,9 @@ pub(crate) fn algorithm_name(name: &str) -> PyResult<&'static str> {
 #[pyfunction]
 pub(crate) fn parse_count(text: &str) -> Option<u64> {
     kestrel_rl::host::parse_count(text)
+}
+
+#[pyfunction]
+pub(crate) fn is_atari(name: &str) -> bool {
+    kestrel_rl::host::is_atari(name)
 }

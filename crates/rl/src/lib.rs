@@ -49,9 +49,9 @@ macro_rules! for_training {
 
 for_training! {
     pub use algo::{
-        A2c, AveragedDqn, BootstrappedDqn, C51, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac, Impala, Iqn,
-        MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow, Sac, SoftQ,
-        Td3, Vpg,
+        A2c, AveragedDqn, BootstrappedDqn, C51, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
+        Impala, Iqn, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow,
+        Sac, SoftQ, Td3, Vpg,
     };
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
@@ -61,23 +61,26 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            ActionNoise, Actors, Exploration, GracVariant, LrSchedule, NoiseKind, OffPolicy,
-            Optimization, OptimizerKind, PolicyGradient, QSettings, QuantileLoss, Replay,
-            RewardTransform, Run, TdLoss, Temperature, ValueTarget,
+            ActionNoise, Actors, Cnn, Curiosity, Encoding, Exploration, GracVariant, LrSchedule,
+            NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
+            QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };
-        pub use crate::model::{Activation, DiscreteForm, Network, SoftValue};
+        pub use crate::model::{
+            Activation, ChannelOrder, DiscreteForm, Network, Recurrent, SoftValue,
+        };
     }
 
     /// What an algorithm outside this crate is written with. Start at [`extend::Algorithm`].
     pub mod extend {
-        pub use kestrel_env::{ActionLayout, Layout};
+        pub use kestrel_env::ActionLayout;
         pub use kestrel_nn::{Block, NonFinite, Optimizer, Stack, Tape, Var};
         pub use {schemars, serde};
 
         pub use crate::algo::{Actions, Algorithm, Clock, Data, Log, Update};
         pub use crate::data::{Batch, Experience};
         pub use crate::model::{
-            ActorCritic, Critics, Distribution, Model, QNetwork, SoftActorCritic, Values, masked,
+            ActorCritic, Critics, Distribution, EncoderNetwork, Interface, Model, QNetwork,
+            SoftActorCritic, Values, masked,
         };
         pub use crate::state::{State, Visitor};
     }
@@ -90,6 +93,6 @@ for_training! {
             ACTOR_THREAD, Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
             holds_run, nearest_builtin,
         };
-        pub use crate::settings::{Setting, ValueKind, parse_count};
+        pub use crate::settings::{Setting, ValueKind, is_atari, parse_count};
     }
 }

@@ -48,6 +48,21 @@ fn steps_and_updates() {
         ("iqn", "MountainCar-v0", format!("{replay} batch_size=4")),
         ("bootstrapped-dqn", "MountainCar-v0", format!("{replay} batch_size=16 prior_scale=1")),
         ("maxsqn", "MountainCar-v0", format!("{replay} batch_size=16")),
+        (
+            "a2c",
+            "CatchPixels-v0",
+            "n_envs=2 recurrent=lstm memory_size=8 curiosity=true features_dim=8".to_owned(),
+        ),
+        (
+            "dqn",
+            "MountainCar-v0",
+            format!("{replay} batch_size=16 recurrent=gru memory_size=8 prioritized=true"),
+        ),
+        (
+            "curl",
+            "PendulumPixels-v0",
+            format!("{replay} batch_size=4 net_arch=8 features_dim=8 train_freq=16"),
+        ),
         ("a2c", "Pendulum-v1", "n_envs=2".to_owned()),
         ("option-critic", "MountainCar-v0", "n_envs=2".to_owned()),
         ("n-step-dqn", "MountainCar-v0", String::new()),

@@ -4,8 +4,8 @@
 
 use kestrel_rl::config::{Activation, Network, Optimization, Replay, Run};
 use kestrel_rl::extend::{
-    Actions, Algorithm, Clock, Data, Layout, Model, NonFinite, Optimizer, QNetwork, State, Update,
-    Visitor, schemars, serde,
+    Actions, Algorithm, Clock, Data, Interface, Model, NonFinite, Optimizer, QNetwork, State,
+    Update, Visitor, schemars, serde,
 };
 use kestrel_rl::{Agent, Checkpoint, Observation, Outcome, Policy, Rng, Space, Spaces, Transition};
 
@@ -45,8 +45,8 @@ impl Algorithm for ExpectedSarsa {
         Data::Replay(&self.replay)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        let network = QNetwork::new(&Network::new(&[32], Activation::Relu), layout, rng);
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        let network = QNetwork::new(&Network::new(&[32], Activation::Relu), interface, rng);
         let optimizer = self.optimization.optimizer(network.blocks());
         (network.clone(), Learner { network, optimizer })
     }

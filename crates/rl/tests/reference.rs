@@ -19,7 +19,9 @@ fn agrees(case: &str, action_space: Space) {
     for (key, value) in fixture["settings"].as_object().unwrap() {
         settings.set(key, value.clone()).unwrap();
     }
-    let mut agent = Agent::new(settings, Spaces::new(Space::unbounded(3), action_space)).unwrap();
+    let image = fixture["data"].get("pixels").map(|_| Space::image(&[5, 6, 2]));
+    let observed = Space::Tuple([Space::unbounded(3)].into_iter().chain(image).collect());
+    let mut agent = Agent::new(settings, Spaces::new(observed, action_space)).unwrap();
     let mut before = agent.parameters();
     before.retain(|parameter| !parameter.is_statistic());
     before.iter_mut().for_each(|p| p.values = numbers(&fixture["before"][&p.name]));
@@ -28,14 +30,16 @@ fn agrees(case: &str, action_space: Space) {
     let data = &fixture["data"];
     let rows: Vec<_> = (0..12)
         .map(|t| {
-            let [obs, next_obs] =
-                [("obs", "mask"), ("next_obs", "next_mask")].map(|(key, mask)| {
-                    let mut obs = Observation::from(&numbers(&data[key][t])[..]);
-                    obs.set_action_mask(
-                        data[mask][t].as_array().into_iter().flatten().map(|on| on == true),
-                    );
-                    obs
-                });
+            let [obs, next_obs] = ["", "next_"].map(|prefix| {
+                let [values, pixels, mask] =
+                    ["obs", "pixels", "mask"].map(|key| &data[format!("{prefix}{key}")][t]);
+                let mut obs = Observation::from(&numbers(values)[..]);
+                obs.extend_pixels(
+                    pixels.as_array().into_iter().flatten().map(|x| x.as_u64().unwrap() as u8),
+                );
+                obs.set_action_mask(mask.as_array().into_iter().flatten().map(|on| on == true));
+                obs
+            });
             let mut outcome =
                 Outcome::new(data["reward"][t].as_f64().unwrap(), data["terminated"][t] == true);
             outcome.cost = data["cost"][t].as_f64();
@@ -122,4 +126,10 @@ fn the_rollout_family_with_rlax() {
     for name in ["vpg", "a2c", "impala", "option-critic"] {
         agrees(name, Space::discrete(3));
     }
+}
+
+#[test]
+fn through_a_memory_and_through_crops_of_an_image() {
+    agrees("dqn.recurrent", Space::discrete(3));
+    agrees("curl", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }

@@ -1,7 +1,7 @@
 //! The cart and pole of Barto, Sutton and Anderson (1983), without friction.
 
 use super::{Dynamics, symmetric};
-use crate::{Outcome, Rng, Space, Spaces};
+use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -39,5 +39,29 @@ impl Dynamics for CartPole {
         *state =
             [x + DT * speed, speed + DT * speed_rate, angle + DT * spin, spin + DT * spin_rate];
         Outcome::new(1.0, state[0].abs() > MAX_X || state[2].abs() > MAX_ANGLE)
+    }
+}
+
+/// The same, where only the position and the angle are seen.
+pub(super) struct WithoutVelocities;
+
+impl Dynamics for WithoutVelocities {
+    type State = [f64; 4];
+    const IS_IN_GYMNASIUM: bool = false;
+
+    fn spaces() -> Spaces {
+        Spaces::new(symmetric([2.0 * MAX_X, 2.0 * MAX_ANGLE]), Space::discrete(2))
+    }
+
+    fn start(rng: &mut Rng) -> [f64; 4] {
+        CartPole::start(rng)
+    }
+
+    fn advance(state: &mut [f64; 4], action: &[f64]) -> Outcome {
+        CartPole::advance(state, action)
+    }
+
+    fn observe(&[x, _, angle, _]: &[f64; 4], obs: &mut Observation) {
+        obs.set([x, angle]);
     }
 }

@@ -3,7 +3,7 @@
 //! The walker starts anywhere, and earns 1 on reaching the goal. It moves up, down, left or right
 //! as told two times in three, and otherwise in one of the other directions.
 
-use super::{Parameter, Task, restore_numbers, snapshot_numbers};
+use super::{Parameter, Task, grid, restore_numbers, snapshot_numbers};
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 
 const PLAN: [&[u8; 13]; 13] = [
@@ -22,7 +22,6 @@ const PLAN: [&[u8; 13]; 13] = [
     b"#############",
 ];
 const CELLS: usize = 104;
-const MOVES: [[isize; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
 
 pub(super) const TASK: Task = Task {
     name: "FourRooms-v0",
@@ -35,7 +34,7 @@ pub(super) const TASK: Task = Task {
 };
 
 struct FourRooms {
-    /// Where each move leads from each cell. Cells are counted along the rows, without the walls.
+    /// Where each move leads from each cell.
     leads_to: Vec<[usize; 4]>,
     goal: usize,
     cell: [f64; 1],
@@ -43,20 +42,13 @@ struct FourRooms {
 
 impl FourRooms {
     fn new(goal: usize) -> Self {
-        let all = (0..13).flat_map(|row| (0..13).map(move |col| [row, col]));
-        let open: Vec<_> =
-            all.filter(|&[row, col]| PLAN[row as usize][col as usize] == b' ').collect();
-        let from = |(cell, &[row, col]): (usize, &[isize; 2])| {
-            MOVES
-                .map(|[down, right]| open.binary_search(&[row + down, col + right]).unwrap_or(cell))
-        };
-        Self { leads_to: open.iter().enumerate().map(from).collect(), goal, cell: [0.0] }
+        Self { leads_to: grid::links(&PLAN), goal, cell: [0.0] }
     }
 }
 
 impl Env for FourRooms {
     fn spaces(&self) -> Spaces {
-        Spaces::new(Space::discrete(CELLS), Space::discrete(MOVES.len()))
+        Spaces::new(Space::discrete(CELLS), Space::discrete(4))
     }
 
     fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()> {

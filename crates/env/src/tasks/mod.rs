@@ -3,11 +3,15 @@
 
 mod acrobot;
 mod cart_pole;
+mod catch;
+mod cue_corridor;
 mod deep_sea;
 mod four_rooms;
+mod grid;
 mod mountain_car;
 mod pendulum;
 mod point_hazard;
+mod sparse_maze;
 
 use std::ops::RangeInclusive;
 
@@ -83,6 +87,23 @@ pub static ALL: &[Task] = &[
         "PointHazard-v0",
         100,
         "Reach a goal whose short way crosses a hazard, which has a cost",
+    ),
+    Task::of::<cart_pole::WithoutVelocities>(
+        "CartPoleNoVel-v1",
+        500,
+        "Balance a pole without seeing how fast anything moves",
+    ),
+    cue_corridor::TASK,
+    Task::of::<catch::Catch>("CatchPixels-v0", 9, "Catch a falling ball, from an image"),
+    Task::of::<pendulum::FromPixels>(
+        "PendulumPixels-v0",
+        200,
+        "Swing a pendulum up, from its last three frames",
+    ),
+    Task::of::<sparse_maze::SparseMaze>(
+        "SparseMaze-v0",
+        100,
+        "Find a maze's far end, with no reward on the way",
     ),
 ];
 

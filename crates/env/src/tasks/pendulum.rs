@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::{Dynamics, symmetric, wrap_angle};
-use crate::{Observation, Outcome, Rng, Spaces};
+use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 10.0;
 const DT: f64 = 0.05;
@@ -37,5 +37,46 @@ impl Dynamics for Pendulum {
     fn observe(&[angle, spin]: &[f64; 2], obs: &mut Observation) {
         let (sin, cos) = angle.sin_cos();
         obs.set([cos, sin, spin]);
+    }
+}
+
+/// The same, seen as its last three frames: a light rod with smooth edges, about the image's centre.
+pub(super) struct FromPixels;
+
+const SIDE: usize = 28;
+const ROD_PIXELS: f64 = 9.0;
+const HALF_WIDTH: f64 = 1.5;
+
+impl Dynamics for FromPixels {
+    /// The angles of the frames, from the oldest on, and the spin.
+    type State = [f64; 4];
+    const IS_IN_GYMNASIUM: bool = false;
+
+    fn spaces() -> Spaces {
+        Spaces::new(Space::image(&[3, SIDE, SIDE]), Pendulum::spaces().action)
+    }
+
+    fn start(rng: &mut Rng) -> [f64; 4] {
+        let [angle, spin] = Pendulum::start(rng);
+        [angle, angle, angle, spin]
+    }
+
+    fn advance(state: &mut [f64; 4], action: &[f64]) -> Outcome {
+        let mut now = [state[2], state[3]];
+        let outcome = Pendulum::advance(&mut now, action);
+        *state = [state[1], state[2], now[0], now[1]];
+        outcome
+    }
+
+    fn observe(state: &[f64; 4], obs: &mut Observation) {
+        obs.clear();
+        for (sin, cos) in state[..3].iter().map(|angle| angle.sin_cos()) {
+            obs.extend_pixels((0..SIDE * SIDE).map(|i| {
+                let [up, left] = [i / SIDE, i % SIDE].map(|x| (SIDE - 1) as f64 / 2.0 - x as f64);
+                let along = (up * cos + left * sin).clamp(0.0, ROD_PIXELS);
+                let distance = ((up - along * cos).powi(2) + (left - along * sin).powi(2)).sqrt();
+                (255.0 * (HALF_WIDTH + 0.5 - distance).clamp(0.0, 1.0)) as u8
+            }));
+        }
     }
 }

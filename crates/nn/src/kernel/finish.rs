@@ -33,6 +33,11 @@ pub(super) fn tanh_slope<S: Simd>(simd: S, gradient: S::f32s, y: S::f32s) -> S::
     simd.mul_f32s(gradient, simd.mul_add_e_f32s(simd.neg_f32s(y), y, simd.splat_f32s(1.0)))
 }
 
+/// Applies `then` to values that are stored already.
+pub(crate) fn finish(out: &mut [f32], then: Then) {
+    super::arch().dispatch(Finish(out, then));
+}
+
 /// A pass of its own, for the kernels that cannot do it in their registers.
 pub(super) struct Finish<'a>(pub(super) &'a mut [f32], pub(super) Then<'a>);
 

@@ -6,7 +6,7 @@ pub(crate) mod product;
 mod sparse;
 pub(crate) mod team;
 mod tile;
-mod transpose;
+pub(crate) mod transpose;
 
 use std::sync::LazyLock;
 

@@ -39,6 +39,13 @@ impl<'a> Matrix<'a> {
         Self { data, rows, cols, row_stride: cols, col_stride: 1, density: None }
     }
 
+    /// Row-major, with rows that start `stride` apart.
+    #[inline]
+    pub(crate) fn strided(data: &'a [f32], rows: usize, cols: usize, stride: usize) -> Self {
+        assert!(rows > 0 && cols > 0 && cols <= stride && data.len() >= (rows - 1) * stride + cols);
+        Self { data, rows, cols, row_stride: stride, col_stride: 1, density: None }
+    }
+
     /// One row of ones: its product with a matrix sums that matrix's rows.
     pub(crate) fn ones(cols: usize) -> Self {
         Self { data: &[1.0], rows: 1, cols, row_stride: 1, col_stride: 0, density: Some(1.0) }

@@ -1,7 +1,7 @@
 //! Matrix transposition, eight rows and columns at a time where AVX is there to shuffle them.
 
 /// Writes the transpose of the row-major `rows` x `cols` matrix `from` to `to`.
-pub(super) fn transpose(to: &mut [f32], from: &[f32], rows: usize, cols: usize) {
+pub(crate) fn transpose(to: &mut [f32], from: &[f32], rows: usize, cols: usize) {
     assert!(from.len() == rows * cols && to.len() == from.len());
     let (done_rows, done_cols) = whole_squares(to, from, rows, cols);
     for (col, to) in to.chunks_exact_mut(rows).enumerate() {

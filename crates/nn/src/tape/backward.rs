@@ -2,9 +2,13 @@
 
 use super::elementwise::Unary;
 use super::groups::{add_folded, add_tiled};
+use super::rows::{add_picked, add_product};
 use super::{Earlier, Node, Op, Var};
 use crate::block::Gradients;
 use crate::buffer::{Buffer, LINE};
+use crate::cell::Unrolled;
+use crate::conv::Passed;
+use crate::kernel::product::Matrix;
 use crate::kernel::{sum_of, vectorized_rows};
 use crate::stack::{Backward, Stack, Workspace};
 
@@ -93,12 +97,17 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         Op::Constant => false,
         Op::Parameter(ref block) => wanted.of(block).is_some(),
         Op::Stack { input, ref stack, .. } => marked(input) || wanted.of(stack.block()).is_some(),
-        Op::Binary(a, b, _) | Op::Concat(a, b) => marked(a) || marked(b),
+        Op::Conv { ref conv, .. } => wanted.of(conv.block()).is_some(),
+        Op::Cell { input, ref cell, .. } => {
+            marked(input) || wanted.of(cell.hidden.block()).is_some()
+        }
+        Op::Binary(a, b, _) | Op::Concat(a, b) | Op::DotRows(a, b) => marked(a) || marked(b),
         Op::Unary(input, _)
         | Op::Sum(input)
         | Op::SumCols(input)
         | Op::LogSoftmax(input)
         | Op::Pick { input, .. }
+        | Op::PickRows { input, .. }
         | Op::Cols { input, .. }
         | Op::Tile(input)
         | Op::SumGroups(input)
@@ -187,6 +196,39 @@ fn propagate(
             let noise = noise.map(|len| before[before.len() - 2 * len..].split_at(len));
             stack.run_backward(version, noise, pass, workspace);
         }
+        Op::Conv { ref conv, version } => {
+            let (before, rows) = (&values.values[..node.range.start], y.len() / cols);
+            let (before, hidden) = before.split_at(before.len() - rows * conv.hidden());
+            let images = bytemuck::cast_slice(&before[before.len() - conv.words(rows)..]);
+            if let Some(gradient) = wanted.of(conv.block()) {
+                conv.run_backward(
+                    version,
+                    Passed { images, hidden, outputs: y },
+                    dy,
+                    gradient,
+                    workspace,
+                );
+            }
+        }
+        Op::Cell { input, counts, ref cell, version } => {
+            let kept = &values.values
+                [node.range.start - cell.kept(y.len() / cols).next_multiple_of(LINE)..];
+            let unrolled = Unrolled { counts: values.get(counts), kept, states: y };
+            cell.run_backward(
+                version,
+                unrolled,
+                dy,
+                inputs.get(input),
+                wanted.of(cell.hidden.block()),
+                workspace,
+            );
+        }
+        Op::PickRows { input, index } => to(input, &mut |dx| add_picked(dx, dy, values.get(index))),
+        Op::DotRows(a, b) => {
+            let dy = Matrix::new(dy, y.len() / cols, cols);
+            to(a, &mut |da| add_product(da, dy, values.get(b)));
+            to(b, &mut |db| add_product(db, dy.transposed(), values.get(a)));
+        }
         Op::Unary(x, f) => to(x, &mut |dx| f.backward(dx, dy, values.get(x), y)),
         Op::Binary(a, b, f) => {
             to(a, &mut |da| f.backward(true, da, dy, values.get(a), values.get(b)));
@@ -242,9 +284,7 @@ fn propagate(
             to(input, &mut |dx| add_cols(&mut dx[start..], cols_of(input), dy, cols, cols));
         }
         Op::RepeatRows(x) => to(x, &mut |dx| {
-            for (col, dx) in dx.iter_mut().enumerate() {
-                *dx += dy.chunks_exact(cols).map(|row| row[col]).sum::<f32>();
-            }
+            add_folded(dx, dy, cols);
         }),
     }
 }

@@ -3,9 +3,11 @@
 mod backward;
 mod elementwise;
 mod groups;
+mod layers;
 mod ops;
 mod partial;
 mod quantile;
+mod rows;
 mod twins;
 
 use std::cell::{Ref, RefCell, RefMut};
@@ -13,6 +15,8 @@ use std::ops::Range;
 
 use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
+use crate::cell::Cell;
+use crate::conv::Conv;
 use crate::stack::{Stack, Workspace};
 use elementwise::{Binary, Unary};
 
@@ -28,6 +32,24 @@ enum Op {
         version: u64,
         is_perturbed: bool,
     },
+    /// The images' bytes lie before the hidden activations, and those before the node's own values.
+    Conv {
+        conv: Conv,
+        version: u64,
+    },
+    /// `input` is what the input adds to each gate. What the cell kept lies before the node's values.
+    Cell {
+        input: usize,
+        counts: usize,
+        cell: Cell,
+        version: u64,
+    },
+    /// `index` holds the bits of whole numbers.
+    PickRows {
+        input: usize,
+        index: usize,
+    },
+    DotRows(usize, usize),
     Unary(usize, Unary),
     Binary(usize, usize, Binary),
     Sum(usize),

@@ -4,6 +4,8 @@
 //! environment, writes a file or reads a clock.
 
 mod actor_critic;
+mod curiosity;
+mod encoding;
 mod log;
 mod optimization;
 mod q_learning;
@@ -15,9 +17,12 @@ mod temperature;
 mod variant;
 
 pub use actor_critic::{
-    ActionNoise, Ddpg, Grac, GracVariant, NoiseKind, OffPolicy, PdDdpg, Sac, Td3,
+    ActionNoise, Curl, Ddpg, Grac, GracVariant, NoiseKind, OffPolicy, PdDdpg, Sac, Td3,
 };
-use kestrel_env::{ActionLayout, Layout, Rng, Step};
+pub use curiosity::Curiosity;
+pub(crate) use curiosity::Icm;
+pub use encoding::{Cnn, Encoding};
+use kestrel_env::{ActionLayout, Rng, Step};
 use kestrel_nn::{NonFinite, Tape};
 pub use log::Log;
 pub use optimization::{LrSchedule, Optimization, OptimizerKind};
@@ -36,7 +41,7 @@ use serde::{Deserialize, Serialize};
 pub use temperature::Temperature;
 
 use crate::data::Experience;
-use crate::model::{Critics, Manner, Model, QNetwork};
+use crate::model::{Critics, Interface, Manner, Model, QNetwork};
 use crate::state::State;
 
 /// An algorithm, implemented by its config.
@@ -55,6 +60,9 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     const PRESETS: &'static [&'static str] = &[];
     /// Whether every step must have a cost, which [`crate::extend::Batch::cost`] then gives.
     const NEEDS_COST: bool = false;
+    /// Whether it compares crops of images, and so needs some and has no form with memory.
+    #[doc(hidden)]
+    const CONTRASTS_IMAGES: bool = false;
 
     /// What learning needs beside the model: optimisers, target copies and the like.
     type Learner: State + Send;
@@ -68,8 +76,14 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
         None
     }
 
+    /// How much of an image's side its encoder looks at.
+    #[doc(hidden)]
+    fn crop(&self, side: usize) -> usize {
+        side
+    }
+
     /// A new model, and a learner that holds a clone of it.
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner);
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Self::Learner);
 
     /// Takes one gradient step.
     fn update(&self, learner: &mut Self::Learner, update: Update) -> Result<(), NonFinite>;
@@ -105,9 +119,9 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
 }
 
 /// Keys that would have no effect, each with the reason.
-type Unused = Vec<(&'static str, &'static str)>;
+pub(crate) type Unused = Vec<(&'static str, &'static str)>;
 
-fn unused_if(condition: bool, keys: &[&'static str], reason: &'static str) -> Unused {
+pub(crate) fn unused_if(condition: bool, keys: &[&'static str], reason: &'static str) -> Unused {
     keys.iter().filter(|_| condition).map(|&key| (key, reason)).collect()
 }
 

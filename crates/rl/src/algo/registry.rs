@@ -1,13 +1,13 @@
 //! The list of algorithms, and the one type behind which a run holds any of them.
 
-use kestrel_env::{ActionLayout, Layout, Rng, Step};
+use kestrel_env::{ActionLayout, Rng, Step};
 use kestrel_nn::NonFinite;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Actions, Actors, Algorithm, Clock, Data, Unused, Update};
-use crate::model::{Manner, Model};
+use crate::model::{Interface, Manner, Model};
 use crate::state::{State, Visitor};
 
 /// Every built-in algorithm.
@@ -35,6 +35,7 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Sac>(),
     Entry::of::<super::Grac>(),
     Entry::of::<super::PdDdpg>(),
+    Entry::of::<super::Curl>(),
 ];
 
 /// An algorithm, apart from its types.
@@ -48,6 +49,8 @@ pub struct Entry {
     pub actions: Actions,
     /// [`Algorithm::NEEDS_COST`]
     pub needs_cost: bool,
+    /// [`Algorithm::CONTRASTS_IMAGES`]
+    pub contrasts_images: bool,
     pub(crate) presets: &'static [&'static str],
     pub(crate) schema: fn() -> Value,
     /// The default config, with no learner yet.
@@ -61,6 +64,7 @@ impl Entry {
             about: A::ABOUT,
             actions: A::ACTIONS,
             needs_cost: A::NEEDS_COST,
+            contrasts_images: A::CONTRASTS_IMAGES,
             presets: A::PRESETS,
             schema: || {
                 let settings = SchemaSettings::default().with(|s| s.inline_subschemas = true);
@@ -68,6 +72,17 @@ impl Entry {
             },
             trainer: || Box::new(Bound { config: A::default(), learner: None }),
         }
+    }
+
+    /// Which of the features that algorithms share it can be combined with.
+    pub fn combines_with(&self) -> [(&'static str, bool); 5] {
+        [
+            ("pixels", true),
+            ("memory", !self.contrasts_images),
+            ("curiosity", true),
+            ("priorities", matches!((self.trainer)().data(), Data::Replay(_))),
+            ("masks", self.actions != Actions::Continuous),
+        ]
     }
 
     /// The name of its config type, which its Python class has too.
@@ -85,9 +100,10 @@ pub(crate) trait Trainer: State + Send {
     fn data(&self) -> Data<'_>;
     fn actors(&self) -> Option<&Actors>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
+    fn crop(&self, side: usize) -> usize;
     fn manner(&self, clock: &Clock) -> Manner;
     fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize);
-    fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model>;
+    fn build(&mut self, interface: &Interface, rng: &mut Rng) -> Box<dyn Model>;
     fn update(&mut self, update: Update) -> Result<(), NonFinite>;
     fn weights_replaced(&mut self);
 }
@@ -128,6 +144,10 @@ impl<A: Algorithm> Trainer for Bound<A> {
         self.config.epsilon(clock)
     }
 
+    fn crop(&self, side: usize) -> usize {
+        self.config.crop(side)
+    }
+
     fn manner(&self, clock: &Clock) -> Manner {
         self.config.manner(clock)
     }
@@ -136,8 +156,8 @@ impl<A: Algorithm> Trainer for Bound<A> {
         self.learner.iter_mut().for_each(|learner| A::observe(learner, step, rewards, first_env));
     }
 
-    fn build(&mut self, layout: &Layout, rng: &mut Rng) -> Box<dyn Model> {
-        let (model, learner) = self.config.build(layout, rng);
+    fn build(&mut self, interface: &Interface, rng: &mut Rng) -> Box<dyn Model> {
+        let (model, learner) = self.config.build(interface, rng);
         self.learner = Some(learner);
         Box::new(model)
     }
@@ -164,8 +184,9 @@ mod tests {
         for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/presets")).unwrap() {
             let path = file.unwrap().path();
             let text = std::fs::read_to_string(&path).unwrap();
+            let is_shared = path.ends_with("shared.toml");
             assert!(
-                super::REGISTRY.iter().any(|entry| entry.presets.contains(&&*text)),
+                is_shared || super::REGISTRY.iter().any(|entry| entry.presets.contains(&&*text)),
                 "{path:?}"
             );
         }

@@ -40,6 +40,13 @@ pub struct Replay {
     /// What is added to each error, so that every transition can be drawn again.
     #[schemars(range(min = 1e-12))]
     pub priority_eps: f64,
+    /// With a memory, the steps of an episode that are learned from together.
+    #[schemars(range(min = 1))]
+    pub sequence_length: usize,
+    /// The steps before them that only bring the memory up to date.
+    pub burn_in: usize,
+    /// Start those from the memory that the policy had when it acted, and not from zeros.
+    pub stored_memory: bool,
 }
 
 impl Default for Replay {
@@ -55,6 +62,9 @@ impl Default for Replay {
             priority_alpha: 0.6,
             priority_beta: 0.4,
             priority_eps: 0.01,
+            sequence_length: 8,
+            burn_in: 4,
+            stored_memory: true,
         }
     }
 }
@@ -64,7 +74,8 @@ impl Replay {
         let beta =
             linear(self.priority_beta, 1.0, clock.time() as f64, clock.schedule_steps as f64);
         let (floor, alpha) = (self.priority_eps, self.priority_alpha);
-        Drawing { horizon: self.n_steps, floor, alpha, beta, ..plain }
+        let Self { n_steps: horizon, sequence_length, burn_in, stored_memory, .. } = *self;
+        Drawing { horizon, floor, alpha, beta, sequence_length, burn_in, stored_memory, ..plain }
     }
 
     pub(super) fn unused(&self) -> Unused {

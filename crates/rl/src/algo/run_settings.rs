@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Curiosity, Encoding};
+
 /// The run around an algorithm: its length, environments, normalisers, evaluation and logs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -24,6 +26,12 @@ pub struct Run {
     /// What is then made of each. Logs and evaluations keep to the environment's own rewards.
     #[schemars(extend("fixed" = "by the weights"))]
     pub reward_transform: RewardTransform,
+    /// How images are read, and whether there is a memory.
+    #[serde(flatten)]
+    pub encoding: Encoding,
+    /// A bonus for what is new.
+    #[serde(flatten)]
+    pub curiosity: Curiosity,
     /// The seed of every random stream in training.
     #[schemars(extend("fixed" = true))]
     pub seed: u64,
@@ -39,6 +47,10 @@ pub struct Run {
     /// Keyword arguments for an environment that is given by name.
     #[schemars(extend("fixed" = "while running"))]
     pub env_kwargs: Map<String, Value>,
+    /// Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the start,
+    /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub atari_preprocessing: bool,
     /// The processes that share out Python environments. With 0 they run in this one.
     #[schemars(range(max = 1024), extend("fixed" = "while running"))]
     pub workers: usize,
@@ -83,6 +95,9 @@ impl Default for Run {
             normalize_reward: true,
             reward_scale: 1.0,
             reward_transform: RewardTransform::None,
+            encoding: Encoding::default(),
+            curiosity: Curiosity::default(),
+            atari_preprocessing: false,
             seed: 0,
             steps: 100_000,
             schedule_steps: None,

@@ -26,9 +26,9 @@ macro_rules! variant {
         $crate::algo::variant::extends!($name, $base);
 
         const _: () = {
-            use kestrel_env::{ActionLayout, Layout, Rng};
+            use kestrel_env::{ActionLayout, Rng};
             use $crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update};
-            use $crate::model::Model;
+            use $crate::model::{Interface, Model};
 
             impl Algorithm for $name {
                 const NAME: &str = $id;
@@ -41,8 +41,12 @@ macro_rules! variant {
                     Algorithm::data(&self.base)
                 }
 
-                fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner) {
-                    Algorithm::build(&self.base, layout, rng)
+                fn build(
+                    &self,
+                    interface: &Interface,
+                    rng: &mut Rng,
+                ) -> (impl Model, Self::Learner) {
+                    Algorithm::build(&self.base, interface, rng)
                 }
 
                 fn update(

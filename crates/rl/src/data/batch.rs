@@ -1,9 +1,18 @@
 //! Batches: rows of the store, gathered straight onto a tape when a loss asks for them.
 
+use kestrel_env::Rng;
 use kestrel_nn::{Tape, Var};
 
 use super::{Experience, Store};
-use crate::model::{gather, one_hot};
+use crate::model::{EncoderNetwork, View, gather, one_hot};
+
+/// Which observation of a transition is looked at. Each has crops of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Now,
+    Again,
+    Next,
+}
 
 /// Some transitions. Each method puts one column on a tape, with a row for each.
 ///
@@ -21,12 +30,35 @@ impl<'a> Batch<'a> {
 
     /// s, encoded.
     pub fn features(self, tape: &Tape) -> Var<'_> {
-        self.encoded(tape, &self.0.store.obs, &self.0.scratch.rows)
+        self.encoded(self.0.network, Side::Now, tape)
     }
 
     /// s', encoded. At an episode's end it is the true final observation.
     pub fn next_features(self, tape: &Tape) -> Var<'_> {
-        self.encoded(tape, &self.0.store.next_obs, self.0.scratch.lasts())
+        self.encoded(self.0.network, Side::Next, tape)
+    }
+
+    /// s', as a copy of the encoder sees it, for target networks.
+    pub fn target_features<'t>(self, target: &EncoderNetwork, tape: &'t Tape) -> Var<'t> {
+        self.encoded(target, Side::Next, tape)
+    }
+
+    /// Both of those, which are the same where the encoder has nothing to learn.
+    pub(crate) fn both_next_features<'t>(
+        self,
+        target: &EncoderNetwork,
+        tape: &'t Tape,
+    ) -> [Var<'t>; 2] {
+        let online = self.next_features(tape);
+        [online, if target.is_empty() { online } else { self.target_features(target, tape) }]
+    }
+
+    /// The features of the images of s: of the crop that [`Batch::features`] has, and of another as
+    /// `target` sees it.
+    pub(crate) fn two_crops<'t>(self, target: &EncoderNetwork, tape: &'t Tape) -> [Var<'t>; 2] {
+        let images = self.0.store.pool.plain.shape().vector..target.width();
+        [(self.0.network, Side::Now), (target, Side::Again)]
+            .map(|(network, side)| self.encoded(network, side, tape).cols(images.clone()))
     }
 
     /// a: the index of each choice, then each switch, then each quantity scaled to +-1.
@@ -39,7 +71,7 @@ impl<'a> Batch<'a> {
 
     /// a, as a critic takes it: one-hot if it is a choice.
     pub fn critic_action(self, tape: &Tape) -> Var<'_> {
-        match self.0.store.pool.shape().mask {
+        match self.0.store.pool.plain.shape().mask {
             0 => self.action(tape),
             options => one_hot(self.action(tape), options),
         }
@@ -119,6 +151,14 @@ impl<'a> Batch<'a> {
         self.column(tape, |t| self.0.store.notes[t * self.0.store.note_size + index])
     }
 
+    /// Whether s has the same images in two of its rows.
+    pub(crate) fn have_same_images(self, a: usize, b: usize) -> bool {
+        self.0
+            .store
+            .pool
+            .have_same_images([a, b].map(|row| self.0.store.obs[self.0.scratch.rows[row] as usize]))
+    }
+
     /// Where it was drawn from.
     pub(crate) fn experience(self) -> &'a Experience<'a> {
         self.0
@@ -129,9 +169,35 @@ impl<'a> Batch<'a> {
         self.0.store.serial(transition)
     }
 
-    fn encoded<'t>(self, tape: &'t Tape, column: &[u32], transitions: &[u32]) -> Var<'t> {
-        let (store, rows) =
-            (&*self.0.store, transitions.iter().map(|&t| column[t as usize] as usize));
-        self.0.encoder.encode(tape, &store.pool, rows, store.is_replay)
+    #[inline]
+    fn encoded<'t>(self, network: &EncoderNetwork, side: Side, tape: &'t Tape) -> Var<'t> {
+        let Experience { store, encoder, scratch, drawing, .. } = self.0;
+        let view = || {
+            let crops = scratch.crop_seed.map(|seed| Rng::new(seed.wrapping_add(side as u64)));
+            View { network, is_raw: store.is_replay, crops }
+        };
+        if network.state_size() > 0 {
+            let ahead =
+                |row| if side == Side::Next { *scratch.horizons.get(row).unwrap_or(&1) } else { 0 };
+            let see = |rows: &[u32]| {
+                encoder.see(tape, &store.pool, rows.iter().map(|&row| row as usize), view())
+            };
+            return scratch.sequences.features(
+                (store, network, tape),
+                drawing.stored_memory,
+                ahead,
+                see,
+            );
+        }
+        let (column, transitions) = match side {
+            Side::Next => (&store.next_obs, scratch.lasts()),
+            _ => (&store.obs, &scratch.rows[..]),
+        };
+        encoder.see(
+            tape,
+            &store.pool,
+            transitions.iter().map(|&t| column[t as usize] as usize),
+            view(),
+        )
     }
 }

@@ -2,10 +2,16 @@
 
 mod batch;
 mod experience;
+mod frames;
+mod pool;
 mod priorities;
+mod sequences;
 mod store;
 
 pub use batch::Batch;
 pub use experience::Experience;
-pub(crate) use experience::{Drawing, Scratch};
-pub(crate) use store::Store;
+pub(crate) use experience::{Bonus, Drawing, Scratch};
+pub(crate) use store::{Extras, Store};
+
+#[cfg(test)]
+mod tests;

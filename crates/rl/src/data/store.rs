@@ -2,7 +2,9 @@
 
 use kestrel_env::{Layout, Observations, Step};
 
+use super::pool::Pool;
 use super::priorities::Priorities;
+use crate::model::EncoderShape;
 use crate::state::{State, Visitor};
 
 const NONE: u32 = u32::MAX;
@@ -15,14 +17,14 @@ pub(crate) struct Store {
     pub(super) is_replay: bool,
     pub(super) action_size: usize,
     pub(crate) note_size: usize,
+    memory_size: usize,
     oldest: usize,
     /// How many transitions it has ever been given.
     pushed: u64,
     pub(super) priorities: Option<Priorities>,
     /// Whether any stored mask forbids an action.
     pub(super) masked: bool,
-    pub(super) pool: Observations,
-    free: Vec<u32>,
+    pub(super) pool: Pool,
     /// The latest transition of each environment, while its episode goes on.
     newest: Vec<u32>,
 
@@ -39,6 +41,19 @@ pub(crate) struct Store {
     pub(super) notes: Vec<f32>,
     /// The transition that continues the episode. It shares its `obs` with this `next_obs`.
     successor: Vec<u32>,
+    /// The one that it continues, and the policy's memory before it. Kept only with a memory.
+    predecessor: Vec<u32>,
+    memories: Vec<f32>,
+}
+
+/// What is stored for the rows of a step, beside what the step itself holds.
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// As they are learned from.
+    pub(crate) rewards: Vec<f64>,
+    pub(crate) notes: Vec<f32>,
+    /// Each row's memory before it. Zeros stand in for any that are missing.
+    pub(crate) memories: Vec<f32>,
 }
 
 impl Store {
@@ -46,15 +61,25 @@ impl Store {
     pub(crate) const LIMIT: usize = (u32::MAX / 2) as usize;
 
     /// A ring of `size` transitions.
-    pub(crate) fn replay(layout: &Layout, size: usize, is_prioritized: bool) -> Self {
+    pub(crate) fn replay(
+        layout: &Layout,
+        encoder: &EncoderShape,
+        size: usize,
+        is_prioritized: bool,
+    ) -> Self {
         let priorities = is_prioritized.then(|| Priorities::new(size));
-        Self { capacity: size, is_replay: true, priorities, ..Self::rollout(layout, size) }
+        let store = Self::new(layout, encoder, size, Some(Self::spare(size)));
+        Self { capacity: size, is_replay: true, priorities, ..store }
+    }
+
+    pub(crate) fn rollout(layout: &Layout, encoder: &EncoderShape, size: usize) -> Self {
+        Self::new(layout, encoder, size, None)
     }
 
     /// Sets aside address space for `size` transitions. Memory is used only as they come.
-    pub(crate) fn rollout(layout: &Layout, size: usize) -> Self {
-        let mut pool = Observations::new(layout.shape(), 0);
-        pool.reserve(size + Self::spare(size));
+    fn new(layout: &Layout, encoder: &EncoderShape, size: usize, growth: Option<usize>) -> Self {
+        let pool = Pool::new(layout, encoder, size + Self::spare(size), growth);
+        let memory_size = encoder.state_size();
         Self {
             capacity: Self::LIMIT,
             is_replay: false,
@@ -66,7 +91,9 @@ impl Store {
             priorities: None,
             masked: false,
             pool,
-            free: Vec::new(),
+            memory_size,
+            memories: Vec::with_capacity(size * memory_size),
+            predecessor: Vec::with_capacity(size * memory_size.min(1)),
             newest: Vec::new(),
             obs: Vec::with_capacity(size),
             next_obs: Vec::with_capacity(size),
@@ -93,12 +120,28 @@ impl Store {
         size / 16 + 16
     }
 
-    pub(crate) fn bytes_a_transition(layout: &Layout) -> f64 {
-        let shape = layout.shape();
-        let obs = 4 * shape.vector + shape.pixels + shape.mask;
-        obs as f64 * 17.0 / 16.0
-            + (4 * layout.action().size() + 21) as f64
-            + Priorities::BYTES_A_TRANSITION
+    /// With images, a guess at how many planes of each are new in a step: three if they can be
+    /// frames in colour, all of a grid of bools, and otherwise one.
+    pub(crate) fn bytes_a_transition(layout: &Layout, encoder: &EncoderShape) -> f64 {
+        let images = encoder.cameras.iter().zip(layout.images()).map(|(camera, image)| {
+            let planes = camera.picture.planes;
+            let new = if image.max == 1.0 {
+                planes
+            } else if planes.is_multiple_of(3) {
+                3
+            } else {
+                1
+            };
+            new * (camera.picture.area() + 4) + 4 * planes
+        });
+        let obs = 4 * layout.shape().vector + layout.shape().mask + images.sum::<usize>();
+        let own = 4 * (layout.action().size() + encoder.state_size()) + 25;
+        obs as f64 * 17.0 / 16.0 + own as f64 + Priorities::BYTES_A_TRANSITION
+    }
+
+    /// What its images will take once it is full, if they go on as they have begun.
+    pub(crate) fn pixel_bytes_when_full(&self) -> f64 {
+        self.pool.pixel_bytes() as f64 / self.len() as f64 * self.capacity as f64
     }
 
     pub(crate) fn is_replay(&self) -> bool {
@@ -122,19 +165,34 @@ impl Store {
         Some(self.successor[transition]).filter(|&next| next != NONE).map(|next| next as usize)
     }
 
+    /// The transition, and those that continue it.
+    #[inline]
+    pub(super) fn onwards(&self, transition: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(transition), |&t| self.successor(t))
+    }
+
+    pub(super) fn predecessor(&self, transition: usize) -> Option<usize> {
+        let before = self.predecessor[transition] as usize;
+        // Its slot may have been taken over since.
+        (self.successor.get(before) == Some(&(transition as u32))).then_some(before)
+    }
+
+    pub(super) fn memory(&self, transition: usize) -> &[f32] {
+        &self.memories[transition * self.memory_size..][..self.memory_size]
+    }
+
     pub(super) fn serial(&self, transition: usize) -> u64 {
         let newer = (self.oldest + self.len() - 1 - transition) % self.len();
         self.pushed.wrapping_sub(newer as u64 + 1)
     }
 
-    /// Adds the transitions of `step`, as seen in `obs`, `next_obs` and `rewards`, with a row of
-    /// `notes` for each. Its rows continue the episodes of the environments from `first_env` on.
+    /// Adds the transitions of `step`, as seen in `obs` and `next_obs`. Its rows continue the episodes
+    /// of the environments from `first_env` on.
     pub(crate) fn push(
         &mut self,
         step: &Step,
         [obs, next_obs]: [&Observations; 2],
-        rewards: &[f64],
-        notes: &[f32],
+        extras: &Extras,
         first_env: usize,
     ) {
         self.newest.resize(self.newest.len().max(first_env + step.rows()), NONE);
@@ -143,38 +201,48 @@ impl Store {
             let slot = self.vacate();
             let newest = std::mem::replace(&mut self.newest[first_env + row], NONE);
             let before = (newest != NONE && !step.first[row]).then_some(newest as usize);
-            let (vector, pixels, mask) = obs.row(row);
-            let shared = before.filter(|&t| {
-                let kept = self.pool.row(self.next_obs[t] as usize);
-                (kept.0, kept.1) == (vector, pixels)
-            });
-            self.obs[slot] = match shared {
+            let before = before.filter(|&t| self.pool.holds(self.next_obs[t], obs, row));
+            self.obs[slot] = match before {
                 Some(before) => {
                     self.successor[before] = slot as u32;
                     // A caller may know a state's mask only once it has to act there.
+                    let (kept, mask) = (self.next_obs[before], obs.row(row).2);
                     if mask.contains(&false) {
-                        self.pool.row_mut(self.next_obs[before] as usize).2.copy_from_slice(mask);
+                        self.pool.plain.row_mut(kept as usize).2.copy_from_slice(mask);
                     }
-                    self.next_obs[before]
+                    kept
                 }
-                None => self.keep(obs, row),
+                None => self.pool.keep(obs, row, None),
             };
-            self.next_obs[slot] = self.keep(next_obs, row);
-            self.action[slot * self.action_size..][..self.action_size]
-                .copy_from_slice(step.action_of(row));
-            for (i, &note) in notes[row * self.note_size..][..self.note_size].iter().enumerate() {
-                self.notes[slot * self.note_size + i] = note;
-            }
-            self.reward[slot] = rewards[row] as f32;
-            self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0) as f32);
-            self.terminated[slot] = step.terminated[row];
+            self.next_obs[slot] = self.pool.keep(next_obs, row, Some(self.obs[slot]));
             self.successor[slot] = NONE;
-            self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
-            self.pushed = self.pushed.wrapping_add(1);
+            self.predecessor
+                .get_mut(slot)
+                .into_iter()
+                .for_each(|link| *link = before.map_or(NONE, |t| t as u32));
+            self.fill(slot, step, extras, row);
             if !step.ended(row) {
                 self.newest[first_env + row] = slot as u32;
             }
         }
+    }
+
+    #[inline]
+    fn fill(&mut self, slot: usize, step: &Step, extras: &Extras, row: usize) {
+        self.action[slot * self.action_size..][..self.action_size]
+            .copy_from_slice(step.action_of(row));
+        for (column, given, size) in [
+            (&mut self.notes, &extras.notes, self.note_size),
+            (&mut self.memories, &extras.memories, self.memory_size),
+        ] {
+            (0..size)
+                .for_each(|i| column[slot * size + i] = *given.get(row * size + i).unwrap_or(&0.0));
+        }
+        self.reward[slot] = extras.rewards[row] as f32;
+        self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0) as f32);
+        self.terminated[slot] = step.terminated[row];
+        self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
+        self.pushed = self.pushed.wrapping_add(1);
     }
 
     /// A slot for one more transition.
@@ -186,25 +254,12 @@ impl Store {
         }
         let slot = self.oldest;
         self.oldest = (slot + 1) % len;
-        self.free.push(self.obs[slot]);
+        self.pool.release(self.obs[slot]);
         if self.successor[slot] == NONE {
-            self.free.push(self.next_obs[slot]);
+            self.pool.release(self.next_obs[slot]);
             self.newest.iter_mut().filter(|t| **t == slot as u32).for_each(|t| *t = NONE);
         }
         slot
-    }
-
-    fn keep(&mut self, from: &Observations, row: usize) -> u32 {
-        let kept = self.free.pop().unwrap_or_else(|| {
-            let rows = self.pool.rows();
-            if self.is_replay && self.pool.is_full() {
-                self.pool.reserve(Self::spare(self.capacity));
-            }
-            self.pool.resize(rows + 1);
-            rows as u32
-        });
-        self.pool.copy_row(kept as usize, from, row);
-        kept
     }
 
     #[inline]
@@ -217,19 +272,20 @@ impl Store {
         self.notes.resize(len * self.note_size, 0.0);
         self.terminated.resize(len, false);
         self.successor.resize(len, NONE);
+        self.predecessor.resize(len * self.memory_size.min(1), NONE);
+        self.memories.resize(len * self.memory_size, 0.0);
     }
 
     pub(crate) fn clear(&mut self) {
         self.resize(0);
-        self.pool.resize(0);
-        self.free.clear();
+        self.pool.clear();
         self.newest.fill(NONE);
         self.oldest = 0;
     }
 
     /// Whether every index is in range, as it is unless a file was made by other means.
     pub(crate) fn is_sound(&self) -> bool {
-        let (len, rows) = (self.len(), self.pool.rows());
+        let len = self.len();
         let lens =
             [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
         lens == [len; 4]
@@ -239,7 +295,9 @@ impl Store {
             && self.oldest < len.max(1)
             && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
-            && self.obs.iter().chain(&self.next_obs).chain(&self.free).all(|&r| (r as usize) < rows)
+            && self.memories.len() == len * self.memory_size
+            && self.predecessor.len() == len * self.memory_size.min(1)
+            && self.pool.is_sound(self.obs.iter().chain(&self.next_obs))
             && self.successor.iter().chain(&self.newest).all(|&t| t == NONE || (t as usize) < len)
     }
 }
@@ -251,7 +309,6 @@ impl State for Store {
         visitor.value("masked", &mut self.masked);
         visitor.value("newest", &mut self.newest);
         self.priorities.iter_mut().for_each(|priorities| visitor.part("priorities", priorities));
-        visitor.column("free", &mut self.free);
         visitor.column("obs", &mut self.obs);
         visitor.column("next_obs", &mut self.next_obs);
         visitor.column("successor", &mut self.successor);
@@ -259,61 +316,9 @@ impl State for Store {
         visitor.column("reward", &mut self.reward);
         self.cost.iter_mut().for_each(|cost| visitor.column("cost", cost));
         visitor.column("notes", &mut self.notes);
-        visitor.column("vector", &mut self.pool.vector);
-        visitor.column("pixels", &mut self.pool.pixels);
-        visitor.column("mask", &mut self.pool.mask);
+        visitor.column("predecessor", &mut self.predecessor);
+        visitor.column("memories", &mut self.memories);
+        self.pool.visit(visitor);
         visitor.column("terminated", &mut self.terminated);
-        let shape = self.pool.shape();
-        let values = self.pool.vector.len() + self.pool.pixels.len();
-        self.pool.resize(values / (shape.vector + shape.pixels));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use kestrel_env::{Outcome, Rng, Space, Spaces};
-
-    use super::*;
-
-    /// Three counters with random episode lengths and idle steps, through a ring that wraps often.
-    #[test]
-    fn every_transition_keeps_its_true_successor_and_each_observation_is_stored_once() {
-        let layout = Layout::new(Spaces::new(Space::unbounded(1), Space::discrete(2))).unwrap();
-        for capacity in [1, 2, 7, 50] {
-            let (mut store, mut rng) = (Store::replay(&layout, capacity, false), Rng::new(0));
-            let (mut step, mut counters) = (Step::new(&layout, 3, &[]), [0.0, 1e5, 2e5]);
-            (0..3).for_each(|row| step.start(&layout, row, &[counters[row]].into()).unwrap());
-            let mut history = Vec::new();
-            for _ in 0..400 {
-                step.begin();
-                for (row, counter) in counters.iter_mut().enumerate() {
-                    if rng.below(8) == 0 {
-                        continue;
-                    }
-                    *counter += 1.0;
-                    let outcome = Outcome::new(*counter, false).truncated(rng.below(4) == 0);
-                    step.finish(&layout, row, &[*counter].into(), outcome).unwrap();
-                    if outcome.ended() {
-                        *counter += 100.0;
-                        step.start(&layout, row, &[*counter].into()).unwrap();
-                    }
-                }
-                store.push(&step, [&step.obs, &step.next_obs], &step.reward, &[], 0);
-                history.extend(step.transitions().map(|row| step.reward[row] as f32));
-
-                let value = |row: u32| store.pool.vector[row as usize];
-                for t in 0..store.len() {
-                    assert_eq!(value(store.obs[t]) + 1.0, store.reward[t]);
-                    assert_eq!(value(store.next_obs[t]), store.reward[t]);
-                    assert_eq!(history[store.serial(t) as usize], store.reward[t]);
-                    let next = (0..store.len()).find(|&u| value(store.obs[u]) == store.reward[t]);
-                    assert_eq!(store.successor(t), next);
-                }
-                let ends = (0..store.len()).filter(|&t| store.successor(t).is_none()).count();
-                assert_eq!(store.pool.rows() - store.free.len(), store.len() + ends);
-                assert!(store.is_sound());
-            }
-            assert_eq!(store.len(), capacity);
-        }
     }
 }

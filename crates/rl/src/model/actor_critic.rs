@@ -1,9 +1,9 @@
 //! A stochastic policy beside a state-value network, for the rollout family.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
 
-use super::{Acting, Architecture, Distribution, Encoder, Inspection, Model, Network, widened};
+use super::{Acting, Architecture, Distribution, Inspection, Interface, Model, Network, widened};
 use crate::state::{State, Visitor};
 
 /// pi(a | s) over any action space, and V(s), in separate networks.
@@ -19,8 +19,8 @@ pub struct ActorCritic {
 
 impl ActorCritic {
     /// Orthogonal weights, with a policy that starts close to uniform or to the bounds' centre.
-    pub fn new(network: &Network, layout: &Layout, log_std: f32, rng: &mut Rng) -> Self {
-        let (inputs, action) = (Encoder::width(layout), layout.action().clone());
+    pub fn new(network: &Network, interface: &Interface, log_std: f32, rng: &mut Rng) -> Self {
+        let (inputs, action) = (interface.features(), interface.action().clone());
         let quantities = action.quantities();
         let outputs = action.mask_size() + quantities;
         Self {

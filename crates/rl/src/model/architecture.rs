@@ -1,13 +1,13 @@
 //! How a policy's file describes its model.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Encoder, Guided,
-    Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape, SoftActorCritic, SoftQNetwork,
-    SoftValue,
+    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Guided,
+    Interface, Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape, SoftActorCritic,
+    SoftQNetwork, SoftValue,
 };
 
 /// All that is needed to build a [`Model`] for some spaces.
@@ -25,15 +25,15 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    /// A model whose weights are about to be replaced, unless it cannot act in `layout`, or has
+    /// A model whose weights are about to be replaced, unless it cannot act in `interface`, or has
     /// more weights than the `available` ones.
-    pub(crate) fn build(&self, layout: &Layout, available: u64) -> Option<Box<dyn Model>> {
-        self.weights(layout).filter(|weights| (1.0..=available as f64).contains(weights))?;
+    pub(crate) fn build(&self, interface: &Interface, available: u64) -> Option<Box<dyn Model>> {
+        self.weights(interface).filter(|weights| (1.0..=available as f64).contains(weights))?;
         let rng = &mut Rng::new(0);
         let mut members =
-            |shape, count| (0..count).map(|_| QNetwork::shaped(shape, layout, rng)).collect();
+            |shape, count| (0..count).map(|_| QNetwork::shaped(shape, interface, rng)).collect();
         Some(match self {
-            Self::QNetwork(shape) => Box::new(QNetwork::shaped(shape, layout, rng)),
+            Self::QNetwork(shape) => Box::new(QNetwork::shaped(shape, interface, rng)),
             Self::QEnsemble { member, count, accord } => {
                 Box::new(QEnsemble { members: members(member, *count), accord: *accord })
             }
@@ -42,34 +42,36 @@ impl Architecture {
                 log_ent_coef: log_ent_coef(1.0),
                 value: *value,
             }),
-            Self::ActorCritic(network) => Box::new(ActorCritic::new(network, layout, 0.0, rng)),
+            Self::ActorCritic(network) => Box::new(ActorCritic::new(network, interface, 0.0, rng)),
             Self::Options { network, count } => {
-                Box::new(OptionNetwork::new(network, *count, layout, rng))
+                Box::new(OptionNetwork::new(network, *count, interface, rng))
             }
-            Self::Deterministic(shape) => Box::new(Deterministic::new(shape, layout, rng)),
+            Self::Deterministic(shape) => Box::new(Deterministic::new(shape, interface, rng)),
             Self::SoftActorCritic { network, form } => {
-                Box::new(SoftActorCritic::new(network, *form, layout, 1.0, rng))
+                Box::new(SoftActorCritic::new(network, *form, interface, 1.0, rng))
             }
-            Self::Guided { network, twins } => Box::new(Guided::new(network, *twins, layout, rng)),
+            Self::Guided { network, twins } => {
+                Box::new(Guided::new(network, *twins, interface, rng))
+            }
         })
     }
 
     /// At most the model's weights, and not far below, if it can be built.
-    fn weights(&self, layout: &Layout) -> Option<f64> {
-        let action = layout.action();
+    fn weights(&self, interface: &Interface) -> Option<f64> {
+        let action = interface.action();
         let actor = |network: &Network| {
-            network.weights(Encoder::width(layout), action.mask_size().max(action.size()))
+            network.weights(interface.features(), action.mask_size().max(action.size()))
         };
         match self {
-            Self::QNetwork(shape) => shape.weights(layout),
+            Self::QNetwork(shape) => shape.weights(interface),
             Self::QEnsemble { member, count, .. } | Self::SoftQ { member, count, .. } => {
-                Some(member.weights(layout)? * *count as f64)
+                Some(member.weights(interface)? * *count as f64)
             }
             Self::ActorCritic(network) => actor(network),
             Self::Options { network, count } => {
                 let outputs =
                     count.checked_mul(action.mask_size()).filter(|_| QNetwork::fits(action));
-                network.weights(Encoder::width(layout), outputs?)
+                network.weights(interface.features(), outputs?)
             }
             Self::Deterministic(DeterministicShape { network, .. })
             | Self::SoftActorCritic { network, .. } => {

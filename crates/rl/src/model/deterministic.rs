@@ -1,12 +1,14 @@
 //! The networks of DDPG and its descendants: an actor that names one action, and its critics.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
 use super::distribution::choose_each;
 use super::gumbel::straight_through;
-use super::{Acting, Architecture, Critics, Encoder, Inspection, Model, Network, masked, widened};
+use super::{
+    Acting, Architecture, Critics, Inspection, Interface, Model, Network, masked, widened,
+};
 use crate::state::{State, Visitor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,8 +77,8 @@ pub(crate) struct Deterministic {
 }
 
 impl Deterministic {
-    pub(crate) fn new(shape: &DeterministicShape, layout: &Layout, rng: &mut Rng) -> Self {
-        let (inputs, action, network) = (Encoder::width(layout), layout.action(), &shape.network);
+    pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
+        let (inputs, action, network) = (interface.features(), interface.action(), &shape.network);
         let (width, is_discrete) =
             (action.mask_size().max(action.size()), action.quantities() == 0);
         Self {

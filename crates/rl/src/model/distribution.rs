@@ -54,7 +54,7 @@ pub struct Distribution<'t, 'a> {
 
 impl<'t, 'a> Distribution<'t, 'a> {
     /// `outputs` holds the logits and then the means.
-    pub(super) fn new(
+    pub(crate) fn new(
         layout: &'a ActionLayout,
         outputs: Var<'t>,
         log_std: Option<Var<'t>>,

@@ -1,11 +1,13 @@
 //! The networks of GRAC: a Gaussian actor whose samples a search over the critics improves.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Init, Stack, Var};
 
 use super::distribution::{LN_SQRT_TAU, normal_like};
 use super::search::search;
-use super::{Acting, Architecture, Critics, Encoder, Inspection, Manner, Model, Network, widened};
+use super::{
+    Acting, Architecture, Critics, Inspection, Interface, Manner, Model, Network, widened,
+};
 use crate::state::{State, Visitor};
 
 #[derive(Clone)]
@@ -36,8 +38,13 @@ impl<'t> Gaussian<'t> {
 }
 
 impl Guided {
-    pub(crate) fn new(network: &Network, twins: bool, layout: &Layout, rng: &mut Rng) -> Self {
-        let (inputs, actions) = (Encoder::width(layout), layout.action().size());
+    pub(crate) fn new(
+        network: &Network,
+        twins: bool,
+        interface: &Interface,
+        rng: &mut Rng,
+    ) -> Self {
+        let (inputs, actions) = (interface.features(), interface.action().size());
         let actor = network.stack(inputs, 2 * actions, Init::Uniform, rng);
         Self {
             network: network.clone(),

@@ -1,10 +1,10 @@
 //! Options: a few policies, a value for each, and each one's chance of ending.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Stack, Var};
 
 use super::distribution::choose_each;
-use super::{Acting, Architecture, Encoder, Inspection, Model, Network, chosen, masked, widened};
+use super::{Acting, Architecture, Inspection, Interface, Model, Network, chosen, masked, widened};
 use crate::state::{State, Visitor};
 
 /// Three linear heads on one trunk.
@@ -34,8 +34,13 @@ impl<'t> Heads<'t> {
 }
 
 impl OptionNetwork {
-    pub(crate) fn new(network: &Network, options: usize, layout: &Layout, rng: &mut Rng) -> Self {
-        let (inputs, actions) = (Encoder::width(layout), layout.action().mask_size());
+    pub(crate) fn new(
+        network: &Network,
+        options: usize,
+        interface: &Interface,
+        rng: &mut Rng,
+    ) -> Self {
+        let (inputs, actions) = (interface.features(), interface.action().mask_size());
         let width = network.net_arch.last().copied().unwrap_or(inputs);
         let mut stack = |hidden: &[usize], inputs, outputs, head_gain| {
             Network::new(hidden, network.activation).stack(

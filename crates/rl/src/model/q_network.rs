@@ -1,11 +1,11 @@
 //! A value, or a distribution of returns, for each action: the network of the Q-learning family.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
 use super::q_head::{Head, Outputs, cosines, fractions};
-use super::{Acting, Activation, Architecture, Encoder, Inspection, Model, Network, masked};
+use super::{Acting, Activation, Architecture, Inspection, Interface, Model, Network, masked};
 use crate::state::{State, Visitor};
 
 /// All that decides a [`QNetwork`]'s layers.
@@ -21,16 +21,16 @@ pub struct QShape {
 
 impl QShape {
     /// At most its weights, unless no such network can be built.
-    pub(super) fn weights(&self, layout: &Layout) -> Option<f64> {
-        let outputs = layout.action().mask_size().checked_mul(self.head.width())?;
+    pub(super) fn weights(&self, interface: &Interface) -> Option<f64> {
+        let outputs = interface.action().mask_size().checked_mul(self.head.width())?;
         let embedding = match &self.head {
             Head::Implicit { cosines, embedding_arch, .. } => {
                 Network::new(embedding_arch, Activation::Relu).weights(*cosines, 1)?
             }
             _ => 0.0,
         };
-        let is_possible = QNetwork::fits(layout.action()) && self.head.is_possible();
-        Some(embedding + self.network.weights(Encoder::width(layout), outputs)?)
+        let is_possible = QNetwork::fits(interface.action()) && self.head.is_possible();
+        Some(embedding + self.network.weights(interface.features(), outputs)?)
             .filter(|_| is_possible)
     }
 }
@@ -48,20 +48,22 @@ pub struct QNetwork {
     /// A dueling network's second stream.
     value: Option<Stack>,
     prior: Option<Stack>,
+    /// Whether it is a target, and so takes the features of the encoder's target.
+    pub(crate) is_copy: bool,
 }
 
 impl QNetwork {
     /// Plain layers with uniform weights, and one value for each action.
-    pub fn new(network: &Network, layout: &Layout, rng: &mut Rng) -> Self {
+    pub fn new(network: &Network, interface: &Interface, rng: &mut Rng) -> Self {
         let (network, head) = (network.clone(), Head::Values);
         let shape = QShape { network, dueling: false, noisy: false, head, prior_scale: 0.0 };
-        Self::shaped(&shape, layout, rng)
+        Self::shaped(&shape, interface, rng)
     }
 
-    pub(crate) fn shaped(shape: &QShape, layout: &Layout, rng: &mut Rng) -> Self {
+    pub(crate) fn shaped(shape: &QShape, interface: &Interface, rng: &mut Rng) -> Self {
         let QShape { network, dueling, noisy, head, prior_scale } = shape;
         let (inputs, outputs) =
-            (Encoder::width(layout), layout.action().mask_size() * head.width());
+            (interface.features(), interface.action().mask_size() * head.width());
         let init = if *noisy { Init::Noisy } else { Init::Uniform };
         let layers = |hidden: &[usize]| Network::new(hidden, network.activation);
         // Fractions scale a layer's outputs, since an observation itself may be 0.
@@ -85,6 +87,7 @@ impl QNetwork {
             value: dueling.then(|| layers(own).stack(width, head.width(), init, rng)),
             prior: (*prior_scale > 0.0).then(|| network.stack(inputs, outputs, Init::Uniform, rng)),
             shape: shape.clone(),
+            is_copy: false,
         }
     }
 
@@ -156,6 +159,7 @@ impl QNetwork {
             embedding: copy(&self.embedding),
             last: self.last.duplicate(),
             value: copy(&self.value),
+            is_copy: true,
             ..self.clone()
         }
     }

@@ -2,14 +2,14 @@
 
 use std::f32::consts::LN_2;
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
 use super::distribution::{LN_SQRT_TAU, choose_each, normal_like};
 use super::gumbel::straight_through;
 use super::{
-    Acting, Architecture, Critics, Encoder, Inspection, Model, Network, log_ent_coef, masked,
+    Acting, Architecture, Critics, Inspection, Interface, Model, Network, log_ent_coef, masked,
     widened,
 };
 use crate::state::{State, Visitor};
@@ -46,11 +46,11 @@ impl SoftActorCritic {
     pub fn new(
         network: &Network,
         form: DiscreteForm,
-        layout: &Layout,
+        interface: &Interface,
         ent_coef: f32,
         rng: &mut Rng,
     ) -> Self {
-        let (inputs, action) = (Encoder::width(layout), layout.action());
+        let (inputs, action) = (interface.features(), interface.action());
         let form = (action.quantities() == 0).then_some(form);
         let (outputs, taken, valued) = match form {
             None => (2 * action.size(), action.size(), 1),

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use kestrel_env::{Layout, RewardNormalizer, Spaces};
+use kestrel_env::{Layout, RewardNormalizer, Rng, Spaces};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Policy;
 use crate::Result;
-use crate::model::{Architecture, Manner};
+use crate::model::{Architecture, EncoderNetwork, EncoderShape, Interface, Manner};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
 
@@ -22,6 +22,7 @@ pub(crate) struct About {
     pub(crate) env: Option<String>,
     pub(crate) steps: u64,
     pub(crate) spaces: Spaces,
+    pub(crate) encoder: EncoderShape,
     pub(crate) architecture: Architecture,
     pub(crate) normalize_obs: bool,
     pub(crate) normalize_reward: bool,
@@ -41,7 +42,8 @@ pub(crate) struct About {
 
 impl About {
     /// The settings that decide what an evaluation measures.
-    pub(crate) const TRIAL: [&str; 3] = ["env_kwargs", "eval_episodes", "eval_max_steps"];
+    pub(crate) const TRIAL: [&str; 4] =
+        ["env_kwargs", "atari_preprocessing", "eval_episodes", "eval_max_steps"];
 
     /// Scores compare only while this stays the same.
     pub(crate) fn trial(&self) -> Value {
@@ -78,11 +80,32 @@ impl Policy {
     pub(crate) fn read(file: &TensorFile) -> Result<Self> {
         let about: About = file.value("policy")?;
         let layout = Layout::new(about.spaces.clone()).map_err(|error| file.error(error))?;
-        let model = about.architecture.build(&layout, file.data_len() as u64 / 4);
-        let model = model.ok_or_else(|| file.error("its networks do not fit its description"))?;
-        let mut policy = Self::new(about, layout, model);
+        let policy = Self::blank(about, layout, file.data_len() as u64 / 4);
+        let mut policy =
+            policy.ok_or_else(|| file.error("its networks do not fit its description"))?;
         file.restore(&mut Stored(&mut policy))?;
         Ok(policy)
+    }
+
+    /// One whose weights are yet to be set, unless it cannot act in `layout`, or has more weights than
+    /// the `available` ones.
+    pub(super) fn blank(about: About, layout: Layout, available: u64) -> Option<Self> {
+        about.encoder.weights(&layout).filter(|&weights| weights <= available as f64)?;
+        let encoder = EncoderNetwork::new(&about.encoder, &layout, false, &mut Rng::new(0));
+        let model =
+            about.architecture.build(&Interface::new(&encoder, layout.action()), available)?;
+        Some(Self::new(about, layout, encoder, model))
+    }
+
+    /// How each image is read, such as `, sees 84x84 with 4 channels first`. Empty if there is none.
+    #[doc(hidden)]
+    pub fn describe_images(&self) -> String {
+        self.about
+            .encoder
+            .cameras
+            .iter()
+            .map(|camera| format!(", sees {}", camera.picture))
+            .collect()
     }
 
     pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
@@ -94,6 +117,7 @@ impl Policy {
         if let Some(normalizer) = &mut self.rewards {
             visitor.part("reward_normalizer", normalizer);
         }
+        visitor.part("encoder", &mut self.encoder.network);
         self.model.visit(visitor);
     }
 }

@@ -7,11 +7,13 @@ use crate::model::Inspection;
 use crate::{Result, error::invalid};
 
 impl Policy {
-    /// What the networks make of each observation.
+    /// What the networks make of each observation. With a memory, that follows on from the
+    /// [`Policy::state`], which stays as it is.
     pub fn inspect(&mut self, obs: &[Observation]) -> Result<Inspection> {
         self.take(obs)?;
-        let features =
-            self.encoder.encode(self.tape.cleared(), &self.observations, 0..obs.len(), true);
+        self.state(obs.len());
+        let (features, _) =
+            self.encoder.step(self.tape.cleared(), &self.observations, 0..obs.len(), &self.state);
         let seen = self.model.inspect(features, &self.observations.mask);
         Ok(self.unscaled(seen))
     }
@@ -20,6 +22,7 @@ impl Policy {
     /// observation, or any number for a single one.
     pub fn inspect_actions(&mut self, obs: &[Observation], actions: &[f64]) -> Result<Inspection> {
         self.take(obs)?;
+        self.state(obs.len());
         let size = self.layout.action().size();
         let rows = actions.len().div_ceil(size);
         if rows == 0 || (obs.len() > 1 && rows != obs.len()) {
@@ -33,7 +36,7 @@ impl Policy {
             self.layout.action().encode(action, out)?;
         }
         let (tape, seen) = (self.tape.cleared(), (0..rows).map(|row| row % obs.len()));
-        let features = self.encoder.encode(tape, &self.observations, seen, true);
+        let (features, _) = self.encoder.step(tape, &self.observations, seen, &self.state);
         let seen = self.model.inspect_action(features, tape.constant(&scaled, size));
         seen.map(|seen| self.unscaled(seen)).ok_or_else(|| {
             invalid!(

@@ -9,13 +9,13 @@ use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spac
 use kestrel_nn::Tape;
 pub use parameters::Parameter;
 
-use crate::model::{Acting, Encoder, Model};
+use crate::model::{Acting, Encoder, EncoderNetwork, Model};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
 /// the environment's own units, and allocates nothing to act.
 ///
-/// Some policies carry a state through an episode, such as the option that they follow. Call
+/// Some policies carry a state through an episode, such as a memory or the option that they follow. Call
 /// [`Policy::reset`] when one begins.
 pub struct Policy {
     pub(crate) about: About,
@@ -23,25 +23,34 @@ pub struct Policy {
     pub(crate) encoder: Encoder,
     pub(crate) rewards: Option<RewardNormalizer>,
     model: Box<dyn Model>,
-    tape: Tape,
+    /// Training uses it too.
+    pub(crate) tape: Tape,
     /// For the caller's samples alone, so that they leave training as it would have been.
     pub(crate) rng: Rng,
     observations: Observations,
     /// A row for each of the caller's latest observations.
     state: Vec<f32>,
+    /// The model's part of some states, apart from the memory that comes before it in each.
+    own_state: Vec<f32>,
     actions: Vec<f32>,
     decoded: Vec<f64>,
 }
 
 impl Policy {
-    pub(crate) fn new(about: About, layout: Layout, model: Box<dyn Model>) -> Self {
+    pub(crate) fn new(
+        about: About,
+        layout: Layout,
+        encoder: EncoderNetwork,
+        model: Box<dyn Model>,
+    ) -> Self {
         let mut policy = Self {
-            encoder: Encoder::new(&layout, about.normalize_obs),
+            encoder: Encoder::new(&layout, about.normalize_obs, encoder),
             rewards: about.normalize_reward.then(RewardNormalizer::default),
             tape: Tape::default(),
             rng: Rng::stream(0, "predict"),
             observations: Observations::new(layout.shape(), 1),
             state: Vec::new(),
+            own_state: Vec::new(),
             actions: Vec::new(),
             decoded: Vec::new(),
             about,
@@ -94,12 +103,24 @@ impl Policy {
     /// Whether the state has a bearing on such actions.
     #[doc(hidden)]
     pub fn needs_state(&self, deterministic: bool) -> bool {
-        self.state_size() > 0 && (self.model.remembers() || !deterministic)
+        self.state_size() > 0 && (self.remembers() || !deterministic)
+    }
+
+    /// Whether its state matters to the best action too, and not only to exploring.
+    #[inline]
+    fn remembers(&self) -> bool {
+        self.memory_size() > 0 || self.model.remembers()
+    }
+
+    /// The numbers at the start of each state that are the encoder's memory.
+    #[inline]
+    pub(crate) fn memory_size(&self) -> usize {
+        self.encoder.network.state_size()
     }
 
     #[inline]
     pub(crate) fn state_size(&self) -> usize {
-        self.model.state_size()
+        self.memory_size() + self.model.state_size()
     }
 
     /// Restarts the random stream of [`Policy::predict_batch`].
@@ -166,11 +187,30 @@ impl Policy {
         log_probs: &mut [f32],
     ) {
         let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
-        if epsilon < 1.0 || self.model.remembers() {
-            let features = self.encoder.encode(self.tape.cleared(), obs, 0..obs.rows(), true);
+        if epsilon < 1.0 || self.remembers() {
+            let (size, memory) = (self.state_size().max(1), self.memory_size());
+            let (features, after) =
+                self.encoder.step(self.tape.cleared(), obs, 0..obs.rows(), state);
+            self.own_state.clear();
+            state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[memory..]));
             let (mask, rng, manner) = (&obs.mask[..], rng.as_deref_mut(), self.about.manner);
-            self.model
-                .act(Acting { features, mask, rng, state, epsilon, manner, log_probs }, actions);
+            let acting = Acting {
+                features,
+                mask,
+                rng,
+                state: &mut self.own_state,
+                epsilon,
+                manner,
+                log_probs,
+            };
+            self.model.act(acting, actions);
+            for (row, state) in state.chunks_exact_mut(size).enumerate() {
+                let (remembered, own) = state.split_at_mut(memory);
+                after.inspect(|after| {
+                    remembered.copy_from_slice(&after.values()[row * memory..][..memory])
+                });
+                own.copy_from_slice(&self.own_state[row * own.len()..][..own.len()]);
+            }
         }
         if let Some(rng) = rng.filter(|_| epsilon > 0.0 && !self.model.takes_epsilon()) {
             let layout = self.layout.action();

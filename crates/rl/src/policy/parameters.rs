@@ -65,8 +65,7 @@ impl Policy {
 
     /// A policy of the same shape, whose weights are yet to be set.
     pub(crate) fn blank_copy(&self) -> Self {
-        let model = self.about.architecture.build(&self.layout, u64::MAX);
-        Self::new(self.about.clone(), self.layout.clone(), model.expect("it was built once"))
+        Self::blank(self.about.clone(), self.layout.clone(), u64::MAX).expect("it was built once")
     }
 
     /// Every parameter's bytes, one after another.

@@ -97,7 +97,8 @@ impl Agent {
         };
         let size = settings.get("buffer_size").and_then(Value::as_u64);
         let size = size.filter(|_| !settings.is_chosen("buffer_size"));
-        let smaller = size.and_then(|size| memory::smaller_buffer(size, &layout));
+        let (_, encoder) = settings.trainer(&layout)?;
+        let smaller = size.and_then(|size| memory::smaller_buffer(size, &layout, &encoder));
         smaller.inspect(|&size| settings.resolve("buffer_size", size));
         let mut agent = Self::assemble(settings, layout, factory)?;
         agent.envs = envs;

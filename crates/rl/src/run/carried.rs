@@ -1,4 +1,4 @@
-//! The policy's state in each training environment, such as the option that it follows.
+//! The policy's state in each training environment, such as its memory or the option that it follows.
 
 use kestrel_env::Step;
 use serde::{Deserialize, Serialize};
@@ -20,10 +20,19 @@ impl Carried {
         &mut self.proposed
     }
 
-    /// Adds each row's state before and after acting to `notes`.
-    pub(super) fn note(&self, size: usize, notes: &mut Vec<f32>) {
+    /// Adds the first `memory` numbers of each row's state before acting to `memories`.
+    pub(super) fn note_memories(&self, size: usize, memory: usize, memories: &mut Vec<f32>) {
+        self.committed
+            .chunks_exact(size.max(1))
+            .for_each(|state| memories.extend(&state[..memory]));
+    }
+
+    /// Adds the rest of each row's state, before and after acting, to `notes`.
+    pub(super) fn note_rest(&self, size: usize, memory: usize, notes: &mut Vec<f32>) {
         let states = self.committed.chunks_exact(size).zip(self.proposed.chunks_exact(size));
-        states.for_each(|(before, after)| notes.extend(before.iter().chain(after)));
+        states.for_each(|(before, after)| {
+            notes.extend(before[memory..].iter().chain(&after[memory..]))
+        });
     }
 
     /// Keeps the proposal for each transition, or zeros where its episode has ended.

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::actors::{Acted, Lagging};
 use super::carried::Carried;
 use super::memory;
-use crate::algo::{Actors, Clock, Data, Log, Run, Trainer, Update};
-use crate::data::{Drawing, Experience, Scratch, Store};
+use crate::algo::{Actors, Clock, Data, Icm, Log, Run, Trainer, Update};
+use crate::data::{Drawing, Experience, Extras, Scratch, Store};
+use crate::model::{EncoderNetwork, Interface};
 use crate::policy::About;
 use crate::settings::Settings;
 use crate::state::{State, Visitor};
@@ -63,25 +64,47 @@ pub(super) struct Core {
     /// What acts in place of `policy`, if there is a `policy_lag`.
     lagging: Option<Lagging>,
     scratch: Scratch,
-    tape: Tape,
+    curiosity: Option<Icm>,
     /// A step's `obs` and `next_obs`, as the policy sees them.
     seen: [Observations; 2],
-    /// Its rewards, as they are learned from.
-    rewards: Vec<f64>,
-    /// What else is stored for each of its rows.
-    notes: Vec<f32>,
+    extras: Extras,
 }
 
 impl Core {
     pub(super) fn new(settings: Settings, layout: Layout, env: Option<String>) -> Result<Self> {
-        let (run, mut trainer) = (settings.run()?, settings.trainer(&layout)?);
-        memory::check(&settings, &run, trainer.data(), &layout)?;
-        let model = trainer.build(&layout, &mut Rng::stream(run.seed, "weights"));
+        let (run, (mut trainer, shape)) = (settings.run()?, settings.trainer(&layout)?);
+        memory::check(&settings, &run, trainer.data(), &layout, &shape)?;
+        let is_orthogonal = matches!(trainer.data(), Data::Rollout { .. });
+        let encoder = EncoderNetwork::new(
+            &shape,
+            &layout,
+            is_orthogonal,
+            &mut Rng::stream(run.seed, "encoder"),
+        );
+        let interface = Interface::new(&encoder, layout.action());
+        let model = trainer.build(&interface, &mut Rng::stream(run.seed, "weights"));
+        if !interface.is_encoder_trained() {
+            let name = settings.algorithm();
+            return Err(invalid!(
+                "{name} does not train Interface::encoder; set cnn and recurrent to none"
+            ));
+        }
+        let curiosity = run.curiosity.curiosity.then(|| {
+            Icm::new(
+                &run.curiosity,
+                &shape,
+                &layout,
+                run.thread_count(),
+                &mut Rng::stream(run.seed, "curiosity"),
+            )
+        });
         let store = match trainer.data() {
-            Data::Replay(replay) => Store::replay(&layout, replay.buffer_size, replay.prioritized),
+            Data::Replay(replay) => {
+                Store::replay(&layout, &shape, replay.buffer_size, replay.prioritized)
+            }
             Data::Rollout { n_steps, .. } => {
                 let notes = if trainer.actors().is_some() { 1 } else { 2 * model.state_size() };
-                Store::rollout(&layout, (n_steps + 1) * run.n_envs).with_notes(notes)
+                Store::rollout(&layout, &shape, (n_steps + 1) * run.n_envs).with_notes(notes)
             }
         };
         let store = store.with_costs(settings.needs_cost());
@@ -90,6 +113,7 @@ impl Core {
             env,
             steps: 0,
             spaces: layout.spaces().clone(),
+            encoder: shape,
             architecture: model.architecture(),
             normalize_obs: run.normalize_obs,
             normalize_reward: run.normalize_reward,
@@ -113,14 +137,13 @@ impl Core {
             learning: Rng::stream(run.seed, "learning"),
         };
         let mut core = Self {
-            tape: Tape::with_threads(run.thread_count()),
-            policy: Policy::new(about, layout, model),
+            curiosity,
+            policy: Policy::new(about, layout, encoder, model),
             log: Log::default(),
             has_diverged: false,
             scratch: Scratch::default(),
             seen: Default::default(),
-            rewards: Vec::new(),
-            notes: Vec::new(),
+            extras: Extras::default(),
             has_new_weights: false,
             lagging: None,
             settings,
@@ -129,6 +152,7 @@ impl Core {
             store,
             books,
         };
+        core.policy.tape = Tape::with_threads(core.run.thread_count());
         core.policy.seed(core.run.seed);
         let lag = core.trainer.actors().and_then(|actors| actors.policy_lag);
         core.lagging = lag.map(|lag| Lagging::new(&mut core.policy, lag));
@@ -138,8 +162,9 @@ impl Core {
 
     /// Takes new settings, whose fixed ones the caller has found unchanged.
     pub(super) fn configure(&mut self, settings: Settings) -> Result<()> {
-        let (run, trainer) = (settings.run()?, settings.trainer(&self.policy.layout)?);
-        memory::check(&settings, &run, trainer.data(), &self.policy.layout)?;
+        let (run, (trainer, shape)) = (settings.run()?, settings.trainer(&self.policy.layout)?);
+        memory::check(&settings, &run, trainer.data(), &self.policy.layout, &shape)?;
+        self.curiosity.iter_mut().for_each(|icm| icm.settings = run.curiosity.clone());
         settings.configure(&mut *self.trainer)?;
         (self.settings, self.run) = (settings, run);
         self.follow_settings();
@@ -208,10 +233,10 @@ impl Core {
         let Some(lagging) = &mut self.lagging else {
             return self.policy.act(obs, rng, state, actions, &mut []);
         };
-        self.notes.resize(obs.rows(), 0.0);
-        lagging.policy.act(obs, rng, state, actions, &mut self.notes);
+        self.extras.notes.resize(obs.rows(), 0.0);
+        lagging.policy.act(obs, rng, state, actions, &mut self.extras.notes);
         self.books.log_probs.clear();
-        self.books.log_probs.extend(self.notes.iter().copied().map(Some));
+        self.books.log_probs.extend(self.extras.notes.iter().copied().map(Some));
     }
 
     /// Says what is wrong with a step that has no cost, if the algorithm needs one.
@@ -229,16 +254,19 @@ impl Core {
     /// Takes in the step that followed [`Core::act`].
     #[inline]
     pub(super) fn record(&mut self, step: &Step) {
-        let size = self.policy.state_size();
+        let (size, memory) = (self.policy.state_size(), self.policy.memory_size());
+        self.extras.memories.clear();
+        self.books.carried.note_memories(size, memory, &mut self.extras.memories);
         if self.store.note_size > 0 {
-            self.notes.clear();
+            self.extras.notes.clear();
             match self.trainer.actors() {
-                Some(_) => {
-                    self.notes.extend(self.books.log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN)))
-                }
-                None => self.books.carried.note(size, &mut self.notes),
+                Some(_) => self
+                    .extras
+                    .notes
+                    .extend(self.books.log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN))),
+                None => self.books.carried.note_rest(size, memory, &mut self.extras.notes),
             }
-            self.notes.resize(step.rows() * self.store.note_size, f32::NAN);
+            self.extras.notes.resize(step.rows() * self.store.note_size, f32::NAN);
             self.lagging
                 .as_ref()
                 .inspect(|lagging| self.log.add("train/policy_lag", lagging.age() as f64));
@@ -249,7 +277,8 @@ impl Core {
 
     /// Takes in an actor's step.
     pub(super) fn record_acted(&mut self, acted: &Acted) {
-        self.notes.clone_from(&acted.log_probs);
+        self.extras.notes.clone_from(&acted.log_probs);
+        self.extras.memories.clone_from(&acted.memories);
         self.log.add("train/policy_lag", (self.books.clock.updates - acted.version) as f64);
         self.count(&acted.step, acted.first_env);
     }
@@ -278,6 +307,7 @@ impl Core {
 
     /// Takes in one logged transition. Logs are a stream of their own, after the environments.
     pub(super) fn record_logged(&mut self, step: &Step) {
+        self.extras.memories.clear();
         self.keep(step, self.run.n_envs);
         self.books.logged += 1;
         self.follow_clock();
@@ -291,10 +321,10 @@ impl Core {
 
     fn keep(&mut self, step: &Step, first_env: usize) {
         let Policy { encoder, rewards, about, .. } = &mut self.policy;
-        self.rewards.clear();
-        self.rewards.extend(step.reward.iter().map(|&reward| self.run.transformed(reward)));
+        self.extras.rewards.clear();
+        self.extras.rewards.extend(step.reward.iter().map(|&reward| self.run.transformed(reward)));
         if let Some(rewards) = rewards {
-            rewards.update(step, &self.rewards, first_env, self.run.gamma);
+            rewards.update(step, &self.extras.rewards, first_env, self.run.gamma);
         }
         let mut stored = [&step.obs, &step.next_obs];
         match &mut encoder.normalizer {
@@ -310,8 +340,12 @@ impl Core {
             }
             None => {}
         }
-        self.trainer.observe(step, &self.rewards, first_env);
-        self.store.push(step, stored, &self.rewards, &self.notes, first_env);
+        self.trainer.observe(step, &self.extras.rewards, first_env);
+        let before = self.store.len();
+        self.store.push(step, stored, &self.extras, first_env);
+        if self.store.is_replay() && (before..self.store.len()).contains(&memory::SAMPLE) {
+            self.log.warnings.extend(memory::outgrown(&self.store));
+        }
         about.masked |= self.store.is_masked();
     }
 
@@ -330,20 +364,22 @@ impl Core {
             Data::Replay(replay) => replay.drawing(plain, &clock),
             Data::Rollout { .. } => plain,
         };
-        let update = Update {
-            experience: Experience {
-                store: &mut self.store,
-                encoder: &policy.encoder,
-                scratch: &mut self.scratch,
-                drawing,
-            },
-            tape: &mut self.tape,
-            rng: &mut books.learning,
-            log,
-            clock,
-            index: books.index,
+        let (encoder, scratch) = (&policy.encoder, &mut self.scratch);
+        let bonus = self.curiosity.as_mut().map(|icm| icm as _);
+        let mut experience = Experience {
+            store: &mut self.store,
+            encoder,
+            network: &encoder.network,
+            bonus,
+            scratch,
+            drawing,
         };
-        let result = self.trainer.update(update);
+        if let Data::Rollout { batch_size, .. } = self.trainer.data() {
+            experience.judge_rollout(books.index == 0, batch_size, &mut books.learning);
+        }
+        let (tape, rng, index) = (&mut policy.tape, &mut books.learning, books.index);
+        let result = self.trainer.update(Update { experience, tape, rng, log, clock, index });
+        let result = self.curiosity.as_mut().map_or(Ok(()), |icm| icm.report(log)).and(result);
         self.has_diverged = result.is_err();
         result.map_err(|cause| Error::Diverged {
             step: books.clock.steps,
@@ -400,6 +436,7 @@ impl State for Core {
         visitor.value("log", &mut self.log);
         visitor.part("learner", &mut *self.trainer);
         self.lagging.iter_mut().for_each(|lagging| visitor.part("lagging", lagging));
+        self.curiosity.iter_mut().for_each(|icm| visitor.part("curiosity", icm));
         visitor.part("store", &mut self.store);
     }
 }

@@ -6,7 +6,7 @@ use kestrel_env::{Env, SerialEnvs, Spaces, VecEnv};
 use serde_json::Value;
 
 use crate::algo::Run;
-use crate::settings::{Settings, nearest};
+use crate::settings::{Settings, is_atari, nearest};
 use crate::{Result, error::invalid};
 
 /// What an agent learns from: a built-in task's name, a simulator ([`Envs::new`]), or only
@@ -110,7 +110,8 @@ pub fn nearest_builtin(name: &str) -> String {
 /// Fits `settings` to where the environments come from, and refuses those that have no effect.
 pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factory>>) -> Result<()> {
     let Some(factory) = factory else {
-        let keys = ["env_kwargs", "workers", "log_info", "max_seconds"].into_iter();
+        let keys =
+            ["env_kwargs", "atari_preprocessing", "workers", "log_info", "max_seconds"].into_iter();
         let keys = keys.chain(["stop_at_return", "stop_patience", "n_actors", "queue_size"]);
         let evaluates = settings.values["eval_every"].as_u64() > Some(0);
         return (keys.chain(evaluates.then_some("eval_every"))).try_for_each(|key| {
@@ -125,6 +126,10 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
             "{algorithm} needs a cost for every step, and {name} has none; use PointHazard-v0, an \
              environment that gives info[\"cost\"], or an algorithm without a constraint"
         ));
+    }
+    if !factory.name().is_some_and(is_atari) {
+        settings
+            .refuse_unused("atari_preprocessing", "the environment is not given by an Atari id")?;
     }
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;

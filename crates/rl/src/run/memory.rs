@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::algo::{Data, Run};
 use crate::data::Store;
-use crate::model::{Encoder, Network};
+use crate::model::{EncoderShape, Network};
 use crate::settings::Settings;
 use crate::{Result, error::invalid};
 
@@ -26,7 +26,13 @@ static TOTAL: LazyLock<f64> = LazyLock::new(|| {
     }
 });
 
-pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout) -> Result<()> {
+pub(super) fn check(
+    settings: &Settings,
+    run: &Run,
+    data: Data,
+    layout: &Layout,
+    encoder: &EncoderShape,
+) -> Result<()> {
     let (stored_key, stored, batch) = match data {
         Data::Replay(replay) => {
             ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64)
@@ -46,7 +52,20 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
         Some(_) => (1.0, most(&["n_quantiles", "n_target_quantiles", "n_acting_quantiles"])),
         None => (most(&["n_atoms", "n_quantiles"]), 1.0),
     };
-    let inputs = Encoder::width(layout);
+    let inputs = encoder.seen(layout) + encoder.units();
+    // Curiosity has an encoder of its own.
+    let encoders = if run.curiosity.curiosity { 2.0 } else { 1.0 };
+    let of_images: f64 =
+        encoder.cameras.iter().filter_map(|camera| Some(camera.counts()?[1])).sum();
+    // Each sequence also passes through the steps before it, and those that its returns reach.
+    let of_memory = 16.0 * encoder.units() as f64;
+    let reach = if encoder.units() > 0 {
+        2.0 + (most(&["burn_in"]) + most(&["n_steps"])).min(stored) / most(&["sequence_length"])
+    } else {
+        1.0
+    };
+    let reach = if matches!(data, Data::Replay(_)) { reach } else { 1.0 };
+    let encoded = encoders * reach * (of_images + of_memory) / 2.0;
     let outputs = layout.action().mask_size().max(1) * outputs as usize;
     let (weights, units) =
         Network::deserialize(&settings.values).map_or((0.0, 0.0), |mut network| {
@@ -55,17 +74,23 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
                 network.net_arch.iter().map(|&n| n as f64).sum::<f64>() + most(&["n_cosines"]);
             (networks * network.weights(inputs, outputs).unwrap_or(0.0), networks * units)
         });
-    let activations = batch * (inputs as f64 + passes * (units + outputs as f64));
+    let activations = batch * (inputs as f64 + encoded + passes * (units + outputs as f64));
     let batch_key = if settings.get("batch_size").is_some() { "batch_size" } else { stored_key };
     let copies_key = if most(&["policy_lag"]) > 1.0 { "policy_lag" } else { "n_actors" };
     let needs = [
-        (stored_key, stored * Store::bytes_a_transition(layout)),
+        (stored_key, stored * Store::bytes_a_transition(layout, encoder)),
+        (
+            "features_dim or memory_size",
+            4.0 * COPIES_OF_A_WEIGHT / 2.0 * encoders * encoder.weights(layout).unwrap_or(0.0),
+        ),
         ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),
         (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * activations),
         (copies_key, 8.0 * weights * most(&[copies_key])),
         (
             "queue_size",
-            3.0 * stored * Store::bytes_a_transition(layout) * (most(&["queue_size"]) - 1.0),
+            3.0 * stored
+                * Store::bytes_a_transition(layout, encoder)
+                * (most(&["queue_size"]) - 1.0),
         ),
     ];
     let total: f64 = needs.iter().map(|(_, bytes)| bytes).sum();
@@ -73,7 +98,6 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
         return Ok(());
     }
     let (key, _) = needs.into_iter().fold(needs[0], |a, b| if b.1 > a.1 { b } else { a });
-    let gib = |bytes: f64| bytes / f64::from(1 << 30);
     Err(invalid!(
         "these settings need about {:.1} GiB of memory, and this machine has {:.1} GiB; lower {key}",
         gib(total),
@@ -82,7 +106,27 @@ pub(super) fn check(settings: &Settings, run: &Run, data: Data, layout: &Layout)
 }
 
 /// A `buffer_size` that takes half the memory at most, if `size` takes more.
-pub(super) fn smaller_buffer(size: u64, layout: &Layout) -> Option<u64> {
-    let fits = *TOTAL / 2.0 / Store::bytes_a_transition(layout);
+pub(super) fn smaller_buffer(size: u64, layout: &Layout, encoder: &EncoderShape) -> Option<u64> {
+    let fits = *TOTAL / 2.0 / Store::bytes_a_transition(layout, encoder);
     (size as f64 > fits).then(|| 10_u64.pow(fits.max(1.0).log10() as u32))
+}
+
+/// The transitions that show how many frames of their images are new.
+pub(super) const SAMPLE: usize = 1000;
+
+/// A warning, if replay's images share too few frames to fit in memory once it is full.
+pub(super) fn outgrown(store: &Store) -> Option<String> {
+    let bytes = store.pixel_bytes_when_full();
+    (bytes > 0.8 * *TOTAL).then(|| {
+        format!(
+            "these images share few frames, so replay will grow to about {:.1} GiB, and this machine \
+             has {:.1} GiB; start again with a lower buffer_size",
+            gib(bytes),
+            gib(*TOTAL)
+        )
+    })
+}
+
+fn gib(bytes: f64) -> f64 {
+    bytes / f64::from(1 << 30)
 }

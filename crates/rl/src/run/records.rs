@@ -7,6 +7,7 @@ use super::checkpoint::Origin;
 use super::learning::has_passed;
 use super::recorder::{AT_RISK, CHECKPOINT, CONFIG, Recorder};
 use super::{Agent, Row};
+use crate::settings::unused;
 use crate::tensor_file::write_whole;
 use crate::{Error, Result, error::invalid};
 
@@ -65,7 +66,7 @@ impl Agent {
         let Some(recorder) = &self.recorder else { return Ok(()) };
         // What has no effect is written as its default, since any other value would be refused.
         let mut settings = self.core.settings.clone();
-        for (key, _) in self.core.trainer.unused(self.core.policy.layout.action()) {
+        for (key, _) in unused(&self.core.run, &*self.core.trainer, &self.core.policy.layout) {
             let described =
                 self.core.settings.described().iter().find(|setting| setting.name == key);
             described.inspect(|setting| settings.resolve(key, setting.default.clone()));

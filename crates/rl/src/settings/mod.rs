@@ -2,15 +2,16 @@
 
 mod coerce;
 mod file;
+mod fitting;
 mod names;
 mod schema;
 
 use std::sync::Arc;
 
 pub use coerce::parse_count;
-use kestrel_env::Layout;
-pub use names::nearest;
+pub(crate) use fitting::unused;
 pub(crate) use names::same_name;
+pub use names::{is_atari, nearest};
 pub(crate) use schema::Fixed;
 pub use schema::{Setting, ValueKind};
 use serde::Deserialize;
@@ -18,6 +19,9 @@ use serde_json::{Map, Value};
 
 use crate::algo::{Algorithm, Entry, REGISTRY, Run, Trainer};
 use crate::{Result, error::invalid};
+
+/// What lies under every algorithm's own.
+const SHARED_PRESETS: &str = include_str!("../../presets/shared.toml");
 
 /// An algorithm and a value for each of its settings, for when they are known only by name.
 ///
@@ -106,6 +110,7 @@ impl Settings {
         let presets = self.presets()?;
         let (Preset::For(wanted) | Preset::Named(wanted)) = preset;
         let wanted = wanted.strip_prefix("gym:").unwrap_or(wanted);
+        let wanted = if is_atari(wanted) { "atari" } else { wanted };
         match (presets.iter().find(|(name, _)| same_name(name, wanted)), preset) {
             (Some((name, toml::Value::Table(table))), _) => {
                 for (key, value) in table {
@@ -257,34 +262,6 @@ impl Settings {
         )
     }
 
-    pub(crate) fn needs_cost(&self) -> bool {
-        self.entry.needs_cost
-    }
-
-    /// The algorithm with these settings, if it can act in `layout`. It has no learner yet.
-    pub(crate) fn trainer(&self, layout: &Layout) -> Result<Box<dyn Trainer>> {
-        let (name, action) = (self.algorithm(), layout.action());
-        if !self.entry.actions.fit(action) {
-            let fitting =
-                REGISTRY.iter().filter(|entry| entry.actions.fit(action) && !entry.needs_cost);
-            let fitting: Vec<_> = fitting.map(|entry| entry.name).collect();
-            return Err(invalid!(
-                "{name} needs the action space {}, but this one is {}; use {}",
-                self.entry.actions,
-                layout.spaces().action,
-                names::one_of(&fitting)
-            ));
-        }
-        let mut trainer = (self.entry.trainer)();
-        self.configure(&mut *trainer)?;
-        trainer.check(action).map_err(|conflict| invalid!("{conflict}"))?;
-        if self.values["reward_transform"] == "sign" {
-            self.refuse_unused("reward_scale", "reward_transform is sign")?;
-        }
-        trainer.unused(action).iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
-        Ok(trainer)
-    }
-
     pub(crate) fn configure(&self, trainer: &mut dyn Trainer) -> Result<()> {
         let config = Value::Object(self.values.clone());
         trainer.configure(&config).map_err(|error| invalid!("{}: {error}", self.algorithm()))
@@ -303,7 +280,7 @@ impl Settings {
 
     fn presets(&self) -> Result<toml::Table> {
         let mut all = toml::Table::new();
-        for layer in self.entry.presets {
+        for layer in [SHARED_PRESETS].iter().chain(self.entry.presets) {
             let layer: toml::Table = layer
                 .parse()
                 .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))?;

@@ -33,6 +33,12 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     folded(a).eq(folded(b))
 }
 
+/// Whether this is the id of an Atari game, in one of the two forms that are still registered.
+pub fn is_atari(env: &str) -> bool {
+    let id = env.rsplit(':').next().unwrap_or(env);
+    id.starts_with("ALE/") || id.contains("NoFrameskip-v")
+}
+
 /// `a, b or c`
 pub(super) fn one_of(names: &[&str]) -> String {
     match names {

@@ -15,6 +15,11 @@ pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
 
 /// A built-in task that an algorithm fits, and an observation of it.
 pub fn task(entry: &Entry) -> (&'static str, Observation) {
+    if entry.contrasts_images {
+        let mut obs = Observation::default();
+        obs.extend_pixels((0..3 * 28 * 28).map(|i| i as u8));
+        return ("PendulumPixels-v0", obs);
+    }
     let (name, inputs) = match entry.actions {
         _ if entry.needs_cost => ("PointHazard-v0", 2),
         Actions::Continuous | Actions::DiscreteOrContinuous => ("Pendulum-v1", 3),

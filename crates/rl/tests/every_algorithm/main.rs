@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod features;
 mod settings;
 
 use common::{agent, task};
@@ -18,6 +19,9 @@ fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
         let (env, _) = task(entry);
         let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
         let data = match (has("buffer_size"), has("n_epochs")) {
+            _ if entry.contrasts_images => {
+                "learning_starts=100 buffer_size=300 batch_size=4 train_freq=2 features_dim=8"
+            }
             (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
             (_, true) => "n_steps=64 n_epochs=2 batch_size=32",
             _ if has("policy_lag") => "n_steps=8 n_envs=1 policy_lag=2",
@@ -57,7 +61,7 @@ impl Env for Fork {
 
 #[test]
 fn the_defaults_learn_a_delayed_reward_in_any_units() {
-    for entry in REGISTRY {
+    for entry in REGISTRY.iter().filter(|entry| !entry.contrasts_images) {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
                 || (entry.actions != Actions::Discrete && seed == 2);

@@ -17,6 +17,11 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "value_target" => "gae_lambda=0.9",
         "rho_bar" | "rho_pg" | "c_bar" | "vtrace" => "learning_rate=0.01",
         "ent_coef_final" => "ent_coef=0.1",
+        "memory_size" | "sequence_length" | "burn_in" | "stored_memory" => {
+            "recurrent=gru memory_size=4"
+        }
+        "curiosity" => "",
+        _ if key.starts_with("curiosity_") => "curiosity=true curiosity_dim=4 curiosity_coef=1",
         "ou_theta" | "ou_dt" => "action_noise=ou",
         "cost_limit" | "multiplier_learning_rate" => "cost_limit=-1",
         "stop_ratio" | "stop_ratio_final" => "learning_rate=0.01 extra_critic_steps=20 steps=400",
@@ -34,6 +39,8 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     match (setting.name.as_str(), &setting.kind) {
         ("clip_range", _) => "1e-5".into(),
         ("reward_transform", _) => "tanh".into(),
+        ("channel_order", _) => "last".into(),
+        ("cnn", _) => "none".into(),
         ("env_kwargs", _) => "{max_episode_steps=9}".into(),
         ("steps" | "schedule_steps", _) => "7000".into(),
         (_, ValueKind::Switch) => (now == false).to_string(),
@@ -43,7 +50,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     }
 }
 
-/// Free actors repeat no run, so their two settings are left to `actors.rs`.
+/// Free actors repeat no run, so their two settings are left to `actors.rs`, and Atari needs Python.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -58,6 +65,7 @@ fn every_setting_changes_what_is_learned() {
         "workers",
         "n_actors",
         "queue_size",
+        "atari_preprocessing",
     ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
@@ -70,7 +78,20 @@ fn every_setting_changes_what_is_learned() {
             all.described().iter().filter(|s| !watching.iter().any(|w| s.name.starts_with(w)))
         {
             let (key, context) = (&setting.name, context(name, &setting.name));
+            // The encoder is the same for all, and what does not combine is refused in `features.rs`.
+            let of_images =
+                ["cnn", "features_dim", "layer_norm", "channel_order"].contains(&key.as_str());
+            let of_memory = context.contains("recurrent") || key == "recurrent";
+            if if name == "curl" {
+                of_memory || key == "cnn" || key == "channel_order"
+            } else {
+                of_images && name != "a2c"
+            } {
+                continue;
+            }
             let env = match key.as_str() {
+                "discrete_form" | "target_entropy_ratio" if name == "curl" => "CatchPixels-v0",
+                _ if of_images => "PendulumPixels-v0",
                 "log_std_init" => "Pendulum-v1",
                 "discrete_form" | "target_entropy_ratio" => "CartPole-v1",
                 _ => env,

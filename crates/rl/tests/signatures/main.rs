@@ -4,6 +4,7 @@ mod actor_critic;
 #[path = "../common/mod.rs"]
 mod common;
 mod distributional;
+mod features;
 mod grac;
 mod options;
 mod q_learning;

@@ -1,16 +1,18 @@
-//! Critics with target copies, and their step towards a target.
+//! Critics with target copies, and their step towards a target, which trains the encoder too.
 
 use kestrel_nn::{NonFinite, Optimizer, Var};
 
 use super::OffPolicy;
 use crate::algo::{Clock, Log};
 use crate::data::Batch;
-use crate::model::{Critics, Values};
+use crate::model::{Critics, EncoderNetwork, Values};
 use crate::state::{State, Visitor};
 
 pub(super) struct CriticLearner {
     pub(super) online: Critics,
     pub(super) target: Critics,
+    encoder: EncoderNetwork,
+    pub(super) target_encoder: EncoderNetwork,
     optimizer: Optimizer,
 }
 
@@ -22,9 +24,14 @@ pub(super) struct Fitting<'a> {
 }
 
 impl CriticLearner {
-    pub(super) fn new(online: &Critics, settings: &OffPolicy) -> Self {
-        let optimizer = settings.optimization.optimizer(online.blocks());
-        Self { online: online.clone(), target: online.duplicate(), optimizer }
+    pub(super) fn new(online: &Critics, encoder: &EncoderNetwork, settings: &OffPolicy) -> Self {
+        Self {
+            optimizer: settings.optimization.optimizer(online.blocks().chain(encoder.blocks())),
+            online: online.clone(),
+            target: online.duplicate(),
+            encoder: encoder.clone(),
+            target_encoder: encoder.duplicate(),
+        }
     }
 
     /// One step on sum_j mean w (y - Q_j)^2 / 2. Returns each transition's mean absolute error.
@@ -61,6 +68,7 @@ impl CriticLearner {
 
     pub(super) fn move_target(&self, tau: f32) {
         self.target.move_toward(&self.online, tau);
+        self.target_encoder.move_toward(&self.encoder, tau);
     }
 }
 
@@ -74,6 +82,7 @@ pub(super) fn describe(q: Values, error: Var, log: &mut Log) {
 impl State for CriticLearner {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.part("targets", &mut self.target);
+        visitor.part("target_encoder", &mut self.target_encoder);
         visitor.part("optimizer", &mut self.optimizer);
     }
 }

@@ -3,7 +3,7 @@
 //! y = r + discount Q_target(s', mu_target(s'))
 //! L_Q = mean (y - Q(s, a))^2 / 2, and then L_mu = -mean Q(s, mu(s))
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use super::{ActionNoise, NoiseKind, OffPolicy};
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Run, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::{td_target, with_saturation};
-use crate::model::{Actor, Deterministic, DeterministicShape, Manner, Model};
+use crate::model::{Actor, Deterministic, DeterministicShape, Interface, Manner, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of DDPG.
@@ -64,15 +64,16 @@ impl Algorithm for Ddpg {
         Data::Replay(&self.off_policy.replay)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        self.build_with(false, false, layout, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        self.build_with(false, false, interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+        let features = batch.features(tape);
+        let next_features = batch.target_features(&learner.critic.target_encoder, tape);
 
         let [next_action, _] = learner.target_actor.action(next_features, batch.next_mask(), rng);
         let error =
@@ -104,21 +105,21 @@ impl Ddpg {
         &self,
         twins: bool,
         has_cost: bool,
-        layout: &Layout,
+        interface: &Interface,
         rng: &mut Rng,
     ) -> (Deterministic, Learner) {
         let (network, drifts) =
             (self.off_policy.network.clone(), self.noise.action_noise == NoiseKind::Ou);
         let model = Deterministic::new(
             &DeterministicShape { network, twins, has_cost, drifts },
-            layout,
+            interface,
             rng,
         );
         let learner = Learner {
             actor: model.actor.clone(),
             target_actor: Actor { stack: model.actor.stack.duplicate(), ..model.actor },
             actor_optimizer: self.off_policy.optimization.optimizer([model.actor.stack.block()]),
-            critic: CriticLearner::new(&model.critics, &self.off_policy),
+            critic: CriticLearner::new(&model.critics, interface.encoder(), &self.off_policy),
         };
         (model, learner)
     }

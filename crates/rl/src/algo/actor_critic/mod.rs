@@ -1,6 +1,7 @@
 //! Off-policy actor-critics.
 
 mod critic;
+mod curl;
 mod ddpg;
 mod grac;
 mod noise;
@@ -9,6 +10,7 @@ mod sac;
 mod settings;
 mod td3;
 
+pub use curl::Curl;
 pub use ddpg::Ddpg;
 pub use grac::{Grac, GracVariant};
 pub use noise::{ActionNoise, NoiseKind};

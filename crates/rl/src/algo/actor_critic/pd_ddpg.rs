@@ -4,7 +4,7 @@
 //! L_mu = -mean(Q(s, mu(s)) - lambda C(s, mu(s)))
 //! lambda <- max(0, lambda + rate (mean C(s, mu(s)) - limit))
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::{Ddpg, ddpg};
 use crate::algo::variant::extends;
 use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
 use crate::maths::losses::td_target;
-use crate::model::{Constraint, Manner, Model};
+use crate::model::{Constraint, Interface, Manner, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of primal-dual DDPG, which include [`Ddpg`]'s.
@@ -58,10 +58,11 @@ impl Algorithm for PdDdpg {
         self.base.data()
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        let (model, primal) = self.build_with(false, true, layout, rng);
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        let (model, primal) = self.build_with(false, true, interface, rng);
         let constraint = model.constraint.clone().expect("asked for");
-        let cost_critic = CriticLearner::new(&constraint.critic, &self.off_policy);
+        let cost_critic =
+            CriticLearner::new(&constraint.critic, interface.encoder(), &self.off_policy);
         (model, Learner { primal, cost_critic, constraint })
     }
 
@@ -70,13 +71,16 @@ impl Algorithm for PdDdpg {
         let Learner { primal, cost_critic, constraint } = learner;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+        let features = batch.features(tape);
+        let next_features = batch.target_features(&primal.critic.target_encoder, tape);
 
         let [next_action, _] = primal.target_actor.action(next_features, batch.next_mask(), rng);
         let error =
             self.fit_critic(primal, batch, [features, next_features, next_action], &clock, log)?;
         let next_cost = cost_critic.target.first_q(next_features, next_action);
         let y = td_target(batch.cost(tape), batch.discount(tape), next_cost);
+        // The first critic's step has moved the encoder, which this one trains too.
+        let features = batch.features(tape);
         let c = cost_critic.online.q(features, batch.critic_action(tape));
         let fitting = Fitting { settings: &self.off_policy, batch, clock: &clock };
         cost_critic.fit_as("train/cost_critic_", c, y, &fitting, log)?;

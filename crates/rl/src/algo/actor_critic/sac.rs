@@ -5,16 +5,20 @@
 //! y = r + discount V_target(s'), L_Q = sum_j mean (y - Q_j(s, a))^2 / 2, and L_pi = -mean V(s)
 //! L_alpha = alpha (mean E -ln pi(a | s) - target entropy)
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::OffPolicy;
 use super::critic::{CriticLearner, Fitting};
-use crate::algo::{Actions, Algorithm, Data, Run, Temperature, Unused, Update, presets, unused_if};
+use crate::algo::{
+    Actions, Algorithm, Clock, Data, Run, Temperature, Unused, Update, presets, unused_if,
+};
 use crate::maths::losses::td_target;
-use crate::model::{Critics, DiscreteForm, Model, SoftActorCritic, entropy, most_entropy};
+use crate::model::{
+    Critics, DiscreteForm, EncoderNetwork, Interface, Model, SoftActorCritic, entropy, most_entropy,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of SAC.
@@ -77,34 +81,38 @@ pub struct Learner {
 fn expectation<'t>(
     model: &SoftActorCritic,
     critics: &Critics,
-    features: Var<'t>,
+    [features, critics_features]: [Var<'t>; 2],
     mask: &[bool],
     rng: &mut Rng,
 ) -> [Var<'t>; 2] {
     if model.form == Some(DiscreteForm::Exact) {
         let log_pi = model.log_probs(features, mask);
-        return [(log_pi.exp() * critics.outputs(features).min()).sum_cols(), entropy(log_pi)];
+        return [
+            (log_pi.exp() * critics.outputs(critics_features).min()).sum_cols(),
+            entropy(log_pi),
+        ];
     }
     let (action, log_prob) = model.sample(features, mask, rng);
-    [critics.q(features, action).min(), -log_prob]
+    [critics.q(critics_features, action).min(), -log_prob]
 }
 
 impl Algorithm for Sac {
     const NAME: &str = "sac";
     const ABOUT: &str = "Soft actor-critic: continuous control from few steps";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
-    const PRESETS: &[&str] = presets!("off-policy", "sac");
+    const PRESETS: &[&str] = presets!("off-policy", "pixels", "sac");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
         Data::Replay(&self.off_policy.replay)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (settings, alpha) = (&self.off_policy, self.temperature.start());
-        let model = SoftActorCritic::new(&settings.network, self.discrete_form, layout, alpha, rng);
+        let model =
+            SoftActorCritic::new(&settings.network, self.discrete_form, interface, alpha, rng);
         let learner = Learner {
-            critic: CriticLearner::new(&model.critics, settings),
+            critic: CriticLearner::new(&model.critics, interface.encoder(), settings),
             actor_optimizer: settings.optimization.optimizer([model.actor.block()]),
             ent_coef_optimizer: settings.optimization.optimizer([&model.log_ent_coef]),
             model: model.clone(),
@@ -112,57 +120,9 @@ impl Algorithm for Sac {
         (model, learner)
     }
 
-    fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
-        let Update { mut experience, tape, rng, log, clock, .. } = update;
-        let Learner { model, critic, actor_optimizer, ent_coef_optimizer } = learner;
-        let settings = &self.off_policy;
-        let (batch, tape) = (experience.sample(settings.replay.batch_size, rng), tape.cleared());
-        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
-        let alpha = self.temperature.current(&model.log_ent_coef, tape, &clock);
-
-        let [next_q, next_entropy] =
-            expectation(model, &critic.target, next_features, batch.next_mask(), rng);
-        let y = td_target(batch.reward(tape), batch.discount(tape), next_q + alpha * next_entropy);
-        let action = batch.critic_action(tape);
-        let q = match model.form {
-            Some(DiscreteForm::Exact) => {
-                critic.online.outputs(features).map(|q| (q * action).sum_cols())
-            }
-            _ => critic.online.q(features, action),
-        };
-        let error = critic.fit(q, y, &Fitting { settings, batch, clock: &clock }, log)?;
-
-        let [q, entropy] = expectation(model, &critic.online, features, batch.mask(), rng);
-        let loss = -(q + alpha * entropy).mean();
-        settings.step_actor(actor_optimizer, loss, settings.actor_rate(&clock), log)?;
-
-        let entropy = entropy.mean().item();
-        let target = self.target_entropy.map_or_else(
-            || match model.form {
-                Some(_) => {
-                    self.target_entropy_ratio as f32
-                        * most_entropy(action, batch.mask()).mean().item()
-                }
-                None => -(action.shape()[1] as f32),
-            },
-            |given| given as f32,
-        );
-        let learned = (&model.log_ent_coef, ent_coef_optimizer);
-        self.temperature.learn(
-            learned,
-            entropy - target,
-            &settings.optimization,
-            tape,
-            &clock,
-            log,
-        )?;
-        log.add("train/ent_coef", alpha);
-        log.add("train/entropy", entropy);
-
-        experience.reprioritize(error);
-        if (clock.updates + 1).is_multiple_of(self.target_update_interval) {
-            critic.move_target(self.tau as f32);
-        }
+    fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
+        self.learn(learner, &mut update)?;
+        self.follow(learner, &update.clock);
         Ok(())
     }
 
@@ -193,6 +153,79 @@ impl Algorithm for Sac {
             if self.temperature.is_learned() { Vec::new() } else { self.off_policy.unused() },
         ]
         .concat()
+    }
+}
+
+/// The steps of the update, which CURL takes too.
+impl Sac {
+    /// Steps the critics, the actor and the temperature.
+    pub(super) fn learn(
+        &self,
+        learner: &mut Learner,
+        update: &mut Update,
+    ) -> Result<(), NonFinite> {
+        let Update { experience, tape, rng, log, clock, .. } = update;
+        let Learner { model, critic, actor_optimizer, ent_coef_optimizer } = learner;
+        let settings = &self.off_policy;
+        let (batch, tape) = (experience.sample(settings.replay.batch_size, rng), tape.cleared());
+        let features = batch.features(tape);
+        let next_features = batch.both_next_features(&critic.target_encoder, tape);
+        let alpha = self.temperature.current(&model.log_ent_coef, tape, clock);
+
+        let [next_q, next_entropy] =
+            expectation(model, &critic.target, next_features, batch.next_mask(), rng);
+        let y = td_target(batch.reward(tape), batch.discount(tape), next_q + alpha * next_entropy);
+        let action = batch.critic_action(tape);
+        let q = match model.form {
+            Some(DiscreteForm::Exact) => {
+                critic.online.outputs(features).map(|q| (q * action).sum_cols())
+            }
+            _ => critic.online.q(features, action),
+        };
+        let error = critic.fit(q, y, &Fitting { settings, batch, clock }, log)?;
+
+        let [q, entropy] = expectation(model, &critic.online, [features; 2], batch.mask(), rng);
+        let loss = -(q + alpha * entropy).mean();
+        settings.step_actor(actor_optimizer, loss, settings.actor_rate(clock), log)?;
+
+        let entropy = entropy.mean().item();
+        let target = self.target_entropy.map_or_else(
+            || match model.form {
+                Some(_) => {
+                    self.target_entropy_ratio as f32
+                        * most_entropy(action, batch.mask()).mean().item()
+                }
+                None => -(action.shape()[1] as f32),
+            },
+            |given| given as f32,
+        );
+        let learned = (&model.log_ent_coef, ent_coef_optimizer);
+        self.temperature.learn(
+            learned,
+            entropy - target,
+            &settings.optimization,
+            tape,
+            clock,
+            log,
+        )?;
+        log.add("train/ent_coef", alpha);
+        log.add("train/entropy", entropy);
+
+        experience.reprioritize(error);
+        Ok(())
+    }
+
+    /// Moves the targets, if that is due.
+    pub(super) fn follow(&self, learner: &Learner, clock: &Clock) {
+        if (clock.updates + 1).is_multiple_of(self.target_update_interval) {
+            learner.critic.move_target(self.tau as f32);
+        }
+    }
+}
+
+impl Learner {
+    pub(super) fn target_encoder(&self) -> &EncoderNetwork {
+        &self.critic.target_encoder
     }
 }
 

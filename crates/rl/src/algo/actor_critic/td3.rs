@@ -3,7 +3,7 @@
 //! y = r + discount min_j Q_target_j(s', a'), where a' is mu_target(s') with clipped noise
 //! The actor climbs Q_1, and the targets move, only in every `policy_delay`th update.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::Ddpg;
 use super::ddpg::Learner;
 use crate::algo::variant::extends;
 use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets, unused_if};
-use crate::model::{Manner, Model};
+use crate::model::{Interface, Manner, Model};
 
 /// The settings of TD3, which include [`Ddpg`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,15 +55,16 @@ impl Algorithm for Td3 {
         self.base.data()
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        self.build_with(true, false, layout, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        self.build_with(true, false, interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+        let features = batch.features(tape);
+        let next_features = batch.target_features(&learner.critic.target_encoder, tape);
 
         let [mut next_action, _] =
             learner.target_actor.action(next_features, batch.next_mask(), rng);

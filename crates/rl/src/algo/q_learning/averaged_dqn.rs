@@ -3,7 +3,7 @@
 //! y = r + discount * max_b mean_k Q_target_k(s', b), over the last K target copies. It acts on the
 //! mean of the online network and the K - 1 newest copies.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dqn, Loss, Networks, Parts, QRule, Sample};
 use crate::algo::presets;
 use crate::algo::variant::extends;
-use crate::model::{Accord, Head, Model, QEnsemble, mean_of};
+use crate::model::{Accord, Head, Interface, Model, QEnsemble, mean_of};
 
 /// The settings of averaged DQN, which include [`Dqn`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,8 +42,8 @@ impl QRule for AveragedDqn {
         self.base.parts()
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        let online = vec![self.q.network(Head::Values, layout, rng)];
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        let online = vec![self.q.network(Head::Values, interface, rng)];
         let targets: Vec<_> = (0..self.n_targets).map(|_| online[0].duplicate()).collect();
         let acting_targets = self.n_targets - 1;
         let members = [&online, &targets[..acting_targets]].concat();

@@ -4,7 +4,7 @@
 //! K heads are each a DQN of their own, to which c times a frozen random network is added.
 //! L = mean_k m_k (y_k - Q_k(s, a))^2 / 2, where the mask m_k is fixed for each transition.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dqn, Loss, Networks, Parts, QRule, Sample};
 use crate::algo::presets;
 use crate::algo::variant::extends;
-use crate::model::{Accord, Head, Model, QEnsemble, QNetwork, QShape};
+use crate::model::{Accord, Head, Interface, Model, QEnsemble, QNetwork, QShape};
 
 /// The settings of bootstrapped DQN, which include [`Dqn`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,10 +59,10 @@ impl QRule for BootstrappedDqn {
         self.base.parts()
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
         let shape = QShape { prior_scale: self.prior_scale, ..self.q.shape(Head::Values) };
         let members: Vec<_> =
-            (0..self.n_heads).map(|_| QNetwork::shaped(&shape, layout, rng)).collect();
+            (0..self.n_heads).map(|_| QNetwork::shaped(&shape, interface, rng)).collect();
         let networks = Networks::new(&members);
         (QEnsemble { members, accord: Accord::Vote }, networks, ())
     }

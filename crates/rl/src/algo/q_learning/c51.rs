@@ -3,7 +3,7 @@
 //! The return is a distribution p(s, a) over fixed atoms z. The target m is p_target(s', a*), moved
 //! to r + discount z and projected back on the atoms. L = -sum_i m_i ln p_i(s, a)
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Log, Replay, Run, presets};
 use crate::maths::projection::Support;
-use crate::model::{Head, Model};
+use crate::model::{Head, Interface, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of C51.
@@ -68,10 +68,10 @@ impl QRule for C51 {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Overflow) {
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Overflow) {
         let ((min, max), count) = (self.bounds(), self.n_atoms);
         Networks::one(
-            self.q.network(Head::Atoms { count, min, max }, layout, rng),
+            self.q.network(Head::Atoms { count, min, max }, interface, rng),
             Overflow::default(),
         )
     }

@@ -2,14 +2,14 @@
 //!
 //! y = r + discount * max_b Q_target(s', b)
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss, settings};
 use crate::algo::{Data, Replay, Run, presets};
-use crate::model::{Head, Model};
+use crate::model::{Head, Interface, Model};
 
 /// The settings of DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,8 +50,8 @@ impl QRule for Dqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        Networks::one(self.q.network(Head::Values, layout, rng), ())
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        Networks::one(self.q.network(Head::Values, interface, rng), ())
     }
 
     fn loss<'t>(

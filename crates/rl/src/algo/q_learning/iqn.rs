@@ -3,14 +3,14 @@
 //! Z(s, tau) = f(psi(s) phi(cos(pi i tau))) gives the quantile at any fraction. It has QR-DQN's loss,
 //! at fractions that are drawn anew for each transition.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, QuantileLoss, Sample, settings};
 use crate::algo::{Data, Replay, Run, presets};
-use crate::model::{Head, Model};
+use crate::model::{Head, Interface, Model};
 
 /// The settings of IQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,11 +77,11 @@ impl QRule for Iqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
         let (cosines, fractions) = (self.n_cosines, self.n_acting_quantiles);
         let head =
             Head::Implicit { cosines, embedding_arch: self.embedding_arch.clone(), fractions };
-        Networks::one(self.q.network(head, layout, rng), ())
+        Networks::one(self.q.network(head, interface, rng), ())
     }
 
     fn loss<'t>(
@@ -92,8 +92,11 @@ impl QRule for Iqn {
     ) -> Result<Loss<'t>, NonFinite> {
         let (online, target) = (&networks.online[0], &networks.targets[0]);
         let next_q = sample.next(if self.quantiles.double { online } else { target }).q();
-        let next =
-            target.outputs_at(sample.next_features, self.n_target_quantiles, Some(sample.rng));
+        let next = target.outputs_at(
+            sample.next_features(target),
+            self.n_target_quantiles,
+            Some(sample.rng),
+        );
         let y = sample.target(next.of(sample.greedy(next_q)));
         let outputs = online.outputs_at(sample.features, self.n_quantiles, Some(sample.rng));
         sample.describe(outputs);

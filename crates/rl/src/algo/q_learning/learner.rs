@@ -1,6 +1,6 @@
 //! What the family shares: sampling, replay weights, the optimiser's step and target copies.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Exploration, Loss, QSettings, Sample};
 use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update};
-use crate::model::{Model, QNetwork};
+use crate::model::{EncoderNetwork, Interface, Model, QNetwork};
 use crate::state::{State, Visitor};
 
 /// What a paper changes: its networks and its loss. The rest of an [`Algorithm`] follows.
@@ -23,7 +23,7 @@ pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 's
     fn parts(&self) -> Parts<'_>;
 
     /// The model that acts, and the networks that learn.
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Self::Own);
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Self::Own);
 
     fn loss<'t>(
         &self,
@@ -80,6 +80,8 @@ impl Networks {
 
 pub struct QLearner<Own> {
     networks: Networks,
+    /// The encoder, and its target.
+    encoders: [EncoderNetwork; 2],
     optimizer: Optimizer,
     /// The step up to which the target networks have had their moves.
     moved_at: u64,
@@ -95,8 +97,9 @@ impl<Own> QLearner<Own> {
             (now / interval).saturating_sub(std::mem::replace(&mut self.moved_at, now) / interval);
         if moves > 0 {
             let apart = (self.networks.acting_targets as u64).min(moves - 1);
-            self.networks
-                .move_targets((1.0 - (1.0 - settings.tau).powf((moves - apart) as f64)) as f32);
+            let tau = |moves: u64| (1.0 - (1.0 - settings.tau).powf(moves as f64)) as f32;
+            self.encoders[1].move_toward(&self.encoders[0], tau(moves));
+            self.networks.move_targets(tau(moves - apart));
             (0..apart).for_each(|_| self.networks.move_targets(settings.tau as f32));
         }
     }
@@ -113,11 +116,12 @@ impl<R: QRule> Algorithm for R {
         self.parts().1
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Self::Learner) {
-        let (model, networks, own) = self.networks(layout, rng);
-        let blocks = networks.online.iter().flat_map(QNetwork::blocks);
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Self::Learner) {
+        let (model, networks, own) = self.networks(interface, rng);
+        let encoders = [interface.encoder().clone(), interface.encoder().duplicate()];
+        let blocks = networks.online.iter().flat_map(QNetwork::blocks).chain(encoders[0].blocks());
         let optimizer = self.parts().0.optimization.optimizer(blocks);
-        (model, QLearner { networks, optimizer, moved_at: 0, own })
+        (model, QLearner { networks, encoders, optimizer, moved_at: 0, own })
     }
 
     fn update(&self, learner: &mut Self::Learner, update: Update) -> Result<(), NonFinite> {
@@ -129,7 +133,7 @@ impl<R: QRule> Algorithm for R {
             Data::Replay(replay) => experience.sample(replay.batch_size, rng),
             Data::Rollout { .. } => experience.all(),
         };
-        let mut sample = Sample::new(batch, tape.cleared(), rng, log, clock);
+        let mut sample = Sample::new(batch, &learner.encoders[1], tape.cleared(), rng, log, clock);
         let Loss { loss, priority } =
             self.loss(&learner.networks, &mut learner.own, &mut sample)?;
 
@@ -148,7 +152,8 @@ impl<R: QRule> Algorithm for R {
     }
 
     /// Copies that act are parameters themselves. The others follow the next newer network.
-    fn weights_replaced(QLearner { networks, .. }: &mut Self::Learner) {
+    fn weights_replaced(QLearner { networks, encoders, .. }: &mut Self::Learner) {
+        encoders[1].move_toward(&encoders[0], 1.0);
         let newer = networks.online.iter().chain(&networks.targets);
         let pairs = networks.targets.iter().zip(newer).skip(networks.acting_targets);
         pairs.for_each(|(copy, newer)| copy.move_toward(newer, 1.0));
@@ -166,6 +171,7 @@ impl<R: QRule> Algorithm for R {
 impl<Own: State> State for QLearner<Own> {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.part("targets", &mut self.networks.targets);
+        visitor.part("target_encoder", &mut self.encoders[1]);
         visitor.part("optimizer", &mut self.optimizer);
         visitor.value("moved_at", &mut self.moved_at);
         self.own.visit(visitor);

@@ -4,14 +4,16 @@
 //! y = r + discount (min_j max_b Q_target_j(s', b) + alpha H(softmax(Q_target_1(s', .) / alpha)))
 //! L = sum_j (y - Q_j(s, a))^2 / 2, and L_alpha = alpha (mean H(pi(. | s)) - beta ln A)
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, NonFinite, Optimizer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, Temperature, Unused, presets};
-use crate::model::{Head, Model, SoftQNetwork, entropy, log_ent_coef, most_entropy, soft_policy};
+use crate::model::{
+    Head, Interface, Model, SoftQNetwork, entropy, log_ent_coef, most_entropy, soft_policy,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of MaxSQN.
@@ -73,8 +75,8 @@ impl QRule for MaxSqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Alpha) {
-        let twins = [(); 2].map(|()| self.q.network(Head::Values, layout, rng));
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Alpha) {
+        let twins = [(); 2].map(|()| self.q.network(Head::Values, interface, rng));
         let log = log_ent_coef(self.temperature.start());
         let model =
             SoftQNetwork { networks: twins.to_vec(), log_ent_coef: log.clone(), value: None };

@@ -3,14 +3,14 @@
 //! R_t = r_t + discount_t R_{t+1}, where max_b Q_target(s'_t, b) stands in for R_{t+1} at the end of
 //! an episode or of the rollout. There is no replay.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss};
 use crate::algo::{Data, Run, presets};
-use crate::model::{Head, Model};
+use crate::model::{Head, Interface, Model};
 
 /// The settings of n-step DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,8 +58,8 @@ impl QRule for NStepDqn {
         Parts(&self.q, Data::whole_rollout(self.n_steps), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        Networks::one(self.q.network(Head::Values, layout, rng), ())
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        Networks::one(self.q.network(Head::Values, interface, rng), ())
     }
 
     fn loss<'t>(

@@ -4,14 +4,14 @@
 //! u_ij = r + discount Z_target_j(s', a*) - Z_i(s, a)
 //! L = sum_i mean_j |tau_i - 1[u_ij < 0]| huber(u_ij) / kappa
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{NonFinite, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, presets};
-use crate::model::{Head, Model, Outputs};
+use crate::model::{Head, Interface, Model, Outputs};
 
 /// The settings of QR-DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,8 +69,11 @@ impl QRule for QrDqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        Networks::one(self.q.network(Head::Quantiles { count: self.n_quantiles }, layout, rng), ())
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        Networks::one(
+            self.q.network(Head::Quantiles { count: self.n_quantiles }, interface, rng),
+            (),
+        )
     }
 
     fn loss<'t>(

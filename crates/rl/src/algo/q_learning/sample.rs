@@ -7,7 +7,7 @@ use super::Networks;
 use crate::algo::{Clock, Log};
 use crate::data::Batch;
 use crate::maths::losses::{td_loss, td_target};
-use crate::model::{Outputs, QNetwork, masked, mean_of};
+use crate::model::{EncoderNetwork, Outputs, QNetwork, masked, mean_of};
 
 pub struct Sample<'t, 'a> {
     pub(super) batch: Batch<'a>,
@@ -16,7 +16,9 @@ pub struct Sample<'t, 'a> {
     pub(super) action: Var<'t>,
     pub(super) reward: Var<'t>,
     pub(super) discount: Var<'t>,
-    pub(super) next_features: Var<'t>,
+    target_encoder: &'a EncoderNetwork,
+    /// s' as the encoder and as its target see it, once that has been asked for.
+    next_features: [Option<Var<'t>>; 2],
     pub(super) rng: &'a mut Rng,
     pub(super) log: &'a mut Log,
     pub(super) clock: Clock,
@@ -44,15 +46,28 @@ impl<'t> Loss<'t> {
 impl<'t, 'a> Sample<'t, 'a> {
     pub(super) fn new(
         batch: Batch<'a>,
+        target_encoder: &'a EncoderNetwork,
         tape: &'t Tape,
         rng: &'a mut Rng,
         log: &'a mut Log,
         clock: Clock,
     ) -> Self {
-        let (features, next_features) = (batch.features(tape), batch.next_features(tape));
+        let (features, next_features) = (batch.features(tape), [None; 2]);
         let (action, reward, discount) =
             (batch.action(tape), batch.reward(tape), batch.discount(tape));
-        Self { batch, tape, features, action, reward, discount, next_features, rng, log, clock }
+        Self {
+            batch,
+            tape,
+            features,
+            action,
+            reward,
+            discount,
+            target_encoder,
+            next_features,
+            rng,
+            log,
+            clock,
+        }
     }
 
     /// A network's outputs at s.
@@ -64,7 +79,16 @@ impl<'t, 'a> Sample<'t, 'a> {
 
     /// A network's outputs at s'.
     pub(super) fn next<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
-        network.outputs(self.next_features, Some(self.rng))
+        network.outputs(self.next_features(network), Some(self.rng))
+    }
+
+    /// s', as `network` takes it.
+    pub(super) fn next_features(&mut self, network: &QNetwork) -> Var<'t> {
+        let is_target = network.is_copy && !self.target_encoder.is_empty();
+        *self.next_features[usize::from(is_target)].get_or_insert_with(|| match is_target {
+            true => self.batch.target_features(self.target_encoder, self.tape),
+            false => self.batch.next_features(self.tape),
+        })
     }
 
     /// The best action that s' allows.

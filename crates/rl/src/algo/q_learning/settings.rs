@@ -1,11 +1,11 @@
 //! The settings that Q-learners share.
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::algo::{Optimization, Replay};
-use crate::model::{Activation, Head, Network, QNetwork, QShape};
+use crate::model::{Activation, Head, Interface, Network, QNetwork, QShape};
 
 /// The settings of every Q-learner.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,8 +54,8 @@ impl QSettings {
         QShape { network: self.network.clone(), dueling, noisy, head, prior_scale: 0.0 }
     }
 
-    pub(super) fn network(&self, head: Head, layout: &Layout, rng: &mut Rng) -> QNetwork {
-        QNetwork::shaped(&self.shape(head), layout, rng)
+    pub(super) fn network(&self, head: Head, interface: &Interface, rng: &mut Rng) -> QNetwork {
+        QNetwork::shaped(&self.shape(head), interface, rng)
     }
 }
 

@@ -2,14 +2,16 @@
 //!
 //! y = r + discount * alpha ln sum_b exp(Q_target(s', b) / alpha), and pi = softmax(Q / alpha)
 
-use kestrel_env::{Layout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, NonFinite};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, Temperature, presets};
-use crate::model::{Head, Model, SoftQNetwork, SoftValue, entropy, log_ent_coef, soft_policy};
+use crate::model::{
+    Head, Interface, Model, SoftQNetwork, SoftValue, entropy, log_ent_coef, soft_policy,
+};
 
 /// The settings of soft Q-learning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,9 +61,9 @@ impl QRule for SoftQ {
         Parts(&self.q, Data::Replay(&self.replay), None)
     }
 
-    fn networks(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Networks, Block) {
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Block) {
         let model = SoftQNetwork {
-            networks: vec![self.q.network(Head::Values, layout, rng)],
+            networks: vec![self.q.network(Head::Values, interface, rng)],
             log_ent_coef: log_ent_coef(self.ent_coef as f32),
             value: Some(self.soft_value),
         };

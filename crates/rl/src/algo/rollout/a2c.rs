@@ -2,7 +2,7 @@
 //!
 //! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (R - V(s))^2, in one step for each rollout
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::learner::{Learner, PolicyGradient, Terms};
 use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
 use crate::maths::returns::standardize;
-use crate::model::Model;
+use crate::model::{Interface, Model};
 
 /// The settings of A2C.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,15 +60,16 @@ impl Default for A2c {
 }
 
 impl A2c {
-    /// Computes the rollout's advantages and value targets.
+    /// Computes the rollout's advantages and value targets, and if it `freezes` the policy, ln pi_old.
     pub(super) fn estimate(
         &self,
         Learner { model, targets, .. }: &mut Learner,
+        freezes: bool,
         update: &mut Update,
     ) {
         let lambda = self.gae_lambda as f32;
         let value_lambda = if self.value_target == ValueTarget::Gae { lambda } else { 1.0 };
-        targets.compute(model, [lambda, value_lambda], update);
+        targets.compute(model, [lambda, value_lambda], freezes, update);
         if self.normalize_advantage {
             standardize(&mut targets.advantage);
         }
@@ -86,12 +87,12 @@ impl Algorithm for A2c {
         Data::whole_rollout(self.n_steps)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        self.gradient.build(layout, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        self.gradient.build(interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
-        self.estimate(learner, &mut update);
+        self.estimate(learner, false, &mut update);
         let Update { mut experience, tape, log, clock, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
         let batch = experience.all();

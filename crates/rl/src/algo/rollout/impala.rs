@@ -3,7 +3,7 @@
 //! Actors run stale copies mu of the policy pi, and V-trace corrects for the difference.
 //! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (v - V(s))^2
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::learner::{Learner, PolicyGradient, Terms};
 use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
 use crate::maths::returns::VTrace;
-use crate::model::Model;
+use crate::model::{Interface, Model};
 
 /// The settings of IMPALA.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,8 +93,8 @@ impl Algorithm for Impala {
         Some(&self.actors)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        self.gradient.build(layout, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        self.gradient.build(interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {

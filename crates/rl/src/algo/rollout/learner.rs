@@ -1,13 +1,13 @@
 //! What A2C, PPO and IMPALA share: the networks, and all of the loss but the policy's own part.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::targets::Targets;
 use crate::algo::{Clock, Log, Optimization, Unused, unused_if};
-use crate::model::{Activation, ActorCritic, Distribution, Network};
+use crate::model::{Activation, ActorCritic, Distribution, Interface, Network};
 use crate::state::{State, Visitor};
 
 /// The settings of every actor-critic that learns from rollouts.
@@ -71,9 +71,10 @@ impl PolicyGradient {
         settings
     }
 
-    pub(super) fn build(&self, layout: &Layout, rng: &mut Rng) -> (ActorCritic, Learner) {
-        let model = ActorCritic::new(&self.network, layout, self.log_std_init as f32, rng);
-        let optimizer = self.optimization.optimizer(model.blocks());
+    pub(super) fn build(&self, interface: &Interface, rng: &mut Rng) -> (ActorCritic, Learner) {
+        let model = ActorCritic::new(&self.network, interface, self.log_std_init as f32, rng);
+        let optimizer =
+            self.optimization.optimizer(model.blocks().chain(interface.encoder().blocks()));
         (model.clone(), Learner { model, optimizer, targets: Targets::default() })
     }
 

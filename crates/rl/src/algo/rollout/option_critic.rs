@@ -5,7 +5,7 @@
 //! L = c_V (R - Q(s, o))^2 - ln pi(a | s, o) (R - Q(s, o)) - c_H H + beta(s, o-) (Q(s, o-) - V + xi),
 //! where o- is the option of the step before.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::algo::{
     Actions, Algorithm, Clock, Data, Exploration, Log, Optimization, Run, Unused, Update, presets,
     unused_if,
 };
-use crate::model::{Activation, Model, Network, OptionNetwork, entropy};
+use crate::model::{Activation, EncoderNetwork, Interface, Model, Network, OptionNetwork, entropy};
 use crate::state::{State, Visitor};
 
 /// The settings of option-critic.
@@ -75,6 +75,8 @@ impl Default for OptionCritic {
 pub struct Learner {
     online: OptionNetwork,
     target: OptionNetwork,
+    /// The encoder, and its target.
+    encoders: [EncoderNetwork; 2],
     optimizer: Optimizer,
     /// The step up to which the target network has had its copies.
     copied_at: u64,
@@ -92,12 +94,13 @@ impl Algorithm for OptionCritic {
         Data::whole_rollout(self.n_steps)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        let online = OptionNetwork::new(&self.network, self.n_options, layout, rng);
-        let (target, optimizer) =
-            (online.duplicate(), self.optimization.optimizer(online.blocks()));
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        let online = OptionNetwork::new(&self.network, self.n_options, interface, rng);
+        let (target, encoder) = (online.duplicate(), interface.encoder());
+        let optimizer = self.optimization.optimizer(online.blocks().chain(encoder.blocks()));
+        let encoders = [encoder.clone(), encoder.duplicate()];
         let usage = Usage::new(self.n_options);
-        (online.clone(), Learner { online, target, optimizer, copied_at: 0, usage })
+        (online.clone(), Learner { online, target, encoders, optimizer, copied_at: 0, usage })
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
@@ -113,7 +116,7 @@ impl Algorithm for OptionCritic {
         let (previous, option) = ((before - 1.0).relu(), after - 1.0);
         let has_previous = before.clamp(0.0, 1.0);
 
-        let next = learner.target.heads(batch.next_features(tape));
+        let next = learner.target.heads(batch.target_features(&learner.encoders[1], tape));
         let (stay, switch) = (next.q.pick(option), next.q.max_cols());
         let returns = batch.returns(stay + next.termination.pick(option) * (switch - stay));
 
@@ -154,7 +157,8 @@ impl Algorithm for OptionCritic {
         Some(self.exploration.epsilon(clock))
     }
 
-    fn weights_replaced(Learner { online, target, .. }: &mut Learner) {
+    fn weights_replaced(Learner { online, target, encoders, .. }: &mut Learner) {
+        encoders[1].move_toward(&encoders[0], 1.0);
         target
             .blocks()
             .zip(online.blocks())
@@ -213,6 +217,7 @@ impl Usage {
 impl State for Learner {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.part("target", &mut self.target);
+        visitor.part("target_encoder", &mut self.encoders[1]);
         visitor.part("optimizer", &mut self.optimizer);
         visitor.value("copied_at", &mut self.copied_at);
         visitor.value("usage", &mut self.usage.counts);

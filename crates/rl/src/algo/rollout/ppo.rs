@@ -3,7 +3,7 @@
 //! q = pi(a | s) / pi_old(a | s)
 //! L = -mean min(q A, clip(q, 1 - eps, 1 + eps) A) - c_H mean H + c_V mean (R - V(s))^2
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use super::{A2c, ValueTarget};
 use crate::algo::variant::extends;
 use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets};
 use crate::maths::losses::clipped_surrogate;
-use crate::model::Model;
+use crate::model::{Interface, Model};
 
 /// The settings of PPO, which include [`A2c`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,9 @@ pub struct Ppo {
     /// How far the ratio of new to old probability is pushed from 1.
     #[schemars(range(max = 100), extend("exclusiveMinimum" = 0))]
     pub clip_range: f64,
+    /// With a memory, the steps of an episode that are learned from together.
+    #[schemars(range(min = 1))]
+    pub sequence_length: usize,
     #[serde(flatten)]
     base: A2c,
 }
@@ -45,7 +48,7 @@ impl Default for Ppo {
             gradient: PolicyGradient::default(),
             run: Run { steps: 300_000, ..Run::default() },
         };
-        Self { batch_size: 64, n_epochs: 10, clip_range: 0.2, base }
+        Self { batch_size: 64, n_epochs: 10, clip_range: 0.2, sequence_length: 16, base }
     }
 }
 
@@ -64,19 +67,19 @@ impl Algorithm for Ppo {
         }
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
-        self.gradient.build(layout, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        self.gradient.build(interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
         if update.index == 0 {
-            self.estimate(learner, &mut update);
-            learner.targets.freeze_policy(&learner.model, &mut update);
+            self.estimate(learner, true, &mut update);
         }
         let Update { mut experience, tape, rng, log, clock, index } = update;
         let (Learner { model, targets, .. }, tape) = (&mut *learner, tape.cleared());
-        let batch =
-            experience.batch(targets.minibatch(index, self.batch_size, rng).iter().copied());
+        let shuffle = |order: &mut _| experience.shuffle(order, self.sequence_length, rng);
+        let rows = targets.minibatch(index, self.batch_size, shuffle);
+        let batch = experience.batch(rows.iter().copied());
         let features = batch.features(tape);
 
         let pi = model.policy(features, batch.mask());

@@ -1,7 +1,5 @@
 //! What is computed once for a rollout, and the order in which its minibatches come.
 
-use kestrel_env::Rng;
-
 use crate::algo::{Log, Update};
 use crate::data::{Batch, Experience};
 use crate::maths::returns::{Link, VTrace, gae, moments};
@@ -44,16 +42,30 @@ fn add_values(shortfalls: &mut [f32], value: &[f32], log: &mut Log) {
 
 impl Targets {
     /// Generalised advantages with the first of `lambdas`, and value targets with the second.
-    pub(super) fn compute(&mut self, model: &ActorCritic, lambdas: [f32; 2], update: &mut Update) {
+    /// If it `freezes` the policy, it keeps ln pi of every action too, for the minibatches to come.
+    pub(super) fn compute(
+        &mut self,
+        model: &ActorCritic,
+        lambdas: [f32; 2],
+        freezes: bool,
+        update: &mut Update,
+    ) {
         self.evaluate_ends(model, update);
         let Update { experience, tape, log, .. } = update;
-        let Self { advantage, value_target, value, end_value, .. } = self;
+        let Self { log_prob, advantage, value_target, value, end_value, order, .. } = self;
         value.clear();
+        log_prob.clear();
         for chunk in chunks(experience.count()) {
-            value.extend_from_slice(
-                &model.value(experience.batch(chunk).features(tape.cleared())).values(),
-            );
+            let (batch, tape) = (experience.batch(chunk), tape.cleared());
+            let features = batch.features(tape);
+            value.extend_from_slice(&model.value(features).values());
+            if freezes {
+                let pi = model.policy(features, batch.mask());
+                log_prob.extend_from_slice(&pi.log_prob(batch.action(tape)).values());
+            }
         }
+        order.clear();
+        order.extend(0..log_prob.len() as u32);
         for (column, lambda) in [&mut *advantage, &mut *value_target].into_iter().zip(lambdas) {
             column.resize(value.len(), 0.0);
             gae(column, lambda, |t| link(experience, value, end_value, t));
@@ -98,30 +110,19 @@ impl Targets {
         }
     }
 
-    /// Keeps ln pi of every action, for the minibatches to come.
-    pub(super) fn freeze_policy(
+    /// The transitions of the rollout's `index`th update. Each epoch is put in a new order by `shuffle`,
+    /// and cut into equal minibatches of at most `batch_size`.
+    pub(super) fn minibatch(
         &mut self,
-        model: &ActorCritic,
-        Update { experience, tape, .. }: &mut Update,
-    ) {
-        self.log_prob.clear();
-        for chunk in chunks(experience.count()) {
-            let (batch, tape) = (experience.batch(chunk), tape.cleared());
-            let pi = model.policy(batch.features(tape), batch.mask());
-            self.log_prob.extend_from_slice(&pi.log_prob(batch.action(tape)).values());
-        }
-        self.order.clear();
-        self.order.extend(0..experience.count() as u32);
-    }
-
-    /// The transitions of the rollout's `index`th update. Each epoch is shuffled anew, and cut
-    /// into equal minibatches of at most `batch_size`.
-    pub(super) fn minibatch(&mut self, index: usize, batch_size: usize, rng: &mut Rng) -> &[u32] {
+        index: usize,
+        batch_size: usize,
+        shuffle: impl FnOnce(&mut Vec<u32>),
+    ) -> &[u32] {
         let count = self.order.len();
         let minibatches = count.div_ceil(batch_size);
         let index = index % minibatches;
         if index == 0 {
-            (1..count).for_each(|i| self.order.swap(i, rng.below(i + 1)));
+            shuffle(&mut self.order);
         }
         &self.order[index * count / minibatches..(index + 1) * count / minibatches]
     }
@@ -141,15 +142,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_epoch_visits_every_transition_once_in_a_new_order() {
+    fn each_epoch_is_shuffled_once_and_visits_every_transition_once() {
         let mut targets = Targets { order: (0..50).collect(), ..Targets::default() };
-        let mut rng = Rng::new(0);
-        let [mut first, mut second] = [0..4, 4..8].map(|epoch| {
-            epoch.flat_map(|i| targets.minibatch(i, 16, &mut rng).to_vec()).collect::<Vec<_>>()
-        });
-        assert_ne!(first, second);
-        first.sort_unstable();
-        second.sort_unstable();
-        assert_eq!([first, second], [0, 1].map(|_| (0..50).collect::<Vec<_>>()));
+        let mut minibatch = |i| targets.minibatch(i, 16, |order| order.reverse()).to_vec();
+        assert!((0..8).flat_map(&mut minibatch).eq((0..50).rev().chain(0..50)));
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Weights;
 use crate::Policy;
+use crate::run::carried::Carried;
 use crate::run::evaluation::seeds;
 
 /// One step of an actor's environments.
@@ -17,6 +18,8 @@ pub(in crate::run) struct Acted {
     pub(in crate::run) first_env: usize,
     /// ln mu(a | s) of each row.
     pub(in crate::run) log_probs: Vec<f32>,
+    /// The memory of each row before it.
+    pub(in crate::run) memories: Vec<f32>,
     /// That of the weights that acted.
     pub(in crate::run) version: u64,
 }
@@ -32,6 +35,7 @@ pub(in crate::run) struct Actor {
     policy: Policy,
     version: u64,
     step: Step,
+    carried: Carried,
     actions: Vec<f64>,
     rng: Rng,
 }
@@ -47,7 +51,17 @@ impl Actor {
     ) -> Self {
         let step = Step::new(envs.layout(), envs.count(), info_keys);
         let (actions, rng) = (vec![0.0; step.action.len()], Rng::new(seed));
-        Self { envs, is_started: false, first_env, policy, version: 0, step, actions, rng }
+        Self {
+            envs,
+            is_started: false,
+            first_env,
+            policy,
+            version: 0,
+            step,
+            carried: Carried::default(),
+            actions,
+            rng,
+        }
     }
 
     pub(super) fn take_weights(&mut self, weights: &Weights) {
@@ -57,19 +71,29 @@ impl Actor {
 
     /// Steps its environments once.
     pub(super) fn act(&mut self) -> kestrel_env::Result<Acted> {
-        let Self { envs, policy, step, actions, rng, .. } = self;
+        let Self { envs, policy, step, carried, actions, rng, .. } = self;
         // Should an environment fail, nobody knows its state.
         if !std::mem::take(&mut self.is_started) {
+            carried.forget();
             envs.reset(&seeds(rng, step.rows()), step)?;
         }
         step.begin();
-        let mut log_probs = vec![0.0; step.rows()];
-        policy.act(&step.obs, Some(rng), &mut [], &mut step.action, &mut log_probs);
+        let (mut log_probs, mut memories, size) =
+            (vec![0.0; step.rows()], Vec::new(), policy.state_size());
+        policy.act(
+            &step.obs,
+            Some(rng),
+            carried.propose(step.rows(), size),
+            &mut step.action,
+            &mut log_probs,
+        );
+        carried.note_memories(size, policy.memory_size(), &mut memories);
         policy.layout.action().decode(&step.action, actions);
         envs.step(actions, step)?;
+        carried.commit(step, size);
         self.is_started = true;
         let version = self.version;
-        Ok(Acted { step: step.clone(), first_env: self.first_env, log_probs, version })
+        Ok(Acted { step: step.clone(), first_env: self.first_env, log_probs, memories, version })
     }
 }
 
@@ -93,7 +117,7 @@ mod tests {
         let mut actor = Actor::new(Box::new(envs), 3, learner.policy().blank_copy(), &[], 0);
         actor.take_weights(&sent(&Weights::of(learner.policy(), 7)));
         let unroll: Unroll = (0..20).map(|_| actor.act().unwrap()).collect();
-        for Acted { step, first_env, log_probs, version } in sent(&unroll) {
+        for Acted { step, first_env, log_probs, version, .. } in sent(&unroll) {
             let obs: Vec<_> = step.obs.vector.iter().map(|&x| f64::from(x)).collect();
             let probs = learner.policy().inspect(&[obs[..].into()]).unwrap().probs;
             assert!((probs[step.action[0] as usize].ln() - f64::from(log_probs[0])).abs() < 1e-5);

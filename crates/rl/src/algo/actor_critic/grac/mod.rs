@@ -9,8 +9,8 @@
 mod bounds;
 mod config;
 
-use kestrel_env::{ActionLayout, Layout, Rng, Step};
-use kestrel_nn::{NonFinite, Optimizer, Var};
+use kestrel_env::{ActionLayout, Rng, Step};
+use kestrel_nn::{NonFinite, Optimizer, Tape, Var};
 
 use self::bounds::{Bounds, Extremes};
 pub use self::config::{Grac, GracVariant};
@@ -18,7 +18,7 @@ use super::critic::describe;
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::with_saturation;
-use crate::model::{Guided, Manner, Model, Values};
+use crate::model::{Guided, Interface, Manner, Model, Values};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -30,8 +30,8 @@ pub struct Learner {
 
 /// What stands still while the critics take their steps on a batch.
 struct Frozen<'t> {
-    /// (s, a) and (s', a*)
-    inputs: [Var<'t>; 2],
+    /// a and a*
+    actions: [Var<'t>; 2],
     y: Var<'t>,
     anchors: Values<'t>,
     /// The root of REG must be below this for the steps to stop.
@@ -49,11 +49,13 @@ impl Algorithm for Grac {
         Data::Replay(&self.off_policy.replay)
     }
 
-    fn build(&self, layout: &Layout, rng: &mut Rng) -> (impl Model, Learner) {
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (settings, twins) = (&self.off_policy, self.variant != GracVariant::SingleCritic);
-        let model = Guided::new(&settings.network, twins, layout, rng);
+        let model = Guided::new(&settings.network, twins, interface, rng);
         let actor_optimizer = settings.optimization.optimizer([model.actor.block()]);
-        let critic_optimizer = settings.optimization.optimizer(model.critics.blocks());
+        let critic_optimizer = settings
+            .optimization
+            .optimizer(model.critics.blocks().chain(interface.encoder().blocks()));
         (
             model.clone(),
             Learner { model, actor_optimizer, critic_optimizer, extremes: Extremes::default() },
@@ -70,8 +72,8 @@ impl Algorithm for Grac {
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
 
-        let frozen = self.freeze(&learner.model, batch, features, bounds, (&clock, rng, log));
-        let q = learner.model.critics.outputs(frozen.inputs[0]);
+        let frozen = self.freeze(&learner.model, batch, tape, bounds, (&clock, rng, log));
+        let q = learner.model.critics.q(features, frozen.actions[0]);
         let error = q.map(|q| (q - frozen.y).abs()).mean();
         if log.is_detailed() {
             describe(q, error, log);
@@ -129,11 +131,10 @@ impl Grac {
         &self,
         model: &Guided,
         batch: Batch,
-        features: Var<'t>,
+        tape: &'t Tape,
         bounds: Bounds,
         (clock, rng, log): (&Clock, &mut Rng, &mut Log),
     ) -> Frozen<'t> {
-        let tape = features.tape();
         let next_features = batch.next_features(tape);
         let boxed_q =
             |action| model.critics.q(next_features, action).map(|q| bounds.apply(q).detach());
@@ -156,8 +157,7 @@ impl Grac {
             GracVariant::Bounded => bounds.best_reward.min((0.01 * size(value)).max(size(reward))),
             _ => f32::INFINITY,
         };
-        let inputs = [features.concat(batch.action(tape)), next_features.concat(next_action)];
-        Frozen { inputs, y, anchors, tolerance }
+        Frozen { actions: [batch.action(tape), next_action], y, anchors, tolerance }
     }
 
     /// Steps the critics until their loss has fallen far enough. Returns L0, the TD of their
@@ -167,7 +167,7 @@ impl Grac {
         Learner { model, critic_optimizer, .. }: &mut Learner,
         batch: Batch,
         q: Values<'t>,
-        &Frozen { inputs, y, anchors, tolerance }: &Frozen<'t>,
+        &Frozen { actions, y, anchors, tolerance }: &Frozen<'t>,
         clock: &Clock,
         log: &mut Log,
     ) -> Result<f32, NonFinite> {
@@ -179,8 +179,11 @@ impl Grac {
         let (is_paper, mut omega) = (self.variant == GracVariant::Paper, None);
         let mut step = || {
             y.tape().scope(|| {
-                let td = squared(model.critics.outputs(inputs[0]).map(|q| q - y));
-                let reg = squared(model.critics.outputs(inputs[1]) - anchors);
+                // Each step moves the encoder too.
+                let td =
+                    squared(model.critics.q(batch.features(y.tape()), actions[0]).map(|q| q - y));
+                let reg =
+                    squared(model.critics.q(batch.next_features(y.tape()), actions[1]) - anchors);
                 let balance = || (td.item().sqrt() + 1.0) / (reg.item().sqrt() + 1.0);
                 let omega = *omega.get_or_insert_with(|| if is_paper { 1.0 } else { balance() });
                 critic_optimizer

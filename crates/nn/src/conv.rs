@@ -1,0 +1,390 @@
+//! Convolutions with ReLU over an image of bytes, which are one operation on the tape.
+//!
+//! An image goes through all the layers before the next one starts, and a band of its patches at a
+//! time is laid out as rows for a matrix product. So the scratch memory fits in the cache, whatever
+//! the batch. Activations are `[height, width, channels]`, which makes each line of a patch one run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rand::Rng;
+
+use crate::block::Block;
+use crate::buffer::LINE;
+use crate::init::{self, Init};
+use crate::kernel::finish::{Then, finish};
+use crate::kernel::product::{Matrix, Onto, product};
+use crate::kernel::transpose::transpose;
+use crate::kernel::{vectorized, vectorized_rows};
+use crate::stack::{WORTH_A_THREAD, Workspace};
+
+/// About the most values in a band of patches.
+const BAND: usize = 48_000;
+/// The gradient is summed in up to this many shares of a batch, however many threads there are.
+const SHARES: usize = 16;
+
+/// One layer, with a square kernel and no padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Filter {
+    /// The channels that it gives.
+    pub channels: usize,
+    /// The side of its kernel.
+    pub kernel: usize,
+    /// The pixels from one patch to the next.
+    pub stride: usize,
+}
+
+impl Filter {
+    /// The height, width and channels that it makes of an input's, unless its kernel does not fit.
+    pub fn output(self, [height, width, _]: [usize; 3]) -> Option<[usize; 3]> {
+        let side = |side: usize| Some(side.checked_sub(self.kernel)?.checked_div(self.stride)? + 1);
+        Some([side(height)?, side(width)?, self.channels])
+            .filter(|_| self.kernel > 0 && self.channels > 0)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Layer {
+    filter: Filter,
+    input: [usize; 3],
+    output: [usize; 3],
+    /// Where its outputs start among an image's hidden activations.
+    start: usize,
+}
+
+impl Layer {
+    fn patch(&self) -> usize {
+        self.filter.kernel.pow(2) * self.input[2]
+    }
+
+    /// Patches that lie a power of two apart would evict each other.
+    fn patch_stride(&self) -> usize {
+        self.patch().next_multiple_of(LINE) | LINE
+    }
+
+    fn positions(&self) -> usize {
+        self.output[0] * self.output[1]
+    }
+
+    fn len(&self) -> usize {
+        self.positions() * self.filter.channels
+    }
+
+    fn bands(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let all = self.positions();
+        let band = all.div_ceil((all * self.patch()).div_ceil(BAND)).next_multiple_of(6);
+        (0..all).step_by(band).map(move |start| start..all.min(start + band))
+    }
+
+    fn channels_of(&self, band: &Range<usize>) -> Range<usize> {
+        band.start * self.filter.channels..band.end * self.filter.channels
+    }
+
+    /// Calls `each` with where every line of the band's patches starts, in the input and in patches
+    /// that are `stride` apart.
+    #[inline(always)]
+    fn lines(&self, band: &Range<usize>, stride: usize, mut each: impl FnMut(usize, usize)) {
+        let (Filter { kernel, stride: step, .. }, [_, width, channels]) = (self.filter, self.input);
+        let (mut y, mut x) = (band.start / self.output[1], band.start % self.output[1]);
+        for row in 0..band.len() {
+            for line in 0..kernel {
+                let from = ((y * step + line) * width + x * step) * channels;
+                each(from, row * stride + line * kernel * channels);
+            }
+            (y, x) = if x + 1 < self.output[1] { (y, x + 1) } else { (y + 1, 0) };
+        }
+    }
+
+    /// Lays out the band's patches of `x` as rows.
+    fn patches<'a>(&self, x: &[f32], band: &Range<usize>, out: &'a mut [f32]) -> Matrix<'a> {
+        let (run, stride) = (self.filter.kernel * self.input[2], self.patch_stride());
+        // A call to copy costs more than a short line does. Lines are written in order, so one may
+        // run over into the place of the next.
+        let whole = run.next_multiple_of(LINE);
+        vectorized!(self.lines(
+            band,
+            stride,
+            #[inline(always)]
+            |from, to| match x.get(from..from + whole) {
+                Some(line) if whole == LINE => out[to..][..LINE].copy_from_slice(&line[..LINE]),
+                Some(line) if whole == 2 * LINE => {
+                    out[to..][..2 * LINE].copy_from_slice(&line[..2 * LINE]);
+                }
+                _ => out[to..][..run].copy_from_slice(&x[from..][..run]),
+            }
+        ));
+        Matrix::strided(out, band.len(), self.patch(), stride)
+    }
+
+    /// Adds the gradients of the band's patches to that of the input.
+    fn add_patches(&self, patches: &[f32], band: &Range<usize>, dx: &mut [f32]) {
+        let run = self.filter.kernel * self.input[2];
+        vectorized!(self.lines(
+            band,
+            self.patch(),
+            #[inline(always)]
+            |to, from| {
+                let line = dx[to..][..run].iter_mut().zip(&patches[from..][..run]);
+                line.for_each(|(dx, patch)| *dx += patch);
+            }
+        ));
+    }
+}
+
+/// Convolutions, each followed by ReLU.
+///
+/// Layer `i` has the tensors `i.weight`, of shape `[kernel, kernel, inputs, outputs]`, and `i.bias`.
+/// `clone` shares the parameters, and [`Conv::duplicate`] copies them.
+#[derive(Clone)]
+pub struct Conv {
+    block: Block,
+    layers: Arc<[Layer]>,
+    /// What a byte is multiplied by.
+    scale: f32,
+}
+
+/// A batch's images, and what the layers make of each.
+#[derive(Clone, Copy)]
+pub(crate) struct Passed<'a> {
+    pub(crate) images: &'a [u8],
+    pub(crate) hidden: &'a [f32],
+    pub(crate) outputs: &'a [f32],
+}
+
+impl Conv {
+    /// For images of this height, width and number of channels, in which `max` stands for 1.
+    pub fn new(
+        image: [usize; 3],
+        max: f32,
+        filters: &[Filter],
+        init: Init,
+        rng: &mut impl Rng,
+    ) -> Self {
+        assert!(!filters.is_empty(), "there is no layer");
+        let (mut input, mut start) = (image, 0);
+        let place = |&filter: &Filter| {
+            let output = filter.output(input).expect("a kernel is larger than its input");
+            let layer = Layer { filter, input, output, start };
+            (input, start) = (output, start + layer.len().next_multiple_of(LINE));
+            layer
+        };
+        let layers: Arc<[_]> = filters.iter().map(place).collect();
+        let block = Block::zeros(layers.iter().enumerate().flat_map(|(i, layer)| {
+            let Filter { channels, kernel, .. } = layer.filter;
+            let weight = vec![kernel, kernel, layer.input[2], channels];
+            [(format!("{i}.weight"), weight), (format!("{i}.bias"), vec![channels])]
+        }));
+        let mut fan_in = 0;
+        block.update(|_, shape, values| match (shape, init) {
+            (&[_, _, _, outputs], Init::Orthogonal { .. }) => {
+                init::orthogonal(values, outputs, 2_f32.sqrt(), rng);
+            }
+            (_, Init::Orthogonal { .. }) => {}
+            _ => {
+                fan_in =
+                    if let [_, _, _, outputs] = shape { values.len() / outputs } else { fan_in };
+                init::uniform(values, fan_in, rng);
+            }
+        });
+        Self { block, layers, scale: max.recip() }
+    }
+
+    /// The parameters.
+    pub fn block(&self) -> &Block {
+        &self.block
+    }
+
+    /// An independent copy, as for a target network.
+    pub fn duplicate(&self) -> Self {
+        Self { block: self.block.duplicate(), ..self.clone() }
+    }
+
+    /// The number of outputs for an image.
+    pub fn outputs(&self) -> usize {
+        self.layers[self.layers.len() - 1].len()
+    }
+
+    pub(crate) fn inputs(&self) -> usize {
+        self.layers[0].input.iter().product()
+    }
+
+    /// The room for an image's activations before the last.
+    pub(crate) fn hidden(&self) -> usize {
+        self.layers[self.layers.len() - 1].start.max(LINE)
+    }
+
+    fn threads(&self, rows: usize, workspace: &Workspace) -> usize {
+        let work: usize = self.layers.iter().map(|layer| layer.len() * layer.patch()).sum();
+        workspace.team.share(rows * work, WORTH_A_THREAD)
+    }
+
+    fn range(&self, layer: usize) -> [Range<usize>; 2] {
+        [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone())
+    }
+
+    /// The room for the widest band of patches, and for its last line to run over.
+    fn band_len(&self) -> usize {
+        let len = |layer: &Layer| {
+            layer.bands().next().map_or(0, |band| band.len()) * layer.patch_stride()
+        };
+        self.layers.iter().map(len).max().unwrap_or(0) + 2 * LINE
+    }
+
+    /// From a plane of bytes for each channel to the first layer's input.
+    fn widen(&self, image: &[u8], x: &mut [f32]) {
+        let (channels, scale) = (self.layers[0].input[2], self.scale);
+        let area = x.len() / channels;
+        vectorized_rows!(channels, {
+            let image = &image[..channels * area];
+            for (at, pixel) in (0..area).zip(x.chunks_exact_mut(channels)) {
+                for (channel, x) in pixel.iter_mut().enumerate() {
+                    *x = scale * f32::from(image[channel * area + at]);
+                }
+            }
+        });
+    }
+
+    /// Fills `hidden` and `outputs`, with these values of the parameters.
+    pub(crate) fn run(
+        &self,
+        values: &[f32],
+        images: &[u8],
+        hidden: &mut [f32],
+        outputs: &mut [f32],
+        workspace: &mut Workspace,
+    ) {
+        let rows = outputs.len() / self.outputs();
+        let threads = self.threads(rows, workspace);
+        let share = rows.div_ceil(if threads == 1 { 1 } else { 4 * threads });
+        let (team, apart) = workspace.apart(rows.div_ceil(share));
+        let results = hidden
+            .chunks_mut(share * self.hidden())
+            .zip(outputs.chunks_mut(share * self.outputs()));
+        let shares = images.chunks(share * self.inputs()).zip(results).zip(apart);
+        team.for_each(shares, |((images, (hidden, outputs)), workspace)| {
+            let results = hidden.chunks_mut(self.hidden()).zip(outputs.chunks_mut(self.outputs()));
+            for (image, (hidden, output)) in images.chunks(self.inputs()).zip(results) {
+                self.run_one(values, image, hidden, output, workspace);
+            }
+        });
+    }
+
+    fn run_one(
+        &self,
+        values: &[f32],
+        image: &[u8],
+        hidden: &mut [f32],
+        output: &mut [f32],
+        workspace: &mut Workspace,
+    ) {
+        let (patches, first) =
+            workspace.scratch.first(self.band_len() + self.inputs()).split_at_mut(self.band_len());
+        self.widen(image, first);
+        for (i, layer) in self.layers.iter().enumerate() {
+            let (earlier, later) = hidden.split_at_mut(layer.start);
+            let x = if i == 0 { &*first } else { &earlier[self.layers[i - 1].start..] };
+            let y = if i + 1 < self.layers.len() { later } else { &mut *output };
+            let [weight, bias] = self.range(i).map(|range| &values[range]);
+            let weight = Matrix::new(weight, layer.patch(), bias.len());
+            for band in layer.bands() {
+                let y = &mut y[layer.channels_of(&band)];
+                product(y, Onto::Row(bias), layer.patches(x, &band, patches), weight, Then::Relu);
+            }
+        }
+    }
+
+    /// Adds the parameters' gradient, given that of the outputs.
+    pub(crate) fn run_backward(
+        &self,
+        version: u64,
+        passed: Passed,
+        dy: &[f32],
+        gradient: &mut [f32],
+        workspace: &mut Workspace,
+    ) {
+        let values = self.block.read();
+        assert_eq!(values.version, version, "the weights changed after the forward pass");
+        let mut buffer = std::mem::take(&mut workspace.scratch);
+        let transposed = buffer.first(gradient.len());
+        for (i, layer) in self.layers.iter().enumerate().skip(1) {
+            let [weight, _] = self.range(i);
+            transpose(
+                &mut transposed[weight.clone()],
+                &values.data[weight],
+                layer.patch(),
+                layer.filter.channels,
+            );
+        }
+
+        let rows = dy.len() / self.outputs();
+        let (share, threads) = (rows.div_ceil(SHARES).max(4), self.threads(rows, workspace));
+        let (team, apart) = workspace.apart(rows.div_ceil(share));
+        let work = |(index, workspace): (usize, &mut Workspace)| {
+            workspace.partial.first(transposed.len()).fill(0.0);
+            for row in index * share..rows.min((index + 1) * share) {
+                let passed = Passed {
+                    images: &passed.images[row * self.inputs()..],
+                    hidden: &passed.hidden[row * self.hidden()..],
+                    outputs: &passed.outputs[row * self.outputs()..][..self.outputs()],
+                };
+                self.propagate_one(transposed, passed, &dy[row * self.outputs()..], workspace);
+            }
+        };
+        match threads {
+            1 => apart.iter_mut().enumerate().for_each(work),
+            _ => team.for_each(apart.iter_mut().enumerate(), work),
+        }
+        for Workspace { partial, .. } in apart {
+            vectorized!(for (sum, share) in gradient.iter_mut().zip(&**partial) {
+                *sum += share;
+            });
+        }
+        workspace.scratch = buffer;
+    }
+
+    fn propagate_one(
+        &self,
+        transposed: &[f32],
+        passed: Passed,
+        dy: &[f32],
+        workspace: &mut Workspace,
+    ) {
+        let Workspace { scratch, partial, deltas: [delta, earlier_delta], .. } = workspace;
+        let (patches, first) =
+            scratch.first(self.band_len() + self.inputs()).split_at_mut(self.band_len());
+        self.widen(passed.images, first);
+        delta.first(self.outputs()).copy_from_slice(&dy[..self.outputs()]);
+        let mut y = passed.outputs;
+        for (i, layer) in self.layers.iter().enumerate().rev() {
+            let (channels, [weight, bias]) = (layer.filter.channels, self.range(i));
+            let x = match i.checked_sub(1).map(|before| self.layers[before]) {
+                Some(before) => &passed.hidden[before.start..][..before.len()],
+                None => &*first,
+            };
+            finish(&mut delta[..y.len()], Then::ReluSlope(y));
+            let dy = Matrix::new(&delta[..y.len()], layer.positions(), channels);
+            product(
+                &mut partial[bias],
+                Onto::Output,
+                Matrix::ones(layer.positions()),
+                dy,
+                Then::Nothing,
+            );
+            let dx = earlier_delta.first(if i > 0 { x.len() } else { 0 });
+            dx.fill(0.0);
+            for band in layer.bands() {
+                let (seen, dy) =
+                    (layer.patches(x, &band, patches).transposed(), dy.rows(band.clone()));
+                product(&mut partial[weight.clone()], Onto::Output, seen, dy, Then::Nothing);
+                if i > 0 {
+                    let weight = Matrix::new(&transposed[weight.clone()], channels, layer.patch());
+                    let of_patches = &mut patches[..band.len() * layer.patch()];
+                    product(of_patches, Onto::Zero, dy, weight, Then::Nothing);
+                    layer.add_patches(of_patches, &band, dx);
+                }
+            }
+            std::mem::swap(delta, earlier_delta);
+            y = x;
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The intrinsic curiosity module (Pathak et al., 2017, arXiv:1705.05363), which any algorithm can have.
+//!
+//! phi(s) learns to tell which action led from s to s', so it keeps only what actions bear on.
+//! L_I = -ln I(a | phi(s), phi(s')), and L_F = |F(phi(s), a) - phi(s')|^2 / 2
+//! L = (1 - beta) L_I + beta L_F, and each reward gets the bonus eta L_F.
+
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Init, NonFinite, Optimizer, Rule, Stack, Tape, Var};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Log, Unused, unused_if};
+use crate::data::{Batch, Bonus, Experience, Scratch};
+use crate::model::{Activation, Distribution, EncoderNetwork, EncoderShape, Network, one_hot};
+use crate::state::{State, Visitor};
+
+/// The hidden layer of each of its networks.
+const HIDDEN: usize = 64;
+
+/// A bonus for steps whose outcome the agent cannot yet foresee.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Curiosity {
+    /// Add a bonus to the reward of each step whose outcome a learned model fails to predict.
+    #[schemars(extend("fixed" = true))]
+    pub curiosity: bool,
+    /// What that model's error is multiplied by, to give the bonus in the units that are learned.
+    #[schemars(range(min = 0, max = 1e12))]
+    pub curiosity_coef: f64,
+    /// The share of its loss that is for predicting the outcome. The rest is for telling the action.
+    #[schemars(range(min = 0, max = 1))]
+    pub curiosity_beta: f64,
+    /// Its optimiser's step size.
+    #[schemars(range(min = 0, max = 1))]
+    pub curiosity_learning_rate: f64,
+    /// The number of features that it predicts.
+    #[schemars(range(min = 1, max = 4096), extend("fixed" = true))]
+    pub curiosity_dim: usize,
+}
+
+impl Default for Curiosity {
+    fn default() -> Self {
+        Self {
+            curiosity: false,
+            curiosity_coef: 0.01,
+            curiosity_beta: 0.2,
+            curiosity_learning_rate: 1e-3,
+            curiosity_dim: 32,
+        }
+    }
+}
+
+impl Curiosity {
+    pub(crate) fn unused(&self) -> Unused {
+        let keys = ["curiosity_coef", "curiosity_beta", "curiosity_learning_rate", "curiosity_dim"];
+        unused_if(!self.curiosity, &keys, "curiosity is false")
+    }
+}
+
+pub(crate) struct Icm {
+    pub(crate) settings: Curiosity,
+    action: ActionLayout,
+    /// Of its own, and without memory.
+    encoder: EncoderNetwork,
+    phi: Stack,
+    inverse: Stack,
+    forward: Stack,
+    optimizer: Optimizer,
+    tape: Tape,
+    scratch: Scratch,
+    /// The latest means of the bonus, L_I and L_F, until they are logged.
+    seen: [Option<f32>; 3],
+    failure: Option<NonFinite>,
+}
+
+impl Icm {
+    pub(crate) fn new(
+        settings: &Curiosity,
+        agents: &EncoderShape,
+        layout: &Layout,
+        threads: usize,
+        rng: &mut Rng,
+    ) -> Self {
+        let encoder = EncoderNetwork::new(&agents.without_memory(), layout, false, rng);
+        let (action, width) = (layout.action().clone(), settings.curiosity_dim);
+        let actions = action.mask_size() + action.quantities();
+        let sizes = [(encoder.width(), width), (2 * width, actions), (width + actions, width)];
+        let layers = Network::new(&[HIDDEN], Activation::Relu);
+        let [phi, inverse, forward] =
+            sizes.map(|(inputs, outputs)| layers.stack(inputs, outputs, Init::Uniform, rng));
+        let blocks = encoder.blocks().chain([&phi, &inverse, &forward].map(Stack::block));
+        Self {
+            optimizer: Optimizer::new(Rule::Adam { epsilon: 1e-8 }, blocks),
+            settings: settings.clone(),
+            tape: Tape::with_threads(threads),
+            scratch: Scratch::default(),
+            seen: [None; 3],
+            failure: None,
+            action,
+            encoder,
+            phi,
+            inverse,
+            forward,
+        }
+    }
+
+    /// L_I and L_F of each transition.
+    fn losses<'t>(&self, batch: Batch, tape: &'t Tape) -> [Var<'t>; 2] {
+        let [now, next] =
+            [batch.features(tape), batch.next_features(tape)].map(|x| self.phi.forward(x));
+        let (action, size, quantities) =
+            (batch.action(tape), self.action.size(), self.action.quantities());
+
+        // With a deviation of 1, a Gaussian's -ln p is half the squared error and a constant.
+        let log_std =
+            (quantities > 0).then(|| tape.constant_with(1, quantities, |out| out.fill(0.0)));
+        let guess =
+            Distribution::new(&self.action, self.inverse.forward(now.concat(next)), log_std, &[]);
+
+        let choices = self
+            .action
+            .mask_groups()
+            .enumerate()
+            .map(|(i, group)| one_hot(action.cols(i..i + 1), group.len()));
+        let amounts = (quantities > 0).then(|| action.cols(size - quantities..size));
+        let predicted = self.forward.forward(choices.chain(amounts).fold(now, Var::concat));
+        [-guess.log_prob(action), 0.5 * (predicted - next.detach()).square().sum_cols()]
+    }
+
+    /// Logs what it has seen since the last call, and reports a step that failed.
+    pub(crate) fn report(&mut self, log: &mut Log) -> Result<(), NonFinite> {
+        for (name, value) in ["bonus", "inverse_loss", "forward_loss"].iter().zip(&mut self.seen) {
+            value.take().inspect(|&value| log.add_joined("train/curiosity_", name, value.into()));
+        }
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+impl Bonus for Icm {
+    fn judge(
+        &mut self,
+        experience: &mut Experience,
+        transitions: &[u32],
+        bonuses: Option<&mut [f32]>,
+        learns: bool,
+    ) {
+        let mut scratch = std::mem::take(&mut self.scratch);
+        let mut pairs = experience.single_steps(&self.encoder, &mut scratch);
+        self.tape.cleared();
+        let [inverse, forward] = self.losses(pairs.batch(transitions.iter().copied()), &self.tape);
+        let (eta, beta) =
+            (self.settings.curiosity_coef as f32, self.settings.curiosity_beta as f32);
+        if let Some(bonuses) = bonuses {
+            self.seen[0] = Some(eta * forward.mean().item());
+            transitions
+                .iter()
+                .zip(&*forward.values())
+                .for_each(|(&t, error)| bonuses[t as usize] = eta * error);
+        }
+        if learns {
+            let (inverse, forward, rate) =
+                (inverse.mean(), forward.mean(), self.settings.curiosity_learning_rate as f32);
+            (self.seen[1], self.seen[2]) = (Some(inverse.item()), Some(forward.item()));
+            self.failure =
+                self.optimizer.minimize((1.0 - beta) * inverse + beta * forward, rate, None).err();
+        }
+        self.scratch = scratch;
+    }
+}
+
+impl State for Icm {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("encoder", &mut self.encoder);
+        visitor.part("phi", &mut self.phi);
+        visitor.part("inverse", &mut self.inverse);
+        visitor.part("forward", &mut self.forward);
+        visitor.part("optimizer", &mut self.optimizer);
+    }
+}

@@ -1,0 +1,198 @@
+//! The part of an encoder that learns: a CNN for each image, and a memory.
+
+use std::sync::Arc;
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Stack, Tape, Var};
+
+use super::{CameraShape, Crop, EncoderShape, Recurrent};
+use crate::state::{State, Visitor};
+
+#[derive(Clone)]
+struct Cnn {
+    conv: Conv,
+    dense: Stack,
+    /// The gain and the bias of layer norm.
+    norm: Option<[Block; 2]>,
+}
+
+#[derive(Clone)]
+pub(super) struct Camera {
+    /// The byte that stands for 1.
+    max: f32,
+    cnn: Option<Cnn>,
+}
+
+/// The layers between observations and features. There are none without images or memory.
+///
+/// `clone` shares the parameters, and [`EncoderNetwork::duplicate`] copies them.
+#[derive(Clone)]
+pub struct EncoderNetwork {
+    pub(crate) shape: Arc<EncoderShape>,
+    cameras: Vec<Camera>,
+    cell: Option<Cell>,
+    width: usize,
+}
+
+impl EncoderNetwork {
+    /// The shape must fit the layout.
+    pub(crate) fn new(
+        shape: &EncoderShape,
+        layout: &Layout,
+        is_orthogonal: bool,
+        rng: &mut Rng,
+    ) -> Self {
+        let init =
+            |head_gain| if is_orthogonal { Init::Orthogonal { head_gain } } else { Init::Uniform };
+        let mut cnn = |camera: &CameraShape, max| {
+            let (filters, width): (Vec<_>, _) = (camera.filters().collect(), shape.features_dim);
+            let conv = Conv::new(camera.input(), max, &filters, init(1.0), rng);
+            let dense =
+                Stack::new(&[conv.outputs(), width], Activation::Relu, init(2_f32.sqrt()), rng);
+            let norm =
+                || [("gain", 1.0), ("bias", 0.0)].map(|(name, x)| Block::filled(name, 1, width, x));
+            Cnn { conv, dense, norm: shape.layer_norm.then(norm) }
+        };
+        let cameras = shape.cameras.iter().zip(layout.images()).map(|(camera, image)| Camera {
+            max: image.max,
+            cnn: (!camera.filters.is_empty()).then(|| cnn(camera, image.max)),
+        });
+        let (cameras, seen) = (cameras.collect(), shape.seen(layout));
+        let kind = match shape.recurrent {
+            Recurrent::None => None,
+            Recurrent::Gru => Some(CellKind::Gru),
+            Recurrent::Lstm => Some(CellKind::Lstm),
+        };
+        let cell = kind.map(|kind| Cell::new(kind, seen, shape.memory_size, init(1.0), rng));
+        Self { shape: Arc::new(shape.clone()), cameras, cell, width: seen + shape.units() }
+    }
+
+    /// The number of features.
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(crate) fn state_size(&self) -> usize {
+        self.cell.as_ref().map_or(0, Cell::state_size)
+    }
+
+    /// Whether it has nothing to learn, so that a copy gives the same features.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.blocks().next().is_none()
+    }
+
+    /// Whether it looks at less than the whole of an image.
+    pub(crate) fn crops(&self) -> bool {
+        self.shape
+            .cameras
+            .iter()
+            .any(|camera| camera.crop != [camera.picture.height, camera.picture.width])
+    }
+
+    /// The parameters, for an optimiser.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let cnns = self.cameras.iter().filter_map(|camera| camera.cnn.as_ref());
+        cnns.flat_map(|cnn| {
+            [cnn.conv.block(), cnn.dense.block()].into_iter().chain(cnn.norm.iter().flatten())
+        })
+        .chain(self.cell.iter().flat_map(Cell::blocks))
+    }
+
+    /// An independent copy, as for a target network.
+    pub fn duplicate(&self) -> Self {
+        let mut copy = Self { cell: self.cell.as_ref().map(Cell::duplicate), ..self.clone() };
+        for Cnn { conv, dense, norm } in
+            copy.cameras.iter_mut().filter_map(|camera| camera.cnn.as_mut())
+        {
+            (*conv, *dense) = (conv.duplicate(), dense.duplicate());
+            norm.iter_mut().flatten().for_each(|block| *block = block.duplicate());
+        }
+        copy
+    }
+
+    /// `self = (1 - tau) self + tau online`
+    pub fn move_toward(&self, online: &Self, tau: f32) {
+        self.blocks().zip(online.blocks()).for_each(|(ours, theirs)| ours.move_toward(theirs, tau));
+    }
+
+    /// The features of the images of some `rows`, side by side. `copy(image, row, crop, out)` writes
+    /// a rectangle of each plane. It is the middle one, or with an `rng` any.
+    pub(super) fn see<'t>(
+        &self,
+        tape: &'t Tape,
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        mut rng: Option<Rng>,
+        copy: impl Fn(usize, usize, &Crop, &mut [u8]),
+    ) -> Option<Var<'t>> {
+        let each = self.cameras.iter().zip(&self.shape.cameras).enumerate().map(
+            |(image, (camera, shape))| {
+                let size = shape.input().iter().product();
+                let mut fill = |bytes: &mut [u8]| {
+                    let mut span = |side: usize, seen: usize| {
+                        let start = rng
+                            .as_mut()
+                            .map_or((side - seen) / 2, |rng| rng.below(side - seen + 1));
+                        start..start + seen
+                    };
+                    for (out, row) in bytes.chunks_exact_mut(size).zip(rows.clone()) {
+                        let rows = span(shape.picture.height, shape.crop[0]);
+                        copy(
+                            image,
+                            row,
+                            &Crop { rows, cols: span(shape.picture.width, shape.crop[1]) },
+                            out,
+                        );
+                    }
+                };
+                let Some(Cnn { conv, dense, norm }) = &camera.cnn else {
+                    return tape.constant_with(rows.len(), size, |out| {
+                        widen_in_place(out, camera.max, &mut fill)
+                    });
+                };
+                let features = dense.forward(conv.forward(tape, rows.len(), fill));
+                norm.as_ref()
+                    .map_or_else(|| features.relu(), |[gain, bias]| features.layer_norm(gain, bias))
+            },
+        );
+        each.reduce(Var::concat)
+    }
+
+    /// Runs the memory over packed sequences, as [`Cell::unroll`] does. Returns each row's features,
+    /// which are what is `seen` and then h, and the state after it.
+    pub(crate) fn remember<'t>(
+        &self,
+        seen: Var<'t>,
+        initial: Var<'t>,
+        counts: &[usize],
+    ) -> [Var<'t>; 2] {
+        let cell = self.cell.as_ref().expect("it has a memory");
+        let states = cell.unroll(seen, initial, counts);
+        [seen.concat(states.cols(0..cell.units())), states]
+    }
+}
+
+/// Has `fill` write a byte for each of `out` into its first quarter, and then spreads them out.
+fn widen_in_place(out: &mut [f32], max: f32, fill: impl FnOnce(&mut [u8])) {
+    let len = out.len();
+    fill(&mut bytemuck::cast_slice_mut(out)[..len]);
+    for i in (0..len).rev() {
+        out[i] = f32::from(out[i / 4].to_ne_bytes()[i % 4]) / max;
+    }
+}
+
+impl State for EncoderNetwork {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for (i, camera) in self.cameras.iter_mut().enumerate() {
+            let Some(Cnn { conv, dense, norm }) = &mut camera.cnn else { continue };
+            visitor.part(&format!("images.{i}.conv"), &mut conv.block().clone());
+            visitor.part(&format!("images.{i}.dense"), dense);
+            norm.iter_mut()
+                .flatten()
+                .for_each(|block| visitor.part(&format!("images.{i}.norm"), block));
+        }
+        if let Some(Cell { input, hidden, .. }) = &mut self.cell {
+            visitor.part("memory.input", input);
+            visitor.part("memory.hidden", hidden);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! How a policy's file describes its encoder.
+
+use kestrel_env::Layout;
+use kestrel_nn::Filter;
+use serde::{Deserialize, Serialize};
+
+use super::Picture;
+
+/// The kind of memory that a policy has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Recurrent {
+    /// It acts on the latest observation alone.
+    None,
+    /// A gated recurrent unit (Cho et al., 2014).
+    Gru,
+    /// A long short-term memory (Hochreiter and Schmidhuber, 1997).
+    Lstm,
+}
+
+/// How one image becomes features.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CameraShape {
+    pub(crate) picture: Picture,
+    /// The height and width of the part that is looked at.
+    pub(crate) crop: [usize; 2],
+    /// The channels, kernel and stride of each convolution. With none, the pixels are the features.
+    pub(crate) filters: Vec<[usize; 3]>,
+}
+
+impl CameraShape {
+    pub(super) fn input(&self) -> [usize; 3] {
+        [self.crop[0], self.crop[1], self.picture.planes]
+    }
+
+    pub(super) fn filters(&self) -> impl Iterator<Item = Filter> {
+        self.filters.iter().map(|&[channels, kernel, stride]| Filter { channels, kernel, stride })
+    }
+
+    /// The weights and the activations of its convolutions, and their last outputs, if they fit.
+    pub(crate) fn counts(&self) -> Option<[f64; 3]> {
+        let size = |shape: [usize; 3]| shape.iter().map(|&side| side as f64).product::<f64>();
+        let (mut shape, mut weights, mut activations) =
+            (self.input(), 0.0, size(self.input()) / 4.0);
+        for filter in self.filters() {
+            weights += size([filter.kernel, filter.kernel, shape[2]]) * filter.channels as f64;
+            shape = filter.output(shape)?;
+            activations += size(shape);
+        }
+        Some([weights, activations, size(shape)])
+    }
+}
+
+/// All that decides an encoder's layers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EncoderShape {
+    /// One for each image.
+    pub(crate) cameras: Vec<CameraShape>,
+    /// The width of the dense layer after each one's convolutions.
+    pub(crate) features_dim: usize,
+    /// Whether layer norm follows that layer, in place of ReLU.
+    pub(crate) layer_norm: bool,
+    pub(crate) recurrent: Recurrent,
+    pub(crate) memory_size: usize,
+}
+
+impl EncoderShape {
+    pub(crate) fn units(&self) -> usize {
+        if self.recurrent == Recurrent::None { 0 } else { self.memory_size }
+    }
+
+    /// The numbers that its memory carries from step to step.
+    pub(crate) fn state_size(&self) -> usize {
+        self.units() * if self.recurrent == Recurrent::Lstm { 2 } else { 1 }
+    }
+
+    pub(crate) fn has_cnn(&self) -> bool {
+        self.cameras.iter().any(|camera| !camera.filters.is_empty())
+    }
+
+    pub(crate) fn image_features(&self) -> usize {
+        let width = |camera: &CameraShape| match camera.filters.is_empty() {
+            true => camera.input().iter().product(),
+            false => self.features_dim,
+        };
+        self.cameras.iter().map(width).sum()
+    }
+
+    /// The features before memory is added to them.
+    pub(crate) fn seen(&self, layout: &Layout) -> usize {
+        layout.shape().vector + self.image_features()
+    }
+
+    pub(crate) fn without_memory(&self) -> Self {
+        Self { recurrent: Recurrent::None, ..self.clone() }
+    }
+
+    /// At most its weights, and not far below, if it can be built for `layout`.
+    pub(crate) fn weights(&self, layout: &Layout) -> Option<f64> {
+        let widths = 1..=1 << 20;
+        let is_possible = self.cameras.len() == layout.images().len()
+            && widths.contains(&self.features_dim)
+            && widths.contains(&self.memory_size);
+        let mut total = is_possible.then_some(0.0)?;
+        for (camera @ CameraShape { picture, crop, .. }, image) in
+            self.cameras.iter().zip(layout.images())
+        {
+            let is_inside = crop[0] <= picture.height && crop[1] <= picture.width;
+            let [weights, _, outputs] =
+                camera.counts().filter(|_| is_inside && picture.fits(image))?;
+            total += if camera.filters.is_empty() {
+                0.0
+            } else {
+                weights + outputs * self.features_dim as f64
+            };
+        }
+        Some(total + 3.0 * self.units() as f64 * (self.seen(layout) + self.units()) as f64)
+    }
+}

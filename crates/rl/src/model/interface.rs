@@ -1,0 +1,45 @@
+//! What a model is built between.
+
+use std::cell::Cell;
+
+use kestrel_env::ActionLayout;
+
+use super::EncoderNetwork;
+
+/// The encoder whose features a model takes, and the actions that it gives.
+pub struct Interface {
+    encoder: EncoderNetwork,
+    action: ActionLayout,
+    is_encoder_taken: Cell<bool>,
+}
+
+impl Interface {
+    pub(crate) fn new(encoder: &EncoderNetwork, action: &ActionLayout) -> Self {
+        Self {
+            encoder: encoder.clone(),
+            action: action.clone(),
+            is_encoder_taken: Cell::new(false),
+        }
+    }
+
+    /// The number of features.
+    pub fn features(&self) -> usize {
+        self.encoder.width()
+    }
+
+    /// How actions are laid out.
+    pub fn action(&self) -> &ActionLayout {
+        &self.action
+    }
+
+    /// The layers that images and memory pass through. Add their blocks to the optimiser of the loss
+    /// that is to train them. An algorithm that never asks for them is refused if there are any.
+    pub fn encoder(&self) -> &EncoderNetwork {
+        self.is_encoder_taken.set(true);
+        &self.encoder
+    }
+
+    pub(crate) fn is_encoder_trained(&self) -> bool {
+        self.is_encoder_taken.get() || self.encoder.is_empty()
+    }
+}
