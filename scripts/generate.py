@@ -52,6 +52,15 @@ the defaults, a preset, a file, single keys. `kestrel config ALGO [ENV]` prints 
 An algorithm refuses the settings that it does not have. A star marks those that `agent.set` cannot
 change.
 """
+COMBINATIONS = """\
+<!-- Written by scripts/generate.py from the registry. -->
+# What combines
+
+[Pixels, memory, curiosity](pixels-memory-curiosity.md), [priorities](algorithms.md#replay) and
+[action masks](environments.md#action-masks) work together in any selection that an algorithm's row
+allows. Any other is refused.
+
+"""
 
 Setting = dict[str, Any]
 # A setting as each algorithm that has it describes it.
@@ -119,7 +128,18 @@ def page() -> str:
     return text
 
 
-FILES = {"python/kestrel_rl/_algorithms.pyi": stub, "docs/settings.md": page}
+def combinations() -> str:
+    features = [name for name, _ in ALGORITHMS[0]["combines_with"]]
+    rows: dict[str, list[str]] = {}
+    for algorithm in ALGORITHMS:
+        cells = ["yes" if does else "no" for _, does in algorithm["combines_with"]]
+        cells[0] = "needed" if algorithm["needs_images"] else cells[0]
+        rows.setdefault(" | ".join(cells), []).append(f"`{algorithm['name']}`")
+    text = COMBINATIONS + f"| algorithms | {' | '.join(features)} |\n|---{'|---' * len(features)}|\n"
+    return text + "".join(f"| {', '.join(names)} | {cells} |\n" for cells, names in rows.items())
+
+
+FILES = {"docs/combinations.md": combinations, "python/kestrel_rl/_algorithms.pyi": stub, "docs/settings.md": page}
 
 if __name__ == "__main__":
     for path, write in FILES.items():

@@ -12,7 +12,8 @@ from safetensors.numpy import load_file
 
 ACTIONS = {entry["name"]: entry["actions"] for entry in REGISTRY}
 KEYS = {entry["name"]: {setting["name"] for setting in entry["settings"]} for entry in REGISTRY}
-ALGORITHMS = list(ACTIONS)
+# CURL takes only images, so it has tests of its own.
+ALGORITHMS = [entry["name"] for entry in REGISTRY if not entry["needs_images"]]
 DISCRETE = [name for name in ALGORITHMS if not ACTIONS[name].startswith("Box")]
 CONTINUOUS = [name for name in ALGORITHMS if ACTIONS[name] != "Discrete"]
 REPLAY = [name for name in ALGORITHMS if "buffer_size" in KEYS[name]]

@@ -17,7 +17,7 @@ def blocks(page, language):
     return "".join(found)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pixels-memory-curiosity.md"])
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks(page, "python"), {})
@@ -30,10 +30,11 @@ def test_command_examples(tmp_path):
         )
 
 
-@pytest.mark.parametrize("page", ["q-learning", "policy-gradients", "actor-critics"])
+@pytest.mark.parametrize("page", ["q-learning", "policy-gradients", "actor-critics", "pixels-memory-curiosity"])
 def test_each_algorithms_command(page, tmp_path):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
         command = [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:], "--steps", "1100"]
+        command += ["--set", "eval_max_steps=50", "--set", "eval_every=0"]
         subprocess.run(command, cwd=tmp_path, check=True)
 
 

@@ -53,12 +53,12 @@ def ready(
 
 
 def measure(workloads: list[Workload], args: argparse.Namespace) -> None:
-    if args.sides != ["kestrel"] or any(workload.mujoco for workload in workloads):
+    if args.sides != ["kestrel"] or any(workload.is_outside for workload in workloads):
         prepare.install_peers(args.venv)
     if "kestrel" in args.sides and not args.no_build:
-        if not all(workload.mujoco for workload in workloads):
+        if not all(workload.is_outside for workload in workloads):
             prepare.build_binary()
-        if any(workload.mujoco for workload in workloads):
+        if any(workload.is_outside for workload in workloads):
             prepare.install_package(args.venv)
 
     # Everything is made ready first, so that a missing tool is reported before the long runs.

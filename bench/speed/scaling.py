@@ -19,7 +19,7 @@ from workloads import WORKLOADS, Workload
 
 Row = tuple[str, str, str, bool]
 
-SMALL = [name for name, workload in WORKLOADS.items() if not workload.mujoco]
+SMALL = [name for name, workload in WORKLOADS.items() if not workload.is_outside]
 # Two threads should be no slower than one on small work; this much is allowed for noise.
 NO_SLOWER = 0.97
 SEEDS_SECONDS = 4.0
@@ -71,6 +71,7 @@ def two_threads(bench: Bench, name: str, target: float) -> Row:
 
 def threads(bench: Bench) -> Iterator[Row]:
     yield two_threads(bench, "sac-cheetah", 1.5)
+    yield two_threads(bench, "ppo-pong", 1.5)
     for name in SMALL:
         yield two_threads(bench, name, NO_SLOWER)
 

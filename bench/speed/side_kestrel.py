@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prepare import BINARY
 from process import WORK, Command, Result, output, results
-from workloads import EVAL_EPISODES, Settings, Workload
+from workloads import Settings, Workload
 
 # What Stable-Baselines3 does without being asked.
 PLAIN: Settings = {
@@ -16,7 +16,6 @@ PLAIN: Settings = {
     "normalize_reward": False,
     "eval_every": 0,
     "checkpoint_every": 0,
-    "eval_episodes": EVAL_EPISODES,
 }
 PLAIN_OF: dict[str, Settings] = {
     "dqn": {"huber_delta": 1},
@@ -28,7 +27,7 @@ PLAIN_OF: dict[str, Settings] = {
 
 
 def program(workload: Workload, venv: Path) -> Path:
-    return venv / "bin" / "kestrel" if workload.mujoco else BINARY
+    return venv / "bin" / "kestrel" if workload.is_outside else BINARY
 
 
 def version(workload: Workload, venv: Path) -> str:
@@ -58,6 +57,7 @@ def train(
 
 def _set_flags(workload: Workload) -> Sequence[str]:
     settings = PLAIN | PLAIN_OF.get(workload.algo, {}) | workload.settings
+    settings["eval_episodes"] = workload.eval_episodes
     return [word for key, value in settings.items() for word in ("--set", f"{key}={_text(value)}")]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prepare import python, versions
 from process import HERE, Result, results
-from workloads import EVAL_EPISODES, Workload
+from workloads import Workload
 
 PACKAGES = {"sb3": ("stable-baselines3", "torch"), "sbx": ("sbx-rl", "jax")}
 
@@ -23,7 +23,7 @@ def version(side: str, venv: Path) -> str:
 
 
 def train(side: str, workload: Workload, venv: Path, seed: int, core: int) -> Result:
-    job = asdict(workload) | {"algo": workload.algo, "seed": seed, "eval_episodes": EVAL_EPISODES}
+    job = asdict(workload) | {"algo": workload.algo, "seed": seed, "eval_episodes": workload.eval_episodes}
     command = [str(python(venv)), str(HERE / "workers" / f"train_{side}.py"), json.dumps(job)]
     (result,) = results(command, core, JAX_ON_ONE_CORE)
     return result

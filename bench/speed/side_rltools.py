@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prepare import cpu_info, python, versions
 from process import HERE, WORK, Result, note, output, results
-from workloads import EVAL_EPISODES, Workload
+from workloads import Workload
 
 FLAGS = ["-std=c++17", "-Ofast", "-march=native", "-DNDEBUG"]
 AUTO = "auto"
@@ -50,7 +50,7 @@ def build(workload: Workload, venv: Path, core: int) -> Program:
 
 
 def _macros(workload: Workload) -> list[str]:
-    settings = workload.settings | {"eval_episodes": EVAL_EPISODES}
+    settings = workload.settings | {"eval_episodes": workload.eval_episodes}
     widths = settings.pop("net_arch")
     if len(set(widths)) != 1:
         sys.exit(f"net_arch is {widths}; RLtools' MLP needs layers of one width")

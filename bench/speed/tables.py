@@ -5,7 +5,7 @@ from statistics import median
 
 import records
 from process import Result
-from workloads import EVAL_EPISODES, SIDES, Workload
+from workloads import SIDES, Workload
 
 PEERS = [side for side in SIDES if side != "kestrel"]
 Runs = dict[str, list[Result]]
@@ -75,7 +75,7 @@ def _work(rows: Rows) -> str:
         return f"{updates} / {_median(runs, 'return_mean'):,.0f} ({len(runs)})"
 
     body = [[w.name, f"{w.steps:,}", *(cell(runs[side]) for side in SIDES)] for w, runs in rows]
-    caption = f"Updates / median final return over {EVAL_EPISODES} deterministic episodes (runs)."
+    caption = "Updates / median final return over 20 deterministic episodes, or 2 of Pong (runs)."
     return f"{caption}\n\n{markdown(['workload', 'steps', *SIDES.values()], body)}"
 
 
@@ -85,7 +85,7 @@ def _outside_simulator(rows: Rows) -> str:
         return figure(median(outside)) if outside else ""
 
     sides = [side for side in SIDES if side != "rltools"]
-    body = [[w.name, *(cell(runs[side]) for side in sides)] for w, runs in rows if w.mujoco]
+    body = [[w.name, *(cell(runs[side]) for side in sides)] for w, runs in rows if w.is_outside]
     table = markdown(["workload", *(SIDES[side] for side in sides)], body)
     return f"Median seconds outside the simulator.\n\n{table}" if body else ""
 

@@ -66,8 +66,9 @@ SAC_PENDULUM: Settings = SAC | {"batch_size": 100, "net_arch": [64, 64], "learni
 TD3_PENDULUM: Settings = {key: value for key, value in SAC_PENDULUM.items() if key != "ent_coef"}
 TD3_PENDULUM |= {"policy_delay": 2, "target_policy_noise": 0.2, "target_noise_clip": 0.5}
 TD3_PENDULUM |= {"noise_std": 0.1}
+PPO_PONG: Settings = PPO | {"n_envs": 8, "n_steps": 128, "batch_size": 256, "n_epochs": 4}
+PPO_PONG |= {"net_arch": [], "features_dim": 512, "atari_preprocessing": True}
 
-EVAL_EPISODES = 20
 SIDES = {"kestrel": "Kestrel", "sb3": "SB3", "sbx": "SBX", "rltools": "RLtools"}
 
 
@@ -81,14 +82,19 @@ class Workload:
     settings: Settings
     target: float
     rival: str = "sb3"
-    mujoco: bool = False
+    is_outside: bool = False
+    """Whether Kestrel steps Gymnasium's environment too."""
 
     @property
     def algo(self) -> str:
         return self.name.rpartition("-")[0]
 
+    @property
+    def eval_episodes(self) -> int:
+        return 2 if "atari_preprocessing" in self.settings else 20
+
     def runs_on(self, side: str) -> bool:
-        if self.algo not in ["ppo", "sac", "dqn"]:
+        if self.algo not in ["ppo", "sac", "dqn"] or "atari_preprocessing" in self.settings:
             return side in ["kestrel", "sb3"]
         return side != "rltools" or self.env == "Pendulum-v1"
 
@@ -137,8 +143,9 @@ _ROWS = [
         4_000,
         dict(SAC, learning_starts=1000),
         target=2,
-        mujoco=True,
+        is_outside=True,
     ),
-    Workload("ppo-hopper", "Hopper-v5", 40_960, PPO, target=5.5, mujoco=True),
+    Workload("ppo-hopper", "Hopper-v5", 40_960, PPO, target=5.5, is_outside=True),
+    Workload("ppo-pong", "PongNoFrameskip-v4", 4096, PPO_PONG, target=1.5, is_outside=True),
 ]
 WORKLOADS = {workload.name: workload for workload in _ROWS}

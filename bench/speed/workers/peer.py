@@ -13,6 +13,7 @@ from typing import Any
 
 import gymnasium as gym
 import torch
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -42,7 +43,11 @@ def make_envs(name: str, count: int, timed: bool = False) -> Any:
     """Without the Monitor wrapper and the checker, which only log and warn."""
 
     def make() -> Any:
-        env = gym.make(name, disable_env_checker=True)
+        if "NoFrameskip" in name:
+            env = gym.make(f"ale_py:{name}", disable_env_checker=True, obs_type="grayscale")
+            env = FrameStackObservation(AtariPreprocessing(env), 4)
+        else:
+            env = gym.make(name, disable_env_checker=True)
         return TimedEnv(env) if timed else env
 
     return DummyVecEnv([make] * count)
@@ -58,7 +63,7 @@ def benchmark(
     torch.set_flush_denormal(True)
 
     settings = {key: value for key, value in job["settings"].items() if value is not None}
-    envs = make_envs(job["env"], settings.pop("n_envs"), timed=job["mujoco"])
+    envs = make_envs(job["env"], settings.pop("n_envs"), timed=job["is_outside"])
     model = make_model(job["algo"], envs, settings | {"seed": job["seed"], "device": "cpu"})
     model.set_logger(Logger(folder=None, output_formats=[]))
     # Keeps the imported modules' objects out of every later garbage collection.
@@ -79,7 +84,7 @@ def benchmark(
         "steps": model.num_timesteps,
         "updates": updates,
         "train_seconds": seconds,
-        "env_seconds": sum(env.seconds for env in envs.envs) if job["mujoco"] else None,
+        "env_seconds": sum(env.seconds for env in envs.envs) if job["is_outside"] else None,
         "return_mean": mean,
     }
     print(json.dumps(result, default=float))

@@ -30,6 +30,9 @@ def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
     model_class = (
         sb3_contrib.QRDQN if algo == "qr-dqn" else getattr(stable_baselines3, algo.upper())
     )
+    if settings.pop("atari_preprocessing", False):
+        policy["features_extractor_kwargs"] = {"features_dim": settings.pop("features_dim")}
+        return model_class("CnnPolicy", envs, policy_kwargs=policy, **settings)
     return model_class("MlpPolicy", envs, policy_kwargs=policy, **settings)
 
 

@@ -1,7 +1,7 @@
 //! For each family, a task that it cannot learn without pixels, memory or curiosity.
 
 use kestrel_rl::{
-    Agent, Env, EnvResult, Envs, Observation, Outcome, Preset, Rng, Settings, Space, Spaces,
+    Env, EnvResult, Envs, Observation, Outcome, Rng, Space, Spaces, StopReason, TimeLimit,
     Transition,
 };
 
@@ -74,7 +74,7 @@ fn the_bonus_of_steps_that_are_often_learned_falls_far_below_that_of_new_ones() 
 #[test]
 fn the_bonus_is_learned_as_reward_and_stays_out_of_returns() {
     let frozen =
-        "curiosity=true curiosity_coef=3 curiosity_learning_rate=0 learning_rate=0.01 gamma=0.5";
+        "curiosity=true curiosity_coef=0.3 curiosity_learning_rate=0 learning_rate=0.01 gamma=0.5";
     for (algorithm, own, steps) in [
         ("dqn", "n_steps=2 learning_starts=10", 3000),
         ("a2c", "n_envs=1", 20_000),
@@ -106,26 +106,41 @@ fn the_bonus_is_learned_as_reward_and_stays_out_of_returns() {
     }
 }
 
+/// Fifteen doors in a row, each of which one of four actions opens. Only the last pays.
+struct Doors(usize);
+
+impl Env for Doors {
+    fn spaces(&self) -> Spaces {
+        Spaces::new(Space::discrete(16), Space::discrete(4))
+    }
+
+    fn reset(&mut self, _: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+        self.0 = 0;
+        obs.set([0.0]);
+        Ok(())
+    }
+
+    fn step(&mut self, action: &[f64], _: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
+        self.0 += usize::from(action[0] as usize == self.0 % 4);
+        obs.set([self.0 as f64]);
+        Ok(Outcome::new(f64::from(self.0 == 15), self.0 == 15))
+    }
+}
+
 #[test]
-fn curiosity_leads_through_a_maze_that_pays_only_at_its_end() {
-    for algorithm in ["ppo", "dqn", "sac"] {
-        let [curious, plain] = [true, false].map(|curiosity| {
-            let mut settings = Settings::new(algorithm).unwrap();
-            settings
-                .apply(Preset::For("SparseMaze-v0"))
-                .unwrap()
-                .set("curiosity", curiosity)
-                .unwrap();
-            let mut agent = Agent::new(settings, "SparseMaze-v0").unwrap();
-            let (steps, mut has_arrived) = (agent.settings().run().unwrap().steps, false);
-            let watch = |_: &mut Agent, event: &kestrel_rl::Event| {
-                has_arrived |= event.get("episode/return") == Some(1.0);
-                Ok(!has_arrived)
-            };
-            agent.learn_with(if curiosity { 2 * steps } else { steps / 4 }, watch).unwrap();
-            has_arrived
+fn curiosity_leads_through_doors_that_chance_does_not_open_in_time() {
+    let replay = "batch_size=32 n_steps=3 train_freq=2 gamma=0.9 learning_starts=200";
+    for (algorithm, steps, own) in [
+        ("ppo", 60_000, "n_envs=8 n_steps=32 n_epochs=4 ent_coef=0.03 gamma=0.9".to_owned()),
+        ("dqn", 30_000, format!("{replay} target_update_interval=50")),
+        ("sac", 30_000, format!("{replay} tau=0.05")),
+    ] {
+        let [curious, plain] = ["curiosity=true curiosity_coef=0.1", ""].map(|curiosity| {
+            let envs = Envs::new(|| TimeLimit::new(Doors(0), 18));
+            let settings = format!("net_arch=32 learning_rate=2e-3 stop_at_return=1 eval_episodes=1 eval_every=1000 {own} {curiosity}");
+            agent(algorithm, envs, &settings).learn(steps).unwrap()
         });
-        assert!(curious && !plain, "{algorithm}");
+        assert_eq!([curious, plain], [StopReason::StopAtReturn, StopReason::Steps], "{algorithm}");
     }
 }
 
