@@ -317,11 +317,13 @@ impl Conv {
         }
 
         let rows = dy.len() / self.outputs();
-        let (share, threads) = (rows.div_ceil(SHARES).max(4), self.threads(rows, workspace));
-        let (team, apart) = workspace.apart(rows.div_ceil(share));
+        let (shares, threads) = ((rows / 4).clamp(1, SHARES), self.threads(rows, workspace));
+        // Shares shrink, so that no thread waits long for another's last one.
+        let start = |index: usize| rows - rows * (shares - index).pow(2) / shares.pow(2);
+        let (team, apart) = workspace.apart(shares);
         let work = |(index, workspace): (usize, &mut Workspace)| {
             workspace.partial.first(transposed.len()).fill(0.0);
-            for row in index * share..rows.min((index + 1) * share) {
+            for row in start(index)..start(index + 1) {
                 let passed = Passed {
                     images: &passed.images[row * self.inputs()..],
                     hidden: &passed.hidden[row * self.hidden()..],

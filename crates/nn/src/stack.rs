@@ -6,6 +6,7 @@ use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
 use crate::init::{self, Init};
 use crate::kernel::finish::Then;
+use crate::kernel::panels::Panels;
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::team::Team;
 use crate::kernel::{maths, vectorized};
@@ -195,7 +196,7 @@ impl Stack {
         input: &[f32],
         hidden: &mut [f32],
         output: &mut [f32],
-        Workspace { team, scratch, .. }: &mut Workspace,
+        Workspace { team, scratch, partial, .. }: &mut Workspace,
     ) {
         let rows = input.len() / self.shape(0).0;
         let threads = team.share(rows * values.len(), WORTH_A_THREAD);
@@ -207,6 +208,12 @@ impl Stack {
             let y = if is_hidden { &mut later[..rows * outputs] } else { &mut *output };
             let weight = self.weight(layer, values).as_right_operand(scratch);
             let bias = Onto::Row(self.bias(layer, values));
+            if let Some(panels) = Panels::of(x, weight) {
+                let (x, weight) =
+                    panels.add_all_but_last(y, self.bias(layer, values), team, partial);
+                self.layer(layer, y, Onto::Output, x, weight);
+                continue;
+            }
             by_rows(team, threads, y, outputs, |rows, y| {
                 self.layer(layer, y, bias, x.rows(rows), weight);
             });

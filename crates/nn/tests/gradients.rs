@@ -221,7 +221,9 @@ fn shapes_do_not_broadcast() {
 
 #[test]
 fn threads_change_no_bit() {
-    for (widths, rows) in [([23, 256, 256, 6], 256), ([40, 420, 390, 3], 131)] {
+    for (widths, rows) in
+        [([23, 256, 256, 6], 256), ([40, 420, 390, 3], 131), ([900, 300, 9, 2], 5)]
+    {
         let trained = [1, 2, 3].map(|threads| {
             let rng = &mut Rng::seed_from_u64(4);
             let stack = Stack::new(&widths, Activation::Relu, Init::Uniform, rng);
@@ -252,6 +254,15 @@ fn a_stack_that_is_begun_once_and_completed_often_gives_the_same_outputs() {
             assert!(error.values().iter().all(|&error| error < 1e-5), "{widths:?}");
         }
     }
+}
+
+#[test]
+fn a_large_layer_gives_a_few_rows_what_it_gives_them_among_many() {
+    let (rng, tape) = (&mut Rng::seed_from_u64(0), Tape::default());
+    let stack = Stack::new(&[900, 300, 2], Activation::Tanh, Init::Uniform, rng);
+    let input = tape.parameter(&random_block(40, 900, rng)).relu();
+    let error = stack.forward(input.pick_rows(0..5)) - stack.forward(input).pick_rows(0..5);
+    assert!(error.values().iter().all(|error| error.abs() < 1e-5));
 }
 
 #[test]

@@ -16,30 +16,48 @@ use pyo3::types::{PyFloat, PyInt};
 pub(crate) struct Numbers {
     pub(crate) shape: Vec<usize>,
     pub(crate) values: Vec<f64>,
+    /// In place of `values`, after [`Numbers::read_bytes`].
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Numbers {
     /// Replaces the contents with those of `object`, unless that is no array of numbers.
     pub(crate) fn read(&mut self, object: &Bound<PyAny>) -> bool {
-        self.shape.clear();
-        self.values.clear();
+        self.clear();
         if object.is_instance_of::<PyFloat>() || object.is_instance_of::<PyInt>() {
             return object.extract().map(|x| self.values.push(x)).is_ok();
         }
-        self.copy::<f32>(object)
-            || self.copy::<f64>(object)
-            || self.copy::<u8>(object)
-            || as_float64(object).is_some_and(|array| self.copy::<f64>(&array))
+        let Self { shape, values, .. } = self;
+        copy::<f32, _>(object, shape, values)
+            || copy::<f64, _>(object, shape, values)
+            || copy::<u8, _>(object, shape, values)
+            || as_float64(object).is_some_and(|array| copy::<f64, _>(&array, shape, values))
     }
 
-    fn copy<T: Element + Copy + Into<f64>>(&mut self, object: &Bound<PyAny>) -> bool {
-        let array = object.cast::<PyArrayDyn<T>>().ok().filter(|array| array.is_c_contiguous());
-        let Some(array) = array.and_then(|array| array.try_readonly().ok()) else { return false };
-        let Ok(values) = array.as_slice() else { return false };
-        self.shape.extend_from_slice(array.shape());
-        self.values.extend(values.iter().map(|&x| x.into()));
-        true
+    /// The same for an array of bytes alone, which stay bytes.
+    pub(crate) fn read_bytes(&mut self, object: &Bound<PyAny>) -> bool {
+        self.clear();
+        copy::<u8, _>(object, &mut self.shape, &mut self.bytes)
     }
+
+    fn clear(&mut self) {
+        self.shape.clear();
+        self.values.clear();
+        self.bytes.clear();
+    }
+}
+
+fn copy<T: Element + Copy + Into<U>, U>(
+    object: &Bound<PyAny>,
+    shape: &mut Vec<usize>,
+    out: &mut Vec<U>,
+) -> bool {
+    let array = object.cast::<PyArrayDyn<T>>().ok().filter(|array| array.is_c_contiguous());
+    let Some(array) = array.and_then(|array| array.try_readonly().ok()) else { return false };
+    let Ok(values) = array.as_slice() else { return false };
+    shape.extend_from_slice(array.shape());
+    out.extend(values.iter().map(|&x| x.into()));
+    true
 }
 
 /// A contiguous copy. NumPy would also turn text and `None` into numbers, so the type is checked.

@@ -131,6 +131,11 @@ impl Reader {
     fn part(&mut self, path: &Path, space: &Space, object: &Bound<PyAny>) -> PyResult<()> {
         let misfit = || input_error!("{path} is {}, but its space is {space}", shown(object));
         match space {
+            Space::Leaf(leaf)
+                if self.has_images && leaf.is_image() && self.numbers.read_bytes(object) =>
+            {
+                self.leaf(path, leaf)
+            }
             Space::Leaf(leaf) if self.numbers.read(object) => self.leaf(path, leaf),
             Space::Leaf(_) => Err(misfit()),
             Space::Dict(parts) => parts.iter().try_for_each(|(key, space)| {
@@ -152,7 +157,7 @@ impl Reader {
     }
 
     fn leaf(&mut self, path: &Path, leaf: &Leaf) -> PyResult<()> {
-        let Numbers { shape, values } = &self.numbers;
+        let Numbers { shape, values, bytes } = &self.numbers;
         let Some(rows) = Rows::within(shape, leaf.shape(), self.rows) else {
             let wanted = self.rows.unwrap_or(Rows::One).of(leaf.shape());
             let or_batch = if self.rows.is_none() { ", or a batch of those" } else { "" };
@@ -165,6 +170,10 @@ impl Reader {
         let is_image = self.has_images && leaf.is_image();
         if let Some(x) = values.iter().find(|&&x| is_image && f64::from(x as u8) != x) {
             return Err(input_error!("{path} holds {x}, but its space {leaf} holds whole bytes"));
+        }
+        for (obs, bytes) in self.read[self.first..].iter_mut().zip(bytes.chunks(leaf.size().max(1)))
+        {
+            obs.extend_pixels(bytes.iter().copied());
         }
         for (obs, values) in
             self.read[self.first..].iter_mut().zip(values.chunks(leaf.size().max(1)))

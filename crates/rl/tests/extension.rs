@@ -47,7 +47,8 @@ impl Algorithm for ExpectedSarsa {
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let network = QNetwork::new(&Network::new(&[32], Activation::Relu), interface, rng);
-        let optimizer = self.optimization.optimizer(network.blocks());
+        let optimizer =
+            self.optimization.optimizer(network.blocks().chain(interface.encoder().blocks()));
         (network.clone(), Learner { network, optimizer })
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod finish;
 pub(crate) mod maths;
+pub(crate) mod panels;
 pub(crate) mod product;
 mod sparse;
 pub(crate) mod team;

@@ -16,7 +16,7 @@ use super::transpose::transpose;
 use crate::buffer::Buffer;
 
 /// A right operand with more values than this goes to `gemm`.
-const IN_CACHE: usize = 1 << 17;
+pub(super) const IN_CACHE: usize = 1 << 17;
 
 /// A borrowed matrix. The kernels rely on every element lying inside `data`, and on one of the
 /// strides being 1.
@@ -80,7 +80,7 @@ impl<'a> Matrix<'a> {
     }
 
     #[inline]
-    fn is_large(self) -> bool {
+    pub(super) fn is_large(self) -> bool {
         self.rows * self.cols > IN_CACHE && !self.is_thin()
     }
 

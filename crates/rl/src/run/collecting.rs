@@ -33,7 +33,9 @@ impl Agent {
         // Should an environment fail, nobody knows its state.
         if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
             core.books.carried.forget();
+            let start = Instant::now();
             envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
+            ledger.env_seconds += start.elapsed().as_secs_f64();
         }
         step.begin();
         core.act(&step.obs, &mut step.action);

@@ -328,7 +328,9 @@ impl Core {
         }
         let mut stored = [&step.obs, &step.next_obs];
         match &mut encoder.normalizer {
-            Some(normalizer) if self.store.is_replay() => normalizer.update(step),
+            Some(normalizer) if self.store.is_replay() || step.obs.vector.is_empty() => {
+                normalizer.update(step)
+            }
             Some(normalizer) => {
                 let [obs, next_obs] = &mut self.seen;
                 obs.copy_from(&step.obs);

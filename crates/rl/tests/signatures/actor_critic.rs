@@ -16,8 +16,10 @@ fn best_action(agent: &mut Agent) -> f64 {
 #[test]
 fn ddpg_climbs_to_the_peak_of_its_critic() {
     for peak in [0.5, -0.3] {
-        let mut ddpg =
-            lever("ddpg", &format!("{QUICK} noise_std=0.4 lr_schedule=linear steps=4000"));
+        let mut ddpg = lever(
+            "ddpg",
+            &format!("{QUICK} activation=tanh noise_std=0.4 lr_schedule=linear steps=4000"),
+        );
         play_bandit(&mut ddpg, 4000, |action| -(action - peak).powi(2));
         assert_near(&[best_action(&mut ddpg)], &[peak], 0.05);
         let q = ddpg.policy().inspect_actions(&[[1.0].into()], &[peak, peak - 0.5]).unwrap().q;

@@ -11,7 +11,7 @@ use crate::{RAW, latest, update};
 #[test]
 fn a_cue_is_recalled_three_steps_later_with_either_memory_and_not_without() {
     for (algorithm, steps, own) in [
-        ("ppo", 12_000, "n_envs=8 n_steps=32 learning_rate=2e-3"),
+        ("ppo", 20_000, "n_envs=8 n_steps=32 n_epochs=4 learning_rate=2e-3 ent_coef=0.05"),
         ("impala", 40_000, "n_steps=8 learning_rate=3e-3"),
         ("dqn", 5000, "batch_size=32 learning_rate=2e-3 target_update_interval=100"),
         ("sac", 5000, "batch_size=32 learning_rate=2e-3 tau=0.02 prioritized=true"),
@@ -106,12 +106,12 @@ fn the_bonus_is_learned_as_reward_and_stays_out_of_returns() {
     }
 }
 
-/// Fifteen doors in a row, each of which one of four actions opens. Only the last pays.
+/// Thirty doors in a row, each of which one of four actions opens. Only the last pays.
 struct Doors(usize);
 
 impl Env for Doors {
     fn spaces(&self) -> Spaces {
-        Spaces::new(Space::discrete(16), Space::discrete(4))
+        Spaces::new(Space::discrete(31), Space::discrete(4))
     }
 
     fn reset(&mut self, _: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
@@ -123,7 +123,7 @@ impl Env for Doors {
     fn step(&mut self, action: &[f64], _: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
         self.0 += usize::from(action[0] as usize == self.0 % 4);
         obs.set([self.0 as f64]);
-        Ok(Outcome::new(f64::from(self.0 == 15), self.0 == 15))
+        Ok(Outcome::new(f64::from(self.0 == 30), self.0 == 30))
     }
 }
 
@@ -131,12 +131,17 @@ impl Env for Doors {
 fn curiosity_leads_through_doors_that_chance_does_not_open_in_time() {
     let replay = "batch_size=32 n_steps=3 train_freq=2 gamma=0.9 learning_starts=200";
     for (algorithm, steps, own) in [
-        ("ppo", 60_000, "n_envs=8 n_steps=32 n_epochs=4 ent_coef=0.03 gamma=0.9".to_owned()),
-        ("dqn", 30_000, format!("{replay} target_update_interval=50")),
-        ("sac", 30_000, format!("{replay} tau=0.05")),
+        (
+            "ppo",
+            150_000,
+            "n_envs=8 n_steps=32 n_epochs=4 ent_coef=0.003 gamma=0.9 normalize_advantage=false"
+                .to_owned(),
+        ),
+        ("dqn", 40_000, format!("{replay} target_update_interval=50")),
+        ("sac", 40_000, format!("{replay} tau=0.05 target_entropy_ratio=0.3")),
     ] {
         let [curious, plain] = ["curiosity=true curiosity_coef=0.1", ""].map(|curiosity| {
-            let envs = Envs::new(|| TimeLimit::new(Doors(0), 18));
+            let envs = Envs::new(|| TimeLimit::new(Doors(0), 40));
             let settings = format!("net_arch=32 learning_rate=2e-3 stop_at_return=1 eval_episodes=1 eval_every=1000 {own} {curiosity}");
             agent(algorithm, envs, &settings).learn(steps).unwrap()
         });

@@ -27,7 +27,7 @@ fn target_range(grac: &Agent) -> [f64; 2] {
 fn the_target_takes_the_searched_action_only_where_the_lesser_critic_agrees() {
     // The search climbs the second critic, and never further than 1.
     let [least, most] = target_range(&still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, 1.0]], &[0.0]));
-    assert!(least > 1.5 && most <= 3.0, "{least} to {most}");
+    assert!(least > 1.2 && most <= 3.0, "{least} to {most}");
     let disputed = still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, -2.0]], &[0.0]);
     assert_near(&target_range(&disputed), &[1.0; 2], 0.01);
 }

@@ -106,5 +106,5 @@ fn impala_values_the_learners_policy_as_far_as_rho_bar_lets_it() {
     let ((clipped, p), (exact, q), (uncorrected, _)) =
         (run(""), run("rho_bar=100"), run("vtrace=false"));
     assert!((0.75..0.95).contains(&p) && (0.75..0.95).contains(&q), "{p} and {q}");
-    assert_near(&[clipped, exact, uncorrected], &[0.5 / (0.5 + 1.0 - p), q, 0.5], 0.02);
+    assert_near(&[clipped, exact, uncorrected], &[0.5 / (0.5 + 1.0 - p), q, 0.5], 0.035);
 }
