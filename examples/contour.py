@@ -9,10 +9,10 @@ import kestrel_rl as kr
 import numpy as np
 from matplotlib.figure import Figure
 
-STATE = [0.5, -0.5]  # below and to the left of the goal, which is at (1, 0)
+STATE = [0.5, 0.1]  # on the way to the goal, which is at (1, 0)
 
 
-def main(path: str = "contour.png", steps: int = 20_000) -> dict[str, list[float]]:
+def main(path: str = "contour.png", steps: int = 50_000) -> dict[str, list[float]]:
     agent = kr.TD3("PointHazard-v0", seed=1).learn(steps)
     xs, ys = np.meshgrid(*[np.linspace(-1, 1, 61)] * 2)
     actions = np.stack([xs.ravel(), ys.ravel()], axis=1)

@@ -135,11 +135,17 @@ def combinations() -> str:
         cells = ["yes" if does else "no" for _, does in algorithm["combines_with"]]
         cells[0] = "needed" if algorithm["needs_images"] else cells[0]
         rows.setdefault(" | ".join(cells), []).append(f"`{algorithm['name']}`")
-    text = COMBINATIONS + f"| algorithms | {' | '.join(features)} |\n|---{'|---' * len(features)}|\n"
+    text = (
+        COMBINATIONS + f"| algorithms | {' | '.join(features)} |\n|---{'|---' * len(features)}|\n"
+    )
     return text + "".join(f"| {', '.join(names)} | {cells} |\n" for cells, names in rows.items())
 
 
-FILES = {"docs/combinations.md": combinations, "python/kestrel_rl/_algorithms.pyi": stub, "docs/settings.md": page}
+FILES = {
+    "docs/combinations.md": combinations,
+    "python/kestrel_rl/_algorithms.pyi": stub,
+    "docs/settings.md": page,
+}
 
 if __name__ == "__main__":
     for path, write in FILES.items():

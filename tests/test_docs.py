@@ -30,7 +30,9 @@ def test_command_examples(tmp_path):
         )
 
 
-@pytest.mark.parametrize("page", ["q-learning", "policy-gradients", "actor-critics", "pixels-memory-curiosity"])
+@pytest.mark.parametrize(
+    "page", ["q-learning", "policy-gradients", "actor-critics", "pixels-memory-curiosity"]
+)
 def test_each_algorithms_command(page, tmp_path):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
         command = [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:], "--steps", "1100"]

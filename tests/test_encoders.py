@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from envs import UNIT, Bandit, small
 from gymnasium.spaces import Box, Dict, Discrete
+from safetensors.numpy import load_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:nothing is learned yet")
 
@@ -54,6 +55,8 @@ def test_both_orders_of_channels_give_the_same_policy_and_the_order_is_shown_and
         ("sac", UNIT, {"curiosity_coef": 1}, "curiosity is false"),
         ("sac", UNIT, {"recurrent": "gru", "memory_size": 10**6}, "GiB of memory"),
         ("sac", image(4, 84, 84), {"buffer_size": 10**9}, r"about 7\d\d\d.\d GiB.*buffer_size"),
+        ("sac", UNIT, {"recurrent": "gru", "sequence_length": 999}, "raise batch_size"),
+        ("curl", Dict(a=image(9, 9), b=image(2, 2)), {}, "2x2 is too small"),
         ("curl", UNIT, {}, "needs images"),
         ("curl", image(20, 20), {"recurrent": "gru"}, "no form with memory"),
         ("curl", image(20, 20), {"crop_size": 21}, "only 20x20"),
@@ -76,9 +79,43 @@ def test_predict_carries_the_memory_as_evaluation_does(algorithm, tmp_path):
         actions, state = policy.predict(obs, state, episode_start=[time % 4 == 0] * 2)
         if time % 4 == 3:
             assert actions.tolist() == ([0, 1] if time == 3 else [1, 0])
-            assert policy.inspect(obs, state=before)["value"] == pytest.approx([1, 1], abs=0.3)
+            seen = policy.inspect(obs, state=before)
+            assert seen.get("probs", seen.get("q")).argmax(1).tolist() == actions.tolist()
     assert state.shape == (2, 16 + (algorithm == "option-critic"))
     assert len(set(policy.predict(obs)[0])) == 1 and agent.evaluate(50).mean == 1
+
+
+def test_a_memory_takes_in_the_observed_step_whatever_was_acted_on(tmp_path):
+    def memories(*asked):
+        agent = kr.DQN(kr.Spaces(UNIT, Discrete(2)), recurrent="gru", normalize_obs=False)
+        for obs in asked:
+            agent.act([obs])
+        for obs in [0.5, -0.5]:
+            agent.observe([obs], 0, 0, [-obs], False, False)
+        agent.save(tmp_path / "agent")
+        return load_file(tmp_path / "agent")["store.memories"].tolist(), agent
+
+    with pytest.warns(kr.KestrelWarning, match="observe each step before"):
+        early, agent = memories(0.5, -0.5)
+        agent.update()
+    assert early == memories()[0] == memories(0.5)[0]
+
+
+@pytest.mark.parametrize("shift", [1, -1])
+def test_a_stack_shares_its_frames_whichever_end_is_newest(shift, tmp_path):
+    agent, stacks = kr.DQN(kr.Spaces(image(4, 8, 8), Discrete(2))), [image(4, 8, 8).sample()]
+    for _ in range(20):
+        stacks.append(np.roll(stacks[-1], shift, 0))
+        stacks[-1][min(shift, 0)] = image(8, 8).sample()
+    agent.add_transitions(stacks[:-1], [0] * 20, [0] * 20, stacks[1:], False, False)
+    agent.save(tmp_path / "agent")
+    assert load_file(tmp_path / "agent")["store.images.0.bytes"].size == 24 * 64
+
+
+def test_a_grid_of_small_numbers_is_an_image_and_one_of_floats_is_warned_of():
+    assert "sees 7x7" in repr(kr.PPO(kr.Spaces(Box(0, 10, (7, 7, 3), np.uint8), UNIT)))
+    with pytest.warns(kr.KestrelWarning, match="flat vector"):
+        kr.PPO(kr.Spaces(Box(0, 1, (3, 32, 32)), UNIT))
 
 
 def test_an_atari_game_is_preprocessed_and_its_frames_are_stored_once(tmp_path):
@@ -89,8 +126,9 @@ def test_an_atari_game_is_preprocessed_and_its_frames_are_stored_once(tmp_path):
         agent.learn(steps).save(tmp_path / "agent")
         sizes.append((tmp_path / "agent").stat().st_size)
     assert 5000 < (sizes[1] - sizes[0]) / 300 < 7300
-    assert kr.load(tmp_path / "agent").learn(5).steps == 405
-    assert kr.DQN("ALE/Pong-v5", preset=None).observation_space == image(210, 160, 3)
+    with pytest.warns(kr.KestrelWarning, match="new episodes begin"):
+        assert kr.load(tmp_path / "agent").learn(5).steps == 405
+    assert kr.PPO("ALE/Pong-v5", preset=None, n_steps=64).observation_space == image(210, 160, 3)
 
 
 def test_an_atari_score_is_that_of_the_whole_game_without_clipping():
@@ -110,6 +148,8 @@ def test_atari_says_what_it_needs(monkeypatch):
         kr.PPO("ALE/Pong-v5", env_kwargs={"frameskip": 2})
     with pytest.raises(kr.InputError, match="not given by an Atari id"):
         kr.PPO(lambda: gym.make("CartPole-v1"), atari_preprocessing=True)
+    with pytest.warns(kr.KestrelWarning, match="wrap it yourself"):
+        kr.DQN(gym.make("ale_py:ALE/Pong-v5"), preset="atari", buffer_size=10)
     monkeypatch.setitem(sys.modules, "ale_py", None)
     with pytest.raises(kr.InputError, match=r"kestrel-rl\[atari\]"):
         kr.PPO("ALE/Pong-v5")

@@ -51,7 +51,10 @@ ROWS = [
     Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),
     Row("ddpg", "PointHazard-v0", "200k", 1.6, figure="discounted_cost"),
     *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400),
-    *[Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none") for a in ["ppo", "dqn"]],
+    *[
+        Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none")
+        for a in ["ppo", "dqn"]
+    ],
     Row("ppo", "SparseMaze-v0", "500k", 0.8),
     Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
     # CURL is to be ahead of SAC, which has the same preset.

@@ -23,7 +23,11 @@ def version(side: str, venv: Path) -> str:
 
 
 def train(side: str, workload: Workload, venv: Path, seed: int, core: int) -> Result:
-    job = asdict(workload) | {"algo": workload.algo, "seed": seed, "eval_episodes": workload.eval_episodes}
+    job = asdict(workload) | {
+        "algo": workload.algo,
+        "seed": seed,
+        "eval_episodes": workload.eval_episodes,
+    }
     command = [str(python(venv)), str(HERE / "workers" / f"train_{side}.py"), json.dumps(job)]
     (result,) = results(command, core, JAX_ON_ONE_CORE)
     return result

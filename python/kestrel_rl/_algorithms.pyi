@@ -11,28 +11,29 @@ from ._spaces import Spaces
 
 __all__ = [
     "A2C",
-    "AveragedDQN",
-    "BootstrappedDQN",
     "C51",
+    "CURL",
     "DDPG",
     "DQN",
-    "DoubleDQN",
-    "DuelingDQN",
     "GRAC",
     "IMPALA",
     "IQN",
+    "PDDDPG",
+    "PPO",
+    "QRDQN",
+    "SAC",
+    "TD3",
+    "VPG",
+    "AveragedDQN",
+    "BootstrappedDQN",
+    "DoubleDQN",
+    "DuelingDQN",
     "MaxSQN",
     "NStepDQN",
     "OptionCritic",
-    "PDDDPG",
-    "PPO",
     "PrioritizedDQN",
-    "QRDQN",
     "Rainbow",
-    "SAC",
     "SoftQ",
-    "TD3",
-    "VPG",
 ]
 
 class _Layers(TypedDict, total=False):
@@ -75,6 +76,35 @@ class _Group0(TypedDict, total=False):
     reward_transform: Literal["none", "sign", "clip", "tanh", "asymmetric_tanh"]
     """What is then made of each. Logs and evaluations keep to the environment's own rewards.
     Takes none or sign or clip or tanh or asymmetric_tanh."""
+    cnn: Literal["auto", "nature", "small", "none"]
+    """The convolutions that each image passes through. Auto is nature from 36 pixels a side, and
+    small below. With none, the pixels are the features. Takes auto or nature or small or
+    none."""
+    features_dim: int
+    """The width of the dense layer that follows them. Takes a whole number from 1 to 1000000."""
+    layer_norm: bool
+    """End that layer with layer norm, in place of ReLU. Takes true or false."""
+    channel_order: Literal["auto", "first", "last"]
+    """Where an image's channels are among its last three axes. Auto takes the shorter end. Takes
+    auto or first or last."""
+    recurrent: Literal["none", "gru", "lstm"]
+    """A memory of the episode so far, for tasks that hide part of their state. Takes none or gru
+    or lstm."""
+    memory_size: int
+    """The units of that memory. Takes a whole number from 1 to 1000000."""
+    curiosity: bool
+    """Add a bonus to the reward of each step whose outcome a learned model fails to predict.
+    Takes true or false."""
+    curiosity_coef: float
+    """What that model's error is multiplied by, to give the bonus in the units that are learned.
+    Takes a number from 0 to 1000000000000."""
+    curiosity_beta: float
+    """The share of its loss that is for predicting the outcome. The rest is for telling the
+    action. Takes a number from 0 to 1."""
+    curiosity_learning_rate: float
+    """Its optimiser's step size. Takes a number from 0 to 1."""
+    curiosity_dim: int
+    """The number of features that it predicts. Takes a whole number from 1 to 4096."""
     seed: int
     """The seed of every random stream in training. Takes a whole number from 0."""
     steps: int
@@ -88,6 +118,10 @@ class _Group0(TypedDict, total=False):
     env_kwargs: Mapping[str, Any]
     """Keyword arguments for an environment that is given by name. Takes a table of names and
     values."""
+    atari_preprocessing: bool
+    """Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the
+    start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Takes true
+    or false."""
     workers: int
     """The processes that share out Python environments. With 0 they run in this one. Takes a
     whole number from 0 to 1024."""
@@ -119,6 +153,11 @@ class _Group0(TypedDict, total=False):
     Takes a list of up to 256, each a name."""
 
 class _Group1(TypedDict, total=False):
+    sequence_length: int
+    """With a memory, the steps of an episode that are learned from together. Takes a whole
+    number from 1."""
+
+class _Group2(TypedDict, total=False):
     buffer_size: int
     """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
     batch_size: int
@@ -145,12 +184,17 @@ class _Group1(TypedDict, total=False):
     priority_eps: float
     """What is added to each error, so that every transition can be drawn again. Takes a number
     from 1e-12."""
+    burn_in: int
+    """The steps before them that only bring the memory up to date. Takes a whole number from 0."""
+    stored_memory: bool
+    """Start those from the memory that the policy had when it acted, and not from zeros. Takes
+    true or false."""
 
-class _Group2(TypedDict, total=False):
+class _Group3(TypedDict, total=False):
     target_update_interval: int
     """The environment steps between moves of the target network. Takes a whole number from 1."""
 
-class _Group3(TypedDict, total=False):
+class _Group4(TypedDict, total=False):
     tau: float
     """How far each move takes the target network. 1 is a copy. Takes a number above 0, up to 1."""
     dueling: bool
@@ -160,13 +204,14 @@ class _Group3(TypedDict, total=False):
     """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
     Takes true or false."""
 
-class _Group4(TypedDict, total=False):
+class _Group5(TypedDict, total=False):
     exploration_fraction: float
     """The part of `schedule_steps` over which epsilon falls. Takes a number from 0 to 1."""
     exploration_initial_eps: float
-    """The share of random actions at first. Takes a number from 0 to 1."""
+    """Epsilon at first: the share of actions, or of option-critic's options, that are random.
+    Takes a number from 0 to 1."""
     exploration_final_eps: float
-    """The share of random actions at last. Takes a number from 0 to 1."""
+    """Epsilon at last. Takes a number from 0 to 1."""
     exploration_mid_eps: float | None
     """A third point on the way: epsilon at `exploration_mid_steps`. Takes a number from 0 to 1,
     or none."""
@@ -174,25 +219,19 @@ class _Group4(TypedDict, total=False):
     """The environment step of that third point. If the fall ends before it, the point lies
     halfway. Takes a whole number from 0."""
 
-class _Group5(TypedDict, total=False):
+class _Group6(TypedDict, total=False):
     double: bool
     """Let the online network choose the next action, and the target network only score it. Takes
     true or false."""
 
-class _Group6(TypedDict, total=False):
+class _Group7(TypedDict, total=False):
     huber_delta: float | None
     """The TD error beyond which the loss is linear. With none it is half the square throughout.
     Takes a number above 0, or none."""
 
-class _Group7(TypedDict, total=False):
+class _Group8(TypedDict, total=False):
     n_steps: int
     """The steps of each environment in a rollout. Takes a whole number from 1."""
-
-class _Group8(TypedDict, total=False):
-    ent_coef: float
-    """The weight of the entropy bonus. Takes a number from 0."""
-    vf_coef: float
-    """The weight of the value's squared error. Takes a number from 0."""
 
 class _Group9(TypedDict, total=False):
     actor_learning_rate: float | Literal["auto"] | None
@@ -201,57 +240,26 @@ class _Group9(TypedDict, total=False):
     """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
 
 class _Group10(TypedDict, total=False):
-    log_std_init: float
-    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
-    -20 to 20."""
+    ent_coef: float
+    """The weight of the entropy bonus. Takes a number from 0."""
+    vf_coef: float
+    """The weight of the value's squared error. Takes a number from 0."""
 
 class _Group11(TypedDict, total=False):
     tau: float
     """How far each move takes the target networks. Takes a number above 0, up to 1."""
 
 class _Group12(TypedDict, total=False):
-    gae_lambda: float
-    """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
-    from 0 to 1."""
-    normalize_advantage: bool
-    """Bring each rollout's advantages to mean 0 and deviation 1. Takes true or false."""
-    value_target: Literal["gae", "return"]
-    """What the value learns: itself plus the advantage, or the plain discounted return. Takes
-    gae or return."""
+    log_std_init: float
+    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
+    -20 to 20."""
 
 class _Group13(TypedDict, total=False):
     saturation_penalty: float
     """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
     where they still have a gradient. Takes a number from 0."""
-    action_noise: Literal["gaussian", "ou"]
-    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
-    gaussian or ou."""
-    noise_std: float
-    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
-    noise_clip: float | None
-    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
-    ou_theta: float
-    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
-    ou_dt: float
-    """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
 class _Group14(TypedDict, total=False):
-    n_atoms: int
-    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
-    4096."""
-    v_min: float | Literal["auto"] | None
-    """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
-    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
-    v_max: float | Literal["auto"] | None
-    """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
-    1000000000000, or auto."""
-
-class _Group15(TypedDict, total=False):
-    kappa: float
-    """The error below which the loss is a square. Near the return's spread, it pulls the
-    quantiles towards their mean. Takes a number from 1e-12."""
-
-class _Group16(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -264,11 +272,61 @@ class _Group16(TypedDict, total=False):
     """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
     number from 0 to 1."""
 
+class _Group15(TypedDict, total=False):
+    gae_lambda: float
+    """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
+    from 0 to 1."""
+    normalize_advantage: bool
+    """Bring each rollout's advantages to mean 0 and deviation 1. Takes true or false."""
+    value_target: Literal["gae", "return"]
+    """What the value learns: itself plus the advantage, or the plain discounted return. Takes
+    gae or return."""
+
+class _Group16(TypedDict, total=False):
+    action_noise: Literal["gaussian", "ou"]
+    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
+    gaussian or ou."""
+    noise_std: float
+    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
+    noise_clip: float | None
+    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
+    ou_theta: float
+    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
+    ou_dt: float
+    """The time that one step of it stands for. Takes a number above 0, up to 1."""
+
 class _Group17(TypedDict, total=False):
+    n_atoms: int
+    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
+    4096."""
+    v_min: float | Literal["auto"] | None
+    """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
+    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    v_max: float | Literal["auto"] | None
+    """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
+    1000000000000, or auto."""
+
+class _Group18(TypedDict, total=False):
+    kappa: float
+    """The error below which the loss is a square. Near the return's spread, it pulls the
+    quantiles towards their mean. Takes a number from 1e-12."""
+
+class _Group19(TypedDict, total=False):
+    target_entropy: float | Literal["auto"] | None
+    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
+    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
+    Takes a number, or auto."""
+    discrete_form: Literal["exact", "gumbel"]
+    """Whether the critics give a value for each discrete action, or take a drawn one as input.
+    Takes exact or gumbel."""
+    target_update_interval: int
+    """The updates between moves of the target critics. Takes a whole number from 1."""
+
+class _Group20(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group18(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -279,11 +337,11 @@ class _Group18(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group19(TypedDict, total=False):
+class _Group22(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group20(TypedDict, total=False):
+class _Group23(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -298,7 +356,7 @@ class _Group20(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group21(TypedDict, total=False):
+class _Group24(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -308,7 +366,7 @@ class _Group21(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group22(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
     batch_size: int
     """The most transitions in a minibatch. Takes a whole number from 1."""
     n_epochs: int
@@ -317,7 +375,7 @@ class _Group22(TypedDict, total=False):
     """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
     to 100."""
 
-class _Group23(TypedDict, total=False):
+class _Group26(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -341,14 +399,15 @@ class _Group23(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group24(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
     termination_margin: float
-    """The value by which an option may trail the others before it learns to end. Takes a number."""
+    """The value by which an option may trail the others before it learns to end, in the units
+    that are learned. Takes a number."""
 
-class _Group25(TypedDict, total=False):
+class _Group28(TypedDict, total=False):
     policy_delay: int
     """The critics' updates for each one of the actor. Takes a whole number from 1."""
     target_policy_noise: float
@@ -357,18 +416,7 @@ class _Group25(TypedDict, total=False):
     target_noise_clip: float
     """The most that this noise adds or takes. Takes a number from 0."""
 
-class _Group26(TypedDict, total=False):
-    target_entropy: float | Literal["auto"] | None
-    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
-    Takes a number, or auto."""
-    discrete_form: Literal["exact", "gumbel"]
-    """Whether the critics give a value for each discrete action, or take a drawn one as input.
-    Takes exact or gumbel."""
-    target_update_interval: int
-    """The updates between moves of the target critics. Takes a whole number from 1."""
-
-class _Group27(TypedDict, total=False):
+class _Group29(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
     """The paper's form; one that keeps values within what the rewards allow; or that with one
     critic. Takes paper or bounded or single-critic."""
@@ -385,15 +433,28 @@ class _Group27(TypedDict, total=False):
     """How strongly the actor is drawn to the actions that the search finds. Takes a number from
     0."""
 
-class _Group28(TypedDict, total=False):
+class _Group30(TypedDict, total=False):
     cost_limit: float
     """The most that the discounted cost from a state on may be, averaged over the states in
     replay. It is no limit on an episode's sum. Takes a number from -1000000000000 to
     1000000000000."""
     multiplier_learning_rate: float
     """How fast the price of cost follows its excess over the limit. Takes a number from 0 to 1."""
+    multiplier_damping: float
+    """What each unit of the present excess adds to that price at once. It stills the swings of
+    cost around the limit (Stooke et al., 2020). Takes a number from 0 to 1000000000000."""
 
-class _DQN(_Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False): ...
+class _Group31(TypedDict, total=False):
+    crop_size: int | Literal["auto"] | None
+    """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
+    whole number from 3, or auto."""
+    contrastive_learning_rate: float | Literal["auto"] | None
+    """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
+    1, or auto."""
+
+class _DQN(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+): ...
 
 class DQN(Agent):
     """Deep Q-network: learns action values from replayed steps. Action spaces: Discrete."""
@@ -401,7 +462,7 @@ class DQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DQN]) -> None: ...
 
 class _DoubleDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
 ): ...
 
 class DoubleDQN(Agent):
@@ -410,7 +471,7 @@ class DoubleDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DoubleDQN]) -> None: ...
 
 class _DuelingDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
 ): ...
 
 class DuelingDQN(Agent):
@@ -420,7 +481,7 @@ class DuelingDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DuelingDQN]) -> None: ...
 
 class _PrioritizedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
 ): ...
 
 class PrioritizedDQN(Agent):
@@ -429,7 +490,7 @@ class PrioritizedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group3, _Group4, _Group5, _Group6, _Group7, _Group8, total=False
 ): ...
 
 class NStepDQN(Agent):
@@ -439,7 +500,17 @@ class NStepDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_NStepDQN]) -> None: ...
 
 class _AveragedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group20,
+    total=False,
 ): ...
 
 class AveragedDQN(Agent):
@@ -448,7 +519,17 @@ class AveragedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_AveragedDQN]) -> None: ...
 
 class _BootstrappedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group18, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group21,
+    total=False,
 ): ...
 
 class BootstrappedDQN(Agent):
@@ -458,7 +539,7 @@ class BootstrappedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
 
 class _C51(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
 ): ...
 
 class C51(Agent):
@@ -468,7 +549,7 @@ class C51(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
 
 class _Rainbow(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
 ): ...
 
 class Rainbow(Agent):
@@ -478,7 +559,17 @@ class Rainbow(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_Rainbow]) -> None: ...
 
 class _QRDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group15, _Group19, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group18,
+    _Group22,
+    total=False,
 ): ...
 
 class QRDQN(Agent):
@@ -488,7 +579,17 @@ class QRDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_QRDQN]) -> None: ...
 
 class _IQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group15, _Group20, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group18,
+    _Group23,
+    total=False,
 ): ...
 
 class IQN(Agent):
@@ -496,7 +597,9 @@ class IQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
 
-class _SoftQ(_Layers, _Group0, _Group1, _Group2, _Group3, _Group6, _Group21, total=False): ...
+class _SoftQ(
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group7, _Group24, total=False
+): ...
 
 class SoftQ(Agent):
     """Soft Q-learning: tries each action the more often the better it seems. Action spaces:
@@ -505,7 +608,7 @@ class SoftQ(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
 
 class _MaxSQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group6, _Group16, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group14, total=False
 ): ...
 
 class MaxSQN(Agent):
@@ -514,14 +617,14 @@ class MaxSQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, total=False): ...
+class _VPG(_Layers, _Group0, _Group8, _Group10, _Group12, _Group15, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, total=False): ...
+class _A2C(_Layers, _Group0, _Group8, _Group10, _Group12, _Group15, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -529,14 +632,16 @@ class A2C(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
 
-class _PPO(_Layers, _Group0, _Group7, _Group8, _Group10, _Group12, _Group22, total=False): ...
+class _PPO(
+    _Layers, _Group0, _Group1, _Group8, _Group10, _Group12, _Group15, _Group25, total=False
+): ...
 
 class PPO(Agent):
     """Proximal policy optimisation: robust, and the first one to try. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group7, _Group8, _Group10, _Group23, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group8, _Group10, _Group12, _Group26, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -544,7 +649,7 @@ class IMPALA(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group2, _Group4, _Group7, _Group8, _Group24, total=False
+    _Layers, _Group0, _Group3, _Group5, _Group8, _Group10, _Group27, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -553,7 +658,9 @@ class OptionCritic(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
 
-class _DDPG(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, total=False): ...
+class _DDPG(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, total=False
+): ...
 
 class DDPG(Agent):
     """Deep deterministic policy gradient: an actor that climbs its critic. Action spaces:
@@ -561,7 +668,9 @@ class DDPG(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DDPG]) -> None: ...
 
-class _TD3(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, _Group25, total=False): ...
+class _TD3(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, _Group28, total=False
+): ...
 
 class TD3(Agent):
     """Twin delayed DDPG: DDPG that does not chase its critic's errors. Action spaces: Discrete
@@ -569,7 +678,9 @@ class TD3(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
 
-class _SAC(_Layers, _Group0, _Group1, _Group9, _Group11, _Group16, _Group26, total=False): ...
+class _SAC(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group14, _Group19, total=False
+): ...
 
 class SAC(Agent):
     """Soft actor-critic: continuous control from few steps. Action spaces: Discrete or Box with
@@ -577,7 +688,7 @@ class SAC(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
 
-class _GRAC(_Layers, _Group0, _Group1, _Group9, _Group27, total=False): ...
+class _GRAC(_Layers, _Group0, _Group1, _Group2, _Group9, _Group13, _Group29, total=False): ...
 
 class GRAC(Agent):
     """Actor-critic without target networks, whose actions a search improves. Action spaces: Box
@@ -585,10 +696,22 @@ class GRAC(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_GRAC]) -> None: ...
 
-class _PDDDPG(_Layers, _Group0, _Group1, _Group9, _Group11, _Group13, _Group28, total=False): ...
+class _PDDDPG(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, _Group30, total=False
+): ...
 
 class PDDDPG(Agent):
     """Primal-dual DDPG: the most reward, with a cost kept within a limit. Action spaces:
     Discrete or Box with finite bounds (within 1e9)."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PDDDPG]) -> None: ...
+
+class _CURL(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group14, _Group19, _Group31, total=False
+): ...
+
+class CURL(Agent):
+    """SAC from pixels, whose encoder also learns to match two crops of an image. Action spaces:
+    Discrete or Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_CURL]) -> None: ...

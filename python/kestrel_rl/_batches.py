@@ -156,8 +156,8 @@ class Vector:
             self._costs_are_floats.add(costs.dtype.kind == "f")
             if len(self._costs_are_floats) == 2:
                 text = (
-                    'info["cost"] is at times an integer, and Gymnasium then cuts the fractions off '
-                    "the other environments' costs; always give a float, such as 0.0"
+                    'info["cost"] is at times an integer, and Gymnasium then cuts the fractions '
+                    "off the other environments' costs; always give a float, such as 0.0"
                 )
                 warnings.warn(text, KestrelWarning, stacklevel=1)
 

@@ -35,7 +35,9 @@ class Actor:
         """
         return self._inner.predict(obs, bool(deterministic), action_masks, (state, episode_start))
 
-    def inspect(self, obs: Any, action: Any = None, *, state: Any = None, action_masks: Any = None) -> dict[str, Any]:
+    def inspect(
+        self, obs: Any, action: Any = None, *, state: Any = None, action_masks: Any = None
+    ) -> dict[str, Any]:
         """What the networks make of one observation or a batch, in the environment's units.
 
         The keys are whichever apply of `q`, `value`, `cost`, `probs`, `mean`, `std`, `termination`,

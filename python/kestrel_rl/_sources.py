@@ -36,7 +36,9 @@ class Source:
         """The number of environments in a batch, if that is not free to choose."""
         return None
 
-    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool) -> Batch:
+    def make(
+        self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool
+    ) -> Batch:
         count = n_envs if is_training else max(workers, 1)
         batch = self._batch(count, workers, json.loads(kwargs), preprocesses)
         if is_training:
@@ -110,7 +112,9 @@ class Existing(Source):
     def count(self, workers: int) -> int:
         return int(self._env.num_envs) if _is_vector(self._env) else 1
 
-    def make(self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool) -> Batch:
+    def make(
+        self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool
+    ) -> Batch:
         batch = Vector(self._env) if _is_vector(self._env) else Serial([self._env])
         self.training = Borrowed(self._env, batch)
         return self.training

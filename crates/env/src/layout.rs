@@ -30,7 +30,7 @@ pub struct Image {
     pub range: Range<usize>,
     /// Its axes, of which there are at least two.
     pub shape: Vec<usize>,
-    /// The value that stands for full brightness: 255, or 1 in a grid of bools.
+    /// The value that stands for full brightness: its space's upper bound.
     pub max: f32,
 }
 
@@ -76,7 +76,7 @@ impl Layout {
             let is_mask = name.starts_with(MASK_LEAF) && shape.mask > 0;
             mask_size += if is_mask { leaf.size() } else { 0 };
             if leaf.is_image() {
-                let max = if leaf.dtype() == DType::Bool { 1.0 } else { 255.0 };
+                let max = leaf.bounds().next().map_or(1.0, |(_, high)| high.max(1.0) as f32);
                 let range = next(&mut shape.pixels, leaf.size());
                 mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
                 images.extend((leaf.size() > 0).then(|| Image {

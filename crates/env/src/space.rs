@@ -158,9 +158,11 @@ impl Leaf {
         cycled.take(self.size())
     }
 
-    /// Whether, as an observation, it travels as pixels: a grid of bytes from 0 to 255, or of bools.
+    /// Whether, as an observation, it travels as pixels: a grid of bytes from 0 up, or of bools.
     pub fn is_image(&self) -> bool {
-        let bytes = self.dtype == DType::Uint8 && self.low == [0.0] && self.high == [255.0];
+        let bytes = self.dtype == DType::Uint8
+            && self.low == [0.0]
+            && matches!(self.high[..], [high] if high >= 1.0);
         self.kind == Kind::Box && self.shape.len() >= 2 && (bytes || self.dtype == DType::Bool)
     }
 
@@ -229,7 +231,9 @@ impl Space {
     fn encodes_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Leaf(a), Self::Leaf(b)) if (a.kind, b.kind) == (Kind::Box, Kind::Box) => {
-                let form = |leaf: &Leaf| (leaf.is_image(), leaf.dtype == DType::Bool);
+                let form = |leaf: &Leaf| {
+                    (leaf.is_image().then(|| leaf.high.clone()), leaf.dtype == DType::Bool)
+                };
                 a.shape == b.shape && form(a) == form(b)
             }
             (Self::Dict(a), Self::Dict(b)) if a.len() == b.len() => {

@@ -115,8 +115,9 @@ impl Encoding {
         let has_cnn = self.shape(layout, |side| side).map_or(true, |shape| shape.has_cnn());
         let has_channels = layout.images().iter().any(|image| image.shape.len() > 2);
         [
-            unused_if(layout.images().is_empty(), &keys, "the observation has no image"),
+            unused_if(layout.images().is_empty(), &keys, "the observation has no image, which is a Box of uint8 or bools with two or more axes"),
             unused_if(!has_cnn, &keys[..2], "no image passes through a cnn"),
+            unused_if(!has_cnn && self.cnn == Cnn::Small, &["cnn"], "no image is 3 pixels a side"),
             unused_if(!has_channels, &keys[3..], "no image has channels"),
             unused_if(self.recurrent == Recurrent::None, &["memory_size"], "recurrent is none"),
         ]

@@ -49,7 +49,7 @@ pub struct Run {
     pub env_kwargs: Map<String, Value>,
     /// Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the start,
     /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84.
-    #[schemars(extend("fixed" = "by the weights"))]
+    #[schemars(extend("fixed" = true))]
     pub atari_preprocessing: bool,
     /// The processes that share out Python environments. With 0 they run in this one.
     #[schemars(range(max = 1024), extend("fixed" = "while running"))]

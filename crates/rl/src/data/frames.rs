@@ -76,10 +76,16 @@ impl Frames {
         self.planes.resize(self.planes.len().max((row + 1) * count), 0);
         for plane in 0..count {
             self.take_in(image, plane);
-            let earlier = before.map_or(&[][..], |before| &self.of(before)[plane..]);
+            // Most stacks move towards the front, so the later planes are tried first.
+            let (front, back) =
+                before.map_or((&[][..], &[][..]), |before| self.of(before).split_at(plane));
             let own = &self.of(row)[plane.saturating_sub(4)..plane];
-            let same =
-                earlier.iter().chain(own).copied().find(|&id| self.plane(id) == self.incoming);
+            let same = back
+                .iter()
+                .chain(front.iter().rev())
+                .chain(own)
+                .copied()
+                .find(|&id| self.plane(id) == self.incoming);
             let id = same.unwrap_or_else(|| self.add_incoming());
             self.uses[id as usize] += 1;
             self.planes[row * count + plane] = id;

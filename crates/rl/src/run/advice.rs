@@ -1,5 +1,7 @@
 //! Warnings about runs that work, but probably not as they were meant to.
 
+use kestrel_env::Leaf;
+
 use super::Agent;
 use crate::algo::Data;
 
@@ -15,6 +17,29 @@ impl Agent {
         if !self.warnings.contains(&warning) && !self.told.contains(&warning) {
             self.warnings.push(warning);
         }
+    }
+
+    pub(super) fn warn_about_images(&mut self) {
+        let policy = &self.core.policy;
+        let leaves = policy.spaces().observation.leaves("observation").unwrap_or_default();
+        let looks_like_one =
+            |leaf: &Leaf| leaf.shape().len() > 2 && leaf.size() >= 1024 && !leaf.is_image();
+        let flat = leaves.iter().filter(|(_, leaf)| looks_like_one(leaf)).map(|(name, leaf)| {
+            format!("{name} is {leaf}, and so is read as a flat vector; for a cnn, give it as a Box of uint8 from 0, or of bools")
+        });
+        let is_raw_screen =
+            policy.about.encoder.cameras.iter().any(|camera| camera.picture.height >= 210);
+        let unwrapped = (self.core.settings.preset() == Some("atari")
+            && is_raw_screen
+            && policy.env_name().is_none())
+        .then(|| {
+            "only a game that is given by its id is preprocessed; give that, or wrap it yourself"
+                .into()
+        });
+        flat.chain(unwrapped)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|warning| self.warn(warning));
     }
 
     pub(super) fn warn_before(&mut self, target: u64) {

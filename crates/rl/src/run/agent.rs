@@ -102,6 +102,7 @@ impl Agent {
         smaller.inspect(|&size| settings.resolve("buffer_size", size));
         let mut agent = Self::assemble(settings, layout, factory)?;
         agent.envs = envs;
+        agent.warn_about_images();
         agent
             .warnings
             .extend(smaller.map(|n| format!("buffer_size is cut to {n}, to fit in memory")));

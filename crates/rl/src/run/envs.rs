@@ -130,6 +130,7 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     if !factory.name().is_some_and(is_atari) {
         settings
             .refuse_unused("atari_preprocessing", "the environment is not given by an Atari id")?;
+        settings.resolve("atari_preprocessing", false);
     }
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;

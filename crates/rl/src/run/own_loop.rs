@@ -118,6 +118,7 @@ impl Agent {
         let size = layout.action().size();
         actions.resize(offered.samples.len(), 0.0);
         layout.action().decode(&offered.samples, actions);
+        let mut is_out_of_turn = false;
         for (row, transition) in transitions.iter().enumerate() {
             transition.write(layout, step, row)?;
             let range = row * size..(row + 1) * size;
@@ -125,6 +126,7 @@ impl Agent {
             let Some(ours) = actions.get(range.clone()) else { continue };
             let ((vector, pixels, mask), given) = (offered.obs.row(row), step.obs.row_mut(row));
             if (vector, pixels) != (given.0, given.1) {
+                is_out_of_turn |= core.policy.memory_size() > 0;
                 continue;
             }
             if transition.obs.action_mask().is_none() {
@@ -138,18 +140,24 @@ impl Agent {
         }
         core.check_cost(step).map_err(|need| invalid!("{need}; give the cost too"))?;
         // The policy's state moves on with every step, also one that it was not asked about.
-        if offered.samples.len() < transitions.len() * size && core.policy.state_size() > 0 {
+        let was_asked = offered.samples.len() >= transitions.len() * size && !is_out_of_turn;
+        if !was_asked && core.policy.state_size() > 0 {
             if ledger.driver != Driver::Caller {
                 core.books.carried.forget();
             }
             offered.samples.resize(step.action.len(), 0.0);
+            let log_probs = std::mem::take(&mut core.books.log_probs);
             core.act(&step.obs, &mut offered.samples);
+            core.books.log_probs = log_probs;
         }
         offered.samples.clear();
         std::mem::swap(step, &mut ledger.step);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
         core.record(&ledger.step);
         ledger.episodes.count(&ledger.step, 0, &mut core.log);
+        if is_out_of_turn {
+            self.warn("a policy with memory acted on another observation than this step's; observe each step before you act on the next".into());
+        }
         Ok(())
     }
 

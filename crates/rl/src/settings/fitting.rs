@@ -1,9 +1,10 @@
 //! Whether some settings fit each other, and the spaces that they are for.
 
 use kestrel_env::Layout;
+use serde_json::Value;
 
 use super::{Settings, names};
-use crate::algo::{REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
+use crate::algo::{Cnn, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
 use crate::model::{EncoderShape, Recurrent};
 use crate::{Result, error::invalid};
 
@@ -35,19 +36,18 @@ impl Settings {
             .encoding
             .shape(layout, |side| trainer.crop(side))
             .map_err(|cause| invalid!("{cause}"))?;
-        if self.entry.contrasts_images
-            && (layout.images().is_empty()
-                || !encoder.cameras.iter().all(|camera| !camera.filters.is_empty()))
+        if let Some(lack) =
+            lack_for_contrast(&run, &encoder).filter(|_| self.entry.contrasts_images)
+        {
+            return Err(invalid!("{name} {lack}"));
+        }
+        let [length, batch] =
+            ["sequence_length", "batch_size"].map(|key| self.get(key).and_then(Value::as_u64));
+        if let Some((length, batch)) =
+            length.zip(batch).filter(|(a, b)| a > b && self.is_chosen("sequence_length"))
         {
             return Err(invalid!(
-                "{name} needs images, each of which passes through a cnn, but the observation is {} \
-                 and cnn is {}; use sac",
-                layout.spaces().observation,
-                self.values["cnn"]
-            ));
-        } else if self.entry.contrasts_images && run.encoding.recurrent != Recurrent::None {
-            return Err(invalid!(
-                "{name} has no form with memory; stack frames, or use sac with recurrent"
+                "sequence_length is {length}, but batch_size, which counts steps, only {batch}; raise batch_size"
             ));
         }
         unused(&run, &*trainer, layout)
@@ -55,6 +55,18 @@ impl Settings {
             .try_for_each(|(key, why)| self.refuse_unused(key, why))?;
         Ok((trainer, encoder))
     }
+}
+
+/// What keeps two crops of each image from being compared, with the remedy.
+fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
+    let flat = encoder.cameras.iter().find(|camera| camera.filters.is_empty());
+    Some(match flat {
+        _ if encoder.cameras.is_empty() => "needs images, as a Box of uint8 or bools with two or more axes; for other observations use sac".into(),
+        _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; stack frames, or use sac with recurrent".into(),
+        _ if run.encoding.cnn == Cnn::None => "needs a cnn; leave cnn out".into(),
+        Some(camera) => format!("needs a cnn for each image, but one of {} is too small; give it as a vector", camera.picture),
+        None => return None,
+    })
 }
 
 /// Every setting that has no effect, with the reason.

@@ -23,7 +23,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "curiosity" => "",
         _ if key.starts_with("curiosity_") => "curiosity=true curiosity_dim=4 curiosity_coef=1",
         "ou_theta" | "ou_dt" => "action_noise=ou",
-        "cost_limit" | "multiplier_learning_rate" => "cost_limit=-1",
+        "cost_limit" | "multiplier_learning_rate" | "multiplier_damping" => "cost_limit=-1",
         "stop_ratio" | "stop_ratio_final" => "learning_rate=0.01 extra_critic_steps=20 steps=400",
         "v_min" | "v_max" | "reward_scale" => "normalize_reward=false",
         "reward_transform" => "reward_scale=3 normalize_reward=false",

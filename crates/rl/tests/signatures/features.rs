@@ -106,6 +106,19 @@ fn the_bonus_is_learned_as_reward_and_stays_out_of_returns() {
     }
 }
 
+#[test]
+fn curiosity_leads_ppo_through_a_maze_that_pays_only_at_its_end() {
+    let [curious, plain] = [(true, 1_500_000), (false, 300_000)].map(|(curiosity, steps)| {
+        let mut agent = agent("ppo", "SparseMaze-v0", &format!(
+            "n_envs=8 n_steps=128 n_epochs=4 batch_size=256 learning_rate=1e-3 ent_coef=0.03 {}",
+            if curiosity { "curiosity=true curiosity_coef=0.1 curiosity_learning_rate=3e-3" } else { "" }
+        ));
+        agent.set([("stop_at_return", 1), ("eval_every", 10_000)]).unwrap();
+        agent.learn(steps).unwrap()
+    });
+    assert_eq!([curious, plain], [StopReason::StopAtReturn, StopReason::Steps]);
+}
+
 /// Thirty doors in a row, each of which one of four actions opens. Only the last pays.
 struct Doors(usize);
 
@@ -131,12 +144,6 @@ impl Env for Doors {
 fn curiosity_leads_through_doors_that_chance_does_not_open_in_time() {
     let replay = "batch_size=32 n_steps=3 train_freq=2 gamma=0.9 learning_starts=200";
     for (algorithm, steps, own) in [
-        (
-            "ppo",
-            150_000,
-            "n_envs=8 n_steps=32 n_epochs=4 ent_coef=0.003 gamma=0.9 normalize_advantage=false"
-                .to_owned(),
-        ),
         ("dqn", 40_000, format!("{replay} target_update_interval=50")),
         ("sac", 40_000, format!("{replay} tau=0.05 target_entropy_ratio=0.3")),
     ] {

@@ -28,6 +28,10 @@ pub struct PdDdpg {
     /// How fast the price of cost follows its excess over the limit.
     #[schemars(range(min = 0, max = 1))]
     pub multiplier_learning_rate: f64,
+    /// What each unit of the present excess adds to that price at once. It stills the swings of cost
+    /// around the limit (Stooke et al., 2020).
+    #[schemars(range(min = 0, max = 1e12))]
+    pub multiplier_damping: f64,
     #[serde(flatten)]
     base: Ddpg,
 }
@@ -36,7 +40,12 @@ extends!(PdDdpg, Ddpg);
 
 impl Default for PdDdpg {
     fn default() -> Self {
-        Self { cost_limit: 1.0, multiplier_learning_rate: 5e-4, base: Ddpg::default() }
+        Self {
+            cost_limit: 1.0,
+            multiplier_learning_rate: 5e-4,
+            multiplier_damping: 0.0,
+            base: Ddpg::default(),
+        }
     }
 }
 
@@ -89,7 +98,9 @@ impl Algorithm for PdDdpg {
         let loss = self.actor_loss(primal, batch, features, rng, |action| {
             let cost = cost_critic.online.first_q(features, action);
             mean_cost = cost.mean().item();
-            primal.critic.online.first_q(features, action) - constraint.multiplier() * cost
+            let damping = self.multiplier_damping as f32 * (mean_cost - self.cost_limit as f32);
+            primal.critic.online.first_q(features, action)
+                - (constraint.multiplier() + damping).max(0.0) * cost
         });
         self.step_actor(primal, loss, &clock, log)?;
         cost_critic.move_target(self.tau as f32);
