@@ -131,4 +131,7 @@ def test_cost_and_multiplier_are_in_progress_metrics_and_evaluation(tmp_path):
 def test_the_contour_example_finds_the_way_to_the_goal(tmp_path):
     example = runpy.run_path(str(Path(__file__).parent.parent / "examples/contour.py"))
     actions = example["main"](tmp_path / "q.png")
-    assert min(right for right, _ in actions.values()) > 0.3 and (tmp_path / "q.png").stat().st_size > 10_000
+    assert (
+        min(right for right, _ in actions.values()) > 0.3
+        and (tmp_path / "q.png").stat().st_size > 10_000
+    )

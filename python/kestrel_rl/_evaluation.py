@@ -30,6 +30,8 @@ class Evaluation:
     """The discounted cost from a step on, averaged over all steps, as `cost_limit` bounds it."""
     multiplier: float | None = None
     """The price that the policy puts on cost, if it keeps that within a limit."""
+    agent_returns: dict[str, NDArray[np.float64]] | None = None
+    """For a team, each agent's returns by its name. `returns` are their mean."""
 
     @property
     def mean(self) -> float:
@@ -66,7 +68,10 @@ def scored(scores: str) -> Evaluation:
         text = f"{given['unfinished']} episodes were cut short at eval_max_steps ({max(lengths)})"
         warnings.warn(text, KestrelWarning, stacklevel=3)
     costs = np.array(given["costs"], np.float64) if given["costs"] else None
-    return Evaluation(returns, lengths, costs, given["discounted_cost"], given["multiplier"])
+    of_agents = {name: np.array(own, np.float64) for name, own in given["agent_returns"]} or None
+    return Evaluation(
+        returns, lengths, costs, given["discounted_cost"], given["multiplier"], of_agents
+    )
 
 
 def evaluate(
@@ -80,6 +85,7 @@ def evaluate(
     """Scores `function(obs) -> action` on the episodes that `Agent.evaluate` uses for this seed.
 
     A function with a parameter `action_masks` is given the flat mask too, or None without one.
+    For a team, all three are dicts by the agents' names.
     """
     if not callable(function):
         raise TypeError("evaluate takes a function from obs to action; an agent has its own method")
@@ -90,10 +96,12 @@ def evaluate(
     except ValueError:
         wants_masks = False
 
-    def rule(obs: Any, mask: list[bool] | None) -> Any:
-        if wants_masks:
-            return function(obs, action_masks=None if mask is None else np.array(mask))
-        return function(obs)
+    def rule(obs: Any, mask: list[bool] | dict[str, list[bool]] | None) -> Any:
+        if not wants_masks:
+            return function(obs)
+        if isinstance(mask, dict):
+            return function(obs, action_masks={name: np.array(own) for name, own in mask.items()})
+        return function(obs, action_masks=None if mask is None else np.array(mask))
 
     which = count("episodes", episodes), optional_count("seed", seed)
     kwargs = settings_json({"env_kwargs": env_kwargs or {}})

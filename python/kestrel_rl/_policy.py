@@ -32,16 +32,19 @@ class Actor:
         As in Stable-Baselines3, a batch has a leading axis on every array. Unless `deterministic`,
         actions are drawn as in training. The state has a row for each observation, which starts
         afresh where `episode_start` is true. It is None if the actions depend on none.
+
+        A team takes a dict with any of its agents, and gives one with an action for each of those.
         """
         return self._inner.predict(obs, bool(deterministic), action_masks, (state, episode_start))
 
     def inspect(
         self, obs: Any, action: Any = None, *, state: Any = None, action_masks: Any = None
-    ) -> dict[str, Any]:
+    ) -> dict[Any, Any]:
         """What the networks make of one observation or a batch, in the environment's units.
 
-        The keys are whichever apply of `q`, `value`, `cost`, `probs`, `mean`, `std`, `termination`,
-        `atoms` with `atom_probs`, and `fractions` with `quantiles`.
+        The keys are whichever apply of `q`, `value`, `cost`, `probs`, `mean`, `std`, `goal`,
+        `termination`, `atoms` with `atom_probs`, and `fractions` with `quantiles`.
+        A team gives such a dict for each agent.
 
         With a continuous `action`, they are what the critics make of that. Give one for each
         observation, or a batch of them for a single observation. A policy with a memory takes

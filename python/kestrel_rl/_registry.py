@@ -11,7 +11,8 @@ from ._agent import Agent
 ALGORITHMS: list[dict[str, Any]] = json.loads(_native.registry())
 
 _COMMON = {
-    "env": "A name, a Gymnasium Env or VectorEnv, a function that makes one, or Spaces.",
+    "env": "A name, a Gymnasium Env or VectorEnv, a PettingZoo ParallelEnv, a function that makes "
+    "one, or Spaces.",
     "preset": 'Settings that lie over the defaults: a preset\'s name, None, or with "auto" the '
     "one tuned for the environment's name, if there is one.",
     "config": "A TOML file of settings, which wins over the preset.",

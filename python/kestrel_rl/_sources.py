@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import importlib
 import json
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _atari, _native
+from . import _atari, _names, _native
 from ._batches import Batch, Serial, Vector, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
-from ._spaces import Spaces, describe
+from ._spaces import Spaces, describe, describe_team
+from ._teams import Teams, is_team
 
 if TYPE_CHECKING:
     from gymnasium import Env
     from gymnasium.vector import VectorEnv
+    from pettingzoo import ParallelEnv  # type: ignore[import-untyped]
 
-_Made: TypeAlias = "Env[Any, Any] | VectorEnv[Any, Any, Any]"
+_Made: TypeAlias = "Env[Any, Any] | VectorEnv[Any, Any, Any] | ParallelEnv[Any, Any, Any]"
 Environment: TypeAlias = "str | _Made | Callable[[], _Made]"
 Maker: TypeAlias = Callable[[], Any]
 
@@ -50,7 +50,7 @@ class Source:
 
 
 class Named(Source):
-    """A Gymnasium id."""
+    """A Gymnasium id, or `pz:` and a module of PettingZoo's kind."""
 
     def __init__(self, name: str) -> None:
         self.name = self._id = name
@@ -59,7 +59,11 @@ class Named(Source):
         is_atari = _native.is_atari(self._id)
         if is_atari:
             _atari.register()
-        make: Callable[..., Any] = functools.partial(_make_by_spec, _find_spec(self._id))
+        make: Callable[..., Any]
+        if self._id.startswith("pz:"):
+            make = functools.partial(_names.make_parallel, _names.find_parallel(self._id), self._id)
+        else:
+            make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
         if is_atari and preprocesses:
             make = functools.partial(_atari.preprocessed, make)
         make = functools.partial(make, kwargs)
@@ -115,7 +119,7 @@ class Existing(Source):
     def make(
         self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool
     ) -> Batch:
-        batch = Vector(self._env) if _is_vector(self._env) else Serial([self._env])
+        batch = Vector(self._env) if _is_vector(self._env) else _one_by_one([self._env])
         self.training = Borrowed(self._env, batch)
         return self.training
 
@@ -128,6 +132,8 @@ def resolve(env: object) -> Resolved:
     if isinstance(env, str):
         return env if _native.is_builtin(env) else Named(env)
     if isinstance(env, Spaces):
+        if isinstance(env.observation_space, dict) and isinstance(env.action_space, dict):
+            return (describe_team(env.observation_space, env.action_space),)
         return (describe(env.observation_space, env.action_space),)
     if isinstance(env, type) or (callable(env) and not hasattr(env, "step")):
         return Function(env)
@@ -146,10 +152,15 @@ def checked(env: Any) -> Any:
             f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
             "that makes one environment, and set n_envs"
         )
+    if hasattr(env, "agent_iter"):
+        raise TypeError(
+            f"in a {kind}, agents take turns; give the module's parallel_env(), or convert it with "
+            "pettingzoo.utils.aec_to_parallel"
+        )
     if not all(hasattr(env, name) for name in ["reset", "step"]):
         raise TypeError(
-            f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, or a function "
-            "that makes one"
+            f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "
+            "ParallelEnv, or a function that makes one"
         )
     for name in ["observation_space", "action_space"]:
         if getattr(env, name, None) is None:
@@ -157,17 +168,21 @@ def checked(env: Any) -> Any:
     return env
 
 
-def serial(make: Maker, count: int) -> Serial:
+def serial(make: Maker, count: int) -> Batch:
     envs: list[Any] = []
     try:
         for _ in range(count):
             envs.append(checked(make()))
             if _is_vector(envs[-1]):
                 raise InputError("workers run single environments; leave workers out")
-        return Serial(envs)
+        return _one_by_one(envs)
     except BaseException:
         close_all(envs)
         raise
+
+
+def _one_by_one(envs: list[Any]) -> Batch:
+    return Teams(envs) if is_team(envs[0]) else Serial(envs)
 
 
 def _is_vector(env: Any) -> bool:
@@ -178,56 +193,3 @@ def _in_workers(make: Maker, count: int, workers: int, name: str) -> Batch:
     from ._workers import Workers
 
     return Workers(make, count, workers, name)
-
-
-def _find_spec(name: str) -> Any:
-    """With its entry point loaded, so that it can be made in a process that never registered it."""
-    import gymnasium
-    from gymnasium.envs import registration
-
-    module, _, env_id = name.removeprefix("gym:").rpartition(":")
-    if ":" in name.removeprefix("gym:"):
-        _import(module, name)
-    try:
-        space, base, version = registration.parse_env_id(env_id)
-        if version is None:
-            version = registration.find_highest_version(space, base)
-        spec = gymnasium.spec(registration.get_env_id(space, base, version))
-        if isinstance(spec.entry_point, str):
-            creator: Any = registration.load_env_creator(spec.entry_point)
-            spec = dataclasses.replace(spec, entry_point=creator)
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise InputError(f"{name} cannot be made: {error}") from None
-    except gymnasium.error.Error as error:
-        raise InputError(
-            f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
-            f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID"
-        ) from None
-    return spec
-
-
-def _import(module: str, name: str) -> None:
-    advice = f"{name} names the module {module!r}, which cannot be found; write MODULE:ID"
-    if not all(part.isidentifier() for part in module.split(".")):
-        raise InputError(advice)
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise
-        raise InputError(f"{advice}, with a module on Python's path") from None
-
-
-def _make_by_spec(spec: Any, kwargs: dict[str, Any]) -> Any:
-    import gymnasium
-
-    # The native module checks every value, and refuses where this checker would only warn.
-    kwargs = {"disable_env_checker": True} | kwargs
-    try:
-        return gymnasium.make(spec, **kwargs)
-    except gymnasium.error.DependencyNotInstalled as error:
-        raise InputError(f"{spec.id} cannot be made: {error}") from None
-    except TypeError as error:
-        if "argument" not in str(error):
-            raise
-        raise InputError(f"env_kwargs do not fit {spec.id}: {error}") from error

@@ -6,6 +6,7 @@ Gymnasium is imported only when it is needed, since that takes longer than all t
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,16 +20,30 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Spaces:
-    """Stands in for an environment when the caller owns the loop."""
+    """Stands in for an environment when the caller owns the loop.
 
-    observation_space: Space[Any]
-    action_space: Space[Any]
+    A team has a plain dict of spaces by agent for each.
+    """
+
+    observation_space: Space[Any] | dict[Any, Space[Any]]
+    action_space: Space[Any] | dict[Any, Space[Any]]
 
 
 def describe(observation_space: object, action_space: object) -> str:
     """Observations' keys are sorted, so that their order in a `Dict` makes no difference."""
     observation = _describe("observation", observation_space, sort=True)
     return json.dumps({"observation": observation, "action": _describe("action", action_space)})
+
+
+def describe_team(observations: Mapping[Any, object], actions: Mapping[Any, object]) -> str:
+    if observations.keys() != actions.keys():
+        raise InputError("the two dicts of spaces are of different agents; give both for each")
+    team: dict[str, Any] = {"team": True}
+    for name, spaces in [("observation", observations), ("action", actions)]:
+        sort = name == "observation"
+        parts = [(str(a), _describe(f"{name}[{a!r}]", spaces[a], sort)) for a in observations]
+        team[name] = {"dict": parts}
+    return json.dumps(team)
 
 
 def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from ._batches import Record, Serial
+from ._batches import Batch, Record
 from ._sources import serial
 
 
@@ -18,7 +18,7 @@ def serve() -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    batch: Serial | None = None
+    batch: Batch | None = None
     with contextlib.suppress(EOFError, BrokenPipeError), replies:
         while (request := pickle.load(requests)) is not None:
             reply: tuple[Any, str | None]

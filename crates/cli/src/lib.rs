@@ -120,9 +120,12 @@ fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     }
 }
 
-/// Prints an object, with the evaluation's figures about cost if it has any.
+/// Prints an object, with the evaluation's figures about cost and about each agent, if it has any.
 fn say_scored(evaluation: &Evaluation, mut object: Value) -> Result<()> {
     evaluation.cost_metrics().for_each(|(name, value)| object[name] = value.into());
+    evaluation
+        .agent_means()
+        .for_each(|(name, mean)| object["agent_return_means"][name] = mean.into());
     say(object)
 }
 

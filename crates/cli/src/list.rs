@@ -43,6 +43,7 @@ fn algorithms() -> Result<Vec<Value>> {
             "actions": entry.actions.to_string(),
             "needs_cost": entry.needs_cost,
             "needs_images": entry.contrasts_images,
+            "trains_teams": entry.trains_teams,
             "combines_with": entry.combines_with().iter().filter(|(_, does)| *does).map(|(name, _)| name).collect::<Vec<_>>(),
             "presets": Settings::new(entry.name)?.preset_names()?,
             "about": entry.about,
@@ -54,11 +55,9 @@ fn algorithms() -> Result<Vec<Value>> {
 fn environments() -> Result<Vec<Value>> {
     let entries = tasks::ALL.iter().map(|task| {
         let layout = Layout::new(task.make(1).spaces())?;
-        let fitting = REGISTRY.iter().filter(|entry| {
-            let lacks = (entry.needs_cost && !task.has_cost)
-                || (entry.contrasts_images && layout.images().is_empty());
-            entry.actions.fit(layout.action()) && !lacks
-        });
+        let fitting = REGISTRY
+            .iter()
+            .filter(|entry| entry.fits(&layout) && (task.has_cost || !entry.needs_cost));
         Ok(json!({
             "name": task.name,
             "observation_space": layout.spaces().observation.to_string(),

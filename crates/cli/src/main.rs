@@ -11,7 +11,7 @@ impl kestrel_cli::Host for RustOnly {
     fn envs(&self, name: &str) -> Result<Envs> {
         let advice = nearest_builtin(name);
         Err(Error::Invalid(format!(
-            "there is no built-in environment {name:?}; {advice}. Gymnasium's environments need \
+            "there is no built-in environment {name:?}; {advice}. Gymnasium's and PettingZoo's environments need \
              the `kestrel` command of the Python package: run `pip install kestrel-rl`, or \
              `pip install .` in a checkout"
         )))

@@ -12,6 +12,12 @@ use zip::ZipArchive;
 
 pub(crate) fn add(path: &Path, agent: &mut Agent) -> Result<()> {
     let spaces = agent.policy().spaces().clone();
+    if spaces.is_team() {
+        return Err(Error::Invalid(
+            "--prefill reads the steps of one agent; give a team's to add_transitions in Python"
+                .into(),
+        ));
+    }
     let read = || {
         let zip = ZipArchive::new(BufReader::new(File::open(path)?));
         let zip =

@@ -8,12 +8,13 @@ pub type EnvResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 /// One observation. Writing to it reuses its memory.
 ///
 /// Values come leaf after leaf of the space, with a choice as its own number. Images are left out
-/// of the values, and come as pixels in the same order.
+/// of the values, and come as pixels in the same order. A team's is [one for each agent](Self::team).
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observation {
     values: Vec<f64>,
     pixels: Vec<u8>,
     mask: Vec<bool>,
+    agents: Vec<Observation>,
 }
 
 impl Observation {
@@ -30,6 +31,28 @@ impl Observation {
         self.values.clear();
         self.pixels.clear();
         self.mask.clear();
+        self.agents.iter_mut().for_each(Self::clear);
+    }
+
+    /// A team's, from that of each agent in turn. One that is not in the episode has an empty one.
+    pub fn team(agents: impl IntoIterator<Item = Self>) -> Self {
+        Self { agents: agents.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Those of a team's agents.
+    pub fn agents(&self) -> &[Self] {
+        &self.agents
+    }
+
+    /// The same for writing, in a team of `count`.
+    pub fn agents_mut(&mut self, count: usize) -> &mut [Self] {
+        self.agents.resize_with(count, Self::default);
+        &mut self.agents
+    }
+
+    /// Whether it holds no values and no pixels.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.pixels.is_empty() && self.agents.iter().all(Self::is_empty)
     }
 
     /// Appends values.
@@ -111,6 +134,17 @@ impl Outcome {
         Self { cost: Some(cost), ..self }
     }
 
+    /// The mean reward and the summed cost of some `agents`. It ends unless one of them `goes_on`.
+    pub(crate) fn of_team(agents: impl ExactSizeIterator<Item = Self>, goes_on: bool) -> Self {
+        let (count, mut all) = (agents.len() as f64, Self::default());
+        for own in agents {
+            all.reward += own.reward / count;
+            all.cost = own.cost.map(|cost| cost + all.cost.unwrap_or(0.0)).or(all.cost);
+            all.truncated |= own.truncated && !own.terminated && !goes_on;
+        }
+        Self { terminated: !goes_on && !all.truncated, ..all }
+    }
+
     /// Whether the episode is over, either way.
     #[inline]
     pub fn ended(&self) -> bool {
@@ -128,6 +162,11 @@ pub trait Env: Send {
 
     /// Applies `action`, which lies in the action space, and writes what follows to the empty `obs`.
     fn step(&mut self, action: &[f64], rng: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome>;
+
+    /// What the last step brought to each agent of a [`crate::Team`]. A wrapper passes it on.
+    fn agent_outcomes(&self) -> &[Outcome] {
+        &[]
+    }
 
     /// A number about the last step, for the setting `log_info`.
     fn info(&self, _key: &str) -> Option<f64> {
@@ -173,6 +212,10 @@ impl<E: Env> Env for TimeLimit<E> {
         let outcome = self.env.step(action, rng, obs)?;
         self.elapsed += 1;
         Ok(outcome.truncated(outcome.truncated || self.elapsed >= self.limit))
+    }
+
+    fn agent_outcomes(&self) -> &[Outcome] {
+        self.env.agent_outcomes()
     }
 
     fn info(&self, key: &str) -> Option<f64> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::space::{DType, Kind};
-use crate::{ActionLayout, Observation, Observations, Result, Spaces, invalid};
+use crate::{ActionLayout, Member, Observation, Observations, Result, Spaces, invalid};
 
 const MASK_LEAF: &str = "observation[\"action_mask\"]";
 const MAX_FEATURES: usize = 1 << 26;
@@ -62,12 +62,17 @@ pub struct Layout {
     values: usize,
     /// The leaves of the action mask, if the observation holds it.
     mask_parts: Vec<MaskPart>,
+    /// A team has these in place of parts.
+    members: Vec<Member>,
 }
 
 impl Layout {
     /// Checks the spaces and lays them out.
     pub fn new(spaces: Spaces) -> Result<Self> {
         let action = ActionLayout::new(&spaces.action)?;
+        if spaces.is_team() {
+            return Self::of_team(spaces, action);
+        }
         let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
         let (mut parts, mut images, mut values, mut mask_parts) = (vec![], vec![], 0, vec![]);
         let mut mask_size = 0;
@@ -106,7 +111,32 @@ impl Layout {
                 "the observation has {features} features; use 1 to {MAX_FEATURES}"
             ));
         }
-        Ok(Self { spaces, action, shape, parts, images, values, mask_parts })
+        Ok(Self { spaces, action, shape, parts, images, values, mask_parts, members: Vec::new() })
+    }
+
+    fn of_team(spaces: Spaces, action: ActionLayout) -> Result<Self> {
+        let (members, shape) = Member::all(&spaces, &action)?;
+        let images = members.iter().flat_map(|Member { layout, pixels, .. }| {
+            let moved = |image: &Image| Image {
+                range: shifted(&image.range, pixels.start),
+                ..image.clone()
+            };
+            layout.images.iter().map(moved)
+        });
+        let (images, parts, mask_parts) = (images.collect(), Vec::new(), Vec::new());
+        Ok(Self { spaces, action, shape, parts, images, values: 0, mask_parts, members })
+    }
+
+    /// The agents of a team. Empty for any other spaces.
+    #[inline]
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// The number of agents.
+    #[inline]
+    pub fn agents(&self) -> usize {
+        self.members.len().max(1)
     }
 
     /// The spaces.
@@ -133,11 +163,11 @@ impl Layout {
 
     /// Whether the observation itself holds the action mask.
     pub fn holds_mask(&self) -> bool {
-        !self.mask_parts.is_empty()
+        !self.mask_parts.is_empty() || self.members.iter().any(|member| member.layout.holds_mask())
     }
 
     /// The features that are quantities, as opposed to switches and one-hot choices.
-    pub(crate) fn quantities(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn quantities(&self) -> impl Iterator<Item = Range<usize>> {
         self.parts.iter().filter(|part| part.is_quantity).map(|part| part.features.clone())
     }
 
@@ -150,6 +180,45 @@ impl Layout {
         out: &mut Observations,
         row: usize,
     ) -> Result<()> {
+        match self.members[..] {
+            [] => self.write(obs, is_final, out.row_mut(row)),
+            _ if obs.is_empty() => {
+                Err(invalid!("no agent has an observation; give one for each that acts"))
+            }
+            _ => self.encode_agents(obs, |_| is_final, out, row),
+        }
+    }
+
+    /// The same for a team, some of whose agents may have ended.
+    pub(crate) fn encode_agents(
+        &self,
+        obs: &Observation,
+        is_final: impl Fn(usize) -> bool,
+        out: &mut Observations,
+        row: usize,
+    ) -> Result<()> {
+        let (given, count) = (obs.agents().len(), self.members.len());
+        if given != count {
+            return Err(invalid!(
+                "the observation is of {given} agents; give one for each of {count}"
+            ));
+        }
+        for (agent, (member, obs)) in self.members.iter().zip(obs.agents()).enumerate() {
+            match obs.is_empty() {
+                true => member.remove(out, row),
+                false => member.write(obs, is_final(agent), out.row_mut(row))?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn write(
+        &self,
+        obs: &Observation,
+        is_final: bool,
+        (vector, pixels, mask): (&mut [f32], &mut [u8], &mut [bool]),
+    ) -> Result<()> {
         let sizes = (obs.values().len(), obs.pixels().len());
         if sizes != (self.values, self.shape.pixels) {
             return Err(invalid!(
@@ -161,7 +230,6 @@ impl Layout {
                 self.shape.pixels
             ));
         }
-        let (vector, pixels, mask) = out.row_mut(row);
         for part in &self.parts {
             part.encode(&obs.values()[part.values.clone()], &mut vector[part.features.clone()])?;
         }
@@ -212,6 +280,10 @@ impl Part {
         }
         Ok(())
     }
+}
+
+pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
+    range.start + by..range.end + by
 }
 
 /// The place of `value` among the `count` whole numbers from `start`.

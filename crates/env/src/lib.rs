@@ -7,19 +7,25 @@ mod action_layout;
 mod env;
 mod layout;
 mod normalize;
+mod observations;
 mod record;
 mod rng;
 mod space;
 pub mod tasks;
+mod team;
+mod team_layout;
 mod vec_env;
 
 pub use action_layout::ActionLayout;
 pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
 pub use layout::{Image, Layout, ObsShape};
 pub use normalize::{ObsNormalizer, RewardNormalizer};
-pub use record::{Observations, Step};
+pub use observations::Observations;
+pub use record::{Share, Step};
 pub use rng::Rng;
 pub use space::{DType, Key, Kind, Leaf, Space, Spaces};
+pub use team::{Team, TeamEnv};
+pub use team_layout::Member;
 pub use vec_env::{SerialEnvs, Snapshot, VecEnv};
 
 /// What can go wrong with an environment.

@@ -1,6 +1,9 @@
 //! Running statistics that bring observations and rewards of any size near 1.
 
-use crate::{Layout, Step};
+use std::ops::Range;
+
+use crate::layout::shifted;
+use crate::{Layout, Member, Step};
 
 const CLIP: f32 = 10.0;
 
@@ -17,13 +20,14 @@ fn add(x: f64, count: f64, mean: &mut f64, variance: &mut f64) {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ObsNormalizer {
-    /// How many observations it has seen.
-    pub count: f64,
+    /// How many observations it has seen of each agent.
+    pub count: Vec<f64>,
     /// The mean of each feature.
     pub mean: Vec<f64>,
     /// The variance of each feature.
     pub variance: Vec<f64>,
-    quantities: Vec<std::ops::Range<usize>>,
+    /// Each agent's, with the switch that says whether it is there.
+    quantities: Vec<(Vec<Range<usize>>, Option<usize>)>,
     shift: Vec<f32>,
     scale: Vec<f32>,
 }
@@ -32,11 +36,17 @@ impl ObsNormalizer {
     /// One that has seen nothing.
     pub fn new(layout: &Layout) -> Self {
         let width = layout.shape().vector;
+        let of_member = |Member { layout, vector, presence, .. }: &Member| {
+            (layout.quantities().map(|own| shifted(&own, vector.start)).collect(), *presence)
+        };
         Self {
-            count: 0.0,
+            count: vec![0.0; layout.agents()],
             mean: vec![0.0; width],
             variance: vec![1.0; width],
-            quantities: layout.quantities().collect(),
+            quantities: match layout.members() {
+                [] => vec![(layout.quantities().collect(), None)],
+                members => members.iter().map(of_member).collect(),
+            },
             shift: vec![0.0; width],
             scale: vec![1.0; width],
         }
@@ -54,9 +64,14 @@ impl ObsNormalizer {
     }
 
     fn add(&mut self, vector: &[f32]) {
-        self.count += 1.0;
-        for i in self.quantities.iter().cloned().flatten() {
-            add(vector[i].into(), self.count, &mut self.mean[i], &mut self.variance[i]);
+        for ((quantities, presence), count) in self.quantities.iter().zip(&mut self.count) {
+            if presence.is_some_and(|switch| vector[switch] == 0.0) {
+                continue;
+            }
+            *count += 1.0;
+            for i in quantities.iter().cloned().flatten() {
+                add(vector[i].into(), *count, &mut self.mean[i], &mut self.variance[i]);
+            }
         }
     }
 
@@ -68,11 +83,22 @@ impl ObsNormalizer {
         }
     }
 
-    /// Normalises rows of features in place.
+    /// What a feature is divided by.
+    #[inline]
+    pub fn deviation(&self, feature: usize) -> f32 {
+        self.scale[feature].recip()
+    }
+
+    /// Normalises rows of features in place. An absent agent keeps its zeros.
     pub fn apply(&self, vectors: &mut [f32]) {
         for row in vectors.chunks_exact_mut(self.shift.len().max(1)) {
             for (x, (shift, scale)) in row.iter_mut().zip(self.shift.iter().zip(&self.scale)) {
                 *x = ((*x - shift) * scale).clamp(-CLIP, CLIP);
+            }
+            for (quantities, presence) in &self.quantities {
+                if presence.is_some_and(|switch| row[switch] == 0.0) {
+                    quantities.iter().for_each(|range| row[range.clone()].fill(0.0));
+                }
             }
         }
     }
@@ -88,19 +114,25 @@ pub struct RewardNormalizer {
     pub mean: f64,
     /// Their variance.
     pub variance: f64,
-    /// Each environment's discounted return so far.
+    /// The discounted return so far of each agent in each environment.
     pub returns: Vec<f64>,
 }
 
 impl RewardNormalizer {
-    /// Counts the `rewards` of `step`, whose rows are the environments from `first_env` on.
+    /// Counts the [`Step::agent_rewards`] of `step` as these `rewards`. Its rows are the environments from
+    /// `first_env` on. A team's agents share one scale.
     pub fn update(&mut self, step: &Step, rewards: &[f64], first_env: usize, gamma: f64) {
-        self.returns.resize(self.returns.len().max(first_env + step.rows()), 0.0);
+        let agents = rewards.len() / step.rows();
+        self.returns.resize(self.returns.len().max((first_env + step.rows()) * agents), 0.0);
         for row in step.transitions() {
-            let sum = &mut self.returns[first_env + row];
-            *sum = rewards[row] + if step.first[row] { 0.0 } else { gamma * *sum };
-            self.count += 1.0;
-            add(*sum, self.count, &mut self.mean, &mut self.variance);
+            for (place, reward) in (row * agents..).zip(&rewards[row * agents..][..agents]) {
+                let sum = &mut self.returns[first_env * agents + place];
+                *sum = reward + if step.first[row] { 0.0 } else { gamma * *sum };
+                if step.shares.get(place).is_none_or(|share| share.acted) {
+                    self.count += 1.0;
+                    add(*sum, self.count, &mut self.mean, &mut self.variance);
+                }
+            }
         }
     }
 
@@ -140,7 +172,7 @@ mod tests {
             normalizer.get_or_insert(ObsNormalizer::new(layout)).update(step)
         });
         let normalizer = normalizer.unwrap();
-        assert_eq!((normalizer.count, normalizer.mean[0]), (6.0, 1002.0));
+        assert_eq!((normalizer.count[0], normalizer.mean[0]), (6.0, 1002.0));
         let mut rows = [1004.0, 1.0, 0.0, -5.0, 0.0, 1.0];
         normalizer.apply(&mut rows);
         assert!((rows[0] - 1.5_f32.sqrt()).abs() < 1e-6);

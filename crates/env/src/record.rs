@@ -2,103 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Layout, ObsShape, Observation, Outcome, Result, invalid};
+use crate::{Layout, Observation, Observations, Outcome, Result, invalid};
 
-/// Rows of encoded observations, stored by part.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Observations {
-    shape: ObsShape,
-    rows: usize,
-    /// Quantities, switches and one-hot choices.
-    pub vector: Vec<f32>,
-    /// The bytes of the images.
-    pub pixels: Vec<u8>,
-    /// Which actions are allowed.
-    pub mask: Vec<bool>,
-}
-
-impl Observations {
-    /// Rows of zeros that allow every action.
-    pub fn new(shape: ObsShape, rows: usize) -> Self {
-        let mut observations = Self { shape, ..Self::default() };
-        observations.resize(rows);
-        observations
-    }
-
-    /// The widths of a row.
-    #[inline]
-    pub fn shape(&self) -> ObsShape {
-        self.shape
-    }
-
-    /// The number of rows.
-    #[inline]
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// Adds or drops rows at the end.
-    #[inline(always)]
-    pub fn resize(&mut self, rows: usize) {
-        self.rows = rows;
-        self.vector.resize(rows * self.shape.vector, 0.0);
-        self.pixels.resize(rows * self.shape.pixels, 0);
-        self.mask.resize(rows * self.shape.mask, true);
-    }
-
-    /// Sets aside address space for `rows` more rows. Memory is used only as they are filled.
-    pub fn reserve(&mut self, rows: usize) {
-        self.vector.reserve_exact(rows * self.shape.vector);
-        self.pixels.reserve_exact(rows * self.shape.pixels);
-        self.mask.reserve_exact(rows * self.shape.mask);
-    }
-
-    /// Whether one more row would outgrow what is reserved.
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.vector.capacity() < self.vector.len() + self.shape.vector
-            || self.pixels.capacity() < self.pixels.len() + self.shape.pixels
-    }
-
-    /// The vector, pixels and mask of a row.
-    #[inline(always)]
-    pub fn row(&self, row: usize) -> (&[f32], &[u8], &[bool]) {
-        let ObsShape { vector, pixels, mask } = self.shape;
-        (
-            &self.vector[row * vector..][..vector],
-            &self.pixels[row * pixels..][..pixels],
-            &self.mask[row * mask..][..mask],
-        )
-    }
-
-    /// The vector, pixels and mask of a row.
-    #[inline(always)]
-    pub fn row_mut(&mut self, row: usize) -> (&mut [f32], &mut [u8], &mut [bool]) {
-        let ObsShape { vector, pixels, mask } = self.shape;
-        (
-            &mut self.vector[row * vector..][..vector],
-            &mut self.pixels[row * pixels..][..pixels],
-            &mut self.mask[row * mask..][..mask],
-        )
-    }
-
-    /// Sets a row to a row of `from`.
-    #[inline(always)]
-    pub fn copy_row(&mut self, row: usize, from: &Self, from_row: usize) {
-        let (to, from) = (self.row_mut(row), from.row(from_row));
-        to.0.copy_from_slice(from.0);
-        to.1.copy_from_slice(from.1);
-        to.2.copy_from_slice(from.2);
-    }
-
-    /// Becomes a copy of `from`, without allocating once it is as large.
-    #[inline]
-    pub fn copy_from(&mut self, from: &Self) {
-        (self.shape, self.rows) = (from.shape, from.rows);
-        self.vector.clone_from(&from.vector);
-        self.pixels.clone_from(&from.pixels);
-        self.mask.clone_from(&from.mask);
-    }
+/// What a step brought to one agent of a team.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// Whether it was in the episode, and so acted.
+    pub acted: bool,
+    /// Its raw reward.
+    pub reward: f64,
+    /// Nothing more can be earned by it.
+    pub terminated: bool,
 }
 
 /// One step of a batch of environments, with a row for each.
@@ -116,8 +31,10 @@ pub struct Step {
     pub action: Vec<f32>,
     /// Whether the row is a transition. It is not if the environment spent the step on a reset.
     pub alive: Vec<bool>,
-    /// The raw reward.
+    /// The raw reward. A team's is the mean over all its agents.
     pub reward: Vec<f64>,
+    /// For a team, a row of what each agent got.
+    pub shares: Vec<Share>,
     /// The cost, if the environment gave one.
     pub cost: Vec<Option<f64>>,
     /// The episode is over, and nothing more can be earned. This wins over `truncated`.
@@ -150,6 +67,7 @@ impl Step {
             action: vec![0.0; rows * layout.action().size()],
             alive: vec![false; rows],
             reward: vec![0.0; rows],
+            shares: vec![Share::default(); rows * layout.members().len()],
             cost: vec![None; rows],
             terminated: vec![false; rows],
             truncated: vec![false; rows],
@@ -189,6 +107,20 @@ impl Step {
         &self.action[row * size..][..size]
     }
 
+    /// What each agent of a team got in a row.
+    #[inline]
+    pub fn shares_of(&self, row: usize) -> &[Share] {
+        let agents = self.shares.len() / self.rows();
+        &self.shares[row * agents..][..agents]
+    }
+
+    /// Every agent's raw reward, row after row, in a team or alone.
+    #[inline]
+    pub fn agent_rewards(&self) -> impl Iterator<Item = f64> {
+        let alone = if self.shares.is_empty() { &self.reward[..] } else { &[] };
+        alone.iter().copied().chain(self.shares.iter().map(|share| share.reward))
+    }
+
     /// The `info` values of a row, in the order of `info_keys`.
     pub fn info_mut(&mut self, row: usize) -> (&[String], &mut [Option<f64>]) {
         let keys = self.info_keys.len();
@@ -217,13 +149,75 @@ impl Step {
         next_obs: &Observation,
         outcome: Outcome,
     ) -> Result<()> {
-        for (name, value) in [("reward", outcome.reward), ("cost", outcome.cost.unwrap_or(0.0))] {
-            if !(value as f32).is_finite() {
-                return Err(invalid!("the {name} is {value:e}; it must be a finite 32-bit number"));
-            }
-        }
+        check(outcome)?;
         layout.encode(next_obs, outcome.ended(), &mut self.next_obs, row)?;
         self.upcoming.copy_row(row, &self.next_obs, row);
+        self.conclude(row, next_obs, outcome);
+        Ok(())
+    }
+
+    /// The same for a team, with an outcome for each agent. If it `is_cut`, all are truncated.
+    ///
+    /// An agent that terminates is gone from `next_obs`. One that is truncated is still there, since values
+    /// count as if it went on, and is gone only from what is upcoming.
+    pub fn finish_team(
+        &mut self,
+        layout: &Layout,
+        row: usize,
+        next_obs: &Observation,
+        outcomes: &[Outcome],
+        is_cut: bool,
+    ) -> Result<()> {
+        let (members, given) = (layout.members(), outcomes.len());
+        if given != members.len() {
+            return Err(invalid!(
+                "there are {given} outcomes; give one for each of {} agents",
+                members.len()
+            ));
+        }
+        let has_ended = |agent: usize| outcomes[agent].ended() || is_cut;
+        layout.encode_agents(next_obs, has_ended, &mut self.next_obs, row)?;
+        let (shares, mut goes_on) = (&mut self.shares[row * given..][..given], false);
+        for (agent, member) in members.iter().enumerate() {
+            let (name, Outcome { reward, terminated, .. }) = (&member.name, outcomes[agent]);
+            let (acted, sees) =
+                (member.is_in(self.obs.row(row).0), !next_obs.agents()[agent].is_empty());
+            check(outcomes[agent]).map_err(|error| invalid!("agent {name:?}: {error}"))?;
+            if acted && !sees && !terminated {
+                return Err(invalid!(
+                    "agent {name:?} has acted, but has no observation; give one, or terminate it"
+                ));
+            }
+            let joins = !acted && sees && !outcomes[agent].ended();
+            shares[agent] =
+                Share { acted, reward: if acted || joins { reward } else { 0.0 }, terminated };
+            goes_on |= sees && !has_ended(agent);
+            if terminated || !(acted || joins) {
+                member.remove(&mut self.next_obs, row);
+            }
+        }
+        self.upcoming.copy_row(row, &self.next_obs, row);
+        for (agent, member) in members.iter().enumerate() {
+            if goes_on && has_ended(agent) {
+                member.remove(&mut self.upcoming, row);
+            }
+        }
+        let each = shares.iter().zip(outcomes).map(|(share, &own)| Outcome {
+            reward: share.reward,
+            truncated: share.acted && (own.truncated || is_cut),
+            ..own
+        });
+        let outcome = Outcome::of_team(each, goes_on);
+        self.conclude(row, next_obs, outcome);
+        if let Some(raw) = self.raw.get_mut(row).filter(|_| goes_on) {
+            let agents = raw.agents_mut(given).iter_mut().enumerate();
+            agents.filter(|&(agent, _)| has_ended(agent)).for_each(|(_, obs)| obs.clear());
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn conclude(&mut self, row: usize, next_obs: &Observation, outcome: Outcome) {
         self.upcoming_first[row] = outcome.ended();
         self.alive[row] = true;
         self.reward[row] = outcome.reward;
@@ -231,7 +225,6 @@ impl Step {
         self.terminated[row] = outcome.terminated;
         self.truncated[row] = outcome.truncated;
         self.keep_raw(row, next_obs);
-        Ok(())
     }
 
     #[inline]
@@ -240,4 +233,14 @@ impl Step {
             raw.clone_from(obs);
         }
     }
+}
+
+#[inline]
+fn check(outcome: Outcome) -> Result<()> {
+    for (name, value) in [("reward", outcome.reward), ("cost", outcome.cost.unwrap_or(0.0))] {
+        if !(value as f32).is_finite() {
+            return Err(invalid!("the {name} is {value:e}; it must be a finite 32-bit number"));
+        }
+    }
+    Ok(())
 }

@@ -19,18 +19,49 @@ pub struct Spaces {
     pub observation: Space,
     /// What it may do.
     pub action: Space,
+    /// Whether both are dicts with a part for each of several agents.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    team: bool,
 }
 
 impl Spaces {
     /// The pair.
     pub fn new(observation: Space, action: Space) -> Self {
-        Self { observation, action }
+        Self { observation, action, team: false }
+    }
+
+    /// Those of several agents, each with its name.
+    pub fn team(agents: impl IntoIterator<Item = (impl Into<String>, Self)>) -> Self {
+        let parts = agents.into_iter().map(|(name, own)| {
+            let key = Key::Text(name.into());
+            ((key.clone(), own.observation), (key, own.action))
+        });
+        let (observation, action) = parts.unzip();
+        Self { observation: Space::Dict(observation), action: Space::Dict(action), team: true }
+    }
+
+    /// Whether they are a [`Spaces::team`].
+    pub fn is_team(&self) -> bool {
+        self.team
+    }
+
+    /// The name, the observation space and the action space of each agent of a team.
+    pub fn agents(&self) -> impl Iterator<Item = (&str, &Space, &Space)> {
+        let [observations, actions] = [&self.observation, &self.action].map(|space| match space {
+            Space::Dict(parts) if self.team => &parts[..],
+            _ => &[],
+        });
+        observations.iter().zip(actions).filter_map(|((key, observation), (_, action))| match key {
+            Key::Text(name) => Some((name.as_str(), observation, action)),
+            Key::Number(_) => None,
+        })
     }
 
     /// Whether an agent for these can act in `other`. Only the bounds and the number types of
     /// observed quantities may differ.
     pub fn matches(&self, other: &Self) -> bool {
-        self.action == other.action && self.observation.encodes_like(&other.observation)
+        (self.team, &self.action) == (other.team, &other.action)
+            && self.observation.encodes_like(&other.observation)
     }
 }
 
@@ -226,6 +257,17 @@ impl Space {
     /// Named parts, in the order given.
     pub fn dict<'a>(parts: impl IntoIterator<Item = (&'a str, Space)>) -> Self {
         Self::Dict(parts.into_iter().map(|(key, part)| (Key::Text(key.to_owned()), part)).collect())
+    }
+
+    /// The number of values.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Leaf(leaf) => leaf.size(),
+            Self::Dict(parts) => {
+                parts.iter().map(|(_, part)| part.size()).fold(0, usize::saturating_add)
+            }
+            Self::Tuple(parts) => parts.iter().map(Self::size).fold(0, usize::saturating_add),
+        }
     }
 
     fn encodes_like(&self, other: &Self) -> bool {

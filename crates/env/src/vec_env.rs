@@ -84,10 +84,19 @@ impl VecEnv for SerialEnvs {
             let (env, rng) = &mut self.envs[row];
             self.obs.clear();
             let outcome = env.step(action, rng, &mut self.obs).map_err(Error::Failed)?;
-            step.finish(&self.layout, row, &self.obs, outcome)?;
+            match self.layout.members() {
+                [] => step.finish(&self.layout, row, &self.obs, outcome)?,
+                _ => step.finish_team(
+                    &self.layout,
+                    row,
+                    &self.obs,
+                    env.agent_outcomes(),
+                    outcome.truncated,
+                )?,
+            }
             let (keys, values) = step.info_mut(row);
             values.iter_mut().zip(keys).for_each(|(value, key)| *value = env.info(key));
-            if outcome.ended() && step.restarts {
+            if step.ended(row) && step.restarts {
                 self.start(row, step)?;
             }
         }

@@ -14,7 +14,6 @@ use crate::learning::{Hooks, learn};
 use crate::policy::{self, About, Scores, scores};
 use crate::shared::Shared;
 use crate::transitions::{Given, Transitions};
-use crate::values::python_actions;
 
 fn parsed(settings: &str) -> PyResult<Map<String, Value>> {
     serde_json::from_str(settings)
@@ -170,10 +169,10 @@ impl Agent {
         masks: &Bound<PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut agent) = (obs.py(), self.0.hold(obs.py())?);
-        let (obs, rows) = policy::read(agent.policy(), obs, masks)?;
+        let (obs, form) = policy::read(agent.policy(), obs, masks)?;
         policy::warn_if_unmasked(agent.policy(), masks)?;
         let actions = agent.act_batch(&obs).map_err(raised)?.to_vec();
-        python_actions(py, &agent.policy().spaces().action, &actions, rows)
+        form.actions(py, agent.policy().spaces(), &actions)
     }
 
     fn observe(&self, py: Python, given: Given) -> PyResult<()> {

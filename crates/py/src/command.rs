@@ -1,4 +1,4 @@
-//! The `kestrel` command, with Gymnasium's environments beside the built-in ones.
+//! The `kestrel` command, with Python's environments beside the built-in ones.
 
 use std::ffi::OsString;
 use std::process::Command;

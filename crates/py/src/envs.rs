@@ -11,6 +11,7 @@ use pyo3::types::{PyDict, PyTuple};
 use crate::arrays::{Numbers, shown};
 use crate::errors::{input_error, refused};
 use crate::masks;
+use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions};
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
@@ -161,6 +162,9 @@ impl Batch {
     fn take(&mut self, record: &Bound<PyAny>, step: &mut Step) -> PyResult<()> {
         let (record, spaces) = (record.cast::<PyTuple>()?, self.layout.spaces());
         let row = record.get_item(0)?.extract()?;
+        if spaces.is_team() {
+            return self.take_team(record, row, step);
+        }
         self.reader.observations(
             "observation",
             &spaces.observation,
@@ -195,5 +199,30 @@ impl Batch {
                 given.map(|given| number(&format_args!("info[{key:?}]"), &given)).transpose()?;
         }
         step.finish(&self.layout, row, obs, outcome).map_err(refusal)
+    }
+
+    /// The same, where each part is a dict by agent. `info` values are averaged over the agents.
+    fn take_team(&self, record: &Bound<PyTuple>, row: usize, step: &mut Step) -> PyResult<()> {
+        let (spaces, parts, what) =
+            (self.layout.spaces(), record.iter().collect::<Vec<_>>(), "observation");
+        let seen = ByAgent::read(what, spaces, &parts[1])?;
+        let (obs, _) = seen.observations(what, spaces, &parts[2], Some(Rows::One))?;
+        let refusal = |error| input_error!("{error}");
+        let [.., rewards, terminated, truncated, infos] = &parts[3..] else {
+            return step.start(&self.layout, row, &obs[0]).map_err(refusal);
+        };
+        let mut outcomes =
+            team::outcomes(spaces, [rewards, terminated, truncated], 1, |_| false)?.concat();
+        let infos = ByAgent::read("info", spaces, infos)?;
+        for (agent, outcome) in outcomes.iter_mut().enumerate() {
+            outcome.cost = team::info(&infos, agent, "cost").filter(|x| (*x as f32).is_finite());
+        }
+        let (keys, values) = step.info_mut(row);
+        for (key, value) in keys.iter().zip(values) {
+            let given: Vec<_> =
+                (0..outcomes.len()).filter_map(|agent| team::info(&infos, agent, key)).collect();
+            *value = (!given.is_empty()).then(|| given.iter().sum::<f64>() / given.len() as f64);
+        }
+        step.finish_team(&self.layout, row, &obs[0], &outcomes, false).map_err(refusal)
     }
 }

@@ -12,6 +12,7 @@ mod policy;
 mod registry;
 mod shared;
 mod state;
+mod team;
 mod trace;
 mod transitions;
 mod values;

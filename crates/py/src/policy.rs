@@ -13,6 +13,7 @@ use crate::envs::envs;
 use crate::errors::{KestrelWarning, check_signals, raised};
 use crate::exit::Working;
 use crate::shared::Shared;
+use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions, python_observation};
 use crate::{masks, state};
 
@@ -26,16 +27,41 @@ pub(crate) fn scores(evaluation: kestrel_rl::Result<Evaluation>) -> PyResult<Sco
     evaluation.map(|scores| serde_json::json!(scores).to_string()).map_err(raised)
 }
 
-/// Observations with their masks, and how many there are.
-pub(crate) fn read(
+/// How some observations were given, and so how their actions are given back.
+pub(crate) struct Form<'py> {
+    rows: Rows,
+    team: Option<ByAgent<'py>>,
+}
+
+impl<'py> Form<'py> {
+    pub(crate) fn actions(
+        &self,
+        py: Python<'py>,
+        spaces: &Spaces,
+        actions: &[f64],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match &self.team {
+            Some(team) => team.python_actions(py, spaces, actions, self.rows),
+            None => python_actions(py, &spaces.action, actions, self.rows),
+        }
+    }
+}
+
+/// Observations with their masks.
+pub(crate) fn read<'py>(
     policy: &kestrel_rl::Policy,
-    obs: &Bound<PyAny>,
+    obs: &Bound<'py, PyAny>,
     masks: &Bound<PyAny>,
-) -> PyResult<(Vec<Observation>, Rows)> {
+) -> PyResult<(Vec<Observation>, Form<'py>)> {
     let (mut reader, spaces) = (Reader::default(), policy.spaces());
+    if spaces.is_team() {
+        let team = ByAgent::read("the observation", spaces, obs)?;
+        let (obs, rows) = team.observations("observation", spaces, masks, None)?;
+        return Ok((obs, Form { rows, team: Some(team) }));
+    }
     let rows = reader.observations("observation", &spaces.observation, obs, None)?;
     masks::attach(&mut reader.read, &spaces.action, masks)?;
-    Ok((reader.read, rows))
+    Ok((reader.read, Form { rows, team: None }))
 }
 
 pub(crate) fn warn_if_unmasked(policy: &kestrel_rl::Policy, masks: &Bound<PyAny>) -> PyResult<()> {
@@ -57,7 +83,7 @@ pub(crate) fn predict<'py>(
     masks: &Bound<PyAny>,
     carried: state::Carried,
 ) -> PyResult<Prediction<'py>> {
-    let (py, (obs, rows)) = (obs.py(), read(policy, obs, masks)?);
+    let (py, (obs, form @ Form { rows, .. })) = (obs.py(), read(policy, obs, masks)?);
     warn_if_unmasked(policy, masks)?;
     let needs_state = policy.needs_state(deterministic);
     if needs_state {
@@ -65,7 +91,7 @@ pub(crate) fn predict<'py>(
     }
     let mut decide = || policy.predict_batch(&obs, deterministic).map(<[f64]>::to_vec);
     let actions = if rows.count() > LONG { py.detach(decide) } else { decide() }.map_err(raised)?;
-    let actions = python_actions(py, &policy.spaces().action, &actions, rows)?;
+    let actions = form.actions(py, policy.spaces(), &actions)?;
     let state = needs_state.then(|| state::give(py, policy.state(rows.count()), rows.count()));
     Ok((actions, state.transpose()?))
 }
@@ -77,12 +103,19 @@ pub(crate) fn inspect<'py>(
     masks: &Bound<PyAny>,
     carried: state::Carried,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, (obs, mut rows)) = (obs.py(), read(policy, obs, masks)?);
+    let (py, (obs, Form { mut rows, team })) = (obs.py(), read(policy, obs, masks)?);
     if policy.needs_state(true) {
         state::take(policy.state(rows.count()), rows.count(), carried)?;
     }
     let seen = if action.is_none() {
         policy.inspect(&obs)
+    } else if let Some(team) = &team {
+        let given = ByAgent::read("the action", policy.spaces(), action)?;
+        let actions = given.actions(policy.spaces(), rows, |agent| team.has(agent))?;
+        policy.inspect_actions(
+            &obs,
+            &actions.iter().flat_map(Observation::values).copied().collect::<Vec<_>>(),
+        )
     } else {
         let (mut reader, known) = (Reader::default(), Some(rows).filter(|rows| rows.count() > 1));
         let given = reader.actions("the action", &policy.spaces().action, action, known)?;
@@ -91,6 +124,9 @@ pub(crate) fn inspect<'py>(
         policy.inspect_actions(&obs, &actions)
     };
     let (seen, dict) = (seen.map_err(raised)?, PyDict::new(py));
+    if let Some(team) = team {
+        return team.inspection(py, policy.spaces(), &seen, rows);
+    }
     let action =
         if let Space::Leaf(leaf) = &policy.spaces().action { Some(leaf.shape()) } else { None };
     let shared = [("atoms", &seen.atoms), ("fractions", &seen.fractions)];
@@ -106,6 +142,7 @@ pub(crate) fn inspect<'py>(
         ("probs", seen.probs, None),
         ("mean", seen.mean, action),
         ("std", seen.std, action),
+        ("goal", seen.goal, None),
         ("termination", seen.termination, None),
         ("atom_probs", seen.atom_probs, Some(&distributions[..])),
         ("quantiles", seen.quantiles, Some(&distributions[..])),
@@ -187,6 +224,14 @@ pub(crate) fn evaluate_rule(
     set_all(&mut base, settings)?;
     let run = base.run().map_err(raised)?;
     let act = |spaces: &Spaces, obs: &Observation| {
+        if spaces.is_team() {
+            let [seen, masks] = team::python_observations(py, spaces, obs)?;
+            let given = rule.call1((seen, Some(masks).filter(|masks| !masks.is_empty())))?;
+            let given = ByAgent::read("the function's action", spaces, &given)?;
+            let actions =
+                given.actions(spaces, Rows::One, |agent| !obs.agents()[agent].is_empty())?;
+            return Ok(actions[0].values().to_vec());
+        }
         let action =
             rule.call1((python_observation(py, &spaces.observation, obs)?, obs.action_mask()))?;
         reader.actions("the function's action", &spaces.action, &action, Some(Rows::One))?;

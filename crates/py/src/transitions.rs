@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Numbers, shown};
 use crate::errors::input_error;
 use crate::masks;
+use crate::team::{self, ByAgent};
 use crate::values::Reader;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -16,12 +17,17 @@ pub(crate) type Given<'py> = [Any<'py>; 9];
 pub(crate) struct Transitions {
     obs: Vec<Observation>,
     actions: Vec<Observation>,
+    /// In each row one, or for a team one for each agent.
     outcomes: Vec<Outcome>,
+    is_team: bool,
     next_obs: Vec<Observation>,
 }
 
 impl Transitions {
     pub(crate) fn read(given: &Given, spaces: &Spaces) -> PyResult<Self> {
+        if spaces.is_team() {
+            return Self::of_team(given, spaces);
+        }
         let [seen, action, reward, seen_next, terminated, truncated, masks, next_masks, cost] =
             given;
         let [mut obs, mut actions, mut next_obs] = [(); 3].map(|()| Reader::default());
@@ -32,22 +38,7 @@ impl Transitions {
         masks::attach(&mut next_obs.read, &spaces.action, next_masks)?;
 
         let count = rows.count();
-        let column = |name: &str, object: &Any, is_flag: bool| {
-            let mut numbers = Numbers::default();
-            let is_read = numbers.read(object);
-            if is_read && is_flag && numbers.shape.is_empty() {
-                numbers.values.resize(count, numbers.values[0]);
-            }
-            let are_flags = numbers.values.iter().all(|x| [0.0, 1.0].contains(x));
-            if !is_read || numbers.values.len() != count || (is_flag && !are_flags) {
-                let each = if is_flag { "true or false" } else { "a number" };
-                return Err(input_error!(
-                    "{name} is {}; give {each} for each of {count}",
-                    shown(object)
-                ));
-            }
-            Ok(numbers.values)
-        };
+        let column = |name: &str, object: &Any, is_flag| column(&name, object, is_flag, count);
         let rewards = column("the reward", reward, false)?;
         let terminated = column("terminated", terminated, true)?;
         let truncated = column("truncated", truncated, true)?;
@@ -58,13 +49,72 @@ impl Transitions {
             outcome.truncated(truncated[i] == 1.0)
         };
         let outcomes = (0..count).map(outcome).collect();
-        Ok(Self { obs: obs.read, actions: actions.read, outcomes, next_obs: next_obs.read })
+        Ok(Self {
+            obs: obs.read,
+            actions: actions.read,
+            outcomes,
+            next_obs: next_obs.read,
+            is_team: false,
+        })
+    }
+
+    /// Those agents have acted that have an action.
+    fn of_team(given: &Given, spaces: &Spaces) -> PyResult<Self> {
+        let [seen, action, reward, seen_next, terminated, truncated, masks, next_masks, cost] =
+            given;
+        if !cost.is_none() {
+            return Err(input_error!("a team learns from no cost; leave it out"));
+        }
+        let acted = ByAgent::read("the action", spaces, action)?;
+        let seen = ByAgent::read("obs", spaces, seen)?.among(&acted);
+        if let Some((_, (name, ..))) =
+            spaces.agents().enumerate().find(|&(i, _)| acted.has(i) && !seen.has(i))
+        {
+            return Err(input_error!("obs lacks {name:?}, which has acted; give it"));
+        }
+        let (obs, rows) = seen.observations("obs", spaces, masks, None)?;
+        let seen_next = ByAgent::read("next_obs", spaces, seen_next)?;
+        let (next_obs, _) = seen_next.observations("next_obs", spaces, next_masks, Some(rows))?;
+        let outcomes =
+            team::outcomes(spaces, [reward, terminated, truncated], rows.count(), |i| {
+                acted.has(i)
+            })?;
+        let actions = acted.actions(spaces, rows, |_| false)?;
+        Ok(Self { obs, actions, outcomes: outcomes.concat(), next_obs, is_team: true })
     }
 
     pub(crate) fn borrowed(&self) -> Vec<Transition<'_>> {
-        let Self { obs, actions, outcomes, next_obs } = self;
-        let transition =
-            |i: usize| Transition::new(&obs[i], actions[i].values(), outcomes[i], &next_obs[i]);
+        let Self { obs, actions, outcomes, next_obs, is_team } = self;
+        let agents = outcomes.len() / obs.len().max(1);
+        let transition = |i: usize| match is_team {
+            true => Transition::of_team(
+                &obs[i],
+                actions[i].values(),
+                &outcomes[i * agents..][..agents],
+                &next_obs[i],
+            ),
+            false => Transition::new(&obs[i], actions[i].values(), outcomes[i], &next_obs[i]),
+        };
         (0..obs.len()).map(transition).collect()
     }
+}
+
+/// A number or a flag for each of `count` rows. One flag may stand for all.
+pub(crate) fn column(
+    name: &dyn std::fmt::Display,
+    object: &Any,
+    is_flag: bool,
+    count: usize,
+) -> PyResult<Vec<f64>> {
+    let mut numbers = Numbers::default();
+    let is_read = numbers.read(object);
+    if is_read && is_flag && numbers.shape.is_empty() {
+        numbers.values.resize(count, numbers.values[0]);
+    }
+    let are_flags = numbers.values.iter().all(|x| [0.0, 1.0].contains(x));
+    if !is_read || numbers.values.len() != count || (is_flag && !are_flags) {
+        let each = if is_flag { "true or false" } else { "a number" };
+        return Err(input_error!("{name} is {}; give {each} for each of {count}", shown(object)));
+    }
+    Ok(numbers.values)
 }

@@ -38,7 +38,8 @@ mod tensor_file;
 
 pub use error::{Error, Result};
 pub use kestrel_env::{
-    DType, Env, EnvResult, Key, Kind, Leaf, Observation, Outcome, Rng, Space, Spaces, TimeLimit,
+    DType, Env, EnvResult, Key, Kind, Leaf, Observation, Outcome, Rng, Space, Spaces, Team,
+    TeamEnv, TimeLimit,
 };
 pub use model::Inspection;
 pub use policy::{Parameter, Policy};
@@ -50,7 +51,7 @@ macro_rules! for_training {
 for_training! {
     pub use algo::{
         A2c, AveragedDqn, BootstrappedDqn, C51, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
-        Impala, Iqn, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow,
+        Hiro, Impala, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow,
         Sac, SoftQ, Td3, Vpg,
     };
     pub use run::{
@@ -61,7 +62,7 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            ActionNoise, Actors, Cnn, Curiosity, Encoding, Exploration, GracVariant, LrSchedule,
+            ActionNoise, Actors, Cnn, Curiosity, Encoding, Exploration, GoalReward, GracVariant, LrSchedule,
             NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
             QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };

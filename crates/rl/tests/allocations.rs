@@ -70,6 +70,8 @@ fn steps_and_updates() {
         ("sac", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("td3", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("pd-ddpg", "PointHazard-v0", format!("{replay} net_arch=16 action_noise=ou n_steps=3")),
+        ("hiro", "Pendulum-v1", format!("{replay} net_arch=16 batch_size=16")),
+        ("maddpg", "Navigation-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("grac", "Pendulum-v1", format!("{replay} net_arch=16 batch_size=16 steps=10k")),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=256,256 train_freq=64 threads=2")),
     ] {

@@ -13,6 +13,24 @@ fn numbers(value: &Value) -> Vec<f64> {
     serde_json::from_value(value.clone()).unwrap()
 }
 
+/// One agent's observations, action and outcome, from the `entry` of each column.
+fn row<'a>(entry: impl Fn(&str) -> &'a Value) -> ([Observation; 2], Vec<f64>, Outcome) {
+    let seen = ["", "next_"].map(|prefix| {
+        let [values, pixels, mask, absent] =
+            ["obs", "pixels", "mask", "absent"].map(|key| entry(&format!("{prefix}{key}")));
+        let mut obs = Observation::from(&numbers(values)[..]);
+        obs.extend_pixels(
+            pixels.as_array().into_iter().flatten().map(|x| x.as_u64().unwrap() as u8),
+        );
+        obs.set_action_mask(mask.as_array().into_iter().flatten().map(|on| on == true));
+        if absent == true { Observation::default() } else { obs }
+    });
+    let mut outcome = Outcome::new(entry("reward").as_f64().unwrap(), entry("terminated") == true);
+    outcome.cost = entry("cost").as_f64();
+    let action = Some(entry("action")).filter(|action| !action.is_null());
+    (seen, action.map(numbers).unwrap_or_default(), outcome.truncated(entry("truncated") == true))
+}
+
 fn agrees(case: &str, action_space: Space) {
     let algorithm = case.split('.').next().unwrap();
     let (fixture, mut settings) = (fixture(case), Settings::new(algorithm).unwrap());
@@ -21,43 +39,47 @@ fn agrees(case: &str, action_space: Space) {
     }
     let image = fixture["data"].get("pixels").map(|_| Space::image(&[5, 6, 2]));
     let observed = Space::Tuple([Space::unbounded(3)].into_iter().chain(image).collect());
-    let mut agent = Agent::new(settings, Spaces::new(observed, action_space)).unwrap();
+    let mut spaces = Spaces::new(observed.clone(), action_space);
+    if algorithm == "maddpg" {
+        spaces = Spaces::team([("0", spaces), ("1", Spaces::new(observed, Space::discrete(3)))]);
+    }
+    let mut agent = Agent::new(settings, spaces.clone()).unwrap();
     let mut before = agent.parameters();
     before.retain(|parameter| !parameter.is_statistic());
     before.iter_mut().for_each(|p| p.values = numbers(&fixture["before"][&p.name]));
     agent.set_parameters(&before).unwrap();
 
     let data = &fixture["data"];
+    let prefixes = if spaces.is_team() { &["0.", "1."][..] } else { &[""] };
     let rows: Vec<_> = (0..12)
         .map(|t| {
-            let [obs, next_obs] = ["", "next_"].map(|prefix| {
-                let [values, pixels, mask] =
-                    ["obs", "pixels", "mask"].map(|key| &data[format!("{prefix}{key}")][t]);
-                let mut obs = Observation::from(&numbers(values)[..]);
-                obs.extend_pixels(
-                    pixels.as_array().into_iter().flatten().map(|x| x.as_u64().unwrap() as u8),
-                );
-                obs.set_action_mask(mask.as_array().into_iter().flatten().map(|on| on == true));
-                obs
+            let each =
+                || prefixes.iter().map(|prefix| row(|key| &data[format!("{prefix}{key}")][t]));
+            let [obs, next_obs] = [0, 1].map(|side| match each().map(|row| row.0[side].clone()) {
+                all if spaces.is_team() => Observation::team(all),
+                mut one => one.next().unwrap(),
             });
-            let mut outcome =
-                Outcome::new(data["reward"][t].as_f64().unwrap(), data["terminated"][t] == true);
-            outcome.cost = data["cost"][t].as_f64();
             (
                 obs,
-                data.get("action").map(|actions| numbers(&actions[t])).unwrap_or_default(),
-                outcome.truncated(data["truncated"][t] == true),
+                each().flat_map(|row| row.1).collect::<Vec<_>>(),
+                each().map(|row| row.2).collect::<Vec<_>>(),
                 next_obs,
             )
         })
         .collect();
-    let transitions: Vec<_> = rows.iter().map(|r| Transition::new(&r.0, &r.1, r.2, &r.3)).collect();
-    let has_replay = agent.settings().get("buffer_size").is_some();
-    if has_replay {
+    let transitions: Vec<_> = rows
+        .iter()
+        .map(|(obs, action, outcomes, next_obs)| match outcomes[..] {
+            [outcome] => Transition::new(obs, action, outcome, next_obs),
+            _ => Transition::of_team(obs, action, outcomes, next_obs),
+        })
+        .collect();
+    let takes_logs = agent.settings().get("buffer_size").is_some() && algorithm != "hiro";
+    if takes_logs {
         agent.add_transitions(&transitions).unwrap();
     }
     while agent.updates() < 3 {
-        for step in transitions.iter().filter(|_| !has_replay) {
+        for step in transitions.iter().filter(|_| !takes_logs) {
             // Where the fixture has no actions, its script has made the agent's own draws.
             let own = step.action.is_empty().then(|| agent.act(step.obs).unwrap().to_vec());
             let action = own.as_deref().unwrap_or(step.action);
@@ -132,4 +154,11 @@ fn the_rollout_family_with_rlax() {
 fn through_a_memory_and_through_crops_of_an_image() {
     agrees("dqn.recurrent", Space::discrete(3));
     agrees("curl", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn two_levels_and_a_team_whose_agents_come_and_go() {
+    agrees("hiro", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+    agrees("hiro.gumbel", Space::discrete(3));
+    agrees("maddpg", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }

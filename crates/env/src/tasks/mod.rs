@@ -9,8 +9,10 @@ mod deep_sea;
 mod four_rooms;
 mod grid;
 mod mountain_car;
+mod navigation;
 mod pendulum;
 mod point_hazard;
+mod point_maze;
 mod sparse_maze;
 
 use std::ops::RangeInclusive;
@@ -105,6 +107,12 @@ pub static ALL: &[Task] = &[
         100,
         "Find a maze's far end, with no reward on the way",
     ),
+    Task::of::<point_maze::PointMaze>(
+        "PointMaze-v0",
+        400,
+        "Steer a point round a wall, to the goal behind it",
+    ),
+    navigation::TASK,
 ];
 
 /// A task whose whole state is a few numbers.

@@ -22,6 +22,9 @@ pub struct Log {
     next: usize,
     #[serde(skip)]
     pub(crate) detailed: bool,
+    /// What is appended to every name for now, such as `/agent_0`.
+    #[serde(skip)]
+    scope: String,
     /// Advice for the user that has yet to be passed on.
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
@@ -57,6 +60,14 @@ impl Log {
         self.detailed
     }
 
+    /// Lets `work` add values under names that end with `/{scope}`.
+    pub(crate) fn within<T>(&mut self, scope: &str, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.scope.extend(["/", scope]);
+        let result = work(self);
+        self.scope.clear();
+        result
+    }
+
     pub(crate) fn add_joined(&mut self, prefix: &str, suffix: &str, value: f64) {
         if !value.is_finite() {
             return;
@@ -64,11 +75,13 @@ impl Log {
         let len = self.metrics.len();
         let is_it = |&i: &usize| {
             let name = &self.metrics[i].name;
-            name.len() == prefix.len() + suffix.len() && name.strip_prefix(prefix) == Some(suffix)
+            name.len() == prefix.len() + suffix.len() + self.scope.len()
+                && name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix(suffix))
+                    == Some(&self.scope)
         };
         let index = (self.next..len).chain(0..self.next).find(is_it).unwrap_or(len);
         if index == len {
-            let name = [prefix, suffix].concat();
+            let name = [prefix, suffix, &self.scope].concat();
             self.metrics.push(Metric { name, sum: 0.0, count: 0, latest: value });
         }
         let metric = &mut self.metrics[index];

@@ -17,12 +17,13 @@ mod temperature;
 mod variant;
 
 pub use actor_critic::{
-    ActionNoise, Curl, Ddpg, Grac, GracVariant, NoiseKind, OffPolicy, PdDdpg, Sac, Td3,
+    ActionNoise, Curl, Ddpg, GoalReward, Grac, GracVariant, Hiro, Maddpg, NoiseKind, OffPolicy,
+    PdDdpg, Sac, Td3,
 };
 pub use curiosity::Curiosity;
 pub(crate) use curiosity::Icm;
 pub use encoding::{Cnn, Encoding};
-use kestrel_env::{ActionLayout, Rng, Step};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
 use kestrel_nn::{NonFinite, Tape};
 pub use log::Log;
 pub use optimization::{LrSchedule, Optimization, OptimizerKind};
@@ -63,6 +64,12 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     /// Whether it compares crops of images, and so needs some and has no form with memory.
     #[doc(hidden)]
     const CONTRASTS_IMAGES: bool = false;
+    /// Whether it takes a team of agents, and nothing else.
+    #[doc(hidden)]
+    const TRAINS_TEAMS: bool = false;
+    /// Whether its model's state holds a goal, which replay then notes for each step.
+    #[doc(hidden)]
+    const SETS_GOALS: bool = false;
 
     /// What learning needs beside the model: optimisers, target copies and the like.
     type Learner: State + Send;
@@ -114,6 +121,12 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
 
     /// Refuses settings that contradict each other or these actions, with the cause and the remedy.
     fn check(&self, _action: &ActionLayout) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The same for the observation.
+    #[doc(hidden)]
+    fn check_observation(&self, _layout: &Layout) -> Result<(), String> {
         Ok(())
     }
 }

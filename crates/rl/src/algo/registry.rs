@@ -1,6 +1,6 @@
 //! The list of algorithms, and the one type behind which a run holds any of them.
 
-use kestrel_env::{ActionLayout, Rng, Step};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
 use kestrel_nn::NonFinite;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -36,6 +36,8 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Grac>(),
     Entry::of::<super::PdDdpg>(),
     Entry::of::<super::Curl>(),
+    Entry::of::<super::Hiro>(),
+    Entry::of::<super::Maddpg>(),
 ];
 
 /// An algorithm, apart from its types.
@@ -51,6 +53,10 @@ pub struct Entry {
     pub needs_cost: bool,
     /// [`Algorithm::CONTRASTS_IMAGES`]
     pub contrasts_images: bool,
+    /// [`Algorithm::TRAINS_TEAMS`]
+    pub trains_teams: bool,
+    /// [`Algorithm::SETS_GOALS`]
+    pub sets_goals: bool,
     pub(crate) presets: &'static [&'static str],
     pub(crate) schema: fn() -> Value,
     /// The default config, with no learner yet.
@@ -65,6 +71,8 @@ impl Entry {
             actions: A::ACTIONS,
             needs_cost: A::NEEDS_COST,
             contrasts_images: A::CONTRASTS_IMAGES,
+            trains_teams: A::TRAINS_TEAMS,
+            sets_goals: A::SETS_GOALS,
             presets: A::PRESETS,
             schema: || {
                 let settings = SchemaSettings::default().with(|s| s.inline_subschemas = true);
@@ -78,11 +86,20 @@ impl Entry {
     pub fn combines_with(&self) -> [(&'static str, bool); 5] {
         [
             ("pixels", true),
-            ("memory", !self.contrasts_images),
-            ("curiosity", true),
+            ("memory", !self.contrasts_images && !self.trains_teams),
+            ("curiosity", !self.trains_teams),
             ("priorities", matches!((self.trainer)().data(), Data::Replay(_))),
             ("masks", self.actions != Actions::Continuous),
         ]
+    }
+
+    /// Whether it can learn in these spaces, given a cost if it needs one.
+    pub fn fits(&self, layout: &Layout) -> bool {
+        let has_needs = (!self.contrasts_images || !layout.images().is_empty())
+            && (!self.sets_goals || layout.quantities().next().is_some());
+        self.trains_teams == layout.spaces().is_team()
+            && (self.trains_teams || self.actions.fit(layout.action()))
+            && has_needs
     }
 
     /// The name of its config type, which its Python class has too.
@@ -96,7 +113,7 @@ pub(crate) trait Trainer: State + Send {
     fn config(&self) -> serde_json::Result<Value>;
     fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
     fn unused(&self, action: &ActionLayout) -> Unused;
-    fn check(&self, action: &ActionLayout) -> Result<(), String>;
+    fn check(&self, layout: &Layout) -> Result<(), String>;
     fn data(&self) -> Data<'_>;
     fn actors(&self) -> Option<&Actors>;
     fn epsilon(&self, clock: &Clock) -> Option<f64>;
@@ -128,8 +145,9 @@ impl<A: Algorithm> Trainer for Bound<A> {
         [self.config.unused(action), shared].concat()
     }
 
-    fn check(&self, action: &ActionLayout) -> Result<(), String> {
-        self.config.check(action)
+    fn check(&self, layout: &Layout) -> Result<(), String> {
+        self.config.check(layout.action())?;
+        self.config.check_observation(layout)
     }
 
     fn data(&self) -> Data<'_> {

@@ -81,12 +81,32 @@ impl<'a> Batch<'a> {
     /// algorithm has [`crate::extend::Algorithm::NEEDS_COST`].
     pub fn cost(self, tape: &Tape) -> Var<'_> {
         let costs = self.0.store.cost.as_ref().expect("the algorithm needs no cost");
-        self.column(tape, |first| {
-            let add = |(sum, discount): (f32, f32), t: usize| {
-                (sum + discount * costs[t], discount * self.0.discount(t))
-            };
-            self.0.window(first).fold((0.0, 1.0), add).0
-        })
+        self.discounted_sum(tape, |t| costs[t])
+    }
+
+    /// The `value` of each step that a row stands for, summed as the reward is.
+    pub(crate) fn discounted_sum(self, tape: &Tape, value: impl Fn(usize) -> f32) -> Var<'_> {
+        self.column(tape, |first| self.fold(first, |t| [value(t), self.0.discount(t)])[0])
+    }
+
+    /// [`Batch::reward`] and [`Batch::discount`] for one agent of a team.
+    pub(crate) fn of_agent(self, agent: usize, tape: &Tape) -> [Var<'_>; 2] {
+        [0, 1]
+            .map(|i| self.column(tape, |first| self.fold(first, |t| self.0.of_agent(t, agent))[i]))
+    }
+
+    /// The discounted sum and the whole discount of a row's steps, from the value and the discount of each.
+    #[inline]
+    fn fold(self, first: usize, each: impl Fn(usize) -> [f32; 2]) -> [f32; 2] {
+        let add = |[sum, whole]: [f32; 2], [value, discount]: [f32; 2]| {
+            [sum + whole * value, whole * discount]
+        };
+        self.0.window(first).map(each).fold([0.0, 1.0], add)
+    }
+
+    /// The first and the last transition that each row stands for.
+    pub(crate) fn spans(self) -> impl Iterator<Item = [usize; 2]> {
+        self.indices().zip(self.0.scratch.lasts()).map(|(first, &last)| [first, last as usize])
     }
 
     /// The reward to learn from, as `[B, 1]`.
@@ -148,7 +168,7 @@ impl<'a> Batch<'a> {
 
     /// One of the numbers that were noted for each transition, as `[B, 1]`.
     pub(crate) fn note(self, tape: &Tape, index: usize) -> Var<'_> {
-        self.column(tape, |t| self.0.store.notes[t * self.0.store.note_size + index])
+        self.column(tape, |t| self.0.notes(t)[index])
     }
 
     /// Whether s has the same images in two of its rows.

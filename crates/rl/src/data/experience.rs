@@ -1,6 +1,6 @@
 //! Drawing from the store: uniformly or by priority, and one step or several at a time.
 
-use kestrel_env::Rng;
+use kestrel_env::{ObsNormalizer, Rng};
 use kestrel_nn::Var;
 
 use super::sequences::Sequences;
@@ -49,6 +49,23 @@ pub(crate) trait Bonus {
 }
 
 impl Scratch {
+    /// Lets each row stand for its own step again.
+    pub(super) fn forget_windows(&mut self) {
+        self.lasts.clear();
+        self.rewards.clear();
+        self.discounts.clear();
+        self.horizons.clear();
+    }
+
+    /// Lets the next row stand for some `steps`, up to `last`.
+    #[inline]
+    pub(super) fn add_window(&mut self, last: usize, steps: usize, reward: f32, discount: f32) {
+        self.lasts.push(last as u32);
+        self.horizons.push(steps);
+        self.rewards.push(reward);
+        self.discounts.push(discount);
+    }
+
     /// The last transition that each row stands for.
     pub(super) fn lasts(&self) -> &[u32] {
         if self.lasts.is_empty() { &self.rows } else { &self.lasts }
@@ -266,7 +283,12 @@ impl Experience<'_> {
         );
     }
 
-    fn judge(&mut self, choose: impl FnOnce(&Self, &mut Vec<u32>), is_kept: bool, learns: bool) {
+    pub(super) fn judge(
+        &mut self,
+        choose: impl FnOnce(&Self, &mut Vec<u32>),
+        is_kept: bool,
+        learns: bool,
+    ) {
         let Some(bonus) = self.bonus.take() else { return };
         let (mut judged, mut bonuses) =
             (std::mem::take(&mut self.scratch.spare), std::mem::take(&mut self.scratch.bonuses));
@@ -283,20 +305,14 @@ impl Experience<'_> {
     }
 
     fn assemble(&mut self) -> Batch<'_> {
-        self.scratch.lasts.clear();
-        self.scratch.rewards.clear();
-        self.scratch.discounts.clear();
-        self.scratch.horizons.clear();
+        self.scratch.forget_windows();
         for row in 0..if self.drawing.horizon > 1 { self.scratch.rows.len() } else { 0 } {
             let (mut last, mut steps, mut reward, mut discount) = (0, 0, 0.0, 1.0);
             for t in self.window(self.scratch.rows[row] as usize) {
                 (last, steps, reward) = (t, steps + 1, reward + discount * self.reward(t));
                 discount *= self.discount(t);
             }
-            self.scratch.lasts.push(last as u32);
-            self.scratch.horizons.push(steps);
-            self.scratch.rewards.push(reward);
-            self.scratch.discounts.push(discount);
+            self.scratch.add_window(last, steps, reward, discount);
         }
 
         let (store, mut masks) = (&*self.store, std::mem::take(&mut self.scratch.masks));
@@ -325,14 +341,44 @@ impl Experience<'_> {
     /// The one step's reward to learn from, with any bonus of curiosity.
     #[inline]
     pub fn reward(&self, transition: usize) -> f32 {
-        let reward = self.store.reward[transition] * self.drawing.reward_factor;
+        let [reward, _] = self.of_agent(transition, 0);
         self.scratch.bonuses.get(transition).map_or(reward, |bonus| reward + bonus)
     }
 
     /// gamma, or 0 on termination. A truncation keeps it.
     #[inline]
     pub fn discount(&self, transition: usize) -> f32 {
-        if self.store.terminated[transition] { 0.0 } else { self.drawing.gamma }
+        self.of_agent(transition, 0)[1]
+    }
+
+    /// The reward and the discount of one agent.
+    #[inline]
+    pub(super) fn of_agent(&self, transition: usize, agent: usize) -> [f32; 2] {
+        let place = transition * self.store.agents + agent;
+        let discount = if self.store.terminated[place] { 0.0 } else { self.drawing.gamma };
+        [self.store.reward[place] * self.drawing.reward_factor, discount]
+    }
+
+    /// What the algorithm noted of it.
+    #[inline]
+    pub(crate) fn notes(&self, transition: usize) -> &[f32] {
+        &self.store.notes[transition * self.store.note_size..][..self.store.note_size]
+    }
+
+    /// The vector part of s, which in replay has yet to meet the normaliser.
+    #[inline]
+    pub(crate) fn vector(&self, transition: usize) -> &[f32] {
+        self.store.pool.plain.row(self.store.obs[transition] as usize).0
+    }
+
+    /// The same of s'.
+    #[inline]
+    pub(crate) fn next_vector(&self, transition: usize) -> &[f32] {
+        self.store.pool.plain.row(self.store.next_obs[transition] as usize).0
+    }
+
+    pub(crate) fn normalizer(&self) -> Option<&ObsNormalizer> {
+        self.encoder.normalizer.as_ref()
     }
 }
 

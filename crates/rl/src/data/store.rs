@@ -16,6 +16,8 @@ pub(crate) struct Store {
     /// until it is cleared.
     pub(super) is_replay: bool,
     pub(super) action_size: usize,
+    /// How many agents have an entry in `reward` and `terminated` for each transition.
+    pub(super) agents: usize,
     pub(crate) note_size: usize,
     memory_size: usize,
     oldest: usize,
@@ -49,7 +51,7 @@ pub(crate) struct Store {
 /// What is stored for the rows of a step, beside what the step itself holds.
 #[derive(Default)]
 pub(crate) struct Extras {
-    /// As they are learned from.
+    /// Each agent's, as they are learned from.
     pub(crate) rewards: Vec<f64>,
     pub(crate) notes: Vec<f32>,
     /// Each row's memory before it. Zeros stand in for any that are missing.
@@ -84,6 +86,7 @@ impl Store {
             capacity: Self::LIMIT,
             is_replay: false,
             action_size: layout.action().size(),
+            agents: layout.agents(),
             note_size: 0,
             notes: Vec::new(),
             oldest: 0,
@@ -98,9 +101,9 @@ impl Store {
             obs: Vec::with_capacity(size),
             next_obs: Vec::with_capacity(size),
             action: Vec::with_capacity(size * layout.action().size()),
-            reward: Vec::with_capacity(size),
+            reward: Vec::with_capacity(size * layout.agents()),
             cost: None,
-            terminated: Vec::with_capacity(size),
+            terminated: Vec::with_capacity(size * layout.agents()),
             successor: Vec::with_capacity(size),
         }
     }
@@ -135,7 +138,7 @@ impl Store {
             new * (camera.picture.area() + 4) + 4 * planes
         });
         let obs = 4 * layout.shape().vector + layout.shape().mask + images.sum::<usize>();
-        let own = 4 * (layout.action().size() + encoder.state_size()) + 25;
+        let own = 4 * (layout.action().size() + encoder.state_size()) + 20 + 5 * layout.agents();
         obs as f64 * 17.0 / 16.0 + own as f64 + Priorities::BYTES_A_TRANSITION
     }
 
@@ -169,6 +172,11 @@ impl Store {
     #[inline]
     pub(super) fn onwards(&self, transition: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(transition), |&t| self.successor(t))
+    }
+
+    /// Whether it is the latest of an episode that goes on.
+    pub(super) fn is_newest(&self, transition: u32) -> bool {
+        self.newest.contains(&transition)
     }
 
     pub(super) fn predecessor(&self, transition: usize) -> Option<usize> {
@@ -238,9 +246,13 @@ impl Store {
             (0..size)
                 .for_each(|i| column[slot * size + i] = *given.get(row * size + i).unwrap_or(&0.0));
         }
-        self.reward[slot] = extras.rewards[row] as f32;
+        for agent in 0..self.agents {
+            let (ours, given) = (slot * self.agents + agent, row * self.agents + agent);
+            self.reward[ours] = extras.rewards[given] as f32;
+            self.terminated[ours] =
+                step.shares.get(given).map_or(step.terminated[row], |share| share.terminated);
+        }
         self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0) as f32);
-        self.terminated[slot] = step.terminated[row];
         self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
         self.pushed = self.pushed.wrapping_add(1);
     }
@@ -267,10 +279,10 @@ impl Store {
         self.obs.resize(len, 0);
         self.next_obs.resize(len, 0);
         self.action.resize(len * self.action_size, 0.0);
-        self.reward.resize(len, 0.0);
+        self.reward.resize(len * self.agents, 0.0);
         self.cost.iter_mut().for_each(|cost| cost.resize(len, 0.0));
         self.notes.resize(len * self.note_size, 0.0);
-        self.terminated.resize(len, false);
+        self.terminated.resize(len * self.agents, false);
         self.successor.resize(len, NONE);
         self.predecessor.resize(len * self.memory_size.min(1), NONE);
         self.memories.resize(len * self.memory_size, 0.0);
@@ -288,7 +300,7 @@ impl Store {
         let len = self.len();
         let lens =
             [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
-        lens == [len; 4]
+        lens == [len, len * self.agents, len * self.agents, len]
             && len <= self.capacity
             && self.priorities.iter().all(|priorities| priorities.is_sound(len))
             && self.cost.iter().all(|cost| cost.len() == len)

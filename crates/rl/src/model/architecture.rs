@@ -5,9 +5,9 @@ use kestrel_nn::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Guided,
-    Interface, Model, Network, OptionNetwork, QEnsemble, QNetwork, QShape, SoftActorCritic,
-    SoftQNetwork, SoftValue,
+    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Goals, Guided,
+    Hierarchy, Interface, Model, Network, OptionNetwork, Players, QEnsemble, QNetwork, QShape,
+    Sizes, SoftActorCritic, SoftQNetwork, SoftValue,
 };
 
 /// All that is needed to build a [`Model`] for some spaces.
@@ -22,6 +22,8 @@ pub enum Architecture {
     Deterministic(DeterministicShape),
     SoftActorCritic { network: Network, form: DiscreteForm },
     Guided { network: Network, twins: bool },
+    Hierarchy { level: DeterministicShape, goals: Goals },
+    Team(DeterministicShape),
 }
 
 impl Architecture {
@@ -46,7 +48,14 @@ impl Architecture {
             Self::Options { network, count } => {
                 Box::new(OptionNetwork::new(network, *count, interface, rng))
             }
-            Self::Deterministic(shape) => Box::new(Deterministic::new(shape, interface, rng)),
+            Self::Deterministic(shape) => {
+                let sizes = Sizes::of(interface.features(), interface.action());
+                Box::new(Deterministic::new(shape, sizes, rng))
+            }
+            Self::Hierarchy { level, goals } => {
+                Box::new(Hierarchy::new(level, goals, interface, rng))
+            }
+            Self::Team(shape) => Box::new(Players::new(shape, interface, rng)),
             Self::SoftActorCritic { network, form } => {
                 Box::new(SoftActorCritic::new(network, *form, interface, 1.0, rng))
             }
@@ -62,7 +71,20 @@ impl Architecture {
         let actor = |network: &Network| {
             network.weights(interface.features(), action.mask_size().max(action.size()))
         };
+        let agents = interface.layout().members().len();
         match self {
+            Self::Team(DeterministicShape { network, .. }) => {
+                let critic = network.weights(interface.features() + action.size(), 1)?;
+                Some(agents as f64 * critic).filter(|_| interface.encoder().state_size() == 0)
+            }
+            _ if agents > 0 => None,
+            Self::Hierarchy { level, goals } => {
+                let high = level
+                    .network
+                    .weights(interface.features(), goals.size())
+                    .filter(|_| goals.fit(interface));
+                Some(high? + Self::Deterministic(level.clone()).weights(interface)?)
+            }
             Self::QNetwork(shape) => shape.weights(interface),
             Self::QEnsemble { member, count, .. } | Self::SoftQ { member, count, .. } => {
                 Some(member.weights(interface)? * *count as f64)

@@ -1,14 +1,12 @@
 //! The networks of DDPG and its descendants: an actor that names one action, and its critics.
 
-use kestrel_env::Rng;
+use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{Block, Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
-use super::distribution::choose_each;
+use super::distribution::{choose_each, masked_from};
 use super::gumbel::straight_through;
-use super::{
-    Acting, Architecture, Critics, Inspection, Interface, Model, Network, masked, widened,
-};
+use super::{Acting, Architecture, Critics, Inspection, Model, Network, masked, widened};
 use crate::state::{State, Visitor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,14 +18,68 @@ pub struct DeterministicShape {
     pub(crate) drifts: bool,
 }
 
+/// What an actor and its critics take and give.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub(super) inputs: usize,
+    /// The actions, or a discrete one's options.
+    pub(super) width: usize,
+    pub(super) is_discrete: bool,
+    /// Where those options start in a row of the mask.
+    pub(super) first_option: usize,
+    pub(super) critic_inputs: usize,
+}
+
+impl Sizes {
+    pub(crate) fn of(inputs: usize, action: &ActionLayout) -> Self {
+        let width = action.mask_size().max(action.size());
+        Self { is_discrete: action.quantities() == 0, ..Self::continuous(inputs, width) }
+    }
+
+    pub(super) fn continuous(inputs: usize, width: usize) -> Self {
+        Self { inputs, width, is_discrete: false, first_option: 0, critic_inputs: inputs + width }
+    }
+}
+
 /// For continuous actions tanh of its outputs, and for a discrete one their softmax.
 #[derive(Clone)]
 pub(crate) struct Actor {
     pub(crate) stack: Stack,
     pub(crate) is_discrete: bool,
+    first_option: usize,
 }
 
 impl Actor {
+    /// An independent copy, as for a target network.
+    pub(crate) fn duplicate(&self) -> Self {
+        Self { stack: self.stack.duplicate(), ..*self }
+    }
+
+    /// Its `logits` under a mask, each row of which serves `times` of theirs.
+    pub(crate) fn allowed<'t>(&self, logits: Var<'t>, mask: &[bool], times: usize) -> Var<'t> {
+        masked_from(logits, mask, self.first_option, times)
+    }
+
+    /// Its continuous action, or the logits of those that are allowed.
+    pub(super) fn scores<'t>(&self, features: Var<'t>, mask: &[bool]) -> Var<'t> {
+        let outputs = self.stack.forward(features);
+        if self.is_discrete { self.allowed(outputs, mask, 1) } else { outputs.tanh() }
+    }
+
+    /// Writes its actions, without noise. With an `rng`, a discrete one is drawn.
+    pub(super) fn decide(
+        &self,
+        features: Var,
+        mask: &[bool],
+        rng: Option<&mut Rng>,
+        actions: &mut [f32],
+    ) {
+        match self.scores(features, mask) {
+            logits if self.is_discrete => choose_each(logits, rng, actions),
+            action => actions.copy_from_slice(&action.values()),
+        }
+    }
+
     /// The action as a critic takes it, and the outputs that it comes from. A discrete one is drawn.
     pub(crate) fn action<'t>(
         &self,
@@ -37,7 +89,7 @@ impl Actor {
     ) -> [Var<'t>; 2] {
         let outputs = self.stack.forward(features);
         match self.is_discrete {
-            true => [straight_through(masked(outputs, mask).log_softmax(), rng), outputs],
+            true => [straight_through(self.allowed(outputs, mask, 1).log_softmax(), rng), outputs],
             false => [outputs.tanh(), outputs],
         }
     }
@@ -77,15 +129,15 @@ pub(crate) struct Deterministic {
 }
 
 impl Deterministic {
-    pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
-        let (inputs, action, network) = (interface.features(), interface.action(), &shape.network);
-        let (width, is_discrete) =
-            (action.mask_size().max(action.size()), action.quantities() == 0);
+    pub(crate) fn new(shape: &DeterministicShape, sizes: Sizes, rng: &mut Rng) -> Self {
+        let (Sizes { inputs, width, is_discrete, first_option, critic_inputs }, network) =
+            (sizes, &shape.network);
+        let stack = network.stack(inputs, width, Init::Uniform, rng);
         Self {
-            actor: Actor { stack: network.stack(inputs, width, Init::Uniform, rng), is_discrete },
-            critics: Critics::new(network, shape.twins, inputs + width, 1, rng),
+            actor: Actor { stack, is_discrete, first_option },
+            critics: Critics::new(network, shape.twins, critic_inputs, 1, rng),
             constraint: shape.has_cost.then(|| Constraint {
-                critic: Critics::new(network, false, inputs + width, 1, rng),
+                critic: Critics::new(network, false, critic_inputs, 1, rng),
                 multiplier: Block::filled("multiplier", 1, 1, 0.0),
             }),
             shape: shape.clone(),
@@ -115,13 +167,12 @@ impl Model for Deterministic {
         if self.shape.drifts && !self.actor.is_discrete { self.width } else { 0 }
     }
 
-    fn act(&self, Acting { features, mask, rng, state, manner, .. }: Acting, actions: &mut [f32]) {
-        let outputs = self.actor.stack.forward(features);
-        if self.actor.is_discrete {
-            return choose_each(masked(outputs, mask), rng, actions);
+    fn act(&self, acting: Acting, actions: &mut [f32]) {
+        let Acting { features, mask, mut rng, state, manner, .. } = acting;
+        self.actor.decide(features, mask, rng.as_deref_mut(), actions);
+        if let Some(rng) = rng.filter(|_| !self.actor.is_discrete) {
+            manner.disturb(actions, state, rng);
         }
-        actions.copy_from_slice(&outputs.tanh().values());
-        rng.into_iter().for_each(|rng| manner.disturb(actions, state, rng));
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {

@@ -11,14 +11,31 @@ const FORBIDDEN: f32 = -1e30;
 
 /// `scores`, with those that `mask` forbids lowered so far that no softmax or argmax takes them.
 pub fn masked<'t>(scores: Var<'t>, mask: &[bool]) -> Var<'t> {
+    assert!(
+        mask.is_empty() || mask.len() == scores.values().len(),
+        "the mask does not cover the scores"
+    );
+    masked_from(scores, mask, 0, 1)
+}
+
+/// The same with each row's entries from `first` on, where a row of the mask serves `times` rows.
+pub(super) fn masked_from<'t>(
+    scores: Var<'t>,
+    mask: &[bool],
+    first: usize,
+    times: usize,
+) -> Var<'t> {
     if !mask.contains(&false) {
         return scores;
     }
     let [rows, cols] = scores.shape();
-    assert_eq!(mask.len(), rows * cols, "the mask does not cover the scores");
     scores.min(scores.tape().constant_with(rows, cols, |caps| {
-        for (cap, &allowed) in caps.iter_mut().zip(mask) {
-            *cap = if allowed { f32::INFINITY } else { FORBIDDEN };
+        for (caps, mask) in
+            caps.chunks_exact_mut(times * cols).zip(mask.chunks_exact(mask.len() * times / rows))
+        {
+            for (cap, &allowed) in caps.iter_mut().zip(mask[first..][..cols].iter().cycle()) {
+                *cap = if allowed { f32::INFINITY } else { FORBIDDEN };
+            }
         }
     }))
 }
@@ -137,7 +154,7 @@ pub(super) fn choose_each(logits: Var, mut rng: Option<&mut Rng>, actions: &mut 
 }
 
 /// An index drawn from the softmax of `logits`, or without an `rng` the first of the largest.
-fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
+pub(super) fn choose(logits: &[f32], rng: Option<&mut Rng>) -> usize {
     let best = (1..logits.len()).fold(0, |best, i| if logits[i] > logits[best] { i } else { best });
     let Some(rng) = rng else { return best };
     let weight =

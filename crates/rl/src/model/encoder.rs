@@ -142,7 +142,7 @@ pub(crate) fn gather<T: Copy>(
 
 impl State for ObsNormalizer {
     fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.statistic("count", std::slice::from_mut(&mut self.count));
+        visitor.statistic("count", &mut self.count);
         visitor.statistic("mean", &mut self.mean);
         visitor.statistic("variance", &mut self.variance);
         self.refresh();

@@ -80,12 +80,16 @@ impl EncoderShape {
         self.cameras.iter().any(|camera| !camera.filters.is_empty())
     }
 
-    pub(crate) fn image_features(&self) -> usize {
+    pub(crate) fn camera_widths(&self) -> impl Iterator<Item = usize> {
         let width = |camera: &CameraShape| match camera.filters.is_empty() {
             true => camera.input().iter().product(),
             false => self.features_dim,
         };
-        self.cameras.iter().map(width).sum()
+        self.cameras.iter().map(width)
+    }
+
+    pub(crate) fn image_features(&self) -> usize {
+        self.camera_widths().sum()
     }
 
     /// The features before memory is added to them.

@@ -12,7 +12,7 @@ pub struct Inspection {
     /// The value of each action, or minus infinity where it is masked. With continuous actions,
     /// each critic's value of the deterministic or the given action. With options, the value of each.
     pub q: Vec<f64>,
-    /// The discounted return that is expected from here.
+    /// The discounted return that is expected from here. For a team, by each agent.
     pub value: Vec<f64>,
     /// The discounted cost that is expected, as `q` has it for reward. Masked, it is infinite.
     pub cost: Vec<f64>,
@@ -22,6 +22,9 @@ pub struct Inspection {
     pub mean: Vec<f64>,
     /// The standard deviation of each continuous action, before clipping or squashing.
     pub std: Vec<f64>,
+    /// The displacement that would be set as a goal here. `q` and `value` are then about that, and
+    /// `mean` or `probs` are the action for it.
+    pub goal: Vec<f64>,
     /// The chance that each option ends here. `probs` are then the best option's.
     pub termination: Vec<f64>,
     /// The returns that `atom_probs` are over.

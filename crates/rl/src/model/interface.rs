@@ -2,22 +2,22 @@
 
 use std::cell::Cell;
 
-use kestrel_env::ActionLayout;
+use kestrel_env::{ActionLayout, Layout};
 
 use super::EncoderNetwork;
 
 /// The encoder whose features a model takes, and the actions that it gives.
 pub struct Interface {
     encoder: EncoderNetwork,
-    action: ActionLayout,
+    layout: Layout,
     is_encoder_taken: Cell<bool>,
 }
 
 impl Interface {
-    pub(crate) fn new(encoder: &EncoderNetwork, action: &ActionLayout) -> Self {
+    pub(crate) fn new(encoder: &EncoderNetwork, layout: &Layout) -> Self {
         Self {
             encoder: encoder.clone(),
-            action: action.clone(),
+            layout: layout.clone(),
             is_encoder_taken: Cell::new(false),
         }
     }
@@ -29,7 +29,16 @@ impl Interface {
 
     /// How actions are laid out.
     pub fn action(&self) -> &ActionLayout {
-        &self.action
+        self.layout.action()
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The features of each image, which follow those of the vector.
+    pub(crate) fn camera_widths(&self) -> impl Iterator<Item = usize> {
+        self.encoder.shape.camera_widths()
     }
 
     /// The layers that images and memory pass through. Add their blocks to the optimiser of the loss

@@ -10,21 +10,39 @@ pub enum Manner {
     /// By the networks' own distribution.
     #[default]
     Sampling,
-    /// By Gaussian noise, which goes no further than `clip`.
-    Noise { std: f64, clip: Option<f64> },
-    /// By an Ornstein-Uhlenbeck process, whose value is the policy's state.
-    Drift { std: f64, theta: f64, dt: f64 },
+    /// By noise on the action.
+    Noise(Noise),
+    /// By noise on each goal too.
+    Goals { goal: Noise, action: Noise },
     /// With chance `share`, by a search around the networks' sample.
     Search { share: f64, radius: f32 },
 }
 
 impl Manner {
-    /// Adds its noise to `actions`, which stay within their bounds.
+    /// Adds its noise to `actions`, if it has any.
+    pub(crate) fn disturb(self, actions: &mut [f32], state: &mut [f32], rng: &mut Rng) {
+        if let Self::Noise(action) | Self::Goals { action, .. } = self {
+            action.disturb(actions, state, rng);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Noise {
+    /// It goes no further than `clip`.
+    Gaussian { std: f64, clip: Option<f64> },
+    /// An Ornstein-Uhlenbeck process, whose value is the policy's state.
+    Drift { std: f64, theta: f64, dt: f64 },
+}
+
+impl Noise {
+    /// Adds it to `actions`, which stay within their bounds.
     pub(crate) fn disturb(self, actions: &mut [f32], state: &mut [f32], rng: &mut Rng) {
         let add =
             |action: &mut f32, noise: f64| *action = (*action + noise as f32).clamp(-1.0, 1.0);
         match self {
-            Self::Noise { std, clip } => {
+            Self::Gaussian { std, clip } => {
                 let clip = clip.unwrap_or(f64::INFINITY);
                 actions
                     .iter_mut()
@@ -37,7 +55,6 @@ impl Manner {
                     add(action, next);
                 }
             }
-            Self::Sampling | Self::Search { .. } => {}
         }
     }
 }
@@ -47,9 +64,9 @@ mod tests {
     use super::*;
 
     /// The deviation of a run of disturbed zeros, their correlation from step to step, and their reach.
-    fn measured(manner: Manner) -> [f32; 3] {
+    fn measured(noise: Noise) -> [f32; 3] {
         let (mut rng, mut state, mut run) = (Rng::new(0), [0.0], vec![0.0; 200_000]);
-        run.chunks_mut(1).for_each(|action| manner.disturb(action, &mut state, &mut rng));
+        run.chunks_mut(1).for_each(|action| noise.disturb(action, &mut state, &mut rng));
         let lagged =
             |lag: usize| run.iter().zip(&run[lag..]).map(|(a, b)| a * b).sum::<f32>() / 2e5;
         [lagged(0).sqrt(), lagged(1) / lagged(0), run.iter().fold(0.0, |most, x| x.abs().max(most))]
@@ -57,12 +74,12 @@ mod tests {
 
     #[test]
     fn each_noise_has_its_size_its_memory_and_its_bounds() {
-        let [std, memory, _] = measured(Manner::Noise { std: 0.2, clip: None });
+        let [std, memory, _] = measured(Noise::Gaussian { std: 0.2, clip: None });
         assert!((std - 0.2).abs() < 0.003 && memory.abs() < 0.01);
-        assert_eq!(measured(Manner::Noise { std: 0.2, clip: Some(0.25) })[2], 0.25);
-        assert_eq!(measured(Manner::Noise { std: 3.0, clip: None })[2], 1.0);
+        assert_eq!(measured(Noise::Gaussian { std: 0.2, clip: Some(0.25) })[2], 0.25);
+        assert_eq!(measured(Noise::Gaussian { std: 3.0, clip: None })[2], 1.0);
         // x <- 0.9 x + 0.1 e has the variance 0.01 / (1 - 0.81).
-        let [std, memory, _] = measured(Manner::Drift { std: 0.2, theta: 0.4, dt: 0.25 });
+        let [std, memory, _] = measured(Noise::Drift { std: 0.2, theta: 0.4, dt: 0.25 });
         assert!((std - 0.2294).abs() < 0.01 && (memory - 0.9).abs() < 0.01);
     }
 }

@@ -10,6 +10,7 @@ mod encoder_network;
 mod encoder_shape;
 mod guided;
 mod gumbel;
+mod hierarchy;
 mod inspection;
 mod interface;
 mod manner;
@@ -22,11 +23,12 @@ mod q_network;
 mod search;
 mod soft_actor_critic;
 mod soft_q;
+mod team;
 
 pub use actor_critic::ActorCritic;
 pub(crate) use architecture::{Architecture, log_ent_coef};
 pub use critics::{Critics, Values};
-pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape};
+pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape, Sizes};
 pub use distribution::{Distribution, masked};
 pub(crate) use distribution::{entropy, one_hot};
 pub(crate) use encoder::{Encoder, Place, Rows, View, gather};
@@ -34,12 +36,13 @@ pub use encoder_network::EncoderNetwork;
 pub use encoder_shape::Recurrent;
 pub(crate) use encoder_shape::{CameraShape, EncoderShape};
 pub(crate) use guided::Guided;
+pub(crate) use hierarchy::{Goals, Hierarchy};
 pub use inspection::Inspection;
 use inspection::widened;
 pub use interface::Interface;
-use kestrel_env::Rng;
+use kestrel_env::{ObsNormalizer, Rng};
 use kestrel_nn::Var;
-pub(crate) use manner::Manner;
+pub(crate) use manner::{Manner, Noise};
 pub use network::{Activation, Network};
 pub(crate) use options::OptionNetwork;
 pub use picture::ChannelOrder;
@@ -51,6 +54,7 @@ pub(crate) use q_network::QShape;
 pub use soft_actor_critic::{DiscreteForm, SoftActorCritic};
 pub use soft_q::SoftValue;
 pub(crate) use soft_q::{SoftQNetwork, most_entropy, soft_policy};
+pub(crate) use team::Players;
 
 use crate::state::State;
 
@@ -99,11 +103,20 @@ pub trait Model: State + Send + 'static {
     fn multiplier(&self) -> Option<f32> {
         None
     }
+
+    /// What its goals are about, if it sets any.
+    #[doc(hidden)]
+    fn goals(&self) -> Option<&Goals> {
+        None
+    }
 }
 
 /// What a model acts on, with a row for each environment.
 pub struct Acting<'t, 'a> {
     pub(crate) features: Var<'t>,
+    /// The vector part of the observations, before `normalizer` has had it.
+    pub(crate) raw: &'a [f32],
+    pub(crate) normalizer: Option<&'a ObsNormalizer>,
     pub(crate) mask: &'a [bool],
     /// With one it explores, and without it takes the best action.
     pub(crate) rng: Option<&'a mut Rng>,

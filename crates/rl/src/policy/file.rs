@@ -92,8 +92,7 @@ impl Policy {
     pub(super) fn blank(about: About, layout: Layout, available: u64) -> Option<Self> {
         about.encoder.weights(&layout).filter(|&weights| weights <= available as f64)?;
         let encoder = EncoderNetwork::new(&about.encoder, &layout, false, &mut Rng::new(0));
-        let model =
-            about.architecture.build(&Interface::new(&encoder, layout.action()), available)?;
+        let model = about.architecture.build(&Interface::new(&encoder, &layout), available)?;
         Some(Self::new(about, layout, encoder, model))
     }
 

@@ -49,6 +49,10 @@ impl Policy {
     fn unscaled(&self, mut seen: Inspection) -> Inspection {
         let scale = self.reward_scale() / self.about.reward_scale;
         seen.returns_mut().for_each(|value| *value *= scale);
+        if let Some(goals) = self.model.goals() {
+            let scale = |dim| goals.scale(dim % goals.size(), self.encoder.normalizer.as_ref());
+            seen.goal.iter_mut().enumerate().for_each(|(dim, goal)| *goal *= f64::from(scale(dim)));
+        }
         let scales: Vec<_> = self.layout.action().scales().collect();
         for (mean, (centre, radius)) in seen.mean.iter_mut().zip(scales.iter().cycle()) {
             *mean = centre + radius * *mean;

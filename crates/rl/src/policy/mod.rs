@@ -15,7 +15,7 @@ use crate::{Result, error::invalid};
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
 /// the environment's own units, and allocates nothing to act.
 ///
-/// Some policies carry a state through an episode, such as a memory or the option that they follow. Call
+/// Some policies carry a state through an episode, such as a memory, an option or a goal. Call
 /// [`Policy::reset`] when one begins.
 pub struct Policy {
     pub(crate) about: About,
@@ -196,6 +196,8 @@ impl Policy {
             let (mask, rng, manner) = (&obs.mask[..], rng.as_deref_mut(), self.about.manner);
             let acting = Acting {
                 features,
+                raw: &obs.vector,
+                normalizer: self.encoder.normalizer.as_ref(),
                 mask,
                 rng,
                 state: &mut self.own_state,

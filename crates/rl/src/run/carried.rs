@@ -27,12 +27,18 @@ impl Carried {
             .for_each(|state| memories.extend(&state[..memory]));
     }
 
-    /// Adds the rest of each row's state, before and after acting, to `notes`.
-    pub(super) fn note_rest(&self, size: usize, memory: usize, notes: &mut Vec<f32>) {
+    /// Adds the rest of each row's state after acting to `notes`, and `with_before` the one before it first.
+    pub(super) fn note_rest(
+        &self,
+        size: usize,
+        memory: usize,
+        with_before: bool,
+        notes: &mut Vec<f32>,
+    ) {
         let states = self.committed.chunks_exact(size).zip(self.proposed.chunks_exact(size));
-        states.for_each(|(before, after)| {
-            notes.extend(before[memory..].iter().chain(&after[memory..]))
-        });
+        for (before, after) in states {
+            notes.extend(before[memory..].iter().filter(|_| with_before).chain(&after[memory..]));
+        }
     }
 
     /// Keeps the proposal for each transition, or zeros where its episode has ended.

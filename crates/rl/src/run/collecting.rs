@@ -51,8 +51,8 @@ impl Agent {
         ledger.driver = Driver::Agent;
 
         core.record(step);
-        ledger.episodes.count(step, 0, &mut core.log);
-        learning.tell(ledger.episodes.events(step, 0, core.steps()));
+        ledger.episodes.count(step, 0, core.policy.layout.members(), &mut core.log);
+        learning.tell(ledger.episodes.events(step, 0, core.policy.layout.members(), core.steps()));
         Ok(())
     }
 
@@ -71,8 +71,18 @@ impl Agent {
 
         ledger.driver = Driver::Agent;
         core.record_acted(&acted);
-        ledger.episodes.count(&acted.step, acted.first_env, &mut core.log);
-        learning.tell(ledger.episodes.events(&acted.step, acted.first_env, core.steps()));
+        ledger.episodes.count(
+            &acted.step,
+            acted.first_env,
+            core.policy.layout.members(),
+            &mut core.log,
+        );
+        learning.tell(ledger.episodes.events(
+            &acted.step,
+            acted.first_env,
+            core.policy.layout.members(),
+            core.steps(),
+        ));
         Ok(())
     }
 

@@ -81,7 +81,7 @@ impl Core {
             is_orthogonal,
             &mut Rng::stream(run.seed, "encoder"),
         );
-        let interface = Interface::new(&encoder, layout.action());
+        let interface = Interface::new(&encoder, &layout);
         let model = trainer.build(&interface, &mut Rng::stream(run.seed, "weights"));
         if !interface.is_encoder_trained() {
             let name = settings.algorithm();
@@ -100,7 +100,9 @@ impl Core {
         });
         let store = match trainer.data() {
             Data::Replay(replay) => {
+                let notes = if settings.entry.sets_goals { model.state_size() } else { 0 };
                 Store::replay(&layout, &shape, replay.buffer_size, replay.prioritized)
+                    .with_notes(notes)
             }
             Data::Rollout { n_steps, .. } => {
                 let notes = if trainer.actors().is_some() { 1 } else { 2 * model.state_size() };
@@ -264,7 +266,10 @@ impl Core {
                     .extras
                     .notes
                     .extend(self.books.log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN))),
-                None => self.books.carried.note_rest(size, memory, &mut self.extras.notes),
+                None => {
+                    let with_before = !self.store.is_replay();
+                    self.books.carried.note_rest(size, memory, with_before, &mut self.extras.notes)
+                }
             }
             self.extras.notes.resize(step.rows() * self.store.note_size, f32::NAN);
             self.lagging
@@ -322,7 +327,7 @@ impl Core {
     fn keep(&mut self, step: &Step, first_env: usize) {
         let Policy { encoder, rewards, about, .. } = &mut self.policy;
         self.extras.rewards.clear();
-        self.extras.rewards.extend(step.reward.iter().map(|&reward| self.run.transformed(reward)));
+        self.extras.rewards.extend(step.agent_rewards().map(|reward| self.run.transformed(reward)));
         if let Some(rewards) = rewards {
             rewards.update(step, &self.extras.rewards, first_env, self.run.gamma);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use kestrel_env::Step;
+use kestrel_env::{Member, Step};
 use serde::{Deserialize, Serialize};
 
 use super::{Event, EventKind};
@@ -29,6 +29,8 @@ impl Tally {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Episodes {
     running: Vec<Tally>,
+    /// The running return of each agent of a team, in each environment.
+    of_agents: Vec<f64>,
     recent: VecDeque<Tally>,
     pub(super) finished: u64,
 }
@@ -36,8 +38,9 @@ pub(super) struct Episodes {
 impl Episodes {
     /// Counts a step of the environments from `first_env` on, and logs its `info` values and the
     /// episodes that it ends.
-    pub(super) fn count(&mut self, step: &Step, first_env: usize, log: &mut Log) {
+    pub(super) fn count(&mut self, step: &Step, first_env: usize, team: &[Member], log: &mut Log) {
         self.running.resize(self.running.len().max(first_env + step.rows()), Tally::default());
+        self.of_agents.resize(self.running.len() * team.len(), 0.0);
         let keys = step.info_keys.len();
         for row in step.transitions() {
             for (key, value) in step.info_keys.iter().zip(&step.info[row * keys..]) {
@@ -50,6 +53,13 @@ impl Episodes {
             tally.reward += step.reward[row];
             tally.length += 1;
             tally.cost = step.cost[row].map(|cost| cost + tally.cost.unwrap_or(0.0)).or(tally.cost);
+            let sums = &mut self.of_agents[(first_env + row) * team.len()..];
+            for ((member, sum), share) in team.iter().zip(sums).zip(step.shares_of(row)) {
+                *sum = share.reward + if step.first[row] { 0.0 } else { *sum };
+                if step.ended(row) {
+                    log.within(&member.name, |log| log.add("episode/return", *sum));
+                }
+            }
             if step.ended(row) {
                 tally.metrics().for_each(|(name, value)| log.add(name, value));
                 if self.recent.len() == RECENT {
@@ -66,6 +76,7 @@ impl Episodes {
         &self,
         step: &Step,
         first_env: usize,
+        team: &[Member],
         steps: u64,
     ) -> impl Iterator<Item = Event> {
         step.transitions().filter(|&row| step.ended(row)).map(move |row| {
@@ -74,7 +85,10 @@ impl Episodes {
             let metrics = self.running[first_env + row]
                 .metrics()
                 .map(|(name, value)| (name.to_owned(), value));
-            let metrics = metrics.chain(infos).collect();
+            let sums = team.iter().zip(&self.of_agents[(first_env + row) * team.len()..]);
+            let of_agents =
+                sums.map(|(member, &sum)| (format!("episode/return/{}", member.name), sum));
+            let metrics = metrics.chain(of_agents).chain(infos).collect();
             Event { kind: EventKind::Episode, steps, env: Some(first_env + row), metrics }
         })
     }

@@ -22,8 +22,10 @@ pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// The sum of each episode's rewards.
+    /// The sum of each episode's rewards. A team's is the mean over its agents.
     pub returns: Vec<f64>,
+    /// The name and the returns of each agent of a team.
+    pub agent_returns: Vec<(String, Vec<f64>)>,
     /// The steps of each episode.
     pub lengths: Vec<u64>,
     /// The sum of each episode's costs. Empty if the environment gave none.
@@ -58,6 +60,12 @@ impl Evaluation {
     /// The mean of `costs`, if there are any.
     pub fn cost_mean(&self) -> Option<f64> {
         self.costs.iter().copied().reduce(|a, b| a + b).map(|sum| sum / self.costs.len() as f64)
+    }
+
+    /// The name and the mean return of each agent of a team.
+    pub fn agent_means(&self) -> impl Iterator<Item = (&str, f64)> {
+        let mean = |returns: &[f64]| returns.iter().sum::<f64>() / returns.len() as f64;
+        self.agent_returns.iter().map(move |(name, returns)| (name.as_str(), mean(returns)))
     }
 
     /// Whichever it has of the figures about cost, by name.
@@ -209,6 +217,10 @@ impl Trial {
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
         let mut costs_to_go = None;
+        let team = envs.layout().members().iter();
+        result
+            .agent_returns
+            .extend(team.map(|member| (member.name.clone(), vec![0.0; self.episodes])));
         step.restarts = envs.count() > 1;
         while result.returns.len() < self.episodes {
             envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
@@ -223,6 +235,11 @@ impl Trial {
                 envs.step(&actions, &mut step).map_err(fault)?;
                 running.retain(|&row| {
                     result.returns[start + row] += step.reward[row];
+                    for ((_, returns), share) in
+                        result.agent_returns.iter_mut().zip(step.shares_of(row))
+                    {
+                        returns[start + row] += share.reward;
+                    }
                     result.lengths[start + row] += 1;
                     let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
                     if let Some(cost) = step.cost[row] {
@@ -263,6 +280,13 @@ pub(super) fn seeds(rng: &mut Rng, count: usize) -> Vec<u64> {
 pub(super) fn check_spaces(ours: &Spaces, theirs: &Spaces) -> Result<()> {
     if ours.matches(theirs) {
         return Ok(());
+    }
+    if ours.is_team() != theirs.is_team() {
+        let [ours, theirs] =
+            [ours, theirs].map(|spaces| if spaces.is_team() { "a team" } else { "one agent" });
+        return Err(invalid!(
+            "this was trained as {ours}, but the environment has {theirs}; give one like that which it was trained on"
+        ));
     }
     let (kind, ours, theirs) = match ours.action == theirs.action {
         true => ("observation", &ours.observation, &theirs.observation),

@@ -252,6 +252,9 @@ impl Agent {
             evaluation
                 .cost_metrics()
                 .for_each(|(name, value)| core.log.add_joined("eval/", name, value));
+            for (name, mean) in evaluation.agent_means() {
+                core.log.add_joined("eval/return_mean/", name, mean);
+            }
             ledger.has_news = true;
         }
         (ledger.evaluated_at, ledger.evaluated_after) = (steps, ledger.episodes.finished);

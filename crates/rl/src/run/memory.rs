@@ -45,7 +45,11 @@ pub(super) fn check(
     let most = |keys: &[&str]| {
         keys.iter().filter_map(|key| settings.get(key)?.as_f64()).fold(1.0, f64::max)
     };
-    let networks = most(&["n_heads", "n_targets"]);
+    // Goals have a level of their own, and are noted for each step. Relabelling scores many at once.
+    let (levels, noted) =
+        if settings.entry.sets_goals { (2.0, 4 * layout.shape().vector) } else { (1.0, 0) };
+    let relabelled = batch * most(&["goal_period"]).min(stored) * (most(&["n_candidates"]) - 1.0);
+    let networks = most(&["n_heads", "n_targets"]) * layout.agents() as f64 * levels;
     let embedding: Vec<usize> =
         settings.get("embedding_arch").map_or(Ok(Vec::new()), Vec::deserialize).unwrap_or_default();
     let (outputs, passes) = match settings.get("n_cosines") {
@@ -53,8 +57,8 @@ pub(super) fn check(
         None => (most(&["n_atoms", "n_quantiles"]), 1.0),
     };
     let inputs = encoder.seen(layout) + encoder.units();
-    // Curiosity has an encoder of its own.
-    let encoders = if run.curiosity.curiosity { 2.0 } else { 1.0 };
+    // Curiosity has an encoder of its own, and each agent's critic has moments and a target for one.
+    let encoders = if run.curiosity.curiosity { 2.0 } else { layout.agents() as f64 };
     let of_images: f64 =
         encoder.cameras.iter().filter_map(|camera| Some(camera.counts()?[1])).sum();
     // Each sequence also passes through the steps before it, and those that its returns reach.
@@ -78,7 +82,11 @@ pub(super) fn check(
     let batch_key = if settings.get("batch_size").is_some() { "batch_size" } else { stored_key };
     let copies_key = if most(&["policy_lag"]) > 1.0 { "policy_lag" } else { "n_actors" };
     let needs = [
-        (stored_key, stored * Store::bytes_a_transition(layout, encoder)),
+        (stored_key, stored * (Store::bytes_a_transition(layout, encoder) + noted as f64)),
+        (
+            "goal_period or n_candidates",
+            relabelled * (noted + 32 * outputs + 32 * layout.action().size()) as f64,
+        ),
         (
             "features_dim or memory_size",
             4.0 * COPIES_OF_A_WEIGHT / 2.0 * encoders * encoder.weights(layout).unwrap_or(0.0),

@@ -22,6 +22,8 @@ pub struct Transition<'a> {
     pub outcome: Outcome,
     /// What was seen next: at an episode's end its final observation, not the one after a reset.
     pub next_obs: &'a Observation,
+    /// For a team, each agent's outcome. Then `outcome` says only whether all of them are truncated.
+    pub agent_outcomes: &'a [Outcome],
 }
 
 impl<'a> Transition<'a> {
@@ -32,7 +34,17 @@ impl<'a> Transition<'a> {
         outcome: Outcome,
         next_obs: &'a Observation,
     ) -> Self {
-        Self { obs, action, outcome, next_obs }
+        Self { obs, action, outcome, next_obs, agent_outcomes: &[] }
+    }
+
+    /// The same for a team, with an outcome for each agent. `action` has a place for absent ones too.
+    pub fn of_team(
+        obs: &'a Observation,
+        action: &'a [f64],
+        agent_outcomes: &'a [Outcome],
+        next_obs: &'a Observation,
+    ) -> Self {
+        Self { agent_outcomes, ..Self::new(obs, action, Outcome::default(), next_obs) }
     }
 
     /// Checks it, and writes it to a row of a step that has begun.
@@ -42,7 +54,10 @@ impl<'a> Transition<'a> {
         layout.encode(self.obs, false, &mut step.obs, row)?;
         layout.action().encode(self.action, action)?;
         self.check_mask(layout, step, row)?;
-        Ok(step.finish(layout, row, self.next_obs, self.outcome)?)
+        Ok(match (layout.members(), self.agent_outcomes) {
+            ([], []) => step.finish(layout, row, self.next_obs, self.outcome),
+            (_, each) => step.finish_team(layout, row, self.next_obs, each, self.outcome.truncated),
+        }?)
     }
 
     fn check_mask(&self, layout: &Layout, step: &Step, row: usize) -> Result<()> {
@@ -126,10 +141,11 @@ impl Agent {
             let Some(ours) = actions.get(range.clone()) else { continue };
             let ((vector, pixels, mask), given) = (offered.obs.row(row), step.obs.row_mut(row));
             if (vector, pixels) != (given.0, given.1) {
-                is_out_of_turn |= core.policy.memory_size() > 0;
+                is_out_of_turn |= core.policy.memory_size() > 0 || core.settings.entry.sets_goals;
                 continue;
             }
-            if transition.obs.action_mask().is_none() {
+            let own = std::iter::once(transition.obs).chain(transition.obs.agents());
+            if own.into_iter().all(|obs| obs.action_mask().is_none()) {
                 given.2.copy_from_slice(mask);
                 transition.check_mask(layout, step, row)?;
             }
@@ -154,9 +170,9 @@ impl Agent {
         std::mem::swap(step, &mut ledger.step);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
         core.record(&ledger.step);
-        ledger.episodes.count(&ledger.step, 0, &mut core.log);
+        ledger.episodes.count(&ledger.step, 0, core.policy.layout.members(), &mut core.log);
         if is_out_of_turn {
-            self.warn("a policy with memory acted on another observation than this step's; observe each step before you act on the next".into());
+            self.warn("a policy with memory or goals acted on another observation than this step's; observe each step before you act on the next".into());
         }
         Ok(())
     }
@@ -216,6 +232,11 @@ impl Agent {
                 "{} learns only from its own latest steps; logged transitions need an algorithm \
                  with replay, such as sac or dqn",
                 core.settings.algorithm()
+            ));
+        } else if core.settings.entry.sets_goals {
+            let name = core.settings.algorithm();
+            return Err(invalid!(
+                "{name} learns from steps under its own goals, which a log lacks; pass whole episodes to observe, in order"
             ));
         } else if count > core.store.capacity() {
             let size = core.store.capacity();

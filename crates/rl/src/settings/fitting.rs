@@ -17,11 +17,13 @@ impl Settings {
     /// learner yet.
     pub(crate) fn trainer(&self, layout: &Layout) -> Result<(Box<dyn Trainer>, EncoderShape)> {
         let (name, action, run) = (self.algorithm(), layout.action(), self.run()?);
-        if !self.entry.actions.fit(action) {
+        if let Some(misfit) = self.misfit_of_team(&run, layout) {
+            return Err(invalid!("{name} {misfit}"));
+        } else if !self.entry.trains_teams && !self.entry.actions.fit(action) {
             let general =
                 REGISTRY.iter().filter(|entry| !entry.needs_cost && !entry.contrasts_images);
             let fitting: Vec<_> =
-                general.filter(|entry| entry.actions.fit(action)).map(|entry| entry.name).collect();
+                general.filter(|entry| entry.fits(layout)).map(|entry| entry.name).collect();
             return Err(invalid!(
                 "{name} needs the action space {}, but this one is {}; use {}",
                 self.entry.actions,
@@ -31,7 +33,7 @@ impl Settings {
         }
         let mut trainer = (self.entry.trainer)();
         self.configure(&mut *trainer)?;
-        trainer.check(action).map_err(|conflict| invalid!("{conflict}"))?;
+        trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
         let encoder = run
             .encoding
             .shape(layout, |side| trainer.crop(side))
@@ -54,6 +56,26 @@ impl Settings {
             .iter()
             .try_for_each(|(key, why)| self.refuse_unused(key, why))?;
         Ok((trainer, encoder))
+    }
+
+    /// What keeps the algorithm from this number of agents, with the remedy.
+    fn misfit_of_team(&self, run: &Run, layout: &Layout) -> Option<String> {
+        Some(match (self.entry.trains_teams, layout.members().len()) {
+            (false, 0) => return None,
+            (false, agents) => {
+                format!("trains one agent, but this environment has a team of {agents}; use maddpg")
+            }
+            (true, 0) => format!(
+                "trains a team, but this environment has one agent; use {}, or give a team such as \
+                 Navigation-v0 or a PettingZoo ParallelEnv",
+                if self.entry.actions.fit(layout.action()) { "ddpg or td3" } else { "ppo" }
+            ),
+            _ if run.encoding.recurrent != Recurrent::None => {
+                "has no form with memory; stack each agent's observations".into()
+            }
+            _ if run.curiosity.curiosity => "has no form with curiosity; leave it out".into(),
+            _ => return None,
+        })
     }
 }
 

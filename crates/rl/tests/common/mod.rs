@@ -2,7 +2,9 @@
 
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::Entry;
-use kestrel_rl::{Agent, Envs, Observation, Settings};
+use kestrel_rl::{
+    Agent, Env, EnvResult, Envs, Observation, Outcome, Rng, Settings, Spaces, Team, TeamEnv,
+};
 
 /// An agent with settings such as `"gamma=0.9 net_arch=8,8"`.
 pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
@@ -19,6 +21,8 @@ pub fn task(entry: &Entry) -> (&'static str, Observation) {
         let mut obs = Observation::default();
         obs.extend_pixels((0..3 * 28 * 28).map(|i| i as u8));
         return ("PendulumPixels-v0", obs);
+    } else if entry.trains_teams {
+        return ("Navigation-v0", Observation::team([0.1, -0.2, 0.3].map(|x| [x; 14].into())));
     }
     let (name, inputs) = match entry.actions {
         _ if entry.needs_cost => ("PointHazard-v0", 2),
@@ -26,4 +30,43 @@ pub fn task(entry: &Entry) -> (&'static str, Observation) {
         _ => ("CartPole-v1", 4),
     };
     (name, Observation::from(&[0.1, -0.2, 0.1, 0.3][..inputs]))
+}
+
+/// An environment's one agent, as a team.
+pub struct Alone(pub Box<dyn Env>);
+
+impl TeamEnv for Alone {
+    fn agents(&self) -> Vec<(String, Spaces)> {
+        vec![("only".into(), self.0.spaces())]
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: &mut [Observation]) -> EnvResult<()> {
+        self.0.reset(rng, &mut obs[0])
+    }
+
+    fn step(
+        &mut self,
+        actions: &[Vec<f64>],
+        rng: &mut Rng,
+        obs: &mut [Observation],
+        outcomes: &mut [Outcome],
+    ) -> EnvResult<()> {
+        self.0.step(&actions[0], rng, &mut obs[0]).map(|outcome| outcomes[0] = outcome)
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        self.0.snapshot()
+    }
+
+    fn restore(&mut self, snapshot: &[u8]) -> EnvResult<()> {
+        self.0.restore(snapshot)
+    }
+}
+
+/// What `make` gives, as a team of one if the algorithm takes only teams.
+pub fn envs_for<E: Env + 'static>(entry: &Entry, make: impl Fn() -> E + Send + 'static) -> Envs {
+    match entry.trains_teams {
+        true => Envs::new(move || Team::new(Alone(Box::new(make())))),
+        false => Envs::new(make),
+    }
 }

@@ -6,7 +6,7 @@ use kestrel_rl::{
     Agent, Env, EnvResult, Envs, Observation, Outcome, Policy, Rng, Settings, Space, Spaces,
 };
 
-use crate::common::agent;
+use crate::common::{agent, envs_for};
 use crate::small;
 
 /// Shows noise, and with `pixels` through two cameras too. It fails on an action that is masked.
@@ -58,8 +58,8 @@ impl Env for Busy {
     }
 }
 
-fn envs(pixels: bool, masks: bool) -> Envs {
-    Envs::new(move || Busy { pixels, masks, forbidden: 0 })
+fn envs(entry: &Entry, pixels: bool, masks: bool) -> Envs {
+    envs_for(entry, move || Busy { pixels, masks, forbidden: 0 })
 }
 
 /// Each subset of the features, as its settings, whether it has pixels and masks, and whether it exists.
@@ -94,12 +94,12 @@ fn each_combination_trains_every_layer_of_the_encoder_or_is_refused() {
                 let mut pairs = own.split_whitespace().map(|pair| pair.split_once('=').unwrap());
                 let is_set = pairs.all(|(key, value)| settings.set(key, value).is_ok());
                 assert!(
-                    !is_set || Agent::new(settings, envs(pixels, masks)).is_err(),
+                    !is_set || Agent::new(settings, envs(entry, pixels, masks)).is_err(),
                     "{name} {own}"
                 );
                 continue;
             }
-            let mut agent = agent(name, envs(pixels, masks), &format!("{base} {own}"));
+            let mut agent = agent(name, envs(entry, pixels, masks), &format!("{base} {own}"));
             let before = agent.parameters();
             agent.learn(if base.contains("buffer_size") { 110 } else { 70 }).unwrap();
             let pairs = before.iter().zip(agent.parameters());
@@ -124,14 +124,16 @@ fn with_all_of_them_a_saved_agent_goes_on_exactly_and_its_policy_acts_alike() {
             combinations(entry).filter(|(.., exists)| *exists).last().unwrap();
         let settings =
             format!("{} {own} n_envs=2", base.replace("buffer_size=300", "buffer_size=120"));
-        let new = || agent(name, envs(pixels, masks), &settings);
+        let new = || agent(name, envs(entry, pixels, masks), &settings);
         let (mut whole, mut resumed) = (new(), new());
         whole.learn(260).unwrap();
         resumed.learn(150).unwrap();
         resumed.save(&file).unwrap();
-        let scores = Policy::load(&file).unwrap().evaluate(envs(pixels, masks), 5, None).unwrap();
+        let scores =
+            Policy::load(&file).unwrap().evaluate(envs(entry, pixels, masks), 5, None).unwrap();
         assert_eq!(scores, resumed.evaluate(5, None).unwrap(), "{name}");
-        let loaded = kestrel_rl::Checkpoint::open(&file).unwrap().load(Some(envs(pixels, masks)));
+        let loaded =
+            kestrel_rl::Checkpoint::open(&file).unwrap().load(Some(envs(entry, pixels, masks)));
         resumed = loaded.unwrap();
         resumed.learn(110).unwrap();
         assert!(whole.parameters() == resumed.parameters(), "{name}");

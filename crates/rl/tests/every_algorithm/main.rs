@@ -5,12 +5,11 @@ mod common;
 mod features;
 mod settings;
 
-use common::{agent, task};
+use common::{agent, envs_for, task};
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::{REGISTRY, builtin};
 use kestrel_rl::{
-    Agent, Env, EnvResult, Envs, Observation, Outcome, Policy, Rng, Settings, Space, Spaces,
-    Transition,
+    Agent, Env, EnvResult, Observation, Outcome, Policy, Rng, Settings, Space, Spaces, Transition,
 };
 
 /// Each algorithm with a task that it fits, and settings that update early and often.
@@ -65,7 +64,8 @@ fn the_defaults_learn_a_delayed_reward_in_any_units() {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
                 || (entry.actions != Actions::Discrete && seed == 2);
-            let envs = Envs::new(move || Fork { is_continuous, scale, cue: 0.0, score: None });
+            let envs =
+                envs_for(entry, move || Fork { is_continuous, scale, cue: 0.0, score: None });
             let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
             let has_replay = agent.settings().get("buffer_size").is_some();
             agent.learn(if has_replay { 5000 } else { 30_000 }).unwrap();
@@ -149,7 +149,9 @@ fn the_callers_loop_learns_exactly_as_the_agents_own() {
         for _ in 0..1000 {
             let action = called.act(&obs).unwrap().to_vec();
             let outcome = env.step(&action, &mut rng, &mut next_obs).unwrap();
-            called.observe(Transition::new(&obs, &action, outcome, &next_obs)).unwrap();
+            let mut transition = Transition::new(&obs, &action, outcome, &next_obs);
+            transition.agent_outcomes = env.agent_outcomes();
+            called.observe(transition).unwrap();
             called.update().unwrap();
             std::mem::swap(&mut obs, &mut next_obs);
             if outcome.ended() {

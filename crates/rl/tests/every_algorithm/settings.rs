@@ -40,6 +40,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
         ("clip_range", _) => "1e-5".into(),
         ("reward_transform", _) => "tanh".into(),
         ("channel_order", _) => "last".into(),
+        ("goal_dims", _) => "1".into(),
         ("cnn", _) => "none".into(),
         ("env_kwargs", _) => "{max_episode_steps=9}".into(),
         ("steps" | "schedule_steps", _) => "7000".into(),
@@ -84,6 +85,8 @@ fn every_setting_changes_what_is_learned() {
             let of_memory = context.contains("recurrent") || key == "recurrent";
             if if name == "curl" {
                 of_memory || key == "cnn" || key == "channel_order"
+            } else if name == "maddpg" {
+                of_images || of_memory || key.starts_with("curiosity")
             } else {
                 of_images && name != "a2c"
             } {

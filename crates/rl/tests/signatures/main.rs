@@ -6,6 +6,8 @@ mod common;
 mod distributional;
 mod features;
 mod grac;
+mod hiro;
+mod maddpg;
 mod options;
 mod q_learning;
 mod rollout;

@@ -17,10 +17,12 @@ pub(super) struct CriticLearner {
 }
 
 /// What a critic's step needs beside its values and their target.
-pub(super) struct Fitting<'a> {
+pub(super) struct Fitting<'t, 'a> {
     pub(super) settings: &'a OffPolicy,
     pub(super) batch: Batch<'a>,
     pub(super) clock: &'a Clock,
+    /// What each row counts for, unless they all count alike.
+    pub(super) weight: Option<Var<'t>>,
 }
 
 impl CriticLearner {
@@ -39,7 +41,7 @@ impl CriticLearner {
         &mut self,
         q: Values<'t>,
         y: Var<'t>,
-        how: &Fitting,
+        how: &Fitting<'t, '_>,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
         let error = self.fit_as("train/critic_", q, y, how, log)?;
@@ -56,14 +58,15 @@ impl CriticLearner {
         prefix: &str,
         q: Values<'t>,
         y: Var<'t>,
-        Fitting { settings, batch, clock }: &Fitting,
+        Fitting { settings, batch, clock, weight }: &Fitting<'t, '_>,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
         let errors = q.map(|q| y - q);
-        let loss = 0.5 * batch.weighted_mean(errors.map(Var::square).sum());
+        let weighted = |each: Var<'t>| weight.map_or(each, |weight| each * weight);
+        let loss = 0.5 * batch.weighted_mean(weighted(errors.map(Var::square).sum()));
         let (rate, clip) = (settings.critic_rate(clock), settings.optimization.clip());
         log.stepped(prefix, self.optimizer.minimize(loss, rate, clip)?);
-        Ok(errors.map(Var::abs).mean())
+        Ok(weighted(errors.map(Var::abs).mean()))
     }
 
     pub(super) fn move_target(&self, tau: f32) {

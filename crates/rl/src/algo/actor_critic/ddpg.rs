@@ -4,7 +4,7 @@
 //! L_Q = mean (y - Q(s, a))^2 / 2, and then L_mu = -mean Q(s, mu(s))
 
 use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::{NonFinite, Optimizer, Var};
+use kestrel_nn::{NonFinite, Optimizer, Tape, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,9 @@ use super::{ActionNoise, NoiseKind, OffPolicy};
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Run, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::{td_target, with_saturation};
-use crate::model::{Actor, Deterministic, DeterministicShape, Interface, Manner, Model};
+use crate::model::{
+    Actor, Deterministic, DeterministicShape, EncoderNetwork, Interface, Manner, Model, Sizes,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of DDPG.
@@ -47,10 +49,38 @@ impl Default for Ddpg {
 }
 
 pub struct Learner {
-    actor: Actor,
+    pub(super) actor: Actor,
     pub(super) target_actor: Actor,
     actor_optimizer: Optimizer,
     pub(super) critic: CriticLearner,
+}
+
+/// Transitions, as the critics take them.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<'t, 'a> {
+    pub(super) batch: Batch<'a>,
+    pub(super) features: Var<'t>,
+    pub(super) action: Var<'t>,
+    pub(super) reward: Var<'t>,
+    pub(super) discount: Var<'t>,
+    /// By the target encoder.
+    pub(super) next_features: Var<'t>,
+    /// What each row counts for, unless they all count alike.
+    pub(super) weight: Option<Var<'t>>,
+}
+
+impl<'t, 'a> Sample<'t, 'a> {
+    pub(super) fn of(batch: Batch<'a>, learner: &Learner, tape: &'t Tape) -> Self {
+        Self {
+            features: batch.features(tape),
+            action: batch.critic_action(tape),
+            reward: batch.reward(tape),
+            discount: batch.discount(tape),
+            next_features: batch.target_features(&learner.critic.target_encoder, tape),
+            weight: None,
+            batch,
+        }
+    }
 }
 
 impl Algorithm for Ddpg {
@@ -65,29 +95,28 @@ impl Algorithm for Ddpg {
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        self.build_with(false, false, interface, rng)
+        self.build_as(&self.shape(), interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
-        let (batch, tape) =
-            (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let features = batch.features(tape);
-        let next_features = batch.target_features(&learner.critic.target_encoder, tape);
+        let batch = experience.sample(self.off_policy.replay.batch_size, rng);
+        let sample @ Sample { features, next_features, .. } =
+            Sample::of(batch, learner, tape.cleared());
 
         let [next_action, _] = learner.target_actor.action(next_features, batch.next_mask(), rng);
-        let error =
-            self.fit_critic(learner, batch, [features, next_features, next_action], &clock, log)?;
+        let error = self.fit_critic(learner, sample, next_action, &clock, log)?;
         let critic = &learner.critic.online;
         let loss = self
             .actor_loss(learner, batch, features, rng, |action| critic.first_q(features, action));
         self.step_actor(learner, loss, &clock, log)?;
+        learner.move_targets(self.tau as f32);
         experience.reprioritize(error);
         Ok(())
     }
 
     fn manner(&self, _: &Clock) -> Manner {
-        self.noise.manner()
+        Manner::Noise(self.noise.noise())
     }
 
     fn weights_replaced(learner: &mut Learner) {
@@ -99,45 +128,48 @@ impl Algorithm for Ddpg {
     }
 }
 
-/// The steps of the update, which TD3 and constrained DDPG take too.
+/// The steps of the update, which DDPG's descendants take too.
 impl Ddpg {
-    pub(super) fn build_with(
+    pub(super) fn shape(&self) -> DeterministicShape {
+        let (network, drifts) =
+            (self.off_policy.network.clone(), self.noise.action_noise == NoiseKind::Ou);
+        DeterministicShape { network, twins: false, has_cost: false, drifts }
+    }
+
+    pub(super) fn build_as(
         &self,
-        twins: bool,
-        has_cost: bool,
+        shape: &DeterministicShape,
         interface: &Interface,
         rng: &mut Rng,
     ) -> (Deterministic, Learner) {
-        let (network, drifts) =
-            (self.off_policy.network.clone(), self.noise.action_noise == NoiseKind::Ou);
-        let model = Deterministic::new(
-            &DeterministicShape { network, twins, has_cost, drifts },
-            interface,
-            rng,
-        );
-        let learner = Learner {
-            actor: model.actor.clone(),
-            target_actor: Actor { stack: model.actor.stack.duplicate(), ..model.actor },
-            actor_optimizer: self.off_policy.optimization.optimizer([model.actor.stack.block()]),
-            critic: CriticLearner::new(&model.critics, interface.encoder(), &self.off_policy),
-        };
+        let model =
+            Deterministic::new(shape, Sizes::of(interface.features(), interface.action()), rng);
+        let learner = self.learner(&model, interface.encoder());
         (model, learner)
+    }
+
+    pub(super) fn learner(&self, model: &Deterministic, encoder: &EncoderNetwork) -> Learner {
+        Learner {
+            actor: model.actor.clone(),
+            target_actor: model.actor.duplicate(),
+            actor_optimizer: self.off_policy.optimization.optimizer([model.actor.stack.block()]),
+            critic: CriticLearner::new(&model.critics, encoder, &self.off_policy),
+        }
     }
 
     /// Steps the critics towards the lesser target's value of `next_action`, and returns their error.
     pub(super) fn fit_critic<'t>(
         &self,
         Learner { critic, .. }: &mut Learner,
-        batch: Batch,
-        [features, next_features, next_action]: [Var<'t>; 3],
+        sample: Sample<'t, '_>,
+        next_action: Var<'t>,
         clock: &Clock,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
-        let tape = features.tape();
-        let next_value = critic.target.q(next_features, next_action).min();
-        let y = td_target(batch.reward(tape), batch.discount(tape), next_value);
-        let q = critic.online.q(features, batch.critic_action(tape));
-        critic.fit(q, y, &Fitting { settings: &self.off_policy, batch, clock }, log)
+        let Sample { batch, features, action, reward, discount, next_features, weight } = sample;
+        let y = td_target(reward, discount, critic.target.q(next_features, next_action).min());
+        let fitting = Fitting { settings: &self.off_policy, batch, clock, weight };
+        critic.fit(critic.online.q(features, action), y, &fitting, log)
     }
 
     /// Minus the mean `worth` of the actor's actions.
@@ -153,7 +185,6 @@ impl Ddpg {
         with_saturation(-worth(action).mean(), outputs, self.saturation_penalty)
     }
 
-    /// Steps the actor, and then moves every target.
     pub(super) fn step_actor(
         &self,
         learner: &mut Learner,
@@ -162,14 +193,12 @@ impl Ddpg {
         log: &mut Log,
     ) -> Result<(), NonFinite> {
         let settings = &self.off_policy;
-        settings.step_actor(&mut learner.actor_optimizer, loss, settings.actor_rate(clock), log)?;
-        learner.move_targets(self.tau as f32);
-        Ok(())
+        settings.step_actor(&mut learner.actor_optimizer, loss, settings.actor_rate(clock), log)
     }
 }
 
 impl Learner {
-    fn move_targets(&self, tau: f32) {
+    pub(super) fn move_targets(&self, tau: f32) {
         self.critic.move_target(tau);
         self.target_actor.stack.block().move_toward(self.actor.stack.block(), tau);
     }

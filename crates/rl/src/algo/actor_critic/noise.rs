@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::algo::{Unused, unused_if};
-use crate::model::Manner;
+use crate::model::Noise;
 
 /// What is added to a deterministic action in training.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,11 +52,11 @@ impl Default for ActionNoise {
 }
 
 impl ActionNoise {
-    pub(super) fn manner(&self) -> Manner {
+    pub(super) fn noise(&self) -> Noise {
         match self.action_noise {
-            NoiseKind::Gaussian => Manner::Noise { std: self.noise_std, clip: self.noise_clip },
+            NoiseKind::Gaussian => Noise::Gaussian { std: self.noise_std, clip: self.noise_clip },
             NoiseKind::Ou => {
-                Manner::Drift { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
+                Noise::Drift { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
             }
         }
     }

@@ -9,12 +9,13 @@ use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Ddpg;
 use super::critic::{CriticLearner, Fitting};
-use super::{Ddpg, ddpg};
+use super::ddpg::{self, Sample};
 use crate::algo::variant::extends;
 use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
 use crate::maths::losses::td_target;
-use crate::model::{Constraint, Interface, Manner, Model};
+use crate::model::{Constraint, DeterministicShape, Interface, Manner, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of primal-dual DDPG, which include [`Ddpg`]'s.
@@ -68,7 +69,8 @@ impl Algorithm for PdDdpg {
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let (model, primal) = self.build_with(false, true, interface, rng);
+        let shape = DeterministicShape { has_cost: true, ..self.shape() };
+        let (model, primal) = self.build_as(&shape, interface, rng);
         let constraint = model.constraint.clone().expect("asked for");
         let cost_critic =
             CriticLearner::new(&constraint.critic, interface.encoder(), &self.off_policy);
@@ -80,18 +82,16 @@ impl Algorithm for PdDdpg {
         let Learner { primal, cost_critic, constraint } = learner;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let features = batch.features(tape);
-        let next_features = batch.target_features(&primal.critic.target_encoder, tape);
+        let sample @ Sample { next_features, .. } = Sample::of(batch, primal, tape);
 
         let [next_action, _] = primal.target_actor.action(next_features, batch.next_mask(), rng);
-        let error =
-            self.fit_critic(primal, batch, [features, next_features, next_action], &clock, log)?;
+        let error = self.fit_critic(primal, sample, next_action, &clock, log)?;
         let next_cost = cost_critic.target.first_q(next_features, next_action);
-        let y = td_target(batch.cost(tape), batch.discount(tape), next_cost);
+        let y = td_target(batch.cost(tape), sample.discount, next_cost);
         // The first critic's step has moved the encoder, which this one trains too.
         let features = batch.features(tape);
-        let c = cost_critic.online.q(features, batch.critic_action(tape));
-        let fitting = Fitting { settings: &self.off_policy, batch, clock: &clock };
+        let c = cost_critic.online.q(features, sample.action);
+        let fitting = Fitting { settings: &self.off_policy, batch, clock: &clock, weight: None };
         cost_critic.fit_as("train/cost_critic_", c, y, &fitting, log)?;
 
         let mut mean_cost = 0.0;
@@ -103,6 +103,7 @@ impl Algorithm for PdDdpg {
                 - (constraint.multiplier() + damping).max(0.0) * cost
         });
         self.step_actor(primal, loss, &clock, log)?;
+        primal.move_targets(self.tau as f32);
         cost_critic.move_target(self.tau as f32);
 
         let rate = self.off_policy.optimization.rate(Some(self.multiplier_learning_rate), &clock);

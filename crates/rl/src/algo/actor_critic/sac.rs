@@ -182,7 +182,7 @@ impl Sac {
             }
             _ => critic.online.q(features, action),
         };
-        let error = critic.fit(q, y, &Fitting { settings, batch, clock }, log)?;
+        let error = critic.fit(q, y, &Fitting { settings, batch, clock, weight: None }, log)?;
 
         let [q, entropy] = expectation(model, &critic.online, [features; 2], batch.mask(), rng);
         let loss = -(q + alpha * entropy).mean();

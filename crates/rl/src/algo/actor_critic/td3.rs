@@ -4,15 +4,15 @@
 //! The actor climbs Q_1, and the targets move, only in every `policy_delay`th update.
 
 use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::NonFinite;
+use kestrel_nn::{NonFinite, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ddpg;
-use super::ddpg::Learner;
+use super::ddpg::{Learner, Sample};
 use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets, unused_if};
-use crate::model::{Interface, Manner, Model};
+use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets, unused_if};
+use crate::model::{DeterministicShape, Interface, Manner, Model, Noise};
 
 /// The settings of TD3, which include [`Ddpg`]'s.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,37 +56,14 @@ impl Algorithm for Td3 {
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        self.build_with(true, false, interface, rng)
+        self.build_as(&self.twin_shape(), interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
-        let (batch, tape) =
-            (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let features = batch.features(tape);
-        let next_features = batch.target_features(&learner.critic.target_encoder, tape);
-
-        let [mut next_action, _] =
-            learner.target_actor.action(next_features, batch.next_mask(), rng);
-        if !learner.target_actor.is_discrete {
-            let smoothing =
-                Manner::Noise { std: self.target_policy_noise, clip: Some(self.target_noise_clip) };
-            next_action =
-                tape.constant_from([next_action], next_action.shape(), |[plain], smoothed| {
-                    smoothed.copy_from_slice(plain);
-                    smoothing.disturb(smoothed, &mut [], rng);
-                });
-        }
-        let error =
-            self.fit_critic(learner, batch, [features, next_features, next_action], &clock, log)?;
-
-        if (clock.updates + 1).is_multiple_of(self.policy_delay) {
-            let critics = &learner.critic.online;
-            let loss = self.actor_loss(learner, batch, features, rng, |action| {
-                critics.first_q(features, action)
-            });
-            self.step_actor(learner, loss, &clock, log)?;
-        }
+        let batch = experience.sample(self.off_policy.replay.batch_size, rng);
+        let sample = Sample::of(batch, learner, tape.cleared());
+        let error = self.step(learner, sample, clock.updates, &clock, rng, log)?;
         experience.reprioritize(error);
         Ok(())
     }
@@ -103,8 +80,62 @@ impl Algorithm for Td3 {
         let keys = ["target_policy_noise", "target_noise_clip"];
         let smoothing = match action.quantities() {
             0 => unused_if(true, &keys, "a discrete action is drawn from the actor"),
-            _ => unused_if(self.target_policy_noise == 0.0, &keys[1..], "target_policy_noise is 0"),
+            _ => self.idle_smoothing(),
         };
         [self.base.unused(action), smoothing].concat()
+    }
+}
+
+/// What each of HIRO's levels takes too.
+impl Td3 {
+    /// The update that follows `updates` others. Returns the critics' error.
+    pub(super) fn step<'t>(
+        &self,
+        learner: &mut Learner,
+        sample @ Sample { batch, features, next_features, .. }: Sample<'t, '_>,
+        updates: u64,
+        clock: &Clock,
+        rng: &mut Rng,
+        log: &mut Log,
+    ) -> Result<Var<'t>, NonFinite> {
+        let [mut next_action, _] =
+            learner.target_actor.action(next_features, batch.next_mask(), rng);
+        if !learner.target_actor.is_discrete {
+            let smoothing = Noise::Gaussian {
+                std: self.target_policy_noise,
+                clip: Some(self.target_noise_clip),
+            };
+            next_action = features.tape().constant_from(
+                [next_action],
+                next_action.shape(),
+                |[plain], smoothed| {
+                    smoothed.copy_from_slice(plain);
+                    smoothing.disturb(smoothed, &mut [], rng);
+                },
+            );
+        }
+        let error = self.fit_critic(learner, sample, next_action, clock, log)?;
+
+        if (updates + 1).is_multiple_of(self.policy_delay) {
+            let critics = &learner.critic.online;
+            let loss = self.actor_loss(learner, batch, features, rng, |action| {
+                critics.first_q(features, action)
+            });
+            self.step_actor(learner, loss, clock, log)?;
+            learner.move_targets(self.tau as f32);
+        }
+        Ok(error)
+    }
+
+    pub(super) fn twin_shape(&self) -> DeterministicShape {
+        DeterministicShape { twins: true, ..self.shape() }
+    }
+
+    pub(super) fn idle_smoothing(&self) -> Unused {
+        unused_if(
+            self.target_policy_noise == 0.0,
+            &["target_noise_clip"],
+            "target_policy_noise is 0",
+        )
     }
 }

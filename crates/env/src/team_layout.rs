@@ -1,0 +1,107 @@
+//! A team's row: each agent's own layout, one after another.
+//!
+//! With several agents the vector ends with a switch for each, which is on while that agent is in the
+//! episode. Whoever keeps observations therefore knows who acted. An absent agent's part is zeros.
+
+use std::ops::Range;
+
+use crate::{ActionLayout, Layout, ObsShape, Observations, Result, Spaces, invalid};
+
+const MAX_AGENTS: usize = 1024;
+
+/// One agent's place in a team's rows.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its name.
+    pub name: String,
+    /// Its own spaces, laid out.
+    pub layout: Layout,
+    /// Its part of the vector.
+    pub vector: Range<usize>,
+    /// Its part of the pixels.
+    pub pixels: Range<usize>,
+    /// Its part of the mask, which is empty unless its action is a choice.
+    pub mask: Range<usize>,
+    /// Its columns of an agent's action.
+    pub action: Range<usize>,
+    /// The switch in the vector that says whether it is there. A lone agent always is.
+    pub presence: Option<usize>,
+}
+
+impl Member {
+    /// Every agent of `spaces`, and the widths of a row of them all.
+    pub(crate) fn all(spaces: &Spaces, joint: &ActionLayout) -> Result<(Vec<Self>, ObsShape)> {
+        let (mut members, mut shape) = (Vec::<Self>::new(), ObsShape::default());
+        let count = spaces.agents().count();
+        if !(1..=MAX_AGENTS).contains(&count) {
+            return Err(invalid!("the team has {count} agents; use 1 to {MAX_AGENTS}"));
+        }
+        let mut columns = [0, joint.choices().len()];
+        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
+        for (name, observation, action) in spaces.agents() {
+            let layout = Layout::new(Spaces::new(observation.clone(), action.clone()))
+                .map_err(|error| invalid!("agent {name:?}: {error}"))?;
+            let (own, sizes) = (layout.action(), layout.shape());
+            let is_continuous = own.quantities() == own.size() && own.is_bounded();
+            if !is_continuous && (own.size(), own.choices().len()) != (1, 1) {
+                return Err(invalid!(
+                    "agent {name:?} has the action space {action}; in a team, each needs a Discrete \
+                     or a Box with finite bounds"
+                ));
+            } else if members.iter().any(|other| other.name == name) {
+                return Err(invalid!("two agents are called {name:?}; give each its own name"));
+            }
+            members.push(Self {
+                name: name.to_owned(),
+                vector: next(&mut shape.vector, sizes.vector),
+                pixels: next(&mut shape.pixels, sizes.pixels),
+                mask: next(&mut shape.mask, sizes.mask),
+                action: next(&mut columns[usize::from(is_continuous)], own.size()),
+                presence: None,
+                layout,
+            });
+        }
+        if members.iter().map(|member| member.action.len()).sum::<usize>() != joint.size() {
+            return Err(invalid!("the team's observations and actions are of different agents"));
+        }
+        for member in members.iter_mut().filter(|_| count > 1) {
+            member.presence = Some(next(&mut shape.vector, 1).start);
+        }
+        Ok((members, shape))
+    }
+
+    /// Whether it is in the episode, by a row's `vector`.
+    #[inline]
+    pub fn is_in(&self, vector: &[f32]) -> bool {
+        self.presence.is_none_or(|switch| vector[switch] != 0.0)
+    }
+
+    /// Checks its observation, and writes it to a row.
+    pub(crate) fn write(
+        &self,
+        obs: &crate::Observation,
+        is_final: bool,
+        (vector, pixels, mask): (&mut [f32], &mut [u8], &mut [bool]),
+    ) -> Result<()> {
+        self.presence.inspect(|&switch| vector[switch] = 1.0);
+        let own = (
+            &mut vector[self.vector.clone()],
+            &mut pixels[self.pixels.clone()],
+            &mut mask[self.mask.clone()],
+        );
+        let written = self.layout.write(obs, is_final, own);
+        written.map_err(|error| invalid!("agent {:?}: {error}", self.name))
+    }
+
+    /// Takes it out of a row.
+    pub(crate) fn remove(&self, out: &mut Observations, row: usize) {
+        let (Some(switch), (vector, pixels, mask)) = (self.presence, out.row_mut(row)) else {
+            return;
+        };
+        vector[switch] = 0.0;
+        vector[self.vector.clone()].fill(0.0);
+        pixels[self.pixels.clone()].fill(0);
+        mask[self.mask.clone()].fill(true);
+    }
+}

@@ -1,0 +1,128 @@
+//! The settings of HIRO.
+
+use kestrel_env::{ActionLayout, Layout};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::variant::extends;
+use crate::algo::{Td3, Unused, unused_if};
+use crate::model::{Goals, Noise};
+
+/// The settings of HIRO, which include [`Td3`]'s for both levels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "HIRO")]
+pub struct Hiro {
+    /// The steps that a goal lasts.
+    #[schemars(range(min = 1, max = 10_000), extend("fixed" = "by the weights"))]
+    pub goal_period: usize,
+    /// The coordinates that goals are about, counted from 0 among the observation's quantities. Auto
+    /// is all of them.
+    #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
+    pub goal_dims: Option<Vec<usize>>,
+    /// How far a goal can lie, in the observation's units: one number, or one for each coordinate. Auto
+    /// is three running deviations of each, or 1 without `normalize_obs`.
+    #[schemars(inner(range(min = 1e-12, max = 1e12)), extend("null" = "auto", "fixed" = "by the weights"))]
+    pub goal_scale: Option<Vec<f64>>,
+    /// The sigma of the noise on a goal in training, where goals reach from -1 to 1.
+    #[schemars(range(min = 0, max = 1000))]
+    pub goal_noise_std: f64,
+    /// What the low level is paid for.
+    pub goal_reward: GoalReward,
+    /// What the high level's sums of rewards are multiplied by.
+    #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
+    pub high_reward_scale: f64,
+    /// Learn from each old segment under the goal that best explains its actions today.
+    pub relabel: bool,
+    /// The goals that this is chosen from.
+    #[schemars(range(min = 2, max = 1000))]
+    pub n_candidates: usize,
+    #[serde(flatten)]
+    base: Td3,
+}
+
+extends!(Hiro, Td3);
+
+/// The low level's reward, in units of the goal's scale.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum GoalReward {
+    /// Minus the distance that is left to the goal.
+    Distance,
+    /// The cosine between the step and the goal.
+    Cosine,
+}
+
+impl Default for Hiro {
+    fn default() -> Self {
+        let mut base = Td3::default();
+        base.off_policy.replay.batch_size = 128;
+        Self {
+            goal_period: 10,
+            goal_dims: None,
+            goal_scale: None,
+            goal_noise_std: 0.2,
+            goal_reward: GoalReward::Distance,
+            high_reward_scale: 0.1,
+            relabel: true,
+            n_candidates: 10,
+            base,
+        }
+    }
+}
+
+impl Hiro {
+    /// Its goals in `layout`, or what keeps them from fitting it.
+    pub(super) fn goals(&self, layout: &Layout) -> Result<Goals, String> {
+        let (all, space): (Vec<_>, _) =
+            (layout.quantities().flatten().collect(), &layout.spaces().observation);
+        if all.is_empty() {
+            return Err(format!(
+                "hiro's goals are about observed quantities, and {space} has none; add a Box that is no \
+                 image, such as a position, or use td3"
+            ));
+        }
+        let dims = self.goal_dims.clone().unwrap_or_else(|| (0..all.len()).collect());
+        let is_repeated =
+            |(i, dim): (usize, &usize)| self.goal_dims.is_some() && dims[..i].contains(dim);
+        if dims.is_empty()
+            || dims.iter().any(|&dim| dim >= all.len())
+            || dims.iter().enumerate().any(is_repeated)
+        {
+            return Err(format!(
+                "goal_dims is {dims:?}; name some of the observation's quantities, from 0 to {}, each once",
+                all.len() - 1
+            ));
+        }
+        if let Some(scale) =
+            self.goal_scale.as_ref().filter(|s| ![1, dims.len()].contains(&s.len()))
+        {
+            return Err(format!(
+                "goal_scale has {} numbers; give one, or one for each of the goal's {} coordinates",
+                scale.len(),
+                dims.len()
+            ));
+        }
+        Ok(Goals {
+            period: self.goal_period,
+            features: dims.iter().map(|&dim| all[dim]).collect(),
+            scale: self.goal_scale.iter().flatten().map(|&scale| scale as f32).collect(),
+            reward_scale: self.high_reward_scale as f32,
+        })
+    }
+
+    pub(super) fn goal_noise(&self) -> Noise {
+        Noise::Gaussian { std: self.goal_noise_std, clip: None }
+    }
+
+    /// A goal is continuous whatever the action is, so targets are always smoothed.
+    pub(super) fn idle_keys(&self, action: &ActionLayout) -> Unused {
+        [
+            self.noise.unused(action),
+            self.off_policy.unused(),
+            self.idle_smoothing(),
+            unused_if(!self.relabel, &["n_candidates"], "relabel is false"),
+        ]
+        .concat()
+    }
+}

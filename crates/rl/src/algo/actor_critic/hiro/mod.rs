@@ -1,0 +1,171 @@
+//! Hierarchical learning with off-policy correction (Nachum et al., 2018, arXiv:1805.08296).
+//!
+//! Two TD3s. Every c steps the high one sets a goal g, which is a displacement of some observed
+//! coordinates x, and in between g' = x(s) + g - x(s'). The low one sees s and g, and acts.
+//!
+//! low:  r = -|x(s) + g - x(s')|, for each step
+//! high: R = the sum of the environment's rewards under one goal, which is discounted once
+//!
+//! Both draw from one store, which notes the goal of each step.
+
+mod config;
+mod relabel;
+
+pub use config::{GoalReward, Hiro};
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{NonFinite, Tape};
+
+use super::Td3;
+use super::ddpg::{self, Sample};
+use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
+use crate::data::{Batch, Experience, Segments};
+use crate::model::{Goals, Hierarchy, Interface, Manner, Model};
+use crate::state::{State, Visitor};
+
+pub struct Learner {
+    goals: Goals,
+    high: ddpg::Learner,
+    low: ddpg::Learner,
+    segments: Segments,
+}
+
+impl Algorithm for Hiro {
+    const NAME: &str = "hiro";
+    const ABOUT: &str = "Two levels of TD3: one sets goals, and the other reaches them";
+    const ACTIONS: Actions = Actions::DiscreteOrContinuous;
+    const PRESETS: &[&str] = presets!("hiro");
+    const SETS_GOALS: bool = true;
+    type Learner = Learner;
+
+    fn data(&self) -> Data<'_> {
+        Td3::data(self)
+    }
+
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
+        let goals = self.goals(interface.layout()).expect("the observation was checked");
+        let model = Hierarchy::new(&self.twin_shape(), &goals, interface, rng);
+        let [high, low] =
+            [&model.high, &model.low].map(|level| self.learner(level, interface.encoder()));
+        (model, Learner { goals, high, low, segments: Segments::default() })
+    }
+
+    fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let Learner { goals, high, low, segments } = learner;
+        let (size, period) = (self.off_policy.replay.batch_size, self.goal_period as u64);
+
+        let sample = self.low_sample(goals, low, experience.sample(size, rng), tape.cleared());
+        if log.is_detailed() {
+            log.add("train/intrinsic_reward", sample.reward.mean().item());
+        }
+        let error =
+            log.within("low", |log| self.step(low, sample, clock.updates, &clock, rng, log))?;
+        experience.reprioritize(error);
+
+        if !(clock.updates + 1).is_multiple_of(period) {
+            return Ok(());
+        }
+        experience.draw_segments(size, self.goal_period, rng, segments);
+        if segments.len() == 0 {
+            return Ok(());
+        }
+        let tape = tape.cleared();
+        let mut action = relabel::stored(goals, &experience, segments, tape);
+        if self.relabel {
+            let steps = experience.steps_of(segments);
+            let candidates =
+                relabel::candidates(goals, steps, segments, action, self.n_candidates, rng);
+            let chosen = relabel::likeliest(goals, &low.actor, steps, segments, candidates);
+            log.add("train/relabelled_fraction", chosen.clamp(0.0, 1.0).mean().item());
+            action = candidates.pick_group(chosen, goals.size());
+        }
+        let sample = Sample::of(experience.across(segments), high, tape);
+        let sample = Sample { action, reward: goals.reward_scale * sample.reward, ..sample };
+        let updates = clock.updates / period;
+        log.within("high", |log| self.step(high, sample, updates, &clock, rng, log)).map(drop)
+    }
+
+    fn manner(&self, _: &Clock) -> Manner {
+        Manner::Goals { goal: self.goal_noise(), action: self.noise.noise() }
+    }
+
+    fn weights_replaced(learner: &mut Learner) {
+        [&learner.high, &learner.low].iter().for_each(|level| level.move_targets(1.0));
+    }
+
+    fn unused(&self, action: &ActionLayout) -> Unused {
+        self.idle_keys(action)
+    }
+
+    fn check_observation(&self, layout: &Layout) -> Result<(), String> {
+        self.goals(layout).map(drop)
+    }
+}
+
+impl Hiro {
+    /// (s, g), a, the intrinsic reward, and (s', g'), where g' is the goal that was really used next.
+    fn low_sample<'t, 'a>(
+        &self,
+        goals: &Goals,
+        low: &ddpg::Learner,
+        batch: Batch<'a>,
+        tape: &'t Tape,
+    ) -> Sample<'t, 'a> {
+        let (stored, plain) = (batch.experience(), Sample::of(batch, low, tape));
+        let rows = |values: &dyn Fn(usize, usize, &mut [f32])| {
+            tape.constant_with(batch.indices().len(), goals.size(), |out| {
+                let each = out.chunks_exact_mut(goals.size()).zip(batch.spans());
+                each.for_each(|(out, [first, last])| values(first, last, out));
+            })
+        };
+        let goal = rows(&|t, _, out| fill(out, goal_from(goals, stored, stored.vector(t), t)));
+        let next_goal = rows(&|_, t, out| {
+            let next = stored.successor(t).unwrap_or(t);
+            fill(out, goal_from(goals, stored, stored.next_vector(t), next));
+        });
+        let reward = batch.discounted_sum(tape, |t| self.intrinsic_reward(goals, stored, t));
+        let (features, next_features) =
+            (plain.features.concat(goal), plain.next_features.concat(next_goal));
+        Sample { features, reward, next_features, ..plain }
+    }
+
+    fn intrinsic_reward(&self, goals: &Goals, stored: &Experience, t: usize) -> f32 {
+        let (now, next) = (stored.vector(t), stored.next_vector(t));
+        match self.goal_reward {
+            GoalReward::Distance => -length(goal_from(goals, stored, next, t)),
+            GoalReward::Cosine => {
+                let moved = || goals.between(now, goals.place(next), stored.normalizer());
+                let goal = || goal_from(goals, stored, now, t);
+                let along: f32 = moved().zip(goal()).map(|(a, b)| a * b).sum();
+                along / (length(moved()) * length(goal())).max(f32::MIN_POSITIVE)
+            }
+        }
+    }
+}
+
+/// What is left, `from` a raw vector, of the goal that transition `t` followed.
+#[inline]
+fn goal_from(
+    goals: &Goals,
+    stored: &Experience,
+    from: &[f32],
+    t: usize,
+) -> impl Iterator<Item = f32> {
+    goals.between(from, stored.notes(t)[1..].iter().copied(), stored.normalizer())
+}
+
+fn length(values: impl Iterator<Item = f32>) -> f32 {
+    values.map(|x| x * x).sum::<f32>().sqrt()
+}
+
+#[inline]
+fn fill(out: &mut [f32], values: impl Iterator<Item = f32>) {
+    out.iter_mut().zip(values).for_each(|(out, x)| *out = x);
+}
+
+impl State for Learner {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("high", &mut self.high);
+        visitor.part("low", &mut self.low);
+    }
+}

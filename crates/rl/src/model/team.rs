@@ -1,0 +1,165 @@
+//! The networks of a team: for each agent an actor on its own observation, and a critic of everything.
+
+use std::ops::Range;
+
+use kestrel_env::{Member, Rng};
+use kestrel_nn::Var;
+
+use super::distribution::choose;
+use super::{
+    Acting, Architecture, Deterministic, DeterministicShape, Inspection, Interface, Model, Sizes,
+    widened,
+};
+use crate::state::{State, Visitor};
+
+#[derive(Clone)]
+pub(crate) struct Player {
+    pub(crate) member: Member,
+    pub(crate) networks: Deterministic,
+    /// The features of its images.
+    images: Range<usize>,
+    /// Its columns of the action that critics take.
+    slot: Range<usize>,
+}
+
+impl Player {
+    /// Its own among the team's `features`.
+    pub(crate) fn sees<'t>(&self, features: Var<'t>) -> Var<'t> {
+        let parts = [&self.member.vector, &self.images].into_iter().filter(|part| !part.is_empty());
+        parts
+            .map(|part| features.cols(part.clone()))
+            .reduce(Var::concat)
+            .expect("it sees something")
+    }
+
+    /// 1 where it is in the episode and 0 elsewhere, as `[B, 1]`, unless it always is.
+    pub(crate) fn presence<'t>(&self, features: Var<'t>) -> Option<Var<'t>> {
+        self.member.presence.map(|switch| features.cols(switch..switch + 1).detach())
+    }
+
+    /// Its `action`, or zeros where it is absent.
+    pub(crate) fn if_present<'t>(&self, features: Var<'t>, action: Var<'t>) -> Var<'t> {
+        self.presence(features).map_or(action, |presence| action * presence.tile(self.slot.len()))
+    }
+
+    /// The team's `joint` action, with `own` in its place.
+    pub(crate) fn instead<'t>(&self, joint: Var<'t>, own: Var<'t>) -> Var<'t> {
+        let part = |cols: Range<usize>| (!cols.is_empty()).then(|| joint.cols(cols));
+        let parts = [part(0..self.slot.start), Some(own), part(self.slot.end..joint.shape()[1])];
+        parts.into_iter().flatten().reduce(Var::concat).expect("its own")
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Players {
+    shape: DeterministicShape,
+    pub(crate) all: Vec<Player>,
+    /// The choices, which come first in an action, and its quantities.
+    sizes: [usize; 2],
+}
+
+impl Players {
+    pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
+        let (layout, action) = (interface.layout(), interface.action());
+        let critic_inputs = interface.features() + action.mask_size() + action.quantities();
+        let (mut cameras, mut ends) = (interface.camera_widths(), [layout.shape().vector, 0]);
+        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
+        let player = |member: &Member| {
+            let seen = cameras.by_ref().take(member.layout.images().len()).sum::<usize>();
+            let own = Sizes::of(member.vector.len() + seen, member.layout.action());
+            let sizes = Sizes { critic_inputs, first_option: member.mask.start, ..own };
+            Player {
+                networks: Deterministic::new(shape, sizes, rng),
+                images: next(&mut ends[0], seen),
+                slot: next(&mut ends[1], own.width),
+                member: member.clone(),
+            }
+        };
+        let all = layout.members().iter().map(player).collect();
+        Self { shape: shape.clone(), all, sizes: [action.choices().len(), action.quantities()] }
+    }
+
+    /// Rows of the team's actions as critics take them: choices one-hot, and zeros for the absent.
+    pub(crate) fn for_critics<'t>(&self, features: Var<'t>, action: Var<'t>) -> Var<'t> {
+        let ([rows, size], seen) = (action.shape(), features.shape()[1]);
+        let width = self.all.last().map_or(0, |last| last.slot.end);
+        action.tape().constant_from([features, action], [rows, width], |[features, action], out| {
+            out.fill(0.0);
+            for ((out, features), action) in
+                out.chunks_exact_mut(width).zip(features.chunks(seen)).zip(action.chunks(size))
+            {
+                for Player { member, slot, .. } in &self.all {
+                    match &action[member.action.clone()] {
+                        _ if !member.is_in(features) => {}
+                        own if member.mask.is_empty() => out[slot.clone()].copy_from_slice(own),
+                        own => out[slot.start + own[0] as usize] = 1.0,
+                    }
+                }
+            }
+        })
+    }
+
+    /// Each actor's action, with a choice drawn if there is an `rng`.
+    fn decide(&self, features: Var, mask: &[bool], mut rng: Option<&mut Rng>, actions: &mut [f32]) {
+        for player @ Player { member, networks, slot, .. } in &self.all {
+            let scores = networks.actor.scores(player.sees(features), mask);
+            let rows = actions.chunks_exact_mut(self.sizes.iter().sum());
+            for (row, own) in rows.zip(scores.values().chunks_exact(slot.len())) {
+                match &mut row[member.action.clone()] {
+                    out if member.mask.is_empty() => out.copy_from_slice(own),
+                    out => out[0] = choose(own, rng.as_deref_mut()) as f32,
+                }
+            }
+        }
+    }
+}
+
+impl Model for Players {
+    fn architecture(&self) -> Architecture {
+        Architecture::Team(self.shape.clone())
+    }
+
+    /// The noise so far.
+    fn state_size(&self) -> usize {
+        if self.shape.drifts { self.sizes[1] } else { 0 }
+    }
+
+    fn act(&self, acting: Acting, actions: &mut [f32]) {
+        let Acting { features, mask, mut rng, state, manner, .. } = acting;
+        self.decide(features, mask, rng.as_deref_mut(), actions);
+        let (Some(rng), [choices, quantities], size) = (rng, self.sizes, self.state_size()) else {
+            return;
+        };
+        for (row, action) in actions.chunks_exact_mut(choices + quantities).enumerate() {
+            manner.disturb(&mut action[choices..], &mut state[row * size..][..size], rng);
+        }
+    }
+
+    fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
+        let size = self.sizes.iter().sum();
+        let mut actions = vec![0.0; features.shape()[0] * size];
+        self.decide(features, mask, None, &mut actions);
+        let of_kind = |is_discrete| {
+            let players = self.all.iter().filter(|p| p.networks.actor.is_discrete == is_discrete);
+            let scores = players.map(|p| p.networks.actor.scores(p.sees(features), mask));
+            let shown = scores.map(|own| if is_discrete { own.log_softmax().exp() } else { own });
+            shown.reduce(Var::concat).map(widened).unwrap_or_default()
+        };
+        let seen = self.inspect_action(features, features.tape().constant(&actions, size));
+        Inspection { probs: of_kind(true), mean: of_kind(false), ..seen.unwrap_or_default() }
+    }
+
+    fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
+        let joint = self.for_critics(features, action);
+        let each = self.all.iter().map(|player| player.networks.critics.first_q(features, joint));
+        Some(Inspection { value: widened(each.reduce(Var::concat)?), ..Inspection::default() })
+    }
+}
+
+impl State for Players {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for (index, player) in self.all.iter_mut().enumerate() {
+            visitor.part(&format!("agents.{index}"), &mut player.networks);
+        }
+    }
+}

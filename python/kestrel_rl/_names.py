@@ -1,0 +1,88 @@
+"""What makes the environment of a name: a Gymnasium id, or a module of PettingZoo's kind."""
+
+import contextlib
+import dataclasses
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import _native
+from ._errors import InputError
+
+
+def find_spec(name: str) -> Any:
+    """With its entry point loaded, so that it can be made in a process that never registered it."""
+    import gymnasium
+    from gymnasium.envs import registration
+
+    module, _, env_id = name.removeprefix("gym:").rpartition(":")
+    if ":" in name.removeprefix("gym:"):
+        _import(module, name, "MODULE:ID")
+    try:
+        space, base, version = registration.parse_env_id(env_id)
+        if version is None:
+            version = registration.find_highest_version(space, base)
+        spec = gymnasium.spec(registration.get_env_id(space, base, version))
+        if isinstance(spec.entry_point, str):
+            creator: Any = registration.load_env_creator(spec.entry_point)
+            spec = dataclasses.replace(spec, entry_point=creator)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"{name} cannot be made: {error}") from None
+    except gymnasium.error.Error as error:
+        raise InputError(
+            f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
+            f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID"
+        ) from None
+    return spec
+
+
+def _import(module: str, name: str, form: str) -> Any:
+    advice = f"{name} names the module {module!r}, which cannot be found; write {form}"
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(advice)
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        raise InputError(f"{advice}, with a module on Python's path") from None
+
+
+def make_by_spec(spec: Any, kwargs: dict[str, Any]) -> Any:
+    import gymnasium
+
+    # The native module checks every value, and refuses where this checker would only warn.
+    kwargs = {"disable_env_checker": True} | kwargs
+    try:
+        with _fitting_kwargs(spec.id):
+            return gymnasium.make(spec, **kwargs)
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"{spec.id} cannot be made: {error}") from None
+
+
+def find_parallel(name: str) -> Callable[..., Any]:
+    try:
+        module = _import(
+            name.removeprefix("pz:"), name, "pz:MODULE, as in pz:mpe2.simple_spread_v4"
+        )
+    except ImportError as error:
+        raise InputError(f"{name} cannot be imported: {error}") from error
+    make: Callable[..., Any] | None = getattr(module, "parallel_env", None)
+    if make is None:
+        raise InputError(f"{name} has no parallel_env; name a module whose agents all act at once")
+    return make
+
+
+def make_parallel(make: Callable[..., Any], name: str, kwargs: dict[str, Any]) -> Any:
+    with _fitting_kwargs(name):
+        return make(**kwargs)
+
+
+@contextlib.contextmanager
+def _fitting_kwargs(name: str) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        raise InputError(f"env_kwargs do not fit {name}: {error}") from error
