@@ -12,8 +12,9 @@ from safetensors.numpy import load_file
 
 ACTIONS = {entry["name"]: entry["actions"] for entry in REGISTRY}
 KEYS = {entry["name"]: {setting["name"] for setting in entry["settings"]} for entry in REGISTRY}
-# CURL takes only images, so it has tests of its own.
-ALGORITHMS = [entry["name"] for entry in REGISTRY if not entry["needs_images"]]
+# These need images, teams or places to reach, and have tests of their own.
+SPECIAL = ["needs_images", "trains_teams", "sets_goals"]
+ALGORITHMS = [entry["name"] for entry in REGISTRY if not any(entry[key] for key in SPECIAL)]
 DISCRETE = [name for name in ALGORITHMS if not ACTIONS[name].startswith("Box")]
 CONTINUOUS = [name for name in ALGORITHMS if ACTIONS[name] != "Discrete"]
 REPLAY = [name for name in ALGORITHMS if "buffer_size" in KEYS[name]]
@@ -26,7 +27,7 @@ UNIT = spaces.Box(-1, 1, (1,))
 def small(algorithm, env, **settings):
     """An agent that learns a toy task within a few thousand steps."""
     base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3, "learning_starts": 200}
-    if algorithm not in REPLAY:
+    if "buffer_size" not in KEYS[algorithm]:
         base |= {"n_steps": 128 if algorithm == "ppo" else 8, "target_update_interval": 100}
     base |= {"n_acting_quantiles": 8, "n_cosines": 16, "policy_lag": 1}
     base |= {"batch_size": 32} if algorithm == "grac" else {}
@@ -43,9 +44,8 @@ def action_space(algorithm):
 
 
 def task(algorithm):
-    if algorithm == "pd-ddpg":
-        return "PointHazard-v0"
-    return "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1"
+    own = {"pd-ddpg": "PointHazard-v0", "hiro": "PointMaze-v0", "maddpg": "Navigation-v0"}
+    return own.get(algorithm, "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1")
 
 
 def stored(agent, tmp_path):

@@ -17,7 +17,15 @@ def blocks(page, language):
     return "".join(found)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pixels-memory-curiosity.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/pixels-memory-curiosity.md",
+        "docs/hierarchies-and-teams.md",
+    ],
+)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks(page, "python"), {})
@@ -31,7 +39,14 @@ def test_command_examples(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["q-learning", "policy-gradients", "actor-critics", "pixels-memory-curiosity"]
+    "page",
+    [
+        "q-learning",
+        "policy-gradients",
+        "actor-critics",
+        "pixels-memory-curiosity",
+        "hierarchies-and-teams",
+    ],
 )
 def test_each_algorithms_command(page, tmp_path):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():

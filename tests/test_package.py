@@ -32,7 +32,7 @@ def test_a_type_checker_knows_each_setting(tmp_path):
     assert re.findall(r"use.py:(\d+): error", said) == ["3", "4"], said
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "hiro", "maddpg"])
 def test_signature_docstring_and_config_hold_every_setting(algorithm):
     env = task(algorithm)
     agent = kr.make(algorithm.upper(), env, preset=None)

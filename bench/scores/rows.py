@@ -25,6 +25,8 @@ def each(algos: str, env: str, steps: str, least: float) -> list[Row]:
 Q_LEARNERS = """dqn double-dqn dueling-dqn prioritized-dqn averaged-dqn bootstrapped-dqn c51 rainbow
     qr-dqn iqn soft-q maxsqn"""
 VARIANTS = [f"variant={name}" for name in ["paper", "bounded", "single-critic"]]
+LIKE_HIRO = "--preset=Pendulum-v1 train_freq=4"
+CONTINUOUS = "env_kwargs.continuous_actions=true"
 
 ROWS = [
     *each(f"ppo {Q_LEARNERS} ddpg td3 sac", "CartPole-v1", "100k", 475),
@@ -59,6 +61,19 @@ ROWS = [
     Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
     # CURL is to be ahead of SAC, which has the same preset.
     *[Row(algo, "PendulumPixels-v0", "100k", -300, seeds=3) for algo in ["curl", "sac"]],
+    *[Row(algo, "PendulumPixels-v0", "5k", settings="train_freq=1") for algo in ["curl", "sac"]],
+    Row("hiro", "PointMaze-v0", "300k", 0.8),
+    Row("hiro", "PointMaze-v0", "300k", settings="relabel=false"),
+    Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO, seeds=3),
+    Row(
+        "td3",
+        "PointMaze-v0",
+        "300k",
+        settings=f"{LIKE_HIRO} action_noise=ou noise_std=0.5 ou_dt=0.1",
+    ),
+    Row("maddpg", "Navigation-v0", "300k"),
+    Row("maddpg", "pz:mpe2.simple_spread_v4", "200k", -15, settings=CONTINUOUS, seeds=3),
+    Row("maddpg", "pz:mpe2.simple_speaker_listener_v4", "100k", settings=CONTINUOUS, seeds=3),
     *each("ppo dqn", "variants:CartPole-x1000", "200k", 475),
     Row("ppo", "variants:Acrobot-x1000", "300k", -100),
     Row("dqn", "variants:Acrobot-x1000", "200k", -100),

@@ -1,6 +1,6 @@
 """Trains each row over seeds 1 to 5, and prints the final policies' scores as a table.
 
-    pip install '.[mujoco]' && python bench/scores/run.py [PATTERN]
+    pip install '.[mujoco,pettingzoo]' && python bench/scores/run.py [PATTERN]
 
 Only the rows whose "ALGO ENV SETTINGS" match the regular expression are run. Presets were tuned on
 seeds from 11 up.
@@ -49,6 +49,7 @@ def main(pattern: str = "") -> None:
             continue
         each = scores(row)
         target = f"{row.least:g} to {row.most:g}".removesuffix(f" to {inf}").replace("-inf", "up")
+        target = target.removesuffix("up") if row.most == inf else target
         target += "" if row.least <= median(each) <= row.most else ", **missed**"
         task = row.env.split(":")[-1] + ("" if row.figure == "return_mean" else f", `{row.figure}`")
         algo = row.algo + (f" `{row.settings}`" if row.settings else "")

@@ -16,8 +16,10 @@ __all__ = [
     "DDPG",
     "DQN",
     "GRAC",
+    "HIRO",
     "IMPALA",
     "IQN",
+    "MADDPG",
     "PDDDPG",
     "PPO",
     "QRDQN",
@@ -230,36 +232,49 @@ class _Group7(TypedDict, total=False):
     Takes a number above 0, or none."""
 
 class _Group8(TypedDict, total=False):
-    n_steps: int
-    """The steps of each environment in a rollout. Takes a whole number from 1."""
-
-class _Group9(TypedDict, total=False):
     actor_learning_rate: float | Literal["auto"] | None
     """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_learning_rate: float | Literal["auto"] | None
     """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
 
+class _Group9(TypedDict, total=False):
+    tau: float
+    """How far each move takes the target networks. Takes a number above 0, up to 1."""
+
 class _Group10(TypedDict, total=False):
+    n_steps: int
+    """The steps of each environment in a rollout. Takes a whole number from 1."""
+
+class _Group11(TypedDict, total=False):
+    saturation_penalty: float
+    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
+    where they still have a gradient. Takes a number from 0."""
+
+class _Group12(TypedDict, total=False):
     ent_coef: float
     """The weight of the entropy bonus. Takes a number from 0."""
     vf_coef: float
     """The weight of the value's squared error. Takes a number from 0."""
 
-class _Group11(TypedDict, total=False):
-    tau: float
-    """How far each move takes the target networks. Takes a number above 0, up to 1."""
+class _Group13(TypedDict, total=False):
+    action_noise: Literal["gaussian", "ou"]
+    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
+    gaussian or ou."""
+    noise_std: float
+    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
+    noise_clip: float | None
+    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
+    ou_theta: float
+    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
+    ou_dt: float
+    """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
-class _Group12(TypedDict, total=False):
+class _Group14(TypedDict, total=False):
     log_std_init: float
     """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
     -20 to 20."""
 
-class _Group13(TypedDict, total=False):
-    saturation_penalty: float
-    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
-    where they still have a gradient. Takes a number from 0."""
-
-class _Group14(TypedDict, total=False):
+class _Group15(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -272,7 +287,7 @@ class _Group14(TypedDict, total=False):
     """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
     number from 0 to 1."""
 
-class _Group15(TypedDict, total=False):
+class _Group16(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -281,19 +296,6 @@ class _Group15(TypedDict, total=False):
     value_target: Literal["gae", "return"]
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
-
-class _Group16(TypedDict, total=False):
-    action_noise: Literal["gaussian", "ou"]
-    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
-    gaussian or ou."""
-    noise_std: float
-    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
-    noise_clip: float | None
-    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
-    ou_theta: float
-    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
-    ou_dt: float
-    """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
 class _Group17(TypedDict, total=False):
     n_atoms: int
@@ -312,6 +314,15 @@ class _Group18(TypedDict, total=False):
     quantiles towards their mean. Takes a number from 1e-12."""
 
 class _Group19(TypedDict, total=False):
+    policy_delay: int
+    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+    target_policy_noise: float
+    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
+    from 0 to 1000."""
+    target_noise_clip: float
+    """The most that this noise adds or takes. Takes a number from 0."""
+
+class _Group20(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
@@ -322,11 +333,11 @@ class _Group19(TypedDict, total=False):
     target_update_interval: int
     """The updates between moves of the target critics. Takes a whole number from 1."""
 
-class _Group20(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group21(TypedDict, total=False):
+class _Group22(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -337,11 +348,11 @@ class _Group21(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group22(TypedDict, total=False):
+class _Group23(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group23(TypedDict, total=False):
+class _Group24(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -356,7 +367,7 @@ class _Group23(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group24(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -366,7 +377,7 @@ class _Group24(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group25(TypedDict, total=False):
+class _Group26(TypedDict, total=False):
     batch_size: int
     """The most transitions in a minibatch. Takes a whole number from 1."""
     n_epochs: int
@@ -375,7 +386,7 @@ class _Group25(TypedDict, total=False):
     """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
     to 100."""
 
-class _Group26(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -399,22 +410,13 @@ class _Group26(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group27(TypedDict, total=False):
+class _Group28(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
     termination_margin: float
     """The value by which an option may trail the others before it learns to end, in the units
     that are learned. Takes a number."""
-
-class _Group28(TypedDict, total=False):
-    policy_delay: int
-    """The critics' updates for each one of the actor. Takes a whole number from 1."""
-    target_policy_noise: float
-    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
-    from 0 to 1000."""
-    target_noise_clip: float
-    """The most that this noise adds or takes. Takes a number from 0."""
 
 class _Group29(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
@@ -451,6 +453,30 @@ class _Group31(TypedDict, total=False):
     contrastive_learning_rate: float | Literal["auto"] | None
     """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
     1, or auto."""
+
+class _Group32(TypedDict, total=False):
+    goal_period: int
+    """The steps that a goal lasts. Takes a whole number from 1 to 10000."""
+    goal_dims: Sequence[int] | Literal["auto"] | None
+    """The coordinates that goals are about, counted from 0 among the observation's quantities.
+    Auto is all of them. Takes a list of up to 256, each a whole number from 0, or auto."""
+    goal_scale: Sequence[float] | Literal["auto"] | None
+    """How far a goal can lie, in the observation's units: one number, or one for each
+    coordinate. Auto is three running deviations of each, or 1 without `normalize_obs`.
+    Takes a list of up to 256, each a number from 1e-12 to 1000000000000, or auto."""
+    goal_noise_std: float
+    """The sigma of the noise on a goal in training, where goals reach from -1 to 1. Takes a
+    number from 0 to 1000."""
+    goal_reward: Literal["distance", "cosine"]
+    """What the low level is paid for. Takes distance or cosine."""
+    high_reward_scale: float
+    """What the high level's sums of rewards are multiplied by. Takes a number from 1e-12 to
+    1000000000000."""
+    relabel: bool
+    """Learn from each old segment under the goal that best explains its actions today. Takes
+    true or false."""
+    n_candidates: int
+    """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
 
 class _DQN(
     _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
@@ -490,7 +516,7 @@ class PrioritizedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group3, _Group4, _Group5, _Group6, _Group7, _Group8, total=False
+    _Layers, _Group0, _Group3, _Group4, _Group5, _Group6, _Group7, _Group10, total=False
 ): ...
 
 class NStepDQN(Agent):
@@ -509,7 +535,7 @@ class _AveragedDQN(
     _Group5,
     _Group6,
     _Group7,
-    _Group20,
+    _Group21,
     total=False,
 ): ...
 
@@ -528,7 +554,7 @@ class _BootstrappedDQN(
     _Group5,
     _Group6,
     _Group7,
-    _Group21,
+    _Group22,
     total=False,
 ): ...
 
@@ -568,7 +594,7 @@ class _QRDQN(
     _Group5,
     _Group6,
     _Group18,
-    _Group22,
+    _Group23,
     total=False,
 ): ...
 
@@ -588,7 +614,7 @@ class _IQN(
     _Group5,
     _Group6,
     _Group18,
-    _Group23,
+    _Group24,
     total=False,
 ): ...
 
@@ -598,7 +624,7 @@ class IQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
 
 class _SoftQ(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group7, _Group24, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group7, _Group25, total=False
 ): ...
 
 class SoftQ(Agent):
@@ -608,7 +634,7 @@ class SoftQ(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
 
 class _MaxSQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group15, total=False
 ): ...
 
 class MaxSQN(Agent):
@@ -617,14 +643,14 @@ class MaxSQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group8, _Group10, _Group12, _Group15, total=False): ...
+class _VPG(_Layers, _Group0, _Group10, _Group12, _Group14, _Group16, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group8, _Group10, _Group12, _Group15, total=False): ...
+class _A2C(_Layers, _Group0, _Group10, _Group12, _Group14, _Group16, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -633,7 +659,7 @@ class A2C(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
 
 class _PPO(
-    _Layers, _Group0, _Group1, _Group8, _Group10, _Group12, _Group15, _Group25, total=False
+    _Layers, _Group0, _Group1, _Group10, _Group12, _Group14, _Group16, _Group26, total=False
 ): ...
 
 class PPO(Agent):
@@ -641,7 +667,7 @@ class PPO(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group8, _Group10, _Group12, _Group26, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group10, _Group12, _Group14, _Group27, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -649,7 +675,7 @@ class IMPALA(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group3, _Group5, _Group8, _Group10, _Group27, total=False
+    _Layers, _Group0, _Group3, _Group5, _Group10, _Group12, _Group28, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -659,7 +685,7 @@ class OptionCritic(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
 
 class _DDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, total=False
 ): ...
 
 class DDPG(Agent):
@@ -669,7 +695,7 @@ class DDPG(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DDPG]) -> None: ...
 
 class _TD3(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, _Group28, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, _Group19, total=False
 ): ...
 
 class TD3(Agent):
@@ -679,7 +705,7 @@ class TD3(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
 
 class _SAC(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group14, _Group19, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group15, _Group20, total=False
 ): ...
 
 class SAC(Agent):
@@ -688,7 +714,7 @@ class SAC(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
 
-class _GRAC(_Layers, _Group0, _Group1, _Group2, _Group9, _Group13, _Group29, total=False): ...
+class _GRAC(_Layers, _Group0, _Group1, _Group2, _Group8, _Group11, _Group29, total=False): ...
 
 class GRAC(Agent):
     """Actor-critic without target networks, whose actions a search improves. Action spaces: Box
@@ -697,7 +723,7 @@ class GRAC(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_GRAC]) -> None: ...
 
 class _PDDDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group13, _Group16, _Group30, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, _Group30, total=False
 ): ...
 
 class PDDDPG(Agent):
@@ -707,7 +733,7 @@ class PDDDPG(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PDDDPG]) -> None: ...
 
 class _CURL(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group11, _Group14, _Group19, _Group31, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group15, _Group20, _Group31, total=False
 ): ...
 
 class CURL(Agent):
@@ -715,3 +741,33 @@ class CURL(Agent):
     Discrete or Box with finite bounds (within 1e9)."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_CURL]) -> None: ...
+
+class _HIRO(
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group8,
+    _Group9,
+    _Group11,
+    _Group13,
+    _Group19,
+    _Group32,
+    total=False,
+): ...
+
+class HIRO(Agent):
+    """Two levels of TD3: one sets goals, and the other reaches them. Action spaces: Discrete or
+    Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_HIRO]) -> None: ...
+
+class _MADDPG(
+    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, total=False
+): ...
+
+class MADDPG(Agent):
+    """Multi-agent DDPG: agents that act alone, and critics that see them all. Action spaces:
+    Discrete or Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_MADDPG]) -> None: ...

@@ -66,7 +66,9 @@ fn the_defaults_learn_a_delayed_reward_in_any_units() {
                 || (entry.actions != Actions::Discrete && seed == 2);
             let envs =
                 envs_for(entry, move || Fork { is_continuous, scale, cue: 0.0, score: None });
-            let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
+            // A goal of the default length would outlast these episodes.
+            let own = if entry.sets_goals { "goal_period=1" } else { "" };
+            let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32 {own}"));
             let has_replay = agent.settings().get("buffer_size").is_some();
             agent.learn(if has_replay { 5000 } else { 30_000 }).unwrap();
             let score = agent.evaluate(50, None).unwrap().mean() / scale;
