@@ -51,9 +51,12 @@ def test_goals_that_do_not_fit_are_refused():
         ("PointMaze-v0", {"goal_dims": [0, 4]}, "from 0 to 3"),
         ("PointMaze-v0", {"goal_dims": [1, 1]}, "each once"),
         ("PointMaze-v0", {"goal_scale": [1, 2, 3]}, "each of the goal's 2"),
+        ("PointMaze-v0", {"buffer_size": 30}, "no whole segment"),
         ("PointMaze-v0", {"goal_scale": 0}, "from 1e-12"),
     ]:
         with pytest.raises(kr.InputError, match=cause):
             kr.HIRO(env, **settings)
     with pytest.raises(kr.InputError, match="which a log lacks"):
         kr.HIRO(kr.Spaces(UNIT, UNIT)).add_transitions([[0]], [[0]], [0], [[0]], True, False)
+    with pytest.raises(kr.InputError, match="is empty"):
+        kr.HIRO("PointMaze-v0").predict(np.zeros((0, 4)), episode_start=True)

@@ -100,9 +100,14 @@ def test_predict_answers_any_of_the_agents_from_its_own_observation_alone(traine
     assert seen[SPEAKER]["probs"][2] == 0 and seen[LEVER]["mean"] == pytest.approx(actions[LEVER])
     good, bad = (trained.inspect(obs, {SPEAKER: 0, LEVER: [x]}) for x in [18, 12])
     assert good[LEVER]["value"] - bad[LEVER]["value"] == pytest.approx(2, abs=0.6)
-    for given, cause in [([1.0], "dict by agent"), ({"x": 1}, "of no agent"), ({7: [1, 2, 3]}, "")]:
+    for given, masks, cause in [
+        ([1.0], {}, "dict by agent"),
+        ({"x": 1}, {}, "of no agent"),
+        ({LEVER: [1, 2, 3], LATE: [0.0]}, {}, "shape"),
+        (obs, {"Speaker": [1, 1, 0]}, "a key that is no agent"),
+    ]:
         with pytest.raises(kr.InputError, match=cause):
-            trained.predict(given | {LATE: [0.0]} if not cause else given, action_masks={})
+            trained.predict(given, action_masks=masks)
 
 
 def test_the_callers_loop_learns_as_the_agents_own():

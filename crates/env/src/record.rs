@@ -158,8 +158,8 @@ impl Step {
 
     /// The same for a team, with an outcome for each agent. If it `is_cut`, all are truncated.
     ///
-    /// An agent that terminates is gone from `next_obs`. One that is truncated is still there, since values
-    /// count as if it went on, and is gone only from what is upcoming.
+    /// An agent that terminates is gone from `next_obs`. One that is truncated is still there, since its
+    /// own values count as if it went on, and is gone only from what is upcoming.
     pub fn finish_team(
         &mut self,
         layout: &Layout,
@@ -200,6 +200,7 @@ impl Step {
         for (agent, member) in members.iter().enumerate() {
             if goes_on && has_ended(agent) {
                 member.remove(&mut self.upcoming, row);
+                member.mark_leaving(&mut self.next_obs, row);
             }
         }
         let each = shares.iter().zip(outcomes).map(|(share, &own)| Outcome {

@@ -2,6 +2,7 @@
 //!
 //! With several agents the vector ends with a switch for each, which is on while that agent is in the
 //! episode. Whoever keeps observations therefore knows who acted. An absent agent's part is zeros.
+//! In the last observation of one that is truncated while others go on, the switch is -1.
 
 use std::ops::Range;
 
@@ -92,6 +93,14 @@ impl Member {
         );
         let written = self.layout.write(obs, is_final, own);
         written.map_err(|error| invalid!("agent {:?}: {error}", self.name))
+    }
+
+    /// Marks a row as its last, if it is there.
+    pub(crate) fn mark_leaving(&self, out: &mut Observations, row: usize) {
+        self.presence.inspect(|&switch| {
+            let on = &mut out.row_mut(row).0[switch];
+            *on = 0.0 - *on;
+        });
     }
 
     /// Takes it out of a row.

@@ -110,7 +110,7 @@ pub(crate) fn inspect<'py>(
     let seen = if action.is_none() {
         policy.inspect(&obs)
     } else if let Some(team) = &team {
-        let given = ByAgent::read("the action", policy.spaces(), action)?;
+        let given = ByAgent::strictly("the action", policy.spaces(), action)?;
         let actions = given.actions(policy.spaces(), rows, |agent| team.has(agent))?;
         policy.inspect_actions(
             &obs,

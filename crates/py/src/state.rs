@@ -11,7 +11,7 @@ pub(crate) type Carried<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// Sets a policy's `state` for some `rows` to the caller's, or to zeros where there is none.
 pub(crate) fn take(state: &mut [f32], rows: usize, (given, starts): Carried) -> PyResult<()> {
-    let (size, mut numbers) = (state.len() / rows, Numbers::default());
+    let (size, mut numbers) = (state.len() / rows.max(1), Numbers::default());
     let refuse = |text: String| Err(raised(Error::Invalid(text)));
     state.fill(0.0);
     if !given.is_none() {
@@ -32,7 +32,7 @@ pub(crate) fn take(state: &mut [f32], rows: usize, (given, starts): Carried) -> 
                 "episode_start is {given}; give a bool for each of {rows} rows"
             ));
         }
-        let rows = state.chunks_exact_mut(size).zip(numbers.values.iter().cycle());
+        let rows = state.chunks_exact_mut(size.max(1)).zip(numbers.values.iter().cycle());
         rows.filter(|(_, starts)| **starts != 0.0).for_each(|(row, _)| row.fill(0.0));
     }
     Ok(())

@@ -38,6 +38,18 @@ impl<'py> ByAgent<'py> {
         Ok(Self(found))
     }
 
+    /// The same for a dict that the caller has built, in which another key is a slip.
+    pub(crate) fn strictly(what: &str, spaces: &Spaces, given: &Any<'py>) -> PyResult<Self> {
+        let found = Self::read(what, spaces, given)?;
+        if !given.is_none() && given.len()? > found.0.iter().flatten().count() {
+            return Err(input_error!(
+                "{what} has a key that is no agent; there are {}",
+                names(spaces)
+            ));
+        }
+        Ok(found)
+    }
+
     fn get(&self, agent: usize) -> Option<&Any<'py>> {
         self.0[agent].as_ref().map(|(_, value)| value)
     }
@@ -64,7 +76,7 @@ impl<'py> ByAgent<'py> {
         masks: &Any,
         mut rows: Option<Rows>,
     ) -> PyResult<(Vec<Observation>, Rows)> {
-        let (masks, count) = (ByAgent::read("the action mask", spaces, masks)?, self.0.len());
+        let (masks, count) = (ByAgent::strictly("the action mask", spaces, masks)?, self.0.len());
         let (mut reader, mut all) = (Reader::default(), Vec::new());
         for (agent, (name, space, action)) in spaces.agents().enumerate() {
             let Some(given) = self.get(agent) else { continue };

@@ -65,7 +65,7 @@ impl Transitions {
         if !cost.is_none() {
             return Err(input_error!("a team learns from no cost; leave it out"));
         }
-        let acted = ByAgent::read("the action", spaces, action)?;
+        let acted = ByAgent::strictly("the action", spaces, action)?;
         let seen = ByAgent::read("obs", spaces, seen)?.among(&acted);
         if let Some((_, (name, ..))) =
             spaces.agents().enumerate().find(|&(i, _)| acted.has(i) && !seen.has(i))

@@ -37,11 +37,6 @@ impl Player {
         self.member.presence.map(|switch| features.cols(switch..switch + 1).detach())
     }
 
-    /// Its `action`, or zeros where it is absent.
-    pub(crate) fn if_present<'t>(&self, features: Var<'t>, action: Var<'t>) -> Var<'t> {
-        self.presence(features).map_or(action, |presence| action * presence.tile(self.slot.len()))
-    }
-
     /// The team's `joint` action, with `own` in its place.
     pub(crate) fn instead<'t>(&self, joint: Var<'t>, own: Var<'t>) -> Var<'t> {
         let part = |cols: Range<usize>| (!cols.is_empty()).then(|| joint.cols(cols));
@@ -77,6 +72,54 @@ impl Players {
         };
         let all = layout.members().iter().map(player).collect();
         Self { shape: shape.clone(), all, sizes: [action.choices().len(), action.quantities()] }
+    }
+
+    /// The team's `features` as critics take them: zeros for agents that are absent, or that leave here. For
+    /// the critic of the `viewer` that agent itself stays, since its truncation is no end of its value.
+    pub(crate) fn state<'t>(&self, features: Var<'t>, viewer: Option<usize>) -> Var<'t> {
+        let shape @ [_, width] = features.shape();
+        let is_stale = |row: &[f32], player: &Player| {
+            let switch = player.member.presence.map_or(1.0, |switch| row[switch]);
+            switch < 0.0 || (switch == 0.0 && !player.images.is_empty())
+        };
+        if !features.values().chunks(width).any(|row| self.all.iter().any(|own| is_stale(row, own)))
+        {
+            return features;
+        }
+        features
+            * features.tape().constant_from([features], shape, |[features], factors| {
+                factors.fill(1.0);
+                for (row, factors) in features.chunks(width).zip(factors.chunks_mut(width)) {
+                    for (agent, player) in
+                        self.all.iter().enumerate().filter(|(_, own)| is_stale(row, own))
+                    {
+                        let switch = player.member.presence.expect("a lone agent is never stale");
+                        if viewer == Some(agent) && row[switch] < 0.0 {
+                            factors[switch] = -1.0;
+                            continue;
+                        }
+                        for part in [
+                            player.member.vector.clone(),
+                            player.images.clone(),
+                            switch..switch + 1,
+                        ] {
+                            factors[part].fill(0.0);
+                        }
+                    }
+                }
+            })
+    }
+
+    /// The team's `joint` action, with zeros for those that are absent from a `state`.
+    pub(crate) fn of_those_in<'t>(&self, state: Var<'t>, joint: Var<'t>) -> Var<'t> {
+        let (shape @ [_, width], seen) = (joint.shape(), state.shape()[1]);
+        joint.tape().constant_from([state, joint], shape, |[state, joint], out| {
+            out.copy_from_slice(joint);
+            for (row, out) in state.chunks(seen).zip(out.chunks_mut(width)) {
+                let absent = self.all.iter().filter(|player| !player.member.is_in(row));
+                absent.for_each(|player| out[player.slot.clone()].fill(0.0));
+            }
+        })
     }
 
     /// Rows of the team's actions as critics take them: choices one-hot, and zeros for the absent.
@@ -150,7 +193,7 @@ impl Model for Players {
     }
 
     fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
-        let joint = self.for_critics(features, action);
+        let (joint, features) = (self.for_critics(features, action), self.state(features, None));
         let each = self.all.iter().map(|player| player.networks.critics.first_q(features, joint));
         Some(Inspection { value: widened(each.reduce(Var::concat)?), ..Inspection::default() })
     }

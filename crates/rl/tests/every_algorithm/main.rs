@@ -58,17 +58,16 @@ impl Env for Fork {
     }
 }
 
+/// CURL needs images, and HIRO places to reach, so they have tasks of their own.
 #[test]
 fn the_defaults_learn_a_delayed_reward_in_any_units() {
-    for entry in REGISTRY.iter().filter(|entry| !entry.contrasts_images) {
+    for entry in REGISTRY.iter().filter(|entry| !entry.contrasts_images && !entry.sets_goals) {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
                 || (entry.actions != Actions::Discrete && seed == 2);
             let envs =
                 envs_for(entry, move || Fork { is_continuous, scale, cue: 0.0, score: None });
-            // A goal of the default length would outlast these episodes.
-            let own = if entry.sets_goals { "goal_period=1" } else { "" };
-            let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32 {own}"));
+            let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
             let has_replay = agent.settings().get("buffer_size").is_some();
             agent.learn(if has_replay { 5000 } else { 30_000 }).unwrap();
             let score = agent.evaluate(50, None).unwrap().mean() / scale;

@@ -14,6 +14,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "exploration_mid_steps" => "exploration_mid_eps=0.5 exploration_mid_steps=180",
         "exploration_fraction" => "exploration_initial_eps=1",
         "tau" if algorithm == "n-step-dqn" => "target_update_interval=100",
+        "buffer_size" if algorithm == "hiro" => "goal_period=2",
         "value_target" => "gae_lambda=0.9",
         "rho_bar" | "rho_pg" | "c_bar" | "vtrace" => "learning_rate=0.01",
         "ent_coef_final" => "ent_coef=0.1",

@@ -57,14 +57,12 @@ impl Algorithm for Maddpg {
         let Learner { players, encoder, agents } = learner;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let mut features = batch.features(tape);
+        let mut features = players.state(batch.features(tape), None);
         let next_features = batch.target_features(&agents[0].critic.target_encoder, tape);
         let action = players.for_critics(features, batch.action(tape));
 
         let next_actions = players.all.iter().zip(&*agents).map(|(player, own)| {
-            let [action, _] =
-                own.target_actor.action(player.sees(next_features), batch.next_mask(), rng);
-            player.if_present(next_features, action)
+            own.target_actor.action(player.sees(next_features), batch.next_mask(), rng)[0]
         });
         let next_action = next_actions.reduce(Var::concat).expect("a team has an agent");
 
@@ -72,8 +70,10 @@ impl Algorithm for Maddpg {
         for (index, (player, own)) in players.all.iter().zip(&mut *agents).enumerate() {
             // Every critic trains the encoder, so the one before has moved it.
             if index > 0 && !encoder.is_empty() {
-                features = batch.features(tape);
+                features = players.state(batch.features(tape), None);
             }
+            let next_features = players.state(next_features, Some(index));
+            let next_action = players.of_those_in(next_features, next_action);
             let [reward, discount] = batch.of_agent(index, tape);
             let weight = player.presence(features).map(over_those_present);
             let sample =

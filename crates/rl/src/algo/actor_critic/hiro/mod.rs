@@ -97,6 +97,16 @@ impl Algorithm for Hiro {
         self.idle_keys(action)
     }
 
+    fn check(&self, _: &ActionLayout) -> Result<(), String> {
+        let least = 2 * self.goal_period * self.run.n_envs;
+        match self.off_policy.replay.buffer_size {
+            size if size < least => Err(format!(
+                "buffer_size is {size}, which may hold no whole segment of a goal; raise it to {least} or more"
+            )),
+            _ => Ok(()),
+        }
+    }
+
     fn check_observation(&self, layout: &Layout) -> Result<(), String> {
         self.goals(layout).map(drop)
     }
