@@ -5,7 +5,7 @@ import signal
 import sys
 
 from . import _native
-from ._sources import Named
+from ._sources import typed
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
     sys.stdout = sys.stderr
     # `my_module:MyEnv-v0` may name a file in the current directory.
     sys.path.append(os.getcwd())
-    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-m", "kestrel_rl"], Named))
+    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-m", "kestrel_rl"], typed))
 
 
 if __name__ == "__main__":

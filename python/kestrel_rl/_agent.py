@@ -23,6 +23,7 @@ from ._errors import KestrelWarning
 from ._evaluation import Evaluation, scored
 from ._policy import Actor
 from ._progress import Progress
+from ._signals import exit_on_termination
 from ._sources import Environment, Resolved, Source, resolve
 from ._spaces import Spaces
 
@@ -113,6 +114,8 @@ class Agent(Actor):
             stack.callback(self._learning.release)
             stack.callback(self._lend, Borrowed.put_down)
             self._lend(Borrowed.pick_up)
+            if self._out is not None:
+                stack.enter_context(exit_on_termination())
             bar = (
                 stack.enter_context(contextlib.closing(Progress(repr(self)))) if progress else None
             )

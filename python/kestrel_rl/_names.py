@@ -6,8 +6,22 @@ import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _native
+from . import _atari, _native
 from ._errors import InputError
+
+
+def as_registered(name: str) -> str:
+    """A Gymnasium id in its own case, if just one differs from `name` by nothing else."""
+    import gymnasium
+
+    if _native.imports_module(name):
+        return name
+    if _native.is_atari(name):
+        with contextlib.suppress(InputError):
+            _atari.register()
+    typed = name.removeprefix("gym:")
+    alike = [known for known in gymnasium.registry if known.lower() == typed.lower()]
+    return name.removesuffix(typed) + alike[0] if len(alike) == 1 else name
 
 
 def find_spec(name: str) -> Any:
@@ -31,7 +45,8 @@ def find_spec(name: str) -> Any:
     except gymnasium.error.Error as error:
         raise InputError(
             f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
-            f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID"
+            f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID, "
+            "and for a module of PettingZoo's, pz:MODULE"
         ) from None
     return spec
 

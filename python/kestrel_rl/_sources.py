@@ -130,7 +130,7 @@ Resolved: TypeAlias = str | tuple[str] | Source
 def resolve(env: object) -> Resolved:
     """A built-in name, spaces as JSON in a tuple, or a source."""
     if isinstance(env, str):
-        return env if _native.is_builtin(env) else Named(env)
+        return env if _native.is_builtin(env) else typed(env)
     if isinstance(env, Spaces):
         if isinstance(env.observation_space, dict) and isinstance(env.action_space, dict):
             return (describe_team(env.observation_space, env.action_space),)
@@ -140,9 +140,16 @@ def resolve(env: object) -> Resolved:
     return Existing(env)
 
 
+def typed(name: str) -> Named:
+    """The source of a name as somebody typed it."""
+    return Named(_names.as_registered(name))
+
+
 def resolve_stored(name: str | None) -> Resolved | None:
     """The environment that a file names, unless making it would import a module."""
-    return None if name is None or _native.imports_module(name) else resolve(name)
+    if name is None or _native.imports_module(name):
+        return None
+    return name if _native.is_builtin(name) else Named(name)
 
 
 def checked(env: Any) -> Any:
@@ -170,11 +177,13 @@ def checked(env: Any) -> Any:
 
 def serial(make: Maker, count: int) -> Batch:
     envs: list[Any] = []
+    growth = _native.Growth()
     try:
         for _ in range(count):
             envs.append(checked(make()))
             if _is_vector(envs[-1]):
                 raise InputError("workers run single environments; leave workers out")
+            growth.check(len(envs), count)
         return _one_by_one(envs)
     except BaseException:
         close_all(envs)

@@ -33,7 +33,7 @@ pub(crate) enum Command {
 pub(crate) struct Train {
     /// The algorithm, such as ppo, dqn or sac
     pub(crate) algo: String,
-    /// A built-in environment or, with the Python package, a Gymnasium id
+    /// A built-in environment or, with the Python package, a Gymnasium id or pz:MODULE
     pub(crate) env: String,
     /// Environment steps, such as 100000, 100k or 1e5 [default: the setting `steps`]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]

@@ -4,7 +4,7 @@
 mod args;
 mod interrupt;
 mod list;
-mod prefill;
+pub mod prefill;
 pub mod progress;
 mod seeds;
 mod train;

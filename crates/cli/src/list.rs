@@ -75,8 +75,10 @@ pub(crate) fn config(Config { algo, env, layers }: &Config, host: &dyn Host) -> 
     settings.follow_reward_units()?;
     // A name with a preset is known to be right, even where that environment is not installed.
     let is_known = |name: &&str| builtin(name).is_none() && settings.preset() == Some(name);
+    let mut env = env.clone();
     if let Some(name) = env.as_deref().filter(|name| !is_known(name)) {
-        settings = Agent::new(settings, envs(name, host)?)?.settings().clone();
+        let mut agent = Agent::new(settings, envs(name, host)?)?;
+        (settings, env) = (agent.settings().clone(), agent.policy().env_name().map(str::to_owned));
     }
     say(settings.to_toml(env.as_deref()).trim_end())
 }

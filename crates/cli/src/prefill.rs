@@ -10,7 +10,8 @@ use kestrel_rl::{Agent, Error, Key, Leaf, Observation, Outcome, Result, Space, T
 use npyz::{DType, NpyFile, Order, TypeChar};
 use zip::ZipArchive;
 
-pub(crate) fn add(path: &Path, agent: &mut Agent) -> Result<()> {
+/// Adds the transitions of a file to the replay of `agent`.
+pub fn add(path: &Path, agent: &mut Agent) -> Result<()> {
     let spaces = agent.policy().spaces().clone();
     if spaces.is_team() {
         return Err(Error::Invalid(

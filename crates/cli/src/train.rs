@@ -130,6 +130,10 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
     warn(&mut agent);
     if matches!(outcome, Err(Error::Interrupted)) {
         let named = if imports_module(&env) { format!(" --env {env}") } else { String::new() };
+        let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+        let shown = Some(shown.to_string())
+            .filter(|dir| dir.chars().all(is_plain))
+            .unwrap_or_else(|| format!("{dir:?}"));
         note(format_args!("{label}interrupted; `kestrel resume {shown}{named}` goes on from here"));
     }
 

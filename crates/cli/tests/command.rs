@@ -49,7 +49,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
     let dir = tempdir().unwrap();
     for (line, said) in [
         ("train pop CartPole-v1", "the nearest is ppo"),
-        ("train ppo Cartpole-v1", "the nearest is CartPole-v1"),
+        ("train ppo Cartpol-v1", "the nearest is CartPole-v1"),
         ("train ppo Hopper-v5", "pip install"),
         ("train grac CartPole-v1", "use dqn, double-dqn"),
         ("train dqn Pendulum-v1 --seeds 1-2", "use vpg, a2c, ppo"),

@@ -181,6 +181,13 @@ impl ActionLayout {
         action.for_each(|out| *out = rng.uniform(-1.0, 1.0) as f32);
     }
 
+    /// Whether each choice and switch of an agent's action is one that exists.
+    pub fn holds(&self, action: &[f32]) -> bool {
+        self.mask_groups()
+            .zip(action)
+            .all(|(group, index)| (0.0..group.len() as f32).contains(index))
+    }
+
     /// Whether `mask` allows an agent's action.
     pub fn allows(&self, mask: &[bool], action: &[f32]) -> bool {
         self.mask_groups().zip(action).all(|(group, &index)| mask[group.start + index as usize])

@@ -34,8 +34,16 @@ pub struct Stepped {
 
 /// A loss or gradient was NaN or infinite. No step was taken.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the loss is {} and its gradient's norm {}", .0.loss, .0.grad_norm)]
-pub struct NonFinite(Stepped);
+#[error("the {}loss is {} and its gradient's norm {}", .1, .0.loss, .0.grad_norm)]
+pub struct NonFinite(Stepped, &'static str);
+
+impl NonFinite {
+    /// Names whose loss it was, such as `"actor's "`.
+    #[doc(hidden)]
+    pub fn of(whose: &'static str) -> impl Fn(Self) -> Self {
+        move |failure| Self(failure.0, whose)
+    }
+}
 
 /// Steps some blocks, and no others, down the gradient of a loss.
 pub struct Optimizer {
@@ -88,7 +96,7 @@ impl Optimizer {
             Stepped { loss: loss.item(), grad_norm: self.squares.iter().sum::<f32>().sqrt() };
         if !(stepped.loss.is_finite() && stepped.grad_norm.is_finite()) {
             self.gradients.update(|_, _, gradient| gradient.fill(0.0));
-            return Err(NonFinite(stepped));
+            return Err(NonFinite(stepped, ""));
         }
 
         self.steps += 1;

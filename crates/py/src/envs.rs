@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::arrays::{Numbers, shown};
-use crate::errors::{input_error, refused};
+use crate::errors::{input_error, raised, refused};
 use crate::masks;
 use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions};
@@ -26,6 +26,22 @@ pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
         is_shared: given.getattr("is_shared")?.extract()?,
         object: given.clone().unbind(),
     }))
+}
+
+/// [`kestrel_rl::host::Growth`]
+#[pyclass(module = "kestrel_rl._native")]
+pub(crate) struct Growth(kestrel_rl::host::Growth);
+
+#[pymethods]
+impl Growth {
+    #[new]
+    fn new() -> Self {
+        Self(Default::default())
+    }
+
+    fn check(&mut self, made: usize, count: usize) -> PyResult<()> {
+        self.0.check(made, count).map_err(raised)
+    }
 }
 
 fn parse_spaces(json: &str) -> PyResult<Spaces> {

@@ -24,6 +24,8 @@ mod _native {
     #[pymodule_export]
     use crate::command::{imports_module, is_builtin, main, nearest_builtin};
     #[pymodule_export]
+    use crate::envs::Growth;
+    #[pymodule_export]
     use crate::exit::stop_threads;
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};

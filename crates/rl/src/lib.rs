@@ -91,7 +91,7 @@ for_training! {
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::run::{
-            ACTOR_THREAD, Factory, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
+            ACTOR_THREAD, Factory, Growth, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
             holds_run, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, is_atari, parse_count};

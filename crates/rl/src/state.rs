@@ -3,6 +3,7 @@
 
 use std::io::{self, Read};
 
+use kestrel_env::Observations;
 use kestrel_nn::{Block, Optimizer, Stack};
 use safetensors::Dtype;
 use serde::Serialize;
@@ -93,6 +94,24 @@ impl State for Optimizer {
     }
 }
 
+/// They have as many rows afterwards as all their parts reach.
+impl State for Observations {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.column("vector", &mut self.vector);
+        visitor.column("pixels", &mut self.pixels);
+        visitor.column("mask", &mut self.mask);
+        let shape = self.shape();
+        let parts = [
+            (self.vector.len(), shape.vector),
+            (self.pixels.len(), shape.pixels),
+            (self.mask.len(), shape.mask),
+        ];
+        self.resize(
+            parts.iter().filter_map(|(len, width)| len.checked_div(*width)).min().unwrap_or(0),
+        );
+    }
+}
+
 impl State for () {
     fn visit(&mut self, _: &mut Visitor) {}
 }
@@ -125,6 +144,13 @@ impl Numbers<'_> {
         match self {
             Self::F32(values) => bytemuck::cast_slice_mut(values),
             Self::F64(values) => bytemuck::cast_slice_mut(values),
+        }
+    }
+
+    pub(crate) fn are_finite(&self) -> bool {
+        match self {
+            Self::F32(values) => values.iter().all(|x| x.is_finite()),
+            Self::F64(values) => values.iter().all(|x| x.is_finite()),
         }
     }
 
@@ -195,10 +221,12 @@ impl Column for Vec<bool> {
     }
 
     fn read(&mut self, len: usize, from: &mut dyn Read) -> io::Result<()> {
-        let mut bytes = Vec::<u8>::new();
-        Column::read(&mut bytes, len, from)?;
-        self.clear();
-        self.extend(bytes.iter().map(|&byte| byte != 0));
+        let mut buffer = [0; 1 << 12];
+        self.resize(len, false);
+        for flags in self.chunks_mut(buffer.len()) {
+            from.read_exact(&mut buffer[..flags.len()])?;
+            flags.iter_mut().zip(buffer).for_each(|(flag, byte)| *flag = byte != 0);
+        }
         Ok(())
     }
 }

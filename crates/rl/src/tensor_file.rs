@@ -54,7 +54,10 @@ pub(crate) fn write_whole(
         let mut file = BufWriter::new(File::create(&draft)?);
         write(&mut file)?;
         file.into_inner()?.sync_all()?;
-        fs::rename(&draft, path)
+        fs::rename(&draft, path)?;
+        // The new name survives a loss of power once its directory is synced, where a system can do that.
+        let _ = File::open(folder.unwrap_or(".".as_ref())).and_then(|folder| folder.sync_all());
+        Ok(())
     };
     attempt().map_err(|error| {
         // The first error is the one to report.
@@ -149,13 +152,18 @@ impl TensorFile {
         if len > MAX_HEADER {
             return Err(foreign());
         } else if 8 + len > size {
-            return Err(damaged("it is cut short"));
+            let mut first = [0];
+            let is_json = reader.read_exact(&mut first).is_ok() && first == *b"{";
+            return Err(if is_json { damaged("it is cut short") } else { foreign() });
         }
         let mut header = vec![0; len as usize];
         reader.read_exact(&mut header)?;
-        let metadata: Metadata = serde_json::from_slice(&header).map_err(|_| foreign())?;
+        let is_ours = header.windows(KEY.len()).any(|word| word == KEY.as_bytes());
+        let garbled = |_| if is_ours { damaged("its description is garbled") } else { foreign() };
+        let metadata: Metadata = serde_json::from_slice(&header).map_err(garbled)?;
         let contents = metadata.metadata().as_ref().and_then(|map| map.get(KEY));
-        let contents: Value = serde_json::from_str(contents.ok_or_else(foreign)?)?;
+        let contents: Value =
+            serde_json::from_str(contents.ok_or_else(foreign)?).map_err(garbled)?;
         if contents["format_version"].as_u64() > Some(VERSION) {
             let writer = contents["kestrel_version"].as_str().unwrap_or("a newer release");
             return Err(io::Error::other(format!("its format is newer; install Kestrel {writer}")));
@@ -171,7 +179,7 @@ impl TensorFile {
         if actual != u32::from_le_bytes(expected) {
             return Err(damaged("its checksum is wrong"));
         }
-        let contents = Contents::deserialize(contents)?;
+        let contents = Contents::deserialize(contents).map_err(garbled)?;
         Ok(Self { path: path.to_owned(), file, data_start: 8 + len, metadata, contents })
     }
 
@@ -217,7 +225,11 @@ impl TensorFile {
         match item {
             Item::Tensor(shape, mut numbers) => {
                 seek(&|info| info.dtype == numbers.dtype() && info.shape == shape)?;
-                file.read_exact(numbers.bytes())
+                file.read_exact(numbers.bytes())?;
+                numbers
+                    .are_finite()
+                    .then_some(())
+                    .ok_or_else(|| io::Error::other("it is not finite"))
             }
             Item::Column(column) => {
                 let info = seek(&|info| info.dtype == column.dtype() && info.shape.len() == 1)?;

@@ -161,8 +161,11 @@ impl Bonus for Icm {
             let (inverse, forward, rate) =
                 (inverse.mean(), forward.mean(), self.settings.curiosity_learning_rate as f32);
             (self.seen[1], self.seen[2]) = (Some(inverse.item()), Some(forward.item()));
-            self.failure =
-                self.optimizer.minimize((1.0 - beta) * inverse + beta * forward, rate, None).err();
+            self.failure = self
+                .optimizer
+                .minimize((1.0 - beta) * inverse + beta * forward, rate, None)
+                .map_err(NonFinite::of("curiosity "))
+                .err();
         }
         self.scratch = scratch;
     }

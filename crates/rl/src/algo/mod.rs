@@ -110,6 +110,12 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     #[doc(hidden)]
     fn observe(_learner: &mut Self::Learner, _step: &Step, _rewards: &[f64], _first_env: usize) {}
 
+    /// Whether a learner that was read from a file is ready to go on with a rollout of `count` steps.
+    #[doc(hidden)]
+    fn has_begun(_learner: &Self::Learner, _count: usize) -> bool {
+        true
+    }
+
     /// Follows weights that were set from outside, as by making target copies equal to them.
     fn weights_replaced(_learner: &mut Self::Learner) {}
 

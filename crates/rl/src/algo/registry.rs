@@ -122,6 +122,7 @@ pub(crate) trait Trainer: State + Send {
     fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize);
     fn build(&mut self, interface: &Interface, rng: &mut Rng) -> Box<dyn Model>;
     fn update(&mut self, update: Update) -> Result<(), NonFinite>;
+    fn has_begun(&self, count: usize) -> bool;
     fn weights_replaced(&mut self);
 }
 
@@ -182,6 +183,10 @@ impl<A: Algorithm> Trainer for Bound<A> {
 
     fn update(&mut self, update: Update) -> Result<(), NonFinite> {
         self.config.update(self.learner.as_mut().expect("an agent builds its learner"), update)
+    }
+
+    fn has_begun(&self, count: usize) -> bool {
+        self.learner.as_ref().is_some_and(|learner| A::has_begun(learner, count))
     }
 
     fn weights_replaced(&mut self) {

@@ -66,7 +66,12 @@ impl Temperature {
         if self.is_learned() {
             let (loss, rate) =
                 (tape.parameter(log_ent_coef).exp() * excess, optimization.rate(None, clock));
-            log.stepped("train/ent_coef_", optimizer.minimize(loss, rate, optimization.clip())?);
+            log.stepped(
+                "train/ent_coef_",
+                optimizer
+                    .minimize(loss, rate, optimization.clip())
+                    .map_err(NonFinite::of("temperature's "))?,
+            );
         }
         Ok(())
     }

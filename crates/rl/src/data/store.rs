@@ -1,6 +1,6 @@
 //! Single transitions, linked along their episodes, over a pool that holds each observation once.
 
-use kestrel_env::{Layout, Observations, Step};
+use kestrel_env::{ActionLayout, Layout, Observations, Step};
 
 use super::pool::Pool;
 use super::priorities::Priorities;
@@ -190,8 +190,12 @@ impl Store {
     }
 
     pub(super) fn serial(&self, transition: usize) -> u64 {
-        let newer = (self.oldest + self.len() - 1 - transition) % self.len();
-        self.pushed.wrapping_sub(newer as u64 + 1)
+        self.pushed.wrapping_sub(self.age(transition) as u64 + 1)
+    }
+
+    /// How many transitions are newer.
+    fn age(&self, transition: usize) -> usize {
+        (self.oldest + self.len() - 1 - transition) % self.len()
     }
 
     /// Adds the transitions of `step`, as seen in `obs` and `next_obs`. Its rows continue the episodes
@@ -311,6 +315,12 @@ impl Store {
             && self.predecessor.len() == len * self.memory_size.min(1)
             && self.pool.is_sound(self.obs.iter().chain(&self.next_obs))
             && self.successor.iter().chain(&self.newest).all(|&t| t == NONE || (t as usize) < len)
+            && (self.oldest == 0 || len == self.capacity)
+            && (0..len).all(|t| self.successor(t).is_none_or(|next| self.age(next) < self.age(t)))
+    }
+
+    pub(crate) fn has_actions_of(&self, layout: &ActionLayout) -> bool {
+        self.action.chunks(self.action_size).all(|row| layout.holds(row))
     }
 }
 

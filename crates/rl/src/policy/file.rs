@@ -45,6 +45,13 @@ impl About {
     pub(crate) const TRIAL: [&str; 4] =
         ["env_kwargs", "atari_preprocessing", "eval_episodes", "eval_max_steps"];
 
+    /// Whether it describes the same networks and normalisers as `other`.
+    pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
+        (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
+            && (self.normalize_obs, self.normalize_reward)
+                == (other.normalize_obs, other.normalize_reward)
+    }
+
     /// Scores compare only while this stays the same.
     pub(crate) fn trial(&self) -> Value {
         serde_json::json!([self.env, Self::TRIAL.map(|key| self.settings.get(key))])

@@ -34,11 +34,9 @@ pub(super) enum Driver {
 /// What a run has done and seen, apart from learning.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Ledger {
-    pub(super) step: Step,
     pub(super) driver: Driver,
     pub(super) env_seeds: Rng,
     pub(super) episodes: Episodes,
-    pub(super) offered: Offered,
     pub(super) train_seconds: f64,
     pub(super) env_seconds: f64,
     /// The clock's time at the latest row of metrics, and at the latest checkpoint.
@@ -58,6 +56,9 @@ pub(super) struct Ledger {
 pub struct Agent {
     pub(super) core: Core,
     pub(super) ledger: Ledger,
+    /// The latest step, and what the caller was offered since.
+    pub(super) step: Step,
+    pub(super) offered: Offered,
     pub(super) history: History,
     pub(super) factory: Option<Box<dyn Factory>>,
     /// Made when first needed, and so are those for evaluation.
@@ -69,6 +70,8 @@ pub struct Agent {
     pub(super) origin: Option<Origin>,
     /// Whether loading lost the episodes that were under way, and that is yet to be told.
     pub(super) restarts: bool,
+    /// The figures of an evaluation at a pause, which are shown until the run goes on.
+    pub(super) passing: Vec<(String, f64)>,
     pub(super) warnings: Vec<String>,
     /// Those that have been taken since `learn` last began, and are not given again.
     pub(super) told: Vec<String>,
@@ -118,11 +121,9 @@ impl Agent {
         let name = factory.as_ref().and_then(|factory| factory.name()).map(str::to_owned);
         let core = Core::new(settings, layout, name)?;
         let ledger = Ledger {
-            step: Step::new(&core.policy.layout, core.run.n_envs, &core.run.log_info),
             driver: Driver::Nobody,
             env_seeds: Rng::stream(core.run.seed, "environments"),
             episodes: Episodes::default(),
-            offered: Offered::default(),
             train_seconds: 0.0,
             env_seconds: 0.0,
             logged_at: 0,
@@ -134,6 +135,8 @@ impl Agent {
             is_planned: core.settings.is_chosen("steps"),
         };
         Ok(Self {
+            step: Step::new(&core.policy.layout, core.run.n_envs, &core.run.log_info),
+            offered: Offered::new(&core.policy.layout),
             core,
             ledger,
             factory,
@@ -144,6 +147,7 @@ impl Agent {
             recorder: None,
             origin: None,
             restarts: false,
+            passing: Vec::new(),
             warnings: Vec::new(),
             told: Vec::new(),
             actions: Vec::new(),
@@ -295,8 +299,7 @@ impl Agent {
     /// Brings the run directory up to date and lets go of it, and of environments that
     /// cannot be saved. Those are made again if they are needed.
     pub fn close(&mut self) -> Result<()> {
-        self.close_row()?;
-        self.write_checkpoint()?;
+        self.settle_records(false)?;
         (self.eval_envs, self.recorder) = (None, None);
         if self.crew.take().is_some()
             || self.envs.as_ref().is_some_and(|envs| envs.snapshot().is_none())

@@ -17,35 +17,38 @@ pub(super) struct Best {
     /// The evaluations since, leaving out those that followed no update.
     pub(super) unbeaten: u64,
     updates: u64,
+    /// The score and the trial of the file. After a crash it may be from a later step than the rest.
+    #[serde(skip)]
+    kept: Option<(f64, Value)>,
 }
 
 impl Best {
-    /// Counts the `score` of `policy` after this many `updates`, and keeps the best in `dir`.
-    pub(super) fn count(
-        &mut self,
-        score: f64,
-        policy: &mut Policy,
-        updates: u64,
-        dir: Option<&Path>,
-    ) -> Result<()> {
+    /// Counts the `score` of `policy` after this many `updates`.
+    pub(super) fn count(&mut self, score: f64, policy: &Policy, updates: u64) {
         let trial = policy.about.trial();
         if trial != self.trial || self.score.is_none_or(|best| score > best) {
-            *self = Self { score: Some(score), trial, unbeaten: 0, updates };
+            (self.score, self.trial, self.unbeaten, self.updates) =
+                (Some(score), trial, 0, updates);
         }
         self.unbeaten += u64::from(std::mem::replace(&mut self.updates, updates) < updates);
-        // Of two that score the same, the later has learned more.
-        let Some(dir) = dir.filter(|_| self.score == Some(score)) else { return Ok(()) };
+    }
+
+    /// Writes `policy` to `dir`, unless a better one is there. Of two that score the same, the later has
+    /// learned more.
+    pub(super) fn keep(&mut self, score: f64, policy: &mut Policy, dir: &Path) -> Result<()> {
+        let trial = policy.about.trial();
+        if self.kept.as_ref().is_some_and(|kept| kept.1 == trial && kept.0 > score) {
+            return Ok(());
+        }
         policy.about.eval_return = Some(score);
         let saved = policy.save(dir.join(BEST));
         policy.about.eval_return = None;
-        saved
+        saved.map(|()| self.kept = Some((score, trial)))
     }
 
-    /// Takes the best from `dir`. After a crash that may be later than the checkpoint's.
+    /// Notes what `dir` holds.
     pub(super) fn read(&mut self, dir: &Path) {
-        match Policy::load(dir.join(BEST)) {
-            Ok(best) => (self.score, self.trial) = (best.about.eval_return, best.about.trial()),
-            Err(_) => *self = Self::default(),
-        }
+        let best = Policy::load(dir.join(BEST)).ok();
+        self.kept = best.and_then(|best| Some((best.about.eval_return?, best.about.trial())));
     }
 }

@@ -3,20 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use kestrel_env::{Layout, Snapshot, Step};
+use kestrel_env::{Layout, Snapshot};
 
 use super::agent::Driver;
 use super::best::BEST;
 use super::envs::{self, Source};
 use super::evaluation::check_spaces;
 use super::recorder::{CHECKPOINT, CONFIG, METRICS};
-use super::{Agent, Envs, builtin};
+use super::{Agent, Envs, builtin, memory};
 use crate::algo::Algorithm;
 use crate::policy::{About, LATEST};
 use crate::settings::{Fixed, Settings};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
 use crate::{Result, error::invalid};
+
+/// How far the estimate of small networks may lie above what their file holds.
+const SPARE_WEIGHTS: f64 = 1e6;
 
 /// Which file an agent was loaded from, and when that was written.
 #[derive(PartialEq)]
@@ -40,6 +43,9 @@ impl State for Saved<'_> {
         visitor.value("settings", &mut self.settings);
         visitor.value("ledger", &mut self.agent.ledger);
         visitor.value("snapshots", &mut self.snapshots);
+        visitor.part("upcoming", &mut self.agent.step.upcoming);
+        visitor.column("upcoming.first", &mut self.agent.step.upcoming_first);
+        visitor.part("offered", &mut self.agent.offered);
         visitor.part("history", &mut self.agent.history);
         self.agent.core.visit(visitor);
     }
@@ -119,13 +125,26 @@ impl Checkpoint {
         let is_same_step = is_same("n_envs") && is_same("log_info");
 
         let layout = Layout::new(about.spaces).map_err(|error| file.error(error))?;
+        let (_, encoder) = stored.trainer(&layout).map_err(|error| file.error(error))?;
+        let misfit =
+            || file.error("the file is damaged (its parts do not fit each other); use a backup");
+        if memory::weights(&stored, &layout, &encoder) > file.data_len() as f64 + SPARE_WEIGHTS {
+            return Err(misfit());
+        }
         let mut agent = Agent::assemble(settings.clone(), layout, factory)?;
-        let blank: Step = agent.ledger.step.clone();
+        let (blank, built) = (agent.step.clone(), agent.core.policy.about.clone());
         let mut saved = Saved { agent: &mut agent, settings: Default::default(), snapshots: None };
         file.restore(&mut saved)?;
         let snapshots = saved.snapshots.filter(|_| is_same_env && is_same_step);
-        if !(agent.core.store.is_sound() && agent.history.is_sound()) {
-            return Err(file.error("its parts do not fit each other"));
+        let (policy, rows) =
+            (&agent.core.policy, [agent.step.upcoming.rows(), agent.step.upcoming_first.len()]);
+        let is_sound = agent.core.is_sound()
+            && agent.history.is_sound()
+            && agent.offered.is_sound(&policy.layout)
+            && policy.about.has_networks_of(&built)
+            && (!is_same_step || rows == [blank.rows(); 2]);
+        if !is_sound {
+            return Err(misfit());
         }
         agent.core.policy.about.env = name;
         agent.core.settings = stored;
@@ -139,11 +158,13 @@ impl Checkpoint {
             agent.make_envs()?;
         }
         match (agent.ledger.driver, &mut agent.envs, snapshots) {
-            (Driver::Agent, Some(envs), Some(snapshots)) => envs.restore(&snapshots)?,
+            (Driver::Agent, Some(envs), Some(snapshots)) => {
+                envs.restore(&snapshots).map_err(|error| file.error(error))?
+            }
             (Driver::Caller, ..) if is_same_step => {}
             (driver, ..) => {
                 agent.restarts = driver == Driver::Agent;
-                (agent.ledger.driver, agent.ledger.step) = (Driver::Nobody, blank);
+                (agent.ledger.driver, agent.step) = (Driver::Nobody, blank);
             }
         }
         Ok(agent)

@@ -28,8 +28,10 @@ impl Agent {
 
     fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
         self.make_envs()?;
-        let Self { core, ledger, envs: Some(envs), actions, .. } = self else { unreachable!() };
-        let (step, fault) = (&mut ledger.step, fault(core.steps()));
+        let Self { core, ledger, step, envs: Some(envs), actions, .. } = self else {
+            unreachable!()
+        };
+        let fault = fault(core.steps());
         // Should an environment fail, nobody knows its state.
         if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
             core.books.carried.forget();

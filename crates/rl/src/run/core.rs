@@ -57,8 +57,9 @@ pub(super) struct Core {
     pub(super) store: Store,
     pub(super) log: Log,
     pub(super) books: Books,
-    /// Whether the latest update failed, which makes the last checkpoint worth more than a new one.
-    pub(super) has_diverged: bool,
+    /// Whether an update or an environment has given bad numbers, so that those before may have been bad too,
+    /// and the last checkpoint is worth more than a new one.
+    pub(super) is_suspect: bool,
     /// Whether actors have yet to be sent the weights as they stand.
     pub(super) has_new_weights: bool,
     /// What acts in place of `policy`, if there is a `policy_lag`.
@@ -142,7 +143,7 @@ impl Core {
             curiosity,
             policy: Policy::new(about, layout, encoder, model),
             log: Log::default(),
-            has_diverged: false,
+            is_suspect: false,
             scratch: Scratch::default(),
             seen: Default::default(),
             extras: Extras::default(),
@@ -387,7 +388,7 @@ impl Core {
         let (tape, rng, index) = (&mut policy.tape, &mut books.learning, books.index);
         let result = self.trainer.update(Update { experience, tape, rng, log, clock, index });
         let result = self.curiosity.as_mut().map_or(Ok(()), |icm| icm.report(log)).and(result);
-        self.has_diverged = result.is_err();
+        self.is_suspect = result.is_err();
         result.map_err(|cause| Error::Diverged {
             step: books.clock.steps,
             cause: cause.to_string(),
@@ -412,6 +413,18 @@ impl Core {
         }
         self.follow_clock();
         Ok(())
+    }
+
+    /// Whether what was read from a file can be learned from.
+    pub(super) fn is_sound(&self) -> bool {
+        let (Books { clock, logged, due, index, .. }, stored) = (&self.books, self.store.len());
+        let counts = [clock.steps, clock.offline_steps, clock.updates, *logged, *due];
+        self.store.is_sound()
+            && self.store.has_actions_of(self.policy.layout.action())
+            && counts.iter().all(|&count| count < 1 << 53)
+            && (*due == 0 || stored > 0)
+            && (*index == 0
+                || (*due > 0 && !self.store.is_replay() && self.trainer.has_begun(stored)))
     }
 
     fn drop_rollout(&mut self) {

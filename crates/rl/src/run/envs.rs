@@ -5,9 +5,13 @@ use kestrel_env::{Env, SerialEnvs, Spaces, VecEnv};
 
 use serde_json::Value;
 
+use super::machine::{self, Growth};
 use crate::algo::Run;
-use crate::settings::{Settings, is_atari, nearest};
+use crate::settings::{Settings, is_atari, nearest, same_name};
 use crate::{Result, error::invalid};
+
+/// An interpreter with NumPy and Gymnasium, before any environment.
+const BYTES_A_WORKER: f64 = 30e6;
 
 /// What an agent learns from: a built-in task's name, a simulator ([`Envs::new`]), or only
 /// [`Spaces`] when the caller owns the loop.
@@ -87,7 +91,7 @@ impl Envs {
 
 impl From<&str> for Envs {
     fn from(name: &str) -> Self {
-        Self(Source::Name(name.to_owned()))
+        Self(Source::Name(builtin(name).map_or(name, |task| task.name).to_owned()))
     }
 }
 
@@ -97,9 +101,9 @@ impl From<Spaces> for Envs {
     }
 }
 
-/// The built-in task of this name.
+/// The built-in task of this name, in any case.
 pub fn builtin(name: &str) -> Option<&'static Task> {
-    tasks::ALL.iter().find(|task| task.name == name)
+    tasks::ALL.iter().find(|task| same_name(task.name, name))
 }
 
 /// Advice on a name that is no built-in task's.
@@ -138,6 +142,7 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     if run.workers > wanted {
         return Err(invalid!("workers is {}, but n_envs only {wanted}; raise n_envs", run.workers));
     }
+    machine::fit(run.workers as f64 * BYTES_A_WORKER, "workers")?;
     let count = factory.count(&run)?;
     limit_actors(settings, &run, count.is_some())?;
     let Some(count) = count.filter(|&count| count != wanted) else { return Ok(()) };
@@ -185,10 +190,15 @@ fn limit_actors(settings: &mut Settings, run: &Run, is_one_batch: bool) -> Resul
 fn serial(
     purpose: Purpose,
     run: &Run,
-    make: impl FnMut() -> Box<dyn Env>,
+    mut make: impl FnMut() -> Box<dyn Env>,
 ) -> Result<Box<dyn VecEnv>> {
     let count = if purpose == Purpose::Training { run.n_envs } else { 1 };
-    Ok(Box::new(SerialEnvs::new(std::iter::repeat_with(make).take(count))?))
+    let mut growth = Growth::default();
+    let envs = (1..=count).map(|made| {
+        let env = make();
+        growth.check(made, count).map(|()| env)
+    });
+    Ok(Box::new(SerialEnvs::new(envs.collect::<Result<Vec<_>>>()?)?))
 }
 
 const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers");

@@ -68,6 +68,19 @@ impl Evaluation {
         self.agent_returns.iter().map(move |(name, returns)| (name.as_str(), mean(returns)))
     }
 
+    /// Its figures, as a run's metrics name them.
+    pub(super) fn metrics(&self) -> Vec<(String, f64)> {
+        let own = [
+            ("return_mean", self.mean()),
+            ("return_std", self.std()),
+            ("length_mean", self.length_mean()),
+        ];
+        let own =
+            own.into_iter().chain(self.cost_metrics()).map(|(name, x)| (format!("eval/{name}"), x));
+        own.chain(self.agent_means().map(|(name, x)| (format!("eval/return_mean/{name}"), x)))
+            .collect()
+    }
+
     /// Whichever it has of the figures about cost, by name.
     #[doc(hidden)]
     pub fn cost_metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {

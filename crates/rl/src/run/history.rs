@@ -17,6 +17,16 @@ pub struct Row {
     pub metrics: Vec<(String, f64)>,
 }
 
+impl Row {
+    pub(super) fn new(step: u64, seconds: f64, metrics: Vec<(String, f64)>) -> Self {
+        Self { step, seconds: rounded(seconds), metrics }
+    }
+}
+
+fn rounded(seconds: f64) -> f64 {
+    (seconds * 1e3).round() / 1e3
+}
+
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
@@ -52,7 +62,7 @@ impl History {
         }
         if self.values.len() > before {
             self.steps.push(step as f64);
-            self.seconds.push((seconds * 1e3).round() / 1e3);
+            self.seconds.push(rounded(seconds));
             self.ends.push(self.values.len() as u32);
         }
     }
@@ -73,6 +83,8 @@ impl History {
     pub(super) fn is_sound(&self) -> bool {
         [self.seconds.len(), self.ends.len(), self.places.len()]
             == [self.len(), self.len(), self.values.len()]
+            && self.ends.is_sorted()
+            && self.steps.iter().all(|step| (0.0..9e15).contains(step))
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Learning {
     pub final_evaluation: bool,
     /// The latest evaluation.
     pub evaluation: Option<Evaluation>,
+    /// The steps before it.
+    evaluated_at: Option<u64>,
     /// How long it trains before it comes back with nothing to tell.
     pub tick: Duration,
     target: u64,
@@ -102,6 +104,7 @@ impl Agent {
             return Err(invalid!("{steps} steps are too many; use fewer, or set max_seconds"));
         }
         self.make_envs()?;
+        (self.core.is_suspect, self.passing) = (false, Vec::new());
         self.ledger.is_planned |= self.core.settings.is_chosen("steps");
         let is_planned = self.steps() > 0 || self.ledger.is_planned;
         if steps > 0
@@ -121,6 +124,7 @@ impl Agent {
             events: false,
             final_evaluation: self.recorder.is_some() && self.core.run.eval_every != Some(0),
             evaluation: None,
+            evaluated_at: None,
             tick: TICK,
             target,
             started: Instant::now(),
@@ -168,16 +172,14 @@ impl Agent {
     }
 
     /// Ends a call of `learn` with its `outcome`. A run directory gets a checkpoint whatever that
-    /// is, unless training diverged, when the one before is worth more.
+    /// is, unless it was bad numbers, when the one before is worth more.
     #[doc(hidden)]
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
         let rested = self.rest_actors(outcome.is_err());
         let outcome = outcome.and_then(|reason| rested.map(|()| reason));
-        // An evaluation that was interrupted is repeated, and belongs in this step's row.
-        let is_row_whole = outcome.is_ok()
-            || !has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps());
-        let written = if is_row_whole { self.close_row() } else { Ok(()) };
-        let written = written.and_then(|()| self.write_checkpoint());
+        self.core.is_suspect |= matches!(outcome, Err(Error::Contract(_)));
+        let written =
+            self.settle_records(outcome.as_ref().is_ok_and(|&reason| self.is_end(reason)));
         match (&outcome, written) {
             (Ok(_), Ok(())) => self.warn_after(),
             (Ok(_) | Err(Error::Interrupted), Err(error)) => return Err(error),
@@ -185,6 +187,15 @@ impl Agent {
             (Err(_), Ok(())) => {}
         }
         outcome
+    }
+
+    /// Whether a stop for this `reason` is the run's end. Any other is a pause, which leaves no trace in
+    /// what the run goes on to learn and to log.
+    fn is_end(&self, reason: StopReason) -> bool {
+        matches!(reason, StopReason::StopAtReturn | StopReason::StopPatience)
+            || (self.steps() >= self.core.run.steps
+                && self.core.books.due == 0
+                && !self.owes_evaluation())
     }
 
     #[doc(hidden)]
@@ -202,13 +213,10 @@ impl Agent {
     fn update_once(&mut self, learning: &mut Learning) -> Result<()> {
         self.core.update()?;
         if learning.events && self.core.books.due == 0 {
-            learning.queue.push_back(self.event(EventKind::Update, "train/"));
+            let (steps, metrics) = (self.steps(), self.core.log.latest("train/"));
+            learning.queue.push_back(Event { kind: EventKind::Update, steps, env: None, metrics });
         }
         Ok(())
-    }
-
-    fn event(&self, kind: EventKind, prefix: &str) -> Event {
-        Event { kind, steps: self.steps(), env: None, metrics: self.core.log.latest(prefix) }
     }
 
     fn eval_interval(&self) -> u64 {
@@ -218,13 +226,23 @@ impl Agent {
         run.eval_every.unwrap_or(if is_wanted { (run.steps / 10).clamp(1000, 50_000) } else { 0 })
     }
 
+    /// Whether the schedule has an evaluation at this step that has yet to be run.
+    #[inline]
+    pub(super) fn owes_evaluation(&self) -> bool {
+        has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps())
+            && self.may_evaluate()
+    }
+
     #[inline]
     fn is_evaluation_due(&self, learning: &Learning) -> bool {
-        let (last, now) = (self.ledger.evaluated_at, self.steps());
-        let is_missing = learning.evaluation.is_none() || last != now;
-        let is_final = learning.final_evaluation && learning.stop.is_some() && is_missing;
-        (is_final || has_passed(self.eval_interval(), last, now))
-            && (self.core.run.eval_every.is_some() || !self.would_starve())
+        let is_final = learning.final_evaluation
+            && learning.stop.is_some()
+            && learning.evaluated_at != Some(self.steps());
+        (is_final && self.may_evaluate()) || (self.core.books.due == 0 && self.owes_evaluation())
+    }
+
+    fn may_evaluate(&self) -> bool {
+        self.core.run.eval_every.is_some() || !self.would_starve()
     }
 
     /// Whether evaluating now would keep training from ever seeing the end of an episode.
@@ -242,35 +260,43 @@ impl Agent {
             );
         }
         let evaluation = self.evaluate_polling(None, None, None, poll)?;
-        let (mean, steps) = (evaluation.mean(), self.steps());
-        let Self { core, ledger, recorder, .. } = self;
-        // A run that is resumed at its end has had this evaluation's row already.
-        if ledger.logged_at < core.books.clock.time() {
-            core.log.add("eval/return_mean", mean);
-            core.log.add("eval/return_std", evaluation.std());
-            core.log.add("eval/length_mean", evaluation.length_mean());
-            evaluation
-                .cost_metrics()
-                .for_each(|(name, value)| core.log.add_joined("eval/", name, value));
-            for (name, mean) in evaluation.agent_means() {
-                core.log.add_joined("eval/return_mean/", name, mean);
-            }
-            ledger.has_news = true;
+        let is_last = self.steps() >= self.core.run.steps
+            || learning.stop.is_some_and(|reason| self.is_end(reason));
+        if self.core.books.due == 0 && (is_last || self.owes_evaluation()) {
+            self.count_evaluation(&evaluation, learning);
+        } else {
+            self.passing = evaluation.metrics();
         }
-        (ledger.evaluated_at, ledger.evaluated_after) = (steps, ledger.episodes.finished);
-        let dir = recorder.as_ref().map(|recorder| &*recorder.dir);
-        ledger.best.count(mean, &mut core.policy, core.books.clock.updates, dir)?;
-        if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {
-            learning.stop = Some(StopReason::StopAtReturn);
-        } else if core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n) {
-            learning.stop.get_or_insert(StopReason::StopPatience);
+        if let Some(recorder) = &self.recorder {
+            self.ledger.best.keep(evaluation.mean(), &mut self.core.policy, &recorder.dir)?;
         }
         if evaluation.unfinished > 0 {
             self.warn("evaluation episodes were cut short at eval_max_steps".into());
         }
-        learning.queue.extend(learning.events.then(|| self.event(EventKind::Evaluation, "eval/")));
-        learning.evaluation = Some(evaluation);
+        let (kind, steps, metrics) = (EventKind::Evaluation, self.steps(), evaluation.metrics());
+        learning.tell(std::iter::once(Event { kind, steps, env: None, metrics }));
+        (learning.evaluation, learning.evaluated_at) = (Some(evaluation), Some(steps));
         Ok(())
+    }
+
+    /// Logs an evaluation, and applies the rules for stopping.
+    fn count_evaluation(&mut self, evaluation: &Evaluation, learning: &mut Learning) {
+        let (mean, Self { core, ledger, .. }) = (evaluation.mean(), self);
+        // A run that is resumed at its end has had this evaluation's row already.
+        if ledger.logged_at < core.books.clock.time() {
+            evaluation.metrics().iter().for_each(|(name, value)| core.log.add(name, *value));
+            ledger.has_news = true;
+        }
+        (ledger.evaluated_at, ledger.evaluated_after) = (core.steps(), ledger.episodes.finished);
+        ledger.best.count(mean, &core.policy, core.books.clock.updates);
+        if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {
+            learning.stop = Some(StopReason::StopAtReturn);
+        } else if core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n) {
+            learning.stop = learning
+                .stop
+                .filter(|&stop| stop == StopReason::Steps && core.steps() >= core.run.steps)
+                .or(Some(StopReason::StopPatience));
+        }
     }
 }
 

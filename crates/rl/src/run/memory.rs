@@ -1,10 +1,9 @@
 //! Refuses settings that cannot fit in memory, before any of it is taken.
 
-use std::sync::LazyLock;
-
 use kestrel_env::Layout;
 use serde::Deserialize;
 
+use super::machine::{self, TOTAL, gib};
 use crate::algo::{Data, Run};
 use crate::data::Store;
 use crate::model::{EncoderShape, Network};
@@ -13,18 +12,56 @@ use crate::{Result, error::invalid};
 
 /// Up to three networks, each with a gradient, two moments and a target copy.
 const COPIES_OF_A_WEIGHT: f64 = 15.0;
+/// Those of the step record, and those that the policy sees.
+const COPIES_OF_AN_OBSERVATION: f64 = 5.0;
 /// Passes over a batch that stay on the tape, and their gradients.
 const COPIES_OF_AN_ACTIVATION: f64 = 16.0;
 
-/// The machine's memory, or its container's limit.
-static TOTAL: LazyLock<f64> = LazyLock::new(|| {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    match system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) {
-        0 => (1_u64 << 40) as f64,
-        bytes => bytes as f64,
+/// The largest of these settings, and at least 1.
+fn most(settings: &Settings, keys: &[&str]) -> f64 {
+    keys.iter().filter_map(|key| settings.get(key)?.as_f64()).fold(1.0, f64::max)
+}
+
+/// A rough count of the networks behind the encoder.
+struct Sizes {
+    inputs: usize,
+    outputs: usize,
+    weights: f64,
+    units: f64,
+    /// How often a row goes through them.
+    passes: f64,
+}
+
+impl Sizes {
+    fn of(settings: &Settings, layout: &Layout, encoder: &EncoderShape) -> Self {
+        let most = |keys: &[&str]| most(settings, keys);
+        let levels = if settings.entry.sets_goals { 2.0 } else { 1.0 };
+        let networks = most(&["n_heads", "n_targets"]) * layout.agents() as f64 * levels;
+        let embedding: Vec<usize> = settings
+            .get("embedding_arch")
+            .map_or(Ok(Vec::new()), Vec::deserialize)
+            .unwrap_or_default();
+        let (outputs, passes) = match settings.get("n_cosines") {
+            Some(_) => (1.0, most(&["n_quantiles", "n_target_quantiles", "n_acting_quantiles"])),
+            None => (most(&["n_atoms", "n_quantiles", "n_options"]), 1.0),
+        };
+        let inputs = encoder.seen(layout) + encoder.units();
+        let outputs = layout.action().mask_size().max(1) * outputs as usize;
+        let (weights, units) =
+            Network::deserialize(&settings.values).map_or((0.0, 0.0), |mut network| {
+                network.net_arch.extend(embedding);
+                let units =
+                    network.net_arch.iter().map(|&n| n as f64).sum::<f64>() + most(&["n_cosines"]);
+                (networks * network.weights(inputs, outputs).unwrap_or(0.0), networks * units)
+            });
+        Self { inputs, outputs, weights, units, passes }
     }
-});
+}
+
+/// About how many weights these settings make. A checkpoint has several bytes for each.
+pub(super) fn weights(settings: &Settings, layout: &Layout, encoder: &EncoderShape) -> f64 {
+    Sizes::of(settings, layout, encoder).weights + encoder.weights(layout).unwrap_or(0.0)
+}
 
 pub(super) fn check(
     settings: &Settings,
@@ -42,21 +79,11 @@ pub(super) fn check(
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))
         }
     };
-    let most = |keys: &[&str]| {
-        keys.iter().filter_map(|key| settings.get(key)?.as_f64()).fold(1.0, f64::max)
-    };
-    // Goals have a level of their own, and are noted for each step. Relabelling scores many at once.
-    let (levels, noted) =
-        if settings.entry.sets_goals { (2.0, 4 * layout.shape().vector) } else { (1.0, 0) };
+    let most = |keys: &[&str]| most(settings, keys);
+    let Sizes { inputs, outputs, weights, units, passes } = Sizes::of(settings, layout, encoder);
+    // Goals are noted for each step, and relabelling scores many at once.
+    let noted = if settings.entry.sets_goals { 4 * layout.shape().vector } else { 0 };
     let relabelled = batch * most(&["goal_period"]).min(stored) * (most(&["n_candidates"]) - 1.0);
-    let networks = most(&["n_heads", "n_targets"]) * layout.agents() as f64 * levels;
-    let embedding: Vec<usize> =
-        settings.get("embedding_arch").map_or(Ok(Vec::new()), Vec::deserialize).unwrap_or_default();
-    let (outputs, passes) = match settings.get("n_cosines") {
-        Some(_) => (1.0, most(&["n_quantiles", "n_target_quantiles", "n_acting_quantiles"])),
-        None => (most(&["n_atoms", "n_quantiles"]), 1.0),
-    };
-    let inputs = encoder.seen(layout) + encoder.units();
     // Curiosity has an encoder of its own, and each agent's critic has moments and a target for one.
     let encoders = if run.curiosity.curiosity { 2.0 } else { layout.agents() as f64 };
     let of_images: f64 =
@@ -70,15 +97,10 @@ pub(super) fn check(
     };
     let reach = if matches!(data, Data::Replay(_)) { reach } else { 1.0 };
     let encoded = encoders * reach * (of_images + of_memory) / 2.0;
-    let outputs = layout.action().mask_size().max(1) * outputs as usize;
-    let (weights, units) =
-        Network::deserialize(&settings.values).map_or((0.0, 0.0), |mut network| {
-            network.net_arch.extend(embedding);
-            let units =
-                network.net_arch.iter().map(|&n| n as f64).sum::<f64>() + most(&["n_cosines"]);
-            (networks * network.weights(inputs, outputs).unwrap_or(0.0), networks * units)
-        });
     let activations = batch * (inputs as f64 + encoded + passes * (units + outputs as f64));
+    let shape = layout.shape();
+    let (row, acting) =
+        ((4 * shape.vector + shape.pixels + shape.mask) as f64, 2.0 * activations / batch);
     let batch_key = if settings.get("batch_size").is_some() { "batch_size" } else { stored_key };
     let copies_key = if most(&["policy_lag"]) > 1.0 { "policy_lag" } else { "n_actors" };
     let needs = [
@@ -93,6 +115,7 @@ pub(super) fn check(
         ),
         ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),
         (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * activations),
+        ("n_envs", run.n_envs as f64 * (COPIES_OF_AN_OBSERVATION * row + 4.0 * acting)),
         (copies_key, 8.0 * weights * most(&[copies_key])),
         (
             "queue_size",
@@ -102,15 +125,15 @@ pub(super) fn check(
         ),
     ];
     let total: f64 = needs.iter().map(|(_, bytes)| bytes).sum();
-    if total <= *TOTAL && stored <= Store::LIMIT as f64 {
-        return Ok(());
-    }
     let (key, _) = needs.into_iter().fold(needs[0], |a, b| if b.1 > a.1 { b } else { a });
-    Err(invalid!(
-        "these settings need about {:.1} GiB of memory, and this machine has {:.1} GiB; lower {key}",
-        gib(total),
-        gib(*TOTAL)
-    ))
+    machine::fit(total, key)?;
+    if stored > Store::LIMIT as f64 {
+        return Err(invalid!(
+            "no more than {} transitions can be kept; lower {stored_key}",
+            Store::LIMIT
+        ));
+    }
+    Ok(())
 }
 
 /// A `buffer_size` that takes half the memory at most, if `size` takes more.
@@ -127,14 +150,10 @@ pub(super) fn outgrown(store: &Store) -> Option<String> {
     let bytes = store.pixel_bytes_when_full();
     (bytes > 0.8 * *TOTAL).then(|| {
         format!(
-            "these images share few frames, so replay will grow to about {:.1} GiB, and this machine \
-             has {:.1} GiB; start again with a lower buffer_size",
+            "these images share few frames, so replay will grow to about {:.1} GiB, and \
+             {:.1} GiB are available; start again with a lower buffer_size",
             gib(bytes),
             gib(*TOTAL)
         )
     })
-}
-
-fn gib(bytes: f64) -> f64 {
-    bytes / f64::from(1 << 30)
 }

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use kestrel_env::{Layout, Observation, Observations, Outcome, Step};
-use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use super::agent::Driver;
 use crate::algo::Data;
+use crate::state::{State, Visitor};
 use crate::{Result, error::invalid};
 
 /// One step that somebody else took.
@@ -69,15 +69,37 @@ impl<'a> Transition<'a> {
 }
 
 /// What the caller has been given, and has given, since the last update.
-#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Offered {
     obs: Observations,
     /// The samples before clipping and rounding, whose probability a policy gradient needs.
     samples: Vec<f32>,
     has_observed: bool,
     /// Where transitions are checked before they count.
-    #[serde(skip)]
     draft: Option<Step>,
+}
+
+impl Offered {
+    pub(super) fn new(layout: &Layout) -> Self {
+        Self {
+            obs: Observations::new(layout.shape(), 0),
+            samples: Vec::new(),
+            has_observed: false,
+            draft: None,
+        }
+    }
+
+    /// Whether every sample is whole, and has its observation.
+    pub(super) fn is_sound(&self, layout: &Layout) -> bool {
+        self.samples.is_empty() || self.samples.len() == self.obs.rows() * layout.action().size()
+    }
+}
+
+impl State for Offered {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("obs", &mut self.obs);
+        visitor.column("samples", &mut self.samples);
+        visitor.value("has_observed", &mut self.has_observed);
+    }
 }
 
 impl Agent {
@@ -92,10 +114,7 @@ impl Agent {
         if self.ledger.driver != Driver::Caller {
             self.core.books.carried.forget();
         }
-        let (layout, offered) = (&self.core.policy.layout, &mut self.ledger.offered);
-        if offered.obs.shape() != layout.shape() {
-            offered.obs = Observations::new(layout.shape(), 0);
-        }
+        let (layout, offered) = (&self.core.policy.layout, &mut self.offered);
         offered.samples.clear();
         offered.obs.resize(obs.len());
         for (row, obs) in obs.iter().enumerate() {
@@ -121,10 +140,10 @@ impl Agent {
             self.core.update()?;
         }
         self.keep_records(Instant::now())?;
-        let Self { core, ledger, actions, .. } = self;
-        let (layout, offered) = (&core.policy.layout, &mut ledger.offered);
-        let step = offered.draft.get_or_insert_with(|| ledger.step.clone());
-        step.upcoming_first.copy_from_slice(&ledger.step.upcoming_first);
+        let Self { core, ledger, step: latest, offered, actions, .. } = self;
+        let layout = &core.policy.layout;
+        let step = offered.draft.get_or_insert_with(|| latest.clone());
+        step.upcoming_first.copy_from_slice(&latest.upcoming_first);
         if ledger.driver != Driver::Caller {
             step.upcoming_first.fill(true);
         }
@@ -167,10 +186,10 @@ impl Agent {
             core.books.log_probs = log_probs;
         }
         offered.samples.clear();
-        std::mem::swap(step, &mut ledger.step);
+        std::mem::swap(step, latest);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
-        core.record(&ledger.step);
-        ledger.episodes.count(&ledger.step, 0, core.policy.layout.members(), &mut core.log);
+        core.record(latest);
+        ledger.episodes.count(latest, 0, core.policy.layout.members(), &mut core.log);
         if is_out_of_turn {
             self.warn("a policy with memory or goals acted on another observation than this step's; observe each step before you act on the next".into());
         }
@@ -190,7 +209,7 @@ impl Agent {
     /// The start of [`Agent::update`]. Returns whether any is due.
     #[doc(hidden)]
     pub fn plan_updates(&mut self) -> Result<bool> {
-        let is_offline = !std::mem::take(&mut self.ledger.offered.has_observed);
+        let is_offline = !std::mem::take(&mut self.offered.has_observed);
         if is_offline {
             self.keep_records(Instant::now())?;
         }

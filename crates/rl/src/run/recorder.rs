@@ -1,12 +1,13 @@
 //! A run directory.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Row;
 use super::best::BEST;
+use super::journal::Journal;
 use super::tensorboard::EventFile;
 use crate::policy::LATEST;
 use crate::tensor_file::write_whole;
@@ -21,7 +22,9 @@ pub(super) const AT_RISK: Duration = Duration::from_secs(60);
 
 /// Whether `dir` holds a file that a run would write.
 pub fn holds_run(dir: &Path) -> bool {
-    [CONFIG, METRICS, CHECKPOINT, LATEST, BEST].iter().any(|file| dir.join(file).exists())
+    // A run that was killed before its first checkpoint has left only empty metrics.
+    let has_metrics = dir.join(METRICS).metadata().is_ok_and(|file| file.len() > 0);
+    has_metrics || [CONFIG, CHECKPOINT, LATEST, BEST].iter().any(|file| dir.join(file).exists())
 }
 
 pub(super) struct Recorder {
@@ -30,9 +33,11 @@ pub(super) struct Recorder {
     pub(super) rows: usize,
     /// When a checkpoint is due, however few steps have passed.
     pub(super) save_by: Instant,
-    metrics: File,
+    /// The step of the last of them.
+    last_step: Option<u64>,
+    metrics: Journal,
     events: EventFile,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Recorder {
@@ -46,31 +51,45 @@ impl Recorder {
             )),
             false => Ok(()),
         };
-        refuse_run()?;
+        if !dir.join(LOCK).exists() {
+            refuse_run()?;
+        }
         let lock = lock(dir)?;
         refuse_run()?;
 
         // A run that was killed has logged more than its checkpoint knows.
         let path = dir.join(METRICS);
         write_whole(&path, |file| history.iter().try_for_each(|row| file.write_all(&line(row)?)))?;
-        let metrics = File::options().append(true).open(&path).map_err(Error::unwritable(&path))?;
-        let rows = history.len();
-        let first_step = history.last().filter(|_| continues).map_or(0, |row| row.step + 1);
-        let mut events = EventFile::create(dir, first_step).map_err(Error::unwritable(dir))?;
-        if !continues {
-            history
-                .into_iter()
-                .try_for_each(|row| events.add(row))
-                .map_err(Error::unwritable(dir))?;
-        }
+        let metrics = Journal::open(&path).map_err(Error::unwritable(&path))?;
+        let (rows, last_step) = (history.len(), history.last().map(|row| row.step));
+        let events = EventFile::create(dir, history).map_err(Error::unwritable(dir))?;
         // The process may change its directory while the run goes on.
         let dir = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
-        Ok(Self { dir, rows, save_by: Instant::now() + AT_RISK, metrics, events, _lock: lock })
+        Ok(Self {
+            dir,
+            rows,
+            last_step,
+            save_by: Instant::now() + AT_RISK,
+            metrics,
+            events,
+            _lock: lock,
+        })
     }
 
     pub(super) fn add(&mut self, row: Row) -> Result<()> {
-        self.rows += 1;
-        let written = line(&row).and_then(|line| self.metrics.write_all(&line));
+        let (step, fault) = (row.step, Error::unwritable(&self.dir));
+        let line = line(&row).map_err(&fault)?;
+        self.events.add(row).and_then(|()| self.metrics.add(&line)).map_err(fault)?;
+        (self.rows, self.last_step) = (self.rows + 1, Some(step));
+        Ok(())
+    }
+
+    /// Writes a row that is still open. The next takes its place.
+    pub(super) fn show(&mut self, row: Row) -> Result<()> {
+        if self.last_step >= Some(row.step) {
+            return Ok(());
+        }
+        let written = line(&row).and_then(|line| self.metrics.add_for_now(&line));
         written.and_then(|()| self.events.add(row)).map_err(Error::unwritable(&self.dir))
     }
 }
@@ -81,17 +100,29 @@ fn line(row: &Row) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-fn lock(dir: &Path) -> Result<File> {
+/// A locked file, and the process that locked it.
+struct Lock(File, u32);
+
+impl Drop for Lock {
+    /// A forked child shares the open file, so closing it would not be enough.
+    fn drop(&mut self) {
+        if self.1 == std::process::id() {
+            let _ = self.0.unlock();
+        }
+    }
+}
+
+fn lock(dir: &Path) -> Result<Lock> {
     let file = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK)));
     let file = file.map_err(|error| {
         invalid!("cannot keep a run in {}: {error}; choose another directory", dir.display())
     })?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Err(invalid!(
-            "{} is in use by another agent; let it finish or close it, or choose another directory",
+            "{} is in use by another process or agent; let it finish or close it, or choose another directory",
             dir.display()
         )),
         // Some network file systems have no locks.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(Lock(file, std::process::id())),
     }
 }

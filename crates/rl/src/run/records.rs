@@ -26,7 +26,7 @@ impl Agent {
     /// Every row of metrics, and last what has been logged since the latest of them.
     pub fn history(&self) -> Vec<Row> {
         let mut rows: Vec<_> = self.history.rows(0, &self.core.log).collect();
-        let (step, metrics) = (self.steps(), self.core.log.pending());
+        let Row { step, seconds, metrics } = self.open_row();
         match rows.last_mut() {
             _ if metrics.is_empty() => {}
             Some(last)
@@ -35,9 +35,33 @@ impl Agent {
                 last.metrics.retain(|(name, _)| metrics.iter().all(|(newer, _)| newer != name));
                 last.metrics.extend(metrics);
             }
-            _ => rows.push(Row { step, seconds: self.ledger.train_seconds, metrics }),
+            _ => rows.push(Row { step, seconds, metrics }),
         }
         rows
+    }
+
+    fn open_row(&self) -> Row {
+        let metrics = [self.core.log.pending(), self.passing.clone()].concat();
+        Row::new(self.steps(), self.ledger.train_seconds, metrics)
+    }
+
+    /// Brings the run directory up to date. Unless the run `has_ended`, a row that is not due stays open,
+    /// and is in the files only until the run goes on.
+    pub(super) fn settle_records(&mut self, has_ended: bool) -> Result<()> {
+        let is_whole = self.core.books.due == 0 && !self.owes_evaluation();
+        let mut shown =
+            if has_ended || (is_whole && self.is_row_due()) { self.close_row() } else { Ok(()) };
+        let row = self.open_row();
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| !row.metrics.is_empty()) {
+            shown = shown.and_then(|()| recorder.show(row));
+        }
+        self.write_checkpoint().and(shown)
+    }
+
+    #[inline]
+    fn is_row_due(&self) -> bool {
+        let time = self.core.books.clock.time();
+        self.ledger.has_news || has_passed(self.core.run.log_every, self.ledger.logged_at, time)
     }
 
     /// Keeps a run directory from here on: settings, metrics, policies and checkpoints. One that
@@ -56,8 +80,7 @@ impl Agent {
     pub fn catch_up(&mut self) -> Result<()> {
         let is_kept = self.recorder.as_ref().is_some_and(|recorder| recorder.dir.is_dir());
         if is_kept && self.ledger.saved_at < self.core.books.clock.time() {
-            self.close_row()?;
-            self.write_checkpoint()?;
+            self.settle_records(false)?;
         }
         Ok(())
     }
@@ -71,13 +94,13 @@ impl Agent {
                 self.core.settings.described().iter().find(|setting| setting.name == key);
             described.inspect(|setting| settings.resolve(key, setting.default.clone()));
         }
-        let text = settings.to_toml(self.core.policy.env_name());
+        let text = settings.write(self.core.policy.env_name(), true);
         write_whole(&recorder.dir.join(CONFIG), |file| file.write_all(text.as_bytes()))
     }
 
     pub(super) fn write_checkpoint(&mut self) -> Result<()> {
         self.ledger.saved_at = self.core.books.clock.time();
-        let recorder = self.recorder.as_ref().filter(|_| !self.core.has_diverged);
+        let recorder = self.recorder.as_ref().filter(|_| !self.core.is_suspect);
         let Some(dir) = recorder.map(|recorder| recorder.dir.clone()) else { return Ok(()) };
         let start = Instant::now();
         std::fs::create_dir_all(&dir).map_err(Error::unwritable(&dir))?;
@@ -96,14 +119,14 @@ impl Agent {
         let is_late = self.recorder.as_ref().is_some_and(|recorder| now >= recorder.save_by);
         let is_save_due = has_passed(run.checkpoint_every, self.ledger.saved_at, time)
             || (is_late && run.checkpoint_every > 0);
-        if self.ledger.has_news || has_passed(run.log_every, self.ledger.logged_at, time) {
+        if self.is_row_due() {
             self.close_row()?;
         }
         if is_save_due { self.write_checkpoint() } else { Ok(()) }
     }
 
     /// What is logged at a time that has its row already waits for the next.
-    pub(super) fn close_row(&mut self) -> Result<()> {
+    fn close_row(&mut self) -> Result<()> {
         let (clock, log) = (self.core.books.clock, &mut self.core.log);
         if std::mem::replace(&mut self.ledger.logged_at, clock.time()) == clock.time() {
             return Ok(());

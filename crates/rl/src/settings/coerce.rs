@@ -11,11 +11,17 @@ const MAX_ITEMS: usize = 256;
 
 /// Reads `100000`, `100_000`, `100k`, `0.1M` and `1e5` alike.
 pub fn parse_count(text: &str) -> Option<u64> {
-    let text = text.trim();
+    let text = Some(text.trim()).filter(|text| !looks_grouped(text))?;
     let number = [(['k', 'K'], "e3"), (['m', 'M'], "e6")]
         .iter()
         .find_map(|(letters, power)| Some(text.strip_suffix(*letters)?.to_owned() + power));
     whole(parse_number(number.as_deref().unwrap_or(text))?)
+}
+
+/// Whether a point in it may as well separate thousands, as in `100.000`.
+pub(super) fn looks_grouped(text: &str) -> bool {
+    text.strip_suffix(".000")
+        .is_some_and(|head| head.parse::<u16>().is_ok_and(|n| (1..1000).contains(&n)))
 }
 
 fn parse_number(text: &str) -> Option<f64> {
@@ -52,6 +58,9 @@ impl Setting {
                 value.as_f64().or(parse_number(&shown)).is_some_and(|x| x.abs() > f32::MAX.into());
             let hint = match self.name.as_str() {
                 _ if is_huge && self.kind == ValueKind::Number => ", within 3e38",
+                _ if looks_grouped(&shown) || shown.contains(",0") => {
+                    ", with no point or comma between thousands"
+                }
                 "learning_rate" if shown.contains("<function") => {
                     ", and lr_schedule for one that falls"
                 }
@@ -137,7 +146,12 @@ fn split(text: &str) -> Option<Vec<Value>> {
     let inside = |open, close| text.strip_prefix(open)?.strip_suffix(close);
     let text = inside('[', ']').or(inside('(', ')')).unwrap_or(text).trim();
     let item = |item: &str| match item.trim().trim_matches(['"', '\'']) {
-        "" => None,
+        // As in `1,024`, whose comma may not be meant to part two items.
+        item if item.is_empty()
+            || (item.len() == 3 && item.starts_with('0') && item.parse::<u8>().is_ok()) =>
+        {
+            None
+        }
         item => Some(item.into()),
     };
     text.split_terminator(',').map(item).collect()

@@ -1,20 +1,20 @@
 //! Settings as TOML.
 
 use std::fmt::Write;
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
 
-use super::{Setting, Settings, ValueKind, same_name};
+use super::{Setting, Settings, ValueKind, lenient, same_name};
 use crate::{Error, Result, error::invalid};
 
 /// The table that says where a file came from. It holds no settings.
 const ABOUT: &str = "about";
 const FORMAT_VERSION: i64 = 1;
-const MAX_BYTES: u64 = 1 << 20;
+/// That of the `metrics.jsonl` beside a run's file.
+const METRICS_VERSION: i64 = 1;
 
 impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
@@ -22,22 +22,25 @@ impl Settings {
         let path = path.as_ref();
         let unreadable =
             |cause: &dyn ToString| Error::unreadable(path, cause.to_string().trim_end());
-        let text = read_text(path).map_err(|error| unreadable(&error))?;
+        let text = lenient::read(path).map_err(|error| unreadable(&error))?;
         let table: toml::Table = text.parse().map_err(|error| unreadable(&error))?;
         let places = DeTable::parse(&text).map(Spanned::into_inner).unwrap_or_default();
 
         let mut changed = self.clone();
         for (index, (key, value)) in table.iter().enumerate() {
+            let place = places.iter().find(|(place, _)| place.get_ref() == key);
+            let typed = place.and_then(|(_, value)| lenient::doubtful(&text, value.span()));
             let result = match table.keys().take(index).find(|earlier| same_name(earlier, key)) {
                 Some(earlier) => {
                     Err(invalid!("{earlier} and {key} are the same setting; keep one"))
                 }
                 None if key == ABOUT => self.check_origin(value),
-                None => changed.set(key, to_json(value)).map(drop),
+                None => {
+                    changed.set(key, typed.map_or_else(|| to_json(value), Value::from)).map(drop)
+                }
             };
             result.map_err(|error| {
-                let place = places.keys().find(|place| place.get_ref() == key);
-                let before = &text[..place.map_or(0, |place| place.span().start)];
+                let before = &text[..place.map_or(0, |(place, _)| place.span().start)];
                 unreadable(&format!("line {}: {error}", before.matches('\n').count() + 1))
             })?;
         }
@@ -51,7 +54,8 @@ impl Settings {
         if let Some(key) = about.keys().find(is_setting) {
             return Err(invalid!("{key} stands under [{ABOUT}]; move it above that line"));
         }
-        let known = ["format_version", "kestrel_version", "algo", "env", "preset"];
+        let known =
+            ["format_version", "metrics_version", "kestrel_version", "algo", "env", "preset"];
         if about.get("format_version").and_then(toml::Value::as_integer) > Some(FORMAT_VERSION) {
             return Err(invalid!("the file's format is newer; install a newer Kestrel"));
         } else if let Some(key) = about.keys().find(|key| !known.contains(&key.as_str())) {
@@ -68,8 +72,14 @@ impl Settings {
 
     /// Every setting as commented TOML, which [`Settings::read`] reads back. `env` is noted in it.
     pub fn to_toml(&self, env: Option<&str>) -> String {
+        self.write(env, false)
+    }
+
+    /// The same. The file of a run also names the format of its metrics.
+    pub(crate) fn write(&self, env: Option<&str>, is_of_run: bool) -> String {
         let mut about = toml::Table::new();
         about.insert("format_version".into(), FORMAT_VERSION.into());
+        about.extend(is_of_run.then(|| ("metrics_version".into(), METRICS_VERSION.into())));
         let texts = [
             ("kestrel_version", Some(env!("CARGO_PKG_VERSION"))),
             ("algo", Some(self.algorithm())),
@@ -124,24 +134,4 @@ pub(super) fn to_json(value: &toml::Value) -> Value {
         toml::Value::Table(table) => table.iter().map(|(k, v)| (k.clone(), to_json(v))).collect(),
         other => other.to_string().into(),
     }
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, as Windows PowerShell redirects output.
-fn read_text(path: &Path) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(std::io::Error::other("it is over 1 MiB, so it is no settings file"));
-    }
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        char::decode_utf16(bytes.as_chunks().0.iter().map(|&pair| unit(pair)))
-            .map(|c| c.ok())
-            .collect()
-    };
-    let text: Option<String> = match &bytes[..] {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    text.ok_or_else(|| std::io::Error::other("it is not UTF-8 text; save it as UTF-8"))
 }

@@ -3,6 +3,7 @@
 mod coerce;
 mod file;
 mod fitting;
+mod lenient;
 mod names;
 mod schema;
 

@@ -36,7 +36,8 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
 /// Whether this is the id of an Atari game, in one of the two forms that are still registered.
 pub fn is_atari(env: &str) -> bool {
     let id = env.rsplit(':').next().unwrap_or(env);
-    id.starts_with("ALE/") || id.contains("NoFrameskip-v")
+    let id = id.to_ascii_lowercase();
+    id.starts_with("ale/") || id.contains("noframeskip-v")
 }
 
 /// `a, b or c`

@@ -1,5 +1,8 @@
 #![allow(dead_code, reason = "each suite uses some of it")]
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::Entry;
 use kestrel_rl::{
@@ -69,4 +72,24 @@ pub fn envs_for<E: Env + 'static>(entry: &Entry, make: impl Fn() -> E + Send + '
         true => Envs::new(move || Team::new(Alone(Box::new(make())))),
         false => Envs::new(make),
     }
+}
+
+fn inside(dir: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths
+}
+
+/// The run directories that were stored with every format version.
+pub fn stored_runs() -> impl Iterator<Item = PathBuf> {
+    inside(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored")).into_iter().flat_map(inside)
+}
+
+pub fn copied(run: &Path) -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    for file in inside(run) {
+        fs::copy(&file, dir.path().join(file.file_name().unwrap())).unwrap();
+    }
+    dir
 }

@@ -65,7 +65,10 @@ impl CriticLearner {
         let weighted = |each: Var<'t>| weight.map_or(each, |weight| each * weight);
         let loss = 0.5 * batch.weighted_mean(weighted(errors.map(Var::square).sum()));
         let (rate, clip) = (settings.critic_rate(clock), settings.optimization.clip());
-        log.stepped(prefix, self.optimizer.minimize(loss, rate, clip)?);
+        log.stepped(
+            prefix,
+            self.optimizer.minimize(loss, rate, clip).map_err(NonFinite::of("critic's "))?,
+        );
         Ok(weighted(errors.map(Var::abs).mean()))
     }
 

@@ -89,7 +89,10 @@ impl Algorithm for Curl {
         let rate = optimization.rate(self.contrastive_learning_rate, &clock);
         log.stepped(
             "train/contrastive_",
-            learner.optimizer.minimize(loss, rate, optimization.clip())?,
+            learner
+                .optimizer
+                .minimize(loss, rate, optimization.clip())
+                .map_err(NonFinite::of("contrastive "))?,
         );
         if log.is_detailed() {
             // The same image may have been drawn twice, and is then its own match twice.

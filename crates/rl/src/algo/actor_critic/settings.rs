@@ -56,7 +56,12 @@ impl OffPolicy {
         rate: f32,
         log: &mut Log,
     ) -> Result<(), NonFinite> {
-        log.stepped("train/actor_", optimizer.minimize(loss, rate, self.optimization.clip())?);
+        log.stepped(
+            "train/actor_",
+            optimizer
+                .minimize(loss, rate, self.optimization.clip())
+                .map_err(NonFinite::of("actor's "))?,
+        );
         log.add("train/actor_learning_rate", rate);
         Ok(())
     }

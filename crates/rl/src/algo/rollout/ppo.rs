@@ -101,6 +101,10 @@ impl Algorithm for Ppo {
         self.gradient.step(learner, loss, &clock, log)
     }
 
+    fn has_begun(learner: &Learner, count: usize) -> bool {
+        learner.targets.cover(count)
+    }
+
     fn unused(&self, action: &ActionLayout) -> Unused {
         self.base.unused(action)
     }

@@ -110,6 +110,13 @@ impl Targets {
         }
     }
 
+    /// Whether minibatches can be cut from it for a rollout of `count` steps.
+    pub(super) fn cover(&self, count: usize) -> bool {
+        let lens =
+            [self.log_prob.len(), self.advantage.len(), self.value_target.len(), self.order.len()];
+        lens == [count; 4] && self.order.iter().all(|&t| (t as usize) < count)
+    }
+
     /// The transitions of the rollout's `index`th update. Each epoch is put in a new order by `shuffle`,
     /// and cut into equal minibatches of at most `batch_size`.
     pub(super) fn minibatch(

@@ -174,7 +174,9 @@ impl Grac {
         let (rate, clip) =
             (self.off_policy.critic_rate(clock), self.off_policy.optimization.clip());
         let squared = |errors: Values<'t>| batch.weighted_mean(errors.map(Var::square).sum());
-        let first = critic_optimizer.minimize(squared(q.map(|q| q - y)), rate, clip)?;
+        let first = critic_optimizer
+            .minimize(squared(q.map(|q| q - y)), rate, clip)
+            .map_err(NonFinite::of("critic's "))?;
 
         let (is_paper, mut omega) = (self.variant == GracVariant::Paper, None);
         let mut step = || {
@@ -188,6 +190,7 @@ impl Grac {
                 let omega = *omega.get_or_insert_with(|| if is_paper { 1.0 } else { balance() });
                 critic_optimizer
                     .minimize(td + omega * reg, rate, clip)
+                    .map_err(NonFinite::of("critic's "))
                     .map(|_| [td.item(), reg.item()])
             })
         };

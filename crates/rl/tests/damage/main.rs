@@ -1,6 +1,9 @@
 //! Files that are damaged, foreign or in use are refused, and never cause a panic.
 
+mod altered;
+#[path = "../common/mod.rs"]
 mod common;
+mod readers;
 
 use common::agent;
 use kestrel_rl::{Agent, Error, Policy, Rng};

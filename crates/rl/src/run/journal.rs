@@ -1,0 +1,39 @@
+//! A file of records that only grows, and in which none is left half written.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
+
+pub(super) struct Journal {
+    file: File,
+    /// The bytes that stay.
+    len: u64,
+    /// Whether others follow them: an open record, or a piece of one that did not fit on the disk.
+    has_tail: bool,
+}
+
+impl Journal {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+        Ok(Self { len: file.seek(SeekFrom::End(0))?, has_tail: false, file })
+    }
+
+    pub(super) fn add(&mut self, record: &[u8]) -> io::Result<()> {
+        self.add_for_now(record)?;
+        (self.len, self.has_tail) = (self.len + record.len() as u64, false);
+        Ok(())
+    }
+
+    /// Adds a record that the next one replaces.
+    pub(super) fn add_for_now(&mut self, record: &[u8]) -> io::Result<()> {
+        if std::mem::replace(&mut self.has_tail, true) {
+            self.drop_tail()?;
+        }
+        self.file.write_all(record).inspect_err(|_| _ = self.drop_tail())
+    }
+
+    fn drop_tail(&mut self) -> io::Result<()> {
+        self.file.set_len(self.len)?;
+        self.file.seek(SeekFrom::Start(self.len)).map(drop)
+    }
+}
