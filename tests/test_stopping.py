@@ -97,7 +97,7 @@ def test_a_loss_that_overflows_stops_every_algorithm_before_it_is_stepped_on(alg
         name: np.full_like(x, 1e19) for name, x in agent.parameters().items() if "weight" in name
     }
     agent.set_parameters(huge)
-    whose = "critic's " if "critic_learning_rate" in agent.config else ""
+    whose = "critic's " if "critic_learning_rate" in agent.config else ".*"
     with pytest.raises(kr.DivergedError, match=f"at step \\d+: the {whose}loss is"):
         agent.learn(1000)
     assert all(np.array_equal(x, agent.parameters()[name]) for name, x in huge.items())

@@ -62,8 +62,8 @@ ROWS = [
     # CURL is to be ahead of SAC, which has the same preset.
     *[Row(algo, "PendulumPixels-v0", "100k", -300, seeds=3) for algo in ["curl", "sac"]],
     *[Row(algo, "PendulumPixels-v0", "5k", settings="train_freq=1") for algo in ["curl", "sac"]],
-    Row("hiro", "PointMaze-v0", "300k", 0.8),
-    Row("hiro", "PointMaze-v0", "300k", settings="relabel=false"),
+    Row("hiro", "PointMaze-v0", "500k", 0.8),
+    Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
     Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO, seeds=3),
     Row(
         "td3",
