@@ -8,7 +8,7 @@ import sys
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import ALGORITHMS, RAW, Bandit, Noise, action_space, same_weights, small
+from envs import ALGORITHMS, RAW, UNIT, Bandit, Noise, action_space, same_weights, small
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 
@@ -64,6 +64,35 @@ def test_pieces_of_a_planned_run_show_their_last_steps_and_leave_no_row_behind(t
         assert last == agent.history[-1] | {"seconds": 0}
         assert last["step"] == agent.steps and "eval/return_mean" in last
     assert timeless(tmp_path / "pieces") == timeless(tmp_path / "whole")
+
+
+def test_a_rules_verdict_outlasts_a_stop_at_its_own_evaluation(tmp_path):
+    agent = small("dqn", "CartPole-v1", steps=5000, stop_at_return=0, eval_every=300)
+    agent.learn(5000, lambda event: event.kind != "evaluation").save(tmp_path / "agent")
+    agent = kr.load(tmp_path / "agent").learn(4700)
+    assert (agent.steps, agent.stopped_by) == (300, "stop_at_return")
+    assert agent.learn(100).steps == 400
+
+
+def test_what_is_logged_after_training_joins_the_last_row(tmp_path):
+    with small("dqn", "CartPole-v1", log_every=100, out=tmp_path) as agent:
+        agent.learn(200).log("test/score", 5)
+    assert [(row["step"], row.get("test/score")) for row in timeless(tmp_path)] == [
+        (100, None),
+        (200, 5),
+    ]
+    kr.load(tmp_path, out=tmp_path).learn(100)
+    assert [row["step"] for row in timeless(tmp_path)] == [100, 200, 300]
+    with pytest.raises(kr.InputError, match="save to another file"):
+        agent.save_policy(tmp_path / "checkpoint.safetensors")
+
+
+def test_a_bad_number_in_the_callers_loop_leaves_the_checkpoint_too(tmp_path):
+    agent = small("sac", kr.Spaces(UNIT, UNIT), checkpoint_every=10, out=tmp_path)
+    with pytest.raises(kr.InputError, match="at step 15: the reward is NaN"), agent:
+        for step in range(20):
+            agent.observe([0], [0], np.nan if step == 15 else 0, [0], False, False)
+    assert kr.load(tmp_path).steps == 10
 
 
 def test_events_that_a_loss_of_power_took_are_written_again(tmp_path):

@@ -16,9 +16,8 @@ static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let _ = flag::register_conditional_shutdown(SIGINT, STATUS.into(), pressed.clone());
     let _ = flag::register(SIGINT, pressed);
     let _ = [SIGINT, SIGTERM].map(|signal| flag::register(signal, asked.clone()));
-    // `nohup` takes the terminal away, and its run must go on ignoring the hang-up.
     #[cfg(unix)]
-    if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+    if !ignores_hang_ups() {
         let _ = flag::register(signal_hook::consts::SIGHUP, asked.clone());
     }
     std::thread::spawn(|| {
@@ -30,6 +29,17 @@ static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     });
     asked
 });
+
+/// As it does under `nohup`, which also takes the terminal away where a system does not say more.
+#[cfg(unix)]
+fn ignores_hang_ups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    match ignored.and_then(|bits| u128::from_str_radix(bits.trim(), 16).ok()) {
+        Some(bits) => bits & 1 == 1,
+        None => !std::io::IsTerminal::is_terminal(&std::io::stderr()),
+    }
+}
 
 pub(crate) fn listen() {
     LazyLock::force(&ASKED);

@@ -25,7 +25,9 @@ pub(crate) fn train(arguments: &Train, typed: &[OsString], host: &dyn Host) -> R
     let mut dirs = seeds.iter().map(|&seed| dir(seed)).chain([parent.clone()]);
     if let Some(taken) = dirs.find(|dir| holds_run(dir)) {
         let taken = taken.display();
-        return Err(Error::Invalid(format!("{taken} holds a run already; choose another --out")));
+        return Err(Error::Invalid(format!(
+            "{taken} holds a run already; choose another --out, or `kestrel resume` each seed's directory"
+        )));
     }
 
     let at_once = cores.min(seeds.len());

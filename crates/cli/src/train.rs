@@ -23,7 +23,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let seed = agent.settings().run()?.seed;
     let dir = dir.map_or_else(|| new_dir(&mut agent, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
-    run(agent, &dir, &label, arguments.json)
+    run(agent, &dir, &label, arguments.json, false)
 }
 
 pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
@@ -92,10 +92,12 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     let envs = envs_of_file(arguments.env.as_deref(), checkpoint.env_name(), host)?;
     let mut agent = checkpoint.load(Some(envs))?;
     agent.record_to(dir)?;
-    run(agent, dir, "", arguments.json)
+    // A job that is queued again must not train past its rule for stopping.
+    let is_over = agent.has_verdict() && arguments.steps.is_none() && arguments.set.is_empty();
+    run(agent, dir, "", arguments.json, is_over)
 }
 
-fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
+fn run(mut agent: Agent, dir: &Path, label: &str, json: bool, is_over: bool) -> Result<()> {
     interrupt::listen();
     let (settings, shown) = (agent.settings().clone(), dir.display());
     let (run, first) = (settings.run()?, agent.steps());
@@ -112,7 +114,7 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool) -> Result<()> {
         agent.take_warnings().iter().for_each(|text| note(format_args!("{label}warning: {text}")));
     };
 
-    let mut learning = agent.begin(run.steps.saturating_sub(first))?;
+    let mut learning = agent.begin(if is_over { 0 } else { run.steps.saturating_sub(first) })?;
     learning.final_evaluation = true;
     warn(&mut agent);
     let mut display = Display::new(Meter::new(first, run.steps.max(first)), label);

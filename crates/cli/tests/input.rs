@@ -105,3 +105,20 @@ fn what_cannot_fit_within_the_limit_of_the_process_is_refused_with_its_size() {
         );
     }
 }
+
+#[test]
+fn pythons_booleans_are_read_in_a_table_and_text_stays_as_it_is() {
+    let dir = tempdir().unwrap();
+    fs::write(
+        dir.path().join("own.toml"),
+        "env_kwargs = {a = True, b = [False], c = \"x, True}\"}",
+    )
+    .unwrap();
+    let done = cargo_bin_cmd!("kestrel")
+        .current_dir(&dir)
+        .args(["config", "ppo", "--config", "own.toml"])
+        .assert()
+        .success();
+    let said = String::from_utf8_lossy(&done.get_output().stdout);
+    assert!(said.contains("env_kwargs = { a = true, b = [false], c = \"x, True}\" }"));
+}

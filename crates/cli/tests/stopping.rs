@@ -193,8 +193,11 @@ fn signals_and_a_limit_on_time_only_pause_a_run_which_has_one_process_at_a_time(
         let output = child.wait_with_output().unwrap();
         assert!(output.status.code() == Some(130) && said(&output).contains("kestrel resume run"));
     }
-    succeeds(dir, "resume run");
-    assert_same(dir.join("run"), dir.join("whole"));
+    // The rule for stopping holds for a run that is resumed once more, too.
+    for _ in 0..2 {
+        succeeds(dir, "resume run");
+        assert_same(dir.join("run"), dir.join("whole"));
+    }
 }
 
 /// The disk is a small one of its own where the system allows that, and otherwise a limit on each file.

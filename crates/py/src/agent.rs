@@ -239,7 +239,7 @@ impl Agent {
     }
 
     fn save_policy(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        self.detached(py, |agent| agent.policy().save(path))
+        self.detached(py, |agent| agent.save_policy(path))
     }
 
     fn record_to(&self, py: Python, dir: PathBuf) -> PyResult<()> {

@@ -17,7 +17,7 @@ use super::evaluation::check_spaces;
 use super::history::History;
 use super::own_loop::Offered;
 use super::recorder::Recorder;
-use super::{Envs, Evaluation, Factory, Poll, Purpose, Trial, memory};
+use super::{Envs, Evaluation, Factory, Poll, Purpose, StopReason, Trial, memory};
 use crate::algo::Run;
 use crate::settings::{Fixed, Settings};
 use crate::{Parameter, Policy, Result, error::invalid};
@@ -48,6 +48,8 @@ pub(super) struct Ledger {
     /// Whether that evaluation waits for a row.
     pub(super) has_news: bool,
     pub(super) best: Best,
+    /// The rule that has ended the run, and whether a call has returned that.
+    pub(super) verdict: Option<(StopReason, bool)>,
     /// Whether the user has said how long the whole run is.
     pub(super) is_planned: bool,
 }
@@ -72,6 +74,8 @@ pub struct Agent {
     pub(super) restarts: bool,
     /// The figures of an evaluation at a pause, which are shown until the run goes on.
     pub(super) passing: Vec<(String, f64)>,
+    /// Whether the user has logged something since the last checkpoint.
+    pub(super) has_unsaved_log: bool,
     pub(super) warnings: Vec<String>,
     /// Those that have been taken since `learn` last began, and are not given again.
     pub(super) told: Vec<String>,
@@ -132,6 +136,7 @@ impl Agent {
             saved_at: 0,
             has_news: false,
             best: Best::default(),
+            verdict: None,
             is_planned: core.settings.is_chosen("steps"),
         };
         Ok(Self {
@@ -148,6 +153,7 @@ impl Agent {
             origin: None,
             restarts: false,
             passing: Vec::new(),
+            has_unsaved_log: false,
             warnings: Vec::new(),
             told: Vec::new(),
             actions: Vec::new(),

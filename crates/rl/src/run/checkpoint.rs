@@ -185,6 +185,26 @@ impl Agent {
             self.save(path.join(CHECKPOINT))?;
             return self.core.policy.save(path.join(LATEST));
         }
+        self.spare_other_runs(path)?;
+        let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
+        let settings = self.core.settings.values.clone();
+        tensor_file::write(
+            path,
+            Format::Checkpoint,
+            &mut Saved { agent: self, settings, snapshots },
+        )
+    }
+
+    /// Writes only what is needed to act, for [`crate::Policy::load`].
+    pub fn save_policy(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if path.ends_with(CHECKPOINT) && path.exists() {
+            return Err(invalid!("{} holds a checkpoint; save to another file", path.display()));
+        }
+        self.spare_other_runs(path).and_then(|()| self.core.policy.save(path))
+    }
+
+    fn spare_other_runs(&self, path: &Path) -> Result<()> {
         let dir = std::path::absolute(path.with_file_name(".")).unwrap_or_default();
         let own = self.recorder.as_ref().map(|recorder| recorder.dir.canonicalize().ok());
         let is_run_file =
@@ -196,12 +216,6 @@ impl Agent {
                 path.display()
             ));
         }
-        let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
-        let settings = self.core.settings.values.clone();
-        tensor_file::write(
-            path,
-            Format::Checkpoint,
-            &mut Saved { agent: self, settings, snapshots },
-        )
+        Ok(())
     }
 }

@@ -32,6 +32,11 @@ impl Journal {
         self.file.write_all(record).inspect_err(|_| _ = self.drop_tail())
     }
 
+    /// Lets the next record replace the last `len` bytes that were to stay.
+    pub(super) fn take_back(&mut self, len: usize) {
+        (self.len, self.has_tail) = (self.len.saturating_sub(len as u64), true);
+    }
+
     fn drop_tail(&mut self) -> io::Result<()> {
         self.file.set_len(self.len)?;
         self.file.seek(SeekFrom::Start(self.len)).map(drop)

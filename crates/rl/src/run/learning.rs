@@ -118,6 +118,7 @@ impl Agent {
                 self.write_checkpoint()?;
             }
         }
+        self.ledger.verdict.take_if(|&mut (_, is_told)| is_told && steps > 0);
         self.warn_before(target);
         self.write_config()?;
         Ok(Learning {
@@ -130,7 +131,7 @@ impl Agent {
             started: Instant::now(),
             ticked: Instant::now(),
             queue: VecDeque::new(),
-            stop: None,
+            stop: self.ledger.verdict.map(|(rule, _)| rule),
         })
     }
 
@@ -177,6 +178,9 @@ impl Agent {
     pub fn finish(&mut self, outcome: Result<StopReason>) -> Result<StopReason> {
         let rested = self.rest_actors(outcome.is_err());
         let outcome = outcome.and_then(|reason| rested.map(|()| reason));
+        if let (Some((rule, is_told)), Ok(reason)) = (&mut self.ledger.verdict, &outcome) {
+            *is_told |= rule == reason;
+        }
         self.core.is_suspect |= matches!(outcome, Err(Error::Contract(_)));
         let written =
             self.settle_records(outcome.as_ref().is_ok_and(|&reason| self.is_end(reason)));
@@ -196,6 +200,12 @@ impl Agent {
             || (self.steps() >= self.core.run.steps
                 && self.core.books.due == 0
                 && !self.owes_evaluation())
+    }
+
+    /// Whether a rule for stopping has ended the run.
+    #[doc(hidden)]
+    pub fn has_verdict(&self) -> bool {
+        self.ledger.verdict.is_some()
     }
 
     #[doc(hidden)]
@@ -289,13 +299,13 @@ impl Agent {
         }
         (ledger.evaluated_at, ledger.evaluated_after) = (core.steps(), ledger.episodes.finished);
         ledger.best.count(mean, &core.policy, core.books.clock.updates);
-        if core.run.stop_at_return.is_some_and(|enough| mean >= enough) {
-            learning.stop = Some(StopReason::StopAtReturn);
-        } else if core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n) {
-            learning.stop = learning
-                .stop
-                .filter(|&stop| stop == StopReason::Steps && core.steps() >= core.run.steps)
-                .or(Some(StopReason::StopPatience));
+        let is_stale = core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n);
+        let rule = match core.run.stop_at_return {
+            Some(enough) if mean >= enough => Some(StopReason::StopAtReturn),
+            _ => (is_stale && core.steps() < core.run.steps).then_some(StopReason::StopPatience),
+        };
+        if let Some(rule) = rule {
+            (learning.stop, ledger.verdict) = (Some(rule), Some((rule, false)));
         }
     }
 }

@@ -60,6 +60,14 @@ impl<'a> Transition<'a> {
         }?)
     }
 
+    fn is_finite(&self) -> bool {
+        let seen =
+            [self.obs, self.next_obs].into_iter().flat_map(|obs| obs.agents().iter().chain([obs]));
+        let rewards =
+            self.agent_outcomes.iter().chain([&self.outcome]).map(|outcome| &outcome.reward);
+        seen.flat_map(Observation::values).chain(rewards).all(|&x| (x as f32).is_finite())
+    }
+
     fn check_mask(&self, layout: &Layout, step: &Step, row: usize) -> Result<()> {
         match layout.action().allows(step.obs.row(row).2, step.action_of(row)) {
             true => Ok(()),
@@ -154,7 +162,10 @@ impl Agent {
         layout.action().decode(&offered.samples, actions);
         let mut is_out_of_turn = false;
         for (row, transition) in transitions.iter().enumerate() {
-            transition.write(layout, step, row)?;
+            if let Err(error) = transition.write(layout, step, row) {
+                core.is_suspect |= !transition.is_finite();
+                return Err(invalid!("at step {}: {error}", core.books.clock.steps));
+            }
             let range = row * size..(row + 1) * size;
             let log_prob = core.books.log_probs.get_mut(row).and_then(Option::take);
             let Some(ours) = actions.get(range.clone()) else { continue };
@@ -188,6 +199,7 @@ impl Agent {
         offered.samples.clear();
         std::mem::swap(step, latest);
         (ledger.driver, offered.has_observed) = (Driver::Caller, true);
+        core.is_suspect &= core.books.due > 0;
         core.record(latest);
         ledger.episodes.count(latest, 0, core.policy.layout.members(), &mut core.log);
         if is_out_of_turn {

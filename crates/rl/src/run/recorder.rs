@@ -33,8 +33,8 @@ pub(super) struct Recorder {
     pub(super) rows: usize,
     /// When a checkpoint is due, however few steps have passed.
     pub(super) save_by: Instant,
-    /// The step of the last of them.
-    last_step: Option<u64>,
+    /// The bytes of the last of them.
+    last_len: usize,
     metrics: Journal,
     events: EventFile,
     _lock: Lock,
@@ -61,14 +61,15 @@ impl Recorder {
         let path = dir.join(METRICS);
         write_whole(&path, |file| history.iter().try_for_each(|row| file.write_all(&line(row)?)))?;
         let metrics = Journal::open(&path).map_err(Error::unwritable(&path))?;
-        let (rows, last_step) = (history.len(), history.last().map(|row| row.step));
+        let last_len = history.last().and_then(|row| line(row).ok()).map_or(0, |line| line.len());
+        let rows = history.len();
         let events = EventFile::create(dir, history).map_err(Error::unwritable(dir))?;
         // The process may change its directory while the run goes on.
         let dir = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
         Ok(Self {
             dir,
             rows,
-            last_step,
+            last_len,
             save_by: Instant::now() + AT_RISK,
             metrics,
             events,
@@ -77,20 +78,26 @@ impl Recorder {
     }
 
     pub(super) fn add(&mut self, row: Row) -> Result<()> {
-        let (step, fault) = (row.step, Error::unwritable(&self.dir));
+        let fault = Error::unwritable(&self.dir);
         let line = line(&row).map_err(&fault)?;
         self.events.add(row).and_then(|()| self.metrics.add(&line)).map_err(fault)?;
-        (self.rows, self.last_step) = (self.rows + 1, Some(step));
+        (self.rows, self.last_len) = (self.rows + 1, line.len());
         Ok(())
     }
 
-    /// Writes a row that is still open. The next takes its place.
-    pub(super) fn show(&mut self, row: Row) -> Result<()> {
-        if self.last_step >= Some(row.step) {
-            return Ok(());
+    /// Writes the end of a `history` whose last row is still open, or has had more added to it. The next
+    /// row takes its place.
+    pub(super) fn show(&mut self, mut history: Vec<Row>) -> Result<()> {
+        if history.len() == self.rows {
+            self.metrics.take_back(self.last_len);
+            self.rows -= 1;
         }
-        let written = line(&row).and_then(|line| self.metrics.add_for_now(&line));
-        written.and_then(|()| self.events.add(row)).map_err(Error::unwritable(&self.dir))
+        let rows = history.split_off(self.rows);
+        let lines = rows.iter().map(line).collect::<io::Result<Vec<_>>>();
+        let written = lines.and_then(|lines| self.metrics.add_for_now(&lines.concat()));
+        written
+            .and_then(|()| rows.into_iter().try_for_each(|row| self.events.add(row)))
+            .map_err(Error::unwritable(&self.dir))
     }
 }
 

@@ -20,6 +20,7 @@ impl Agent {
             return Err(invalid!("{name} is {value}; log a finite number"));
         }
         self.core.log.add(name, value);
+        self.has_unsaved_log = true;
         Ok(())
     }
 
@@ -49,13 +50,16 @@ impl Agent {
     /// and is in the files only until the run goes on.
     pub(super) fn settle_records(&mut self, has_ended: bool) -> Result<()> {
         let is_whole = self.core.books.due == 0 && !self.owes_evaluation();
-        let mut shown =
+        let closed =
             if has_ended || (is_whole && self.is_row_due()) { self.close_row() } else { Ok(()) };
-        let row = self.open_row();
-        if let Some(recorder) = self.recorder.as_mut().filter(|_| !row.metrics.is_empty()) {
-            shown = shown.and_then(|()| recorder.show(row));
-        }
+        let shown = closed.and_then(|()| self.show_open_row());
         self.write_checkpoint().and(shown)
+    }
+
+    fn show_open_row(&mut self) -> Result<()> {
+        let history = (self.recorder.is_some() && !self.open_row().metrics.is_empty())
+            .then(|| self.history());
+        self.recorder.as_mut().zip(history).map_or(Ok(()), |(recorder, rows)| recorder.show(rows))
     }
 
     #[inline]
@@ -72,6 +76,7 @@ impl Agent {
         let history = self.history.rows(0, &self.core.log).collect();
         self.recorder = Some(Recorder::open(dir, continues, history)?);
         self.ledger.best.read(dir);
+        self.show_open_row()?;
         if continues { self.write_config() } else { self.write_checkpoint() }
     }
 
@@ -79,7 +84,8 @@ impl Agent {
     #[doc(hidden)]
     pub fn catch_up(&mut self) -> Result<()> {
         let is_kept = self.recorder.as_ref().is_some_and(|recorder| recorder.dir.is_dir());
-        if is_kept && self.ledger.saved_at < self.core.books.clock.time() {
+        let has_more = self.ledger.saved_at < self.core.books.clock.time();
+        if is_kept && (has_more || self.has_unsaved_log) {
             self.settle_records(false)?;
         }
         Ok(())
@@ -99,7 +105,7 @@ impl Agent {
     }
 
     pub(super) fn write_checkpoint(&mut self) -> Result<()> {
-        self.ledger.saved_at = self.core.books.clock.time();
+        (self.ledger.saved_at, self.has_unsaved_log) = (self.core.books.clock.time(), false);
         let recorder = self.recorder.as_ref().filter(|_| !self.core.is_suspect);
         let Some(dir) = recorder.map(|recorder| recorder.dir.clone()) else { return Ok(()) };
         let start = Instant::now();

@@ -39,6 +39,16 @@ fn is_header(line: &str) -> bool {
 /// but `True` and `False` is mended.
 fn mend(line: &str, is_top: bool) -> Option<String> {
     let (key, value) = line.split_once('=')?;
+    if value.trim_start().starts_with('{') && !value.contains(['\\', '\'']) {
+        let bare = |(i, part): (usize, &str)| match i % 2 {
+            0 => part.split_inclusive([',', '}', ']', '[', '=']).map(with_toml_bool).collect(),
+            _ => part.to_owned(),
+        };
+        return Some(format!(
+            "{key}={}",
+            value.split('"').enumerate().map(bare).collect::<Vec<_>>().join("\"")
+        ));
+    }
     let value = value.split('#').next()?.trim();
     let is_word = !value.is_empty()
         && !value.contains(['"', '\'', '{', '='])
@@ -46,6 +56,14 @@ fn mend(line: &str, is_top: bool) -> Option<String> {
     match guess(value).as_bool() {
         Some(on) => Some(format!("{key}= {on}")),
         None => (is_top && is_word && !key.contains('.')).then(|| format!("{key}= '{value}'")),
+    }
+}
+
+/// A piece of an inline table, which ends with what parts it from the next.
+fn with_toml_bool(piece: &str) -> String {
+    match piece.trim_end_matches([',', '}', ']']).trim() {
+        "True" | "False" => piece.to_lowercase(),
+        _ => piece.to_owned(),
     }
 }
 

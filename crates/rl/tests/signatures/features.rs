@@ -109,11 +109,19 @@ fn the_bonus_is_learned_as_reward_and_stays_out_of_returns() {
 #[test]
 fn curiosity_leads_ppo_through_a_maze_that_pays_only_at_its_end() {
     let [curious, plain] = [true, false].map(|curiosity| {
-        let mut agent = agent("ppo", "SparseMaze-v0", &format!(
-            "n_envs=8 n_steps=128 n_epochs=4 batch_size=256 learning_rate=1e-3 ent_coef=0.03 \
+        let mut agent = agent(
+            "ppo",
+            "SparseMaze-v0",
+            &format!(
+                "n_envs=8 n_steps=128 n_epochs=4 batch_size=256 learning_rate=1e-3 ent_coef=0.03 \
              lr_schedule=linear {}",
-            if curiosity { "curiosity=true curiosity_coef=0.1 curiosity_learning_rate=3e-3" } else { "" }
-        ));
+                if curiosity {
+                    "curiosity=true curiosity_coef=0.1 curiosity_learning_rate=3e-3"
+                } else {
+                    ""
+                }
+            ),
+        );
         agent.set([("stop_at_return", 1), ("eval_every", 10_000)]).unwrap();
         agent.learn(600_000).unwrap()
     });
