@@ -111,7 +111,8 @@ impl EncoderShape {
         for (camera @ CameraShape { picture, crop, .. }, image) in
             self.cameras.iter().zip(layout.images())
         {
-            let is_inside = crop[0] <= picture.height && crop[1] <= picture.width;
+            let is_inside =
+                (1..=picture.height).contains(&crop[0]) && (1..=picture.width).contains(&crop[1]);
             let [weights, _, outputs] =
                 camera.counts().filter(|_| is_inside && picture.fits(image))?;
             total += if camera.filters.is_empty() {
