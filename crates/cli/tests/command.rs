@@ -67,6 +67,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("train dqn CartPole-v1 --set priority_alpha=1", "prioritized is false"),
         ("train dqn DeepSea-v0 --set env_kwargs.size=1", "from 2 to 100"),
         ("train dqn CartPole-v1 --set batch_size=1e12", "lower batch_size"),
+        ("train curl CatchPixels-v0 --set batch_size=1M --set net_arch=4", "lower batch_size"),
         ("train ppo CartPole-v1 --set env_kwargs.g=1", "gym:CartPole-v1"),
         ("train ppo CartPole-v1 --set eval_every=0 --set stop_at_return=9", "eval_every is 0"),
         ("train ppo CartPole-v1 --preset refrence", "the nearest is reference"),

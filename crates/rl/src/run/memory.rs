@@ -103,6 +103,8 @@ pub(super) fn check(
         ((4 * shape.vector + shape.pixels + shape.mask) as f64, 2.0 * activations / batch);
     let batch_key = if settings.get("batch_size").is_some() { "batch_size" } else { stored_key };
     let copies_key = if most(&["policy_lag"]) > 1.0 { "policy_lag" } else { "n_actors" };
+    // A contrastive loss scores every image of a batch against every other.
+    let pairs = if settings.entry.contrasts_images { batch * batch / 2.0 } else { 0.0 };
     let needs = [
         (stored_key, stored * (Store::bytes_a_transition(layout, encoder) + noted as f64)),
         (
@@ -114,7 +116,7 @@ pub(super) fn check(
             4.0 * COPIES_OF_A_WEIGHT / 2.0 * encoders * encoder.weights(layout).unwrap_or(0.0),
         ),
         ("net_arch", 4.0 * COPIES_OF_A_WEIGHT * weights),
-        (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * activations),
+        (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * (activations + pairs)),
         ("n_envs", run.n_envs as f64 * (COPIES_OF_AN_OBSERVATION * row + 4.0 * acting)),
         (copies_key, 8.0 * weights * most(&[copies_key])),
         (
