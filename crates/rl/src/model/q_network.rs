@@ -29,7 +29,10 @@ impl QShape {
             }
             _ => 0.0,
         };
-        let is_possible = QNetwork::fits(interface.action()) && self.head.is_possible();
+        let takes_prior = !matches!(self.head, Head::Implicit { .. });
+        let is_possible = QNetwork::fits(interface.action())
+            && self.head.is_possible()
+            && (takes_prior || self.prior_scale <= 0.0);
         Some(embedding + self.network.weights(interface.features(), outputs)?)
             .filter(|_| is_possible)
     }

@@ -86,8 +86,8 @@ impl Recorder {
     }
 
     /// Writes the end of a `history` whose last row is still open, or has had more added to it. The next
-    /// row takes its place.
-    pub(super) fn show(&mut self, mut history: Vec<Row>) -> Result<()> {
+    /// row takes its place. TensorBoard cannot take a row back, and so gets it only `with_events`.
+    pub(super) fn show(&mut self, mut history: Vec<Row>, with_events: bool) -> Result<()> {
         if history.len() == self.rows {
             self.metrics.take_back(self.last_len);
             self.rows -= 1;
@@ -95,8 +95,9 @@ impl Recorder {
         let rows = history.split_off(self.rows);
         let lines = rows.iter().map(line).collect::<io::Result<Vec<_>>>();
         let written = lines.and_then(|lines| self.metrics.add_for_now(&lines.concat()));
+        let mut events = rows.into_iter().filter(|_| with_events);
         written
-            .and_then(|()| rows.into_iter().try_for_each(|row| self.events.add(row)))
+            .and_then(|()| events.try_for_each(|row| self.events.add(row)))
             .map_err(Error::unwritable(&self.dir))
     }
 }

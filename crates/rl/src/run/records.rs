@@ -52,14 +52,17 @@ impl Agent {
         let is_whole = self.core.books.due == 0 && !self.owes_evaluation();
         let closed =
             if has_ended || (is_whole && self.is_row_due()) { self.close_row() } else { Ok(()) };
-        let shown = closed.and_then(|()| self.show_open_row());
+        let shown = closed.and_then(|()| self.show_open_row(true));
         self.write_checkpoint().and(shown)
     }
 
-    fn show_open_row(&mut self) -> Result<()> {
+    fn show_open_row(&mut self, with_events: bool) -> Result<()> {
         let history = (self.recorder.is_some() && !self.open_row().metrics.is_empty())
             .then(|| self.history());
-        self.recorder.as_mut().zip(history).map_or(Ok(()), |(recorder, rows)| recorder.show(rows))
+        self.recorder
+            .as_mut()
+            .zip(history)
+            .map_or(Ok(()), |(recorder, rows)| recorder.show(rows, with_events))
     }
 
     #[inline]
@@ -76,7 +79,7 @@ impl Agent {
         let history = self.history.rows(0, &self.core.log).collect();
         self.recorder = Some(Recorder::open(dir, continues, history)?);
         self.ledger.best.read(dir);
-        self.show_open_row()?;
+        self.show_open_row(false)?;
         if continues { self.write_config() } else { self.write_checkpoint() }
     }
 
