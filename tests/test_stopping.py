@@ -75,7 +75,8 @@ def test_a_rules_verdict_outlasts_a_stop_at_its_own_evaluation(tmp_path):
 
 
 def test_what_is_logged_after_training_joins_the_last_row(tmp_path):
-    with small("dqn", "CartPole-v1", log_every=100, learning_starts=50, out=tmp_path) as agent:
+    settings = {"preset": None, "log_every": 100, "learning_starts": 50}
+    with small("dqn", "CartPole-v1", out=tmp_path, **settings) as agent:
         agent.learn(200).log("test/score", 5)
     assert [(row["step"], row.get("test/score")) for row in timeless(tmp_path)] == [
         (100, None),
