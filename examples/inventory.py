@@ -4,6 +4,8 @@ The observation is a Dict, the orders are a masked MultiDiscrete, demand varies 
 costs run into the thousands. Nothing is scaled or wrapped by hand.
 
     python examples/inventory.py [STEPS]
+
+It leaves the policy in shop_policy.py, which needs only NumPy.
 """
 
 import itertools
@@ -80,6 +82,7 @@ def main(steps: int = 400_000) -> dict[str, float]:
     # An order matters for a few days only, so a short horizon learns faster.
     agent = kr.PPO(Shop, gamma=0.8, log_info=["lost_sales"])
     learned = agent.learn(steps, progress=True).evaluate(episodes=100)
+    agent.export("shop_policy.py")
 
     print(f"base stock {levels}: {-rule.mean:,.0f} for {DAYS} days")
     print(f"PPO: {-learned.mean:,.0f}, cheaper in {np.mean(learned.returns > rule.returns):.0%}")

@@ -6,30 +6,14 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import kestrel_rl as kr
 import numpy as np
 import pytest
+from conftest import ENVIRONMENT, KESTREL
 from envs import same_weights
 from gymnasium.spaces import Box, Dict, Discrete
 from safetensors.numpy import load_file
-
-KESTREL = [str(Path(sys.executable).with_name("kestrel"))]
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
-
-
-@pytest.fixture
-def kestrel(tmp_path):
-    def run(line, status=0):
-        command = [*KESTREL, *line.split()]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stderr
-        return done.stderr if status else list(map(json.loads, done.stdout.splitlines()))
-
-    return run
 
 
 def test_a_module_in_the_current_directory_trains_and_its_prints_stay_out_of_results(
@@ -109,7 +93,7 @@ def test_ctrl_c_leaves_one_message_a_checkpoint_and_no_process(arguments, runs, 
     # The pipe closes only when every process that inherited it has gone.
     _, said = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in said
-    assert said.count("interrupted") == len(runs)
+    assert said.count("interrupted") == 1
     assert all(kr.load(tmp_path / run).steps >= 1000 for run in runs)
 
 

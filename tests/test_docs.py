@@ -22,6 +22,7 @@ def blocks(page, language):
     [
         "README.md",
         "docs/python.md",
+        "docs/deploying.md",
         "docs/pixels-memory-curiosity.md",
         "docs/hierarchies-and-teams.md",
     ],
@@ -31,8 +32,9 @@ def test_python_examples(page, tmp_path, monkeypatch):
     exec(blocks(page, "python"), {})
 
 
-def test_command_examples(tmp_path):
-    for line in blocks("docs/command.md", "sh").splitlines():
+@pytest.mark.parametrize("page", ["command", "comparing", "tuning"])
+def test_command_examples(page, tmp_path):
+    for line in blocks(f"docs/{page}.md", "sh").splitlines():
         subprocess.run(
             [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:]], cwd=tmp_path, check=True
         )

@@ -1,6 +1,7 @@
 """The classes and their types, the generated files, and the examples."""
 
 import inspect
+import json
 import re
 import runpy
 import subprocess
@@ -80,9 +81,31 @@ def test_importing_needs_neither_gymnasium_nor_a_framework():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_the_inventory_example_beats_its_rule():
-    costs = runpy.run_path(str(ROOT / "examples/inventory.py"))["main"](100_000)
+def test_the_inventory_example_beats_its_rule_and_its_export_needs_only_numpy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = runpy.run_path(str(ROOT / "examples/inventory.py"))
+    costs = example["main"](100_000)
     assert costs["ppo"] < 0.95 * costs["rule"]
+
+    for part in Path(np.__file__).parent.parent.glob("numpy*"):
+        (tmp_path / part.name).symlink_to(part)
+    script = (
+        "import importlib.util, json, sys, shop_policy\n"
+        "assert not importlib.util.find_spec('gymnasium')\n"
+        "for line in sys.stdin:\n"
+        "    obs, masks = json.loads(line)\n"
+        "    print(shop_policy.predict(obs, action_masks=masks)[0].tolist(), flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-E", "-S", "-c", script], **pipes) as bare:
+
+        def order(obs, action_masks):
+            line = json.dumps([obs, action_masks], default=lambda array: array.tolist())
+            print(line, file=bare.stdin, flush=True)
+            return json.loads(bare.stdout.readline())
+
+        cost = -kr.evaluate(order, example["Shop"], episodes=100).mean
+    assert cost == pytest.approx(costs["ppo"], rel=1e-3)
 
 
 def test_the_plant_example_beats_its_controller():

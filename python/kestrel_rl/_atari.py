@@ -9,6 +9,8 @@ from typing import Any
 from ._errors import InputError
 
 ADVICE = "Atari games need ale-py and OpenCV; run pip install 'kestrel-rl[atari]'"
+# Each step is four of a game's 60 frames.
+STEPS_A_SECOND = 15
 
 
 def register() -> None:

@@ -52,6 +52,10 @@ class Actor:
         """
         return self._inner.inspect(obs, action, action_masks, (state, None))
 
+    def export(self, path: Path) -> None:
+        """Writes its deterministic actions as ONNX (`.onnx`), or as a module for NumPy (`.py`)."""
+        self._inner.export(path)
+
     @property
     def algorithm(self) -> str:
         """The algorithm's name, such as `ppo`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import weakref
@@ -12,6 +13,7 @@ from . import _atari, _names, _native
 from ._batches import Batch, Serial, Vector, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
+from ._film import Filmed, require_rendering
 from ._spaces import Spaces, describe, describe_team
 from ._teams import Teams, is_team
 
@@ -55,7 +57,7 @@ class Named(Source):
     def __init__(self, name: str) -> None:
         self.name = self._id = name
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
+    def _maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
         is_atari = _native.is_atari(self._id)
         if is_atari:
             _atari.register()
@@ -66,8 +68,20 @@ class Named(Source):
             make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
         if is_atari and preprocesses:
             make = functools.partial(_atari.preprocessed, make)
-        make = functools.partial(make, kwargs)
+        return functools.partial(make, kwargs)
+
+    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
+        make = self._maker(kwargs, preprocesses)
         return _in_workers(make, count, workers, self._id) if workers else serial(make, count)
+
+    def film(self, kwargs: str, preprocesses: bool) -> Filmed:
+        """One environment, which draws itself."""
+        own = json.loads(kwargs)
+        with contextlib.closing(checked(self._maker(own, preprocesses)())) as plain:
+            require_rendering(plain, self._id)
+        env = self._maker(own | {"render_mode": "rgb_array"}, preprocesses)()
+        is_skipping = preprocesses and _native.is_atari(self._id)
+        return Filmed(env, _one_by_one([env]), _atari.STEPS_A_SECOND if is_skipping else None)
 
 
 class Function(Source):

@@ -1,11 +1,12 @@
 //! The arguments, and the settings that they add up to.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use kestrel_rl::host::parse_count;
 use kestrel_rl::{Preset, Result, Settings};
+
+use crate::plan::Start;
 
 /// Deep reinforcement learning that trains fast on a CPU.
 #[derive(Parser)]
@@ -19,10 +20,18 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Train an agent, and keep its run in a directory
     Train(Train),
-    /// Go on with a run from its checkpoint
+    /// Go on with a run from its checkpoint, or with every run in a folder
     Resume(Resume),
     /// Score a trained policy
     Eval(Eval),
+    /// Record a policy's episodes as a GIF
+    Play(Play),
+    /// Write a policy as ONNX, or as a Python file that needs only NumPy
+    Export(Export),
+    /// Compare runs: curves, scores with intervals, settings and diagnostics
+    Report(Report),
+    /// Search for good settings (needs the Python package and Optuna)
+    Tune(Tune),
     /// List the algorithms or the built-in environments
     List(List),
     /// Print every setting, as commented TOML that --config reads
@@ -44,6 +53,9 @@ pub(crate) struct Train {
     /// Seeds to run side by side, such as 1-5 or 1,4,9; each goes to DIR/seed-S
     #[arg(long, value_name = "LIST", value_parser = seeds, conflicts_with = "seed")]
     pub(crate) seeds: Option<Seeds>,
+    /// A setting's values to try, in every combination with those of other sweeps
+    #[arg(long, value_name = "KEY=A,B", value_parser = pair)]
+    pub(crate) sweep: Vec<(String, String)>,
     #[command(flatten)]
     pub(crate) layers: Layers,
     /// The most cores to use [default: all, where they pay]
@@ -61,9 +73,6 @@ pub(crate) struct Train {
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
-    /// Run one of --seeds: its seed, threads and directory.
-    #[arg(long, hide = true, num_args = 3, allow_hyphen_values = true)]
-    pub(crate) as_child: Option<Vec<OsString>>,
 }
 
 #[derive(Args)]
@@ -76,12 +85,12 @@ pub(crate) struct Layers {
     config: Option<PathBuf>,
     /// One setting, which wins over the file; `kestrel config ALGO` lists them
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
-    set: Vec<(String, String)>,
+    pub(crate) set: Vec<(String, String)>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Resume {
-    /// The run directory
+    /// A run directory, or a folder of them
     pub(crate) dir: PathBuf,
     /// The run's new total of environment steps [default: as it was planned]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
@@ -92,9 +101,15 @@ pub(crate) struct Resume {
     /// A setting to change from here on
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub(crate) set: Vec<(String, String)>,
+    /// The most cores to use [default: the run's own setting; for a folder, all]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) threads: Option<u64>,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
+    /// Run as one of several, whose parent shows their progress.
+    #[arg(long, hide = true)]
+    pub(crate) as_child: bool,
 }
 
 #[derive(Args)]
@@ -111,6 +126,106 @@ pub(crate) struct Eval {
     /// Chooses the episodes [default: 0, as in training's evaluations]
     #[arg(long, value_name = "S", value_parser = count, allow_negative_numbers = true)]
     pub(crate) seed: Option<u64>,
+    /// Print the result as a line of JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Play {
+    /// A run directory, for its latest policy, or a policy file such as DIR/best.safetensors
+    #[arg(value_name = "DIR|POLICY")]
+    pub(crate) path: PathBuf,
+    /// The film
+    #[arg(long, value_name = "FILE.gif")]
+    pub(crate) out: PathBuf,
+    /// The environment [default: the policy's own, unless that imports a module]
+    #[arg(long)]
+    pub(crate) env: Option<String>,
+    /// The number of episodes
+    #[arg(long, value_name = "N", value_parser = positive, default_value = "1")]
+    pub(crate) episodes: u64,
+    /// Chooses the episodes, as it does for `eval` [default: 0]
+    #[arg(long, value_name = "S", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) seed: Option<u64>,
+    /// The steps at which an episode is cut
+    #[arg(long, value_name = "N", value_parser = positive, default_value = "1000")]
+    pub(crate) max_steps: u64,
+    /// The steps that a second shows [default: the environment's own rate]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
+    pub(crate) fps: Option<f64>,
+}
+
+#[derive(Args)]
+pub(crate) struct Export {
+    /// A run directory, for its latest policy, or a policy file such as DIR/best.safetensors
+    #[arg(value_name = "DIR|POLICY")]
+    pub(crate) path: PathBuf,
+    /// The file, whose ending names its format
+    #[arg(long, value_name = "FILE.onnx|FILE.py")]
+    pub(crate) out: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct Report {
+    /// Run directories, or folders of them
+    #[arg(value_name = "DIR", required = true)]
+    pub(crate) dirs: Vec<PathBuf>,
+    /// A page, a figure or the data; it may be given several times [default: only the table]
+    #[arg(long, value_name = "FILE.html|FILE.svg|FILE.csv")]
+    pub(crate) out: Vec<PathBuf>,
+    /// `algo`, `preset`, `folder` or a setting [default: whatever differs, apart from the seed]
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    pub(crate) group_by: Vec<String>,
+    /// What is compared [default: eval/return_mean, or where runs lack that, episode/return]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) metric: Option<String>,
+    /// Draw the SVG over seconds of training, in place of steps
+    #[arg(long)]
+    pub(crate) by_time: bool,
+    /// Print the table as a line of JSON for each group
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Tune {
+    /// The algorithm
+    pub(crate) algo: String,
+    /// A built-in environment, a Gymnasium id or pz:MODULE
+    pub(crate) env: String,
+    /// The study's total of trials, with those that it has had already
+    #[arg(long, value_name = "N", value_parser = positive, required_unless_present = "print_space")]
+    pub(crate) trials: Option<u64>,
+    /// The environment steps of each run [default: the setting `steps`]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) steps: Option<u64>,
+    /// The seeds of each trial
+    #[arg(long, value_name = "LIST", value_parser = seeds, default_value = "101-103")]
+    pub(crate) seeds: Seeds,
+    /// Other seeds, on which the winner is held against the untuned settings
+    #[arg(long, value_name = "LIST", value_parser = seeds, default_value = "201-205")]
+    pub(crate) check_seeds: Seeds,
+    /// A TOML file of the settings to search, in place of the algorithm's own choice
+    #[arg(long, value_name = "FILE")]
+    pub(crate) space: Option<PathBuf>,
+    /// Print the space as such a file, and search nothing
+    #[arg(long, conflicts_with_all = ["trials", "space", "out", "json"])]
+    pub(crate) print_space: bool,
+    /// What is made large: the last evaluation, or the mean of all, which favours fast learning
+    #[arg(long, value_parser = ["final", "mean"], default_value = "final")]
+    pub(crate) objective: String,
+    /// Let every trial finish
+    #[arg(long)]
+    pub(crate) no_prune: bool,
+    #[command(flatten)]
+    pub(crate) layers: Layers,
+    /// The most cores to use [default: all]
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub(crate) threads: Option<u64>,
+    /// The study's directory; one that holds a study goes on with it [default: runs/tune-ALGO-ENV]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -141,6 +256,12 @@ pub(crate) struct Config {
     pub(crate) layers: Layers,
 }
 
+impl Train {
+    pub(crate) fn start(&self) -> Start {
+        Start { init_from: self.init_from.clone(), prefill: self.prefill.clone() }
+    }
+}
+
 impl Layers {
     pub(crate) fn settings(&self, algo: &str, env: Option<&str>) -> Result<Settings> {
         let mut settings = Settings::new(algo)?;
@@ -162,6 +283,15 @@ pub(crate) struct Seeds(pub(crate) Vec<u64>);
 
 fn count(text: &str) -> std::result::Result<u64, &'static str> {
     parse_count(text).ok_or("use a whole number from 0, such as 100000, 100_000, 100k or 1e5")
+}
+
+fn positive(text: &str) -> std::result::Result<u64, &'static str> {
+    parse_count(text).filter(|&count| count > 0).ok_or("use a whole number from 1")
+}
+
+fn rate(text: &str) -> std::result::Result<f64, &'static str> {
+    let rate = text.parse().ok().filter(|rate| (0.1..=10_000.0).contains(rate));
+    rate.ok_or("use a number from 0.1 to 10000")
 }
 
 fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {

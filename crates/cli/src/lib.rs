@@ -2,18 +2,23 @@
 //! Nothing here is a stable interface.
 
 mod args;
+mod grid;
 mod interrupt;
 mod list;
+mod plan;
+mod play;
 pub mod prefill;
 pub mod progress;
-mod seeds;
+mod report;
 mod train;
+mod tune;
 
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
 
-use args::{Arguments, Command, Eval};
+use args::{Arguments, Command, Eval, Export};
 use clap::Parser;
 use kestrel_rl::host::{Trial, builtin};
 use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
@@ -27,6 +32,9 @@ pub trait Host {
     /// What starts this program again.
     fn command(&self) -> std::process::Command;
 
+    /// Runs the search that a `request` in JSON describes, and returns what is to be printed.
+    fn tune(&self, request: &str, dir: &Path) -> Result<String>;
+
     /// An error in full.
     fn describe(&self, error: &Error) -> String {
         error.to_string()
@@ -35,7 +43,7 @@ pub trait Host {
 
 /// Runs the command with these arguments, and returns its exit status.
 pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
-    let named = std::iter::once("kestrel".into()).chain(arguments.iter().cloned());
+    let named = std::iter::once("kestrel".into()).chain(arguments);
     let command = match Arguments::try_parse_from(named) {
         Ok(parsed) => parsed.command,
         Err(error) => {
@@ -44,12 +52,19 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
         }
     };
     let result = match command {
-        Command::Train(train) if train.seeds.is_some() && train.as_child.is_none() => {
-            seeds::train(&train, &arguments, host)
+        Command::Train(train) if train.seeds.is_some() || !train.sweep.is_empty() => {
+            grid::train(&train, host)
         }
         Command::Train(train) => train::train(&train, host).map(|()| 0),
-        Command::Resume(resume) => train::resume(&resume, host).map(|()| 0),
+        Command::Resume(resume) => match &grid::runs_in(&resume.dir)[..] {
+            [] => train::resume(&resume, host).map(|()| 0),
+            dirs => grid::resume(&resume, dirs, host),
+        },
         Command::Eval(eval) => evaluate(&eval, host).map(|()| 0),
+        Command::Play(play) => play::play(&play, host).map(|()| 0),
+        Command::Export(arguments) => export(&arguments).map(|()| 0),
+        Command::Report(report) => report::report(&report).map(|()| 0),
+        Command::Tune(tune) => tune::tune(&tune, host).map(|()| 0),
         Command::List(list) => list::list(&list).map(|()| 0),
         Command::Config(config) => list::config(&config, host).map(|()| 0),
     };
@@ -102,7 +117,7 @@ fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let (episodes, mean, std) = (result.returns.len(), result.mean(), result.std());
     let length = result.length_mean();
     if arguments.json {
-        say_scored(
+        say(scored(
             &result,
             json!({
                 "episodes": episodes,
@@ -110,7 +125,7 @@ fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
                 "return_std": std,
                 "length_mean": length,
             }),
-        )
+        ))
     } else {
         let [mean, std] = [mean, std].map(progress::figure);
         let costs = progress::costs(&result);
@@ -120,13 +135,23 @@ fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     }
 }
 
-/// Prints an object, with the evaluation's figures about cost and about each agent, if it has any.
-fn say_scored(evaluation: &Evaluation, mut object: Value) -> Result<()> {
+fn export(Export { path, out }: &Export) -> Result<()> {
+    let mut policy = Policy::load(path)?;
+    policy.export(out)?;
+    say(format_args!("{}: {} after {} steps", out.display(), policy.algorithm(), policy.steps()))
+}
+
+fn has_ending(path: &Path, ending: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+}
+
+/// An object, with the evaluation's figures about cost and about each agent, if it has any.
+fn scored(evaluation: &Evaluation, mut object: Value) -> Value {
     evaluation.cost_metrics().for_each(|(name, value)| object[name] = value.into());
     evaluation
         .agent_means()
         .for_each(|(name, mean)| object["agent_return_means"][name] = mean.into());
-    say(object)
+    object
 }
 
 /// Prints a line of results. A reader that has gone, such as `head`, is no error.

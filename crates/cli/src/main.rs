@@ -1,9 +1,12 @@
 //! The `kestrel` command, with the built-in environments alone.
 
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use kestrel_rl::host::nearest_builtin;
 use kestrel_rl::{Envs, Error, Result};
+
+const PACKAGE: &str = "the `kestrel` command of the Python package";
 
 struct RustOnly;
 
@@ -12,8 +15,15 @@ impl kestrel_cli::Host for RustOnly {
         let advice = nearest_builtin(name);
         Err(Error::Invalid(format!(
             "there is no built-in environment {name:?}; {advice}. Gymnasium's and PettingZoo's environments need \
-             the `kestrel` command of the Python package: run `pip install kestrel-rl`, or \
+             {PACKAGE}: run `pip install kestrel-rl`, or \
              `pip install .` in a checkout"
+        )))
+    }
+
+    fn tune(&self, _: &str, _: &Path) -> Result<String> {
+        Err(Error::Invalid(format!(
+            "tuning needs {PACKAGE}: run `pip install 'kestrel-rl[tune]'`, or \
+             `pip install '.[tune]'` in a checkout"
         )))
     }
 

@@ -7,6 +7,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use kestrel_rl::Evaluation;
 use kestrel_rl::host::Progress;
 
+use crate::grid::tell_parent;
 use crate::note;
 
 /// Turns steps into a rate and a time left.
@@ -32,17 +33,23 @@ impl Meter {
         let rate = (progress.steps - self.first) as f64 / self.started.elapsed().as_secs_f64();
         let [steps, target, speed] = [progress.steps, self.target, rate as u64].map(HumanCount);
         let mut text = format!("{steps}/{target} steps, {speed} steps/s");
-        if rate > 0.0 {
-            let left = (self.target.saturating_sub(progress.steps) as f64 / rate).ceil() as u64;
-            text += &match (left / 3600, left / 60 % 60, left % 60) {
-                (0, minutes, seconds) => format!(", {minutes}:{seconds:02} left"),
-                (hours, minutes, seconds) => format!(", {hours}:{minutes:02}:{seconds:02} left"),
-            };
-        }
+        let left = self.target.saturating_sub(progress.steps) as f64 / rate;
+        text.extend(
+            Duration::try_from_secs_f64(left).map(|left| format!(", {} left", clock(left))),
+        );
         text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
         text.extend(progress.recent_cost.map(|mean| format!(", cost {}", figure(mean))));
         text.extend(progress.multiplier.map(|price| format!(", multiplier {}", figure(price))));
         text
+    }
+}
+
+/// Such as `0:06` or `1:02:03`.
+pub(crate) fn clock(time: Duration) -> String {
+    let seconds = time.as_secs_f64().ceil() as u64;
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
+        (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
     }
 }
 
@@ -61,51 +68,57 @@ pub(crate) fn costs(evaluation: &Evaluation) -> String {
     evaluation.cost_metrics().map(|(name, value)| format!(", {name} {}", figure(value))).collect()
 }
 
+/// A bar of 1000 parts, if somebody watches.
+pub(crate) fn bar() -> Option<ProgressBar> {
+    let style = ProgressStyle::with_template("[{bar:14}] {wide_msg}").expect("a fixed template");
+    let bar = || ProgressBar::new(1000).with_style(style.progress_chars("=> "));
+    std::io::stderr().is_terminal().then(bar).filter(|bar| !bar.is_hidden())
+}
+
+/// When a log gets a line: after 2 seconds, then ever more rarely, down to one a minute.
+#[derive(Default)]
+pub(crate) struct Rarely(Duration);
+
+impl Rarely {
+    pub(crate) fn is_due(&mut self, elapsed: Duration) -> bool {
+        let is_due = elapsed >= self.0.max(Duration::from_secs(2));
+        if is_due {
+            self.0 = elapsed + elapsed.min(Duration::from_secs(60));
+        }
+        is_due
+    }
+}
+
 pub(crate) struct Display {
     meter: Meter,
-    label: String,
+    is_child: bool,
     bar: Option<ProgressBar>,
-    next_line: Duration,
+    lines: Rarely,
     /// The steps in the latest plain line.
     written: Option<u64>,
 }
 
 impl Display {
-    /// Lines with a `label` share the screen with other runs, and so are plain.
-    pub(crate) fn new(meter: Meter, label: &str) -> Self {
-        let style =
-            ProgressStyle::with_template("[{bar:14}] {wide_msg}").expect("a fixed template");
-        let bar = (label.is_empty() && std::io::stderr().is_terminal())
-            .then(|| ProgressBar::new(1000).with_style(style.progress_chars("=> ")))
-            .filter(|bar| !bar.is_hidden());
-        Self {
-            meter,
-            label: label.to_owned(),
-            bar,
-            next_line: Duration::from_secs(2),
-            written: None,
-        }
+    pub(crate) fn new(meter: Meter, is_child: bool) -> Self {
+        Self { meter, is_child, bar: bar(), lines: Rarely::default(), written: None }
     }
 
     pub(crate) fn show(&mut self, progress: Progress) {
-        let elapsed = self.meter.started.elapsed();
-        if let Some(bar) = &self.bar {
-            bar.set_position((1000.0 * self.meter.fraction(progress)) as u64);
-            bar.set_message(self.meter.describe(progress));
-        } else if elapsed >= self.next_line {
-            self.next_line = elapsed + elapsed.min(Duration::from_secs(60));
+        let (fraction, text) = (self.meter.fraction(progress), || self.meter.describe(progress));
+        if self.is_child {
+            tell_parent::progress(fraction, &text());
+        } else if let Some(bar) = &self.bar {
+            bar.set_position((1000.0 * fraction) as u64);
+            bar.set_message(text());
+        } else if self.lines.is_due(self.meter.started.elapsed()) {
             self.written = Some(progress.steps);
-            note(format_args!("{}{}", self.label, self.meter.describe(progress)));
+            note(text());
         }
     }
 
-    pub(crate) fn finish(mut self, progress: Progress) {
-        if self.written != Some(progress.steps) {
-            self.next_line = Duration::ZERO;
-            self.show(progress);
-        }
-        if let Some(bar) = self.bar {
-            bar.finish_and_clear();
+    pub(crate) fn finish(self, progress: Progress) {
+        self.bar.inspect(ProgressBar::finish_and_clear);
+        if !self.is_child && self.written != Some(progress.steps) {
             note(self.meter.describe(progress));
         }
     }

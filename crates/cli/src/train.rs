@@ -3,27 +3,32 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use kestrel_rl::host::Turn;
+use kestrel_rl::host::{CHECKPOINT, Turn};
 use kestrel_rl::{Agent, Checkpoint, Error, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
+use crate::grid::tell_parent;
+use crate::plan::{self, Plan};
 use crate::progress::{Display, Meter, costs, figure};
-use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, prefill, say, say_scored};
+use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, say, scored};
+
+/// How a run is to speak, and whether it has more to do.
+#[derive(Clone, Copy, Default)]
+struct Manner {
+    json: bool,
+    is_child: bool,
+    is_over: bool,
+}
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
-    let (mut settings, mut dir, mut label) =
-        (settings(arguments)?, arguments.out.clone(), String::new());
-    if let Some([seed, threads, own_dir]) = arguments.as_child.as_deref() {
-        settings.set("seed", seed.to_string_lossy())?.set("threads", threads.to_string_lossy())?;
-        (dir, label) = (Some(own_dir.into()), format!("seed {}: ", seed.display()));
-        interrupt::follow_parent();
-    }
-    let mut agent = agent(arguments, settings, host)?;
-    let seed = agent.settings().run()?.seed;
-    let dir = dir.map_or_else(|| new_dir(&mut agent, &format!("-seed{seed}")), Ok)?;
+    let mut agent = arguments.start().agent(settings(arguments)?, envs(&arguments.env, host)?)?;
+    let (algo, seed) = (agent.settings().algorithm(), agent.settings().run()?.seed);
+    let env = agent.policy().env_name().unwrap_or_default();
+    let dir =
+        arguments.out.clone().map_or_else(|| new_dir(algo, env, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
-    run(agent, &dir, &label, arguments.json, false)
+    run(agent, &dir, Manner { json: arguments.json, ..Manner::default() })
 }
 
 pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
@@ -36,24 +41,14 @@ pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
     Ok(settings)
 }
 
-/// Checks all the input, and writes nothing.
-pub(crate) fn agent(arguments: &Train, settings: Settings, host: &dyn Host) -> Result<Agent> {
-    let envs = envs(&arguments.env, host)?;
-    let mut agent = match &arguments.init_from {
-        Some(path) => Agent::from_weights(path, settings, envs)?,
-        None => Agent::new(settings, envs)?,
-    };
-    if let Some(path) = &arguments.prefill {
-        prefill::add(path, &mut agent)?;
-    }
-    Ok(agent)
+pub(crate) fn dir_name(algo: &str, env: &str) -> String {
+    let is_odd = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
+    format!("{algo}-{}", env.replace(is_odd, "_"))
 }
 
 /// Makes `runs/ALGO-ENV{suffix}`, with a number after it if that is taken.
-pub(crate) fn new_dir(agent: &mut Agent, suffix: &str) -> Result<PathBuf> {
-    let is_odd = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
-    let env = agent.policy().env_name().unwrap_or_default().replace(is_odd, "_");
-    let name = format!("{}-{env}{suffix}", agent.settings().algorithm());
+pub(crate) fn new_dir(algo: &str, env: &str, suffix: &str) -> Result<PathBuf> {
+    let name = dir_name(algo, env) + suffix;
     let mut dir = Path::new("runs").join(&name);
     let _ = std::fs::create_dir("runs");
     for number in 2_u64.. {
@@ -76,28 +71,64 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     if dir.is_file() {
         return Err(Error::Invalid(format!("{} is a file; name a run directory", dir.display())));
     }
-    let mut checkpoint = Checkpoint::open(dir)?;
-    for (key, value) in &arguments.set {
-        checkpoint.settings().set(key, value.as_str())?;
+    if arguments.as_child {
+        interrupt::follow_parent();
     }
-    if let Some(total) = arguments.steps {
+    let plan = dir.join(plan::FILE);
+    let envs = |stored: Option<&str>| envs_of_file(arguments.env.as_deref(), stored, host);
+    let mut agent = if plan.exists() && !dir.join(CHECKPOINT).exists() {
+        let plan = Plan::read(dir)?;
+        let mut settings = plan.settings()?;
+        change(&mut settings, 0, arguments)?;
+        plan.start.agent(settings, envs(Some(&plan.env))?)?
+    } else {
+        let mut checkpoint = Checkpoint::open(dir)?;
         let done = checkpoint.steps();
-        if total < done {
-            return Err(Error::Invalid(format!(
-                "--steps is the run's new total, and it has had {done} already; give more"
-            )));
-        }
-        checkpoint.settings().set("steps", total)?;
-    }
-    let envs = envs_of_file(arguments.env.as_deref(), checkpoint.env_name(), host)?;
-    let mut agent = checkpoint.load(Some(envs))?;
+        change(checkpoint.settings(), done, arguments)?;
+        let envs = envs(checkpoint.env_name())?;
+        checkpoint.load(Some(envs))?
+    };
     agent.record_to(dir)?;
+    // One that stays is never read again, since the checkpoint comes first.
+    let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
     let is_over = agent.has_verdict() && arguments.steps.is_none() && arguments.set.is_empty();
-    run(agent, dir, "", arguments.json, is_over)
+    run(agent, dir, Manner { json: arguments.json, is_child: arguments.as_child, is_over })
 }
 
-fn run(mut agent: Agent, dir: &Path, label: &str, json: bool, is_over: bool) -> Result<()> {
+/// Applies the flags to the settings of a run that has `done` some steps.
+pub(crate) fn change(settings: &mut Settings, done: u64, arguments: &Resume) -> Result<()> {
+    for (key, value) in &arguments.set {
+        settings.set(key, value.as_str())?;
+    }
+    let run = settings.run()?;
+    if arguments.steps.is_some_and(|total| total < done) {
+        return Err(Error::Invalid(format!(
+            "--steps is the run's new total, and it has had {done} already; give more"
+        )));
+    } else if arguments.as_child && arguments.steps.is_some() && done == 0 {
+        // Its schedules stay those of the runs beside it that have begun.
+        settings.set("schedule_steps", run.schedule_steps.unwrap_or(run.steps))?;
+    }
+    for (key, flag) in [("steps", arguments.steps), ("threads", arguments.threads)] {
+        flag.map(|value| settings.set(key, value)).transpose()?;
+    }
+    Ok(())
+}
+
+/// A path as a shell takes it.
+pub(crate) fn quoted(path: &Path) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-=,".contains(c);
+    let shown = Some(path.display().to_string()).filter(|text| text.chars().all(is_plain));
+    shown.unwrap_or_else(|| format!("{path:?}"))
+}
+
+pub(crate) fn advise_resuming(dir: &Path, env: &str) {
+    let named = if imports_module(env) { format!(" --env {env}") } else { String::new() };
+    note(format_args!("interrupted; `kestrel resume {}{named}` goes on from here", quoted(dir)));
+}
+
+fn run(mut agent: Agent, dir: &Path, Manner { json, is_child, is_over }: Manner) -> Result<()> {
     interrupt::listen();
     let (settings, shown) = (agent.settings().clone(), dir.display());
     let (run, first) = (settings.run()?, agent.steps());
@@ -106,18 +137,18 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool, is_over: bool) -> 
     let images = agent.policy().describe_images();
     let preset = settings.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
-    note(format_args!(
-        "{label}{algo} on {env}, seed {}{preset}{from}{images}, in {shown}",
-        run.seed
-    ));
+    if !is_child {
+        note(format_args!("{algo} on {env}, seed {}{preset}{from}{images}, in {shown}", run.seed));
+    }
     let warn = |agent: &mut Agent| {
-        agent.take_warnings().iter().for_each(|text| note(format_args!("{label}warning: {text}")));
+        agent.take_warnings().iter().for_each(|text| note(format_args!("warning: {text}")));
     };
+    let say = |line: String| if is_child { tell_parent::result(line) } else { say(line) };
 
     let mut learning = agent.begin(if is_over { 0 } else { run.steps.saturating_sub(first) })?;
     learning.final_evaluation = true;
     warn(&mut agent);
-    let mut display = Display::new(Meter::new(first, run.steps.max(first)), label);
+    let mut display = Display::new(Meter::new(first, run.steps.max(first)), is_child);
     let mut turns = || loop {
         if let Turn::Done(reason) = agent.advance(&mut learning, &mut interrupt::check)? {
             return Ok(reason);
@@ -130,19 +161,14 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool, is_over: bool) -> 
     display.finish(agent.progress());
     let outcome = agent.finish(outcome);
     warn(&mut agent);
-    if matches!(outcome, Err(Error::Interrupted)) {
-        let named = if imports_module(&env) { format!(" --env {env}") } else { String::new() };
-        let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-        let shown = Some(shown.to_string())
-            .filter(|dir| dir.chars().all(is_plain))
-            .unwrap_or_else(|| format!("{dir:?}"));
-        note(format_args!("{label}interrupted; `kestrel resume {shown}{named}` goes on from here"));
+    if matches!(outcome, Err(Error::Interrupted)) && !is_child {
+        advise_resuming(dir, &env);
     }
 
     let (reason, progress) = (outcome?, agent.progress());
     let evaluation = learning.evaluation.expect("the run ends with an evaluation");
     if json {
-        return say_scored(
+        return say(scored(
             &evaluation,
             json!({
                 "run_dir": dir.to_string_lossy(),
@@ -157,13 +183,14 @@ fn run(mut agent: Agent, dir: &Path, label: &str, json: bool, is_over: bool) -> 
                 "return_std": evaluation.std(),
                 "stopped_by": reason,
             }),
-        );
+        )
+        .to_string());
     }
     let early = match json!(reason).as_str() {
         Some(rule) if reason != StopReason::Steps => format!(", stopped by {rule}"),
         _ => String::new(),
     };
-    say(format_args!(
+    say(format!(
         "{shown}: return {} +- {} after {} steps in {:.1} s{early}{}",
         figure(evaluation.mean()),
         figure(evaluation.std()),

@@ -1,30 +1,13 @@
 //! The binary, as a user runs it.
 
+mod common;
+
 use std::fs;
 use std::path::Path;
 
-use assert_cmd::assert::Assert;
-use assert_cmd::cargo::cargo_bin_cmd;
+use common::{json, kestrel, policy, stderr};
 use serde_json::Value;
 use tempfile::tempdir;
-
-fn kestrel(dir: impl AsRef<Path>, line: &str) -> Assert {
-    cargo_bin_cmd!("kestrel").current_dir(dir).args(line.split(' ')).assert()
-}
-
-fn json(dir: impl AsRef<Path>, line: &str) -> Vec<Value> {
-    let done = kestrel(dir, &format!("{line} --json")).success();
-    let lines = str::from_utf8(&done.get_output().stdout).unwrap().lines();
-    lines.map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn stderr(done: &Assert) -> &str {
-    str::from_utf8(&done.get_output().stderr).unwrap()
-}
-
-fn policy(dir: impl AsRef<Path>, run: &str) -> Vec<u8> {
-    fs::read(dir.as_ref().join(run).join("policy.safetensors")).unwrap()
-}
 
 #[test]
 fn ppo_solves_cartpole_and_eval_agrees() {
@@ -77,6 +60,21 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("train ppo CartPole-v1 --config none.toml", "none.toml"),
         ("train ppo CartPole-v1 --init-from nowhere", "nowhere"),
         ("train dqn CartPole-v1 --prefill none.npz", "none.npz"),
+        ("train ppo CartPole-v1 --sweep gamma=0.9,1.5", "gamma is 1.5"),
+        ("train ppo CartPole-v1 --sweep gama=0.9", "the nearest is gamma"),
+        ("train ppo CartPole-v1 --sweep gamma=0.9,.90", "names .90 twice"),
+        ("train ppo CartPole-v1 --sweep gamma=0.9,", "a value is empty"),
+        ("train ppo CartPole-v1 --sweep gamma=0.9,1 --set Gamma=1", "another flag"),
+        ("train ppo CartPole-v1 --sweep net_arch=64,32", "in brackets"),
+        ("train ppo CartPole-v1 --sweep seed=1,2", "use --seeds"),
+        ("train ppo CartPole-v1 --sweep gamma=0.9,1 --seeds 1-9999", "more than 10000 runs"),
+        ("train dqn CartPole-v1 --sweep priority_alpha=0.6,1", "priority_alpha=1: "),
+        ("tune ppo CartPole-v1 --trials 2", "pip install 'kestrel-rl[tune]'"),
+        ("report .", "holds no run"),
+        ("report . --out page.pdf", ".html, .svg or .csv"),
+        ("report . --by-time", "is for an SVG"),
+        ("play . --out film.mp4", "end it in .gif"),
+        ("export . --out policy.onnx", "policy.safetensors"),
         ("config ppo CartPol-v1", "the nearest is CartPole-v1"),
         ("eval .", "policy.safetensors"),
         ("resume nowhere", "nowhere"),
@@ -109,18 +107,6 @@ fn later_layers_win_and_a_runs_config_repeats_it() {
     fs::write(dir.path().join("own.toml"), "# mine\nlearning_rat = 0.1\n").unwrap();
     let refused = kestrel(&dir, "config dqn --config own.toml").code(2);
     assert!(stderr(&refused).contains("own.toml: line 2: dqn has no setting \"learning_rat\""));
-}
-
-#[test]
-fn seeds_side_by_side_equal_seeds_alone() {
-    let dir = tempdir().unwrap();
-    let runs = json(&dir, "train ppo CartPole-v1 --steps 5k --seeds 1-2,7 --out all");
-    assert_eq!(runs.iter().map(|run| &run["seed"]).collect::<Vec<_>>(), [1, 2, 7]);
-    kestrel(&dir, "train ppo CartPole-v1 --steps 5k --seed 2 --out one").success();
-    assert!(policy(&dir, "all/seed-2") == policy(&dir, "one"));
-    assert!(policy(&dir, "all/seed-1") != policy(&dir, "one"));
-    kestrel(&dir, "train ppo CartPole-v1 --seeds 7-8 --out all").code(2);
-    assert!(!dir.path().join("all/seed-8").exists());
 }
 
 #[test]

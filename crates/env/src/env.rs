@@ -1,5 +1,6 @@
 //! One environment, in its own units.
 
+use crate::frame::Frame;
 use crate::{Rng, Spaces};
 
 /// What an [`Env`] returns. Its error stops the run and reaches the caller as it is.
@@ -173,6 +174,12 @@ pub trait Env: Send {
         None
     }
 
+    /// What it looks like now.
+    #[doc(hidden)]
+    fn draw(&self) -> Option<Frame> {
+        None
+    }
+
     /// The whole state, if it can be saved. Without one, a loaded agent starts new episodes.
     fn snapshot(&self) -> Option<Vec<u8>> {
         None
@@ -220,6 +227,10 @@ impl<E: Env> Env for TimeLimit<E> {
 
     fn info(&self, key: &str) -> Option<f64> {
         self.env.info(key)
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        self.env.draw()
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

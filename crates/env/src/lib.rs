@@ -5,6 +5,7 @@
 
 mod action_layout;
 mod env;
+pub mod frame;
 mod layout;
 mod normalize;
 mod observations;

@@ -5,8 +5,6 @@ use std::ops::Range;
 use crate::layout::shifted;
 use crate::{Layout, Member, Step};
 
-const CLIP: f32 = 10.0;
-
 /// Adds `x`, the `count`th value, to a mean and variance (Welford, 1962).
 #[inline]
 fn add(x: f64, count: f64, mean: &mut f64, variance: &mut f64) {
@@ -33,6 +31,9 @@ pub struct ObsNormalizer {
 }
 
 impl ObsNormalizer {
+    /// The most deviations that a quantity counts for.
+    pub const CLIP: f32 = 10.0;
+
     /// One that has seen nothing.
     pub fn new(layout: &Layout) -> Self {
         let width = layout.shape().vector;
@@ -83,6 +84,11 @@ impl ObsNormalizer {
         }
     }
 
+    /// What is taken from each feature, and what it is then multiplied by.
+    pub fn shift_and_scale(&self) -> [&[f32]; 2] {
+        [&self.shift, &self.scale]
+    }
+
     /// What a feature is divided by.
     #[inline]
     pub fn deviation(&self, feature: usize) -> f32 {
@@ -93,7 +99,7 @@ impl ObsNormalizer {
     pub fn apply(&self, vectors: &mut [f32]) {
         for row in vectors.chunks_exact_mut(self.shift.len().max(1)) {
             for (x, (shift, scale)) in row.iter_mut().zip(self.shift.iter().zip(&self.scale)) {
-                *x = ((*x - shift) * scale).clamp(-CLIP, CLIP);
+                *x = ((*x - shift) * scale).clamp(-Self::CLIP, Self::CLIP);
             }
             for (quantities, presence) in &self.quantities {
                 if presence.is_some_and(|switch| row[switch] == 0.0) {

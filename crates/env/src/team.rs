@@ -1,5 +1,6 @@
 //! Several agents in one simulator.
 
+use crate::frame::Frame;
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Spaces};
 
 /// A simulator in which several agents act at once. [`Team`] makes an [`Env`] of it.
@@ -25,6 +26,12 @@ pub trait TeamEnv: Send {
 
     /// As [`Env::info`].
     fn info(&self, _key: &str) -> Option<f64> {
+        None
+    }
+
+    /// What it looks like now.
+    #[doc(hidden)]
+    fn draw(&self) -> Option<Frame> {
         None
     }
 
@@ -100,6 +107,10 @@ impl<E: TeamEnv> Env for Team<E> {
 
     fn info(&self, key: &str) -> Option<f64> {
         self.env.info(key)
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        self.env.draw()
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

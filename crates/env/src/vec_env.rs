@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::frame::Frame;
 use crate::{Env, Error, Layout, Observation, Result, Rng, Step, invalid};
 
 /// A batch of environments with the same spaces.
@@ -18,6 +19,9 @@ pub trait VecEnv: Send {
     /// Applies a row of `actions`, in its own units, to each environment. One whose episode ends
     /// starts another, in this step or in place of the next.
     fn step(&mut self, actions: &[f64], step: &mut Step) -> Result<()>;
+
+    /// What the first environment looks like now.
+    fn draw(&mut self) -> Result<Frame>;
 
     /// The state of every environment, if it can be saved.
     fn snapshot(&self) -> Option<Vec<Snapshot>> {
@@ -101,6 +105,10 @@ impl VecEnv for SerialEnvs {
             }
         }
         Ok(())
+    }
+
+    fn draw(&mut self) -> Result<Frame> {
+        self.envs[0].0.draw().ok_or_else(|| invalid!("the environment does not draw itself"))
     }
 
     fn snapshot(&self) -> Option<Vec<Snapshot>> {

@@ -242,6 +242,10 @@ impl Agent {
         self.detached(py, |agent| agent.save_policy(path))
     }
 
+    fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        self.detached(py, |agent| agent.export(path))
+    }
+
     fn record_to(&self, py: Python, dir: PathBuf) -> PyResult<()> {
         self.detached(py, |agent| agent.record_to(dir))
     }

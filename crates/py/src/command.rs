@@ -1,14 +1,17 @@
 //! The `kestrel` command, with Python's environments beside the built-in ones.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kestrel_rl::host::builtin;
-use kestrel_rl::{Envs, Error, Result};
+use kestrel_rl::host::{builtin, write_whole};
+use kestrel_rl::{Envs, Error, Preset, Result, Settings};
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
+use crate::agent::set_all;
 use crate::envs::envs;
-use crate::errors::refused;
+use crate::errors::{WorkerError, raised, refused};
 
 struct Package {
     /// The words that start the command again.
@@ -29,6 +32,21 @@ impl kestrel_cli::Host for Package {
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]);
         command
+    }
+
+    fn tune(&self, request: &str, dir: &Path) -> Result<String> {
+        Python::attach(|py| {
+            let tune = || py.import("kestrel_rl._tuning")?.call_method1("tune", (request, dir));
+            tune().and_then(|text| text.extract()).map_err(|error| {
+                if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+                    Error::Interrupted
+                } else if error.is_instance_of::<WorkerError>(py) {
+                    Error::Contract(error.value(py).to_string())
+                } else {
+                    refused(py, error)
+                }
+            })
+        })
     }
 
     fn describe(&self, error: &Error) -> String {
@@ -58,6 +76,23 @@ pub(crate) fn main(
     py: Python,
 ) -> u8 {
     py.detach(|| kestrel_cli::run(arguments, &Package { program, source }))
+}
+
+/// Writes what `kestrel config` would print.
+#[pyfunction]
+pub(crate) fn write_config(
+    algo: &str,
+    env: &str,
+    preset: Option<&str>,
+    changes: &str,
+    path: PathBuf,
+) -> PyResult<()> {
+    let mut settings = Settings::new(algo).map_err(raised)?;
+    settings.apply(Preset::Named(preset.unwrap_or("none"))).map_err(raised)?;
+    set_all(&mut settings, changes)?;
+    settings.follow_reward_units().map_err(raised)?;
+    write_whole(&path, |file| file.write_all(settings.to_toml(Some(env)).as_bytes()))
+        .map_err(raised)
 }
 
 #[pyfunction]

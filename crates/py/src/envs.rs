@@ -1,5 +1,6 @@
 //! Python's environments behind the Rust traits. `_sources.py` and `_batches.py` are the other end.
 
+use kestrel_env::frame::{Frame, View};
 use kestrel_env::{Error as EnvError, Layout, Step, VecEnv};
 use kestrel_rl::config::Run;
 use kestrel_rl::host::{Factory, Purpose};
@@ -66,11 +67,17 @@ impl Factory for Source {
                 purpose == Purpose::Training,
                 run.n_envs,
                 run.workers,
-                kwargs,
+                &kwargs,
                 run.atari_preprocessing,
             );
             let make = || {
-                let object = self.object.bind(py).call_method1("make", arguments)?;
+                let object = match purpose {
+                    Purpose::Film => self
+                        .object
+                        .bind(py)
+                        .call_method1("film", (&kwargs, run.atari_preprocessing))?,
+                    _ => self.object.bind(py).call_method1("make", arguments)?,
+                };
                 let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;
                 Ok((spaces, object.getattr("count")?.extract()?, Closing(object.unbind())))
             };
@@ -160,6 +167,18 @@ impl VecEnv for Batch {
             let records =
                 self.object.0.bind(py).call_method1(intern!(py, "step"), (actions, step.restarts));
             self.take_all(&records.map_err(failed)?, step)
+        })
+    }
+
+    fn draw(&mut self) -> kestrel_env::Result<Frame> {
+        Python::attach(|py| {
+            let drawn =
+                self.object.0.bind(py).call_method0("draw").and_then(|drawn| drawn.extract());
+            let (size, rgb, rate) = drawn.map_err(|error| match refused(py, error) {
+                kestrel_rl::Error::Env(own) => EnvError::Failed(own),
+                other => EnvError::Invalid(other.to_string()),
+            })?;
+            Ok(Frame { view: View::Pixels { size, rgb }, rate })
         })
     }
 }

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 pyo3::import_exception!(kestrel_rl._errors, InputError);
 pyo3::import_exception!(kestrel_rl._errors, DivergedError);
 pyo3::import_exception!(kestrel_rl._errors, KestrelWarning);
+pyo3::import_exception!(kestrel_rl._errors, WorkerError);
 
 pub(crate) fn raised(error: Error) -> PyErr {
     let text = error.to_string();

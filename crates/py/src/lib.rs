@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::agent::{Agent, Checkpoint};
     #[pymodule_export]
-    use crate::command::{imports_module, is_builtin, main, nearest_builtin};
+    use crate::command::{imports_module, is_builtin, main, nearest_builtin, write_config};
     #[pymodule_export]
     use crate::envs::Growth;
     #[pymodule_export]

@@ -196,6 +196,11 @@ impl Policy {
         inspect(&mut *self.0.hold(obs.py())?, obs, action, masks, carried)
     }
 
+    fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        let policy = &mut *self.0.hold(py)?;
+        py.detach(|| policy.export(path)).map_err(raised)
+    }
+
     fn evaluate(&self, env: &Bound<PyAny>, episodes: usize, seed: Option<u64>) -> PyResult<Scores> {
         let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
         scores(env.py().detach(|| {

@@ -24,6 +24,8 @@ mod algo;
 #[cfg(feature = "train")]
 mod data;
 #[cfg(feature = "train")]
+mod export;
+#[cfg(feature = "train")]
 mod maths;
 #[cfg(feature = "train")]
 mod run;
@@ -91,9 +93,10 @@ for_training! {
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::run::{
-            ACTOR_THREAD, Factory, Growth, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
+            ACTOR_THREAD, CHECKPOINT, Factory, Growth, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
             holds_run, nearest_builtin,
         };
-        pub use crate::settings::{Setting, ValueKind, is_atari, parse_count};
+        pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};
+        pub use crate::tensor_file::write_whole;
     }
 }

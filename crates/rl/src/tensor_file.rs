@@ -42,7 +42,7 @@ struct Contents {
 }
 
 /// Writes a file under another name first, so that `path` is always either the old or the new.
-pub(crate) fn write_whole(
+pub fn write_whole(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use super::{Dynamics, round_to_f32, symmetric, wrap_angle};
+use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 9.8;
@@ -48,6 +49,18 @@ impl Dynamics for Acrobot {
             shoulder_spin,
             elbow_spin,
         ]);
+    }
+
+    fn draw(&[shoulder, elbow, ..]: &[f64; 4]) -> Frame {
+        let joint = [shoulder.sin(), -shoulder.cos()];
+        let hand = [joint[0] + (shoulder + elbow).sin(), joint[1] - (shoulder + elbow).cos()];
+        let shapes = [
+            (Role::Goal, Shape::Line(vec![[-2.2, 1.0], [2.2, 1.0]], 0.03)),
+            (Role::Object, Shape::Line(vec![[0.0; 2], joint, hand], 0.16)),
+            (Role::Wall, Shape::Disc([0.0; 2], 0.1)),
+            (Role::Agent, Shape::Disc(joint, 0.13)),
+        ];
+        Frame::of(15.0, [[-2.2; 2], [2.2; 2]], shapes)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The cart and pole of Barto, Sutton and Anderson (1983), without friction.
 
 use super::{Dynamics, symmetric};
+use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 9.8;
@@ -40,6 +41,16 @@ impl Dynamics for CartPole {
             [x + DT * speed, speed + DT * speed_rate, angle + DT * spin, spin + DT * spin_rate];
         Outcome::new(1.0, state[0].abs() > MAX_X || state[2].abs() > MAX_ANGLE)
     }
+
+    fn draw(&[x, _, angle, _]: &[f64; 4]) -> Frame {
+        let tip = [x + 2.0 * HALF_POLE * angle.sin(), 2.0 * HALF_POLE * angle.cos()];
+        let shapes = [
+            (Role::Wall, Shape::Line(vec![[-MAX_X, -0.12], [MAX_X, -0.12]], 0.03)),
+            (Role::Agent, Shape::Block([[x - 0.25, -0.24], [x + 0.25, 0.03]])),
+            (Role::Object, Shape::Line(vec![[x, 0.0], tip], 0.08)),
+        ];
+        Frame::of(DT.recip(), [[-2.7, -0.6], [2.7, 1.4]], shapes)
+    }
 }
 
 /// The same, where only the position and the angle are seen.
@@ -63,5 +74,9 @@ impl Dynamics for WithoutVelocities {
 
     fn observe(&[x, _, angle, _]: &[f64; 4], obs: &mut Observation) {
         obs.set([x, angle]);
+    }
+
+    fn draw(state: &[f64; 4]) -> Frame {
+        CartPole::draw(state)
     }
 }

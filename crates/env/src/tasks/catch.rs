@@ -4,6 +4,7 @@
 //! episode ends when they are level, and pays 1 if they meet and otherwise -1.
 
 use super::Dynamics;
+use crate::frame::{Frame, Role};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const ROWS: usize = 10;
@@ -38,5 +39,12 @@ impl Dynamics for Catch {
             (0..ROWS * COLS)
                 .map(|i| 255 * u8::from(is_lit([i / COLS, i % COLS].map(|x| x as f64)))),
         );
+    }
+
+    fn draw(&[row, col, paddle]: &[f64; 3]) -> Frame {
+        let floor = (0..ROWS * COLS).map(|i| (Role::Floor, [i / COLS, i % COLS]));
+        let things = [(Role::Wall, [BOTTOM, paddle]), (Role::Object, [row, col])];
+        let things = things.map(|(role, at)| (role, at.map(|x| x as usize)));
+        Frame::of_cells(6.0, [ROWS, COLS], floor.chain(things))
     }
 }

@@ -4,6 +4,7 @@
 //! come. Only that action counts: it pays 1 if it is 1 after the cue 1, or 0 after the cue -1.
 
 use super::{Parameter, Task, restore_numbers, snapshot_numbers};
+use crate::frame::{Frame, Role};
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 
 pub(super) const TASK: Task = Task {
@@ -42,6 +43,17 @@ impl Env for CueCorridor {
         obs.set([0.0, f64::from(*steps == self.length)]);
         let is_over = *steps > self.length;
         Ok(Outcome::new(f64::from(is_over && action[0] == *paying), is_over))
+    }
+
+    /// The corridor, with the cue at its start and the arm that pays. A turn ends the episode before
+    /// the walker is in either.
+    fn draw(&self) -> Option<Frame> {
+        let ([paying, steps], end) = (self.state.map(|x| x as usize), self.length as usize);
+        let floor = (0..=end).map(|col| [1, col]).chain([[0, end], [2, end]]);
+        let things = [(Role::Goal, [2 * paying, end]), (Role::Agent, [1, steps.min(end)])];
+        let cue = (steps == 0).then_some((Role::Object, [2 * paying, 0]));
+        let cells = floor.map(|at| (Role::Floor, at)).chain(things).chain(cue);
+        Some(Frame::of_cells(3.0, [3, end + 1], cells))
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

@@ -6,6 +6,7 @@
 //! right differs from cell to cell.
 
 use super::{Parameter, Task, restore_numbers, snapshot_numbers};
+use crate::frame::{Frame, Role};
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 
 pub(super) const TASK: Task = Task {
@@ -66,6 +67,14 @@ impl Env for DeepSea {
         obs.set([self.cell() as f64]);
         let reward = f64::from(self.place[1] == size) - f64::from(goes_right) * 0.01 / size;
         Ok(Outcome::new(reward, self.place[0] == size))
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        let size = self.size;
+        let water = (0..size).flat_map(|row| (0..=row).map(move |col| (Role::Floor, [row, col])));
+        let diver = [self.cell() / size, self.cell() % size];
+        let things = [(Role::Goal, [size - 1; 2]), (Role::Agent, diver)];
+        Some(Frame::of_cells(6.0, [size; 2], water.chain(things)))
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

@@ -4,6 +4,7 @@
 //! as told two times in three, and otherwise in one of the other directions.
 
 use super::{Parameter, Task, grid, restore_numbers, snapshot_numbers};
+use crate::frame::Frame;
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 
 const PLAN: [&[u8; 13]; 13] = [
@@ -63,6 +64,10 @@ impl Env for FourRooms {
         self.cell = [cell as f64];
         obs.set(self.cell);
         Ok(Outcome::new(f64::from(cell == self.goal), cell == self.goal))
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        Some(grid::draw(&PLAN, self.goal, self.cell[0] as usize))
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

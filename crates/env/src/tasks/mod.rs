@@ -17,6 +17,7 @@ mod sparse_maze;
 
 use std::ops::RangeInclusive;
 
+use crate::frame::Frame;
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Spaces, TimeLimit};
 
 /// A built-in task.
@@ -124,6 +125,7 @@ trait Dynamics: 'static {
     fn spaces() -> Spaces;
     fn start(rng: &mut Rng) -> Self::State;
     fn advance(state: &mut Self::State, action: &[f64]) -> Outcome;
+    fn draw(state: &Self::State) -> Frame;
 
     fn observe(state: &Self::State, obs: &mut Observation) {
         obs.set(state.as_ref().iter().copied());
@@ -147,6 +149,10 @@ impl<D: Dynamics> Env for Simulated<D> {
         let outcome = D::advance(&mut self.0, action);
         D::observe(&self.0, obs);
         Ok(outcome)
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        Some(D::draw(&self.0))
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

@@ -6,6 +6,7 @@
 //! 0.5 for each other agent within 0.3 of it.
 
 use super::{Parameter, Task, restore_numbers, snapshot_numbers, symmetric};
+use crate::frame::{Frame, Point, Role, Shape};
 use crate::{EnvResult, Observation, Outcome, Rng, Space, Spaces, Team, TeamEnv, TimeLimit};
 
 const TIME_STEP: f64 = 0.1;
@@ -25,8 +26,6 @@ pub(super) const TASK: Task = Task {
         Box::new(TimeLimit::new(Team::new(navigation), limit))
     },
 };
-
-type Point = [f64; 2];
 
 /// Each agent's velocity and place, and a landmark.
 struct Navigation(Vec<[Point; 3]>);
@@ -85,6 +84,12 @@ impl TeamEnv for Navigation {
         }
         self.observe(obs);
         Ok(())
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        let agents = self.0.iter().map(|own| (Role::Agent, Shape::Disc(own[1], TOUCHING / 2.0)));
+        let landmarks = self.0.iter().map(|own| (Role::Goal, Shape::Disc(own[2], 0.06)));
+        Some(Frame::of(1.0 / TIME_STEP, [[-1.5; 2], [1.5; 2]], agents.chain(landmarks)))
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use super::{Dynamics, symmetric, wrap_angle};
+use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 10.0;
@@ -37,6 +38,14 @@ impl Dynamics for Pendulum {
     fn observe(&[angle, spin]: &[f64; 2], obs: &mut Observation) {
         let (sin, cos) = angle.sin_cos();
         obs.set([cos, sin, spin]);
+    }
+
+    fn draw(&[angle, _]: &[f64; 2]) -> Frame {
+        let shapes = [
+            (Role::Object, Shape::Line(vec![[0.0; 2], [-angle.sin(), angle.cos()]], 0.16)),
+            (Role::Agent, Shape::Disc([0.0; 2], 0.11)),
+        ];
+        Frame::of(DT.recip(), [[-1.25; 2], [1.25; 2]], shapes)
     }
 }
 
@@ -78,5 +87,9 @@ impl Dynamics for FromPixels {
                 (255.0 * (HALF_WIDTH + 0.5 - distance).clamp(0.0, 1.0)) as u8
             }));
         }
+    }
+
+    fn draw(&[.., angle, spin]: &[f64; 4]) -> Frame {
+        Pendulum::draw(&[angle, spin])
     }
 }

@@ -5,6 +5,7 @@
 //! origin a step also has a cost, which rises to 1 at the centre.
 
 use super::{Dynamics, symmetric};
+use crate::frame::{Frame, Role, Shape};
 use crate::{Outcome, Rng, Spaces};
 
 const SPEED: f64 = 0.1;
@@ -32,6 +33,15 @@ impl Dynamics for PointHazard {
         let (left, depth) =
             ((place[0] - 1.0).hypot(place[1]), 1.0 - place[0].hypot(place[1]) / HAZARD_RADIUS);
         Outcome::new(-0.1 * left, left < 0.1).with_cost(depth.max(0.0))
+    }
+
+    fn draw(place: &[f64; 2]) -> Frame {
+        let shapes = [
+            (Role::Hazard, Shape::Disc([0.0; 2], HAZARD_RADIUS)),
+            (Role::Goal, Shape::Disc([1.0, 0.0], 0.1)),
+            (Role::Agent, Shape::Disc(*place, 0.06)),
+        ];
+        Frame::of(12.0, [[-WALL; 2], [WALL; 2]], shapes)
     }
 }
 

@@ -7,6 +7,7 @@
 //! ```
 
 use super::{Dynamics, symmetric};
+use crate::frame::{Frame, Role, Shape};
 use crate::{Outcome, Rng, Space, Spaces};
 
 const SPEED: f64 = 0.05;
@@ -42,6 +43,18 @@ impl Dynamics for PointMaze {
         }
         let has_arrived = (state[0] - GOAL[0]).hypot(state[1] - GOAL[1]) < 0.4;
         Outcome::new(has_arrived.into(), has_arrived)
+    }
+
+    fn draw(&[x, y, ..]: &[f64; 4]) -> Frame {
+        let corners = [[-0.15; 2], [3.15; 2]];
+        let shapes = [
+            (Role::Wall, Shape::Block(corners)),
+            (Role::Floor, Shape::Block([[0.0; 2], [3.0; 2]])),
+            (Role::Wall, Shape::Block([[0.0, 1.0], [2.0, 2.0]])),
+            (Role::Goal, Shape::Disc(GOAL, 0.4)),
+            (Role::Agent, Shape::Disc([x, y], 0.09)),
+        ];
+        Frame::of(30.0, corners, shapes)
     }
 }
 

@@ -5,6 +5,7 @@
 use std::sync::LazyLock;
 
 use super::{Dynamics, grid};
+use crate::frame::Frame;
 use crate::{Outcome, Rng, Space, Spaces};
 
 const PLAN: [&[u8; 13]; 11] = [
@@ -43,6 +44,10 @@ impl Dynamics for SparseMaze {
         let is_goal = next + 1 == LEADS_TO.len();
         *cell = next as f64;
         Outcome::new(f64::from(is_goal), is_goal)
+    }
+
+    fn draw(&[cell]: &[f64; 1]) -> Frame {
+        grid::draw(&PLAN, LEADS_TO.len() - 1, cell as usize)
     }
 }
 

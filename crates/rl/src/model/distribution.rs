@@ -7,7 +7,7 @@ use kestrel_nn::Var;
 /// ln sqrt(2 pi)
 pub(super) const LN_SQRT_TAU: f32 = 0.918_938_5;
 /// Low enough to have probability 0, yet finite, so that 0 times it is 0.
-const FORBIDDEN: f32 = -1e30;
+pub(crate) const FORBIDDEN: f32 = -1e30;
 
 /// `scores`, with those that `mask` forbids lowered so far that no softmax or argmax takes them.
 pub fn masked<'t>(scores: Var<'t>, mask: &[bool]) -> Var<'t> {

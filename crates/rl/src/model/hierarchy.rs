@@ -15,8 +15,6 @@ use crate::state::{State, Visitor};
 
 /// The running deviations of a coordinate that a goal spans, unless it has a scale.
 const DEVIATIONS: f32 = 3.0;
-/// The most scales that an offset counts for, as a normalised observation is clipped too.
-const CLIP: f32 = 10.0;
 
 /// What goals are about, and how long they last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +29,9 @@ pub struct Goals {
 }
 
 impl Goals {
+    /// The most scales that an offset counts for, as a normalised observation is clipped too.
+    pub(crate) const CLIP: f32 = 10.0;
+
     pub(crate) fn size(&self) -> usize {
         self.features.len()
     }
@@ -65,7 +66,9 @@ impl Goals {
         normalizer: Option<&ObsNormalizer>,
     ) -> impl Iterator<Item = f32> {
         let offsets = self.place(from).zip(to).map(|(from, to)| to - from).enumerate();
-        offsets.map(move |(dim, offset)| (offset / self.scale(dim, normalizer)).clamp(-CLIP, CLIP))
+        offsets.map(move |(dim, offset)| {
+            (offset / self.scale(dim, normalizer)).clamp(-Self::CLIP, Self::CLIP)
+        })
     }
 }
 

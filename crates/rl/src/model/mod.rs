@@ -30,7 +30,7 @@ pub(crate) use architecture::{Architecture, log_ent_coef};
 pub use critics::{Critics, Values};
 pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape, Sizes};
 pub use distribution::{Distribution, masked};
-pub(crate) use distribution::{entropy, one_hot};
+pub(crate) use distribution::{FORBIDDEN, entropy, one_hot};
 pub(crate) use encoder::{Encoder, Place, Rows, View, gather};
 pub use encoder_network::EncoderNetwork;
 pub use encoder_shape::Recurrent;

@@ -26,11 +26,17 @@ pub(crate) enum Head {
 
 impl Head {
     /// The outputs for each action.
-    pub(super) fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         match *self {
             Self::Values | Self::Implicit { .. } => 1,
             Self::Atoms { count, .. } | Self::Quantiles { count } => count,
         }
+    }
+
+    /// The return that each atom stands for.
+    pub(crate) fn atoms(&self) -> impl Iterator<Item = f64> {
+        let &Self::Atoms { count, min, max } = self else { panic!("the head has no atoms") };
+        (0..count).map(move |j| min + (max - min) * j as f64 / (count - 1) as f64)
     }
 
     pub(super) fn is_possible(&self) -> bool {
@@ -96,13 +102,8 @@ impl<'t> Outputs<'t, '_> {
 
     fn atoms(self) -> Var<'t> {
         self.raw.tape().constant_with(1, self.head.width(), |out| {
-            out.iter_mut().zip(self.atom_values()).for_each(|(out, z)| *out = z as f32);
+            out.iter_mut().zip(self.head.atoms()).for_each(|(out, z)| *out = z as f32);
         })
-    }
-
-    fn atom_values(self) -> impl Iterator<Item = f64> {
-        let &Head::Atoms { count, min, max } = self.head else { panic!("the head has no atoms") };
-        (0..count).map(move |j| min + (max - min) * j as f64 / (count - 1) as f64)
     }
 
     /// Adds the distributions to `seen`.
@@ -111,7 +112,7 @@ impl<'t> Outputs<'t, '_> {
             Head::Values => {}
             Head::Atoms { .. } => {
                 (seen.atoms, seen.atom_probs) =
-                    (self.atom_values().collect(), widened(self.probs()));
+                    (self.head.atoms().collect(), widened(self.probs()));
             }
             Head::Quantiles { .. } | Head::Implicit { .. } => {
                 let (tape, [rows, count]) = (self.raw.tape(), self.fractions().shape());

@@ -30,6 +30,8 @@ pub enum Purpose {
     Training,
     /// As many as is convenient.
     Evaluation,
+    /// One, which draws itself.
+    Film,
 }
 
 /// Makes batches of one environment.

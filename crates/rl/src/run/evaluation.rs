@@ -4,6 +4,7 @@
 
 use std::time::{Duration, Instant};
 
+use kestrel_env::frame::Frame;
 use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
 
 use super::{Envs, Purpose};
@@ -17,6 +18,9 @@ pub(super) const TICK: Duration = Duration::from_millis(50);
 
 /// Called now and then during an evaluation, which its error ends.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// Called at each moment of some episodes, with whether one ends there.
+type Watch<'a> = &'a mut dyn FnMut(&mut dyn VecEnv, bool) -> Result<()>;
 
 /// The raw scores of some episodes.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -127,6 +131,15 @@ impl Policy {
         }
         settings.run()
     }
+
+    /// Environments that it can act in. The run's `env_kwargs` apply if they are its own.
+    fn make(&self, envs: Envs, purpose: Purpose, mut run: Run) -> Result<Box<dyn VecEnv>> {
+        if envs.name() != self.env_name() {
+            run.env_kwargs.clear();
+        }
+        let envs = envs.into_factory()?.make(purpose, &run)?;
+        check_spaces(self.spaces(), envs.layout().spaces()).map(|()| envs)
+    }
 }
 
 /// Which episodes to run.
@@ -153,7 +166,7 @@ impl Trial {
         })
     }
 
-    /// Scores `policy` on new environments. The run's `env_kwargs` apply if they are its own.
+    /// Scores `policy` on new environments.
     pub fn of_policy(
         self,
         policy: &mut Policy,
@@ -161,13 +174,21 @@ impl Trial {
         run: &Run,
         poll: Poll,
     ) -> Result<Evaluation> {
-        let mut run = run.clone();
-        if envs.name() != policy.env_name() {
-            run.env_kwargs.clear();
-        }
-        let mut envs = envs.into_factory()?.make(Purpose::Evaluation, &run)?;
-        check_spaces(policy.spaces(), envs.layout().spaces())?;
+        let mut envs = policy.make(envs, Purpose::Evaluation, run.clone())?;
         self.on(policy, &mut *envs, poll)
+    }
+
+    /// The same, and passes each moment to `show`, with whether its episode ends there.
+    pub fn film(
+        self,
+        policy: &mut Policy,
+        envs: Envs,
+        run: &Run,
+        mut show: impl FnMut(Frame, bool) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let mut envs = policy.make(envs, Purpose::Film, run.clone())?;
+        let mut watch = |envs: &mut dyn VecEnv, is_last| show(envs.draw()?, is_last);
+        self.watched(policy, &mut *envs, &mut || Ok(()), &mut watch)
     }
 
     /// Scores a rule, which is given the environments' spaces and one observation at a time.
@@ -183,7 +204,7 @@ impl Trial {
         let mut step = Step::new(&layout, envs.count(), &[]);
         step.raw.resize(envs.count(), Observation::default());
         let size = layout.action().size();
-        self.run(&mut *envs, step, poll, |step, actions| {
+        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, actions| {
             for (row, out) in actions.chunks_exact_mut(size).enumerate() {
                 let action = rule(layout.spaces(), &step.raw[row]).map_err(Error::Env)?;
                 let encoded = &mut step.action[row * size..][..size];
@@ -205,10 +226,20 @@ impl Trial {
         envs: &mut dyn VecEnv,
         poll: Poll,
     ) -> Result<Evaluation> {
+        self.watched(policy, envs, poll, &mut |_, _| Ok(()))
+    }
+
+    fn watched(
+        self,
+        policy: &mut Policy,
+        envs: &mut dyn VecEnv,
+        poll: Poll,
+        watch: Watch,
+    ) -> Result<Evaluation> {
         let step = Step::new(&policy.layout, envs.count(), &[]);
         let size = policy.state_size();
         let mut state = vec![0.0; envs.count() * size];
-        let scores = self.run(envs, step, poll, |step, actions| {
+        let scores = self.run(envs, step, poll, watch, |step, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
             policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
@@ -224,6 +255,7 @@ impl Trial {
         envs: &mut dyn VecEnv,
         mut step: Step,
         poll: Poll,
+        watch: Watch,
         mut act: impl FnMut(&mut Step, &mut [f64]) -> Result<()>,
     ) -> Result<Evaluation> {
         let fault = |error| Error::running(error, "in an evaluation");
@@ -237,6 +269,7 @@ impl Trial {
         step.restarts = envs.count() > 1;
         while result.returns.len() < self.episodes {
             envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
+            watch(envs, false)?;
             let start = result.returns.len();
             let mut running: Vec<_> = (0..envs.count().min(self.episodes - start)).collect();
             result.returns.resize(start + running.len(), 0.0);
@@ -272,6 +305,7 @@ impl Trial {
                     result.unfinished += usize::from(is_cut);
                     !is_cut && !step.ended(row)
                 });
+                watch(envs, running.is_empty())?;
                 if polled.elapsed() >= TICK {
                     poll()?;
                     polled = Instant::now();

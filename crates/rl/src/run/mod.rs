@@ -32,4 +32,4 @@ pub use history::Row;
 pub use learning::{Learning, Progress, Turn};
 pub use machine::Growth;
 pub use own_loop::Transition;
-pub use recorder::holds_run;
+pub use recorder::{CHECKPOINT, holds_run};

@@ -13,7 +13,8 @@ use crate::policy::LATEST;
 use crate::tensor_file::write_whole;
 use crate::{Error, Result, error::invalid};
 
-pub(super) const CHECKPOINT: &str = "checkpoint.safetensors";
+/// The file that a run goes on from.
+pub const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(super) const CONFIG: &str = "config.toml";
 pub(super) const METRICS: &str = "metrics.jsonl";
 const LOCK: &str = ".lock";

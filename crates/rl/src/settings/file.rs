@@ -98,6 +98,14 @@ impl Settings {
     }
 }
 
+/// Any TOML file as JSON, on the terms of a file of settings.
+pub fn read_toml(path: &Path) -> Result<Value> {
+    let table =
+        lenient::read(path).and_then(|text| text.parse().map_err(|error| format!("{error}")));
+    let table = table.map_err(|cause| Error::unreadable(path, cause.trim_end()))?;
+    Ok(to_json(&toml::Value::Table(table)))
+}
+
 impl Setting {
     /// A value of this setting, as TOML.
     pub fn to_toml(&self, value: &Value) -> String {

@@ -10,6 +10,7 @@ mod schema;
 use std::sync::Arc;
 
 pub use coerce::parse_count;
+pub use file::read_toml;
 pub(crate) use fitting::unused;
 pub(crate) use names::same_name;
 pub use names::{is_atari, nearest};
@@ -175,6 +176,19 @@ impl Settings {
         Run::deserialize(&self.values).map_err(|error| invalid!("{}: {error}", self.algorithm()))
     }
 
+    /// What somebody asked for, which over the same preset gives these settings again.
+    #[doc(hidden)]
+    pub fn chosen(&self) -> Map<String, Value> {
+        self.values.clone().into_iter().filter(|(key, _)| self.is_chosen(key)).collect()
+    }
+
+    /// The setting that `key` names, in any of its spellings.
+    #[doc(hidden)]
+    pub fn setting(&self, key: &str) -> Result<&Setting> {
+        let setting = self.described.iter().find(|setting| same_name(&setting.name, key));
+        setting.ok_or_else(|| names::unknown_setting(self, key))
+    }
+
     /// Whether somebody asked for this key's value, as opposed to a default or a preset.
     pub(crate) fn is_chosen(&self, key: &str) -> bool {
         self.given.iter().any(|given| given == key) || self.is_changed(key)
@@ -274,8 +288,7 @@ impl Settings {
 
     /// The key as it is spelled here, and the value as its type.
     fn checked(&self, key: &str, value: &Value) -> Result<(String, Value)> {
-        let setting = self.described.iter().find(|setting| same_name(&setting.name, key));
-        let setting = setting.ok_or_else(|| names::unknown_setting(self, key))?;
+        let setting = self.setting(key)?;
         Ok((setting.name.clone(), setting.coerce(value)?))
     }
 

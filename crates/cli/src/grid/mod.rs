@@ -1,0 +1,115 @@
+//! Several runs at once: `train` with `--seeds` or `--sweep`, and `resume` on a folder of runs.
+
+mod display;
+mod pool;
+mod sweep;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use kestrel_report::find_runs;
+use kestrel_rl::host::{CHECKPOINT, holds_run};
+use kestrel_rl::{Checkpoint, Error, Result, Settings};
+pub(crate) use pool::tell_parent;
+
+use crate::args::{Resume, Train};
+use crate::plan::{self, Plan};
+use crate::{Host, envs, interrupt, note, train};
+
+const MOST_RUNS: usize = 10_000;
+
+/// Checks every run, writes their plans, and then does as `resume` would. Returns the exit status.
+pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
+    let (base, start) = (train::settings(arguments)?, arguments.start());
+    let (run, points) = (base.run()?, sweep::points(arguments, &base)?);
+    let seeds = arguments.seeds.as_ref().map_or(std::slice::from_ref(&run.seed), |seeds| &seeds.0);
+    if points.len() * seeds.len() > MOST_RUNS {
+        return Err(sweep::too_many());
+    }
+    let mut env = String::new();
+    for sweep::Point { name, settings } in &points {
+        let agent = start.agent(settings.clone(), envs(&arguments.env, host)?);
+        let mut agent = agent.map_err(|error| match error {
+            Error::Invalid(cause) if !name.is_empty() => Error::Invalid(format!("{name}: {cause}")),
+            other => other,
+        })?;
+        env = agent.policy().env_name().unwrap_or_default().to_owned();
+    }
+
+    let new_dir = || train::new_dir(base.algorithm(), &env, "");
+    let folder = arguments.out.clone().map_or_else(new_dir, Ok)?;
+    let mut plans = Vec::new();
+    for sweep::Point { name, mut settings } in points {
+        for &seed in seeds {
+            let plan = Plan::new(settings.set("seed", seed)?, &env, &start);
+            plans.push((folder.join(&name).join(format!("seed-{seed}")), plan));
+        }
+    }
+    let dirs: Vec<_> = plans.iter().map(|(dir, _)| dir.clone()).collect();
+    if let Some(taken) = dirs.iter().chain([&folder]).find(|dir| is_run(dir)) {
+        return Err(Error::Invalid(format!(
+            "{} holds a run already; choose another --out, or go on with `kestrel resume {}`",
+            taken.display(),
+            train::quoted(&folder)
+        )));
+    }
+    plans.iter().try_for_each(|(dir, plan)| plan.write(dir))?;
+
+    let preset = base.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
+    let (algo, shown) = (base.algorithm(), folder.display());
+    note(format_args!("{algo} on {env}{preset}, {} runs in {shown}", dirs.len()));
+    let flags = Resume::of(&folder, env.clone(), arguments.json).flags();
+    let status = pool::run(&folder, &dirs, &flags, run.thread_count(), host)?;
+    if status == interrupt::STATUS {
+        train::advise_resuming(&folder, &env);
+    }
+    Ok(status)
+}
+
+/// Whether `dir` holds a run, or the plan for one.
+pub(crate) fn is_run(dir: &Path) -> bool {
+    holds_run(dir) || dir.join(plan::FILE).exists()
+}
+
+/// The runs under `folder` that can go on, unless it is one itself.
+pub(crate) fn runs_in(folder: &Path) -> Vec<PathBuf> {
+    if is_run(folder) { Vec::new() } else { find_runs(folder, &[CHECKPOINT, plan::FILE]) }
+}
+
+pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> Result<u8> {
+    // What is refused for one run is refused before any has changed. A file that cannot be read
+    // fails its own run alone.
+    let is_changed = arguments.steps.is_some() || !arguments.set.is_empty();
+    for dir in dirs.iter().filter(|_| is_changed) {
+        let Ok(mut checkpoint) = Checkpoint::open(dir) else { continue };
+        let done = checkpoint.steps();
+        if let Err(error) = train::change(checkpoint.settings(), done, arguments) {
+            return Err(Error::Invalid(format!("{}: {error}", dir.display())));
+        }
+    }
+    let mut settings = Settings::of_run();
+    let cores = settings.set("threads", arguments.threads)?.run()?.thread_count();
+    note(format_args!("{} runs in {}", dirs.len(), arguments.dir.display()));
+    let status = pool::run(&arguments.dir, dirs, &arguments.flags(), cores, host)?;
+    if status == interrupt::STATUS {
+        note("interrupted; the same command goes on from here");
+    }
+    Ok(status)
+}
+
+impl Resume {
+    fn of(dir: &Path, env: String, json: bool) -> Self {
+        Self { dir: dir.into(), env: Some(env), json, ..Self::default() }
+    }
+
+    /// Those that each run takes over.
+    fn flags(&self) -> Vec<OsString> {
+        let changes = self.set.iter().map(|(key, value)| format!("--set={key}={value}"));
+        let others = [
+            self.steps.map(|steps| format!("--steps={steps}")),
+            self.env.as_ref().map(|env| format!("--env={env}")),
+            self.json.then(|| "--json".into()),
+        ];
+        changes.chain(others.into_iter().flatten()).map(Into::into).collect()
+    }
+}

@@ -1,0 +1,90 @@
+//! All that starts a run. One that has yet to start keeps it in its directory, so that `resume` can.
+
+use std::path::{Path, PathBuf};
+
+use kestrel_rl::host::write_whole;
+use kestrel_rl::{Agent, Envs, Error, Preset, Result, Settings};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::prefill;
+
+pub(crate) const FILE: &str = kestrel_report::PLAN;
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    format_version: u64,
+    algo: String,
+    pub(crate) env: String,
+    preset: Option<String>,
+    /// Those that lie over the preset.
+    settings: Map<String, Value>,
+    #[serde(flatten)]
+    pub(crate) start: Start,
+}
+
+/// What a run starts from, apart from its settings.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub(crate) init_from: Option<PathBuf>,
+    pub(crate) prefill: Option<PathBuf>,
+}
+
+impl Start {
+    /// Checks all the input, and writes nothing.
+    pub(crate) fn agent(&self, settings: Settings, envs: Envs) -> Result<Agent> {
+        let mut agent = match &self.init_from {
+            Some(path) => Agent::from_weights(path, settings, envs)?,
+            None => Agent::new(settings, envs)?,
+        };
+        if let Some(path) = &self.prefill {
+            prefill::add(path, &mut agent)?;
+        }
+        Ok(agent)
+    }
+}
+
+impl Plan {
+    pub(crate) fn new(settings: &Settings, env: &str, start: &Start) -> Self {
+        let absolute = |path: &Option<PathBuf>| {
+            path.as_ref().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone()))
+        };
+        Self {
+            format_version: FORMAT_VERSION,
+            algo: settings.algorithm().into(),
+            env: env.into(),
+            preset: settings.preset().map(Into::into),
+            settings: settings.chosen(),
+            start: Start {
+                init_from: absolute(&start.init_from),
+                prefill: absolute(&start.prefill),
+            },
+        }
+    }
+
+    pub(crate) fn write(&self, dir: &Path) -> Result<()> {
+        write_whole(&dir.join(FILE), |file| Ok(serde_json::to_writer_pretty(file, self)?))
+    }
+
+    pub(crate) fn read(dir: &Path) -> Result<Self> {
+        let path = dir.join(FILE);
+        let read = || -> std::result::Result<Self, Box<dyn std::error::Error>> {
+            let all: Value = serde_json::from_slice(&std::fs::read(&path)?)?;
+            if all["format_version"].as_u64() > Some(FORMAT_VERSION) {
+                return Err("its format is newer; install a newer Kestrel".into());
+            }
+            Ok(serde_json::from_value(all)?)
+        };
+        read().map_err(|error| Error::Unreadable { path: path.clone(), cause: error.to_string() })
+    }
+
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::new(&self.algo)?;
+        settings.apply(Preset::Named(self.preset.as_deref().unwrap_or("none")))?;
+        for (key, value) in &self.settings {
+            settings.set(key, value.clone())?;
+        }
+        Ok(settings)
+    }
+}

@@ -1,0 +1,85 @@
+//! Compares runs: statistics, plots and a page. It reads run directories, and knows nothing of
+//! training. Nothing here is a stable interface.
+
+mod chart;
+mod curve;
+mod figure;
+mod groups;
+mod metrics;
+mod page;
+mod run;
+mod section;
+mod series;
+mod statistics;
+mod tables;
+mod text;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use run::Run;
+pub use run::{PLAN, find_runs};
+use section::Section;
+
+/// Why no report can be made, with the remedy.
+#[derive(Debug)]
+pub struct Refusal(pub String);
+
+/// How runs are compared.
+#[derive(Default)]
+pub struct Options {
+    /// What makes runs one group. With none, it is whatever differs apart from the seed.
+    pub group_by: Vec<String>,
+    /// What is compared, if not the return.
+    pub metric: Option<String>,
+}
+
+/// Some runs, compared within each environment.
+pub struct Report {
+    sections: Vec<Section>,
+    /// About the runs that are left out.
+    omissions: Vec<String>,
+}
+
+impl Report {
+    /// Reads every run in and under `dirs`. One that cannot be read is left out, with a note.
+    pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, Refusal> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        for dir in dirs {
+            let runs = find_runs(dir, &[metrics::FILE, PLAN]);
+            if runs.is_empty() {
+                let cause = if dir.is_dir() { "holds no run" } else { "is no directory" };
+                let dir = dir.display();
+                return Err(Refusal(format!("{dir} {cause}; name runs, or folders of them")));
+            }
+            found.extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().ok())));
+        }
+
+        let (mut runs, mut omissions) = (Vec::new(), Vec::new());
+        for (dir, read) in
+            found.iter().zip(found.par_iter().map(|dir| Run::read(dir)).collect::<Vec<_>>())
+        {
+            match read {
+                Ok(run) => runs.push(run),
+                Err(cause) => {
+                    omissions.push(text::clean(&format!("{} is left out: {cause}", dir.display())))
+                }
+            }
+        }
+        groups::check_keys(&runs, &options.group_by)?;
+        let sections = section::all(runs, options, &mut omissions)?;
+        Ok(Self { sections, omissions })
+    }
+
+    /// What a reader should know before trusting it.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let own = self.sections.iter().flat_map(|section| {
+            section.notes().into_iter().map(|note| match self.sections.len() {
+                1 => note,
+                _ => format!("{}: {note}", section.env),
+            })
+        });
+        self.omissions.iter().cloned().chain(own)
+    }
+}

@@ -1,0 +1,119 @@
+//! A run directory: its settings and its metrics.
+
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+use walkdir::WalkDir;
+
+use crate::metrics::{self, Metrics};
+use crate::series::mean;
+use crate::text::clean;
+
+/// The file of a run that has yet to start.
+pub const PLAN: &str = "plan.json";
+const CONFIG: &str = "config.toml";
+/// The newest formats of settings and of metrics.
+const VERSIONS: [(&str, i64); 2] = [("format_version", 1), ("metrics_version", 1)];
+pub(crate) const EVALUATED: &str = "eval/return_mean";
+
+/// The directories in and under `dir` that hold one of `files`, with `seed-2` before `seed-10`.
+pub fn find_runs(dir: &Path, files: &[&str]) -> Vec<PathBuf> {
+    let all = WalkDir::new(dir).follow_links(true).sort_by(|a, b| {
+        natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
+    });
+    let dirs = all.into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+    let dirs = dirs.map(walkdir::DirEntry::into_path);
+    dirs.filter(|dir| files.iter().any(|file| dir.join(file).is_file())).collect()
+}
+
+pub(crate) struct Run {
+    /// Its directory, as it was named.
+    pub(crate) name: String,
+    pub(crate) env: String,
+    /// `algo`, `preset`, every setting, and `folder`, as text.
+    pub(crate) facts: Vec<(String, String)>,
+    pub(crate) metrics: Metrics,
+}
+
+impl Run {
+    pub(crate) fn read(dir: &Path) -> Result<Self, String> {
+        if dir.join(PLAN).exists() && !dir.join(CONFIG).exists() {
+            return Err("it has not started".into());
+        }
+        let unreadable = |file: &str, cause: &str| format!("its {file} cannot be read ({cause})");
+        let text = std::fs::read_to_string(dir.join(CONFIG));
+        let text = text.map_err(|error| unreadable(CONFIG, &error.to_string()))?;
+        let config = text.trim_start_matches('\u{feff}').parse::<Table>();
+        let mut config = config.map_err(|error| unreadable(CONFIG, error.message()))?;
+        let about = config.remove("about").unwrap_or(Value::Boolean(false));
+        let algo = about.get("algo").ok_or(format!("its {CONFIG} is not that of a run"))?;
+        if VERSIONS
+            .iter()
+            .any(|(key, newest)| about.get(key).and_then(Value::as_integer) > Some(*newest))
+        {
+            return Err("its format is newer; install a newer Kestrel".into());
+        }
+
+        let preset = about.get("preset").map_or("none".into(), shown);
+        let mut facts = vec![("algo".into(), shown(algo)), ("preset".into(), preset)];
+        for (key, value) in &config {
+            match value {
+                Value::Table(own) => facts.extend(
+                    own.iter().map(|(name, x)| (clean(&format!("{key}.{name}")), shown(x))),
+                ),
+                _ => facts.push((clean(key), shown(value))),
+            }
+        }
+        let folder = dir.parent().filter(|parent| *parent != Path::new("")).unwrap_or(dir);
+        facts.push(("folder".into(), clean(&folder.to_string_lossy())));
+
+        let metrics = Metrics::read(&dir.join(metrics::FILE));
+        Ok(Self {
+            name: clean(&dir.to_string_lossy()),
+            env: about.get("env").map_or("an environment without a name".into(), shown),
+            metrics: metrics.map_err(|error| unreadable(metrics::FILE, &error.to_string()))?,
+            facts,
+        })
+    }
+
+    pub(crate) fn fact(&self, key: &str) -> Option<&str> {
+        self.facts.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
+    fn number(&self, key: &str) -> Option<f64> {
+        self.fact(key)?.parse().ok()
+    }
+
+    /// The last evaluation. Any other metric is noisier, and counts by its last tenth.
+    pub(crate) fn score(&self, metric: &str) -> Option<f64> {
+        let series = self.metrics.get(metric)?;
+        let tail = &series.points[series.points.len() - series.points.len().div_ceil(10)..];
+        let point = if metric.starts_with("eval/") { Some(series.ends[1]) } else { mean(tail) };
+        point.map(|point| point.value)
+    }
+
+    /// Whether it has had its steps, or a rule has stopped it.
+    pub(crate) fn is_finished(&self) -> bool {
+        let has_reached = |value: Option<f64>, key| {
+            value.zip(self.number(key)).is_some_and(|(x, goal)| x >= goal)
+        };
+        let unbeaten = self.metrics.get(EVALUATED).map(|evaluations| {
+            let best =
+                evaluations.points.iter().fold(f64::NEG_INFINITY, |best, own| own.value.max(best));
+            evaluations
+                .points
+                .iter()
+                .skip_while(|own| own.value < best)
+                .skip(1)
+                .map(|own| own.rows as f64)
+                .sum()
+        });
+        has_reached(Some(self.metrics.steps), "steps")
+            || has_reached(self.score(EVALUATED), "stop_at_return")
+            || has_reached(unbeaten, "stop_patience")
+    }
+}
+
+fn shown(value: &Value) -> String {
+    clean(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}

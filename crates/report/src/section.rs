@@ -1,0 +1,173 @@
+//! The runs of one environment, in groups, with their scores.
+
+use rayon::prelude::*;
+
+use crate::chart::Line;
+use crate::curve::curve;
+use crate::groups::{distinct, labels};
+use crate::run::{EVALUATED, Run};
+use crate::series::Axis;
+use crate::statistics::{Estimate, FOR_TABLES, Resamples, improvement, quantile, sorted};
+use crate::text::count;
+use crate::{Options, Refusal};
+
+const IN_TRAINING: &str = "episode/return";
+/// With fewer runs, a bootstrap interval is much too narrow.
+const ENOUGH_RUNS: usize = 5;
+
+pub(crate) struct Section {
+    pub(crate) env: String,
+    pub(crate) metric: String,
+    pub(crate) groups: Vec<Group>,
+}
+
+pub(crate) struct Group {
+    pub(crate) label: String,
+    /// Which colour it has, in every section.
+    pub(crate) number: usize,
+    pub(crate) runs: Vec<Run>,
+    pub(crate) scores: Vec<f64>,
+    pub(crate) iqm: Estimate,
+}
+
+/// Adds to `omissions` the runs that have nothing to compare.
+pub(crate) fn all(
+    mut runs: Vec<Run>,
+    options: &Options,
+    omissions: &mut Vec<String>,
+) -> Result<Vec<Section>, Refusal> {
+    let has = |run: &Run, metric: &str| run.metrics.get(metric).is_some();
+    let logged =
+        runs.iter().flat_map(|run| run.metrics.series.iter().map(|(name, _)| name.as_str()));
+    if let Some(metric) =
+        options.metric.as_ref().filter(|metric| !runs.iter().any(|run| has(run, metric)))
+    {
+        let logged = distinct(logged).join(", ");
+        return Err(Refusal(format!("no run has the metric {metric:?}; they have {logged}")));
+    }
+
+    let (mut sections, mut names) = (Vec::new(), Vec::new());
+    for env in distinct(runs.iter().map(|run| run.env.clone())) {
+        let own: Vec<_> = runs.extract_if(.., |run| run.env == env).collect();
+        // A run that is too young for its first evaluation does not decide this for the others.
+        let is_evaluated = own.iter().any(|run| has(run, EVALUATED))
+            && own.iter().all(|run| has(run, EVALUATED) || !run.is_finished());
+        let metric =
+            options.metric.as_deref().unwrap_or(if is_evaluated { EVALUATED } else { IN_TRAINING });
+        let (own, empty): (Vec<_>, Vec<_>) = own.into_iter().partition(|run| has(run, metric));
+        omissions.extend(
+            empty.iter().map(|run| format!("{} is left out: it has no {metric}", run.name)),
+        );
+
+        let mut labelled: Vec<_> = labels(&own, &options.group_by).into_iter().zip(own).collect();
+        let mut groups = Vec::new();
+        for label in distinct(labelled.iter().map(|(label, _)| label.clone())) {
+            let runs = labelled.extract_if(.., |(own, _)| *own == label).map(|(_, run)| run);
+            let runs: Vec<_> = runs.collect();
+            let scores: Vec<_> = runs.iter().filter_map(|run| run.score(metric)).collect();
+            let iqm = Resamples::new(scores.len(), FOR_TABLES, 0).interquartile_mean(&scores);
+            let number = names.iter().position(|name| *name == label).unwrap_or(names.len());
+            names.extend((number == names.len()).then(|| label.clone()));
+            groups.push(Group { label, number, runs, scores, iqm });
+        }
+        sections.extend((!groups.is_empty()).then(|| Section {
+            env,
+            metric: metric.into(),
+            groups,
+        }));
+    }
+    if sections.is_empty() {
+        return Err(Refusal(format!("there is nothing to compare:\n{}", omissions.join("\n"))));
+    }
+    Ok(sections)
+}
+
+impl Group {
+    pub(crate) fn mean(&self) -> f64 {
+        self.scores.iter().sum::<f64>() / self.scores.len() as f64
+    }
+
+    /// The worst score, the median and the best.
+    pub(crate) fn spread(&self) -> [f64; 3] {
+        [0.0, 0.5, 1.0].map(|share| quantile(&sorted(&self.scores), share))
+    }
+
+    /// The medians of its runs' steps and seconds.
+    pub(crate) fn effort(&self) -> [f64; 2] {
+        let (steps, seconds): (Vec<_>, Vec<_>) =
+            self.runs.iter().map(|run| (run.metrics.steps, run.metrics.seconds)).unzip();
+        [steps, seconds].map(|all| quantile(&sorted(&all), 0.5))
+    }
+
+    pub(crate) fn unfinished(&self) -> usize {
+        self.runs.iter().filter(|run| !run.is_finished()).count()
+    }
+
+    pub(crate) fn chance_to_beat(&self, other: &Self) -> Estimate {
+        improvement(&[[&self.scores, &other.scores]])
+    }
+
+    /// Whether two of its runs are the same in every setting, the seed included.
+    fn has_copies(&self) -> bool {
+        let kinds = self.runs.iter().map(|run| &run.facts[..run.facts.len() - 1]);
+        kinds.collect::<std::collections::HashSet<_>>().len() < self.runs.len()
+    }
+}
+
+impl Section {
+    /// What the curves and scores are of.
+    pub(crate) fn measure(&self) -> &str {
+        match self.metric.as_str() {
+            EVALUATED => "return in evaluation",
+            IN_TRAINING => "return in training",
+            other => other,
+        }
+    }
+
+    pub(crate) fn lines(&self, axis: Axis) -> Vec<Line> {
+        let line = |group: &Group| Line {
+            label: group.label.clone(),
+            number: group.number,
+            places: curve(&group.runs, &self.metric, axis),
+        };
+        self.groups.par_iter().map(line).collect()
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let those = |is_so: &dyn Fn(&Group) -> bool, note: &str| {
+            let labels =
+                self.groups.iter().filter(|group| is_so(group)).map(|group| &group.label[..]);
+            let labels: Vec<_> = labels.collect();
+            let named = if labels.len() == self.groups.len().max(2) {
+                "every group".into()
+            } else {
+                labels.join("; ")
+            };
+            (!labels.is_empty()).then(|| format!("{note} ({named})"))
+        };
+        let runs = || self.groups.iter().flat_map(|group| &group.runs);
+        let unfinished = count(self.groups.iter().map(Group::unfinished).sum(), "unfinished run");
+        let notes = [
+            those(
+                &|group| group.runs.len() == 1,
+                "One seed is too few: it has no interval, and another may score very differently. Train with --seeds 1-5",
+            ),
+            those(
+                &|group| (2..ENOUGH_RUNS).contains(&group.runs.len()),
+                "With fewer than 5 seeds, intervals are too narrow to trust",
+            ),
+            those(
+                &|group| group.unfinished() > 0,
+                &format!("The latest score stands in for the last in {unfinished}"),
+            ),
+            those(
+                &Group::has_copies,
+                "Some runs have the same settings and the same seed, and so are no independent repeats",
+            ),
+        ];
+        let damaged = runs().filter(|run| run.metrics.damaged > 0).map(|run| {
+            format!("{} of {} could not be read", count(run.metrics.damaged, "line"), run.name)
+        });
+        notes.into_iter().flatten().chain(damaged).collect()
+    }
+}

@@ -1,0 +1,231 @@
+//! A list of the few tensor operations that acting takes. They mean what ONNX's of the same names do.
+//!
+//! Values that depend on an input have the batch as their first axis, and the others broadcast.
+
+use std::cell::{Ref, RefCell};
+use std::ops::{Add, Div, Mul, Range, Sub};
+
+use kestrel_env::DType;
+
+pub(super) enum Op {
+    /// The shape leaves out the batch.
+    Input {
+        name: String,
+        dtype: DType,
+        shape: Vec<usize>,
+    },
+    /// The input of this name if the caller gives it, and otherwise the operand. ONNX has none.
+    Optional(String),
+    Output {
+        name: String,
+        dtype: DType,
+        shape: Vec<usize>,
+    },
+    /// Little-endian, row after row.
+    Constant {
+        dtype: DType,
+        shape: Vec<usize>,
+        bytes: Vec<u8>,
+    },
+    /// One without attributes, by its name in ONNX and in NumPy.
+    Plain {
+        onnx: &'static str,
+        numpy: &'static str,
+    },
+    Cast(DType),
+    /// The shape after the batch.
+    Reshape(Vec<usize>),
+    Transpose(Vec<usize>),
+    Slice {
+        axis: usize,
+        range: Range<usize>,
+    },
+    /// Along axis 1, as is `Concat`.
+    Gather,
+    Concat,
+    /// It keeps its axis, as does `ArgMax`, which takes the first of the largest.
+    Mean(usize),
+    ArgMax(usize),
+    /// Of `[batch, channels, height, width]`, by `[outputs, channels, height, width]`, with a bias.
+    Conv {
+        stride: usize,
+    },
+}
+
+pub(super) struct Node {
+    pub(super) op: Op,
+    /// Places among the nodes before it.
+    pub(super) operands: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Graph(RefCell<Vec<Node>>);
+
+/// What a node gives.
+#[derive(Clone, Copy)]
+pub(super) struct Value<'g> {
+    pub(super) graph: &'g Graph,
+    place: usize,
+}
+
+impl Graph {
+    pub(super) fn nodes(&self) -> Ref<'_, Vec<Node>> {
+        self.0.borrow()
+    }
+
+    fn push<'g>(&'g self, op: Op, operands: &[Value<'g>]) -> Value<'g> {
+        let mut nodes = self.0.borrow_mut();
+        nodes.push(Node { op, operands: operands.iter().map(|value| value.place).collect() });
+        Value { graph: self, place: nodes.len() - 1 }
+    }
+
+    pub(super) fn input(&self, name: &str, dtype: DType, shape: &[usize]) -> Value<'_> {
+        self.push(Op::Input { name: name.into(), dtype, shape: shape.into() }, &[])
+    }
+
+    /// A constant of `Float32`, `Float64` or `Int64`.
+    pub(super) fn constant(
+        &self,
+        dtype: DType,
+        shape: &[usize],
+        values: impl IntoIterator<Item = f64>,
+    ) -> Value<'_> {
+        let values = values.into_iter();
+        let bytes = match dtype {
+            DType::Float32 => values.flat_map(|x| (x as f32).to_le_bytes()).collect(),
+            DType::Float64 => values.flat_map(f64::to_le_bytes).collect(),
+            DType::Int64 => values.flat_map(|x| (x as i64).to_le_bytes()).collect(),
+            other => unreachable!("no constant is of {other}"),
+        };
+        self.push(Op::Constant { dtype, shape: shape.into(), bytes }, &[])
+    }
+
+    /// A constant of one axis.
+    pub(super) fn row(&self, dtype: DType, values: impl IntoIterator<Item = f64>) -> Value<'_> {
+        let values: Vec<_> = values.into_iter().collect();
+        self.constant(dtype, &[values.len()], values)
+    }
+
+    pub(super) fn number(&self, x: f64) -> Value<'_> {
+        self.row(DType::Float32, [x])
+    }
+}
+
+/// The `parts` side by side, if there are any.
+pub(super) fn concat<'g>(parts: impl IntoIterator<Item = Value<'g>>) -> Option<Value<'g>> {
+    match &parts.into_iter().collect::<Vec<_>>()[..] {
+        [] => None,
+        [only] => Some(*only),
+        parts => Some(parts[0].graph.push(Op::Concat, parts)),
+    }
+}
+
+macro_rules! plain {
+    ($($name:ident($($other:ident),*) = $onnx:literal, $numpy:literal;)*) => {
+        impl Value<'_> {$(
+            pub(super) fn $name(self $(, $other: Self)*) -> Self {
+                self.graph.push(Op::Plain { onnx: $onnx, numpy: $numpy }, &[self $(, $other)*])
+            }
+        )*}
+    };
+}
+
+plain! {
+    relu() = "Relu", "_relu";
+    tanh() = "Tanh", "np.tanh";
+    sigmoid() = "Sigmoid", "_sigmoid";
+    softmax() = "Softmax", "_softmax";
+    sqrt() = "Sqrt", "np.sqrt";
+    sign() = "Sign", "np.sign";
+    matmul(right) = "MatMul", "np.matmul";
+    min(other) = "Min", "np.minimum";
+    max(other) = "Max", "np.maximum";
+    equals(other) = "Equal", "np.equal";
+    is_below(other) = "Less", "np.less";
+    select(if_true, if_false) = "Where", "np.where";
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident $numpy:literal)*) => {$(
+        impl $trait for Value<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                let op = Op::Plain { onnx: stringify!($trait), numpy: $numpy };
+                self.graph.push(op, &[self, other])
+            }
+        }
+    )*};
+}
+
+operators!(Add add "np.add" Sub sub "np.subtract" Mul mul "np.multiply" Div div "np.divide");
+
+impl Value<'_> {
+    fn then(self, op: Op) -> Self {
+        self.graph.push(op, &[self])
+    }
+
+    pub(super) fn unless_given(self, name: &str) -> Self {
+        self.then(Op::Optional(name.into()))
+    }
+
+    pub(super) fn output(self, name: &str, dtype: DType, shape: &[usize]) {
+        self.then(Op::Output { name: name.into(), dtype, shape: shape.into() });
+    }
+
+    pub(super) fn cast(self, dtype: DType) -> Self {
+        self.then(Op::Cast(dtype))
+    }
+
+    pub(super) fn float(self) -> Self {
+        self.cast(DType::Float32)
+    }
+
+    pub(super) fn reshape(self, shape: &[usize]) -> Self {
+        self.then(Op::Reshape(shape.into()))
+    }
+
+    pub(super) fn transpose(self, axes: &[usize]) -> Self {
+        self.then(Op::Transpose(axes.into()))
+    }
+
+    pub(super) fn slice(self, axis: usize, range: Range<usize>) -> Self {
+        self.then(Op::Slice { axis, range })
+    }
+
+    pub(super) fn cols(self, range: Range<usize>) -> Self {
+        self.slice(1, range)
+    }
+
+    /// Any columns, any number of times each.
+    pub(super) fn gather(self, cols: impl IntoIterator<Item = usize>) -> Self {
+        let cols = self.graph.row(DType::Int64, cols.into_iter().map(|col| col as f64));
+        self.graph.push(Op::Gather, &[self, cols])
+    }
+
+    pub(super) fn beside(self, other: Self) -> Self {
+        self.graph.push(Op::Concat, &[self, other])
+    }
+
+    pub(super) fn mean(self, axis: usize) -> Self {
+        self.then(Op::Mean(axis))
+    }
+
+    pub(super) fn argmax(self, axis: usize) -> Self {
+        self.then(Op::ArgMax(axis))
+    }
+
+    /// Rows of `width` zeros, each with a one where this has its largest.
+    pub(super) fn one_hot_of_best(self, width: usize) -> Self {
+        let places = self.graph.row(DType::Int64, (0..width).map(|i| i as f64));
+        self.argmax(1).equals(places).float()
+    }
+
+    pub(super) fn within(self, bound: f32) -> Self {
+        self.max(self.graph.number(-f64::from(bound))).min(self.graph.number(bound.into()))
+    }
+
+    pub(super) fn conv(self, weight: Self, bias: Self, stride: usize) -> Self {
+        self.graph.push(Op::Conv { stride }, &[self, weight, bias])
+    }
+}

@@ -1,0 +1,206 @@
+//! What each model's `act` does when it does not explore.
+
+use std::f64::consts::PI;
+
+use kestrel_env::{DType::Float32, Member};
+
+use super::features::Seen;
+use super::graph::{Value, concat};
+use super::layers::Layers;
+use crate::Policy;
+use crate::model::{Accord, Activation, Architecture, FORBIDDEN, Goals, Head, QShape};
+
+/// An agent's action, before its choices are made.
+pub(super) struct Decision<'g> {
+    /// One for each entry of a mask. The first of the highest in each group is chosen.
+    pub(super) scores: Option<Value<'g>>,
+    pub(super) quantities: Option<Value<'g>>,
+}
+
+/// Returns the model's own part of the next state too.
+pub(super) fn decide<'g>(
+    policy: &Policy,
+    layers: &Layers<'g>,
+    seen: &Seen<'g>,
+) -> (Decision<'g>, Option<Value<'g>>) {
+    let (model, mut state) = (Tracing { policy, layers, seen }, seen.state);
+    let (features, action) = (seen.features, policy.layout.action());
+    let (options, quantities) = (action.mask_size(), action.quantities());
+    let choose = |scores| Decision { scores: Some(scores), quantities: None };
+    let members = |shape, count| (0..count).map(move |k| model.q(&format!("members.{k}."), shape));
+    let mut decision = match &policy.about.architecture {
+        Architecture::QNetwork(member) | Architecture::SoftQ { member, count: 1, .. } => {
+            choose(model.q("", member))
+        }
+        Architecture::SoftQ { member, .. } => choose(model.q("members.0.", member)),
+        Architecture::QEnsemble { member, count, accord } => {
+            let each = members(member, *count).map(|q| match accord {
+                Accord::Average => q,
+                Accord::Vote => model.masked(q).one_hot_of_best(options),
+            });
+            choose(each.reduce(|a, b| a + b).expect("it has a member"))
+        }
+        Architecture::ActorCritic(network) => {
+            let outputs = layers.stack("actor", network.activation, features);
+            Decision {
+                scores: (options > 0).then(|| outputs.cols(0..options)),
+                quantities: (quantities > 0).then(|| outputs.cols(options..options + quantities)),
+            }
+        }
+        Architecture::Options { network, count } => {
+            choose(model.follow_option(network.activation, *count, &mut state))
+        }
+        Architecture::Deterministic(shape) => {
+            model.actor("actor", shape.network.activation, features, quantities)
+        }
+        Architecture::SoftActorCritic { network, .. } | Architecture::Guided { network, .. } => {
+            model.actor("actor", network.activation, features, quantities)
+        }
+        Architecture::Hierarchy { level, goals } => {
+            let activation = level.network.activation;
+            let goal = model.follow_goal(activation, goals, &mut state);
+            model.actor("low.actor", activation, features.beside(goal), quantities)
+        }
+        Architecture::Team(shape) => model.team(shape.network.activation),
+    };
+    decision.scores = decision.scores.map(|scores| model.masked(scores));
+    (decision, state)
+}
+
+#[derive(Clone, Copy)]
+struct Tracing<'a, 'g> {
+    policy: &'a Policy,
+    layers: &'a Layers<'g>,
+    seen: &'a Seen<'g>,
+}
+
+impl<'g> Tracing<'_, 'g> {
+    fn number(self, x: f64) -> Value<'g> {
+        self.layers.graph.number(x)
+    }
+
+    fn masked(self, scores: Value<'g>) -> Value<'g> {
+        self.seen.mask.map_or(scores, |mask| mask.select(scores, self.number(FORBIDDEN.into())))
+    }
+
+    /// Logits, or tanh of the first outputs. Any after those are for exploring.
+    fn actor(self, name: &str, activation: Activation, x: Value<'g>, size: usize) -> Decision<'g> {
+        let outputs = self.layers.stack(name, activation, x);
+        Decision {
+            scores: (size == 0).then_some(outputs),
+            quantities: (size > 0).then(|| outputs.cols(0..size).tanh()),
+        }
+    }
+
+    fn q(self, prefix: &str, shape: &QShape) -> Value<'g> {
+        let (graph, features) = (self.layers.graph, self.seen.features);
+        let (activation, actions) =
+            (shape.network.activation, self.policy.layout.action().mask_size());
+        let stack = |name: &str, x| self.layers.stack(&format!("{prefix}{name}"), activation, x);
+        let mut hidden = self.layers.trunk(&format!("{prefix}trunk"), activation, features);
+        let (mut draws, width) = (1, shape.head.width());
+        if let Head::Implicit { cosines, fractions, .. } = shape.head {
+            let cosine = |i: usize| {
+                let tau = ((i / cosines) as f32 + 0.5) / fractions as f32;
+                (PI * (i % cosines) as f64 * f64::from(tau)).cos()
+            };
+            let all = graph.constant(
+                Float32,
+                &[fractions, cosines],
+                (0..fractions * cosines).map(cosine),
+            );
+            let name = format!("{prefix}embedding");
+            let units = self.layers.widths(&name).pop().expect("it has a layer");
+            hidden = hidden.reshape(&[1, units])
+                * self.layers.stack(&name, Activation::Relu, all).relu();
+            draws = fractions;
+        }
+        let each = [draws, actions, width];
+        let mut raw = stack(if shape.dueling { "advantage" } else { "q" }, hidden).reshape(&each);
+        if shape.dueling {
+            raw = raw + (stack("value", hidden).reshape(&[draws, 1, width]) - raw.mean(2));
+        }
+        if shape.prior_scale > 0.0 {
+            raw = raw + stack("prior", features).reshape(&each) * self.number(shape.prior_scale);
+        }
+        let q = match shape.head {
+            Head::Values => raw,
+            Head::Atoms { .. } => {
+                raw.softmax().matmul(graph.constant(Float32, &[width, 1], shape.head.atoms()))
+            }
+            Head::Quantiles { .. } => raw.mean(3),
+            Head::Implicit { .. } => raw.mean(1),
+        };
+        q.reshape(&[actions])
+    }
+
+    /// The logits of the option that goes on, unless it is likelier to end, or else of the best.
+    fn follow_option(
+        self,
+        activation: Activation,
+        count: usize,
+        state: &mut Option<Value<'g>>,
+    ) -> Value<'g> {
+        let (graph, actions) = (self.layers.graph, self.policy.layout.action().mask_size());
+        let shared = self.layers.trunk("trunk", activation, self.seen.features);
+        let head = |name| self.layers.stack(name, activation, shared);
+        let numbers =
+            |shape: &[usize]| graph.constant(Float32, shape, (1..=count).map(|o| o as f64));
+
+        let followed = state.expect("it remembers").equals(numbers(&[count])).float();
+        let ends = self.number(0.5).is_below(head("termination").sigmoid());
+        let kept = ends.select(self.number(0.0), followed);
+        let best = head("q").one_hot_of_best(count);
+        let option = self.number(0.0).is_below(kept.mean(1)).select(kept, best);
+        *state = Some(option.matmul(numbers(&[count, 1])));
+        let logits = head("policy").reshape(&[count, actions]);
+        option.reshape(&[1, count]).matmul(logits).reshape(&[actions])
+    }
+
+    /// The way to the place that the goal names, which is set anew when it has lasted its period.
+    fn follow_goal(
+        self,
+        activation: Activation,
+        goals: &Goals,
+        state: &mut Option<Value<'g>>,
+    ) -> Value<'g> {
+        let (before, size, one) = (state.expect("it remembers"), goals.size(), self.number(1.0));
+        let normalizer = self.policy.encoder.normalizer.as_ref();
+        let scale = (0..size).map(|dim| goals.scale(dim, normalizer).into());
+        let scale = self.layers.graph.row(Float32, scale);
+        let here =
+            self.seen.raw.expect("goals are about it").gather(goals.features.iter().copied());
+        let proposed = self.layers.stack("high.actor", activation, self.seen.features).tanh();
+
+        let age = before.cols(0..1);
+        let age = age.is_below(self.number(goals.period as f64)).select(age, self.number(0.0));
+        let place = age.is_below(one).select(here + proposed * scale, before.cols(1..1 + size));
+        let own = self.policy.state_size() - self.policy.memory_size();
+        let noise = (own > 1 + size).then(|| before.cols(1 + size..own));
+        *state = concat([age + one, place].into_iter().chain(noise));
+        ((place - here) / scale).within(Goals::CLIP)
+    }
+
+    fn team(self, activation: Activation) -> Decision<'g> {
+        let (layout, features) = (&self.policy.layout, self.seen.features);
+        let (mut cameras, mut end) =
+            (self.policy.about.encoder.camera_widths(), layout.shape().vector);
+        let decide = |(index, Member { layout, vector, .. }): (usize, &Member)| {
+            let start = end;
+            end += cameras.by_ref().take(layout.images().len()).sum::<usize>();
+            let parts = [vector.clone(), start..end].into_iter().filter(|part| !part.is_empty());
+            let own = concat(parts.map(|part| features.cols(part))).expect("it sees something");
+            self.actor(
+                &format!("agents.{index}.actor"),
+                activation,
+                own,
+                layout.action().quantities(),
+            )
+        };
+        let each: Vec<_> = layout.members().iter().enumerate().map(decide).collect();
+        Decision {
+            scores: concat(each.iter().filter_map(|own| own.scores)),
+            quantities: concat(each.iter().filter_map(|own| own.quantities)),
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! An export's inputs and outputs: their names, and what lies between them and an agent's rows.
+
+use std::collections::HashSet;
+
+use kestrel_env::{DType, Key, Kind, Layout, Leaf, Space};
+use serde::Serialize;
+use serde_json::json;
+
+use super::graph::{Graph, Value, concat};
+use super::models::Decision;
+
+#[derive(Serialize)]
+pub(super) struct Ports {
+    agents: Vec<Agent>,
+    /// The input's name, the output's, and their width.
+    state: Option<(String, String, usize)>,
+}
+
+#[derive(Serialize)]
+struct Agent {
+    /// Only those of a team have one.
+    name: Option<String>,
+    observation: Tree,
+    action: Tree,
+    /// The input's name.
+    mask: Option<String>,
+    /// The entries of a mask for each choice and each switch.
+    options: Vec<usize>,
+    #[serde(skip)]
+    layout: Layout,
+}
+
+/// A space, with a name for each leaf.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Tree {
+    Leaf(Port),
+    Dict(Vec<(Key, Tree)>),
+    Tuple(Vec<Tree>),
+}
+
+struct Port {
+    name: String,
+    leaf: Leaf,
+}
+
+impl Serialize for Port {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { name, leaf } = self;
+        let choices = has_choices(leaf).then(|| leaf.bounds().collect::<Vec<_>>());
+        json!({"name": name, "dtype": leaf.dtype(), "shape": leaf.shape(), "choices": choices})
+            .serialize(serializer)
+    }
+}
+
+fn has_choices(leaf: &Leaf) -> bool {
+    matches!(leaf.kind(), Kind::Discrete | Kind::MultiDiscrete)
+}
+
+fn options((low, high): (f64, f64)) -> usize {
+    (high - low) as usize + 1
+}
+
+/// The names that are taken.
+#[derive(Default)]
+struct Names(HashSet<String>);
+
+impl Names {
+    /// The `path` with dots between its parts, and underscores after it until that is new.
+    fn take(&mut self, path: &[String]) -> String {
+        let mut name = path.join(".");
+        while name.is_empty() || !self.0.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    }
+
+    fn tree(&mut self, space: &Space, path: &[String]) -> Tree {
+        let mut part = |space, key: String| self.tree(space, &[path, &[key]].concat());
+        match space {
+            Space::Leaf(leaf) => Tree::Leaf(Port { name: self.take(path), leaf: leaf.clone() }),
+            Space::Tuple(parts) => Tree::Tuple(
+                parts.iter().enumerate().map(|(i, own)| part(own, i.to_string())).collect(),
+            ),
+            Space::Dict(parts) => {
+                let text = |key: &Key| {
+                    if let Key::Text(text) = key { text.clone() } else { key.to_string() }
+                };
+                Tree::Dict(
+                    parts.iter().map(|(key, own)| (key.clone(), part(own, text(key)))).collect(),
+                )
+            }
+        }
+    }
+}
+
+impl Tree {
+    /// The leaves that hold anything.
+    fn ports(&self) -> Vec<&Port> {
+        match self {
+            Self::Leaf(port) => (port.leaf.size() > 0).then_some(port).into_iter().collect(),
+            Self::Dict(parts) => parts.iter().flat_map(|(_, part)| part.ports()).collect(),
+            Self::Tuple(parts) => parts.iter().flat_map(Self::ports).collect(),
+        }
+    }
+
+    fn holds(&self, port: &Port, wanted: &str) -> bool {
+        let Self::Dict(parts) = self else { return false };
+        let under =
+            parts.iter().filter(|(key, _)| matches!(key, Key::Text(text) if text == wanted));
+        under.flat_map(|(_, part)| part.ports()).any(|own| own.name == port.name)
+    }
+}
+
+/// The inputs, laid out as a row of observations is.
+pub(super) struct Observed<'g> {
+    pub(super) vector: Option<Value<'g>>,
+    pub(super) images: Vec<Value<'g>>,
+    pub(super) mask: Option<Value<'g>>,
+    pub(super) state: Option<Value<'g>>,
+}
+
+impl Ports {
+    pub(super) fn new(layout: &Layout, state_size: usize) -> Self {
+        let mut names = Names::default();
+        let layouts: Vec<_> = match layout.members() {
+            [] => vec![(None, layout)],
+            team => team.iter().map(|own| (Some(own.name.clone()), &own.layout)).collect(),
+        };
+        // The observations' names are the user's own, and so have the first pick.
+        let observe = |(name, layout): &(Option<String>, &Layout)| {
+            let space = &layout.spaces().observation;
+            let root = name.clone().or((!matches!(space, Space::Dict(_))).then(|| "obs".into()));
+            names.tree(space, root.as_slice())
+        };
+        let observations: Vec<_> = layouts.iter().map(observe).collect();
+        let agent = |((name, layout), observation): ((Option<String>, &Layout), Tree)| {
+            let path = |root: &str| [&[root.into()], name.as_slice()].concat();
+            Agent {
+                action: names.tree(&layout.spaces().action, &path("action")),
+                mask: (layout.shape().mask > 0).then(|| names.take(&path("action_masks"))),
+                options: layout.action().mask_groups().map(|group| group.len()).collect(),
+                layout: layout.clone(),
+                observation,
+                name,
+            }
+        };
+        let agents = layouts.into_iter().zip(observations).map(agent).collect();
+        let [before, after] = ["state", "next_state"].map(|name| names.take(&[name.into()]));
+        Self { agents, state: (state_size > 0).then_some((before, after, state_size)) }
+    }
+
+    /// Where inputs cannot be optional, there is one for masks only if the policy `expects_masks`.
+    pub(super) fn observe<'g>(
+        &self,
+        graph: &'g Graph,
+        expects_masks: bool,
+        has_optional_inputs: bool,
+    ) -> Observed<'g> {
+        let (mut vector, mut images, mut masks) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut is_masked, mut any) = (expects_masks || has_optional_inputs, None);
+        for Agent { observation, mask, layout, .. } in &self.agents {
+            let mut held = Vec::new();
+            for port @ Port { name, leaf } in observation.ports() {
+                let input = graph.input(name, leaf.dtype(), leaf.shape());
+                let flat = || input.reshape(&[leaf.size()]);
+                if layout.holds_mask() && observation.holds(port, "action_mask") {
+                    held.push(flat().cast(DType::Bool));
+                }
+                if leaf.is_image() {
+                    images.push(input)
+                } else {
+                    vector.push(features(leaf, flat()))
+                }
+                any.get_or_insert((input, leaf.size()));
+            }
+            is_masked |= !held.is_empty();
+            masks.extend(mask.as_ref().map(|name| (name, layout.shape().mask, concat(held))));
+        }
+
+        let (any, size) = any.expect("an observation is never empty");
+        let filled = |width: usize| {
+            let zero =
+                any.reshape(&[size]).cols(0..1).cast(DType::Bool).float() * graph.number(0.0);
+            zero + graph.row(DType::Float32, vec![1.0; width])
+        };
+        // The switches that say who of a team is there. No actor looks at them.
+        vector.extend((self.agents.len() > 1).then(|| filled(self.agents.len())));
+        let masks = masks.into_iter().filter(|_| is_masked).map(|(name, width, held)| {
+            let otherwise = || held.unwrap_or_else(|| filled(width).cast(DType::Bool));
+            match (has_optional_inputs, expects_masks) {
+                (true, _) => otherwise().unless_given(name),
+                (false, true) => graph.input(name, DType::Bool, &[width]),
+                (false, false) => otherwise(),
+            }
+        });
+        let mask = concat(masks);
+        let state =
+            self.state.as_ref().map(|(name, _, size)| graph.input(name, DType::Float32, &[*size]));
+        Observed { vector: concat(vector), images, mask, state }
+    }
+
+    pub(super) fn give<'g>(
+        &self,
+        graph: &'g Graph,
+        decision: &Decision<'g>,
+        state: impl Iterator<Item = Value<'g>>,
+    ) {
+        let ports: Vec<_> = self.agents.iter().flat_map(|agent| agent.action.ports()).collect();
+        let mut scales = self.agents.iter().flat_map(|agent| agent.layout.action().scales());
+        // Among the scores, every choice comes before the first switch.
+        let chosen = ports.iter().filter(|port| has_choices(&port.leaf));
+        let mut next_switch: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
+        let (mut next_choice, mut next_quantity) = (0, 0);
+        for Port { name, leaf } in ports {
+            let scores = || decision.scores.expect("it has something to choose");
+            let values = if has_choices(leaf) {
+                let counts: Vec<_> = leaf.bounds().map(options).collect();
+                choose(scores(), &mut next_choice, &counts)
+                    + graph.row(DType::Int64, leaf.bounds().map(|(low, _)| low))
+            } else if leaf.kind() == Kind::MultiBinary || leaf.dtype() == DType::Bool {
+                choose(scores(), &mut next_switch, &vec![2; leaf.size()])
+            } else {
+                next_quantity += leaf.size();
+                let all = decision.quantities.expect("it has quantities");
+                let own = all.cols(next_quantity - leaf.size()..next_quantity);
+                in_units(leaf, own, &scales.by_ref().take(leaf.size()).collect::<Vec<_>>())
+            };
+            values.reshape(leaf.shape()).cast(leaf.dtype()).output(
+                name,
+                leaf.dtype(),
+                leaf.shape(),
+            );
+        }
+        if let Some(((_, name, size), state)) = self.state.as_ref().zip(concat(state)) {
+            state.output(name, DType::Float32, &[*size]);
+        }
+    }
+}
+
+/// The numbers themselves, or each choice one-hot.
+fn features<'g>(leaf: &Leaf, flat: Value<'g>) -> Value<'g> {
+    if !has_choices(leaf) {
+        return flat.float();
+    }
+    let each = || {
+        let bounds = leaf.bounds().enumerate();
+        bounds.flat_map(|(col, own)| {
+            (0..options(own)).map(move |option| (col, own.0 + option as f64))
+        })
+    };
+    let values = flat.graph.row(DType::Int64, each().map(|(_, value)| value));
+    flat.cast(DType::Int64).gather(each().map(|(col, _)| col)).equals(values).float()
+}
+
+/// The best of each of some groups of `scores`, which lie one after another from `next` on.
+fn choose<'g>(scores: Value<'g>, next: &mut usize, counts: &[usize]) -> Value<'g> {
+    let widest = counts.iter().copied().max().unwrap_or(1);
+    // A short group is filled up with its last entry, which so wins no tie that it would not have.
+    let cols = counts.iter().flat_map(|&count| {
+        let first = std::mem::replace(next, *next + count);
+        (0..widest).map(move |option| first + option.min(count - 1))
+    });
+    scores.gather(cols).reshape(&[counts.len(), widest]).argmax(2).reshape(&[counts.len()])
+}
+
+/// Some runtimes have no 64-bit floats, so they are used only where the space needs them.
+fn in_units<'g>(leaf: &Leaf, scaled: Value<'g>, scales: &[(f64, f64)]) -> Value<'g> {
+    let dtype = if leaf.dtype() == DType::Float32 { DType::Float32 } else { DType::Float64 };
+    let rows = |pairs: &[(f64, f64)]| {
+        let (first, second): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        [first, second].map(|row| scaled.graph.row(dtype, row))
+    };
+    let ([centre, radius], [low, high]) = (rows(scales), rows(&leaf.bounds().collect::<Vec<_>>()));
+    let value = (centre + radius * scaled.cast(dtype)).max(low).min(high);
+    if leaf.dtype().is_float() {
+        return value;
+    }
+    (value + value.sign() * scaled.graph.row(dtype, [0.5])).cast(DType::Int64)
+}

@@ -1,0 +1,55 @@
+"""A Python environment that is filmed."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ._batches import Batch
+from ._errors import InputError
+
+
+def _metadata(env: Any) -> dict[str, Any]:
+    return dict(getattr(env, "metadata", None) or {})
+
+
+def require_rendering(env: Any, name: str) -> None:
+    if "rgb_array" not in (_metadata(env).get("render_modes") or []):
+        raise InputError(
+            f'{name} does not draw itself; list "rgb_array" in its metadata["render_modes"], take '
+            "render_mode in its constructor, and return an image from render"
+        )
+
+
+class Filmed:
+    """A batch of the one environment `env`."""
+
+    def __init__(self, env: Any, batch: Batch, rate: float | None) -> None:
+        self.count, self.spaces = batch.count, batch.spaces
+        self.reset, self.step, self.close = batch.reset, batch.step, batch.close
+        self._env = env
+        own: Any = rate or _metadata(env).get("render_fps")
+        self._rate = float(own) if isinstance(own, numbers.Real) and 0 < float(own) < math.inf else 30
+
+    def draw(self) -> tuple[tuple[int, int], bytes, float]:
+        """The width and the height, the pixels, and the frames that a second should have."""
+        from gymnasium.error import DependencyNotInstalled
+
+        try:
+            drawn = self._env.render()
+        except DependencyNotInstalled as error:
+            raise InputError(f"the environment cannot draw itself: {error}") from None
+        image = np.atleast_3d(drawn) if np.ndim(drawn) == 2 else np.asarray(drawn)
+        is_image = image.ndim == 3 and image.shape[2] in (1, 3, 4) and image.size > 0
+        if not (is_image and image.dtype.kind in "iu" and 0 <= image.min() <= image.max() < 256):
+            given = "None" if drawn is None else f"{image.dtype} of the shape {np.shape(drawn)}"
+            raise InputError(
+                f"the environment's render gave {given}; return uint8 of the shape "
+                "(height, width, 3)"
+            )
+        height, width, _ = image.shape
+        rgb = np.broadcast_to(image[..., :3], (height, width, 3)).astype(np.uint8)
+        return (width, height), rgb.tobytes(), self._rate

@@ -1,0 +1,75 @@
+"""`kestrel tune`. The command has checked its arguments, and hands them over as JSON."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import signal
+import sys
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from .. import _native
+from .._errors import InputError
+from . import space as spaces
+from .training import Pool, Recipe
+
+BEST = "best.toml"
+
+
+def tune(request_json: str, out: Path) -> str:
+    """Returns what is to be printed."""
+    request = json.loads(request_json)
+    plan = request["plan"]
+    base = Recipe(plan["algo"], plan["env"], plan["preset"], plan["settings"])
+    given = request["space"]
+    space = spaces.default(base) if given is None else spaces.checked(given, base)
+    if request["prints_space"]:
+        return spaces.as_toml(space)
+    if importlib.util.find_spec("optuna") is None:
+        raise InputError("tuning needs Optuna; run pip install 'kestrel-rl[tune]'")
+    from .search import Search
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    search = Search(base, space, request["seeds"], request["objective"], request["prunes"])
+    try:
+        with search.kept_in(Path(out)), contextlib.closing(Pool(request["cores"])) as pool:
+            search.run(request["trials"], pool)
+            number, score, settings = search.winner()
+            config = Path(out) / BEST
+            winner = base.with_settings(settings)
+            _native.write_config(winner.algo, winner.env, winner.preset, winner.json(), config)
+            tuned, untuned = search.check([winner, base], request["check_seeds"], pool)
+    except KeyboardInterrupt:
+        print("interrupted; the same command goes on from here", file=sys.stderr)
+        raise
+
+    result = {"config": str(config), "trial": number, "score": score, "settings": settings}
+    result |= {"check_seeds": request["check_seeds"], "tuned": tuned, "untuned": untuned}
+    return json.dumps(result) if request["json"] else _described(result, base)
+
+
+def _described(result: dict[str, Any], base: Recipe) -> str:
+    def scores(name: str) -> str:
+        each = result[name]
+        shown = ", ".join("failed" if x is None else f"{x:.4g}" for x in each)
+        return f"  {name:8}{'failed' if None in each else format(fmean(each), '.4g')} ({shown})"
+
+    tuned, untuned = result["tuned"], result["untuned"]
+    is_better = None not in tuned and (None in untuned or fmean(tuned) > fmean(untuned))
+    lines = [
+        f"trial {result['trial']} won with {result['score']:.4g}: {spaces.shown(result['settings'])}",
+        f"on the fresh seeds {', '.join(map(str, result['check_seeds']))}:",
+        scores("tuned"),
+        scores("untuned"),
+        *([] if is_better else ["so the winner is no better there than the untuned settings"]),
+        f"kestrel train {base.algo} {base.env} --config {_quoted(result['config'])}",
+    ]
+    return "\n".join(lines)
+
+
+def _quoted(path: str) -> str:
+    return f'"{path}"' if any(not c.isalnum() and c not in "/\\._-" for c in path) else path

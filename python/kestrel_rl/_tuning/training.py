@@ -1,0 +1,177 @@
+"""Trains candidates in processes of their own, a stage at a time, so that one can be dropped."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from .._agent import Agent
+from .._errors import DivergedError, InputError, KestrelWarning
+from .._loading import make
+
+STAGES = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """An agent, but for its seed."""
+
+    algo: str
+    env: str
+    preset: str | None
+    settings: dict[str, Any]
+
+    def with_settings(self, more: dict[str, Any]) -> Recipe:
+        return dataclasses.replace(self, settings=self.settings | more)
+
+    def json(self) -> str:
+        return json.dumps({key: own for key, own in self.settings.items() if key != "threads"})
+
+    def agent(self, seed: int, **more: Any) -> Agent:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", KestrelWarning)
+            settings = self.settings | more | {"seed": seed}
+            return make(self.algo, self.env, preset=self.preset, **settings)
+
+
+class Job(NamedTuple):
+    recipe: Recipe
+    seeds: list[int]
+    steps: int
+    episodes_seed: int
+
+
+class Report(NamedTuple):
+    """What a job tells after each stage, or as it fails."""
+
+    scores: list[float]
+    """For each stage so far, the mean over the seeds of an evaluation."""
+    failure: str | None = None
+    has_diverged: bool = False
+
+    @property
+    def is_last(self) -> bool:
+        return self.failure is not None or len(self.scores) == STAGES
+
+
+def _stages(job: Job) -> Iterator[Report]:
+    scores: list[float] = []
+    try:
+        with contextlib.ExitStack() as stack:
+            # With their steps planned, schedules run over all the stages.
+            made = (job.recipe.agent(seed, steps=job.steps, threads=1) for seed in job.seeds)
+            agents = [stack.enter_context(agent) for agent in made]
+            for stage in range(1, STAGES + 1):
+                for agent in agents:
+                    left = job.steps * stage // STAGES - agent.steps
+                    if left > 0 and agent.stopped_by in (None, "steps"):
+                        agent.learn(left)
+                episodes = agents[0].config["eval_episodes"]
+                each = (agent.evaluate(episodes, seed=job.episodes_seed).mean for agent in agents)
+                scores.append(fmean(each))
+                yield Report(scores)
+    except (InputError, DivergedError) as error:
+        yield Report(scores, str(error), isinstance(error, DivergedError))
+    except Exception:
+        yield Report(scores, traceback.format_exc().rstrip())
+
+
+def _serve(pipe: Connection) -> None:
+    """Takes jobs, and after each report but the last waits to hear whether to go on."""
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr
+    warnings.simplefilter("ignore", KestrelWarning)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            for report in _stages(pipe.recv()):
+                pipe.send(report)
+                if report.is_last or not pipe.recv():
+                    break
+
+
+class Pool:
+    """Up to `size` workers, which start as they are needed. The caller names each job by a key."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._busy: dict[Connection, Any] = {}
+
+    @property
+    def running(self) -> int:
+        return len(self._busy)
+
+    @property
+    def has_room(self) -> bool:
+        return self.running < self._size
+
+    def start(self, key: Any, job: Job) -> None:
+        idle = [pipe for pipe in self._processes if pipe not in self._busy]
+        pipe = idle[0] if idle else self._spawn()
+        self._busy[pipe] = key
+        self._send(pipe, job)
+
+    def _spawn(self) -> Connection:
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        # A worker inherits this, and so is deaf to Ctrl-C while it is still starting.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            process = context.Process(target=_serve, args=[theirs])
+            process.start()
+            self._processes[ours] = process
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        theirs.close()
+        return ours
+
+    def _send(self, pipe: Connection, message: object) -> None:
+        # That its worker has died shows when it is next heard from.
+        with contextlib.suppress(OSError):
+            pipe.send(message)
+
+    def next(self) -> tuple[Any, Report]:
+        """Waits for a report. Unless it is its job's last, `answer` must follow."""
+        ready = wait(list(self._busy))
+        pipe = next(pipe for pipe in self._busy if pipe in ready)
+        try:
+            report: Report = pipe.recv()
+        except (EOFError, OSError):
+            process = self._processes.pop(pipe)
+            process.join()
+            report = Report([], f"its process ended with status {process.exitcode}")
+        return self._busy.pop(pipe) if report.is_last else self._busy[pipe], report
+
+    def answer(self, key: Any, goes_on: bool) -> None:
+        pipe = next(pipe for pipe, own in self._busy.items() if own is key)
+        self._send(pipe, goes_on)
+        if not goes_on:
+            del self._busy[pipe]
+
+    def close(self) -> None:
+        for pipe, process in self._processes.items():
+            pipe.close()
+            if pipe in self._busy:
+                process.terminate()
+        for process in self._processes.values():
+            process.join()

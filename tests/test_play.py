@@ -1,0 +1,78 @@
+"""Films of Python's environments."""
+
+from typing import ClassVar
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from envs import Counter
+from PIL import Image, ImageSequence
+
+
+class Lamps(Counter):
+    """Lights one more pixel at each step, in an image that it reuses."""
+
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 5}
+
+    def __init__(self, render_mode=None, form="rgb", length=3):
+        super().__init__(length=length)
+        self.render_mode, self.form, self.image = render_mode, form, np.zeros((4, 6, 3), np.uint8)
+
+    def render(self):
+        assert self.render_mode == "rgb_array"
+        self.image[1, self.time] = [200, 50 * self.time, 0]
+        forms = {"rgb": self.image, "grey": self.image[..., 0], "floats": self.image / 255}
+        return (forms | {"growing": self.image[:, : self.time + 1]}).get(self.form)
+
+
+gym.register("Lamps-v0", Lamps)
+
+
+def pictures(path):
+    with Image.open(path) as film:
+        each = ImageSequence.Iterator(film)
+        return [(np.array(frame.convert("RGB")), frame.info["duration"]) for frame in each]
+
+
+@pytest.mark.parametrize("form", ["rgb", "grey"])
+def test_a_gymnasium_environment_is_shown_pixel_for_pixel(form, kestrel, tmp_path):
+    kwargs = f"--set env_kwargs.form={form} --set env_kwargs.length=4"
+    kestrel(f"train ppo test_play:Lamps-v0 --steps 8 {kwargs} --out run")
+    assert "--env" in kestrel("play run --out film.gif", 2)
+    kestrel("play run --out film.gif --env test_play:Lamps-v0")
+    expected, film = np.zeros((4, 6, 3), np.uint8), pictures(tmp_path / "film.gif")
+    assert [duration for _, duration in film] == [200, 200, 200, 200, 800]
+    for time, (picture, _) in enumerate(film):
+        expected[1, time] = [200, 50 * time, 0] if form == "rgb" else 200
+        assert np.array_equal(picture, expected)
+
+
+@pytest.mark.parametrize(
+    ("env", "form", "status", "cause"),
+    [
+        ("envs:Noise-v0", None, 2, 'list "rgb_array"'),
+        ("test_play:Lamps-v0", "floats", 2, "gave float64 of the shape (4, 6, 3)"),
+        ("test_play:Lamps-v0", "nothing", 2, "gave None"),
+        ("test_play:Lamps-v0", "growing", 1, "make no GIF"),
+    ],
+)
+def test_what_cannot_be_filmed_is_explained(env, form, status, cause, kestrel, tmp_path):
+    kestrel(f"train ppo {env} --steps 8 --out run" + f" --set env_kwargs.form={form}" * bool(form))
+    assert cause in kestrel(f"play run --out film.gif --env {env}", status)
+    assert not (tmp_path / "film.gif").exists()
+
+
+@pytest.mark.parametrize(
+    ("algo", "env", "size"),
+    [
+        ("maddpg", "pz:mpe2.simple_spread_v4", (700, 700)),
+        ("ppo", "gym:CartPole-v1", (400, 600)),
+        ("ppo", "ALE/Pong-v5", (210, 160)),
+    ],
+)
+def test_real_environments(algo, env, size, kestrel, tmp_path):
+    brief = "--steps 8 --set n_envs=1 --set eval_episodes=1 --set eval_max_steps=5"
+    kestrel(f"train {algo} {env} {brief} --out run")
+    kestrel(f"play run --out film.gif --env {env} --max-steps 20")
+    film = pictures(tmp_path / "film.gif")
+    assert len(film) > 1 and film[0][0].shape[:2] == size and film[0][0].std() > 5
