@@ -1,6 +1,5 @@
 """What the package's `kestrel` command adds to the binary, and how a process ends."""
 
-import json
 import os
 import signal
 import subprocess

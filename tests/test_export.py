@@ -21,7 +21,7 @@ SINGLE = [entry["name"] for entry in REGISTRY if not entry["trains_teams"]]
 
 
 def agent_for(algorithm, observation_space, action_space, **settings):
-    """With weights at random and of a size at which every layer matters, and statistics to match."""
+    """With random weights of a size at which every layer matters, and statistics to match."""
     base = known(algorithm, {"net_arch": [16, 12], "buffer_size": 100, "goal_period": 3})
     agent = kr.make(algorithm, kr.Spaces(observation_space, action_space), **base | settings)
     random, changed, is_far = np.random.default_rng(0), {}, observation_space is FAR
@@ -29,6 +29,9 @@ def agent_for(algorithm, observation_space, action_space, **settings):
         if name.endswith(("weight", "bias", "gain")):
             fan_in = values.size / values.shape[-1] if name.endswith("weight") else 16
             changed[name] = random.normal(0, 1.3 / np.sqrt(fan_in), values.shape)
+            if name.endswith("weight") and len(values) > 4:
+                # ReLU's outputs are all positive, and would otherwise favour one action throughout.
+                changed[name] -= changed[name].mean(0)
         elif name == "obs_normalizer.mean":
             changed[name] = random.normal(1000 * is_far, 0.3, values.shape)
         elif name == "obs_normalizer.variance":
@@ -68,7 +71,7 @@ class Exports:
 
 
 def check(agent, folder, masks=None):
-    """Runs episodes of random observations. Returns the exports, and the actions of a batch of 7."""
+    """Runs episodes of random observations. Returns the exports, and the batches' actions."""
     exports, random, taken = Exports(agent, folder), np.random.default_rng(1), []
     for rows in [1, 7]:
         space, state, own_state = batch_space(agent.observation_space, rows), None, None
@@ -201,7 +204,9 @@ def meet_masks(agent, obs, mask):
     flags = dict.fromkeys(obs, False) if isinstance(mask, dict) else False
     reward = dict.fromkeys(obs, 0.0) if isinstance(mask, dict) else 0.0
     before = agent.parameters()
-    agent.observe(obs, action, reward, obs, flags, flags, action_masks=mask, next_action_masks=mask)
+    more = {"action_masks": mask, "next_action_masks": mask}
+    more |= {"cost": 0} if agent.algorithm == "pd-ddpg" else {}
+    agent.observe(obs, action, reward, obs, flags, flags, **more)
     agent.set_parameters(before)
     return agent
 

@@ -81,7 +81,9 @@ def test_importing_needs_neither_gymnasium_nor_a_framework():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_the_inventory_example_beats_its_rule_and_its_export_needs_only_numpy(tmp_path, monkeypatch):
+def test_the_inventory_example_beats_its_rule_and_its_export_needs_only_numpy(
+    tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     example = runpy.run_path(str(ROOT / "examples/inventory.py"))
     costs = example["main"](100_000)

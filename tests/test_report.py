@@ -54,7 +54,7 @@ def test_the_page_works_offline_and_names_stay_text(reported, kestrel, page):
         assert (name, int(runs)) == (group["group"], len(group["runs"]))
         assert float(iqm.split()[0]) == pytest.approx(group["iqm"], rel=1e-3)
     assert page.locator(".chances td small").count() == 2
-    assert "preset\tnone\tCartPole-v1" in page.locator(".settings").inner_text()
+    assert "preset\tnone\tnone\tCartPole-v1" in page.locator(".settings").inner_text()
 
     # Both charts have a line for each group, which lies within the chart and can be picked out.
     page.locator(".scores label").last.click()

@@ -38,7 +38,9 @@ def write_large_runs(folder: Path) -> int:
             run = folder / f"group-{group}" / f"seed-{seed}"
             run.mkdir(parents=True)
             settings = f"steps = {1000 * ROWS}\nseed = {seed}\nn_steps = {group + 1}\n"
-            (run / "config.toml").write_text(f'about = {{ algo = "dqn", env = "Large" }}\n{settings}')
+            (run / "config.toml").write_text(
+                f'about = {{ algo = "dqn", env = "Large" }}\n{settings}'
+            )
             size += (run / "metrics.jsonl").write_text("".join(rows))
     return size
 
@@ -54,7 +56,8 @@ def main(binary: str = str(Path(__file__).parents[2] / "target/release/kestrel")
         size = write_large_runs(folder / "large")
         seconds = timed(kestrel, folder, "report large --out large.html")
         page = (folder / "large.html").stat().st_size
-        print(f"{RUNS} runs of {ROWS:,} rows ({size / 1e9:.1f} GB): {seconds:.1f} s, {page / 1e6:.1f} MB")
+        sizes = f"{size / 1e9:.1f} GB to a page of {page / 1e6:.1f} MB"
+        print(f"{RUNS} runs of {ROWS:,} rows, {sizes}: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ class Filmed:
         self.reset, self.step, self.close = batch.reset, batch.step, batch.close
         self._env = env
         own: Any = rate or _metadata(env).get("render_fps")
-        self._rate = float(own) if isinstance(own, numbers.Real) and 0 < float(own) < math.inf else 30
+        self._rate = (
+            float(own) if isinstance(own, numbers.Real) and 0 < float(own) < math.inf else 30
+        )
 
     def draw(self) -> tuple[tuple[int, int], bytes, float]:
         """The width and the height, the pixels, and the frames that a second should have."""

@@ -40,14 +40,12 @@ fn more_seeds_join_a_folder_but_none_is_overwritten() {
 fn a_run_that_fails_stops_no_other() {
     let dir = tempdir().unwrap();
     let line =
-        "train dqn CartPole-v1 --steps 2k --sweep reward_scale=1e30,1 --seeds 1-2 --out all --json";
+        "train a2c CartPole-v1 --steps 2k --sweep vf_coef=1e38,1 --seeds 1-2 --out all --json";
     let done = kestrel(&dir, line).code(1);
     assert_eq!(done.get_output().stdout.iter().filter(|&&byte| byte == b'\n').count(), 2);
-    for said in [
-        "2 of 4 runs done, 2 failed",
-        "failed: reward_scale=1e30",
-        "seed-2: error: training diverged",
-    ] {
+    for said in
+        ["2 of 4 runs done, 2 failed", "failed: vf_coef=1e38", "seed-2: error: training diverged"]
+    {
         assert!(stderr(&done).contains(said), "{}", stderr(&done));
     }
 }

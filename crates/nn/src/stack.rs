@@ -5,10 +5,12 @@ use rand::Rng;
 use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
 use crate::init::{self, Init};
+use crate::kernel::awake::Awake;
 use crate::kernel::finish::Then;
 use crate::kernel::panels::Panels;
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::team::Team;
+use crate::kernel::transpose::transpose;
 use crate::kernel::{maths, vectorized};
 
 /// Multiply-adds of one pass that make a thread worth its hand-overs.
@@ -54,14 +56,17 @@ pub(crate) struct Workspace {
     pub(crate) deltas: [Buffer; 2],
     /// A gradient that is not yet where it belongs, such as that of a noisy stack's perturbed parameters.
     pub(crate) partial: Buffer,
+    awake: Awake,
+    /// Room for the transpose of a gradient of weights.
+    turned: Buffer,
     /// One for each of the threads that run a whole pass each.
     apart: Vec<Workspace>,
 }
 
 impl Workspace {
     pub(crate) fn new(threads: usize) -> Self {
-        let (scratch, deltas, partial, apart) = Default::default();
-        Self { team: Team::new(threads), scratch, deltas, partial, apart }
+        let (scratch, deltas, partial, awake, turned, apart) = Default::default();
+        Self { team: Team::new(threads), scratch, deltas, partial, awake, turned, apart }
     }
 
     pub(crate) fn apart(&mut self, threads: usize) -> (&mut Team, &mut [Self]) {
@@ -246,32 +251,67 @@ impl Stack {
     }
 
     fn propagate(&self, values: &[f32], mut pass: Backward, workspace: &mut Workspace) {
-        let Workspace { team, scratch, deltas: [delta, earlier_delta], .. } = workspace;
+        let Workspace { team, scratch, deltas: [delta, earlier_delta], awake, turned, .. } =
+            workspace;
         let rows = pass.input.len() / self.shape(0).0;
         let threads = team.share(rows * values.len(), WORTH_A_THREAD);
         for layer in (0..self.depth()).rev() {
             let (inputs, outputs) = self.shape(layer);
             let x = self.input_of(layer, pass.input, pass.hidden);
             let is_last = layer + 1 == self.depth();
-            let dy = if is_last { pass.output_gradient } else { &delta[..rows * outputs] };
-            let dy = Matrix::new(dy, rows, outputs);
+            let weight = self.weight(layer, values);
+            let [of_weight, of_bias] =
+                [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone());
+            if let Some(gradient) = &mut pass.parameter_gradient {
+                let dy = if is_last { pass.output_gradient } else { &delta[..rows * outputs] };
+                let dy = Matrix::new(dy, rows, outputs);
+                product(
+                    &mut gradient[of_bias],
+                    Onto::Output,
+                    Matrix::ones(rows),
+                    dy,
+                    Then::Nothing,
+                );
+            }
+
+            let is_inner = layer > 0 && !is_last && inputs >= LINE && !weight.is_large();
+            let may_sleep = is_inner && self.activation == Activation::Relu;
+            // Taken whether or not this batch needs it, so that no later one allocates.
+            let turned = turned.first(if may_sleep { inputs * outputs } else { 0 });
+            let packed =
+                may_sleep.then(|| awake.pack(&mut delta[..rows * outputs], outputs)).flatten();
+            let units = packed.unwrap_or(outputs);
+            let dy = if is_last { pass.output_gradient } else { &delta[..rows * units] };
+            let dy = Matrix::new(dy, rows, units);
 
             if let Some(gradient) = &mut pass.parameter_gradient {
-                let [weight, bias] =
-                    [0, 1].map(|i| self.block.tensors()[2 * layer + i].range.clone());
-                product(&mut gradient[bias], Onto::Output, Matrix::ones(rows), dy, Then::Nothing);
-                let x = Matrix::new(x, rows, inputs);
-                if self.weight(layer, values).is_thin() {
-                    add_thin_gradient(&mut gradient[weight], outputs, x, dy, scratch);
+                let (dw, x) = (&mut gradient[of_weight], Matrix::new(x, rows, inputs));
+                if packed.is_some() {
+                    by_rows(team, threads, &mut turned[..units * inputs], inputs, |rows, out| {
+                        product(out, Onto::Zero, dy.transposed().rows(rows), x, Then::Nothing);
+                    });
+                    awake.unpack_rows(turned, inputs);
+                    let whole = scratch.first(dw.len());
+                    transpose(whole, turned, outputs, inputs);
+                    vectorized!(dw.iter_mut().zip(&*whole).for_each(|(sum, own)| *sum += own));
+                } else if weight.is_thin() {
+                    add_thin_gradient(dw, outputs, x, dy, scratch);
                 } else {
-                    by_rows(team, threads, &mut gradient[weight], outputs, |rows, dw| {
+                    by_rows(team, threads, dw, outputs, |rows, dw| {
                         product(dw, Onto::Output, x.transposed().rows(rows), dy, Then::Nothing);
                     });
                 }
             }
 
             if layer > 0 {
-                let weight = self.weight(layer, values).transposed().as_right_operand(scratch);
+                let weight = if packed.is_some() {
+                    let range = self.block.tensors()[2 * layer].range.clone();
+                    transpose(turned, &values[range], inputs, outputs);
+                    awake.pack_rows(turned, inputs);
+                    Matrix::new(&turned[..units * inputs], units, inputs)
+                } else {
+                    weight.transposed().as_right_operand(scratch)
+                };
                 by_rows(team, threads, earlier_delta.first(rows * inputs), inputs, |rows, dx| {
                     let slope = self.activation.slope(&x[rows.start * inputs..rows.end * inputs]);
                     product(dx, Onto::Zero, dy.rows(rows), weight, slope);

@@ -293,3 +293,33 @@ fn noisy_stacks_have_gradients_and_noise_of_the_stated_size() {
     let (variance, of_f) = (squares.sum::<f32>() / 20_000.0, std::f32::consts::FRAC_2_PI.sqrt());
     assert!((variance / (0.0625 * of_f * (4.0 * of_f + 1.0)) - 1.0).abs() < 0.06, "{variance}");
 }
+
+#[test]
+fn units_that_are_off_for_a_whole_batch_leave_the_gradient_that_its_rows_add_up_to() {
+    let rng = &mut Rng::seed_from_u64(9);
+    for widths in [[3, 64, 64, 32, 2], [5, 20, 35, 70, 1], [4, 256, 200, 128, 3]] {
+        let (stack, rows) = (Stack::new(&widths, Activation::Relu, Init::Uniform, rng), 130);
+        stack.block().update(|name, _, values| {
+            if ["1.bias", "2.bias"].contains(&name) {
+                values.iter_mut().step_by(3).for_each(|bias| *bias = -100.0);
+            }
+        });
+        let inputs = flat(&random_block(rows, widths[0], rng));
+        let gradient = |rows: usize, threads| {
+            let (mut gradients, mut all) = (Gradients::new([stack.block()]), Vec::new());
+            for batch in inputs.chunks(rows * widths[0]) {
+                let tape = Tape::with_threads(threads);
+                stack
+                    .forward(tape.constant(batch, widths[0]))
+                    .square()
+                    .sum()
+                    .backward(&mut gradients);
+            }
+            gradients.update(|_, _, values| all.extend_from_slice(values));
+            all
+        };
+        let (whole, by_rows) = (gradient(rows, 1), gradient(1, 1));
+        assert!(whole.iter().zip(by_rows).all(|(a, b)| (a - b).abs() < 1e-5 * (1.0 + b.abs())));
+        assert!(whole == gradient(rows, 3));
+    }
+}

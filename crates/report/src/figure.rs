@@ -37,8 +37,8 @@ impl Report {
                 (x, y) = (MARGIN, y + LEGEND_ROW);
             }
             let place = [x, y];
-x += length + MARGIN;
-(number, label, place)
+            x += length + MARGIN;
+            (number, label, place)
         });
         let legend: Vec<_> = legend.collect();
         let height = y + MARGIN;

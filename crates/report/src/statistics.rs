@@ -56,7 +56,7 @@ impl Resamples {
             let (mut end, mut sum, last) = (0, 0.0, self.size as u32 - cut);
             for (value, count) in values.iter().zip(counts) {
                 let start = end;
-end += count;
+                end += count;
                 sum += value * f64::from(end.clamp(cut, last) - start.clamp(cut, last));
             }
             sum / f64::from(last - cut)
@@ -145,10 +145,12 @@ mod tests {
             serde_json::from_str(include_str!("../tests/fixtures/rliable.json")).unwrap();
         assert!(cases.len() > 5);
         for Case { ours, theirs, iqm, improvement: expected } in cases {
+            // Few runs give few distinct estimates, and an end may fall on either side of a gap.
+            let tolerance = if ours[0].len() < 20 { 0.06 } else { 0.025 };
             let resamples = Resamples::new(ours[0].len(), FOR_TABLES, 0);
-            assert_agrees(resamples.interquartile_mean(&ours[0]), iqm, 0.03);
+            assert_agrees(resamples.interquartile_mean(&ours[0]), iqm, tolerance);
             let tasks: Vec<_> = ours.iter().zip(&theirs).map(|(a, b)| [&a[..], b]).collect();
-            assert_agrees(improvement(&tasks), expected, 0.06);
+            assert_agrees(improvement(&tasks), expected, tolerance);
         }
     }
 

@@ -32,8 +32,8 @@ def tune(request_json: str, out: Path) -> str:
         raise InputError("tuning needs Optuna; run pip install 'kestrel-rl[tune]'")
     from .search import Search
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     search = Search(base, space, request["seeds"], request["objective"], request["prunes"])
     try:
         with search.kept_in(Path(out)), contextlib.closing(Pool(request["cores"])) as pool:
@@ -60,8 +60,9 @@ def _described(result: dict[str, Any], base: Recipe) -> str:
 
     tuned, untuned = result["tuned"], result["untuned"]
     is_better = None not in tuned and (None in untuned or fmean(tuned) > fmean(untuned))
+    settings = spaces.shown(result["settings"])
     lines = [
-        f"trial {result['trial']} won with {result['score']:.4g}: {spaces.shown(result['settings'])}",
+        f"trial {result['trial']} won with {result['score']:.4g}: {settings}",
         f"on the fresh seeds {', '.join(map(str, result['check_seeds']))}:",
         scores("tuned"),
         scores("untuned"),

@@ -79,7 +79,7 @@ class Search:
             if stored.get(key) != self._terms.get(key):
                 was = json.dumps(stored[key]) if key in stored else "not set"
                 raise InputError(
-                    f"{path} is a study in which {key} is {was}; repeat that, or choose another --out"
+                    f"in the study {path}, {key} is {was}; repeat that, or choose another --out"
                 )
         study.set_user_attr("format_version", FORMAT_VERSION)
         study.set_user_attr("terms", self._terms)
@@ -161,7 +161,9 @@ class Search:
         best = max(complete, key=lambda trial: (trial.value, fmean(trial.user_attrs["scores"])))
         return best.number, best.values[0], best.user_attrs["settings"]
 
-    def check(self, recipes: list[Recipe], seeds: list[int], pool: Pool) -> list[list[float | None]]:
+    def check(
+        self, recipes: list[Recipe], seeds: list[int], pool: Pool
+    ) -> list[list[float | None]]:
         """The score of each recipe on each seed, or None where it fails. The study keeps them."""
         known = dict(self._study.user_attrs.get("checks", {}))
         jobs = {

@@ -31,7 +31,10 @@ _Q: Space = _REPLAY | _TARGET | {"train_freq": [1, 2, 4, 8]}
 _ROLLOUT: Space = {"n_steps": [5, 8, 16, 32, 64]}
 _ENTROPY: Space = {"ent_coef": _log(1e-5, 0.05)}
 _GRADIENT: Space = _ENTROPY | {"gae_lambda": [0.8, 0.9, 0.95, 0.98, 1.0]}
-_CRITICS: Space = _REPLAY | {"net_arch": [[64, 64], [128, 128], [256, 256]], "tau": _log(0.002, 0.05)}
+_CRITICS: Space = _REPLAY | {
+    "net_arch": [[64, 64], [128, 128], [256, 256]],
+    "tau": _log(0.002, 0.05),
+}
 _NOISY: Space = _CRITICS | {"noise_std": {"low": 0.05, "high": 0.6}}
 _SAC: Space = _CRITICS | {"ent_coef_init": _log(0.003, 1.0)}
 

@@ -1,5 +1,6 @@
 //! CPU kernels. The instruction set is chosen once, at run time.
 
+pub(crate) mod awake;
 pub(crate) mod finish;
 pub(crate) mod maths;
 pub(crate) mod panels;

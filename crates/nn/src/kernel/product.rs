@@ -80,7 +80,7 @@ impl<'a> Matrix<'a> {
     }
 
     #[inline]
-    pub(super) fn is_large(self) -> bool {
+    pub(crate) fn is_large(self) -> bool {
         self.rows * self.cols > IN_CACHE && !self.is_thin()
     }
 

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
 use pulp::{Simd, WithSimd};
 
@@ -16,6 +17,18 @@ use super::product::{Matrix, Onto};
 pub(super) const SIDE: usize = 64;
 /// The rows of `a` that share one copy of a square.
 const BAND: usize = 256;
+
+/// There must be enough zeros to pay for finding them.
+const DENSEST: f32 = 0.75;
+/// More are needed where four wide vectors are too few sums to hide the multiply-add's latency. They are
+/// enough on Zen 4, which takes two cycles over each.
+static DENSEST_IF_WIDE: LazyLock<f32> = LazyLock::new(|| {
+    #[cfg(target_arch = "x86_64")]
+    if raw_cpuid::CpuId::new().get_feature_info().is_some_and(|cpu| cpu.family_id() == 0x19) {
+        return 0.7;
+    }
+    0.5
+});
 
 static ZEROS: [f32; SIDE] = [0.0; SIDE];
 
@@ -57,9 +70,7 @@ impl WithSimd for Sparse<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> usize {
         match S::F32_LANES {
-            // There must be enough zeros to pay for finding them, and more where four wide vectors
-            // are too few sums to hide the multiply-add's latency.
-            lanes if density(self.a) > if lanes > 8 { 0.5 } else { 0.75 } => 0,
+            lanes if density(self.a) > if lanes > 8 { *DENSEST_IF_WIDE } else { DENSEST } => 0,
             16 => self.squares::<S, 4>(simd),
             8 => self.squares::<S, 8>(simd),
             4 => self.squares::<S, 16>(simd),
@@ -221,7 +232,17 @@ fn nonzeros<S: Simd>(values: &[f32]) -> u64 {
     )]
     let (mut mask, mut done) = (0, 0);
     #[cfg(target_arch = "x86_64")]
-    if S::F32_LANES >= 8 {
+    if S::F32_LANES == 16 {
+        use std::arch::x86_64::*;
+        for sixteen in values.as_chunks::<16>().0 {
+            // SAFETY: the instruction set with sixteen lanes is AVX-512.
+            let bits = unsafe {
+                let sixteen = _mm512_loadu_ps(sixteen.as_ptr());
+                _mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(sixteen, _mm512_setzero_ps())
+            };
+            (mask, done) = (mask | u64::from(bits) << done, done + 16);
+        }
+    } else if S::F32_LANES == 8 {
         use std::arch::x86_64::*;
         for eight in values.as_chunks::<8>().0 {
             // SAFETY: an instruction set with eight lanes includes AVX.

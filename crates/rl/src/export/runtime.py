@@ -153,7 +153,7 @@ class _Policy:
                 raise ValueError("continuous actions take no action_masks")
             if mask is not None:
                 inputs[agent["mask"]] = _mask(mask, rows, agent["options"])
-        before, after, size = self._ports["state"] or (None, None, 0)
+        before, after, size = self._ports["state"] or ("", "", 0)
         if size:
             inputs[before] = _state(state, episode_start, rows, size)
 
