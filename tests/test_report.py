@@ -56,8 +56,9 @@ def test_the_page_works_offline_and_names_stay_text(reported, kestrel, page):
     assert page.locator(".chances td small").count() == 2
     assert "preset\tnone\tnone\tCartPole-v1" in page.locator(".settings").inner_text()
 
-    # Both charts have a line for each group, which lies within the chart and can be picked out.
+    # Each chart has a line for each group, which lies within the chart and can be picked out.
     page.locator(".scores label").last.click()
+    assert page.locator(".curves svg").count() == 4
     for chart in page.locator(".curves svg").all():
         outer, lines = chart.bounding_box(), chart.locator(".line").all()
         opacities = [line.evaluate("line => getComputedStyle(line).opacity") for line in lines]
@@ -94,6 +95,13 @@ def test_the_figure_is_plain_svg_and_the_csv_holds_every_row_as_text(reported, k
         for name, value in row.items()
         if name not in ("step", "seconds")
     }
+
+
+def test_the_score_over_the_run_is_the_mean_of_its_evaluations(reported, kestrel):
+    [group] = kestrel("report a2c/seed-1 --json")
+    history = kr.load(reported / "a2c/seed-1").history
+    scores = [row["eval/return_mean"] for row in history if "eval/return_mean" in row]
+    assert len(set(scores)) > 1 and group["over_the_run"] == pytest.approx(sum(scores) / len(scores))
 
 
 def test_a_run_without_evaluations_is_compared_by_its_training_episodes(kestrel, tmp_path):

@@ -8,7 +8,7 @@ use crate::chart::{Chart, Line, colour};
 use crate::curve::Place;
 use crate::groups::{differences, distinct};
 use crate::run::Run;
-use crate::section::{Group, Section};
+use crate::section::{Group, Section, title};
 use crate::series::Axis;
 use crate::statistics::{Estimate, improvement};
 use crate::text::{count, number};
@@ -127,16 +127,19 @@ fn section(section: &Section) -> Markup {
             (notes(&section.notes()))
             form.pick {
                 div.curves {
-                    @for axis in [Axis::Steps, Axis::Seconds] {
-                        @let chart = Chart { size: CURVES, titles: [axis.title(), measure], lines: &section.lines(axis), thickness: 2.0 };
-                        (svg(&chart, &format!("{measure} by {}", axis.title())))
+                    @for metric in section.drawn() {
+                        @for axis in [Axis::Steps, Axis::Seconds] {
+                            @let titles = [axis.title(), title(metric)];
+                            @let chart = Chart { size: CURVES, titles, lines: &section.lines(metric, axis), thickness: 2.0 };
+                            (svg(&chart, &format!("{} by {}", titles[1], titles[0])))
+                        }
                     }
                 }
                 h3 { "Final " (measure) }
                 div.wide { table.scores {
                     tr {
                         th { (all_lines("all groups")) }
-                        @for name in ["runs", "IQM", "mean", "worst", "median", "best", "steps", "seconds"] { th { (name) } }
+                        @for name in ["runs", "IQM", "mean", "worst", "median", "best", "over the run", "steps", "seconds"] { th { (name) } }
                     }
                     @for group in groups {
                         tr {
@@ -145,8 +148,9 @@ fn section(section: &Section) -> Markup {
                             td { b { (bracket(group.iqm, number)) } }
                             td { (number(group.mean())) }
                             @for score in group.spread() { td { (number(score)) } }
+                            td { (bracket(group.over_the_run(&section.metric), number)) }
                             td { (group.effort()[0].round()) }
-                            td { (number(group.effort()[1])) }
+                            td { (format!("{:.2}", group.effort()[1])) }
                         }
                     }
                 } }
@@ -214,7 +218,7 @@ fn diagnostics(group: &Group, metric: &str) -> Markup {
                             td { (run.fact("seed").unwrap_or_default()) }
                             td { (number(*score)) }
                             td { (run.metrics.steps) }
-                            td { (number(run.metrics.seconds)) }
+                            td { (format!("{:.2}", run.metrics.seconds)) }
                             td { @if !run.is_finished() { "unfinished" } }
                         }
                     }

@@ -6,7 +6,7 @@ use crate::chart::Line;
 use crate::curve::curve;
 use crate::groups::{distinct, labels};
 use crate::run::{EVALUATED, Run};
-use crate::series::Axis;
+use crate::series::{Axis, mean};
 use crate::statistics::{Estimate, FOR_TABLES, Resamples, improvement, quantile, sorted};
 use crate::text::count;
 use crate::{Options, Refusal};
@@ -82,7 +82,23 @@ pub(crate) fn all(
     Ok(sections)
 }
 
+/// What a metric is called on an axis or above a table.
+pub(crate) fn title(metric: &str) -> &str {
+    match metric {
+        EVALUATED => "return in evaluation",
+        IN_TRAINING => "return in training",
+        other => other,
+    }
+}
+
 impl Group {
+    /// The IQM of each run's mean, which tells apart groups that end alike but learn at other rates.
+    pub(crate) fn over_the_run(&self, metric: &str) -> Estimate {
+        let means = self.runs.iter().filter_map(|run| mean(&run.metrics.get(metric)?.points));
+        let means: Vec<_> = means.map(|point| point.value).collect();
+        Resamples::new(means.len(), FOR_TABLES, 0).interquartile_mean(&means)
+    }
+
     pub(crate) fn mean(&self) -> f64 {
         self.scores.iter().sum::<f64>() / self.scores.len() as f64
     }
@@ -115,20 +131,25 @@ impl Group {
 }
 
 impl Section {
-    /// What the curves and scores are of.
+    /// What the scores are of.
     pub(crate) fn measure(&self) -> &str {
-        match self.metric.as_str() {
-            EVALUATED => "return in evaluation",
-            IN_TRAINING => "return in training",
-            other => other,
+        title(&self.metric)
+    }
+
+    /// What a page draws. Evaluations are few, so the return in training goes with them.
+    pub(crate) fn drawn(&self) -> Vec<&str> {
+        let mut runs = self.groups.iter().flat_map(|group| &group.runs);
+        match self.metric == EVALUATED && runs.all(|run| run.metrics.get(IN_TRAINING).is_some()) {
+            true => vec![EVALUATED, IN_TRAINING],
+            false => vec![&self.metric],
         }
     }
 
-    pub(crate) fn lines(&self, axis: Axis) -> Vec<Line> {
+    pub(crate) fn lines(&self, metric: &str, axis: Axis) -> Vec<Line> {
         let line = |group: &Group| Line {
             label: group.label.clone(),
             number: group.number,
-            places: curve(&group.runs, &self.metric, axis),
+            places: curve(&group.runs, metric, axis),
         };
         self.groups.par_iter().map(line).collect()
     }

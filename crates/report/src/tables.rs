@@ -62,6 +62,7 @@ impl Report {
                 "unfinished": group.unfinished(),
                 "iqm": group.iqm.value,
                 "iqm_interval": group.iqm.interval,
+                "over_the_run": group.over_the_run(&section.metric).value,
                 "improves_on": chances.collect::<Map<_, _>>(),
             })
         };

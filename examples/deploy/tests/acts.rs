@@ -11,14 +11,16 @@ const RUN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../crates/rl/tests/st
 fn it_carries_a_state_through_an_episode_and_no_further() {
     let mut program = Command::new(env!("CARGO_BIN_EXE_kestrel-deploy"));
     let mut child = program.arg(RUN).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(b"0.5 0.5 0\n0.6 0.4 0\n\n0.6 0.4 0\n").unwrap();
+    child.stdin.take().unwrap().write_all(b"1 0 0\n0 1 3\n-1 0 -5\n\n-1 0 -5\n").unwrap();
     let printed = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
 
     let act =
-        |policy: &mut Policy, x, y| format!("{:?}", policy.predict(&[x, y, 0.0].into()).unwrap());
+        |policy: &mut Policy, obs: [f32; 3]| format!("{:?}", policy.predict(&obs.into()).unwrap());
     let [mut going, mut fresh] = [(); 2].map(|()| Policy::load(RUN).unwrap());
-    let expected =
-        [act(&mut going, 0.5, 0.5), act(&mut going, 0.6, 0.4), act(&mut fresh, 0.6, 0.4)];
+    let last = [-1.0, 0.0, -5.0];
+    let mut expected =
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 3.0], last].map(|obs| act(&mut going, obs)).to_vec();
+    expected.push(act(&mut fresh, last));
     assert_eq!(printed.lines().collect::<Vec<_>>(), expected);
-    assert_ne!(expected[1], expected[2]);
+    assert_ne!(expected[2], expected[3]);
 }
