@@ -14,8 +14,9 @@ fn it_carries_a_state_through_an_episode_and_no_further() {
     child.stdin.take().unwrap().write_all(b"1 0 0\n0 1 3\n-1 0 -5\n\n-1 0 -5\n").unwrap();
     let printed = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
 
-    let act =
-        |policy: &mut Policy, obs: [f32; 3]| format!("{:?}", policy.predict(&obs.into()).unwrap());
+    let act = |policy: &mut Policy, obs: [f64; 3]| {
+        format!("{:?}", policy.predict(&obs[..].into()).unwrap())
+    };
     let [mut going, mut fresh] = [(); 2].map(|()| Policy::load(RUN).unwrap());
     let last = [-1.0, 0.0, -5.0];
     let mut expected =
