@@ -33,6 +33,8 @@ class _Layers(TypedDict, total=False):
     """A TOML file of settings, which wins over the preset."""
     out: Path | None
     """A run directory to keep. Without one, nothing is written."""
+    ray: str | None
+    """The Ray cluster whose workers step the environments: local, auto or HOST:PORT."""
 '''
 CLASS = """
 class _{name}({groups}, total=False): ...

@@ -61,6 +61,13 @@ def same_weights(a, b):
     return a.keys() == b.keys() and all(np.array_equal(a[name], b[name]) for name in a)
 
 
+def until(is_so, seconds=90):
+    end = time.monotonic() + seconds
+    while not is_so():
+        assert time.monotonic() < end
+        time.sleep(0.05)
+
+
 class Bandit(gym.Env):
     """Episodes of one step, which check each action and pay `reward(obs, action)`."""
 

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _native, _ray
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
 from ._errors import KestrelWarning
@@ -62,16 +62,21 @@ class Agent(Actor):
         preset: str | None = "auto",
         config: Path | None = None,
         out: Path | None = None,
+        ray: str | None = None,
         **settings: Any,
     ) -> None:
         if not hasattr(self, "_algorithm"):
             raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
         source, changes = resolve(env), settings_json(settings)
-        native = _native.Agent(self._algorithm, source, preset or "none", config, changes, None)
-        self._adopt(native, source, out)
+        preset, cluster = preset or "none", _ray.cluster(ray, source)
+        native = _native.Agent(self._algorithm, source, preset, config, changes, None, cluster)
+        self._adopt(native, source, out, ray)
 
-    def _adopt(self, native: _native.Agent, source: Resolved | None, out: Path | None) -> None:
+    def _adopt(
+        self, native: _native.Agent, source: Resolved | None, out: Path | None, ray: str | None
+    ) -> None:
         self._inner = native
+        self._ray = ray
         self._source = source if isinstance(source, Source) else None
         self._learning = threading.Lock()
         self._out = out
@@ -119,7 +124,10 @@ class Agent(Actor):
             bar = (
                 stack.enter_context(contextlib.closing(Progress(repr(self)))) if progress else None
             )
-            self.stopped_by = self._inner.learn(steps, on_event, bar, self._source is not None)
+            # A lost worker is news that should not wait for the end.
+            warn = None if self._ray is None else functools.partial(self._warn, 3)
+            has_python_envs = self._source is not None
+            self.stopped_by = self._inner.learn(steps, on_event, bar, warn, has_python_envs)
         self._warn()
         return self
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from . import _native
+from . import _native, _ray
 from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._errors import InputError
@@ -22,12 +22,14 @@ def load(
     *,
     keep: Literal["all", "weights"] = "all",
     out: Path | None = None,
+    ray: str | None = None,
     **settings: Any,
 ) -> Agent:
     """Reads a saved agent or a run directory.
 
     `env` defaults to the environment that it was trained on, if that had a name which imports no
     module. `predict` needs none. With `out` the run goes on in its own directory, or in a new one.
+    A file holds no cluster's address, so `ray` is given anew.
 
     `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
     policy file. It takes the keywords of a new agent, `preset` and `config` among them.
@@ -35,14 +37,15 @@ def load(
     if keep == "all":
         checkpoint = _native.Checkpoint(path)
         source = resolve_stored(checkpoint.env_name()) if env is None else resolve(env)
-        native = checkpoint.load(source, settings_json(settings))
+        native = checkpoint.load(source, settings_json(settings), _ray.cluster(ray, source))
     elif keep == "weights":
         algorithm, name, _, spaces = _native.Policy(path).about()
         source = (resolve_stored(name) or (spaces,)) if env is None else resolve(env)
         preset, config = settings.pop("preset", "auto") or "none", settings.pop("config", None)
-        native = _native.Agent(algorithm, source, preset, config, settings_json(settings), path)
+        changes, cluster = settings_json(settings), _ray.cluster(ray, source)
+        native = _native.Agent(algorithm, source, preset, config, changes, path, cluster)
     else:
         raise InputError(f'keep is {keep!r}; use "all" or "weights"')
     agent = Agent.__new__(CLASSES[native.about()[0]])
-    agent._adopt(native, source, out)
+    agent._adopt(native, source, out, ray)
     return agent

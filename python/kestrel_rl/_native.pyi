@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from ._arguments import Path
+from ._ray import Cluster
 from ._sources import Resolved, Source
 
 VERSION: str
@@ -28,10 +29,14 @@ class Policy:
 class Growth:
     def check(self, made: int, count: int) -> None: ...
 
+class Worker:
+    def __init__(self, brief: str, env: Resolved) -> None: ...
+    def work(self, weights: bytes, order: str) -> bytes: ...
+
 class Checkpoint:
     def __init__(self, path: Path) -> None: ...
     def env_name(self) -> str | None: ...
-    def load(self, env: Resolved | None, settings: str) -> Agent: ...
+    def load(self, env: Resolved | None, settings: str, cluster: Cluster | None) -> Agent: ...
 
 class Agent:
     def __init__(
@@ -42,6 +47,7 @@ class Agent:
         config: Path | None,
         changes: str,
         weights: Path | None,
+        cluster: Cluster | None,
     ) -> None: ...
     def about(self) -> _About: ...
     def describe_images(self) -> str: ...
@@ -54,6 +60,7 @@ class Agent:
         steps: int,
         on_event: Callable[..., bool] | None,
         on_progress: Callable[[float, str], None] | None,
+        on_moment: Callable[[], None] | None,
         has_python_envs: bool,
     ) -> str: ...
     def predict(

@@ -17,6 +17,7 @@ _COMMON = {
     "one tuned for the environment's name, if there is one.",
     "config": "A TOML file of settings, which wins over the preset.",
     "out": "A run directory to keep. Without one, nothing is written.",
+    "ray": 'The Ray cluster whose workers step the environments: "local", "auto" or "HOST:PORT".',
 }
 
 

@@ -50,6 +50,10 @@ class Source:
     def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
         raise NotImplementedError
 
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+        """What makes one environment, in any process."""
+        raise NotImplementedError
+
 
 class Named(Source):
     """A Gymnasium id, or `pz:` and a module of PettingZoo's kind."""
@@ -57,7 +61,7 @@ class Named(Source):
     def __init__(self, name: str) -> None:
         self.name = self._id = name
 
-    def _maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
         is_atari = _native.is_atari(self._id)
         if is_atari:
             _atari.register()
@@ -71,15 +75,15 @@ class Named(Source):
         return functools.partial(make, kwargs)
 
     def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
-        make = self._maker(kwargs, preprocesses)
+        make = self.maker(kwargs, preprocesses)
         return _in_workers(make, count, workers, self._id) if workers else serial(make, count)
 
     def film(self, kwargs: str, preprocesses: bool) -> Filmed:
         """One environment, which draws itself."""
         own = json.loads(kwargs)
-        with contextlib.closing(checked(self._maker(own, preprocesses)())) as plain:
+        with contextlib.closing(checked(self.maker(own, preprocesses)())) as plain:
             require_rendering(plain, self._id)
-        env = self._maker(own | {"render_mode": "rgb_array"}, preprocesses)()
+        env = self.maker(own | {"render_mode": "rgb_array"}, preprocesses)()
         is_skipping = preprocesses and _native.is_atari(self._id)
         return Filmed(env, _one_by_one([env]), _atari.STEPS_A_SECOND if is_skipping else None)
 
@@ -99,6 +103,11 @@ class Function(Source):
             self._first, self._is_probed = [self._next()], True
             self._count = self._first[0].num_envs if _is_vector(self._first[0]) else None
         return self._count
+
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+        if self._count is not None:
+            raise InputError("Ray's workers run single environments; pass a function that makes one")
+        return self._function
 
     def _next(self) -> Any:
         if self._first:

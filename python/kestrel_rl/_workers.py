@@ -67,13 +67,7 @@ class Workers:
     """A batch, shared out between processes. After any failure it starts new ones."""
 
     def __init__(self, make: Callable[[], Any], count: int, workers: int, name: str) -> None:
-        try:
-            self._maker: bytes = cloudpickle.dumps(make)
-        except Exception as error:
-            raise InputError(
-                f"the function that makes environments cannot be sent to workers ({error}); let "
-                "it open files and connections itself, or leave workers out"
-            ) from error
+        self._maker = sendable(make)
         self._shares = [
             range(i * count // workers, (i + 1) * count // workers) for i in range(workers)
         ]
@@ -116,6 +110,16 @@ class Workers:
 
     def close(self) -> None:
         _stop(self._workers, CLOSING_SECONDS)
+
+
+def sendable(make: object) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(make))
+    except Exception as error:
+        raise InputError(
+            f"the function that makes environments cannot be sent to workers ({error}); let it "
+            "open files and connections itself, or train without workers"
+        ) from error
 
 
 def _stop(workers: list[_Worker], seconds: float) -> None:

@@ -70,6 +70,9 @@ pub(crate) struct Train {
     /// Fill replay with the arrays obs, actions, rewards, next_obs, terminated and truncated
     #[arg(long, value_name = "FILE.npz")]
     pub(crate) prefill: Option<PathBuf>,
+    /// Spread the workers, or the runs of --seeds and --sweep, over Ray: local, auto or HOST:PORT
+    #[arg(long, value_name = "ADDRESS")]
+    pub(crate) ray: Option<String>,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -104,12 +107,18 @@ pub(crate) struct Resume {
     /// The most cores to use [default: the run's own setting; for a folder, all]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
+    /// Spread the workers, or a folder's runs, over Ray: local, auto or HOST:PORT
+    #[arg(long, value_name = "ADDRESS")]
+    pub(crate) ray: Option<String>,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
     /// Run as one of several, whose parent shows their progress.
     #[arg(long, hide = true)]
     pub(crate) as_child: bool,
+    /// Where the directory belongs, if this is a copy on another machine.
+    #[arg(long, hide = true)]
+    pub(crate) shown_as: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -223,6 +232,9 @@ pub(crate) struct Tune {
     /// The most cores to use [default: all]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
+    /// Spread the trials over Ray: local, auto or HOST:PORT
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "print_space")]
+    pub(crate) ray: Option<String>,
     /// The study's directory; one that holds a study goes on with it [default: runs/tune-ALGO-ENV]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,

@@ -20,6 +20,7 @@ use std::path::Path;
 
 use args::{Arguments, Command, Eval, Export};
 use clap::Parser;
+pub use grid::{Heard, Runners};
 use kestrel_rl::host::{Trial, builtin};
 use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
 use serde_json::{Value, json};
@@ -28,6 +29,12 @@ use serde_json::{Value, json};
 pub trait Host {
     /// The environments of a name that is not built in.
     fn envs(&self, name: &str) -> Result<Envs>;
+
+    /// The same `envs`, stepped by workers on the Ray cluster at `address`.
+    fn on_ray(&self, envs: Envs, address: &str) -> Result<Envs>;
+
+    /// That cluster, for up to `most` runs at a time.
+    fn runners(&self, address: &str, most: Option<usize>) -> Result<Box<dyn Runners>>;
 
     /// What starts this program again.
     fn command(&self) -> std::process::Command;

@@ -3,10 +3,18 @@
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
+use kestrel_cli::Runners;
 use kestrel_rl::host::nearest_builtin;
 use kestrel_rl::{Envs, Error, Result};
 
 const PACKAGE: &str = "the `kestrel` command of the Python package";
+
+fn needs(what: &str, extra: &str) -> Error {
+    Error::Invalid(format!(
+        "{what} needs {PACKAGE}: run `pip install 'kestrel-rl[{extra}]'`, or \
+         `pip install '.[{extra}]'` in a checkout"
+    ))
+}
 
 struct RustOnly;
 
@@ -21,10 +29,15 @@ impl kestrel_cli::Host for RustOnly {
     }
 
     fn tune(&self, _: &str, _: &Path) -> Result<String> {
-        Err(Error::Invalid(format!(
-            "tuning needs {PACKAGE}: run `pip install 'kestrel-rl[tune]'`, or \
-             `pip install '.[tune]'` in a checkout"
-        )))
+        Err(needs("tuning", "tune"))
+    }
+
+    fn on_ray(&self, _: Envs, _: &str) -> Result<Envs> {
+        Err(needs("Ray", "ray"))
+    }
+
+    fn runners(&self, _: &str, _: Option<usize>) -> Result<Box<dyn Runners>> {
+        Err(needs("Ray", "ray"))
     }
 
     fn command(&self) -> Command {

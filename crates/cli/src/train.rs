@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
 use kestrel_rl::host::{CHECKPOINT, Turn};
-use kestrel_rl::{Agent, Checkpoint, Error, Result, Settings, StopReason};
+use kestrel_rl::{Agent, Checkpoint, Envs, Error, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
@@ -15,20 +15,30 @@ use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, say, scor
 
 /// How a run is to speak, and whether it has more to do.
 #[derive(Clone, Copy, Default)]
-struct Manner {
+struct Manner<'a> {
+    ray: Option<&'a str>,
     json: bool,
     is_child: bool,
     is_over: bool,
 }
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
-    let mut agent = arguments.start().agent(settings(arguments)?, envs(&arguments.env, host)?)?;
+    let (settings, ray) = (settings(arguments)?, arguments.ray.as_deref());
+    let envs = spread(envs(&arguments.env, host)?, ray, host)?;
+    let mut agent = arguments.start().agent(settings, envs)?;
     let (algo, seed) = (agent.settings().algorithm(), agent.settings().run()?.seed);
     let env = agent.policy().env_name().unwrap_or_default();
     let dir =
         arguments.out.clone().map_or_else(|| new_dir(algo, env, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
-    run(agent, &dir, Manner { json: arguments.json, ..Manner::default() })
+    run(agent, &dir, Manner { ray, json: arguments.json, ..Manner::default() })
+}
+
+fn spread(envs: Envs, ray: Option<&str>, host: &dyn Host) -> Result<Envs> {
+    match ray {
+        Some(address) => host.on_ray(envs, address),
+        None => Ok(envs),
+    }
 }
 
 pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
@@ -74,8 +84,10 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     if arguments.as_child {
         interrupt::follow_parent();
     }
-    let plan = dir.join(plan::FILE);
-    let envs = |stored: Option<&str>| envs_of_file(arguments.env.as_deref(), stored, host);
+    let (plan, ray) = (dir.join(plan::FILE), arguments.ray.as_deref());
+    let envs = |stored: Option<&str>| {
+        spread(envs_of_file(arguments.env.as_deref(), stored, host)?, ray, host)
+    };
     let mut agent = if plan.exists() && !dir.join(CHECKPOINT).exists() {
         let plan = Plan::read(dir)?;
         let mut settings = plan.settings()?;
@@ -93,7 +105,8 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
     let is_over = agent.has_verdict() && arguments.steps.is_none() && arguments.set.is_empty();
-    run(agent, dir, Manner { json: arguments.json, is_child: arguments.as_child, is_over })
+    let manner = Manner { ray, json: arguments.json, is_child: arguments.as_child, is_over };
+    run(agent, arguments.shown_as.as_ref().unwrap_or(dir), manner)
 }
 
 /// Applies the flags to the settings of a run that has `done` some steps.
@@ -123,12 +136,17 @@ pub(crate) fn quoted(path: &Path) -> String {
     shown.unwrap_or_else(|| format!("{path:?}"))
 }
 
-pub(crate) fn advise_resuming(dir: &Path, env: &str) {
+pub(crate) fn advise_resuming(dir: &Path, env: &str, ray: Option<&str>) {
     let named = if imports_module(env) { format!(" --env {env}") } else { String::new() };
-    note(format_args!("interrupted; `kestrel resume {}{named}` goes on from here", quoted(dir)));
+    let (dir, ray) = (quoted(dir), ray.map(|ray| format!(" --ray {ray}")).unwrap_or_default());
+    note(format_args!("interrupted; `kestrel resume {dir}{named}{ray}` goes on from here"));
 }
 
-fn run(mut agent: Agent, dir: &Path, Manner { json, is_child, is_over }: Manner) -> Result<()> {
+fn run(
+    mut agent: Agent,
+    dir: &Path,
+    Manner { ray, json, is_child, is_over }: Manner,
+) -> Result<()> {
     interrupt::listen();
     let (settings, shown) = (agent.settings().clone(), dir.display());
     let (run, first) = (settings.run()?, agent.steps());
@@ -162,7 +180,7 @@ fn run(mut agent: Agent, dir: &Path, Manner { json, is_child, is_over }: Manner)
     let outcome = agent.finish(outcome);
     warn(&mut agent);
     if matches!(outcome, Err(Error::Interrupted)) && !is_child {
-        advise_resuming(dir, &env);
+        advise_resuming(dir, &env, ray);
     }
 
     let (reason, progress) = (outcome?, agent.progress());

@@ -25,6 +25,8 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     let request = json!({
         "plan": Plan::new(&settings, env, &Start::default()),
         "cores": settings.run()?.thread_count(),
+        "threads": settings.run()?.threads,
+        "ray": arguments.ray,
         "space": arguments.space.as_deref().map(read_toml).transpose()?,
         "trials": arguments.trials,
         "seeds": seeds,

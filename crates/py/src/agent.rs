@@ -8,6 +8,7 @@ use pyo3::types::PyDict;
 use serde_json::{Map, Value, json};
 
 use crate::arrays::{Numbers, array, shown};
+use crate::cluster::spread;
 use crate::envs::envs;
 use crate::errors::{check_signals, input_error, raised};
 use crate::learning::{Hooks, learn};
@@ -39,10 +40,16 @@ impl Checkpoint {
         self.0.as_ref()?.env_name()
     }
 
-    fn load(&mut self, py: Python, env: Option<&Bound<PyAny>>, settings: &str) -> PyResult<Agent> {
+    fn load(
+        &mut self,
+        py: Python,
+        env: Option<&Bound<PyAny>>,
+        settings: &str,
+        cluster: Option<Py<PyAny>>,
+    ) -> PyResult<Agent> {
         let mut checkpoint = self.0.take().expect("the package loads it once");
         set_all(checkpoint.settings(), settings)?;
-        let envs = env.map(envs).transpose()?;
+        let envs = env.map(|env| spread(envs(env)?, cluster).map_err(raised)).transpose()?;
         Ok(Agent(Shared::new(py.detach(|| checkpoint.load(envs)).map_err(raised)?)))
     }
 }
@@ -72,8 +79,10 @@ impl Agent {
         config: Option<PathBuf>,
         changes: &str,
         weights: Option<PathBuf>,
+        cluster: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (envs, mut settings) = (envs(env)?, Settings::new(algo).map_err(raised)?);
+        let envs = spread(envs(env)?, cluster).map_err(raised)?;
+        let mut settings = Settings::new(algo).map_err(raised)?;
         let preset = if preset == "auto" {
             envs.name().map(Preset::For)
         } else {
@@ -124,9 +133,11 @@ impl Agent {
         steps: u64,
         on_event: Option<&Bound<PyAny>>,
         on_progress: Option<&Bound<PyAny>>,
+        on_moment: Option<&Bound<PyAny>>,
         has_python_envs: bool,
     ) -> PyResult<String> {
-        let reason = learn(py, &self.0, steps, Hooks { on_event, on_progress, has_python_envs })?;
+        let hooks = Hooks { on_event, on_progress, on_moment, has_python_envs };
+        let reason = learn(py, &self.0, steps, hooks)?;
         Ok(json!(reason).as_str().unwrap_or_default().to_owned())
     }
 

@@ -4,12 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use kestrel_cli::Runners;
 use kestrel_rl::host::{builtin, write_whole};
 use kestrel_rl::{Envs, Error, Preset, Result, Settings};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 use crate::agent::set_all;
+use crate::cluster::{Runs, in_python, spread};
 use crate::envs::envs;
 use crate::errors::{WorkerError, raised, refused};
 
@@ -22,10 +24,19 @@ struct Package {
 
 impl kestrel_cli::Host for Package {
     fn envs(&self, name: &str) -> Result<Envs> {
-        Python::attach(|py| {
-            let source = self.source.bind(py).call1((name,));
-            source.and_then(|source| envs(&source)).map_err(|error| refused(py, error))
-        })
+        in_python(|py| envs(&self.source.bind(py).call1((name,))?))
+    }
+
+    fn on_ray(&self, envs: Envs, address: &str) -> Result<Envs> {
+        let cluster = in_python(|py| {
+            let ray = py.import("kestrel_rl._ray")?;
+            ray.call_method1("cluster_for_name", (address, envs.name())).map(Bound::unbind)
+        })?;
+        spread(envs, Some(cluster))
+    }
+
+    fn runners(&self, address: &str, most: Option<usize>) -> Result<Box<dyn Runners>> {
+        Ok(Box::new(Runs::on(address, most)?))
     }
 
     fn command(&self) -> Command {
@@ -52,6 +63,16 @@ impl kestrel_cli::Host for Package {
     fn describe(&self, error: &Error) -> String {
         let exception =
             if let Error::Env(own) = error { own.downcast_ref::<PyErr>() } else { None };
+        // Where a worker has gone, a traceback would show only the package's own code.
+        let plain = |own: &PyErr| {
+            Python::attach(|py| {
+                let is_plain = own.is_instance_of::<WorkerError>(py) && own.cause(py).is_none();
+                is_plain.then(|| own.value(py).to_string())
+            })
+        };
+        if let Some(text) = exception.and_then(plain) {
+            return text;
+        }
         let traceback = exception.and_then(|exception| {
             Python::attach(|py| {
                 let exception = exception.clone_ref(py).into_value(py);

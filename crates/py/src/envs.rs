@@ -110,7 +110,8 @@ impl Factory for Source {
     }
 }
 
-struct Closing(Py<PyAny>);
+/// An object whose `close` is called when it is dropped.
+pub(crate) struct Closing(pub(crate) Py<PyAny>);
 
 impl Drop for Closing {
     fn drop(&mut self) {

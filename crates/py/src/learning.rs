@@ -25,6 +25,8 @@ pub(crate) struct Hooks<'a, 'py> {
     pub(crate) on_event: Option<&'a Bound<'py, PyAny>>,
     /// `(fraction, text)`
     pub(crate) on_progress: Option<&'a Bound<'py, PyAny>>,
+    /// `()`, a few times a second
+    pub(crate) on_moment: Option<&'a Bound<'py, PyAny>>,
     pub(crate) has_python_envs: bool,
 }
 
@@ -82,6 +84,7 @@ pub(crate) fn learn(
         if drawn.elapsed() >= REDRAW {
             drawn = Instant::now();
             draw(progress).map_err(carried)?;
+            hooks.on_moment.map(|hook| hook.call0()).transpose().map_err(carried)?;
         }
     };
     let outcome = turns();

@@ -2,6 +2,7 @@
 
 mod agent;
 mod arrays;
+mod cluster;
 mod command;
 mod envs;
 mod errors;
@@ -21,6 +22,8 @@ mod values;
 mod _native {
     #[pymodule_export]
     use crate::agent::{Agent, Checkpoint};
+    #[pymodule_export]
+    use crate::cluster::Worker;
     #[pymodule_export]
     use crate::command::{imports_module, is_builtin, main, nearest_builtin, write_config};
     #[pymodule_export]

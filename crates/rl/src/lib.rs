@@ -93,8 +93,8 @@ for_training! {
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::run::{
-            ACTOR_THREAD, CHECKPOINT, Factory, Growth, Learning, Poll, Progress, Purpose, Trial, Turn, builtin,
-            holds_run, nearest_builtin,
+            ACTOR_THREAD, CHECKPOINT, Cluster, Factory, Growth, Learning, Lock, News, Poll, Progress,
+            Purpose, Trial, Turn, Worker, Workers, builtin, holds_run, lock, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};
         pub use crate::tensor_file::write_whole;

@@ -13,8 +13,9 @@ from typing import Any
 
 from .. import _native
 from .._errors import InputError
+from .._ray import connection
 from . import space as spaces
-from .training import Pool, Recipe
+from .training import Pool, Processes, Recipe
 
 BEST = "best.toml"
 
@@ -36,7 +37,7 @@ def tune(request_json: str, out: Path) -> str:
         signal.signal(stop, signal.default_int_handler)
     search = Search(base, space, request["seeds"], request["objective"], request["prunes"])
     try:
-        with search.kept_in(Path(out)), contextlib.closing(Pool(request["cores"])) as pool:
+        with contextlib.closing(_pool(request)) as pool, search.kept_in(Path(out)):
             search.run(request["trials"], pool)
             number, score, settings = search.winner()
             config = Path(out) / BEST
@@ -50,6 +51,15 @@ def tune(request_json: str, out: Path) -> str:
     result = {"config": str(config), "trial": number, "score": score, "settings": settings}
     result |= {"check_seeds": request["check_seeds"], "tuned": tuned, "untuned": untuned}
     return json.dumps(result) if request["json"] else _described(result, base)
+
+
+def _pool(request: dict[str, Any]) -> Pool:
+    if request["ray"] is None:
+        return Processes(request["cores"])
+    connection.connect(request["ray"])
+    from .._ray.trials import Trials
+
+    return Trials(connection.room(request["threads"]))
 
 
 def _described(result: dict[str, Any], base: Recipe) -> str:

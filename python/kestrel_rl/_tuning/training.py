@@ -12,11 +12,11 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from .._agent import Agent
 from .._errors import DivergedError, InputError, KestrelWarning
@@ -67,7 +67,7 @@ class Report(NamedTuple):
         return self.failure is not None or len(self.scores) == STAGES
 
 
-def _stages(job: Job) -> Iterator[Report]:
+def stages(job: Job) -> Generator[Report, None, None]:
     scores: list[float] = []
     try:
         with contextlib.ExitStack() as stack:
@@ -103,14 +103,33 @@ def _serve(pipe: Connection) -> None:
     warnings.simplefilter("ignore", KestrelWarning)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            for report in _stages(pipe.recv()):
+            for report in stages(pipe.recv()):
                 pipe.send(report)
                 if report.is_last or not pipe.recv():
                     break
 
 
-class Pool:
-    """Up to `size` workers, which start as they are needed. The caller names each job by a key."""
+class Pool(Protocol):
+    """Somewhere to run jobs. The caller names each by a key."""
+
+    @property
+    def running(self) -> int: ...
+
+    @property
+    def has_room(self) -> bool: ...
+
+    def start(self, key: Any, job: Job) -> None: ...
+
+    def next(self) -> tuple[Any, Report]:
+        """Waits for a report. Unless it is its job's last, `answer` must follow."""
+
+    def answer(self, key: Any, goes_on: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Processes:
+    """A pool of up to `size` processes, which start as they are needed."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -151,7 +170,6 @@ class Pool:
             pipe.send(message)
 
     def next(self) -> tuple[Any, Report]:
-        """Waits for a report. Unless it is its job's last, `answer` must follow."""
         ready = wait(list(self._busy))
         pipe = next(pipe for pipe in self._busy if pipe in ready)
         try:

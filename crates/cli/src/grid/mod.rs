@@ -2,15 +2,18 @@
 
 mod display;
 mod pool;
+mod processes;
 mod sweep;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kestrel_report::find_runs;
+use kestrel_rl::config::Run;
 use kestrel_rl::host::{CHECKPOINT, holds_run};
 use kestrel_rl::{Checkpoint, Error, Result, Settings};
 pub(crate) use pool::tell_parent;
+pub use pool::{Heard, Runners};
+use processes::Processes;
 
 use crate::args::{Resume, Train};
 use crate::plan::{self, Plan};
@@ -36,6 +39,8 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
         env = agent.policy().env_name().unwrap_or_default().to_owned();
     }
 
+    let count = points.len() * seeds.len();
+    let mut runners = runners(arguments.ray.as_deref(), &run, count, host)?;
     let new_dir = || train::new_dir(base.algorithm(), &env, "");
     let folder = arguments.out.clone().map_or_else(new_dir, Ok)?;
     let mut plans = Vec::new();
@@ -59,11 +64,24 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     let (algo, shown) = (base.algorithm(), folder.display());
     note(format_args!("{algo} on {env}{preset}, {} runs in {shown}", dirs.len()));
     let flags = Resume::of(&folder, env.clone(), arguments.json).flags();
-    let status = pool::run(&folder, &dirs, &flags, run.thread_count(), host)?;
+    let status = pool::run(&folder, &dirs, &flags, &mut *runners)?;
     if status == interrupt::STATUS {
-        train::advise_resuming(&folder, &env);
+        train::advise_resuming(&folder, &env, arguments.ray.as_deref());
     }
     Ok(status)
+}
+
+/// Where so many `runs` go, on up to the `threads` of `run`.
+fn runners<'a>(
+    ray: Option<&str>,
+    run: &Run,
+    runs: usize,
+    host: &'a dyn Host,
+) -> Result<Box<dyn Runners + 'a>> {
+    match ray {
+        Some(address) => host.runners(address, run.threads),
+        None => Ok(Box::new(Processes::new(host, run.thread_count(), runs))),
+    }
 }
 
 /// Whether `dir` holds a run, or the plan for one.
@@ -88,9 +106,10 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
         }
     }
     let mut settings = Settings::of_run();
-    let cores = settings.set("threads", arguments.threads)?.run()?.thread_count();
+    let run = settings.set("threads", arguments.threads)?.run()?;
+    let mut runners = runners(arguments.ray.as_deref(), &run, dirs.len(), host)?;
     note(format_args!("{} runs in {}", dirs.len(), arguments.dir.display()));
-    let status = pool::run(&arguments.dir, dirs, &arguments.flags(), cores, host)?;
+    let status = pool::run(&arguments.dir, dirs, &arguments.flags(), &mut *runners)?;
     if status == interrupt::STATUS {
         note("interrupted; the same command goes on from here");
     }
@@ -103,13 +122,14 @@ impl Resume {
     }
 
     /// Those that each run takes over.
-    fn flags(&self) -> Vec<OsString> {
+    fn flags(&self) -> Vec<String> {
         let changes = self.set.iter().map(|(key, value)| format!("--set={key}={value}"));
         let others = [
             self.steps.map(|steps| format!("--steps={steps}")),
             self.env.as_ref().map(|env| format!("--env={env}")),
             self.json.then(|| "--json".into()),
+            Some("--as-child".into()),
         ];
-        changes.chain(others.into_iter().flatten()).map(Into::into).collect()
+        changes.chain(others.into_iter().flatten()).collect()
     }
 }

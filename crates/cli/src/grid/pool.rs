@@ -1,20 +1,13 @@
-//! A process for each run, as many at a time as there are cores to use.
-//!
-//! Processes, because Python environments share one interpreter lock within each, and so that a run
-//! that crashes takes no other with it. Each is `kestrel resume`, which stops when its input closes.
+//! Starts runs as there is room for them, wherever they run, and shows what they tell.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Read};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
-use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use kestrel_rl::Result;
 
 use super::display::Display;
-use crate::{Host, interrupt, say};
+use crate::{interrupt, say};
 
 /// Start the lines of a run's standard output that are for its parent. An environment may print there too.
 const PROGRESS: &str = "\u{1e}progress ";
@@ -33,96 +26,74 @@ pub(crate) mod tell_parent {
     }
 }
 
-enum Message {
-    Line(String),
-    /// One of the two pipes has ended.
-    Closed,
+/// Somewhere to run `kestrel resume`. Runs are named by numbers.
+pub trait Runners {
+    /// How many run at a time.
+    fn room(&self) -> usize;
+
+    /// Resumes the run in `dir` with `flags`, and does not wait.
+    fn start(&mut self, run: usize, dir: &Path, flags: &[String]) -> Result<()>;
+
+    /// Asks every run for a checkpoint and an end.
+    fn stop(&mut self) -> Result<()>;
+
+    /// What has become of any runs. It waits up to `patience` for something.
+    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, Heard)>>;
 }
 
-struct Job {
-    child: Child,
-    open_pipes: u8,
-    /// How often it has been found dead while a process of its own still held a pipe.
-    lingered: u32,
+/// What is heard of a run.
+pub enum Heard {
+    /// One that it has printed.
+    Line(String),
+    /// Its exit status if it has one, and how it ended in words.
+    End(Option<i32>, String),
 }
 
 /// Resumes each of `dirs` with `flags`, and prints their results in that order. Returns the exit status.
 pub(super) fn run(
     folder: &Path,
     dirs: &[PathBuf],
-    flags: &[OsString],
-    cores: usize,
-    host: &dyn Host,
+    flags: &[String],
+    runners: &mut dyn Runners,
 ) -> Result<u8> {
-    let (at_once, (sender, messages)) = (cores.min(dirs.len()), channel());
-    let start = |index: usize| -> std::io::Result<Job> {
-        let mut command = host.command();
-        command.args(["resume", "--as-child", "--threads", &(cores / at_once).to_string()]);
-        command.args(flags).arg("--").arg(&dirs[index]);
-        let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = piped.spawn()?;
-        forward(child.stdout.take().expect("it is piped"), index, sender.clone());
-        forward(child.stderr.take().expect("it is piped"), index, sender.clone());
-        Ok(Job { child, open_pipes: 2, lingered: 0 })
-    };
-
     interrupt::listen();
     let names =
         dirs.iter().map(|dir| dir.strip_prefix(folder).unwrap_or(dir).display().to_string());
     let mut display = Display::new(names.collect());
-    let (mut waiting, mut jobs) = (0..dirs.len(), BTreeMap::<usize, Job>::new());
+    let (mut waiting, mut running) = (0..dirs.len(), BTreeSet::new());
     let (mut results, mut statuses) = (BTreeMap::<usize, String>::new(), Vec::new());
     loop {
         let is_interrupted = interrupt::check().is_err();
         if is_interrupted {
-            jobs.values_mut().for_each(|job| drop(job.child.stdin.take()));
+            runners.stop()?;
         }
-        for index in waiting.by_ref().take(if is_interrupted { 0 } else { at_once - jobs.len() }) {
-            match start(index) {
-                Ok(job) => _ = jobs.insert(index, job),
+        let room = if is_interrupted { 0 } else { runners.room() - running.len() };
+        for run in waiting.by_ref().take(room) {
+            match runners.start(run, &dirs[run], flags) {
+                Ok(()) => _ = running.insert(run),
                 Err(error) => {
-                    display.end(index, Some(format!("cannot start: {error}")));
+                    display.end(run, Some(format!("cannot start: {error}")));
                     statuses.push(1);
                 }
             }
         }
-        if jobs.is_empty() && (is_interrupted || waiting.is_empty()) {
+        if running.is_empty() && (is_interrupted || waiting.is_empty()) {
             break;
         }
 
-        let first = messages.recv_timeout(Duration::from_millis(10));
-        for (index, message) in first.into_iter().chain(messages.try_iter().take(1000)) {
-            let Message::Line(line) = message else {
-                jobs.entry(index).and_modify(|job| job.open_pipes -= 1);
-                continue;
-            };
-            let (printed, told) = line.split_at(line.find('\u{1e}').unwrap_or(line.len()));
-            if !printed.is_empty() {
-                display.note(index, printed);
-            }
-            let progress = told.strip_prefix(PROGRESS).and_then(|rest| rest.split_once(' '));
-            if let Some((fraction, text)) = progress.filter(|_| jobs.contains_key(&index)) {
-                display.advance(index, fraction.parse().unwrap_or(0.0), text);
-            } else if let Some(result) = told.strip_prefix(RESULT) {
-                results.insert(index, result.into());
+        for (run, heard) in runners.hear(Duration::from_millis(10))? {
+            match heard {
+                Heard::Line(line) => {
+                    let result = read(line.trim_end(), run, running.contains(&run), &mut display);
+                    results.extend(result.map(|result| (run, result.into())));
+                }
+                Heard::End(code, how) => {
+                    running.remove(&run);
+                    statuses.push(end(code, how, run, &mut display));
+                }
             }
         }
-        jobs.retain(|&index, job| {
-            let Some(exit) = job.exit() else { return true };
-            // A run that had yet to listen for Ctrl-C dies of it, and has lost nothing.
-            let is_paused = exit.code().map_or(interrupt::check().is_err(), |code| code == 130);
-            match is_paused {
-                true => display.pause(index),
-                false => display.end(index, (!exit.success()).then(|| exit.to_string())),
-            }
-            statuses.push(match exit.code() {
-                _ if is_paused => interrupt::STATUS,
-                Some(code @ (0 | 2)) => code as u8,
-                _ => 1,
-            });
-            false
-        });
-        let first_running = jobs.keys().next().copied().unwrap_or(waiting.start);
+        let first_running = running.first().copied().unwrap_or(waiting.start);
         while let Some(result) = results.first_entry().filter(|own| *own.key() < first_running) {
             display.aside(|| say(result.remove()))?;
         }
@@ -137,22 +108,29 @@ pub(super) fn run(
     })
 }
 
-impl Job {
-    /// How it ended, once all that it wrote has been read.
-    fn exit(&mut self) -> Option<std::process::ExitStatus> {
-        const PATIENCE: u32 = 200;
-        let exit = self.child.try_wait().ok()??;
-        self.lingered += 1;
-        (self.open_pipes == 0 || self.lingered > PATIENCE).then_some(exit)
+/// Shows a run's line, or returns the result that it holds.
+fn read<'a>(line: &'a str, run: usize, is_running: bool, display: &mut Display) -> Option<&'a str> {
+    let (printed, told) = line.split_at(line.find('\u{1e}').unwrap_or(line.len()));
+    if !printed.is_empty() {
+        display.note(run, printed);
     }
+    let progress = told.strip_prefix(PROGRESS).and_then(|rest| rest.split_once(' '));
+    if let Some((fraction, text)) = progress.filter(|_| is_running) {
+        display.advance(run, fraction.parse().unwrap_or(0.0), text);
+    }
+    told.strip_prefix(RESULT)
 }
 
-fn forward(pipe: impl Read + Send + 'static, index: usize, sender: Sender<(usize, Message)>) {
-    std::thread::spawn(move || {
-        for line in BufReader::new(pipe).split(b'\n').map_while(std::io::Result::ok) {
-            let line = String::from_utf8_lossy(&line).trim_end().to_owned();
-            let _ = sender.send((index, Message::Line(line)));
-        }
-        let _ = sender.send((index, Message::Closed));
-    });
+/// Shows a run's end, and returns the status that it counts as.
+fn end(code: Option<i32>, how: String, run: usize, display: &mut Display) -> u8 {
+    // A run that had yet to listen for Ctrl-C dies of it, and has lost nothing.
+    if code.map_or(interrupt::check().is_err(), |code| code == i32::from(interrupt::STATUS)) {
+        display.pause(run);
+        return interrupt::STATUS;
+    }
+    display.end(run, (code != Some(0)).then_some(how));
+    match code {
+        Some(code @ (0 | 2)) => code as u8,
+        _ => 1,
+    }
 }

@@ -51,7 +51,8 @@ pub struct Run {
     /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84.
     #[schemars(extend("fixed" = true))]
     pub atari_preprocessing: bool,
-    /// The processes that share out Python environments. With 0 they run in this one.
+    /// The processes that share out Python environments. With 0 they run in this one. On Ray
+    /// they take any environment, and 0 is one for each, as far as the cluster has CPUs.
     #[schemars(range(max = 1024), extend("fixed" = "while running"))]
     pub workers: usize,
     /// The most threads for an update. Auto is every core. Small networks use one.

@@ -96,7 +96,7 @@ impl Policy {
 
     /// One whose weights are yet to be set, unless it cannot act in `layout`, or has more weights than
     /// the `available` ones.
-    pub(super) fn blank(about: About, layout: Layout, available: u64) -> Option<Self> {
+    pub(crate) fn blank(about: About, layout: Layout, available: u64) -> Option<Self> {
         about.encoder.weights(&layout).filter(|&weights| weights <= available as f64)?;
         let encoder = EncoderNetwork::new(&about.encoder, &layout, false, &mut Rng::new(0));
         let model = about.architecture.build(&Interface::new(&encoder, &layout), available)?;

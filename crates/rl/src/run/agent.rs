@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::actors::Crew;
 use super::best::Best;
 use super::checkpoint::Origin;
+use super::cluster::Remote;
 use super::collecting::{fault, share};
 use super::core::Core;
 use super::envs::{self, Source};
@@ -68,6 +69,7 @@ pub struct Agent {
     eval_envs: Option<Box<dyn VecEnv>>,
     /// Actors, which take over the environments.
     pub(super) crew: Option<Crew>,
+    pub(super) remote: Option<Remote>,
     pub(super) recorder: Option<Recorder>,
     pub(super) origin: Option<Origin>,
     /// Whether loading lost the episodes that were under way, and that is yet to be told.
@@ -113,6 +115,7 @@ impl Agent {
         agent
             .warnings
             .extend(smaller.map(|n| format!("buffer_size is cut to {n}, to fit in memory")));
+        agent.hire_workers()?;
         Ok(agent)
     }
 
@@ -149,6 +152,7 @@ impl Agent {
             envs: None,
             eval_envs: None,
             crew: None,
+            remote: None,
             recorder: None,
             origin: None,
             restarts: false,
@@ -273,6 +277,11 @@ impl Agent {
         if let Some(other) = other {
             return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
         }
+        if let Some(remote) = &mut self.remote {
+            return remote
+                .evaluate(&mut self.core, trial, poll)
+                .inspect_err(|_| self.remote = None);
+        }
         if self.shares_envs() {
             self.abandon_episodes();
             self.make_envs()?;
@@ -308,6 +317,7 @@ impl Agent {
         self.settle_records(false)?;
         (self.eval_envs, self.recorder) = (None, None);
         if self.crew.take().is_some()
+            || self.remote.take().is_some()
             || self.envs.as_ref().is_some_and(|envs| envs.snapshot().is_none())
         {
             self.abandon_episodes();

@@ -3,6 +3,18 @@
 use kestrel_env::Step;
 use serde::{Deserialize, Serialize};
 
+/// What an algorithm notes of each step, beside the memory.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Noting {
+    Nothing,
+    /// ln mu(a | s)
+    LogProb,
+    /// The rest of the state after acting, and `with_before` the one before it first.
+    State {
+        with_before: bool,
+    },
+}
+
 /// Acting proposes a state, and only a step that is really taken commits it.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Carried {

@@ -135,7 +135,9 @@ impl Checkpoint {
         let (blank, built) = (agent.step.clone(), agent.core.policy.about.clone());
         let mut saved = Saved { agent: &mut agent, settings: Default::default(), snapshots: None };
         file.restore(&mut saved)?;
-        let snapshots = saved.snapshots.filter(|_| is_same_env && is_same_step);
+        let snapshots = saved.snapshots;
+        let snapshots =
+            snapshots.filter(|_| is_same_env && is_same_step && agent.cluster().is_none());
         let (policy, rows) =
             (&agent.core.policy, [agent.step.upcoming.rows(), agent.step.upcoming_first.len()]);
         let is_sound = agent.core.is_sound()
@@ -167,6 +169,7 @@ impl Checkpoint {
                 (agent.ledger.driver, agent.step) = (Driver::Nobody, blank);
             }
         }
+        agent.hire_workers()?;
         Ok(agent)
     }
 }

@@ -1,11 +1,13 @@
-//! Where the training loop's steps come from: its own environments, or actors on other threads.
+//! Where the training loop's steps come from: its own environments, actors on other threads, or a
+//! cluster's workers.
 
 use std::time::Instant;
 
 use kestrel_env::VecEnv;
 
-use super::actors::{Actor, Crew, Next, Weights};
+use super::actors::{Acted, Actor, Crew, Next, Role, Weights};
 use super::agent::Driver;
+use super::cluster::{Cluster, Remote};
 use super::envs::actor_count;
 use super::evaluation::seeds;
 use super::{Agent, Learning, Purpose};
@@ -16,14 +18,33 @@ impl Agent {
     /// Takes one step of some environments, unless none comes before the next tick.
     pub(super) fn collect(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
         self.keep_records(now)?;
-        if self.has_actors() { self.receive(learning) } else { self.step_envs(learning) }
+        if !self.has_actors() {
+            return self.step_envs(learning);
+        }
+        let acted = match self.cluster() {
+            Some(_) => self.hear_workers(learning),
+            None => self.hear_crew(learning),
+        };
+        if let Some(Acted { step, first_env, .. }) = acted? {
+            let (Self { core, ledger, .. }, step) = (self, &step);
+            ledger.driver = Driver::Agent;
+            ledger.episodes.count(step, first_env, core.policy.layout.members(), &mut core.log);
+            let team = core.policy.layout.members();
+            learning.tell(ledger.episodes.events(step, first_env, team, core.steps()));
+        }
+        Ok(())
     }
 
-    /// Whether other threads step its environments.
+    /// Whether other threads or processes step its environments.
     #[doc(hidden)]
     #[inline]
     pub fn has_actors(&self) -> bool {
-        self.core.free_actors().is_some() && self.factory.is_some()
+        (self.core.free_actors().is_some() && self.factory.is_some()) || self.cluster().is_some()
+    }
+
+    #[inline]
+    pub(super) fn cluster(&self) -> Option<&dyn Cluster> {
+        self.factory.as_ref()?.cluster()
     }
 
     fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
@@ -46,10 +67,7 @@ impl Agent {
         let start = Instant::now();
         envs.step(actions, step).map_err(fault)?;
         ledger.env_seconds += start.elapsed().as_secs_f64();
-        core.check_cost(step).map_err(|need| {
-            let remedy = "give it as info[\"cost\"], or in Rust by Outcome::with_cost";
-            Error::Contract(format!("at step {}: {need}; {remedy}", core.steps()))
-        })?;
+        core.check_given_cost(step)?;
         ledger.driver = Driver::Agent;
 
         core.record(step);
@@ -58,7 +76,7 @@ impl Agent {
         Ok(())
     }
 
-    fn receive(&mut self, learning: &mut Learning) -> Result<()> {
+    fn hear_crew(&mut self, learning: &Learning) -> Result<Option<Acted>> {
         self.make_crew()?;
         let Self { core, ledger, crew: Some(crew), .. } = self else { unreachable!() };
         if std::mem::take(&mut core.has_new_weights) {
@@ -69,28 +87,32 @@ impl Agent {
         let acted =
             crew.next(Next { n_steps, queue_size: actors.queue_size, patience: learning.tick });
         ledger.env_seconds += start.elapsed().as_secs_f64();
-        let Some(acted) = acted.map_err(fault(core.steps()))? else { return Ok(()) };
+        let acted = acted.map_err(fault(core.steps()))?;
+        Ok(acted.inspect(|acted| core.record_acted(acted, None, true)))
+    }
 
-        ledger.driver = Driver::Agent;
-        core.record_acted(&acted);
-        ledger.episodes.count(
-            &acted.step,
-            acted.first_env,
-            core.policy.layout.members(),
-            &mut core.log,
-        );
-        learning.tell(ledger.episodes.events(
-            &acted.step,
-            acted.first_env,
-            core.policy.layout.members(),
-            core.steps(),
-        ));
+    /// After an error nobody knows what the workers have been asked, so they are let go.
+    fn hear_workers(&mut self, learning: &Learning) -> Result<Option<Acted>> {
+        self.hire_workers()?;
+        let Self { core, ledger, remote: Some(remote), .. } = self else { unreachable!() };
+        let (left, start) = (learning.target.saturating_sub(core.steps()), Instant::now());
+        let acted = remote.feed(core, &mut ledger.env_seeds, left, learning.tick);
+        ledger.env_seconds += start.elapsed().as_secs_f64();
+        acted.inspect_err(|_| self.remote = None)
+    }
+
+    /// Starts the workers, if it has a cluster and they are not there.
+    pub(super) fn hire_workers(&mut self) -> Result<()> {
+        if let Some(cluster) = self.cluster().filter(|_| self.remote.is_none()) {
+            let remote = Remote::hire(cluster, &self.core)?;
+            (self.remote, self.envs, self.core.has_new_weights) = (Some(remote), None, true);
+        }
         Ok(())
     }
 
     /// Makes the environments that training steps, or with actors the first one's.
     pub(super) fn make_envs(&mut self) -> Result<()> {
-        if self.envs.is_none() && self.crew.is_none() {
+        if self.envs.is_none() && self.crew.is_none() && self.remote.is_none() {
             let run = share(&self.core.run, 0, actor_count(&self.core.settings));
             self.envs = Some(self.make(Purpose::Training, &run)?);
         }
@@ -109,9 +131,10 @@ impl Agent {
         let others = others.collect::<Result<Vec<_>>>()?;
         let (Self { core, ledger, envs: own, .. }, mut first_env) = (&mut *self, 0);
         let hire = |envs: Box<dyn VecEnv>| {
-            let (first, seed) = (first_env, ledger.env_seeds.seed());
+            let role = Role { first_env, noting: core.noting(), normalizes: false };
+            let seed = ledger.env_seeds.seed();
             first_env += envs.count();
-            Actor::new(envs, first, core.policy.blank_copy(), &core.run.log_info, seed)
+            Actor::new(envs, role, core.policy.blank_copy(), &core.run.log_info, seed)
         };
         let actors = own.take().into_iter().chain(others).map(hire).collect();
         (self.crew, self.core.has_new_weights) = (Some(Crew::new(actors)), true);

@@ -1,10 +1,10 @@
-//! Act, record and update: the three moves of training, apart from environments, files and clocks.
+//! The state of training and its updates, apart from environments, files and clocks.
 
-use kestrel_env::{Layout, Observations, Rng, Step};
+use kestrel_env::{Layout, Observations, Rng};
 use kestrel_nn::Tape;
 use serde::{Deserialize, Serialize};
 
-use super::actors::{Acted, Lagging};
+use super::actors::Lagging;
 use super::carried::Carried;
 use super::memory;
 use crate::algo::{Actors, Clock, Data, Icm, Log, Run, Trainer, Update};
@@ -33,7 +33,7 @@ const NOT_LEARNING: &[&str] = &[
 #[derive(Serialize, Deserialize)]
 pub(super) struct Books {
     pub(super) clock: Clock,
-    vector_steps: u64,
+    pub(super) vector_steps: u64,
     /// Transitions that came from a log, and count as no steps.
     pub(super) logged: u64,
     /// Updates that are owed.
@@ -45,7 +45,7 @@ pub(super) struct Books {
     pub(super) carried: Carried,
     /// ln mu of the latest action in each row, where stale weights chose it.
     pub(super) log_probs: Vec<Option<f32>>,
-    acting: Rng,
+    pub(super) acting: Rng,
     learning: Rng,
 }
 
@@ -63,12 +63,12 @@ pub(super) struct Core {
     /// Whether actors have yet to be sent the weights as they stand.
     pub(super) has_new_weights: bool,
     /// What acts in place of `policy`, if there is a `policy_lag`.
-    lagging: Option<Lagging>,
+    pub(super) lagging: Option<Lagging>,
     scratch: Scratch,
     curiosity: Option<Icm>,
     /// A step's `obs` and `next_obs`, as the policy sees them.
-    seen: [Observations; 2],
-    extras: Extras,
+    pub(super) seen: [Observations; 2],
+    pub(super) extras: Extras,
 }
 
 impl Core {
@@ -203,7 +203,7 @@ impl Core {
     }
 
     #[inline]
-    fn follow_clock(&mut self) {
+    pub(super) fn follow_clock(&mut self) {
         let Books { clock, logged, is_pretrained, .. } = self.books;
         let is_warming_up = matches!(
             self.trainer.data(),
@@ -226,135 +226,6 @@ impl Core {
         let actors = self.trainer.actors().filter(|actors| actors.policy_lag.is_none())?;
         let Data::Rollout { n_steps, .. } = self.trainer.data() else { return None };
         Some((n_steps, actors))
-    }
-
-    /// Writes an exploring action for each row.
-    #[inline]
-    pub(super) fn act(&mut self, obs: &Observations, actions: &mut [f32]) {
-        let state = self.books.carried.propose(obs.rows(), self.policy.state_size());
-        let rng = Some(&mut self.books.acting);
-        let Some(lagging) = &mut self.lagging else {
-            return self.policy.act(obs, rng, state, actions, &mut []);
-        };
-        self.extras.notes.resize(obs.rows(), 0.0);
-        lagging.policy.act(obs, rng, state, actions, &mut self.extras.notes);
-        self.books.log_probs.clear();
-        self.books.log_probs.extend(self.extras.notes.iter().copied().map(Some));
-    }
-
-    /// Says what is wrong with a step that has no cost, if the algorithm needs one.
-    #[inline]
-    pub(super) fn check_cost(&self, step: &Step) -> std::result::Result<(), String> {
-        if self.settings.needs_cost() && step.transitions().any(|row| step.cost[row].is_none()) {
-            let name = self.settings.algorithm();
-            return Err(format!(
-                "{name} needs a cost for every step: one finite number, and 0.0 where there is none"
-            ));
-        }
-        Ok(())
-    }
-
-    /// Takes in the step that followed [`Core::act`].
-    #[inline]
-    pub(super) fn record(&mut self, step: &Step) {
-        let (size, memory) = (self.policy.state_size(), self.policy.memory_size());
-        self.extras.memories.clear();
-        self.books.carried.note_memories(size, memory, &mut self.extras.memories);
-        if self.store.note_size > 0 {
-            self.extras.notes.clear();
-            match self.trainer.actors() {
-                Some(_) => self
-                    .extras
-                    .notes
-                    .extend(self.books.log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN))),
-                None => {
-                    let with_before = !self.store.is_replay();
-                    self.books.carried.note_rest(size, memory, with_before, &mut self.extras.notes)
-                }
-            }
-            self.extras.notes.resize(step.rows() * self.store.note_size, f32::NAN);
-            self.lagging
-                .as_ref()
-                .inspect(|lagging| self.log.add("train/policy_lag", lagging.age() as f64));
-        }
-        self.books.carried.commit(step, size);
-        self.count(step, 0);
-    }
-
-    /// Takes in an actor's step.
-    pub(super) fn record_acted(&mut self, acted: &Acted) {
-        self.extras.notes.clone_from(&acted.log_probs);
-        self.extras.memories.clone_from(&acted.memories);
-        self.log.add("train/policy_lag", (self.books.clock.updates - acted.version) as f64);
-        self.count(&acted.step, acted.first_env);
-    }
-
-    /// Keeps a step of the environments from `first_env` on, and notes the updates that it makes due.
-    fn count(&mut self, step: &Step, first_env: usize) {
-        self.keep(step, first_env);
-        let transitions = step.transitions().count() as u64;
-        self.books.clock.steps += transitions;
-        self.books.vector_steps += u64::from(transitions > 0);
-        match self.trainer.data() {
-            Data::Replay(replay) => {
-                let is_round = self.books.vector_steps.is_multiple_of(replay.train_freq);
-                if is_round && transitions > 0 && self.is_warm() {
-                    self.books.due += replay.gradient_steps;
-                }
-            }
-            Data::Rollout { n_steps, batch_size, n_epochs } => {
-                if self.store.len() >= n_steps * self.run.n_envs {
-                    self.books.due = (n_epochs * self.store.len().div_ceil(batch_size)) as u64;
-                }
-            }
-        }
-        self.follow_clock();
-    }
-
-    /// Takes in one logged transition. Logs are a stream of their own, after the environments.
-    pub(super) fn record_logged(&mut self, step: &Step) {
-        self.extras.memories.clear();
-        self.keep(step, self.run.n_envs);
-        self.books.logged += 1;
-        self.follow_clock();
-    }
-
-    /// Whether replay holds enough to learn from.
-    pub(super) fn is_warm(&self) -> bool {
-        let gathered = self.steps() + self.books.logged;
-        matches!(self.trainer.data(), Data::Replay(replay) if gathered > replay.learning_starts)
-    }
-
-    fn keep(&mut self, step: &Step, first_env: usize) {
-        let Policy { encoder, rewards, about, .. } = &mut self.policy;
-        self.extras.rewards.clear();
-        self.extras.rewards.extend(step.agent_rewards().map(|reward| self.run.transformed(reward)));
-        if let Some(rewards) = rewards {
-            rewards.update(step, &self.extras.rewards, first_env, self.run.gamma);
-        }
-        let mut stored = [&step.obs, &step.next_obs];
-        match &mut encoder.normalizer {
-            Some(normalizer) if self.store.is_replay() || step.obs.vector.is_empty() => {
-                normalizer.update(step)
-            }
-            Some(normalizer) => {
-                let [obs, next_obs] = &mut self.seen;
-                obs.copy_from(&step.obs);
-                normalizer.apply(&mut obs.vector);
-                normalizer.update(step);
-                next_obs.copy_from(&step.next_obs);
-                normalizer.apply(&mut next_obs.vector);
-                stored = [obs, next_obs];
-            }
-            None => {}
-        }
-        self.trainer.observe(step, &self.extras.rewards, first_env);
-        let before = self.store.len();
-        self.store.push(step, stored, &self.extras, first_env);
-        if self.store.is_replay() && (before..self.store.len()).contains(&memory::SAMPLE) {
-            self.log.warnings.extend(memory::outgrown(&self.store));
-        }
-        about.masked |= self.store.is_masked();
     }
 
     /// Takes one of the updates that are due.

@@ -5,6 +5,7 @@ use kestrel_env::{Env, SerialEnvs, Spaces, VecEnv};
 
 use serde_json::Value;
 
+use super::Cluster;
 use super::machine::{self, Growth};
 use crate::algo::Run;
 use crate::settings::{Settings, is_atari, nearest, same_name};
@@ -50,6 +51,11 @@ pub trait Factory: Send {
     /// Whether it has but one batch, which evaluation then shares with training.
     fn is_shared(&self) -> bool {
         false
+    }
+
+    /// Where training's environments are, if not in this process.
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
     }
 
     /// The settings that would have no effect on it, each with the reason.
@@ -144,6 +150,12 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     if run.workers > wanted {
         return Err(invalid!("workers is {}, but n_envs only {wanted}; raise n_envs", run.workers));
     }
+    if factory.cluster().is_some() {
+        return match settings.get("policy_lag").is_some_and(|lag| !lag.is_null()) {
+            true => Err(invalid!("on Ray the actors run freely; leave policy_lag out")),
+            false => Ok(()),
+        };
+    }
     machine::fit(run.workers as f64 * BYTES_A_WORKER, "workers")?;
     let count = factory.count(&run)?;
     limit_actors(settings, &run, count.is_some())?;
@@ -203,7 +215,7 @@ fn serial(
     Ok(Box::new(SerialEnvs::new(envs.collect::<Result<Vec<_>>>()?)?))
 }
 
-const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers");
+const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers without Ray");
 
 struct Simulator<F>(F);
 

@@ -72,6 +72,27 @@ impl Evaluation {
         self.agent_returns.iter().map(move |(name, returns)| (name.as_str(), mean(returns)))
     }
 
+    /// These episodes, and then the `later` ones.
+    pub(super) fn joined(mut self, later: Self) -> Self {
+        let steps = [&self, &later].map(|own| own.lengths.iter().sum::<u64>() as f64);
+        let costs = [self.discounted_cost, later.discounted_cost];
+        if costs != [None; 2] {
+            let [ours, theirs] = costs.map(|cost| cost.unwrap_or(0.0));
+            self.discounted_cost =
+                Some((ours * steps[0] + theirs * steps[1]) / (steps[0] + steps[1]));
+            self.costs.resize(self.returns.len(), 0.0);
+            self.costs.extend(later.costs);
+            self.costs.resize(self.returns.len() + later.returns.len(), 0.0);
+        }
+        for ((_, ours), (_, theirs)) in self.agent_returns.iter_mut().zip(later.agent_returns) {
+            ours.extend(theirs);
+        }
+        self.returns.extend(later.returns);
+        self.lengths.extend(later.lengths);
+        self.unfinished += later.unfinished;
+        self
+    }
+
     /// Its figures, as a run's metrics name them.
     pub(super) fn metrics(&self) -> Vec<(String, f64)> {
         let own = [
@@ -143,8 +164,10 @@ impl Policy {
 }
 
 /// Which episodes to run.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Trial {
+    /// Those of its seed that come before them.
+    skipped: usize,
     episodes: usize,
     seed: u64,
     max_steps: u64,
@@ -159,11 +182,20 @@ impl Trial {
             return Err(invalid!("episodes is {episodes}; use a whole number from 1 to 1000000"));
         }
         Ok(Self {
+            skipped: 0,
             episodes,
             seed: seed.unwrap_or(0),
             max_steps: run.eval_max_steps,
             gamma: run.gamma,
         })
+    }
+
+    /// Its episodes, in at most `count` trials.
+    pub(super) fn parts(self, count: usize) -> impl Iterator<Item = Self> {
+        let size = self.episodes.div_ceil(count);
+        let part =
+            move |skipped| Self { skipped, episodes: size.min(self.episodes - skipped), ..self };
+        (0..self.episodes).step_by(size).map(part)
     }
 
     /// Scores `policy` on new environments.
@@ -262,6 +294,7 @@ impl Trial {
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
         let mut costs_to_go = None;
+        seeds(&mut rng, self.skipped);
         let team = envs.layout().members().iter();
         result
             .agent_returns

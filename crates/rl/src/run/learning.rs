@@ -20,7 +20,7 @@ pub struct Learning {
     evaluated_at: Option<u64>,
     /// How long it trains before it comes back with nothing to tell.
     pub tick: Duration,
-    target: u64,
+    pub(super) target: u64,
     started: Instant,
     ticked: Instant,
     queue: VecDeque<Event>,
@@ -103,6 +103,7 @@ impl Agent {
         if target >= 1 << 53 {
             return Err(invalid!("{steps} steps are too many; use fewer, or set max_seconds"));
         }
+        self.hire_workers()?;
         self.make_envs()?;
         (self.core.is_suspect, self.passing) = (false, Vec::new());
         self.ledger.is_planned |= self.core.settings.is_chosen("steps");

@@ -110,7 +110,7 @@ fn line(row: &Row) -> io::Result<Vec<u8>> {
 }
 
 /// A locked file, and the process that locked it.
-struct Lock(File, u32);
+pub struct Lock(File, u32);
 
 impl Drop for Lock {
     /// A forked child shares the open file, so closing it would not be enough.
@@ -121,7 +121,8 @@ impl Drop for Lock {
     }
 }
 
-fn lock(dir: &Path) -> Result<Lock> {
+/// Keeps every other process out of a run directory.
+pub fn lock(dir: &Path) -> Result<Lock> {
     let file = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK)));
     let file = file.map_err(|error| {
         invalid!("cannot keep a run in {}: {error}; choose another directory", dir.display())

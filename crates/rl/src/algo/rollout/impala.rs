@@ -53,7 +53,8 @@ pub struct Actors {
     /// The threads that share out the environments, each with its own copy of the weights.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
     pub n_actors: usize,
-    /// The unrolls, of `n_steps` from one actor each, that may wait for the learner.
+    /// The unrolls, of `n_steps` from one actor each, that may wait for the learner. On Ray, those
+    /// that each worker may be ahead of it.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
     pub queue_size: usize,
     /// Act in turn with the learner, on weights this many updates old, so that a run repeats. With

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Weights;
 use crate::Policy;
-use crate::run::carried::Carried;
+use crate::run::carried::{Carried, Noting};
 use crate::run::evaluation::seeds;
 
 /// One step of an actor's environments.
@@ -16,8 +16,8 @@ pub(in crate::run) struct Acted {
     pub(in crate::run) step: Step,
     /// The place of its first row among all of the run's environments.
     pub(in crate::run) first_env: usize,
-    /// ln mu(a | s) of each row.
-    pub(in crate::run) log_probs: Vec<f32>,
+    /// What the algorithm notes of each row.
+    pub(in crate::run) notes: Vec<f32>,
     /// The memory of each row before it.
     pub(in crate::run) memories: Vec<f32>,
     /// That of the weights that acted.
@@ -25,14 +25,24 @@ pub(in crate::run) struct Acted {
 }
 
 /// Consecutive steps of one actor, on the same weights.
-pub(super) type Unroll = VecDeque<Acted>;
+pub(in crate::run) type Unroll = VecDeque<Acted>;
+
+/// What the learner needs of an actor.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(in crate::run) struct Role {
+    /// The place of its first environment among all of the run's.
+    pub(in crate::run) first_env: usize,
+    pub(in crate::run) noting: Noting,
+    /// Whether its normaliser follows what it sees, until the next weights come.
+    pub(in crate::run) normalizes: bool,
+}
 
 pub(in crate::run) struct Actor {
     pub(super) envs: Box<dyn VecEnv>,
     /// Whether its environments are in episodes that it knows.
     pub(super) is_started: bool,
-    first_env: usize,
-    policy: Policy,
+    role: Role,
+    pub(in crate::run) policy: Policy,
     version: u64,
     step: Step,
     carried: Carried,
@@ -44,7 +54,7 @@ impl Actor {
     /// `policy` is its own, and its weights are yet to come.
     pub(in crate::run) fn new(
         envs: Box<dyn VecEnv>,
-        first_env: usize,
+        role: Role,
         policy: Policy,
         info_keys: &[String],
         seed: u64,
@@ -54,7 +64,7 @@ impl Actor {
         Self {
             envs,
             is_started: false,
-            first_env,
+            role,
             policy,
             version: 0,
             step,
@@ -64,13 +74,18 @@ impl Actor {
         }
     }
 
-    pub(super) fn take_weights(&mut self, weights: &Weights) {
+    /// Its next step starts new episodes, and all that it draws follows from `seed`.
+    pub(in crate::run) fn restart(&mut self, seed: u64) {
+        (self.rng, self.is_started) = (Rng::new(seed), false);
+    }
+
+    pub(in crate::run) fn take_weights(&mut self, weights: &Weights) {
         self.policy.import_bytes(&weights.bytes);
         self.version = weights.version;
     }
 
     /// Steps its environments once.
-    pub(super) fn act(&mut self) -> kestrel_env::Result<Acted> {
+    pub(in crate::run) fn act(&mut self) -> kestrel_env::Result<Acted> {
         let Self { envs, policy, step, carried, actions, rng, .. } = self;
         // Should an environment fail, nobody knows its state.
         if !std::mem::take(&mut self.is_started) {
@@ -78,50 +93,23 @@ impl Actor {
             envs.reset(&seeds(rng, step.rows()), step)?;
         }
         step.begin();
-        let (mut log_probs, mut memories, size) =
-            (vec![0.0; step.rows()], Vec::new(), policy.state_size());
-        policy.act(
-            &step.obs,
-            Some(rng),
-            carried.propose(step.rows(), size),
-            &mut step.action,
-            &mut log_probs,
-        );
-        carried.note_memories(size, policy.memory_size(), &mut memories);
+        let Role { first_env, noting, normalizes } = self.role;
+        let (size, memory) = (policy.state_size(), policy.memory_size());
+        let mut notes = vec![0.0; if noting == Noting::LogProb { step.rows() } else { 0 }];
+        let state = carried.propose(step.rows(), size);
+        policy.act(&step.obs, Some(rng), state, &mut step.action, &mut notes);
+        let mut memories = Vec::new();
+        carried.note_memories(size, memory, &mut memories);
+        if let Noting::State { with_before } = noting {
+            carried.note_rest(size, memory, with_before, &mut notes);
+        }
         policy.layout.action().decode(&step.action, actions);
         envs.step(actions, step)?;
         carried.commit(step, size);
-        self.is_started = true;
-        let version = self.version;
-        Ok(Acted { step: step.clone(), first_env: self.first_env, log_probs, memories, version })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use kestrel_env::SerialEnvs;
-
-    use super::*;
-    use crate::{Agent, Impala};
-
-    fn sent<T: Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
-        serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
-    }
-
-    #[test]
-    fn serialised_weights_give_an_unroll_whose_probabilities_are_the_learners() {
-        let mut learner = Agent::new(Impala::default(), "CartPole-v1").unwrap();
-        learner.learn(3000).unwrap();
-        let envs =
-            SerialEnvs::new([crate::run::builtin("CartPole-v1").unwrap().make(500)]).unwrap();
-        let mut actor = Actor::new(Box::new(envs), 3, learner.policy().blank_copy(), &[], 0);
-        actor.take_weights(&sent(&Weights::of(learner.policy(), 7)));
-        let unroll: Unroll = (0..20).map(|_| actor.act().unwrap()).collect();
-        for Acted { step, first_env, log_probs, version, .. } in sent(&unroll) {
-            let obs: Vec<_> = step.obs.vector.iter().map(|&x| f64::from(x)).collect();
-            let probs = learner.policy().inspect(&[obs[..].into()]).unwrap().probs;
-            assert!((probs[step.action[0] as usize].ln() - f64::from(log_probs[0])).abs() < 1e-5);
-            assert_eq!((first_env, version), (3, 7));
+        if let Some(normalizer) = policy.encoder.normalizer.as_mut().filter(|_| normalizes) {
+            normalizer.update(step);
         }
+        self.is_started = true;
+        Ok(Acted { step: step.clone(), first_env, notes, memories, version: self.version })
     }
 }

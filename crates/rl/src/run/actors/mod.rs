@@ -1,23 +1,21 @@
 //! Actors that collect experience on stale copies of the weights.
 //!
-//! All that passes between an actor and the learner is [`Weights`] one way and unrolls the other,
-//! and both can be serialised.
+//! All that passes between an actor and the learner is [`Weights`] one way and unrolls the other.
 
 mod actor;
 mod crew;
 mod lagging;
 
-pub(super) use actor::{Acted, Actor};
+pub(super) use actor::{Acted, Actor, Role, Unroll};
 pub use crew::ACTOR_THREAD;
 pub(super) use crew::{Crew, Next};
 pub(super) use lagging::Lagging;
-use serde::{Deserialize, Serialize};
 
 /// A policy's numbers, as they stood after `version` updates.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(super) struct Weights {
-    version: u64,
-    bytes: Vec<u8>,
+    pub(super) version: u64,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl Weights {

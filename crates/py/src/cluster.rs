@@ -1,0 +1,128 @@
+//! Ray behind the Rust traits. The package `_ray` is the other end.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use kestrel_cli::{Heard, Runners};
+use kestrel_rl::config::Run;
+use kestrel_rl::host::{self, Cluster, Lock, News, Workers};
+use kestrel_rl::{Envs, Result};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::envs::{Closing, envs};
+use crate::errors::{raised, refused};
+
+/// Python's work, whose refusals are bad input.
+pub(crate) fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    Python::attach(|py| work(py).map_err(|error| refused(py, error)))
+}
+
+/// `local` environments, on a `_ray.Cluster` if there is one.
+pub(crate) fn spread(local: Envs, cluster: Option<Py<PyAny>>) -> Result<Envs> {
+    match cluster {
+        Some(cluster) => local.on(Box::new(Ray(cluster))),
+        None => Ok(local),
+    }
+}
+
+struct Ray(Py<PyAny>);
+
+impl Cluster for Ray {
+    fn cpus(&self) -> Result<usize> {
+        in_python(|py| self.0.call_method0(py, "cpus")?.extract(py))
+    }
+
+    fn hire(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
+        let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
+        let arguments = (briefs, kwargs, run.atari_preprocessing);
+        let workers = in_python(|py| self.0.call_method1(py, "hire", arguments))?;
+        Ok(Box::new(Closing(workers)))
+    }
+}
+
+impl Workers for Closing {
+    fn publish(&mut self, weights: &[u8]) -> Result<()> {
+        in_python(|py| self.0.call_method1(py, "publish", (PyBytes::new(py, weights),)).map(drop))
+    }
+
+    fn ask(&mut self, worker: usize, order: &str) -> Result<()> {
+        in_python(|py| self.0.call_method1(py, "ask", (worker, order)).map(drop))
+    }
+
+    /// An answer is bytes, a loss its cause, and a replacement `None`.
+    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, News)>> {
+        let news = |told: Bound<PyAny>| match told.cast::<PyBytes>() {
+            Ok(answer) => News::Answer(answer.as_bytes().to_vec()),
+            Err(_) if told.is_none() => News::Back,
+            Err(_) => News::Lost(told.to_string()),
+        };
+        in_python(|py| {
+            let heard = self.0.bind(py).call_method1("hear", (patience.as_secs_f64(),))?;
+            let heard = heard.extract::<Vec<(usize, Bound<PyAny>)>>()?;
+            Ok(heard.into_iter().map(|(worker, told)| (worker, news(told))).collect())
+        })
+    }
+}
+
+/// [`host::Worker`]
+#[pyclass(unsendable, module = "kestrel_rl._native")]
+pub(crate) struct Worker(host::Worker);
+
+#[pymethods]
+impl Worker {
+    #[new]
+    fn new(brief: &str, env: &Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self(host::Worker::new(brief, envs(env)?).map_err(raised)?))
+    }
+
+    fn work(&mut self, weights: &[u8], order: &str) -> PyResult<Vec<u8>> {
+        self.0.work(weights, order).map_err(raised)
+    }
+}
+
+/// A `_ray.Runs`. Each directory is locked while its run is away.
+pub(crate) struct Runs {
+    object: Closing,
+    room: usize,
+    locks: HashMap<usize, Lock>,
+}
+
+impl Runs {
+    pub(crate) fn on(address: &str, most: Option<usize>) -> Result<Self> {
+        in_python(|py| {
+            let object = py.import("kestrel_rl._ray")?.call_method1("runs", (address, most))?;
+            let room = object.getattr("room")?.extract()?;
+            Ok(Self { object: Closing(object.unbind()), room, locks: HashMap::new() })
+        })
+    }
+}
+
+impl Runners for Runs {
+    fn room(&self) -> usize {
+        self.room
+    }
+
+    fn start(&mut self, run: usize, dir: &Path, flags: &[String]) -> Result<()> {
+        self.locks.insert(run, host::lock(dir)?);
+        in_python(|py| self.object.0.call_method1(py, "start", (run, dir, flags)).map(drop))
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        in_python(|py| self.object.0.call_method0(py, "stop").map(drop))
+    }
+
+    /// Each is `(run, text, status)`, with a status at a run's end.
+    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, Heard)>> {
+        let heard: Vec<(usize, String, Option<i32>)> = in_python(|py| {
+            self.object.0.call_method1(py, "hear", (patience.as_secs_f64(),))?.extract(py)
+        })?;
+        let read = |(run, text, status): (usize, String, Option<i32>)| {
+            let Some(code) = status else { return (run, Heard::Line(text)) };
+            self.locks.remove(&run);
+            (run, Heard::End(Some(code), text))
+        };
+        Ok(heard.into_iter().map(read).collect())
+    }
+}

@@ -1,0 +1,56 @@
+//! An actor that takes its orders as bytes.
+
+use kestrel_env::{Layout, VecEnv};
+
+use super::wire::{self, Brief, Order};
+use crate::algo::Run;
+use crate::run::actors::{Actor, Weights};
+use crate::run::evaluation::check_spaces;
+use crate::run::{Envs, Factory, Purpose};
+use crate::{Error, Policy, Result, error::invalid};
+
+/// What runs in a worker's process.
+pub struct Worker {
+    actor: Actor,
+    run: Run,
+    factory: Box<dyn Factory>,
+    /// Made when first needed.
+    eval_envs: Option<Box<dyn VecEnv>>,
+}
+
+impl Worker {
+    /// Makes its environments.
+    pub fn new(brief: &str, envs: Envs) -> Result<Self> {
+        let Brief { policy, run, role } = wire::from_json(brief)?;
+        let mut factory = envs.into_factory()?;
+        let envs = factory.make(Purpose::Training, &run)?;
+        check_spaces(&policy.spaces, envs.layout().spaces())?;
+        let layout = Layout::new(policy.spaces.clone())?;
+        let policy = Policy::blank(policy, layout, u64::MAX)
+            .ok_or_else(|| invalid!("this algorithm's networks cannot be built on a worker"))?;
+        let actor = Actor::new(envs, role, policy, &run.log_info, 0);
+        Ok(Self { actor, run, factory, eval_envs: None })
+    }
+
+    /// Carries out an order on these weights.
+    pub fn work(&mut self, weights: &[u8], order: &str) -> Result<Vec<u8>> {
+        let (actor, bytes) = (&mut self.actor, weights.to_vec());
+        match wire::from_json(order)? {
+            Order::Unroll { steps, seed, version, epsilon, manner } => {
+                actor.take_weights(&Weights { version, bytes });
+                (actor.policy.about.epsilon, actor.policy.about.manner) = (epsilon, manner);
+                seed.inspect(|&seed| actor.restart(seed));
+                let unroll = (0..steps).map(|_| actor.act()).collect::<kestrel_env::Result<_>>();
+                Ok(wire::pack(unroll.map_err(|error| Error::running(error, "on a worker"))?))
+            }
+            Order::Score(trial) => {
+                actor.policy.import_bytes(weights);
+                let envs = match &mut self.eval_envs {
+                    Some(envs) => envs,
+                    none => none.insert(self.factory.make(Purpose::Evaluation, &self.run)?),
+                };
+                Ok(wire::bytes(&trial.on(&mut actor.policy, &mut **envs, &mut || Ok(()))?))
+            }
+        }
+    }
+}

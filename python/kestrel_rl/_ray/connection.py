@@ -1,0 +1,141 @@
+"""Starting or joining a cluster, and what all who use one share."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import secrets
+import signal
+import socket
+import threading
+import warnings
+
+from .._errors import InputError
+
+# For a cluster that this process starts: no reports, and loopback alone.
+_PRIVATE = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+_DEFAULTS = {
+    "RAY_AUTH_MODE": "token",
+    # The first failure is raised. Ray would print those of the calls that waited behind it.
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",
+}
+# How often in a row something may be lost, with no work done, before it is given up.
+STRIKES = 3
+_joined: str | None = None
+
+
+def deadline() -> float:
+    """The seconds to wait for a CPU, or for an environment to be made."""
+    text = os.environ.get("KESTREL_RAY_TIMEOUT", "60")
+    try:
+        if float(text) > 0:
+            return min(float(text), 1e6)
+    except ValueError:
+        pass
+    raise InputError(f"KESTREL_RAY_TIMEOUT is {text!r}; give a number of seconds above 0")
+
+
+def connect(address: str) -> None:
+    """A process has one connection, until it ends. One that the user has made counts as `auto`."""
+    global _joined
+    deadline()
+    if importlib.util.find_spec("ray") is None:
+        raise InputError("this needs Ray; run pip install 'kestrel-rl[ray]'")
+    # Ray reads some of these as it is imported.
+    before = dict(os.environ)
+    os.environ.update(_DEFAULTS | before)
+    if address == "local" and _joined is None:
+        os.environ.update(_PRIVATE)
+        if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(before):
+            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    import ray
+
+    if not ray.is_initialized():
+        _start(address)
+        _joined = address
+        return
+    for name in set(os.environ) - set(before):
+        del os.environ[name]
+    os.environ.update(before)
+    own = ray.get_runtime_context().gcs_address
+    if address not in ("auto", own, _joined):
+        raise InputError(
+            f'this process has joined the cluster at {own} already; give "auto" as the address, or '
+            "call ray.shutdown() first"
+        )
+
+
+def _start(address: str) -> None:
+    import ray
+
+    if address not in ("local", "auto"):
+        _knock(address)
+    # Ray's handler of SIGTERM would end the process without a checkpoint.
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            dashboard = False if address == "local" else None
+            ray.init(address, include_dashboard=dashboard, logging_level="error")
+    except Exception as error:
+        ray.shutdown()
+        raise InputError(
+            f"cannot use the Ray cluster {address!r}: {str(error).strip()}\nCheck that it runs, with "
+            "the same Python, Ray and RAY_AUTH_TOKEN as here"
+        ) from None
+    finally:
+        if threading.current_thread() is threading.main_thread() and handler is not None:
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _knock(address: str) -> None:
+    """Ray would go on trying for minutes."""
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        raise InputError(
+            f"{address!r} is no address of Ray's; give local, auto or the head's HOST:PORT, and "
+            "start on one of the cluster's nodes"
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"no Ray cluster answers at {address} ({error}); start one with `ray start --head`, or "
+            "give local"
+        ) from None
+
+
+def cpus() -> int:
+    import ray
+
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
+def room(most: int | None) -> int:
+    """How many runs or trials go at a time."""
+    if cpus() == 0:
+        raise InputError("the cluster has 0 CPUs, and a run needs 1; add nodes")
+    return min(cpus(), most or cpus())
+
+
+def shortage(what: str) -> str:
+    """Why `what` has not started."""
+    import ray
+
+    free = int(ray.available_resources().get("CPU", 0))
+    return (
+        f"{what} found no CPU in {deadline():g} s, and {free} of the cluster's {cpus()} are free; "
+        "close other agents, add nodes, or raise KESTREL_RAY_TIMEOUT"
+    )
+
+
+def cause(error: BaseException) -> str:
+    """Of Ray's many lines about a loss, a few words."""
+    text = str(error)
+    if "node" in text.lower() and any(word in text for word in ["drain", "node has died", "dead"]):
+        return "its node has gone"
+    return "its process has ended" if "died" in text else type(error).__name__

@@ -1,0 +1,134 @@
+"""A grid's runs on a cluster. Each directory goes to a node, and comes back with every checkpoint.
+
+So no disk is shared, and whichever end is lost, a run goes on from the last one that came back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import queue
+import threading
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from . import connection
+from .lease import Leases, Stopped
+from .runner import CHECKPOINT, CHUNK, INPUTS, PLAN, KestrelRun, Poll, is_run_file, run_files
+
+INTERRUPTED = 130
+# A run, a line, and at the run's end its exit status.
+Heard = tuple[int, str, int | None]
+
+
+class Runs:
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self._leases = Leases(KestrelRun)
+        self._heard: queue.SimpleQueue[Heard] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def start(self, run: int, directory: str, flags: list[str]) -> None:
+        arguments = run, Path(directory), [*flags, f"--shown-as={directory}"]
+        self._threads.append(threading.Thread(target=self._follow, args=arguments, daemon=True))
+        self._threads[-1].start()
+
+    def stop(self) -> None:
+        self._leases.stopping.set()
+
+    def hear(self, seconds: float) -> list[Heard]:
+        heard = []
+        with contextlib.suppress(queue.Empty):
+            heard.append(self._heard.get(timeout=seconds))
+            heard.extend(self._heard.get_nowait() for _ in range(self._heard.qsize()))
+        return heard
+
+    def close(self) -> None:
+        self.stop()
+        for thread in self._threads:
+            thread.join()
+
+    def _follow(self, run: int, directory: Path, flags: list[str]) -> None:
+        try:
+            status = self._persist(run, directory, flags)
+            how = f"exit status: {status}" if status >= 0 else f"signal: {-status}"
+        except Stopped:
+            status, how = INTERRUPTED, ""
+        except Exception as error:
+            status, how = 1, str(error.cause if isinstance(error, RayTaskError) else error)
+        self._heard.put((run, how, status))
+
+    def _persist(self, run: int, directory: Path, flags: list[str]) -> int:
+        strikes = 0
+        while True:
+            before = _written(directory)
+            try:
+                with self._leases.actor() as runner:
+                    return self._attempt(runner, run, directory, flags)
+            except RayError as error:
+                strikes = 1 + (strikes if _written(directory) == before else 0)
+                if isinstance(error, RayTaskError) or strikes == connection.STRIKES:
+                    raise
+                text = f"warning: {connection.cause(error)}; it goes on from its last checkpoint"
+                self._heard.put((run, text, None))
+
+    def _attempt(self, runner: Any, run: int, directory: Path, flags: list[str]) -> int:
+        try:
+            for name, path in _needs(directory).items():
+                with path.open("rb") as file:
+                    while chunk := file.read(CHUNK):
+                        ray.get(runner.append.remote(name, chunk))
+            ray.get(runner.start.remote(flags))
+            while True:
+                poll: Poll = ray.get(runner.poll.remote(self._leases.stopping.is_set()))
+                _fetch(runner, directory, [name for name in poll.files if is_run_file(name)])
+                # A result is told only once its files are here.
+                for line in poll.lines:
+                    self._heard.put((run, line, None))
+                if poll.status is not None:
+                    return poll.status
+        finally:
+            ray.wait([runner.close.remote()], timeout=10)
+
+
+def _written(directory: Path) -> int | None:
+    checkpoint = directory / CHECKPOINT
+    return checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
+
+
+def _needs(directory: Path) -> dict[str, Path]:
+    """The files that a run goes on from, by their names on the node."""
+    if (directory / CHECKPOINT).exists():
+        return {path.name: path for path in run_files(directory)}
+    needs = {PLAN: directory / PLAN}
+    with contextlib.suppress(ValueError, TypeError, AttributeError):
+        plan = json.loads(needs[PLAN].read_bytes())
+        named = {key: Path(plan[key]) for key in INPUTS if plan.get(key)}
+        needs |= {
+            key: path / "policy.safetensors" if path.is_dir() else path
+            for key, path in named.items()
+        }
+    return needs
+
+
+def _fetch(runner: Any, directory: Path, names: list[str]) -> None:
+    """No file is replaced until all are safe on the disk."""
+    drafts = {name: directory / f"{name}.partial" for name in names}
+    try:
+        for name, draft in drafts.items():
+            with draft.open("wb") as file:
+                while file.write(ray.get(runner.read.remote(name))) == CHUNK:
+                    pass
+                file.flush()
+                os.fsync(file.fileno())
+        for name, draft in drafts.items():
+            draft.replace(directory / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    if CHECKPOINT in names:
+        (directory / PLAN).unlink(missing_ok=True)

@@ -1,0 +1,177 @@
+"""One agent's workers, as Ray actors. The native module says what they are asked; this carries it.
+
+Ray neither restarts an actor nor repeats a call here, since a repeated call may run twice. A worker
+that is lost is ended, and a new one takes its place as soon as the cluster has a CPU for it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from .. import _native
+from .._errors import InputError, WorkerError
+from .._sources import resolve
+from .._workers import CLOSING_SECONDS, sendable
+from . import check_version, connection
+
+# An answer, the cause of a loss, or None for a replacement that is ready.
+News = tuple[int, bytes | str | None]
+
+
+class KestrelWorker:
+    def is_placed(self) -> None:
+        """It returns once the actor has a CPU."""
+
+    def start(self, version: str, env: bytes, brief: str) -> None:
+        check_version(version)
+        self._worker = _native.Worker(brief, resolve(pickle.loads(env)))
+
+    def work(self, weights: bytes, order: str) -> bytes:
+        return self._worker.work(weights, order)
+
+    def close(self) -> None:
+        vars(self).pop("_worker", None)
+
+
+@dataclass
+class _Place:
+    brief: str
+    actor: Any = None
+    placed: Any = None
+    # The calls that are yet to be heard of. Until it is ready, the only one is its start.
+    calls: deque[Any] = field(default_factory=deque)
+    is_ready: bool = False
+    strikes: int = 0
+
+
+class Workers:
+    def __init__(self, env: object, briefs: list[str]) -> None:
+        self._env, self._weights = sendable(env), None
+        self._class: Any = ray.remote(num_cpus=1)(KestrelWorker)
+        self._places = [_Place(brief) for brief in briefs]
+        self._cause, self._alone_since = "", 0.0
+        try:
+            for place in self._places:
+                self._start(place)
+            self._await_start()
+        except BaseException:
+            self._kill()
+            raise
+
+    def _start(self, place: _Place) -> None:
+        place.actor = self._class.remote()
+        place.placed = place.actor.is_placed.remote()
+        place.calls.append(place.actor.start.remote(_native.VERSION, self._env, place.brief))
+
+    def _await_start(self) -> None:
+        end = time.monotonic() + connection.deadline()
+        while starting := [place for place in self._places if not place.is_ready]:
+            if time.monotonic() > end:
+                self._refuse_late(starting)
+            for index in self._called_back(0.1):
+                try:
+                    ray.get(self._places[index].calls.popleft())
+                except RayError as error:
+                    _fail(error, f"worker {index} cannot make its environments")
+                self._places[index].is_ready = True
+
+    def _refuse_late(self, starting: list[_Place]) -> NoReturn:
+        placed = [place.placed for place in starting]
+        waiting = ray.wait(placed, num_returns=len(placed), timeout=0)[1]
+        if waiting:
+            raise InputError(connection.shortage(f"{len(waiting)} of {len(self._places)} workers"))
+        raise WorkerError(
+            f"{len(starting)} of {len(self._places)} workers have not made their environments in "
+            f"{connection.deadline():g} s; if that takes longer, raise KESTREL_RAY_TIMEOUT"
+        )
+
+    def _called_back(self, seconds: float) -> list[int]:
+        """The places whose oldest call has ended."""
+        _require_ray()
+        oldest = {place.calls[0]: index for index, place in enumerate(self._places) if place.calls}
+        calls = list(oldest)
+        ended = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
+        if calls and not ended:
+            ended = ray.wait(calls, timeout=seconds)[0]
+        return [oldest[call] for call in ended]
+
+    def publish(self, weights: bytes) -> None:
+        _require_ray()
+        self._weights = ray.put(weights)
+
+    def ask(self, worker: int, order: str) -> None:
+        _require_ray()
+        place = self._places[worker]
+        place.calls.append(place.actor.work.remote(self._weights, order))
+
+    def hear(self, seconds: float) -> list[News]:
+        heard = [(index, self._take(index)) for index in self._called_back(seconds)]
+        if not any(place.is_ready for place in self._places):
+            is_late = time.monotonic() > self._alone_since + connection.deadline()
+            if is_late or not any(place.calls for place in self._places):
+                raise WorkerError(
+                    f"every worker is lost ({self._cause}), and none has been replaced; the "
+                    f"cluster has {connection.cpus()} CPUs. Mend that, and resume the run"
+                )
+        return heard
+
+    def _take(self, index: int) -> bytes | str | None:
+        place = self._places[index]
+        try:
+            answer: bytes | None = ray.get(place.calls.popleft())
+        except RayTaskError as error:
+            if place.is_ready:
+                _fail(error, f"in worker {index}")
+            return self._replace(place, f"a new one cannot make its environments: {error.cause!r}")
+        except RayError as error:
+            return self._replace(place, connection.cause(error))
+        place.is_ready, place.strikes = True, place.strikes if answer is None else 0
+        return answer
+
+    def _replace(self, place: _Place, cause: str) -> str:
+        # It may be only out of reach.
+        ray.kill(place.actor)
+        self._cause, self._alone_since = cause, time.monotonic()
+        place.calls.clear()
+        place.is_ready, place.strikes = False, place.strikes + 1
+        if place.strikes == connection.STRIKES:
+            return f"{cause}; dropped for good after {place.strikes} tries"
+        self._start(place)
+        return cause
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):
+            _require_ray()
+            if calls := [place.actor.close.remote() for place in self._places if place.is_ready]:
+                ray.wait(calls, num_returns=len(calls), timeout=CLOSING_SECONDS)
+        self._kill()
+
+    def _kill(self) -> None:
+        for place in self._places:
+            with contextlib.suppress(Exception):
+                _require_ray()
+                ray.kill(place.actor)
+
+
+def _require_ray() -> None:
+    """Without a connection, any call of Ray's would start a new cluster."""
+    if not ray.is_initialized():
+        raise WorkerError("Ray has been shut down under the agent; learn again to start anew")
+
+
+def _fail(error: RayError, where: str) -> NoReturn:
+    """Raises the environment's own exception, with the worker's traceback as its cause."""
+    if not isinstance(error, RayTaskError):
+        raise WorkerError(f"{where}: {error}") from None
+    traceback = WorkerError(f"{where}:\n{error.traceback_str.rstrip()}")
+    if isinstance(error.cause, RayError):
+        raise traceback from None
+    raise error.cause from traceback
