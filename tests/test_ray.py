@@ -1,4 +1,4 @@
-"""Ray. Whatever would start it is in `cluster/`, which runs only where loopback is the whole network."""
+"""Ray. Whatever would start it is in `cluster/`, which runs with loopback for its only network."""
 
 import os
 import subprocess

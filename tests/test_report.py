@@ -101,7 +101,9 @@ def test_the_score_over_the_run_is_the_mean_of_its_evaluations(reported, kestrel
     [group] = kestrel("report a2c/seed-1 --json")
     history = kr.load(reported / "a2c/seed-1").history
     scores = [row["eval/return_mean"] for row in history if "eval/return_mean" in row]
-    assert len(set(scores)) > 1 and group["over_the_run"] == pytest.approx(sum(scores) / len(scores))
+    assert len(set(scores)) > 1 and group["over_the_run"] == pytest.approx(
+        sum(scores) / len(scores)
+    )
 
 
 def test_a_run_without_evaluations_is_compared_by_its_training_episodes(kestrel, tmp_path):

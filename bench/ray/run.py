@@ -35,7 +35,7 @@ class Waiting(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def timed(agent: kr.Agent, steps: int) -> dict[str, float]:
-    """After as many steps again, which fill the queues. CPU time is that of the learner's process."""
+    """After half as many steps, which fill the queues. CPU time is the learner's process's."""
     with agent:
         agent.learn(steps // 2)
         before = agent.steps, time.perf_counter(), time.process_time()
@@ -62,7 +62,9 @@ def scaling(cluster: Any) -> None:
             if count == 1:
                 one = own["rate"]
             rate, busy = own["rate"], own["rate"] * own["cpu"]
-            print(f"| {algo} | {count} | {rate:,.0f} | {rate / one:.2f}x | {busy:.0%} |", flush=True)
+            print(
+                f"| {algo} | {count} | {rate:,.0f} | {rate / one:.2f}x | {busy:.0%} |", flush=True
+            )
 
 
 def costs(cluster: Any) -> None:

@@ -45,6 +45,8 @@ class _Layers(TypedDict, total=False):
     """A TOML file of settings, which wins over the preset."""
     out: Path | None
     """A run directory to keep. Without one, nothing is written."""
+    ray: str | None
+    """The Ray cluster whose workers step the environments: local, auto or HOST:PORT."""
 
 class _Group0(TypedDict, total=False):
     net_arch: Sequence[int]
@@ -125,7 +127,8 @@ class _Group0(TypedDict, total=False):
     start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Takes true
     or false."""
     workers: int
-    """The processes that share out Python environments. With 0 they run in this one. Takes a
+    """The processes that share out Python environments. With 0 they run in this one. On Ray they
+    take any environment, and 0 is one for each, as far as the cluster has CPUs. Takes a
     whole number from 0 to 1024."""
     threads: int | Literal["auto"] | None
     """The most threads for an update. Auto is every core. Small networks use one. Takes a whole
@@ -404,8 +407,8 @@ class _Group27(TypedDict, total=False):
     """The threads that share out the environments, each with its own copy of the weights. Takes
     a whole number from 1 to 1024."""
     queue_size: int
-    """The unrolls, of `n_steps` from one actor each, that may wait for the learner. Takes a
-    whole number from 1 to 1024."""
+    """The unrolls, of `n_steps` from one actor each, that may wait for the learner. On Ray,
+    those that each worker may be ahead of it. Takes a whole number from 1 to 1024."""
     policy_lag: int | Literal["auto"] | None
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""

@@ -106,7 +106,9 @@ class Function(Source):
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
         if self._count is not None:
-            raise InputError("Ray's workers run single environments; pass a function that makes one")
+            raise InputError(
+                "Ray's workers run single environments; pass a function that makes one"
+            )
         return self._function
 
     def _next(self) -> Any:

@@ -1,4 +1,7 @@
-"""A real cluster: a head without CPUs, and two nodes of two. Run `scripts/isolated pytest tests/cluster`."""
+"""A real cluster: a head without CPUs, and two nodes of two.
+
+Run `scripts/isolated pytest tests/cluster`.
+"""
 
 import json
 import os

@@ -26,7 +26,7 @@ def test_impala_goes_on_without_a_node_and_takes_a_new_one(nodes):
     moves, settings = [], {"n_envs": 8, "preset": None, "max_seconds": 150, "ray": nodes.address}
     with pytest.warns(kr.KestrelWarning) as caught, kr.IMPALA("CartPole-v1", **settings) as agent:
         agent.learn(10_000_000, meddle)
-    assert told().count("is lost (its node has gone)") == 2 and "with 2 of 4" in told()
+    assert told().count("is lost") == 2 and "with 2 of 4" in told()
     assert agent.stopped_by == "callback" and "with 4 of 4" in told()
     counts = [row["ray/workers"] for row in agent.history if "ray/workers" in row]
     assert counts[0] == 4 and min(counts) == 2
@@ -40,7 +40,7 @@ def test_a_process_that_dies_is_replaced_and_no_step_counts_twice(nodes, tmp_pat
         kr.DQN(lambda: Noise("exit"), **settings) as agent,
     ):
         agent.learn(160)
-    assert any("is lost (its process has ended)" in str(warning.message) for warning in caught)
+    assert any("is lost (its process or" in str(warning.message) for warning in caught)
     seen = [obs for obs, *_ in stored(agent, tmp_path)]
     assert len(set(seen)) == len(seen) == agent.steps == 160
 
@@ -57,7 +57,7 @@ def test_an_environments_own_exception_arrives_and_the_agent_goes_on(nodes):
 
 def test_what_cannot_start_fails_in_time_with_the_numbers_or_the_traceback(nodes, monkeypatch):
     def only_here(driver=os.getpid()):  # noqa: B008
-        return Noise() if os.getpid() == driver else open("/no/licence")  # noqa: SIM115
+        return Noise() if os.getpid() == driver else open("/no/licence")
 
     def stuck(driver=os.getpid()):  # noqa: B008
         time.sleep(0 if os.getpid() == driver else 1000)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import logging
 import os
 import secrets
 import signal
@@ -80,12 +81,12 @@ def _start(address: str) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)
             dashboard = False if address == "local" else None
-            ray.init(address, include_dashboard=dashboard, logging_level="error")
+            ray.init(address, include_dashboard=dashboard, logging_level=logging.ERROR)
     except Exception as error:
         ray.shutdown()
         raise InputError(
-            f"cannot use the Ray cluster {address!r}: {str(error).strip()}\nCheck that it runs, with "
-            "the same Python, Ray and RAY_AUTH_TOKEN as here"
+            f"cannot use the Ray cluster {address!r}: {str(error).strip()}\nCheck that it runs, "
+            "with the same Python, Ray and RAY_AUTH_TOKEN as here"
         ) from None
     finally:
         if threading.current_thread() is threading.main_thread() and handler is not None:
@@ -135,7 +136,7 @@ def shortage(what: str) -> str:
 
 def cause(error: BaseException) -> str:
     """Of Ray's many lines about a loss, a few words."""
-    text = str(error)
-    if "node" in text.lower() and any(word in text for word in ["drain", "node has died", "dead"]):
-        return "its node has gone"
-    return "its process has ended" if "died" in text else type(error).__name__
+    from ray.exceptions import RayActorError
+
+    is_gone = isinstance(error, RayActorError)
+    return "its process or its node has gone" if is_gone else f"Ray's {type(error).__name__}"

@@ -52,7 +52,7 @@ class Trials:
         self._threads[-1].start()
 
     def _follow(self, key: Any, job: Job, answers: queue.SimpleQueue[bool]) -> None:
-        """A job that is lost starts again, and repeats the stages that it has told of in silence."""
+        """A lost job starts again, and repeats in silence the stages that it has told of."""
         told = 0
         for strike in range(1, connection.STRIKES + 1):
             try:

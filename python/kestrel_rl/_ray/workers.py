@@ -54,7 +54,8 @@ class _Place:
 
 class Workers:
     def __init__(self, env: object, briefs: list[str]) -> None:
-        self._env, self._weights = sendable(env), None
+        self._env = sendable(env)
+        self._weights: Any = None
         self._class: Any = ray.remote(num_cpus=1)(KestrelWorker)
         self._places = [_Place(brief) for brief in briefs]
         self._cause, self._alone_since = "", 0.0
@@ -171,7 +172,7 @@ def _fail(error: RayError, where: str) -> NoReturn:
     """Raises the environment's own exception, with the worker's traceback as its cause."""
     if not isinstance(error, RayTaskError):
         raise WorkerError(f"{where}: {error}") from None
-    traceback = WorkerError(f"{where}:\n{error.traceback_str.rstrip()}")
+    traceback = WorkerError(f"{where}:\n{str(error).rstrip()}")
     if isinstance(error.cause, RayError):
         raise traceback from None
     raise error.cause from traceback
