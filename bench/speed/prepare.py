@@ -1,4 +1,4 @@
-"""The options that both commands take, and the installing and building that they ask for."""
+"""The options that the commands share, and the installing and building that they ask for."""
 
 import argparse
 import os
@@ -60,9 +60,9 @@ def build_binary() -> None:
     output(["cargo", "build", "--release", "--bin", "kestrel", *manifest])
 
 
-def install_package(venv: Path) -> None:
+def install_package(venv: Path, *options: str) -> None:
     note("Building and installing the Kestrel package")
-    output([python(venv), "-m", "pip", "install", ROOT])
+    output([python(venv), "-m", "pip", "install", ROOT, *options])
 
 
 def versions(venv: Path, *packages: str) -> str:

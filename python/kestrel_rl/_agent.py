@@ -278,4 +278,5 @@ class Agent(Actor):
         where = f" on {env}" if env else ""
         preset = f", preset {self.preset}" if self.preset else ""
         images = self._inner.describe_images()
-        return f"<{type(self).__name__}{where}{preset}{images}, after {steps:,} steps>"
+        gpu = f", with {name}" if (name := self._inner.gpu_name()) else ""
+        return f"<{type(self).__name__}{where}{preset}{images}{gpu}, after {steps:,} steps>"

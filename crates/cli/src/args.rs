@@ -61,6 +61,9 @@ pub(crate) struct Train {
     /// The most cores to use [default: all, where they pay]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
+    /// Where CNNs and wide networks train [default: the setting `device`, cpu]
+    #[arg(long, value_parser = ["cpu", "gpu"])]
+    pub(crate) device: Option<String>,
     /// The run directory [default: runs/ALGO-ENV-seedS]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
@@ -107,6 +110,9 @@ pub(crate) struct Resume {
     /// The most cores to use [default: the run's own setting; for a folder, all]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
+    /// Where CNNs and wide networks train [default: the run's own setting]
+    #[arg(long, value_parser = ["cpu", "gpu"])]
+    pub(crate) device: Option<String>,
     /// Spread the workers, or a folder's runs, over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) ray: Option<String>,
@@ -232,6 +238,9 @@ pub(crate) struct Tune {
     /// The most cores to use [default: all]
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
+    /// Where CNNs and wide networks train [default: the setting `device`, cpu]
+    #[arg(long, value_parser = ["cpu", "gpu"])]
+    pub(crate) device: Option<String>,
     /// Spread the trials over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS", conflicts_with = "print_space")]
     pub(crate) ray: Option<String>,

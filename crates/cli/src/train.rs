@@ -48,6 +48,7 @@ pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
     for (key, value) in flags {
         value.map(|value| settings.set(key, value)).transpose()?;
     }
+    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
     Ok(settings)
 }
 
@@ -126,6 +127,7 @@ pub(crate) fn change(settings: &mut Settings, done: u64, arguments: &Resume) -> 
     for (key, flag) in [("steps", arguments.steps), ("threads", arguments.threads)] {
         flag.map(|value| settings.set(key, value)).transpose()?;
     }
+    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
     Ok(())
 }
 
@@ -156,7 +158,8 @@ fn run(
     let preset = settings.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
     if !is_child {
-        note(format_args!("{algo} on {env}, seed {}{preset}{from}{images}, in {shown}", run.seed));
+        let gpu = agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default();
+        note(format_args!("{algo} on {env}, seed {}{preset}{from}{images}{gpu}, in {shown}", run.seed));
     }
     let warn = |agent: &mut Agent| {
         agent.take_warnings().iter().for_each(|text| note(format_args!("warning: {text}")));

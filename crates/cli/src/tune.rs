@@ -19,6 +19,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     for (key, flag) in [("steps", arguments.steps), ("threads", arguments.threads)] {
         flag.map(|value| settings.set(key, value)).transpose()?;
     }
+    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
     let mut agent = Start::default().agent(settings.clone(), envs(env, host)?)?;
     let env = agent.policy().env_name().unwrap_or_default();
     let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), env));

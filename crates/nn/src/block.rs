@@ -1,9 +1,10 @@
 //! Parameters: named tensors in one flat buffer, and gradients of the same layout.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use crate::buffer::{Buffer, LINE};
+use crate::device::{Array, Backend, Device, Mirrored};
 use crate::kernel::vectorized;
 
 #[derive(Clone)]
@@ -14,13 +15,25 @@ pub(crate) struct Tensor {
 }
 
 pub(crate) struct Values {
-    pub(crate) data: Buffer,
+    pub(crate) numbers: Mirrored,
+    /// Where passes through it have run, if not only on the CPU.
+    device: Option<Device>,
     /// Rises with every write, so that a backward pass notices weights changed under it.
     pub(crate) version: u64,
 }
 
+impl Deref for Values {
+    type Target = Mirrored;
+
+    #[inline]
+    fn deref(&self) -> &Mirrored {
+        &self.numbers
+    }
+}
+
 struct Shared {
     tensors: Vec<Tensor>,
+    len: usize,
     values: RwLock<Values>,
 }
 
@@ -48,8 +61,8 @@ impl Block {
             Tensor { name, shape, range }
         };
         let tensors = shapes.into_iter().map(place).collect();
-        let values = RwLock::new(Values { data: Buffer::zeros(len), version: 0 });
-        Self(Arc::new(Shared { tensors, values }))
+        let values = RwLock::new(Values { numbers: Mirrored::zeros(len), device: None, version: 0 });
+        Self(Arc::new(Shared { tensors, len, values }))
     }
 
     /// An independent copy.
@@ -62,8 +75,13 @@ impl Block {
     /// `self = (1 - tau) self + tau online`. A `tau` of 1 copies exactly.
     pub fn move_toward(&self, online: &Block, tau: f32) {
         assert!(!self.is(online), "a target must be a duplicate, not a clone");
-        let (target, online) = (&mut *self.write().data, &*online.read().data);
-        assert_eq!(target.len(), online.len(), "the blocks differ in size");
+        assert_eq!(self.len(), online.len(), "the blocks differ in size");
+        let device = online.stored().device.clone();
+        if device.and_then(|device| self.move_on(&device, online, tau)).is_some() {
+            return;
+        }
+        let (target, online) = (&mut self.write().numbers, &*online.read().data);
+        let target = target.on_host();
         if tau == 1.0 {
             return target.copy_from_slice(online);
         }
@@ -74,9 +92,19 @@ impl Block {
         });
     }
 
+    fn move_on(&self, device: &Device, online: &Block, tau: f32) -> Option<()> {
+        device.attempt(|backend| {
+            let online = online.on(device, backend);
+            let blend = || backend.blend(&self.on(device, backend), &online, tau);
+            let moved = if tau == 1.0 { online.clone() } else { blend() };
+            self.write().numbers.replace(device, moved);
+            Ok(())
+        })
+    }
+
     /// Calls `visit` with the name, shape and values of each tensor, in a fixed order.
     pub fn update(&self, visit: impl FnMut(&str, &[usize], &mut [f32])) {
-        self.split(&mut self.write().data, visit);
+        self.split(self.write().numbers.on_host(), visit);
     }
 
     /// Visits any buffer with this block's layout as tensors.
@@ -90,8 +118,10 @@ impl Block {
         }
     }
 
-    pub(crate) fn zeros_like(&self) -> Buffer {
-        Buffer::zeros(self.read().data.len())
+    /// The length of its buffer.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.0.len
     }
 
     #[inline]
@@ -104,34 +134,75 @@ impl Block {
         &self.0.tensors
     }
 
+    /// The host's copy, brought up to date.
     #[inline]
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, Values> {
-        self.0.values.read().unwrap_or_else(PoisonError::into_inner)
+        let values = self.stored();
+        if !values.is_behind() {
+            return values;
+        }
+        drop(values);
+        self.stored_mut().numbers.fetch();
+        self.stored()
+    }
+
+    /// The device's copy, brought up to date.
+    pub(crate) fn on(&self, device: &Device, backend: &dyn Backend) -> Array {
+        let mut values = self.stored_mut();
+        values.device = Some(device.clone());
+        values.numbers.on_device(backend)
     }
 
     pub(crate) fn write(&self) -> RwLockWriteGuard<'_, Values> {
-        let mut values = self.0.values.write().unwrap_or_else(PoisonError::into_inner);
+        let mut values = self.stored_mut();
         values.version += 1;
         values
+    }
+
+    #[inline]
+    fn stored(&self) -> RwLockReadGuard<'_, Values> {
+        self.0.values.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stored_mut(&self) -> RwLockWriteGuard<'_, Values> {
+        self.0.values.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// The gradient of a loss for some blocks. [`crate::Var::backward`] adds to it.
 pub struct Gradients {
     pub(crate) blocks: Vec<(Block, Buffer)>,
+    /// For each block, the gradient that a device holds in place of the host.
+    pub(crate) placed: Vec<Option<(Device, Array)>>,
 }
 
 impl Gradients {
     /// Zeros for each of `blocks`.
     pub fn new<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Self {
-        Self { blocks: blocks.into_iter().map(|b| (b.clone(), b.zeros_like())).collect() }
+        let blocks: Vec<_> = blocks.into_iter().map(|b| (b.clone(), Buffer::zeros(b.len()))).collect();
+        Self { placed: vec![None; blocks.len()], blocks }
     }
 
     /// Calls `visit` with the name, shape and gradient of each tensor, block after block.
     pub fn update(&mut self, mut visit: impl FnMut(&str, &[usize], &mut [f32])) {
-        for (block, gradient) in &mut self.blocks {
+        for ((block, gradient), placed) in self.blocks.iter_mut().zip(&mut self.placed) {
+            let fetch = |(device, own): (Device, Array)| device.attempt(|gpu| gpu.download(&[&own]));
+            if let Some(own) = placed.take().and_then(fetch) {
+                gradient.iter_mut().zip(&own[0]).for_each(|(sum, own)| *sum += own);
+            }
             block.split(gradient, &mut visit);
         }
+    }
+
+    pub(crate) fn add_placed(
+        &mut self,
+        block: &Block,
+        (device, backend): (&Device, &dyn Backend),
+        gradient: Array,
+    ) {
+        let Some(at) = self.blocks.iter().position(|(ours, _)| ours.is(block)) else { return };
+        let sum = self.placed[at].as_ref().map(|(_, sum)| backend.add(sum, &gradient));
+        self.placed[at] = Some((device.clone(), sum.unwrap_or(gradient)));
     }
 
     pub(crate) fn of_both(&mut self, blocks: [&Block; 2]) -> [Option<&mut [f32]>; 2] {

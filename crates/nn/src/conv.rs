@@ -44,16 +44,16 @@ impl Filter {
 }
 
 #[derive(Clone, Copy)]
-struct Layer {
-    filter: Filter,
-    input: [usize; 3],
-    output: [usize; 3],
+pub(crate) struct Layer {
+    pub(crate) filter: Filter,
+    pub(crate) input: [usize; 3],
+    pub(crate) output: [usize; 3],
     /// Where its outputs start among an image's hidden activations.
     start: usize,
 }
 
 impl Layer {
-    fn patch(&self) -> usize {
+    pub(crate) fn patch(&self) -> usize {
         self.filter.kernel.pow(2) * self.input[2]
     }
 
@@ -62,7 +62,7 @@ impl Layer {
         self.patch().next_multiple_of(LINE) | LINE
     }
 
-    fn positions(&self) -> usize {
+    pub(crate) fn positions(&self) -> usize {
         self.output[0] * self.output[1]
     }
 
@@ -138,9 +138,9 @@ impl Layer {
 #[derive(Clone)]
 pub struct Conv {
     block: Block,
-    layers: Arc<[Layer]>,
+    pub(crate) layers: Arc<[Layer]>,
     /// What a byte is multiplied by.
-    scale: f32,
+    pub(crate) scale: f32,
 }
 
 /// A batch's images, and what the layers make of each.

@@ -2,12 +2,13 @@
 
 use crate::block::{Block, Gradients};
 use crate::buffer::{Buffer, LINE};
+use crate::device::{Device, Mirrored};
 use crate::kernel::{sum_of, vectorized};
 use crate::tape::Var;
 
-const BETA_1: f32 = 0.9;
-const BETA_2: f32 = 0.999;
-const RMS_DECAY: f32 = 0.99;
+pub(crate) const BETA_1: f32 = 0.9;
+pub(crate) const BETA_2: f32 = 0.999;
+pub(crate) const RMS_DECAY: f32 = 0.99;
 /// Parameters that make a thread worth its hand-over.
 const WORTH_A_THREAD: usize = 16_384;
 
@@ -51,7 +52,7 @@ pub struct Optimizer {
     /// All zero between steps.
     gradients: Gradients,
     /// The first and second moment of each block.
-    moments: Vec<[Buffer; 2]>,
+    moments: Vec<[Mirrored; 2]>,
     /// The squared norm of each block's latest gradient.
     squares: Vec<f32>,
     steps: u64,
@@ -61,7 +62,7 @@ impl Optimizer {
     /// An optimiser of `blocks`, with moments of its own.
     pub fn new<'a>(rule: Rule, blocks: impl IntoIterator<Item = &'a Block>) -> Self {
         let gradients = Gradients::new(blocks);
-        let moments = gradients.blocks.iter().map(|(b, _)| [b.zeros_like(), b.zeros_like()]);
+        let moments = gradients.blocks.iter().map(|(b, _)| [b.len(); 2].map(Mirrored::zeros));
         Self {
             rule,
             moments: moments.collect(),
@@ -82,18 +83,22 @@ impl Optimizer {
         // With a block for each thread, as for twins, each stays with the core that has its gradient.
         let team = &mut loss.tape().workspace().team;
         let least = self.gradients.blocks.iter().map(|(_, g)| g.len()).min().unwrap_or(0);
-        let is_apart =
-            self.squares.len() == 2 && matches!(team.share(2 * least, WORTH_A_THREAD), 2 | 3);
-        let blocks = self.gradients.blocks.iter().zip(&mut self.squares);
-        let square =
-            |((_, g), sum): (&(Block, Buffer), &mut f32)| *sum = vectorized!(sum_of(g, |g| g * g));
+        let (device, placed) = (loss.tape().device(), &self.gradients.placed);
+        let is_apart = device.is_none()
+            && self.squares.len() == 2
+            && matches!(team.share(2 * least, WORTH_A_THREAD), 2 | 3);
+        let blocks = self.gradients.blocks.iter().zip(&mut self.squares).enumerate();
+        let square = |(i, ((_, g), sum)): (usize, (&(Block, Buffer), &mut f32))| {
+            *sum = if placed[i].is_some() { 0.0 } else { vectorized!(sum_of(g, |g| g * g)) };
+        };
         if is_apart {
             team.for_each(blocks, square)
         } else {
             blocks.for_each(square)
         }
-        let stepped =
-            Stepped { loss: loss.item(), grad_norm: self.squares.iter().sum::<f32>().sqrt() };
+        let of_placed = device.map_or(0.0, |device| self.placed_square(device));
+        let grad_norm = (self.squares.iter().sum::<f32>() + of_placed).sqrt();
+        let stepped = Stepped { loss: loss.item(), grad_norm };
         if !(stepped.loss.is_finite() && stepped.grad_norm.is_finite()) {
             self.gradients.update(|_, _, gradient| gradient.fill(0.0));
             return Err(NonFinite(stepped, ""));
@@ -111,18 +116,42 @@ impl Optimizer {
         let blocks = self.gradients.blocks.iter_mut().zip(&mut self.moments);
         if is_apart {
             team.for_each(blocks, |((block, g), [m, v])| {
-                step.apply(&mut block.write().data, g, m, v)
+                step.apply(block.write().numbers.on_host(), g, m.on_host(), v.on_host())
             });
             return Ok(stepped);
         }
-        for ((block, g), [m, v]) in blocks {
-            let w = &mut *block.write().data;
+        for (((block, g), [m, v]), placed) in blocks.zip(&mut self.gradients.placed) {
+            let mut all = [&mut block.write().numbers, m, v];
+            if let Some((device, own)) = placed.take() {
+                debug_assert!(g.iter().all(|&g| g == 0.0), "a block ran in two places");
+                device.attempt(|backend| {
+                    let before = all.each_mut().map(|numbers| numbers.on_device(backend));
+                    let after = backend.step(&step, &own, before.each_ref());
+                    all.iter_mut().zip(after).for_each(|(numbers, new)| numbers.replace(&device, new));
+                    Ok(())
+                });
+                continue;
+            }
+            let [w, m, v] = all.map(Mirrored::on_host);
             let len = w.len().div_ceil(team.share(w.len(), WORTH_A_THREAD)).next_multiple_of(LINE);
             let moments = m.chunks_mut(len).zip(v.chunks_mut(len));
             let pieces = w.chunks_mut(len).zip(g.chunks_mut(len)).zip(moments);
             team.for_each(pieces, |((w, g), (m, v))| step.apply(w, g, m, v));
         }
         Ok(stepped)
+    }
+
+    /// The squared norm of the gradients that `device` holds, or NaN if it has failed.
+    fn placed_square(&self, device: &Device) -> f32 {
+        let placed = self.gradients.placed.iter().flatten();
+        if placed.clone().next().is_none() {
+            return device.check().map_or(f32::NAN, |()| 0.0);
+        }
+        let squares = device.attempt(|backend| {
+            let squares: Vec<_> = placed.map(|(_, gradient)| backend.squares(gradient)).collect();
+            backend.download(&squares.iter().collect::<Vec<_>>())
+        });
+        squares.map_or(f32::NAN, |squares| squares.iter().flatten().sum())
     }
 
     /// The number of steps taken, to save or restore.
@@ -136,7 +165,7 @@ impl Optimizer {
             self.gradients.blocks.iter().zip(&mut self.moments).enumerate()
         {
             for (kind, moment) in ["first", "second"].iter().zip(moments) {
-                block.split(moment, |name, shape, values| {
+                block.split(moment.on_host(), |name, shape, values| {
                     visit(&format!("{i}.{kind}.{name}"), shape, values);
                 });
             }
@@ -144,12 +173,12 @@ impl Optimizer {
     }
 }
 
-struct Step {
-    rule: Rule,
-    learning_rate: f32,
-    clip: f32,
+pub(crate) struct Step {
+    pub(crate) rule: Rule,
+    pub(crate) learning_rate: f32,
+    pub(crate) clip: f32,
     /// 1 / (1 - beta^t), for each moment.
-    corrections: [f32; 2],
+    pub(crate) corrections: [f32; 2],
 }
 
 impl Step {

@@ -44,7 +44,7 @@ impl Activation {
 #[derive(Clone)]
 pub struct Stack {
     block: Block,
-    activation: Activation,
+    pub(crate) activation: Activation,
     depth: usize,
 }
 
@@ -97,13 +97,14 @@ impl Stack {
         let sigmas = layers("_sigma").filter(|_| init == Init::Noisy);
         let (block, depth) = (Block::zeros(layers("").chain(sigmas)), widths.len() - 1);
         let (means, sigmas) = block.tensors().split_at(2 * depth);
-        let mut values = block.write();
+        let mut written = block.write();
+        let values = written.numbers.on_host();
         for (i, layer) in means.chunks_exact(2).enumerate() {
-            let weight = &mut values.data[layer[0].range.clone()];
+            let weight = &mut values[layer[0].range.clone()];
             match init {
                 Init::Uniform | Init::Noisy => {
                     init::uniform(weight, widths[i], rng);
-                    init::uniform(&mut values.data[layer[1].range.clone()], widths[i], rng);
+                    init::uniform(&mut values[layer[1].range.clone()], widths[i], rng);
                 }
                 Init::Orthogonal { head_gain } => {
                     let gain = if i + 2 == widths.len() { head_gain } else { 2_f32.sqrt() };
@@ -112,9 +113,9 @@ impl Stack {
             }
         }
         for (i, sigma) in sigmas.iter().enumerate() {
-            values.data[sigma.range.clone()].fill(0.5 / (widths[i / 2] as f32).sqrt());
+            values[sigma.range.clone()].fill(0.5 / (widths[i / 2] as f32).sqrt());
         }
-        drop(values);
+        drop(written);
         Self { block, activation, depth }
     }
 
@@ -139,8 +140,8 @@ impl Stack {
 
     /// The size of the noise on each weight. There are none unless the stack is noisy.
     pub fn visit_sigmas(&self, mut visit: impl FnMut(&[f32])) {
-        let (values, sigmas) = (self.block.read(), &self.block.tensors()[2 * self.depth..]);
-        sigmas.iter().step_by(2).for_each(|sigma| visit(&values.data[sigma.range.clone()]));
+        let sigmas = self.block.tensors()[2 * self.depth..].iter().step_by(2);
+        sigmas.for_each(|sigma| visit(&self.block.read().data[sigma.range.clone()]));
     }
 
     /// Whether it and a twin are worth a thread each, and there are too few to share out rows widely.

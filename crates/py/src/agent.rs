@@ -102,6 +102,10 @@ impl Agent {
         Ok(policy::about(self.0.hold(py)?.policy()))
     }
 
+    fn gpu_name(&self, py: Python) -> PyResult<Option<String>> {
+        Ok(self.0.hold(py)?.gpu_name())
+    }
+
     fn describe_images(&self, py: Python) -> PyResult<String> {
         Ok(self.0.hold(py)?.policy().describe_images())
     }

@@ -20,6 +20,7 @@ pub(crate) fn raised(error: Error) -> PyErr {
             None => PyOSError::new_err(text),
         },
         Error::Diverged { .. } => DivergedError::new_err(text),
+        Error::Device(_) => PyRuntimeError::new_err(text),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => InputError::new_err(text),
     }

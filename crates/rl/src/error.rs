@@ -42,6 +42,9 @@ pub enum Error {
         /// The numbers.
         cause: String,
     },
+    /// The GPU ran out of memory or failed. The agent takes no more updates, and writes no more files.
+    #[error("{0}")]
+    Device(String),
     /// The user asked for a stop.
     #[error("interrupted")]
     Interrupted,

@@ -64,7 +64,8 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            ActionNoise, Actors, Cnn, Curiosity, Encoding, Exploration, GoalReward, GracVariant, LrSchedule,
+            ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant,
+            LrSchedule,
             NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
             QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };

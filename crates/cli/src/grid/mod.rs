@@ -127,6 +127,7 @@ impl Resume {
         let others = [
             self.steps.map(|steps| format!("--steps={steps}")),
             self.env.as_ref().map(|env| format!("--env={env}")),
+            self.device.as_ref().map(|device| format!("--device={device}")),
             self.json.then(|| "--json".into()),
             Some("--as-child".into()),
         ];

@@ -23,6 +23,7 @@ pub(super) fn points(arguments: &Train, base: &Settings) -> Result<Vec<Point>> {
     let flags = [("steps", arguments.steps), ("threads", arguments.threads)];
     let mut fixed: Vec<_> =
         flags.iter().filter_map(|(key, flag)| flag.map(|_| key.to_string())).collect();
+    fixed.extend(arguments.device.as_ref().map(|_| "device".into()));
     for (key, _) in &arguments.layers.set {
         fixed.push(spelled(base, key)?);
     }

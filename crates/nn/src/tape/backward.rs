@@ -98,6 +98,7 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         Op::Parameter(ref block) => wanted.of(block).is_some(),
         Op::Stack { input, ref stack, .. } => marked(input) || wanted.of(stack.block()).is_some(),
         Op::Conv { ref conv, .. } => wanted.of(conv.block()).is_some(),
+        Op::Placed(ref placed) => placed.input.is_some_and(&marked) || placed.has_any(wanted),
         Op::Cell { input, ref cell, .. } => {
             marked(input) || wanted.of(cell.hidden.block()).is_some()
         }
@@ -209,6 +210,9 @@ fn propagate(
                     workspace,
                 );
             }
+        }
+        Op::Placed(ref placed) => {
+            placed.backward(dy, placed.input.and_then(|input| inputs.get(input)), wanted);
         }
         Op::Cell { input, counts, ref cell, version } => {
             let kept = &values.values

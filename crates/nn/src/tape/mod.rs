@@ -6,6 +6,7 @@ mod groups;
 mod layers;
 mod ops;
 mod partial;
+mod placed;
 mod quantile;
 mod rows;
 mod twins;
@@ -17,6 +18,7 @@ use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
 use crate::cell::Cell;
 use crate::conv::Conv;
+use crate::device::Device;
 use crate::stack::{Stack, Workspace};
 use elementwise::{Binary, Unary};
 
@@ -37,6 +39,7 @@ enum Op {
         conv: Conv,
         version: u64,
     },
+    Placed(Box<placed::Placed>),
     /// `input` is what the input adds to each gate. What the cell kept lies before the node's values.
     Cell {
         input: usize,
@@ -90,6 +93,8 @@ pub struct Tape {
     graph: RefCell<Graph>,
     workspace: RefCell<Workspace>,
     sweep: RefCell<backward::Sweep>,
+    /// With the fewest rows that go there.
+    device: Option<(Device, usize)>,
 }
 
 /// A matrix on a [`Tape`].
@@ -124,7 +129,7 @@ impl Tape {
     /// A tape that spreads large layers over up to `threads` threads. Results do not depend on it.
     pub fn with_threads(threads: usize) -> Self {
         let workspace = RefCell::new(Workspace::new(threads));
-        Self { graph: RefCell::default(), workspace, sweep: RefCell::default() }
+        Self { graph: RefCell::default(), workspace, sweep: RefCell::default(), device: None }
     }
 
     /// Forgets every operation, and keeps the memory.

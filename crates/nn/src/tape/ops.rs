@@ -15,6 +15,10 @@ impl Stack {
     pub fn forward<'t>(&self, input: Var<'t>) -> Var<'t> {
         let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
         input.expect_shape([rows, self.shape(0).0]);
+        let placed = |device| Self::forward_on(device, std::slice::from_ref(self), input);
+        if let Some(outputs) = self.device(tape, rows).and_then(placed) {
+            return outputs[0];
+        }
         let hidden = self.hidden_start(last, rows);
         tape.record_keeping(hidden, rows, self.shape(last).1, |earlier, hidden, out| {
             let values = self.block().read();

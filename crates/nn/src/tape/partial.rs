@@ -11,11 +11,15 @@ use crate::stack::{Stack, WORTH_A_THREAD, Workspace};
 const CHUNK: usize = 200;
 
 impl Stack {
-    /// What the first columns of an input, and the bias, add to the first layer.
+    /// What the first columns of an input, and the bias, add to the first layer. For a device it is
+    /// those columns themselves, since one more trip would cost more than the product.
     #[track_caller]
     pub fn begin<'t>(&self, start: Var<'t>) -> Var<'t> {
         let ((inputs, outputs), [rows, cols]) = (self.shape(0), start.shape());
         assert!(cols < inputs, "{cols} columns leave none of {inputs} to come");
+        if self.device(start.tape, rows).is_some() {
+            return start.detach();
+        }
         start.tape.constant_from([start], [rows, outputs], |[x], out| {
             let values = &self.block().read().data;
             let (weight, bias) = (self.weight(0, values).rows(0..cols), self.bias(0, values));
@@ -27,9 +31,13 @@ impl Stack {
     /// what was `begun`.
     #[track_caller]
     pub fn complete<'t>(&self, begun: Var<'t>, rest: Var<'t>) -> Var<'t> {
-        begun.expect_shape([begun.rows, self.shape(0).1]);
         assert!(rest.rows.is_multiple_of(begun.rows), "{} rows for {}", rest.rows, begun.rows);
         let (run, outputs) = (rest.rows / begun.rows, self.shape(self.depth() - 1).1);
+        if self.device(begun.tape, begun.rows).is_some() {
+            let starts = begun.repeat_each(run);
+            return self.forward(starts.concat(rest)).detach();
+        }
+        begun.expect_shape([begun.rows, self.shape(0).1]);
         let starts = CHUNK.div_ceil(run);
         begun.tape.constant_from([begun, rest], [rest.rows, outputs], |[shared, own], out| {
             let (values, workspace) = (&self.block().read().data, &mut *begun.tape.workspace());

@@ -10,7 +10,13 @@ impl Stack {
     /// The outputs of each of `stacks` for the same `input`.
     #[track_caller]
     pub fn forward_each<'t, const N: usize>(stacks: &[Self; N], input: Var<'t>) -> [Var<'t>; N] {
-        if N != 2 || !stacks[0].suits_twins(input.rows, &input.tape.workspace()) {
+        let devices = stacks.each_ref().map(|stack| stack.device(input.tape, input.rows));
+        let shared = devices[0].filter(|_| devices.iter().all(Option::is_some));
+        if let Some(outputs) = shared.and_then(|device| Self::forward_on(device, stacks, input)) {
+            return std::array::from_fn(|i| outputs[i]);
+        }
+        let is_on_cpu = devices.iter().all(Option::is_none);
+        if N != 2 || !is_on_cpu || !stacks[0].suits_twins(input.rows, &input.tape.workspace()) {
             return stacks.each_ref().map(|stack| stack.forward(input));
         }
         let hidden = |stack: &Self| stack.hidden_start(stack.depth() - 1, input.rows);

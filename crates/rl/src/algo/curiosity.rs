@@ -78,7 +78,7 @@ impl Icm {
         settings: &Curiosity,
         agents: &EncoderShape,
         layout: &Layout,
-        threads: usize,
+        tape: Tape,
         rng: &mut Rng,
     ) -> Self {
         let encoder = EncoderNetwork::new(&agents.without_memory(), layout, false, rng);
@@ -92,7 +92,7 @@ impl Icm {
         Self {
             optimizer: Optimizer::new(Rule::Adam { epsilon: 1e-8 }, blocks),
             settings: settings.clone(),
-            tape: Tape::with_threads(threads),
+            tape,
             scratch: Scratch::default(),
             seen: [None; 3],
             failure: None,

@@ -35,7 +35,7 @@ pub(crate) use registry::Trainer;
 pub use registry::{Entry, REGISTRY};
 pub use replay::Replay;
 pub use rollout::{A2c, Actors, Impala, OptionCritic, PolicyGradient, Ppo, ValueTarget, Vpg};
-pub use run_settings::{RewardTransform, Run};
+pub use run_settings::{Device, RewardTransform, Run};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

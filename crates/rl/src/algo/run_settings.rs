@@ -58,6 +58,9 @@ pub struct Run {
     /// The most threads for an update. Auto is every core. Small networks use one.
     #[schemars(range(min = 1, max = 1024), extend("null" = "auto", "fixed" = "while running"))]
     pub threads: Option<usize>,
+    /// Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`.
+    #[schemars(extend("fixed" = "while running"))]
+    pub device: Device,
     /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
     /// (1,000 to 50,000) if there is a rule for stopping, or a run directory and an environment to
     /// spare, and otherwise none.
@@ -106,6 +109,7 @@ impl Default for Run {
             env_kwargs: Map::new(),
             workers: 0,
             threads: None,
+            device: Device::Cpu,
             eval_every: None,
             eval_episodes: 10,
             eval_max_steps: 100_000,
@@ -117,6 +121,17 @@ impl Default for Run {
             log_info: Vec::new(),
         }
     }
+}
+
+/// Where large networks train.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Device {
+    /// The processor's cores.
+    Cpu,
+    /// The most capable adapter for Vulkan, Metal or DirectX 12.
+    Gpu,
 }
 
 /// A function that keeps rewards within bounds.

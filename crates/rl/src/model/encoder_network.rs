@@ -149,7 +149,7 @@ impl EncoderNetwork {
                         widen_in_place(out, camera.max, &mut fill)
                     });
                 };
-                let features = dense.forward(conv.forward(tape, rows.len(), fill));
+                let features = conv.forward_through(dense, tape, rows.len(), fill);
                 norm.as_ref()
                     .map_or_else(|| features.relu(), |[gain, bias]| features.layer_norm(gain, bias))
             },

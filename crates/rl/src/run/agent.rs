@@ -142,7 +142,7 @@ impl Agent {
             verdict: None,
             is_planned: core.settings.is_chosen("steps"),
         };
-        Ok(Self {
+        let mut agent = Self {
             step: Step::new(&core.policy.layout, core.run.n_envs, &core.run.log_info),
             offered: Offered::new(&core.policy.layout),
             core,
@@ -161,7 +161,9 @@ impl Agent {
             warnings: Vec::new(),
             told: Vec::new(),
             actions: Vec::new(),
-        })
+        };
+        agent.warn_if_gpu_is_software();
+        Ok(agent)
     }
 
     /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or

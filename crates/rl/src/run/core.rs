@@ -1,12 +1,12 @@
 //! The state of training and its updates, apart from environments, files and clocks.
 
 use kestrel_env::{Layout, Observations, Rng};
-use kestrel_nn::Tape;
+use kestrel_nn::{Device, Tape};
 use serde::{Deserialize, Serialize};
 
 use super::actors::Lagging;
 use super::carried::Carried;
-use super::memory;
+use super::{memory, placement};
 use crate::algo::{Actors, Clock, Data, Icm, Log, Run, Trainer, Update};
 use crate::data::{Drawing, Experience, Extras, Scratch, Store};
 use crate::model::{EncoderNetwork, Interface};
@@ -22,6 +22,7 @@ const DETAIL_EVERY: u64 = 13;
 const NOT_LEARNING: &[&str] = &[
     "steps",
     "threads",
+    "device",
     "workers",
     "eval_every",
     "max_seconds",
@@ -64,6 +65,7 @@ pub(super) struct Core {
     pub(super) has_new_weights: bool,
     /// What acts in place of `policy`, if there is a `policy_lag`.
     pub(super) lagging: Option<Lagging>,
+    pub(super) gpu: Option<Device>,
     scratch: Scratch,
     curiosity: Option<Icm>,
     /// A step's `obs` and `next_obs`, as the policy sees them.
@@ -75,6 +77,12 @@ impl Core {
     pub(super) fn new(settings: Settings, layout: Layout, env: Option<String>) -> Result<Self> {
         let (run, (mut trainer, shape)) = (settings.run()?, settings.trainer(&layout)?);
         memory::check(&settings, &run, trainer.data(), &layout, &shape)?;
+        let gpu = placement::open(&run)?;
+        let tape = |least_rows| {
+            let mut tape = Tape::with_threads(run.thread_count());
+            tape.place_on(gpu.as_ref(), least_rows);
+            tape
+        };
         let is_orthogonal = matches!(trainer.data(), Data::Rollout { .. });
         let encoder = EncoderNetwork::new(
             &shape,
@@ -95,7 +103,7 @@ impl Core {
                 &run.curiosity,
                 &shape,
                 &layout,
-                run.thread_count(),
+                tape(1),
                 &mut Rng::stream(run.seed, "curiosity"),
             )
         });
@@ -139,9 +147,12 @@ impl Core {
             acting: Rng::stream(run.seed, "acting"),
             learning: Rng::stream(run.seed, "learning"),
         };
+        let mut policy = Policy::new(about, layout, encoder, model);
+        policy.tape = tape(placement::ROWS_TO_ACT);
         let mut core = Self {
             curiosity,
-            policy: Policy::new(about, layout, encoder, model),
+            policy,
+            gpu,
             log: Log::default(),
             is_suspect: false,
             scratch: Scratch::default(),
@@ -155,7 +166,6 @@ impl Core {
             store,
             books,
         };
-        core.policy.tape = Tape::with_threads(core.run.thread_count());
         core.policy.seed(core.run.seed);
         let lag = core.trainer.actors().and_then(|actors| actors.policy_lag);
         core.lagging = lag.map(|lag| Lagging::new(&mut core.policy, lag));
@@ -230,6 +240,16 @@ impl Core {
 
     /// Takes one of the updates that are due.
     pub(super) fn update(&mut self) -> Result<()> {
+        self.policy.tape.place_on(self.gpu.as_ref(), 1);
+        let result = self.train();
+        self.policy.tape.place_on(self.gpu.as_ref(), placement::ROWS_TO_ACT);
+        if self.books.clock.updates == 1 {
+            self.warn_if_gpu_is_idle();
+        }
+        self.check_gpu().and(result)
+    }
+
+    fn train(&mut self) -> Result<()> {
         let Self { books, log, policy, .. } = self;
         log.detailed = books.clock.updates.is_multiple_of(DETAIL_EVERY);
         if let Some(epsilon) = self.trainer.epsilon(&books.clock).filter(|_| log.detailed) {

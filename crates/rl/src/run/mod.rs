@@ -19,6 +19,7 @@ mod learning;
 mod machine;
 mod memory;
 mod own_loop;
+mod placement;
 mod recorder;
 mod records;
 mod stepping;

@@ -13,7 +13,6 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("total_timesteps", "use steps"),
     ("num_envs", "use n_envs"),
     ("num_steps", "use n_steps"),
-    ("device", "networks run on the CPU"),
     ("target_kl", "to shorten the policy's steps, lower clip_range or n_epochs"),
     ("clip_range_vf", "values are not clipped, and normalize_reward keeps them small"),
     ("use_sde", "there is no state-dependent exploration"),

@@ -52,7 +52,8 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     }
 }
 
-/// Free actors repeat no run, so their two settings are left to `actors.rs`, and Atari needs Python.
+/// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari needs Python, and
+/// `device` is left to `gpu.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -64,6 +65,7 @@ fn every_setting_changes_what_is_learned() {
         "checkpoint_",
         "max_s",
         "threads",
+        "device",
         "workers",
         "n_actors",
         "queue_size",

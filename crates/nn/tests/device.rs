@@ -1,0 +1,245 @@
+//! The GPU against the CPU, which `gradients.rs` and `layers.rs` check against independent references.
+
+use kestrel_nn::{
+    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Rule, Stack,
+    Tape, Var,
+};
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus as Rng;
+
+fn gpu() -> Option<Device> {
+    match Device::gpu() {
+        Err(error) if std::env::var_os("CI").is_none() => {
+            eprintln!("skipped: {error}; Debian's mesa-vulkan-drivers has one in software");
+            None
+        }
+        opened => Some(opened.unwrap()),
+    }
+}
+
+fn tape_on(device: Option<&Device>) -> Tape {
+    let mut tape = Tape::default();
+    tape.place_on(device, 1);
+    tape
+}
+
+fn noise(len: usize, seed: u64) -> Vec<f32> {
+    let rng = &mut Rng::seed_from_u64(seed);
+    (0..len).map(|_| rng.random_range(-1.0..1.0)).collect()
+}
+
+fn stack(widths: &[usize], activation: Activation, seed: u64) -> Stack {
+    Stack::new(widths, activation, Init::Uniform, &mut Rng::seed_from_u64(seed))
+}
+
+fn weights(block: &Block) -> Vec<Vec<f32>> {
+    let mut all = Vec::new();
+    block.update(|_, _, values| all.push(values.to_vec()));
+    all
+}
+
+/// The distance between two tensors, as a share of the second one's norm.
+fn distance(ours: &[f32], theirs: &[f32]) -> f32 {
+    assert_eq!(ours.len(), theirs.len());
+    let apart: f32 = ours.iter().zip(theirs).map(|(a, b)| (a - b).powi(2)).sum();
+    (apart / theirs.iter().map(|x| x * x).sum::<f32>()).sqrt()
+}
+
+#[track_caller]
+fn assert_close(what: &str, ours: &[Vec<f32>], theirs: &[Vec<f32>], tolerance: f32) {
+    assert_eq!(ours.len(), theirs.len());
+    for (i, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+        let distance = distance(ours, theirs);
+        assert!(distance < tolerance, "{what} {i} is {distance} off");
+    }
+}
+
+trait Network {
+    fn blocks(&self) -> Vec<&Block>;
+    fn forward<'t>(&self, tape: &'t Tape) -> Var<'t>;
+}
+
+/// What a network gives, its gradients, and how far ten steps of each rule move it.
+fn trial<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> [Vec<Vec<f32>>; 3] {
+    fn loss(y: Var) -> Var {
+        let [rows, cols] = y.shape();
+        (y - y.tape().constant(&noise(rows * cols, 9), cols)).square().mean()
+    }
+    let (network, tape) = (make(), &mut tape_on(device));
+    let (y, mut wanted) = (network.forward(tape), Gradients::new(network.blocks()));
+    loss(y).backward(&mut wanted);
+    let (outputs, mut gradients, mut moves) = (vec![y.values().to_vec()], Vec::new(), Vec::new());
+    wanted.update(|_, _, gradient| gradients.push(gradient.to_vec()));
+
+    let rules = [(Rule::Adam { epsilon: 1e-5 }, None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
+    for (rule, max_grad_norm) in rules {
+        let network = make();
+        let all = || network.blocks().into_iter().flat_map(weights).collect::<Vec<_>>();
+        let (before, mut optimizer) = (all(), Optimizer::new(rule, network.blocks()));
+        let step = |_| {
+            let loss = loss(network.forward(tape.cleared()));
+            optimizer.minimize(loss, 1e-4, max_grad_norm).unwrap().grad_norm
+        };
+        moves.push((0..10).map(step).collect());
+        let moved = |(new, old): (Vec<f32>, Vec<f32>)| new.iter().zip(old).map(|(a, b)| a - b).collect();
+        moves.extend(all().into_iter().zip(before).map(moved));
+    }
+    [outputs, gradients, moves]
+}
+
+#[track_caller]
+fn assert_agrees<N: Network>(make: impl Fn() -> N) {
+    let Some(device) = gpu() else { return };
+    let (ours, theirs) = (trial(&make, Some(&device)), trial(&make, None));
+    assert!(device.is_used() && device.check().is_ok(), "{:?}", device.check());
+    assert_close("output", &ours[0], &theirs[0], 1e-5);
+    assert_close("gradient", &ours[1], &theirs[1], 1e-4);
+    // A ReLU that rounding tips the other way changes a few steps outright.
+    assert_close("move", &ours[2], &theirs[2], 1e-2);
+}
+
+/// Twins on a learned input, the first of which is used twice.
+struct Twins {
+    input: Block,
+    stacks: [Stack; 2],
+}
+
+impl Twins {
+    fn new(activation: Activation) -> Self {
+        let input = Block::filled("input", 9, 21, 0.0);
+        input.update(|_, _, values| values.copy_from_slice(&noise(9 * 21, 0)));
+        Self { input, stacks: [1, 2].map(|seed| stack(&[21, 403, 333, 3], activation, seed)) }
+    }
+}
+
+impl Network for Twins {
+    fn blocks(&self) -> Vec<&Block> {
+        vec![&self.input, self.stacks[0].block(), self.stacks[1].block()]
+    }
+
+    fn forward<'t>(&self, tape: &'t Tape) -> Var<'t> {
+        let x = tape.parameter(&self.input);
+        let [first, second] = Stack::forward_each(&self.stacks, x);
+        first.concat(second) + self.stacks[0].forward(x.square()).tile(2)
+    }
+}
+
+struct Cnn {
+    conv: Conv,
+    dense: Stack,
+    head: Stack,
+    rows: usize,
+}
+
+impl Cnn {
+    fn new(image: [usize; 3], layers: &[[usize; 3]], rows: usize) -> Self {
+        let filter = |&[channels, kernel, stride]: &[usize; 3]| Filter { channels, kernel, stride };
+        let filters: Vec<_> = layers.iter().map(filter).collect();
+        let conv = Conv::new(image, 255.0, &filters, Init::Uniform, &mut Rng::seed_from_u64(3));
+        let dense = stack(&[conv.outputs(), 20], Activation::Relu, 4);
+        Self { conv, dense, head: stack(&[20, 8, 2], Activation::Tanh, 5), rows }
+    }
+}
+
+impl Network for Cnn {
+    fn blocks(&self) -> Vec<&Block> {
+        vec![self.conv.block(), self.dense.block(), self.head.block()]
+    }
+
+    fn forward<'t>(&self, tape: &'t Tape) -> Var<'t> {
+        let fill = |images: &mut [u8]| Rng::seed_from_u64(6).fill(images);
+        self.head.forward(self.conv.forward_through(&self.dense, tape, self.rows, fill))
+    }
+}
+
+#[test]
+fn wide_stacks_with_relu() {
+    assert_agrees(|| Twins::new(Activation::Relu));
+}
+
+#[test]
+fn wide_stacks_with_tanh() {
+    assert_agrees(|| Twins::new(Activation::Tanh));
+}
+
+#[test]
+fn the_nature_cnn() {
+    assert_agrees(|| Cnn::new([84, 84, 4], &[[32, 8, 4], [64, 4, 2], [64, 3, 1]], 2));
+}
+
+/// The bytes fill no whole word, strides leave pixels over, and one skips pixels altogether.
+#[test]
+fn convolutions_of_awkward_shapes() {
+    assert_agrees(|| Cnn::new([29, 23, 3], &[[5, 2, 1], [7, 3, 2], [6, 2, 3], [3, 1, 1]], 7));
+}
+
+#[test]
+fn a_batch_whose_patches_exceed_one_tensor() {
+    let Some(device) = gpu() else { return };
+    let [ours, theirs] = [Some(&device), None].map(|device| {
+        let (cnn, tape) = (Cnn::new([64, 64, 1], &[[1, 32, 1]], 67), tape_on(device));
+        let (y, mut wanted) = (cnn.forward(&tape), Gradients::new(cnn.blocks()));
+        (y * tape.constant(&noise(2 * 67, 7), 2)).sum().backward(&mut wanted);
+        let mut all = vec![y.values().to_vec()];
+        wanted.update(|_, _, gradient| all.push(gradient.to_vec()));
+        all
+    });
+    device.check().unwrap();
+    assert_close("output or gradient", &ours, &theirs, 1e-3);
+}
+
+#[test]
+fn targets_and_moments_cross_in_both_directions() {
+    let Some(device) = gpu() else { return };
+    let run = |device: Option<&Device>, looks: bool| {
+        let (twins, tape) = (Twins::new(Activation::Tanh), &mut tape_on(device));
+        let (online, target) = (&twins.stacks[0], twins.stacks[1].duplicate());
+        let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-5 }, [online.block()]);
+        for step in 0..6 {
+            let x = tape.cleared().parameter(&twins.input);
+            let loss = (online.forward(x) - target.forward(x) - 1.0).square().mean();
+            optimizer.minimize(loss, 1e-3, None).unwrap();
+            target.block().move_toward(online.block(), if step == 1 { 1.0 } else { 0.3 });
+            if step == 3 {
+                online.block().update(|_, _, values| values.iter_mut().for_each(|x| *x *= 0.5));
+                optimizer.update_moments(|_, _, values| values.iter_mut().for_each(|x| *x *= 2.0));
+            } else if looks {
+                drop([online.block(), target.block()].map(weights));
+                optimizer.update_moments(|_, _, _| {});
+            }
+        }
+        let mut all = [weights(online.block()), weights(&target.block().duplicate())].concat();
+        optimizer.update_moments(|_, _, values| all.push(values.to_vec()));
+        all
+    };
+    let ours = run(Some(&device), false);
+    assert_close("tensor", &ours, &run(None, false), 1e-3);
+    assert!(ours == run(Some(&device), true), "looking at the weights changed them");
+}
+
+#[test]
+fn inputs_that_begin_alike() {
+    let Some(device) = gpu() else { return };
+    let [ours, theirs] = [Some(&device), None].map(|device| {
+        let (critic, tape) = (stack(&[21, 403, 333, 3], Activation::Relu, 1), tape_on(device));
+        let begun = critic.begin(tape.constant(&noise(3 * 19, 2), 19));
+        vec![critic.complete(begun, tape.constant(&noise(9 * 2, 3), 2)).values().to_vec()]
+    });
+    assert!(device.is_used());
+    assert_close("output", &ours, &theirs, 1e-5);
+}
+
+#[test]
+fn small_or_noisy_stacks_and_few_rows_stay_on_the_cpu() {
+    let Some(device) = gpu() else { return };
+    let (mut tape, rng) = (Tape::default(), &mut Rng::seed_from_u64(0));
+    tape.place_on(Some(&device), 9);
+    let (x, wide) = (tape.constant(&noise(9 * 21, 0), 21), [21, 403, 333, 3]);
+    stack(&[21, 256, 256, 3], Activation::Relu, 0).forward(x);
+    Stack::new(&wide, Activation::Relu, Init::Noisy, rng).forward(x);
+    stack(&wide, Activation::Relu, 0).forward(x.pick_rows(0..8));
+    Cnn::new([5, 5, 1], &[[2, 3, 1]], 8).forward(&tape);
+    assert!(!device.is_used());
+    stack(&wide, Activation::Relu, 0).forward(x);
+    assert!(device.is_used());
+}
