@@ -150,7 +150,9 @@ class Curl(Learner):
         action, log_prob = self.act(features.detach())
         value = self.values(self.critics, features.detach(), action).amin(1)
         self.steppers[1].minimize((alpha * log_prob - value).mean())
-        self.steppers[2].minimize(self.log_alpha.weight.sum() * (self.size - log_prob.detach().mean()))
+        self.steppers[2].minimize(
+            self.log_alpha.weight.sum() * (self.size - log_prob.detach().mean())
+        )
 
         with torch.no_grad():
             positives = encoder(self.crops(rows))

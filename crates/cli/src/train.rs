@@ -159,7 +159,10 @@ fn run(
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
     if !is_child {
         let gpu = agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default();
-        note(format_args!("{algo} on {env}, seed {}{preset}{from}{images}{gpu}, in {shown}", run.seed));
+        note(format_args!(
+            "{algo} on {env}, seed {}{preset}{from}{images}{gpu}, in {shown}",
+            run.seed
+        ));
     }
     let warn = |agent: &mut Agent| {
         agent.take_warnings().iter().for_each(|text| note(format_args!("warning: {text}")));

@@ -61,7 +61,8 @@ impl Block {
             Tensor { name, shape, range }
         };
         let tensors = shapes.into_iter().map(place).collect();
-        let values = RwLock::new(Values { numbers: Mirrored::zeros(len), device: None, version: 0 });
+        let values =
+            RwLock::new(Values { numbers: Mirrored::zeros(len), device: None, version: 0 });
         Self(Arc::new(Shared { tensors, len, values }))
     }
 
@@ -179,14 +180,16 @@ pub struct Gradients {
 impl Gradients {
     /// Zeros for each of `blocks`.
     pub fn new<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> Self {
-        let blocks: Vec<_> = blocks.into_iter().map(|b| (b.clone(), Buffer::zeros(b.len()))).collect();
+        let blocks: Vec<_> =
+            blocks.into_iter().map(|b| (b.clone(), Buffer::zeros(b.len()))).collect();
         Self { placed: vec![None; blocks.len()], blocks }
     }
 
     /// Calls `visit` with the name, shape and gradient of each tensor, block after block.
     pub fn update(&mut self, mut visit: impl FnMut(&str, &[usize], &mut [f32])) {
         for ((block, gradient), placed) in self.blocks.iter_mut().zip(&mut self.placed) {
-            let fetch = |(device, own): (Device, Array)| device.attempt(|gpu| gpu.download(&[&own]));
+            let fetch =
+                |(device, own): (Device, Array)| device.attempt(|gpu| gpu.download(&[&own]));
             if let Some(own) = placed.take().and_then(fetch) {
                 gradient.iter_mut().zip(&own[0]).for_each(|(sum, own)| *sum += own);
             }

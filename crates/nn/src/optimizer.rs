@@ -127,7 +127,9 @@ impl Optimizer {
                 device.attempt(|backend| {
                     let before = all.each_mut().map(|numbers| numbers.on_device(backend));
                     let after = backend.step(&step, &own, before.each_ref());
-                    all.iter_mut().zip(after).for_each(|(numbers, new)| numbers.replace(&device, new));
+                    all.iter_mut()
+                        .zip(after)
+                        .for_each(|(numbers, new)| numbers.replace(&device, new));
                     Ok(())
                 });
                 continue;

@@ -1,8 +1,7 @@
 //! The GPU against the CPU, which `gradients.rs` and `layers.rs` check against independent references.
 
 use kestrel_nn::{
-    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Rule, Stack,
-    Tape, Var,
+    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Rule, Stack, Tape, Var,
 };
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
@@ -71,7 +70,8 @@ fn trial<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> [Vec<Vec<
     let (outputs, mut gradients, mut moves) = (vec![y.values().to_vec()], Vec::new(), Vec::new());
     wanted.update(|_, _, gradient| gradients.push(gradient.to_vec()));
 
-    let rules = [(Rule::Adam { epsilon: 1e-5 }, None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
+    let rules =
+        [(Rule::Adam { epsilon: 1e-5 }, None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
     for (rule, max_grad_norm) in rules {
         let network = make();
         let all = || network.blocks().into_iter().flat_map(weights).collect::<Vec<_>>();
@@ -81,7 +81,8 @@ fn trial<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> [Vec<Vec<
             optimizer.minimize(loss, 1e-4, max_grad_norm).unwrap().grad_norm
         };
         moves.push((0..10).map(step).collect());
-        let moved = |(new, old): (Vec<f32>, Vec<f32>)| new.iter().zip(old).map(|(a, b)| a - b).collect();
+        let moved =
+            |(new, old): (Vec<f32>, Vec<f32>)| new.iter().zip(old).map(|(a, b)| a - b).collect();
         moves.extend(all().into_iter().zip(before).map(moved));
     }
     [outputs, gradients, moves]

@@ -23,8 +23,9 @@ fn has_gpu() -> bool {
 /// How far apart two agents have come, as a share of how far the second has moved.
 fn disagreement(before: &[Parameter], [ours, theirs]: [&Parameter; 2]) -> f64 {
     let before = &before.iter().find(|before| before.name == ours.name).unwrap().values;
-    let distance =
-        |from: &[f64]| from.iter().zip(&theirs.values).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
+    let distance = |from: &[f64]| {
+        from.iter().zip(&theirs.values).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+    };
     distance(&ours.values) / distance(before).max(1e-6)
 }
 
@@ -52,7 +53,12 @@ fn whole_updates_from_pixels_agree_with_the_cpu() {
         return;
     }
     assert_agrees("dqn", "CatchPixels-v0", &format!("{DQN} tau=0.1 target_update_interval=1"), 10);
-    assert_agrees("ppo", "CatchPixels-v0", "features_dim=32 n_envs=1 n_steps=64 batch_size=32 n_epochs=5", 10);
+    assert_agrees(
+        "ppo",
+        "CatchPixels-v0",
+        "features_dim=32 n_envs=1 n_steps=64 batch_size=32 n_epochs=5",
+        10,
+    );
     assert_agrees("curl", "PendulumPixels-v0", "net_arch=32 batch_size=8 learning_starts=40", 10);
     let extras = "recurrent=gru memory_size=8 curiosity=true layer_norm=true batch_size=4";
     assert_agrees("dqn", "CatchPixels-v0", &format!("{DQN} {extras}"), 3);
@@ -98,7 +104,8 @@ fn a_run_goes_on_exactly_on_the_gpu_and_closely_on_the_other_device() {
     let dir = tempfile::tempdir().unwrap();
     let [saved, policy] = ["agent", "policy"].map(|name| dir.path().join(name));
     for (first, other) in [("gpu", "cpu"), ("cpu", "gpu")] {
-        let settings = format!("{DQN} tau=0.1 target_update_interval=1 optimizer_eps=1e-4 steps=80");
+        let settings =
+            format!("{DQN} tau=0.1 target_update_interval=1 optimizer_eps=1e-4 steps=80");
         let make = || agent("dqn", "CatchPixels-v0", &format!("{settings} device={first}"));
         let (mut unbroken, mut stopped) = (make(), make());
         unbroken.learn(80).unwrap();
@@ -126,7 +133,8 @@ fn a_run_goes_on_exactly_on_the_gpu_and_closely_on_the_other_device() {
 
 #[test]
 fn a_run_that_leaves_the_gpu_idle_says_so() {
-    for (net_arch, is_idle) in [("8,8", true), ("368,368", false)].into_iter().filter(|_| has_gpu()) {
+    for (net_arch, is_idle) in [("8,8", true), ("368,368", false)].into_iter().filter(|_| has_gpu())
+    {
         let settings = format!("net_arch={net_arch} n_steps=8 n_envs=1 device=gpu");
         let mut agent = agent("a2c", "CartPole-v1", &settings);
         agent.learn(8).unwrap();
@@ -136,5 +144,28 @@ fn a_run_that_leaves_the_gpu_idle_says_so() {
 
 #[test]
 fn too_little_memory_is_an_error_that_spares_the_checkpoint_and_other_agents() {
-    let _ = Error::Interrupted;
+    // A layer's outputs take 268 MB, which is over the limit of this adapter alone.
+    let settings = "net_arch=4096,40 batch_size=16384 learning_starts=20 train_freq=1 device=gpu";
+    let made = has_gpu().then(|| agent("dqn", "CartPole-v1", settings));
+    let Some(mut greedy) = made.filter(|agent| agent.gpu_name().unwrap().contains("llvmpipe"))
+    else {
+        return eprintln!("skipped: it needs the small limits of Mesa's software adapter");
+    };
+    let dir = tempfile::tempdir().unwrap();
+    greedy.record_to(&dir).unwrap();
+    greedy.learn(10).unwrap();
+    let before = greedy.parameters();
+    let Err(Error::Device(text)) = greedy.learn(100) else { panic!("the GPU did not fail") };
+    assert!(text.contains("too little memory") && text.contains("lower batch_size"), "{text}");
+    assert!(matches!(greedy.save(&dir), Err(Error::Device(_))));
+    let mut pairs = before.iter().zip(greedy.parameters());
+    assert!(pairs.all(|(before, after)| before.is_statistic() || *before == after));
+    drop(greedy);
+
+    let mut checkpoint = Checkpoint::open(&dir).unwrap();
+    assert_eq!(checkpoint.steps(), 10);
+    checkpoint.settings().set("batch_size", 8).unwrap();
+    let mut modest = checkpoint.load(Some("CartPole-v1".into())).unwrap();
+    modest.learn(20).unwrap();
+    assert!(modest.updates() > 0);
 }

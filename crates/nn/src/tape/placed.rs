@@ -61,7 +61,8 @@ impl Stack {
         stacks.iter().for_each(|stack| input.expect_shape([input.rows, stack.shape(0).0]));
         let (passes, outputs) = device.attempt(|backend| {
             let x = backend.upload(&input.values());
-            let pass = |stack: &Self| backend.forward(stack, &stack.block().on(device, backend), &x);
+            let pass =
+                |stack: &Self| backend.forward(stack, &stack.block().on(device, backend), &x);
             let passes: Vec<_> = stacks.iter().map(pass).collect();
             let outputs: Vec<_> = passes.iter().map(|pass| &pass.output).collect();
             backend.download(&outputs).map(|outputs| (passes, outputs))
@@ -120,14 +121,17 @@ impl Placed {
         };
         self.device.attempt(|backend| {
             let asked = Slopes { input: dx.is_some() || conv.is_some(), parameters };
-            let Slopes { input, parameters } = backend.backward(&self.pass, &backend.upload(dy), asked);
+            let Slopes { input, parameters } =
+                backend.backward(&self.pass, &backend.upload(dy), asked);
             parameters.into_iter().for_each(|gradient| add(backend, &self.stack, gradient));
             match (input, conv, dx) {
                 (Some(dy), Some((conv, seen)), _) => {
                     add(backend, conv.block(), backend.convolve_backward(conv, seen, &dy));
                 }
                 (Some(own), None, Some(dx)) => {
-                    dx.iter_mut().zip(&backend.download(&[&own])?[0]).for_each(|(dx, own)| *dx += own);
+                    dx.iter_mut()
+                        .zip(&backend.download(&[&own])?[0])
+                        .for_each(|(dx, own)| *dx += own);
                 }
                 _ => {}
             }

@@ -32,7 +32,9 @@ impl Core {
     /// Reports a failure of the GPU, after which the last checkpoint is worth more than a new one.
     #[inline]
     pub(super) fn check_gpu(&mut self) -> Result<()> {
-        let Some(Err(error)) = self.gpu.as_ref().map(kestrel_nn::Device::check) else { return Ok(()) };
+        let Some(Err(error)) = self.gpu.as_ref().map(kestrel_nn::Device::check) else {
+            return Ok(());
+        };
         self.is_suspect = true;
         Err(Error::Device(explain(&error)))
     }
@@ -65,7 +67,9 @@ impl Agent {
 
     pub(super) fn warn_if_gpu_is_software(&mut self) {
         let adapter = self.core.gpu.as_ref().map(|gpu| gpu.adapter().clone());
-        if let Some(name) = adapter.filter(|adapter| adapter.is_software).map(|adapter| adapter.name) {
+        if let Some(name) =
+            adapter.filter(|adapter| adapter.is_software).map(|adapter| adapter.name)
+        {
             self.warn(format!(
                 "{name} imitates a GPU in software, and is far slower than the CPU; install your \
                  card's driver, or set device to cpu"

@@ -41,7 +41,8 @@ pub(super) fn forward(gpu: &Gpu, conv: &Conv, parameters: &Array, images: &[u8])
 }
 
 pub(super) fn backward(conv: &Conv, pass: &Pass, dy: &Array) -> Array {
-    let Kept { parameters, shares } = pass.kept.downcast_ref().expect("the pass is a convolution's");
+    let Kept { parameters, shares } =
+        pass.kept.downcast_ref().expect("the pass is a convolution's");
     let (layers, mut start) = (&conv.layers, 0);
     let dy = matrix(dy, layers[layers.len() - 1].filter.channels);
     let each = shares.iter().map(|activations| {
@@ -104,17 +105,20 @@ fn patches(x: Tensor<2>, [height, width, channels]: [usize; 3], filter: Filter) 
 fn input_gradient(layer: &Layer, weight: Tensor<2>, dy: Tensor<2>) -> Tensor<2> {
     let Filter { channels: outputs, kernel, stride } = layer.filter;
     let ([height, width, inputs], reach) = (layer.input, kernel.div_ceil(stride));
-    let (images, cells) = (dy.dims()[0] / layer.positions(), [height, width].map(|n| n.div_ceil(stride)));
+    let (images, cells) =
+        (dy.dims()[0] / layer.positions(), [height, width].map(|n| n.div_ceil(stride)));
 
     let weight = weight.reshape([1, kernel, kernel, inputs * outputs]);
-    let weight = framed(weight, 0, [reach * stride; 2]).reshape([reach, stride, reach, stride, inputs, outputs]);
+    let weight = framed(weight, 0, [reach * stride; 2])
+        .reshape([reach, stride, reach, stride, inputs, outputs]);
     let weight = weight.flip([0, 2]).permute([0, 2, 5, 1, 3, 4]);
     let weight = weight.reshape([reach * reach * outputs, stride * stride * inputs]);
 
     let [high, wide] = cells.map(|n| n + reach - 1);
     let dy = dy.reshape([images, layer.output[0], layer.output[1], outputs]);
     let dy = framed(dy, reach - 1, [high, wide]).reshape([images * high * wide, outputs]);
-    let dy = patches(dy, [high, wide, outputs], Filter { kernel: reach, stride: 1, ..layer.filter });
+    let dy =
+        patches(dy, [high, wide, outputs], Filter { kernel: reach, stride: 1, ..layer.filter });
 
     let dx = dy.matmul(weight).reshape([images * cells[0], cells[1], stride, stride * inputs]);
     let dx = dx.swap_dims(1, 2).reshape([images, cells[0] * stride, cells[1] * stride, inputs]);

@@ -97,7 +97,10 @@ impl Backend for Gpu {
     }
 
     fn upload(&self, values: &[f32]) -> Array {
-        array(Tensor::<1>::from_data(TensorData::new(values.to_vec(), [values.len()]), &self.device))
+        array(Tensor::<1>::from_data(
+            TensorData::new(values.to_vec(), [values.len()]),
+            &self.device,
+        ))
     }
 
     fn download(&self, arrays: &[&Array]) -> Result<Vec<Vec<f32>>, String> {
@@ -137,7 +140,8 @@ impl Backend for Gpu {
     fn step(&self, step: &Step, gradient: &Array, before: [&Array; 3]) -> [Array; 3] {
         let Step { rule, learning_rate, clip, corrections } = *step;
         let (g, [w, m, v]) = (flat(gradient) * clip, before.map(flat));
-        let average = |old: Tensor<1>, new: Tensor<1>, decay: f32| old * decay + new * (1.0 - decay);
+        let average =
+            |old: Tensor<1>, new: Tensor<1>, decay: f32| old * decay + new * (1.0 - decay);
         let after = match rule {
             Rule::Adam { epsilon } => {
                 let (m, v) = (average(m, g.clone(), BETA_1), average(v, g.square(), BETA_2));
