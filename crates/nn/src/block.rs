@@ -88,7 +88,8 @@ impl Block {
         }
         vectorized!({
             for (target, &online) in target.iter_mut().zip(online) {
-                *target = tau.mul_add(online - *target, *target);
+                // Not fused, so that a device rounds in the same way.
+                *target += tau * (online - *target);
             }
         });
     }

@@ -37,7 +37,7 @@ fn assert_agrees(name: &str, env: &str, settings: &str, updates: u64) {
     let (mut gpu, mut cpu) = (make("gpu"), make("cpu"));
     let before = cpu.parameters();
     while cpu.updates() < updates {
-        [&mut gpu, &mut cpu].map(|agent| agent.learn(4).unwrap());
+        gpu.learn(4).and_then(|_| cpu.learn(4)).unwrap();
     }
     let (ours, theirs) = (gpu.parameters(), cpu.parameters());
     assert!(ours != theirs, "{name} has not used the GPU, whose rounding differs");
@@ -124,7 +124,8 @@ fn a_run_goes_on_exactly_on_the_gpu_and_closely_on_the_other_device() {
         assert!(files[0] == files[1] && Policy::load(&policy).is_ok());
 
         let (before, expected) = (stopped.parameters(), unbroken.parameters());
-        assert!(same.parameters() == expected && moved.parameters() != expected);
+        assert!(same.parameters() == expected, "a pause on the {first} left a trace");
+        assert!(moved.parameters() != expected, "it has not moved to the {other}");
         for pair in moved.parameters().iter().zip(&expected) {
             assert!(disagreement(&before, pair.into()) < 0.02, "{}", pair.0.name);
         }

@@ -8,6 +8,7 @@ mod dense;
 
 use std::sync::{Arc, OnceLock};
 
+use burn_tensor::wgpu::WgpuBackend;
 use burn_tensor::wgpu::wgpu::DeviceType;
 use burn_tensor::{Tensor, TensorData, Transaction};
 
@@ -28,7 +29,13 @@ struct Gpu {
 pub(super) fn open() -> Result<&'static dyn Backend, DeviceError> {
     static GPU: OnceLock<Result<Gpu, DeviceError>> = OnceLock::new();
     let open = || {
-        let opened = burn_tensor::Device::wgpu_options().init_with_setup();
+        // Left to itself, wgpu takes OpenGL where Vulkan is missing.
+        let api = match std::env::consts::OS {
+            "macos" => WgpuBackend::Metal,
+            "windows" => WgpuBackend::Dx12,
+            _ => WgpuBackend::Vulkan,
+        };
+        let opened = burn_tensor::Device::wgpu_options().graphics_api(api).init_with_setup();
         let (device, setup) = opened.map_err(|error| DeviceError::NoAdapter(error.to_string()))?;
         let (info, limits) = (setup.adapter.get_info(), setup.device.limits());
         let is_software = info.device_type == DeviceType::Cpu;
