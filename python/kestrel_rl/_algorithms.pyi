@@ -133,6 +133,9 @@ class _Group0(TypedDict, total=False):
     threads: int | Literal["auto"] | None
     """The most threads for an update. Auto is every core. Small networks use one. Takes a whole
     number from 1 to 1024, or auto."""
+    device: Literal["cpu", "gpu"]
+    """Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`. Takes
+    cpu or gpu."""
     eval_every: int | Literal["auto"] | None
     """The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
     (1,000 to 50,000) if there is a rule for stopping, or a run directory and an

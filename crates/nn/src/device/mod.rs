@@ -23,6 +23,7 @@ pub(crate) type Array = Arc<dyn Any + Send + Sync>;
 /// What a forward pass gave, and what its backward pass needs.
 pub(crate) struct Pass {
     pub(crate) output: Array,
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only a backend reads it"))]
     pub(crate) kept: Box<dyn Any + Send>,
 }
 
@@ -87,12 +88,13 @@ pub enum DeviceError {
 }
 
 impl DeviceError {
-    /// Drivers and the layers above them report a lack of memory only in words.
+    /// The layers above the driver report a chain of causes, and a lack of memory only in words.
     fn of_work(text: &str) -> Self {
-        let cause = text.lines().map(str::trim).take_while(|line| !line.contains("acktrace"));
-        let cause = cause.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-        let words = cause.to_ascii_lowercase().replace(' ', "");
-        match ["outofmemory", "toobig", "allocate"].iter().any(|sign| words.contains(sign)) {
+        let root = text.rsplit("Caused by:").next().unwrap_or(text);
+        let cause = root.trim().lines().next().unwrap_or_default().to_owned();
+        let words = text.to_ascii_lowercase();
+        let signs = ["can't allocate", "out of device memory", "out of memory", "outofmemory"];
+        match signs.iter().any(|sign| words.contains(sign)) {
             true => Self::OutOfMemory(cause),
             false => Self::Failed(cause),
         }

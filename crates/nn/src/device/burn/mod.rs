@@ -8,8 +8,8 @@ mod dense;
 
 use std::sync::{Arc, OnceLock};
 
-use burn_tensor::wgpu::WgpuBackend;
 use burn_tensor::wgpu::wgpu::DeviceType;
+use burn_tensor::wgpu::{WgpuBackend, WgpuInitError};
 use burn_tensor::{Tensor, TensorData, Transaction};
 
 use super::{Adapter, Array, Backend, DeviceError, Pass, Slopes};
@@ -36,7 +36,12 @@ pub(super) fn open() -> Result<&'static dyn Backend, DeviceError> {
             _ => WgpuBackend::Vulkan,
         };
         let opened = burn_tensor::Device::wgpu_options().graphics_api(api).init_with_setup();
-        let (device, setup) = opened.map_err(|error| DeviceError::NoAdapter(error.to_string()))?;
+        let (device, setup) = opened.map_err(|error| match error {
+            WgpuInitError::AdapterUnavailable { message, .. } => {
+                DeviceError::NoAdapter(format!("{api:?}: {message}"))
+            }
+            other => DeviceError::NoAdapter(other.to_string()),
+        })?;
         let (info, limits) = (setup.adapter.get_info(), setup.device.limits());
         let is_software = info.device_type == DeviceType::Cpu;
         let adapter = Adapter { name: info.name, api: format!("{:?}", info.backend), is_software };
