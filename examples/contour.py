@@ -9,7 +9,7 @@ import kestrel_rl as kr
 import numpy as np
 from matplotlib.figure import Figure
 
-STATE = [0.5, 0.1]  # on the way to the goal, which is at (1, 0)
+STATE = [-0.9, 0.1]  # where episodes start; the goal is at (1, 0)
 
 
 def main(path: str = "contour.png", steps: int = 50_000) -> dict[str, list[float]]:
