@@ -102,7 +102,18 @@ def test_a_trial_that_fails_or_dies_stops_no_other(kestrel, tmp_path):
     assert "the valve is stuck" in failures and "status 7" in failures
 
     (tmp_path / "s.toml").write_text('env_kwargs.fault = ["raise"]')
-    assert "no trial has finished" in kestrel(f"{DIAL}2 --trials 1", 1)
+    for tried in [0, 5]:
+        told = kestrel(f"{DIAL}2 --trials 100 --threads 1", 1)
+        assert f"[5/100] trial {tried + 4} " in told and "[6/100]" not in told
+        assert "no trial has finished" in told
+
+
+def test_a_space_refines_a_whole_config(kestrel, tmp_path):
+    (tmp_path / "whole.toml").write_text(kestrel("config a2c CartPole-v1"))
+    (tmp_path / "s.toml").write_text("gamma = [0.5]")
+    line = "tune a2c CartPole-v1 --steps 600 --trials 1 --seeds 1 --check-seeds 2 --out study"
+    kestrel(f"{line} --config whole.toml --space s.toml")
+    assert "\ngamma = 0.5\n" in (tmp_path / "study/best.toml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ pub(crate) struct Train {
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
     /// Where CNNs and wide networks train [default: the setting `device`, cpu]
-    #[arg(long, value_parser = ["cpu", "gpu"])]
+    #[arg(long, value_name = "cpu|gpu")]
     pub(crate) device: Option<String>,
     /// The run directory [default: runs/ALGO-ENV-seedS]
     #[arg(long, value_name = "DIR")]
@@ -111,7 +111,7 @@ pub(crate) struct Resume {
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
     /// Where CNNs and wide networks train [default: the run's own setting]
-    #[arg(long, value_parser = ["cpu", "gpu"])]
+    #[arg(long, value_name = "cpu|gpu")]
     pub(crate) device: Option<String>,
     /// Spread the workers, or a folder's runs, over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
@@ -239,7 +239,7 @@ pub(crate) struct Tune {
     #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) threads: Option<u64>,
     /// Where CNNs and wide networks train [default: the setting `device`, cpu]
-    #[arg(long, value_parser = ["cpu", "gpu"])]
+    #[arg(long, value_name = "cpu|gpu")]
     pub(crate) device: Option<String>,
     /// Spread the trials over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS", conflicts_with = "print_space")]

@@ -131,6 +131,11 @@ pub(crate) fn change(settings: &mut Settings, done: u64, arguments: &Resume) -> 
     Ok(())
 }
 
+/// The words that name an agent's GPU, if it has one.
+pub(crate) fn with_gpu(agent: &Agent) -> String {
+    agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default()
+}
+
 /// A path as a shell takes it.
 pub(crate) fn quoted(path: &Path) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/._-=,".contains(c);
@@ -158,7 +163,7 @@ fn run(
     let preset = settings.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
     if !is_child {
-        let gpu = agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default();
+        let gpu = with_gpu(&agent);
         note(format_args!(
             "{algo} on {env}, seed {}{preset}{from}{images}{gpu}, in {shown}",
             run.seed

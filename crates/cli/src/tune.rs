@@ -21,6 +21,11 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     }
     arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
     let mut agent = Start::default().agent(settings.clone(), envs(env, host)?)?;
+    if let Some(gpu) = agent.gpu_name() {
+        crate::note(format_args!("trials share {gpu}"));
+    }
+    agent.take_warnings().iter().for_each(|text| crate::note(format_args!("warning: {text}")));
+    let fixed = layers.set.iter().map(|(key, _)| crate::grid::sweep::spelled(&settings, key));
     let env = agent.policy().env_name().unwrap_or_default();
     let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), env));
     let request = json!({
@@ -29,6 +34,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
         "threads": settings.run()?.threads,
         "ray": arguments.ray,
         "space": arguments.space.as_deref().map(read_toml).transpose()?,
+        "fixed": fixed.collect::<Result<Vec<_>>>()?,
         "trials": arguments.trials,
         "seeds": seeds,
         "check_seeds": fresh,

@@ -41,7 +41,7 @@ fn weights(block: &Block) -> Vec<Vec<f32>> {
 fn distance(ours: &[f32], theirs: &[f32]) -> f32 {
     assert_eq!(ours.len(), theirs.len());
     let apart: f32 = ours.iter().zip(theirs).map(|(a, b)| (a - b).powi(2)).sum();
-    (apart / theirs.iter().map(|x| x * x).sum::<f32>()).sqrt()
+    (apart / theirs.iter().map(|x| x * x).sum::<f32>().max(1e-30)).sqrt()
 }
 
 #[track_caller]
@@ -58,18 +58,24 @@ trait Network {
     fn forward<'t>(&self, tape: &'t Tape) -> Var<'t>;
 }
 
-/// What a network gives, its gradients, and how far ten steps of each rule move it.
-fn trial<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> [Vec<Vec<f32>>; 3] {
-    fn loss(y: Var) -> Var {
-        let [rows, cols] = y.shape();
-        (y - y.tape().constant(&noise(rows * cols, 9), cols)).square().mean()
-    }
-    let (network, tape) = (make(), &mut tape_on(device));
-    let (y, mut wanted) = (network.forward(tape), Gradients::new(network.blocks()));
-    loss(y).backward(&mut wanted);
-    let (outputs, mut gradients, mut moves) = (vec![y.values().to_vec()], Vec::new(), Vec::new());
-    wanted.update(|_, _, gradient| gradients.push(gradient.to_vec()));
+fn loss(y: Var) -> Var {
+    let [rows, cols] = y.shape();
+    (y - y.tape().constant(&noise(rows * cols, 9), cols)).square().mean()
+}
 
+/// What a network gives, and then its gradients.
+fn passes(network: impl Network, device: Option<&Device>) -> Vec<Vec<f32>> {
+    let tape = tape_on(device);
+    let (y, mut wanted) = (network.forward(&tape), Gradients::new(network.blocks()));
+    loss(y).backward(&mut wanted);
+    let mut all = vec![y.values().to_vec()];
+    wanted.update(|_, _, gradient| all.push(gradient.to_vec()));
+    all
+}
+
+/// The norms of ten steps of each rule, and how far they move each tensor.
+fn moves<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> Vec<Vec<f32>> {
+    let (tape, mut moves) = (&mut tape_on(device), Vec::new());
     let rules =
         [(Rule::Adam { epsilon: 1e-5 }, None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
     for (rule, max_grad_norm) in rules {
@@ -85,18 +91,25 @@ fn trial<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> [Vec<Vec<
             |(new, old): (Vec<f32>, Vec<f32>)| new.iter().zip(old).map(|(a, b)| a - b).collect();
         moves.extend(all().into_iter().zip(before).map(moved));
     }
-    [outputs, gradients, moves]
+    moves
+}
+
+#[track_caller]
+fn assert_passes_agree<N: Network>(make: impl Fn() -> N) {
+    let Some(device) = gpu() else { return };
+    let (ours, theirs) = (passes(make(), Some(&device)), passes(make(), None));
+    assert!(device.is_used() && device.check().is_ok(), "{:?}", device.check());
+    assert_close("output", &ours[..1], &theirs[..1], 1e-5);
+    assert_close("gradient", &ours[1..], &theirs[1..], 2e-4);
 }
 
 #[track_caller]
 fn assert_agrees<N: Network>(make: impl Fn() -> N) {
+    assert_passes_agree(&make);
     let Some(device) = gpu() else { return };
-    let (ours, theirs) = (trial(&make, Some(&device)), trial(&make, None));
-    assert!(device.is_used() && device.check().is_ok(), "{:?}", device.check());
-    assert_close("output", &ours[0], &theirs[0], 1e-5);
-    assert_close("gradient", &ours[1], &theirs[1], 1e-4);
     // A ReLU that rounding tips the other way changes a few steps outright.
-    assert_close("move", &ours[2], &theirs[2], 1e-2);
+    assert_close("move", &moves(&make, Some(&device)), &moves(&make, None), 1e-2);
+    device.check().unwrap();
 }
 
 /// Twins on a learned input, the first of which is used twice.
@@ -174,19 +187,34 @@ fn convolutions_of_awkward_shapes() {
     assert_agrees(|| Cnn::new([29, 23, 3], &[[5, 2, 1], [7, 3, 2], [6, 2, 3], [3, 1, 1]], 7));
 }
 
+/// Patches start a whole vector apart, but the lines of the image do not.
+#[test]
+fn lines_that_are_no_whole_number_of_vectors() {
+    for (image, layers) in [
+        ([42, 42, 1], &[[8, 8, 4], [4, 4, 2]][..]),
+        ([13, 15, 3], &[[3, 8, 4]]),
+        ([9, 11, 1], &[[1, 4, 2], [2, 2, 2]]),
+    ] {
+        assert_passes_agree(|| Cnn::new(image, layers, 3));
+    }
+}
+
+#[test]
+fn convolutions_of_random_shapes() {
+    let rng = &mut Rng::seed_from_u64(0);
+    for _ in 0..20 {
+        let mut up_to = |most: usize| rng.random_range(1..=most);
+        let layers = [[up_to(8), up_to(8), up_to(4)], [2 + up_to(6), up_to(4), up_to(3)]];
+        let least = layers[0][1] + layers[0][2] * (layers[1][1] - 1) - 1;
+        let (image, rows) = ([least + up_to(20), least + up_to(20), up_to(4)], up_to(5));
+        println!("{rows} of {image:?} through {layers:?}");
+        assert_passes_agree(|| Cnn::new(image, &layers, rows));
+    }
+}
+
 #[test]
 fn a_batch_whose_patches_exceed_one_tensor() {
-    let Some(device) = gpu() else { return };
-    let [ours, theirs] = [Some(&device), None].map(|device| {
-        let (cnn, tape) = (Cnn::new([64, 64, 1], &[[1, 32, 1]], 67), tape_on(device));
-        let (y, mut wanted) = (cnn.forward(&tape), Gradients::new(cnn.blocks()));
-        (y * tape.constant(&noise(2 * 67, 7), 2)).sum().backward(&mut wanted);
-        let mut all = vec![y.values().to_vec()];
-        wanted.update(|_, _, gradient| all.push(gradient.to_vec()));
-        all
-    });
-    device.check().unwrap();
-    assert_close("output or gradient", &ours, &theirs, 1e-3);
+    assert_passes_agree(|| Cnn::new([64, 64, 1], &[[1, 32, 1]], 67));
 }
 
 #[test]

@@ -213,6 +213,7 @@ impl Agent {
 
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let dict = PyDict::new(py);
+        self.0.hold(py)?.policy().fetch().map_err(raised)?;
         for parameter in self.0.hold(py)?.parameters() {
             let dtype = if parameter.is_statistic() { DType::Float64 } else { DType::Float32 };
             dict.set_item(

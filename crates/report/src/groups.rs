@@ -5,19 +5,18 @@ use std::collections::HashSet;
 use crate::Refusal;
 use crate::run::Run;
 
-/// These have no bearing on what is learned.
-const INCIDENTAL: [&str; 11] = [
+/// These make no score more likely than another.
+pub(crate) const INCIDENTAL: [&str; 10] = [
     "seed",
     "folder",
     "threads",
+    "device",
     "workers",
     "checkpoint_every",
     "log_every",
     "log_info",
     "eval_every",
     "eval_episodes",
-    "eval_max_steps",
-    "max_seconds",
 ];
 
 /// Every key that one of `runs` has, once.

@@ -64,7 +64,8 @@ impl Run {
                 _ => facts.push((clean(key), shown(value))),
             }
         }
-        let folder = dir.parent().filter(|parent| *parent != Path::new("")).unwrap_or(dir);
+        let folder = dir.parent().filter(|parent| *parent != Path::new(""));
+        let folder = folder.unwrap_or(Path::new("."));
         facts.push(("folder".into(), clean(&folder.to_string_lossy())));
 
         let metrics = Metrics::read(&dir.join(metrics::FILE));

@@ -123,9 +123,11 @@ impl Group {
         improvement(&[[&self.scores, &other.scores]])
     }
 
-    /// Whether two of its runs are the same in every setting, the seed included.
+    /// Whether two of its runs are the same in their seed, and in every setting that matters.
     fn has_copies(&self) -> bool {
-        let kinds = self.runs.iter().map(|run| &run.facts[..run.facts.len() - 1]);
+        let matters = |key: &str| key == "seed" || !crate::groups::INCIDENTAL.contains(&key);
+        let kinds = self.runs.iter().map(|run| run.facts.iter().filter(|(key, _)| matters(key)));
+        let kinds = kinds.map(Vec::from_iter);
         kinds.collect::<std::collections::HashSet<_>>().len() < self.runs.len()
     }
 }

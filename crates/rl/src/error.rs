@@ -42,7 +42,7 @@ pub enum Error {
         /// The numbers.
         cause: String,
     },
-    /// The GPU ran out of memory or failed. The agent takes no more updates, and writes no more files.
+    /// The GPU ran out of memory or failed. The agent takes no more updates, and writes no more checkpoints.
     #[error("{0}")]
     Device(String),
     /// The user asked for a stop.

@@ -146,7 +146,7 @@ fn a_run_that_leaves_the_gpu_idle_says_so() {
 #[test]
 fn too_little_memory_is_an_error_that_spares_the_checkpoint_and_other_agents() {
     // A layer's outputs take 268 MB, which is over the limit of this adapter alone.
-    let settings = "net_arch=4096,40 batch_size=16384 learning_starts=20 train_freq=1 device=gpu";
+    let settings = "net_arch=4096,40 batch_size=8 learning_starts=5 train_freq=1 device=gpu";
     let made = has_gpu().then(|| agent("dqn", "CartPole-v1", settings));
     let Some(mut greedy) = made.filter(|agent| agent.gpu_name().unwrap().contains("llvmpipe"))
     else {
@@ -155,18 +155,24 @@ fn too_little_memory_is_an_error_that_spares_the_checkpoint_and_other_agents() {
     let dir = tempfile::tempdir().unwrap();
     greedy.record_to(&dir).unwrap();
     greedy.learn(10).unwrap();
+    // With no directory, this one's newest weights are on the GPU alone.
+    let mut unsaved = Checkpoint::open(&dir).unwrap().load(None).unwrap();
+    greedy.learn(3).and_then(|_| unsaved.learn(3)).unwrap();
     let before = greedy.parameters();
-    let Err(Error::Device(text)) = greedy.learn(100) else { panic!("the GPU did not fail") };
-    assert!(text.contains("too little memory") && text.contains("lower batch_size"), "{text}");
-    assert!(matches!(greedy.save(&dir), Err(Error::Device(_))));
-    let mut pairs = before.iter().zip(greedy.parameters());
-    assert!(pairs.all(|(before, after)| before.is_statistic() || *before == after));
+    for agent in [&mut greedy, &mut unsaved] {
+        agent.set([("batch_size", 16384)]).unwrap();
+        let Err(Error::Device(text)) = agent.learn(100) else { panic!("the GPU did not fail") };
+        assert!(text.contains("too little memory") && text.contains("lower batch_size"), "{text}");
+        assert!(matches!(agent.save(dir.path().join("whole")), Err(Error::Device(_))));
+        agent.save_policy(dir.path().join("rescued")).unwrap();
+        let mut pairs = before.iter().zip(agent.parameters());
+        assert!(pairs.all(|(before, after)| before.is_statistic() || *before == after));
+    }
     drop(greedy);
 
-    let mut checkpoint = Checkpoint::open(&dir).unwrap();
-    assert_eq!(checkpoint.steps(), 10);
-    checkpoint.settings().set("batch_size", 8).unwrap();
+    let checkpoint = Checkpoint::open(&dir).unwrap();
+    assert_eq!(checkpoint.steps(), 13);
     let mut modest = checkpoint.load(Some("CartPole-v1".into())).unwrap();
     modest.learn(20).unwrap();
-    assert!(modest.updates() > 0);
+    assert!(modest.updates() > unsaved.updates());
 }

@@ -26,7 +26,7 @@ def tune(request_json: str, out: Path) -> str:
     plan = request["plan"]
     base = Recipe(plan["algo"], plan["env"], plan["preset"], plan["settings"])
     given = request["space"]
-    space = spaces.default(base) if given is None else spaces.checked(given, base)
+    space = spaces.default(base) if given is None else spaces.checked(given, base, request["fixed"])
     if request["prints_space"]:
         return spaces.as_toml(space)
     if importlib.util.find_spec("optuna") is None:
@@ -35,6 +35,9 @@ def tune(request_json: str, out: Path) -> str:
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    # Under nohup it is ignored, and stays so.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     search = Search(base, space, request["seeds"], request["objective"], request["prunes"])
     try:
         with contextlib.closing(_pool(request)) as pool, search.kept_in(Path(out)):

@@ -23,6 +23,8 @@ STUDY = "study.db"
 FORMAT_VERSION = 1
 # The winner is checked on other episodes too.
 SEARCHED_EPISODES, FRESH_EPISODES = 0, 1
+# If the first trials all fail, the fault is likely not in their settings.
+MOST_FIRST_FAILURES = 5
 
 
 def _note(text: str) -> None:
@@ -84,6 +86,8 @@ class Search:
         study.set_user_attr("format_version", FORMAT_VERSION)
         study.set_user_attr("terms", self._terms)
 
+        if self._has_only_failures():
+            study.set_user_attr("first_counted", len(study.trials))
         for cut in study.get_trials(states=[TrialState.RUNNING]):
             storage.set_trial_user_attr(cut._trial_id, "interrupted", True)
             study.tell(cut.number, state=TrialState.FAIL)
@@ -93,8 +97,12 @@ class Search:
         study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=self._steps // 3)
 
     def _ended(self) -> list[FrozenTrial]:
-        ended = (trial for trial in self._study.trials if trial.state.is_finished())
+        counted = self._study.trials[self._study.user_attrs.get("first_counted", 0) :]
+        ended = (trial for trial in counted if trial.state.is_finished())
         return [trial for trial in ended if "interrupted" not in trial.user_attrs]
+
+    def _has_only_failures(self) -> bool:
+        return {trial.state for trial in self._ended()} == {TrialState.FAIL}
 
     def _suggest(self, trial: optuna.Trial) -> dict[str, Any]:
         settings = {}
@@ -129,6 +137,8 @@ class Search:
                 ended += 1
                 settings = shown(trial.user_attrs["settings"])
                 _note(f"[{ended}/{total}] trial {trial.number} ({settings}): {outcome}")
+                if ended >= MOST_FIRST_FAILURES and self._has_only_failures():
+                    return
 
     def _hear(self, trial: optuna.Trial, report: Report, pool: Pool) -> str | None:
         """What has become of the trial, if it has ended."""

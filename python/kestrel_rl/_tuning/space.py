@@ -79,15 +79,15 @@ def default(base: Recipe) -> Space:
     return space
 
 
-def checked(given: Space, base: Recipe) -> Space:
-    """A user's space, with the keys as the settings spell them."""
+def checked(given: Space, base: Recipe, fixed: list[str]) -> Space:
+    """A user's space, with the keys as the settings spell them. Those of `--set` are `fixed`."""
     space = {}
     for typed, own in _flattened(given):
         name, dot, within = typed.partition(".")
         key = name.lower().replace("-", "_") + dot + within
-        if key in ("seed", "steps", "threads"):
+        if key in ("seed", "steps", "threads", "device"):
             raise InputError(f"the space has {key}, which is the same for every trial; remove it")
-        if key in space or key in base.settings or within in base.settings.get(name, {}):
+        if key in space or key in fixed:
             raise InputError(f"the space has {key}, which is set elsewhere too; keep one")
         space[key] = _dimension(key, own, _is_count(base.algo, key, own))
         if cause := _refusal(base, key, space[key]):

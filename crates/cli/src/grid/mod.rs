@@ -3,7 +3,7 @@
 mod display;
 mod pool;
 mod processes;
-mod sweep;
+pub(crate) mod sweep;
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +29,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     if points.len() * seeds.len() > MOST_RUNS {
         return Err(sweep::too_many());
     }
-    let mut env = String::new();
+    let (mut env, mut gpu) = (String::new(), String::new());
     for sweep::Point { name, settings } in &points {
         let agent = start.agent(settings.clone(), envs(&arguments.env, host)?);
         let mut agent = agent.map_err(|error| match error {
@@ -37,6 +37,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
             other => other,
         })?;
         env = agent.policy().env_name().unwrap_or_default().to_owned();
+        gpu = gpu.max(train::with_gpu(&agent));
     }
 
     let count = points.len() * seeds.len();
@@ -62,7 +63,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
 
     let preset = base.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let (algo, shown) = (base.algorithm(), folder.display());
-    note(format_args!("{algo} on {env}{preset}, {} runs in {shown}", dirs.len()));
+    note(format_args!("{algo} on {env}{preset}{gpu}, {} runs in {shown}", dirs.len()));
     let flags = Resume::of(&folder, env.clone(), arguments.json).flags();
     let status = pool::run(&folder, &dirs, &flags, &mut *runners)?;
     if status == interrupt::STATUS {

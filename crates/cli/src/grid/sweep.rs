@@ -54,7 +54,7 @@ pub(super) fn points(arguments: &Train, base: &Settings) -> Result<Vec<Point>> {
 }
 
 /// A key as the settings spell it.
-fn spelled(base: &Settings, key: &str) -> Result<String> {
+pub(crate) fn spelled(base: &Settings, key: &str) -> Result<String> {
     let (name, within) = key.split_at(key.find('.').unwrap_or(key.len()));
     Ok(base.setting(name)?.name.clone() + within)
 }

@@ -22,12 +22,12 @@ impl Mirrored {
         self.ahead.is_some()
     }
 
-    /// Brings the host's copy up to date. If the device has failed, it keeps its older values.
+    /// Brings the host's copy up to date. If that fails, it keeps its older values.
     #[cold]
     pub(crate) fn fetch(&mut self) {
         let Some((device, copy)) = self.ahead.take().zip(self.copy.as_ref()) else { return };
-        if let Some(values) = device.attempt(|backend| backend.download(&[copy])) {
-            self.data.copy_from_slice(&values[0]);
+        if let Some(values) = device.fetch(copy) {
+            self.data.copy_from_slice(&values);
         }
     }
 

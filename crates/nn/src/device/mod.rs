@@ -79,6 +79,9 @@ pub enum DeviceError {
     /// No adapter could be opened.
     #[error("no GPU was found ({0})")]
     NoAdapter(String),
+    /// It belongs to the process that this one is a copy of.
+    #[error("the GPU was opened before this process was forked")]
+    Forked,
     /// An allocation was refused.
     #[error("the GPU has too little memory ({0})")]
     OutOfMemory(String),
@@ -104,6 +107,8 @@ impl DeviceError {
 struct Shared {
     backend: &'static dyn Backend,
     failure: OnceLock<DeviceError>,
+    /// Why some numbers could not be brought back.
+    loss: OnceLock<DeviceError>,
     is_used: AtomicBool,
 }
 
@@ -117,12 +122,13 @@ pub struct Device(Arc<Shared>);
 impl Device {
     /// The most capable adapter, which is opened once in a process.
     pub fn gpu() -> Result<Self, DeviceError> {
+        check_process()?;
         #[cfg(feature = "gpu")]
         let backend = burn::open();
         #[cfg(not(feature = "gpu"))]
         let backend = Err(DeviceError::NotBuilt);
-        let (failure, is_used) = Default::default();
-        Ok(Self(Arc::new(Shared { backend: backend?, failure, is_used })))
+        let (failure, loss, is_used) = Default::default();
+        Ok(Self(Arc::new(Shared { backend: backend?, failure, loss, is_used })))
     }
 
     /// What it runs on.
@@ -130,9 +136,14 @@ impl Device {
         self.0.backend.adapter()
     }
 
-    /// The first failure, after which weights may be out of date.
+    /// The first failure.
     pub fn check(&self) -> Result<(), DeviceError> {
         self.0.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The first failure that has left the CPU with weights that are out of date.
+    pub fn check_fetches(&self) -> Result<(), DeviceError> {
+        self.0.loss.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Whether any network has been large enough to run on it.
@@ -147,10 +158,33 @@ impl Device {
     ) -> Option<T> {
         self.check().ok()?;
         self.0.is_used.store(true, Ordering::Relaxed);
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(self.0.backend)));
-        let failed = |text: String| drop(self.0.failure.set(DeviceError::of_work(&text)));
-        outcome.unwrap_or_else(|panic| Err(text_of(&*panic))).map_err(failed).ok()
+        self.guarded(work).ok()
     }
+
+    /// The values of an array, which outlive a failure of other work.
+    pub(crate) fn fetch(&self, array: &Array) -> Option<Vec<f32>> {
+        let fetched = self.guarded(|backend| backend.download(&[array]));
+        fetched.map_err(|error| self.0.loss.set(error)).ok()?.pop()
+    }
+
+    fn guarded<T>(
+        &self,
+        work: impl FnOnce(&dyn Backend) -> Result<T, String>,
+    ) -> Result<T, DeviceError> {
+        let outcome = check_process().and_then(|()| {
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(self.0.backend)));
+            let outcome = outcome.unwrap_or_else(|panic| Err(text_of(&*panic)));
+            outcome.map_err(|text| DeviceError::of_work(&text))
+        });
+        outcome.inspect_err(|error| drop(self.0.failure.set(error.clone())))
+    }
+}
+
+/// A fork has none of the threads that serve the GPU, and would wait for them for ever.
+fn check_process() -> Result<(), DeviceError> {
+    static OWNER: OnceLock<u32> = OnceLock::new();
+    let is_owner = *OWNER.get_or_init(std::process::id) == std::process::id();
+    if is_owner { Ok(()) } else { Err(DeviceError::Forked) }
 }
 
 fn text_of(panic: &dyn Any) -> String {

@@ -24,6 +24,7 @@ impl Policy {
     /// Writes its deterministic actions as an ONNX model (`.onnx`), or as a Python module that needs
     /// only NumPy (`.py`).
     pub fn export(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.fetch()?;
         let (path, graph) = (path.as_ref(), Graph::default());
         let bytes = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
             Some(ending) if ending == "onnx" => {

@@ -66,6 +66,7 @@ impl Policy {
 
     /// Writes a policy file.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.fetch()?;
         tensor_file::write(path.as_ref(), Format::Policy, &mut Stored(self))
     }
 

@@ -15,7 +15,7 @@ impl Policy {
         let (features, _) =
             self.encoder.step(self.tape.cleared(), &self.observations, 0..obs.len(), &self.state);
         let seen = self.model.inspect(features, &self.observations.mask);
-        Ok(self.unscaled(seen))
+        self.check_weights().map(|()| self.unscaled(seen))
     }
 
     /// What the critics make of continuous `actions`, which come one after another: one for each
@@ -38,6 +38,7 @@ impl Policy {
         let (tape, seen) = (self.tape.cleared(), (0..rows).map(|row| row % obs.len()));
         let (features, _) = self.encoder.step(tape, &self.observations, seen, &self.state);
         let seen = self.model.inspect_action(features, tape.constant(&scaled, size));
+        self.check_weights()?;
         seen.map(|seen| self.unscaled(seen)).ok_or_else(|| {
             invalid!(
                 "this {} has no critic of continuous actions; leave the action out",

@@ -1,6 +1,7 @@
 //! A policy: all that is needed to act, and nothing that learns.
 
 mod file;
+pub(crate) mod gpu;
 mod inspect;
 mod parameters;
 
@@ -25,6 +26,8 @@ pub struct Policy {
     model: Box<dyn Model>,
     /// Training uses it too.
     pub(crate) tape: Tape,
+    /// Where it is being trained, if not on the CPU alone.
+    pub(crate) gpu: Option<kestrel_nn::Device>,
     /// For the caller's samples alone, so that they leave training as it would have been.
     pub(crate) rng: Rng,
     observations: Observations,
@@ -47,6 +50,7 @@ impl Policy {
             encoder: Encoder::new(&layout, about.normalize_obs, encoder),
             rewards: about.normalize_reward.then(RewardNormalizer::default),
             tape: Tape::default(),
+            gpu: None,
             rng: Rng::stream(0, "predict"),
             observations: Observations::new(layout.shape(), 1),
             state: Vec::new(),
@@ -82,6 +86,7 @@ impl Policy {
     pub fn predict_batch(&mut self, obs: &[Observation], deterministic: bool) -> Result<&[f64]> {
         self.take(obs)?;
         self.decide(deterministic);
+        self.check_weights()?;
         Ok(&self.decoded)
     }
 

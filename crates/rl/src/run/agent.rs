@@ -276,6 +276,7 @@ impl Agent {
         poll: Poll,
     ) -> Result<Evaluation> {
         let trial = Trial::new(&self.core.run, episodes, seed)?;
+        self.core.policy.fetch()?;
         if let Some(other) = other {
             return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
         }

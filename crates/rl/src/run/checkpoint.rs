@@ -205,9 +205,7 @@ impl Agent {
         if path.ends_with(CHECKPOINT) && path.exists() {
             return Err(invalid!("{} holds a checkpoint; save to another file", path.display()));
         }
-        self.spare_other_runs(path)?;
-        self.core.fetch_from_gpu()?;
-        self.core.policy.save(path)
+        self.spare_other_runs(path).and_then(|()| self.core.policy.save(path))
     }
 
     fn spare_other_runs(&self, path: &Path) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The state of training and its updates, apart from environments, files and clocks.
 
 use kestrel_env::{Layout, Observations, Rng};
-use kestrel_nn::{Device, Tape};
+use kestrel_nn::Tape;
 use serde::{Deserialize, Serialize};
 
 use super::actors::Lagging;
@@ -65,7 +65,8 @@ pub(super) struct Core {
     pub(super) has_new_weights: bool,
     /// What acts in place of `policy`, if there is a `policy_lag`.
     pub(super) lagging: Option<Lagging>,
-    pub(super) gpu: Option<Device>,
+    /// Whether an update in this process has shown what use the GPU is.
+    pub(super) has_tried_gpu: bool,
     scratch: Scratch,
     curiosity: Option<Icm>,
     /// A step's `obs` and `next_obs`, as the policy sees them.
@@ -78,11 +79,6 @@ impl Core {
         let (run, (mut trainer, shape)) = (settings.run()?, settings.trainer(&layout)?);
         memory::check(&settings, &run, trainer.data(), &layout, &shape)?;
         let gpu = placement::open(&run)?;
-        let tape = |least_rows| {
-            let mut tape = Tape::with_threads(run.thread_count());
-            tape.place_on(gpu.as_ref(), least_rows);
-            tape
-        };
         let is_orthogonal = matches!(trainer.data(), Data::Rollout { .. });
         let encoder = EncoderNetwork::new(
             &shape,
@@ -99,13 +95,9 @@ impl Core {
             ));
         }
         let curiosity = run.curiosity.curiosity.then(|| {
-            Icm::new(
-                &run.curiosity,
-                &shape,
-                &layout,
-                tape(1),
-                &mut Rng::stream(run.seed, "curiosity"),
-            )
+            let mut tape = Tape::with_threads(run.thread_count());
+            tape.place_on(gpu.as_ref(), 1);
+            Icm::new(&run.curiosity, &shape, &layout, tape, &mut Rng::stream(run.seed, "curiosity"))
         });
         let store = match trainer.data() {
             Data::Replay(replay) => {
@@ -148,11 +140,11 @@ impl Core {
             learning: Rng::stream(run.seed, "learning"),
         };
         let mut policy = Policy::new(about, layout, encoder, model);
-        policy.tape = tape(placement::ROWS_TO_ACT);
+        (policy.tape, policy.gpu) = (Tape::with_threads(run.thread_count()), gpu);
         let mut core = Self {
             curiosity,
             policy,
-            gpu,
+            has_tried_gpu: false,
             log: Log::default(),
             is_suspect: false,
             scratch: Scratch::default(),
@@ -240,12 +232,10 @@ impl Core {
 
     /// Takes one of the updates that are due.
     pub(super) fn update(&mut self) -> Result<()> {
-        self.policy.tape.place_on(self.gpu.as_ref(), 1);
+        self.policy.place(Some(1));
         let result = self.train();
-        self.policy.tape.place_on(self.gpu.as_ref(), placement::ROWS_TO_ACT);
-        if self.books.clock.updates == 1 {
-            self.warn_if_gpu_is_idle();
-        }
+        self.policy.place(None);
+        self.warn_if_gpu_is_idle();
         self.check_gpu().and(result)
     }
 

@@ -5,6 +5,7 @@ use kestrel_nn::DeviceError;
 use super::Agent;
 use super::core::Core;
 use crate::algo::{Device, Run};
+use crate::policy::gpu::failed;
 use crate::state::walk;
 use crate::{Error, Result};
 
@@ -21,9 +22,8 @@ fn explain(error: &DeviceError) -> String {
         DeviceError::NotBuilt => {
             "build with `cargo build --features gpu` or `pip install . -C build-args='--features gpu'`"
         }
-        DeviceError::NoAdapter(_) => "install your card's driver for Vulkan, Metal or DirectX 12",
-        DeviceError::OutOfMemory(_) => "lower batch_size, or use smaller networks or images",
-        _ => "resume from the last checkpoint in a new process",
+        DeviceError::Forked => "start processes with spawn in place of fork",
+        _ => "install your card's driver for Vulkan, Metal or DirectX 12",
     };
     format!("{error}; {remedy}, or set device to cpu")
 }
@@ -32,23 +32,25 @@ impl Core {
     /// Reports a failure of the GPU, after which the last checkpoint is worth more than a new one.
     #[inline]
     pub(super) fn check_gpu(&mut self) -> Result<()> {
-        let Some(Err(error)) = self.gpu.as_ref().map(kestrel_nn::Device::check) else {
+        let Some(Err(error)) = self.policy.gpu.as_ref().map(kestrel_nn::Device::check) else {
             return Ok(());
         };
         self.is_suspect = true;
-        Err(Error::Device(explain(&error)))
+        Err(failed(error))
     }
 
     /// Reads everything back, so that a failure comes before any file is replaced.
     pub(super) fn fetch_from_gpu(&mut self) -> Result<()> {
-        if self.gpu.is_some() {
+        if self.policy.gpu.is_some() {
             walk(self, |_, _| {});
         }
         self.check_gpu()
     }
 
+    #[inline]
     pub(super) fn warn_if_gpu_is_idle(&mut self) {
-        if self.gpu.as_ref().is_some_and(|gpu| !gpu.is_used()) {
+        let is_first = !std::mem::replace(&mut self.has_tried_gpu, true);
+        if is_first && self.policy.gpu.as_ref().is_some_and(|gpu| !gpu.is_used()) {
             self.log.warnings.push(
                 "the GPU is idle, since it takes only CNNs and networks of 131,072 weights or more \
                  without noise; set device to cpu"
@@ -61,12 +63,12 @@ impl Core {
 impl Agent {
     /// The name of the GPU that it trains on, if the setting `device` asks for one.
     pub fn gpu_name(&self) -> Option<String> {
-        let adapter = self.core.gpu.as_ref()?.adapter();
+        let adapter = self.core.policy.gpu.as_ref()?.adapter();
         Some(format!("{} through {}", adapter.name, adapter.api))
     }
 
     pub(super) fn warn_if_gpu_is_software(&mut self) {
-        let adapter = self.core.gpu.as_ref().map(|gpu| gpu.adapter().clone());
+        let adapter = self.core.policy.gpu.as_ref().map(|gpu| gpu.adapter().clone());
         if let Some(name) =
             adapter.filter(|adapter| adapter.is_software).map(|adapter| adapter.name)
         {

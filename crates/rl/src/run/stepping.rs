@@ -16,7 +16,9 @@ impl Core {
         let state = self.books.carried.propose(obs.rows(), self.policy.state_size());
         let rng = Some(&mut self.books.acting);
         let Some(lagging) = &mut self.lagging else {
-            return self.policy.act(obs, rng, state, actions, &mut []);
+            self.policy.place(Some(super::placement::ROWS_TO_ACT));
+            self.policy.act(obs, rng, state, actions, &mut []);
+            return self.policy.place(None);
         };
         self.extras.notes.resize(obs.rows(), 0.0);
         lagging.policy.act(obs, rng, state, actions, &mut self.extras.notes);

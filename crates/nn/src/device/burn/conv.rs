@@ -91,7 +91,12 @@ fn widen(gpu: &Gpu, conv: &Conv, images: &[u8]) -> Tensor<2> {
 /// A row for each patch of images of this height, width and number of channels.
 fn patches(x: Tensor<2>, [height, width, channels]: [usize; 3], filter: Filter) -> Tensor<2> {
     let Filter { kernel, stride, .. } = filter;
-    let lines = x.reshape([-1, height as i64, (width * channels) as i64]);
+    let images = x.dims()[0] / (height * width);
+    // Burn copies a view in vectors that suit its two shortest strides, whatever its others are. A line
+    // that ends with its last patch is a whole number of any such vectors.
+    let line = (width - (width - kernel) % stride) * channels;
+    let lines = x.reshape([images * height, width * channels]).narrow(1, 0, line);
+    let lines = lines.reshape([-1]).reshape([images, height, line]);
     let bands: Tensor<4> = lines.unfold(1, kernel, stride);
     let patches: Tensor<5> = bands.unfold(2, kernel * channels, stride * channels);
     patches.reshape([-1, (kernel * kernel * channels) as i64])
