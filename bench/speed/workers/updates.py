@@ -52,7 +52,7 @@ def eager(job: Job, images: np.ndarray) -> tuple[Round, str]:
     def take() -> tuple[int, float]:
         start = time.perf_counter()
         steps = learner.update()
-        learner.encoder(images[:1]).cpu()
+        learner.encoder(images[:1, :, :84, :84].copy()).cpu()
         return steps, time.perf_counter() - start
 
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
