@@ -45,6 +45,21 @@ def test_a_process_that_dies_is_replaced_and_no_step_counts_twice(nodes, tmp_pat
     assert len(set(seen)) == len(seen) == agent.steps == 160
 
 
+def test_a_replacement_that_dies_as_it_starts_is_no_second_loss(nodes, tmp_path):
+    def make(driver=os.getpid()):  # noqa: B008
+        (tmp_path / str(os.getpid())).touch()
+        turn = sum(path.name != str(driver) for path in tmp_path.iterdir())
+        if turn == 2 and os.getpid() != driver:
+            os._exit(7)
+        return Noise("exit" if turn == 1 else None)
+
+    with pytest.warns(kr.KestrelWarning) as caught, kr.DQN(make, n_envs=1, ray="auto") as agent:
+        agent.learn(160)
+    told = "\n".join(str(warning.message) for warning in caught)
+    assert told.count("is lost") == told.count("is replaced") == 1
+    assert len(list(tmp_path.iterdir())) == 4
+
+
 def test_an_environments_own_exception_arrives_and_the_agent_goes_on(nodes):
     with kr.PPO(lambda: Noise("raise"), n_envs=1, n_steps=40, ray="auto") as agent:
         with pytest.raises(Boom, match="the valve is stuck") as caught:

@@ -114,7 +114,9 @@ class Workers:
         place.calls.append(place.actor.work.remote(self._weights, order))
 
     def hear(self, seconds: float) -> list[News]:
-        heard = [(index, self._take(index)) for index in self._called_back(seconds)]
+        heard = [
+            (index, news) for index in self._called_back(seconds) for news in self._take(index)
+        ]
         if not any(place.is_ready for place in self._places):
             is_late = time.monotonic() > self._alone_since + connection.deadline()
             if is_late or not any(place.calls for place in self._places):
@@ -124,18 +126,22 @@ class Workers:
                 )
         return heard
 
-    def _take(self, index: int) -> bytes | str | None:
+    def _take(self, index: int) -> list[bytes | str | None]:
         place = self._places[index]
+        was_ready = place.is_ready
         try:
             answer: bytes | None = ray.get(place.calls.popleft())
         except RayTaskError as error:
-            if place.is_ready:
+            if was_ready:
                 _fail(error, f"in worker {index}")
-            return self._replace(place, f"a new one cannot make its environments: {error.cause!r}")
+            cause = f"a new one cannot make its environments: {error.cause!r}"
+            return [self._replace(place, cause)]
         except RayError as error:
-            return self._replace(place, connection.cause(error))
+            cause = self._replace(place, connection.cause(error))
+            # Until Ray finds a node dead, it places replacements there. That is no new loss.
+            return [cause] if was_ready or not place.calls else []
         place.is_ready, place.strikes = True, place.strikes if answer is None else 0
-        return answer
+        return [answer]
 
     def _replace(self, place: _Place, cause: str) -> str:
         # It may be only out of reach.
