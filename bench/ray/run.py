@@ -34,6 +34,10 @@ class Waiting(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.step(action)
 
 
+def heading(*columns: str) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+
+
 def timed(agent: kr.Agent, steps: int) -> dict[str, float]:
     """After half as many steps, which fill the queues. CPU time is the learner's process's."""
     with agent:
@@ -48,7 +52,7 @@ def timed(agent: kr.Agent, steps: int) -> dict[str, float]:
 
 
 def scaling(cluster: Any) -> None:
-    print("| algorithm | workers | steps a second | against one | learner's CPU |\n" + "|---" * 5)
+    heading("algorithm", "workers", "steps a second", "against one", "learner's CPU")
     cluster.add_node(num_cpus=WORKERS[-1] // 2)
     cluster.add_node(num_cpus=WORKERS[-1] // 2)
     for algo, more, counts in [
@@ -68,7 +72,7 @@ def scaling(cluster: Any) -> None:
 
 
 def costs(cluster: Any) -> None:
-    print("| run | bytes a step | KB of weights | learner's microseconds a step |\n" + "|---" * 4)
+    heading("run", "bytes a step", "KB of weights", "learner's microseconds a step")
     cluster.add_node(num_cpus=2)
     for algo, env, settings, steps in [
         ("impala", "CartPole-v1", {"n_envs": 2}, 20_000),
