@@ -1,6 +1,6 @@
 """Measures training on a Ray cluster of several nodes on this host, with the installed package.
 
-    scripts/isolated python bench/ray/run.py [scaling] [costs] [loss]
+    scripts/isolated python bench/ray/run.py [scaling] [saturation] [costs] [loss]
 
 The nodes declare more CPUs than the host has, so only workers that wait can scale here.
 """
@@ -21,6 +21,7 @@ import kestrel_rl as kr
 
 WAIT = 0.005
 WORKERS = [1, 2, 4, 8, 16, 32, 48]
+RATES = ["algorithm", "workers", "steps a second", "against one", "learner's CPU"]
 
 
 class Waiting(gym.Wrapper[Any, Any, Any, Any]):
@@ -51,24 +52,33 @@ def timed(agent: kr.Agent, steps: int) -> dict[str, float]:
     return {"rate": taken / seconds, "cpu": cpu / taken, "bytes": sizes[-1], "weights": weights}
 
 
+def rates(algo: str, counts: list[int], settings: Callable[[int], dict[str, Any]]) -> None:
+    """A row for each count of workers, of which the first is 1."""
+    for count in counts:
+        agent = kr.make(algo, Waiting, n_envs=count, workers=count, ray="auto", **settings(count))
+        own = timed(agent, 1280 * count)
+        if count == 1:
+            one = own["rate"]
+        rate, busy = own["rate"], own["rate"] * own["cpu"]
+        print(f"| {algo} | {count} | {rate:,.0f} | {rate / one:.2f}x | {busy:.0%} |", flush=True)
+
+
 def scaling(cluster: Any) -> None:
-    heading("algorithm", "workers", "steps a second", "against one", "learner's CPU")
+    heading(*RATES)
     cluster.add_node(num_cpus=WORKERS[-1] // 2)
     cluster.add_node(num_cpus=WORKERS[-1] // 2)
-    for algo, more, counts in [
-        ("impala", {}, WORKERS),
-        ("ppo", {"n_steps": 128}, [1, 8]),
-        ("dqn", {"learning_starts": 100}, [1, 8]),
-    ]:
-        for count in counts:
-            agent = kr.make(algo, Waiting, n_envs=count, workers=count, ray="auto", **more)
-            own = timed(agent, 1280 * count)
-            if count == 1:
-                one = own["rate"]
-            rate, busy = own["rate"], own["rate"] * own["cpu"]
-            print(
-                f"| {algo} | {count} | {rate:,.0f} | {rate / one:.2f}x | {busy:.0%} |", flush=True
-            )
+    rates("impala", WORKERS, lambda _: {})
+    rates("ppo", [1, 8], lambda _: {"n_steps": 128})
+    rates("dqn", [1, 8], lambda _: {"learning_starts": 100})
+
+
+def saturation(cluster: Any) -> None:
+    """An update of a large network for every step, so that the learner is full before the host."""
+    heading(*RATES)
+    cluster.add_node(num_cpus=16)
+    heavy = {"net_arch": [256, 256], "batch_size": 256, "learning_starts": 100, "train_freq": 1}
+    heavy |= {"preset": None, "threads": 1}
+    rates("dqn", [1, 2, 4, 8, 16], lambda count: heavy | {"gradient_steps": count})
 
 
 def costs(cluster: Any) -> None:
@@ -108,7 +118,7 @@ def loss(cluster: Any) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Any], None]] = {own.__name__: own for own in [scaling, costs, loss]}
+    parts = {own.__name__: own for own in [scaling, saturation, costs, loss]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(parts)}")
     names = parser.parse_args().parts or list(parts)
