@@ -8,11 +8,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from kestrel_rl._registry import ALGORITHMS
+from kestrel_rl._registry import ALGORITHMS, COMMON
 
 ROOT = Path(__file__).parent.parent
 
-STUB = '''\
+STUB = """\
 # Written by scripts/generate.py from the Rust configs.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -28,14 +28,14 @@ __all__ = {names}
 
 class _Layers(TypedDict, total=False):
     preset: str | None
-    """Settings over the defaults: a preset's name, None, or "auto" for the environment's."""
+    {preset}
     config: Path | None
-    """A TOML file of settings, which wins over the preset."""
+    {config}
     out: Path | None
-    """A run directory to keep. Without one, nothing is written."""
+    {out}
     ray: str | None
-    """The Ray cluster whose workers step the environments: local, auto or HOST:PORT."""
-'''
+    {ray}
+"""
 CLASS = """
 class _{name}({groups}, total=False): ...
 
@@ -92,7 +92,8 @@ def quoted(doc: str) -> str:
 
 def stub() -> str:
     classes = [algorithm["class"] for algorithm in ALGORITHMS]
-    text = STUB.format(names=json.dumps(sorted(classes, key=lambda x: (not x.isupper(), x))))
+    names = json.dumps(sorted(classes, key=lambda x: (not x.isupper(), x)))
+    text = STUB.format(names=names, **{key: quoted(doc) for key, doc in COMMON.items()})
     for number, group in enumerate(groups().values()):
         text += f"\nclass _Group{number}(TypedDict, total=False):\n"
         for setting, *_ in (owners.values() for owners in group):

@@ -73,8 +73,10 @@ class Exports:
 def check(agent, folder, masks=None):
     """Runs episodes of random observations. Returns the exports, and the batches' actions."""
     exports, random, taken = Exports(agent, folder), np.random.default_rng(1), []
+    single = agent.observation_space
+    single = spaces.Dict(single) if isinstance(single, dict) else single
     for rows in [1, 7]:
-        space, state, own_state = batch_space(agent.observation_space, rows), None, None
+        space, state, own_state = batch_space(single, rows), None, None
         space.seed(rows)
         for _ in range(12):
             obs, starts = space.sample(), random.random(rows) < 0.15
@@ -96,7 +98,7 @@ def check(agent, folder, masks=None):
             state, taken = after, [*taken, *([leaves(action)] if rows == 7 else [])]
 
     # One observation without a batch, as an environment gives it.
-    obs = agent.observation_space.sample()
+    obs = single.sample()
     if masks is None:
         ours, theirs = (leaves(predict(obs)[0]) for predict in [exports.predict, agent.predict])
         assert [type(x) for x in ours.values()] == [type(x) for x in theirs.values()]

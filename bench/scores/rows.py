@@ -1,4 +1,4 @@
-"""What is scored, and what it should reach."""
+"""What is scored, what it should reach, and what others have published."""
 
 from dataclasses import dataclass
 from math import inf
@@ -6,7 +6,10 @@ from math import inf
 
 @dataclass(frozen=True)
 class Row:
-    """The median of `figure` should lie from `least` to `most`."""
+    """The median of `figure` should lie from `least` to `most`.
+
+    Runs of over a minute have 3 `seeds`, and those of over half an hour 1.
+    """
 
     algo: str
     env: str
@@ -14,69 +17,123 @@ class Row:
     least: float = -inf
     most: float = inf
     settings: str = ""
+    published: str = ""
     figure: str = "return_mean"
     seeds: int = 5
 
+    @property
+    def name(self) -> str:
+        """Rows of one name look at the same runs."""
+        return f"{self.algo} {self.env} {self.steps} {self.settings}".strip()
 
-def each(algos: str, env: str, steps: str, least: float) -> list[Row]:
-    return [Row(algo, env, steps, least) for algo in algos.split()]
+    @property
+    def episodes(self) -> int:
+        is_outside = self.env.endswith(("-v5", "-v3", "v4")) or self.env.startswith("MinAtar")
+        return 20 if is_outside else 100
+
+    @property
+    def unit(self) -> float:
+        """What its returns are divided by."""
+        return 1000 if self.env.endswith("x1000") else 1
 
 
-Q_LEARNERS = """dqn double-dqn dueling-dqn prioritized-dqn averaged-dqn bootstrapped-dqn c51 rainbow
-    qr-dqn iqn soft-q maxsqn"""
+def each(algos: str, env: str, steps: str, least: float, **published: str) -> list[Row]:
+    return [Row(a, env, steps, least, published=published.get(a, "")) for a in algos.split()]
+
+
+def discrete(task: str, steps: list[str], least: float, **published: str) -> list[Row]:
+    """Every algorithm that chooses from a vector. `steps` are those with replay and without."""
+    env, (few, many) = f"{task}-v1", steps
+    q_learners = """dqn double-dqn dueling-dqn prioritized-dqn averaged-dqn bootstrapped-dqn c51
+        rainbow qr-dqn iqn soft-q maxsqn"""
+    return [
+        *each(f"ppo {q_learners} ddpg td3 sac", env, few, least, **published),
+        Row("sac", env, few, least, settings="discrete_form=gumbel"),
+        Row("pd-ddpg", f"variants:{task}-free", few, least, settings=f"--preset={env}"),
+        *each("n-step-dqn vpg a2c impala option-critic", env, many, least),
+    ]
+
+
 VARIANTS = [f"variant={name}" for name in ["paper", "bounded", "single-critic"]]
 LIKE_HIRO = "--preset=Pendulum-v1 train_freq=4"
+DRIFTING = "action_noise=ou noise_std=0.5 ou_dt=0.1"
 CONTINUOUS = "env_kwargs.continuous_actions=true"
+CHEETAH, PONG = "HalfCheetah-v5", "PongNoFrameskip-v4"
 
-ROWS = [
-    *each(f"ppo {Q_LEARNERS} ddpg td3 sac", "CartPole-v1", "100k", 475),
-    Row("sac", "CartPole-v1", "100k", 475, settings="discrete_form=gumbel"),
-    Row("pd-ddpg", "variants:CartPole-free", "100k", 475, settings="--preset=CartPole-v1"),
-    *each("n-step-dqn vpg a2c impala option-critic", "CartPole-v1", "500k", 475),
-    Row("ppo", "Acrobot-v1", "300k", -100),
-    Row("dqn", "Acrobot-v1", "200k", -100),
-    Row("ppo", "MountainCar-v0", "1M", -115),
-    Row("dqn", "MountainCar-v0", "200k", -115),
-    Row("ppo", "Pendulum-v1", "300k", -200),
-    *each("vpg a2c", "Pendulum-v1", "1M", -200),
-    *each("ddpg td3 sac", "Pendulum-v1", "20k", -200),
-    *[Row("grac", "Pendulum-v1", "15k", -200, settings=variant) for variant in VARIANTS],
-    Row("ppo", "MountainCarContinuous-v0", "200k", 90),
-    *each("ddpg td3", "MountainCarContinuous-v0", "100k", 90),
-    Row("ppo", "Hopper-v5", "300k", 1000),
-    *[Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v, seeds=3) for v in VARIANTS],
-    # 10,000 episodes. The one good path pays 0.99, and every other at most 0.
-    Row("bootstrapped-dqn", "DeepSea-v0", "200k", 0.98, settings="env_kwargs.size=20"),
-    Row("dqn", "DeepSea-v0", "200k", most=0, settings="env_kwargs.size=20"),
-    # The limit is 0.8. A point that never leaves its start scores -20.
-    Row("pd-ddpg", "PointHazard-v0", "200k", 0.72, 0.88, figure="discounted_cost"),
-    Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),
-    Row("ddpg", "PointHazard-v0", "200k", 1.6, figure="discounted_cost"),
-    *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400),
-    *[
-        Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none")
-        for a in ["ppo", "dqn"]
+SECTIONS = {
+    "Classic control": [
+        *discrete("CartPole", ["100k", "500k"], 475, ppo="Zoo 500", dqn="Zoo 500"),
+        *discrete("Acrobot", ["200k", "1M"], -100, ppo="Zoo -74", dqn="Zoo -77"),
+        *each("dqn qr-dqn rainbow", "MountainCar-v0", "200k", -115, dqn="Zoo -101"),
+        Row("ppo", "MountainCar-v0", "1M", -115, published="Zoo -110"),
+        Row("ppo", "Pendulum-v1", "300k", -200, published="Zoo -172"),
+        *each("vpg a2c", "Pendulum-v1", "1M", -200),
+        *each("ddpg td3 sac", "Pendulum-v1", "20k", -200, sac="Zoo -157"),
+        *[Row("grac", "Pendulum-v1", "15k", -200, settings=variant) for variant in VARIANTS],
+        Row("ppo", "MountainCarContinuous-v0", "200k", 90),
+        *each("ddpg td3", "MountainCarContinuous-v0", "100k", 90, ddpg="Zoo 93.5", td3="Zoo 93.5"),
     ],
-    Row("ppo", "SparseMaze-v0", "500k", 0.8),
-    Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
-    # CURL is to be ahead of SAC, which has the same preset.
-    *[Row(algo, "PendulumPixels-v0", "100k", -300, seeds=3) for algo in ["curl", "sac"]],
-    *[Row(algo, "PendulumPixels-v0", "5k", settings="train_freq=1") for algo in ["curl", "sac"]],
-    Row("hiro", "PointMaze-v0", "500k", 0.8),
-    Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
-    Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO, seeds=3),
-    Row(
-        "td3",
-        "PointMaze-v0",
-        "300k",
-        settings=f"{LIKE_HIRO} action_noise=ou noise_std=0.5 ou_dt=0.1",
-    ),
-    Row("maddpg", "Navigation-v0", "300k"),
-    Row("maddpg", "pz:mpe2.simple_spread_v4", "200k", -15, settings=CONTINUOUS, seeds=3),
-    Row("maddpg", "pz:mpe2.simple_speaker_listener_v4", "100k", settings=CONTINUOUS, seeds=3),
-    *each("ppo dqn", "variants:CartPole-x1000", "200k", 475),
-    Row("ppo", "variants:Acrobot-x1000", "300k", -100),
-    Row("dqn", "variants:Acrobot-x1000", "200k", -100),
-    Row("ppo", "variants:Pendulum-x1000", "300k", -200),
-    Row("sac", "variants:Pendulum-x1000", "20k", -200),
-]
+    "Box2D, MuJoCo and games": [
+        Row("ppo", "LunarLander-v3", "1M", 200, published="Zoo 242 (v2)"),
+        Row("rainbow", "LunarLander-v3", "300k", 200, seeds=3),
+        Row("ppo", "Hopper-v5", "1M", 2200, published="CleanRL 2383 (v4)", seeds=3),
+        Row("ppo", "Walker2d-v5", "1M", 2200, published="CleanRL 2288 (v4)", seeds=3),
+        Row("ppo", CHEETAH, "1M", 3000, published="CleanRL 1443 (v4), Zoo 5819 (v3)", seeds=3),
+        Row("td3", CHEETAH, "1M", 8500, published="paper 9637 (v1), CleanRL 9583 (v4)", seeds=1),
+        Row("sac", CHEETAH, "1M", 8500, published="CleanRL 9635 (v4)", seeds=1),
+        *[
+            Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v, seeds=3)
+            for v in VARIANTS
+        ],
+        Row("dqn", "MinAtar/Breakout-v0", "1M", 9, published="MinAtar about 9", seeds=3),
+        Row("rainbow", "MinAtar/Breakout-v0", "1M", 9, seeds=3),
+        Row("ppo", PONG, "1M", -10, inf, "schedule_steps=10M", "CleanRL 20.4 at 10M", seeds=1),
+    ],
+    "What each feature is for": [
+        *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400, ppo="Zoo 500"),
+        *[
+            Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none")
+            for a in ["ppo", "dqn"]
+        ],
+        # 10,000 episodes. The one good path pays 0.99, and every other at most 0.
+        Row("bootstrapped-dqn", "DeepSea-v0", "200k", 0.98, settings="env_kwargs.size=20"),
+        Row("dqn", "DeepSea-v0", "200k", most=0, settings="env_kwargs.size=20"),
+        Row("ppo", "SparseMaze-v0", "500k", 0.8),
+        Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
+        Row("hiro", "PointMaze-v0", "500k", 0.8),
+        Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
+        Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO, seeds=3),
+        Row("td3", "PointMaze-v0", "300k", settings=f"{LIKE_HIRO} {DRIFTING}"),
+        # The limit is 0.8. A point that never leaves its start scores -20.
+        Row("pd-ddpg", "PointHazard-v0", "200k", 0.72, 0.88, figure="discounted_cost"),
+        Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),
+        Row("ddpg", "PointHazard-v0", "200k", 1.6, figure="discounted_cost"),
+        # CURL is to be ahead of SAC, which has the same preset.
+        Row("curl", "PendulumPixels-v0", "100k", -300, seeds=3),
+        Row("sac", "PendulumPixels-v0", "100k", seeds=3),
+        *[Row(a, "PendulumPixels-v0", "5k", settings="train_freq=1") for a in ["curl", "sac"]],
+        Row("maddpg", "Navigation-v0", "300k"),
+        Row("maddpg", "pz:mpe2.simple_spread_v4", "200k", -15, settings=CONTINUOUS, seeds=3),
+        Row("maddpg", "pz:mpe2.simple_speaker_listener_v4", "100k", settings=CONTINUOUS, seeds=3),
+    ],
+    "Without presets, in other units": [
+        *each("ppo dqn", "variants:CartPole-x1000", "200k", 475),
+        Row("sac", "variants:CartPole-x1000", "200k", 475, seeds=3),
+        *each("ppo dqn", "variants:Acrobot-x1000", "200k", -100),
+        Row("sac", "variants:Acrobot-x1000", "200k", -100, seeds=3),
+        Row("ppo", "variants:Pendulum-x1000", "300k", -200),
+        Row("sac", "variants:Pendulum-x1000", "20k", -200),
+    ],
+}
+
+LAGS = [0, 10, 100, 300]
+# IMPALA with V-trace and without, as its actors are made to lag.
+LAGGING = {
+    (env, update): [
+        Row("impala", env, "500k", settings=f"policy_lag={lag} vtrace={vtrace}") for lag in LAGS
+    ]
+    for env in ["CartPole-v1", "Acrobot-v1"]
+    for update, vtrace in [("V-trace", "true"), ("uncorrected", "false")]
+}
+
+ROWS = [row for rows in [*SECTIONS.values(), *LAGGING.values()] for row in rows]

@@ -1,61 +1,59 @@
-"""Trains each row over seeds 1 to 5, and prints the final policies' scores as a table.
+"""Trains whatever `results.jsonl` lacks, and adds each run to it as it ends.
 
-    pip install '.[mujoco,pettingzoo]' && python bench/scores/run.py [PATTERN]
+    pip install . -r bench/scores/requirements.txt && python bench/scores/run.py [PATTERN]
 
-Only the rows whose "ALGO ENV SETTINGS" match the regular expression are run. Presets were tuned on
-seeds from 11 up.
+It may be stopped at any time. The same command goes on from the checkpoints in `target/scores`.
 """
 
-import json
+import argparse
 import os
+import platform
 import re
-import subprocess
-import sys
-import tempfile
-from functools import cache
-from math import inf
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
-from typing import Any
 
+import results
 from rows import ROWS, Row
+from training import digest, directory, train
 
 
-@cache
-def train(algo: str, env: str, steps: str, settings: str, seeds: int) -> list[dict[str, Any]]:
-    episodes = 20 if env.endswith("-v5") else 100
-    command = [sys.executable, "-m", "kestrel_rl", "train", algo, env, "--steps", steps, "--json"]
-    words = f"--seeds=1-{seeds} eval_every=0 eval_episodes={episodes} {settings}".split()
-    command += [word if word.startswith("--") else f"--set={word}" for word in words]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
-    with tempfile.TemporaryDirectory() as out:
-        lines = subprocess.check_output([*command, "--out", out], env=environment).splitlines()
-    return sorted(map(json.loads, lines), key=lambda run: run["seed"])
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    found = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.*)", text)
+    return f"{found[3]} {found[1]}/{found[2]}" if found else platform.processor()
 
 
-def scores(row: Row) -> list[float]:
-    runs = train(row.algo, row.env, row.steps, row.settings, row.seeds)
-    return [run[row.figure] / (1000 if "x1000" in row.env else 1) for run in runs]
+def is_done(row: Row, seed: int) -> bool:
+    entry = results.load().get(row.name, {})
+    return entry.get("settings") == digest(row) and str(seed) in entry["seeds"]
 
 
-def shown(score: float) -> str:
-    return f"{score:.2f}" if abs(score) < 10 else f"{score:.0f}"
+def complete(row: Row, seed: int, again: bool) -> None:
+    if is_done(row, seed) and not again:
+        return
+    run = train(row, seed) | {"cpu": processor()}
+    results.record(row.name, digest(row), seed, run)
+    shutil.rmtree(directory(row, seed))
+    print(f"{row.name}, seed {seed}: {run['return_mean']:g}", flush=True)
 
 
-def main(pattern: str = "") -> None:
-    print("| task | algorithm | steps | median | each seed | target |\n|---|---|---|---|---|---|")
-    for row in ROWS:
-        if not re.search(pattern, f"{row.algo} {row.env} {row.settings}"):
-            continue
-        each = scores(row)
-        target = f"{row.least:g} to {row.most:g}".removesuffix(f" to {inf}").replace("-inf", "up")
-        target = target.removesuffix("up") if row.most == inf else target
-        target += "" if row.least <= median(each) <= row.most else ", **missed**"
-        task = row.env.split(":")[-1] + ("" if row.figure == "return_mean" else f", `{row.figure}`")
-        algo = row.algo + (f" `{row.settings}`" if row.settings else "")
-        cells = [task, algo, row.steps, shown(median(each)), ", ".join(map(shown, each)), target]
-        print(f"| {' | '.join(cells)} |", flush=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="a regex for ALGO ENV STEPS SETTINGS"
+    )
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="the runs side by side")
+    parser.add_argument("--again", action="store_true", help="also repeat the runs that are there")
+    args = parser.parse_args()
+    rows = {row.name: row for row in ROWS if re.search(args.pattern, row.name)}.values()
+    if not rows:
+        parser.error(f"no row of rows.py matches {args.pattern!r}")
+    runs = [(row, seed) for row in rows for seed in range(1, row.seeds + 1)]
+    with ThreadPoolExecutor(args.jobs) as pool:
+        list(pool.map(lambda run: complete(*run, args.again), runs))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main()

@@ -23,6 +23,10 @@ class Free(gym.Wrapper[Any, Any, Any, Any]):
         return *outcome, info | {"cost": 0.0}
 
 
-gym.register("CartPole-free", lambda: Free(gym.make("CartPole-v1", disable_env_checker=True)))
+def free(name: str) -> gym.Env[Any, Any]:
+    return Free(gym.make(name, disable_env_checker=True))
+
+
 for task in ["CartPole", "Acrobot", "Pendulum"]:
+    gym.register(f"{task}-free", partial(free, f"{task}-v1"))
     gym.register(f"{task}-x1000", partial(thousandfold, f"{task}-v1"))

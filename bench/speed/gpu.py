@@ -24,7 +24,7 @@ SIDES = ["kestrel", "eager"]
 
 
 def main() -> None:
-    parser = prepare.parser(__doc__)
+    parser = prepare.parser(__doc__, pins=False)
     parser.add_argument("updates", nargs="*", metavar="ALGO", help=f"default: {' '.join(UPDATES)}")
     parser.add_argument(
         "--torch-device", default="cuda", metavar="NAME", help="PyTorch's name for the card"

@@ -11,7 +11,7 @@ from process import HERE, ROOT, WORK, note, output
 BINARY = ROOT / "target" / "release" / "kestrel"
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, pins: bool = True) -> argparse.ArgumentParser:
     if not hasattr(os, "sched_getaffinity"):
         sys.exit("the speed benchmark needs Linux, to pin runs to a core")
     cores = sorted(os.sched_getaffinity(0))
@@ -19,7 +19,10 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     add = options.add_argument
     add("--runs", type=count, default=3, metavar="N", help="use seeds 1 to N (default: 3)")
     add("--scale", type=factor, default=1.0, help="multiply every run's steps, for a quick check")
-    add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="core to pin to")
+    if pins:
+        add(
+            "--core", type=int, choices=cores, default=cores[-1], metavar="N", help="core to pin to"
+        )
     add(
         "--venv",
         type=lambda text: Path(text).absolute(),

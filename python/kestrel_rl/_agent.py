@@ -31,7 +31,7 @@ Self = TypeVar("Self", bound="Agent")
 Kind = Literal["episode", "update", "evaluation"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Event:
     """What a callback is given."""
 
@@ -52,8 +52,6 @@ class Agent(Actor):
 
     _algorithm: ClassVar[str]
     _inner: _native.Agent
-    stopped_by: str | None
-    """Why `learn` last returned: `steps`, `callback`, or the name of the setting."""
 
     def __init__(
         self,
@@ -81,7 +79,7 @@ class Agent(Actor):
         self._learning = threading.Lock()
         self._out = out
         self._closed_out: Path | None = None
-        self.stopped_by = None
+        self._stopped_by: str | None = None
         if out is not None:
             native.record_to(out)
             weakref.finalize(self, native.catch_up)
@@ -107,7 +105,9 @@ class Agent(Actor):
         if callback is not None and not callable(callback):
             raise TypeError(f"callback is {callback!r}; give a function that takes one event")
         steps = count("steps", steps)
-        on_event = callback and functools.partial(self._tell, callback, self.config["n_envs"])
+        on_event = None
+        if callback is not None:
+            on_event = functools.partial(self._tell, callback, self.config["n_envs"])
         if self._closed_out is not None:
             text = (
                 f"the agent was closed, so {self._closed_out} gets nothing more; load it with out="
@@ -127,7 +127,7 @@ class Agent(Actor):
             # A lost worker is news that should not wait for the end.
             warn = None if self._ray is None else functools.partial(self._warn, 3)
             has_python_envs = self._source is not None
-            self.stopped_by = self._inner.learn(steps, on_event, bar, warn, has_python_envs)
+            self._stopped_by = self._inner.learn(steps, on_event, bar, warn, has_python_envs)
         self._warn()
         return self
 
@@ -147,7 +147,15 @@ class Agent(Actor):
         # Actors run ahead, so their environments' latest infos belong to no event.
         batch = self._source.training if self._source and not self._inner.has_actors() else None
         infos = list(batch.infos) if batch else [{} for _ in range(n_envs)]
-        answer = callback(Event(kind, self, steps, dict(metrics), infos, env_index))
+        event = Event(
+            kind=kind,
+            agent=self,
+            steps=steps,
+            metrics=dict(metrics),
+            infos=infos,
+            env_index=env_index,
+        )
+        answer = callback(event)
         return answer is not False and answer is not np.False_
 
     def evaluate(
@@ -257,6 +265,11 @@ class Agent(Actor):
     def preset(self) -> str | None:
         """The name of the preset that was applied when it was made."""
         return self._inner.settings()[1]
+
+    @property
+    def stopped_by(self) -> str | None:
+        """Why `learn` last returned: `steps`, `callback`, or the name of the setting."""
+        return self._stopped_by
 
     @property
     def steps(self) -> int:

@@ -18,7 +18,7 @@ from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation:
     """The raw return and the length of each episode."""
 
@@ -44,12 +44,7 @@ class Evaluation:
         return float(self.returns.std())
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Evaluation)
-            and np.array_equal(self.returns, other.returns)
-            and np.array_equal(self.lengths, other.lengths)
-            and np.array_equal(np.asarray(self.costs), np.asarray(other.costs))
-        )
+        return isinstance(other, Evaluation) and _plain(vars(self)) == _plain(vars(other))
 
     def __repr__(self) -> str:
         figures = {"mean": self.mean, "std": self.std}
@@ -61,6 +56,12 @@ class Evaluation:
         return f"Evaluation({shown}episodes={len(self.returns)})"
 
 
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def scored(scores: str) -> Evaluation:
     given = json.loads(scores)
     returns, lengths = np.array(given["returns"], np.float64), np.array(given["lengths"], np.int64)
@@ -70,7 +71,12 @@ def scored(scores: str) -> Evaluation:
     costs = np.array(given["costs"], np.float64) if given["costs"] else None
     of_agents = {name: np.array(own, np.float64) for name, own in given["agent_returns"]} or None
     return Evaluation(
-        returns, lengths, costs, given["discounted_cost"], given["multiplier"], of_agents
+        returns=returns,
+        lengths=lengths,
+        costs=costs,
+        discounted_cost=given["discounted_cost"],
+        multiplier=given["multiplier"],
+        agent_returns=of_agents,
     )
 
 

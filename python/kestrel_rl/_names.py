@@ -3,11 +3,27 @@
 import contextlib
 import dataclasses
 import importlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _atari, _native
 from ._errors import InputError
+
+
+def _register(name: str) -> None:
+    """Makes the ids of the suite known that `name` belongs to."""
+    import gymnasium
+
+    if _native.is_atari(name):
+        _atari.register()
+    elif name.removeprefix("gym:").lower().startswith("minatar/"):
+        try:
+            suite = importlib.import_module("minatar.gym")
+        except ModuleNotFoundError:
+            raise InputError(f"{name} needs MinAtar; run pip install minatar") from None
+        if not any(known.startswith("MinAtar/") for known in gymnasium.registry):
+            suite.register_envs()
 
 
 def as_registered(name: str) -> str:
@@ -16,9 +32,8 @@ def as_registered(name: str) -> str:
 
     if _native.imports_module(name):
         return name
-    if _native.is_atari(name):
-        with contextlib.suppress(InputError):
-            _atari.register()
+    with contextlib.suppress(InputError):
+        _register(name)
     typed = name.removeprefix("gym:")
     alike = [known for known in gymnasium.registry if known.lower() == typed.lower()]
     return name.removesuffix(typed) + alike[0] if len(alike) == 1 else name
@@ -29,6 +44,7 @@ def find_spec(name: str) -> Any:
     import gymnasium
     from gymnasium.envs import registration
 
+    _register(name)
     module, _, env_id = name.removeprefix("gym:").rpartition(":")
     if ":" in name.removeprefix("gym:"):
         _import(module, name, "MODULE:ID")
@@ -69,7 +85,7 @@ def make_by_spec(spec: Any, kwargs: dict[str, Any]) -> Any:
     # The native module checks every value, and refuses where this checker would only warn.
     kwargs = {"disable_env_checker": True} | kwargs
     try:
-        with _fitting_kwargs(spec.id):
+        with _fitting_kwargs(spec.id, kwargs):
             return gymnasium.make(spec, **kwargs)
     except gymnasium.error.DependencyNotInstalled as error:
         raise InputError(f"{spec.id} cannot be made: {error}") from None
@@ -89,15 +105,17 @@ def find_parallel(name: str) -> Callable[..., Any]:
 
 
 def make_parallel(make: Callable[..., Any], name: str, kwargs: dict[str, Any]) -> Any:
-    with _fitting_kwargs(name):
+    with _fitting_kwargs(name, kwargs):
         return make(**kwargs)
 
 
 @contextlib.contextmanager
-def _fitting_kwargs(name: str) -> Iterator[None]:
+def _fitting_kwargs(name: str, kwargs: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except TypeError as error:
-        if "argument" not in str(error):
+        text = str(error)
+        is_unknown = any(f"argument {key!r}" in text for key in kwargs)
+        if not is_unknown and not re.search(r"(__init__|env)\(\) missing \d+ required", text):
             raise
         raise InputError(f"env_kwargs do not fit {name}: {error}") from error

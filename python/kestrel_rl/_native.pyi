@@ -88,7 +88,7 @@ class Agent:
     def close(self) -> None: ...
 
 def evaluate_rule(
-    rule: Callable[[Any, list[bool] | None], Any],
+    rule: Callable[[Any, list[bool] | dict[str, list[bool]] | None], Any],
     env: Resolved,
     episodes: int,
     seed: int | None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _native
 from ._arguments import Path, count, optional_count
@@ -11,9 +11,6 @@ from ._errors import InputError
 from ._evaluation import Evaluation, scored
 from ._sources import Environment, resolve, resolve_stored
 from ._spaces import rebuild
-
-if TYPE_CHECKING:
-    from gymnasium import Space
 
 
 class Actor:
@@ -62,12 +59,20 @@ class Actor:
         return self._inner.about()[0]
 
     @property
-    def observation_space(self) -> Space[Any]:
-        return rebuild(json.loads(self._inner.about()[3])["observation"])
+    def observation_space(self) -> Any:
+        """Gymnasium's space, or for a team a plain dict of them by agent."""
+        return self._space("observation")
 
     @property
-    def action_space(self) -> Space[Any]:
-        return rebuild(json.loads(self._inner.about()[3])["action"])
+    def action_space(self) -> Any:
+        """The same for actions."""
+        return self._space("action")
+
+    def _space(self, name: str) -> Any:
+        spaces = json.loads(self._inner.about()[3])
+        if spaces.get("team"):
+            return {agent: rebuild(own) for agent, own in spaces[name]["dict"]}
+        return rebuild(spaces[name])
 
 
 class Policy(Actor):

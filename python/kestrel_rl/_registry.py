@@ -10,7 +10,7 @@ from ._agent import Agent
 
 ALGORITHMS: list[dict[str, Any]] = json.loads(_native.registry())
 
-_COMMON = {
+COMMON = {
     "env": "A name, a Gymnasium Env or VectorEnv, a PettingZoo ParallelEnv, a function that makes "
     "one, or Spaces.",
     "preset": 'Settings that lie over the defaults: a preset\'s name, None, or with "auto" the '
@@ -28,7 +28,7 @@ def docstring(algorithm: dict[str, Any]) -> str:
     }
     arguments = (
         textwrap.fill(f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8)
-        for name, text in (_COMMON | own).items()
+        for name, text in (COMMON | own).items()
     )
     heading = f"{algorithm['about']}.\n\nAction spaces: {algorithm['actions']}.\n\nArgs:"
     return "\n".join([heading, *arguments])

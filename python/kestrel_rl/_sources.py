@@ -62,15 +62,12 @@ class Named(Source):
         self.name = self._id = name
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
-        is_atari = _native.is_atari(self._id)
-        if is_atari:
-            _atari.register()
         make: Callable[..., Any]
         if self._id.startswith("pz:"):
             make = functools.partial(_names.make_parallel, _names.find_parallel(self._id), self._id)
         else:
             make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
-        if is_atari and preprocesses:
+        if preprocesses and _native.is_atari(self._id):
             make = functools.partial(_atari.preprocessed, make)
         return functools.partial(make, kwargs)
 

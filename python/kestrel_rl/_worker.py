@@ -15,7 +15,9 @@ from ._sources import serial
 
 def serve() -> None:
     # The environments get neither pipe: what they print goes to the error stream.
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     batch: Batch | None = None

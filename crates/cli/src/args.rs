@@ -225,7 +225,7 @@ pub(crate) struct Tune {
     #[arg(long, value_name = "FILE")]
     pub(crate) space: Option<PathBuf>,
     /// Print the space as such a file, and search nothing
-    #[arg(long, conflicts_with_all = ["trials", "space", "out", "json"])]
+    #[arg(long, conflicts_with_all = ["trials", "space", "out", "json", "seeds", "check_seeds", "objective", "no_prune"])]
     pub(crate) print_space: bool,
     /// What is made large: the last evaluation, or the mean of all, which favours fast learning
     #[arg(long, value_parser = ["final", "mean"], default_value = "final")]

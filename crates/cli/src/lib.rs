@@ -2,9 +2,11 @@
 //! Nothing here is a stable interface.
 
 mod args;
+mod eval;
 mod grid;
 mod interrupt;
 mod list;
+mod output;
 mod plan;
 mod play;
 pub mod prefill;
@@ -14,16 +16,14 @@ mod train;
 mod tune;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::Write;
 use std::path::Path;
 
-use args::{Arguments, Command, Eval, Export};
+use args::{Arguments, Command, Export};
 use clap::Parser;
 pub use grid::{Heard, Runners};
-use kestrel_rl::host::{Trial, builtin};
-use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
-use serde_json::{Value, json};
+use kestrel_rl::host::builtin;
+use kestrel_rl::{Envs, Error, Policy, Result};
+use output::{note, say};
 
 /// What differs between the programs that run the command.
 pub trait Host {
@@ -67,7 +67,7 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
             [] => train::resume(&resume, host).map(|()| 0),
             dirs => grid::resume(&resume, dirs, host),
         },
-        Command::Eval(eval) => evaluate(&eval, host).map(|()| 0),
+        Command::Eval(eval) => eval::evaluate(&eval, host).map(|()| 0),
         Command::Play(play) => play::play(&play, host).map(|()| 0),
         Command::Export(arguments) => export(&arguments).map(|()| 0),
         Command::Report(report) => report::report(&report).map(|()| 0),
@@ -88,7 +88,7 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
 }
 
 /// The environments of any name.
-pub fn envs(name: &str, host: &dyn Host) -> Result<Envs> {
+fn envs(name: &str, host: &dyn Host) -> Result<Envs> {
     if builtin(name).is_some() { Ok(name.into()) } else { host.envs(name) }
 }
 
@@ -111,37 +111,6 @@ fn envs_of_file(named: Option<&str>, stored: Option<&str>, host: &dyn Host) -> R
     }
 }
 
-fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
-    let mut policy = Policy::load(&arguments.path)?;
-    let envs = envs_of_file(arguments.env.as_deref(), policy.env_name(), host)?;
-    let run = policy.run()?;
-    let trial = Trial::new(&run, arguments.episodes.map(|n| n as usize), arguments.seed)?;
-    interrupt::listen();
-    let result = trial.of_policy(&mut policy, envs, &run, &mut interrupt::check)?;
-    if result.unfinished > 0 {
-        note(format_args!("warning: {} episodes were cut at eval_max_steps", result.unfinished));
-    }
-    let (episodes, mean, std) = (result.returns.len(), result.mean(), result.std());
-    let length = result.length_mean();
-    if arguments.json {
-        say(scored(
-            &result,
-            json!({
-                "episodes": episodes,
-                "return_mean": mean,
-                "return_std": std,
-                "length_mean": length,
-            }),
-        ))
-    } else {
-        let [mean, std] = [mean, std].map(progress::figure);
-        let costs = progress::costs(&result);
-        say(format_args!(
-            "return {mean} +- {std} over {episodes} episodes of {length:.0} steps{costs}"
-        ))
-    }
-}
-
 fn export(Export { path, out }: &Export) -> Result<()> {
     let mut policy = Policy::load(path)?;
     policy.export(out)?;
@@ -150,29 +119,4 @@ fn export(Export { path, out }: &Export) -> Result<()> {
 
 fn has_ending(path: &Path, ending: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
-}
-
-/// An object, with the evaluation's figures about cost and about each agent, if it has any.
-fn scored(evaluation: &Evaluation, mut object: Value) -> Value {
-    evaluation.cost_metrics().for_each(|(name, value)| object[name] = value.into());
-    evaluation
-        .agent_means()
-        .for_each(|(name, mean)| object["agent_return_means"][name] = mean.into());
-    object
-}
-
-/// Prints a line of results. A reader that has gone, such as `head`, is no error.
-fn say(line: impl Display) -> Result<()> {
-    let mut stdout = std::io::stdout().lock();
-    match writeln!(stdout, "{line}").and_then(|()| stdout.flush()) {
-        Err(source) if source.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Error::Unwritable { path: "the standard output".into(), source })
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Prints a line for the person watching, in one piece. A run goes on if nobody is.
-fn note(line: impl Display) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -76,7 +76,7 @@ impl Plan {
             }
             Ok(serde_json::from_value(all)?)
         };
-        read().map_err(|error| Error::Unreadable { path: path.clone(), cause: error.to_string() })
+        read().map_err(|error| Error::unreadable(&path, error))
     }
 
     pub(crate) fn settings(&self) -> Result<Settings> {

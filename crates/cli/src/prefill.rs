@@ -46,7 +46,7 @@ pub fn add(path: &Path, agent: &mut Agent) -> Result<()> {
         })?;
         Ok((obs, actions, outcomes, next_obs))
     };
-    let unreadable = |cause| Error::Unreadable { path: path.to_owned(), cause };
+    let unreadable = |cause: String| Error::unreadable(path, cause);
     let (obs, actions, outcomes, next_obs) =
         read().map_err(|error| unreadable(error.to_string()))?;
     let transition =

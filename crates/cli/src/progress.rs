@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use kestrel_rl::Evaluation;
 use kestrel_rl::host::Progress;
+
+use crate::output::figure;
 
 use crate::grid::tell_parent;
 use crate::note;
@@ -51,21 +52,6 @@ pub(crate) fn clock(time: Duration) -> String {
         (0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
         (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
     }
-}
-
-/// A score with about four digits.
-pub(crate) fn figure(x: f64) -> String {
-    match x.abs() {
-        0.0 | 100.0.. => format!("{x:.1}"),
-        1.0.. => format!("{x:.2}"),
-        0.001.. => format!("{x:.4}"),
-        _ => format!("{x:.2e}"),
-    }
-}
-
-/// Such as `, cost_mean 1.20, discounted_cost 0.5100`, or nothing if there was no cost.
-pub(crate) fn costs(evaluation: &Evaluation) -> String {
-    evaluation.cost_metrics().map(|(name, value)| format!(", {name} {}", figure(value))).collect()
 }
 
 /// A bar of 1000 parts, if somebody watches.

@@ -9,9 +9,10 @@ use serde_json::json;
 
 use crate::args::{Resume, Train};
 use crate::grid::tell_parent;
+use crate::output::{costs, figure, note, quoted, say, scored};
 use crate::plan::{self, Plan};
-use crate::progress::{Display, Meter, costs, figure};
-use crate::{Host, envs, envs_of_file, imports_module, interrupt, note, say, scored};
+use crate::progress::{Display, Meter};
+use crate::{Host, envs, envs_of_file, imports_module, interrupt};
 
 /// How a run is to speak, and whether it has more to do.
 #[derive(Clone, Copy, Default)]
@@ -43,12 +44,8 @@ fn spread(envs: Envs, ray: Option<&str>, host: &dyn Host) -> Result<Envs> {
 
 pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
     let mut settings = arguments.layers.settings(&arguments.algo, Some(&arguments.env))?;
-    let flags =
-        [("steps", arguments.steps), ("seed", arguments.seed), ("threads", arguments.threads)];
-    for (key, value) in flags {
-        value.map(|value| settings.set(key, value)).transpose()?;
-    }
-    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
+    arguments.seed.map(|seed| settings.set("seed", seed)).transpose()?;
+    set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
     Ok(settings)
 }
 
@@ -124,23 +121,25 @@ pub(crate) fn change(settings: &mut Settings, done: u64, arguments: &Resume) -> 
         // Its schedules stay those of the runs beside it that have begun.
         settings.set("schedule_steps", run.schedule_steps.unwrap_or(run.steps))?;
     }
-    for (key, flag) in [("steps", arguments.steps), ("threads", arguments.threads)] {
+    set_flags(settings, arguments.steps, arguments.threads, &arguments.device)
+}
+
+/// Applies `--steps`, `--threads` and `--device`.
+pub(crate) fn set_flags(
+    settings: &mut Settings,
+    steps: Option<u64>,
+    threads: Option<u64>,
+    device: &Option<String>,
+) -> Result<()> {
+    for (key, flag) in [("steps", steps), ("threads", threads)] {
         flag.map(|value| settings.set(key, value)).transpose()?;
     }
-    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
-    Ok(())
+    device.as_deref().map(|device| settings.set("device", device)).transpose().map(drop)
 }
 
 /// The words that name an agent's GPU, if it has one.
 pub(crate) fn with_gpu(agent: &Agent) -> String {
     agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default()
-}
-
-/// A path as a shell takes it.
-pub(crate) fn quoted(path: &Path) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-=,".contains(c);
-    let shown = Some(path.display().to_string()).filter(|text| text.chars().all(is_plain));
-    shown.unwrap_or_else(|| format!("{path:?}"))
 }
 
 pub(crate) fn advise_resuming(dir: &Path, env: &str, ray: Option<&str>) {

@@ -16,10 +16,10 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
         )));
     }
     let mut settings = layers.settings(algo, Some(env))?;
-    for (key, flag) in [("steps", arguments.steps), ("threads", arguments.threads)] {
-        flag.map(|value| settings.set(key, value)).transpose()?;
+    train::set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
+    if layers.set.iter().any(|(key, _)| settings.setting(key).is_ok_and(|own| own.name == "seed")) {
+        return Err(Error::Invalid("seed would have no effect; give --seeds".into()));
     }
-    arguments.device.as_deref().map(|device| settings.set("device", device)).transpose()?;
     let mut agent = Start::default().agent(settings.clone(), envs(env, host)?)?;
     if let Some(gpu) = agent.gpu_name() {
         crate::note(format_args!("trials share {gpu}"));

@@ -6,7 +6,7 @@
 
 use crate::layout::choice_index;
 use crate::space::{DType, Kind};
-use crate::{Error, Result, Rng, Space, invalid};
+use crate::{Error, Result, Rng, Space, append, invalid};
 
 /// A bound this far out, such as the largest `f32` or `i32`, means that there is none.
 const NO_BOUND: f64 = 1e9;
@@ -34,6 +34,13 @@ impl ActionLayout {
         for (_, leaf) in space.leaves("action")? {
             let dtype = leaf.dtype();
             for (low, high) in leaf.bounds() {
+                let (low, high) =
+                    if dtype.is_float() { (low, high) } else { (low.ceil(), high.floor()) };
+                if low > high {
+                    return Err(invalid!(
+                        "the action space {space} holds no whole number; widen its bounds"
+                    ));
+                }
                 elements.push(match (leaf.kind(), dtype) {
                     (Kind::MultiBinary, _) | (Kind::Box, DType::Bool) => {
                         switches += 1;
@@ -102,12 +109,13 @@ impl ActionLayout {
         self.size() - self.choices.len() - self.switches
     }
 
-    /// Whether every quantity has two bounds.
-    pub fn is_bounded(&self) -> bool {
-        self.is_bounded
+    /// Whether the action is nothing but quantities between bounds.
+    pub fn is_continuous(&self) -> bool {
+        self.quantities() == self.size() && self.is_bounded
     }
 
     /// For each quantity, the value that an agent's 0 stands for, and what its 1 adds.
+    #[doc(hidden)]
     pub fn scales(&self) -> impl Iterator<Item = (f64, f64)> {
         self.elements.iter().filter_map(|(element, _)| match *element {
             Element::Quantity { centre, radius, .. } => Some((centre, radius)),
@@ -116,6 +124,7 @@ impl ActionLayout {
     }
 
     /// Turns rows of an agent's actions into the environment's, which are always in its space.
+    #[doc(hidden)]
     pub fn decode(&self, actions: &[f32], out: &mut [f64]) {
         for (action, out) in
             actions.chunks_exact(self.size()).zip(out.chunks_exact_mut(self.size()))
@@ -139,6 +148,7 @@ impl ActionLayout {
     }
 
     /// Checks one of the environment's actions, and turns it into an agent's.
+    #[doc(hidden)]
     pub fn encode(&self, action: &[f64], out: &mut [f32]) -> Result<()> {
         if action.len() != self.size() {
             return Err(invalid!(
@@ -182,6 +192,7 @@ impl ActionLayout {
     }
 
     /// Whether each choice and switch of an agent's action is one that exists.
+    #[doc(hidden)]
     pub fn holds(&self, action: &[f32]) -> bool {
         self.mask_groups()
             .zip(action)
@@ -189,6 +200,7 @@ impl ActionLayout {
     }
 
     /// Whether `mask` allows an agent's action.
+    #[doc(hidden)]
     pub fn allows(&self, mask: &[bool], action: &[f32]) -> bool {
         self.mask_groups().zip(action).all(|(group, &index)| mask[group.start + index as usize])
     }
@@ -197,7 +209,7 @@ impl ActionLayout {
     #[inline]
     pub fn mask_groups(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
         let counts = self.choices.iter().copied().chain(std::iter::repeat_n(2, self.switches));
-        counts.scan(0, |end, count| Some(std::mem::replace(end, *end + count)..*end))
+        counts.scan(0, |end, count| Some(append(end, count)))
     }
 
     /// The number of entries in a mask.

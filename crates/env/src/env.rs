@@ -164,7 +164,8 @@ pub trait Env: Send {
     /// Applies `action`, which lies in the action space, and writes what follows to the empty `obs`.
     fn step(&mut self, action: &[f64], rng: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome>;
 
-    /// What the last step brought to each agent of a [`crate::Team`]. A wrapper passes it on.
+    /// What the last step brought to each agent of a [`crate::Team`]. A wrapper passes it on, and
+    /// changes rewards and terminations here: of a team's own [`Outcome`], only `truncated` counts.
     fn agent_outcomes(&self) -> &[Outcome] {
         &[]
     }
@@ -188,6 +189,40 @@ pub trait Env: Send {
     /// Returns to a [`Env::snapshot`].
     fn restore(&mut self, _snapshot: &[u8]) -> EnvResult<()> {
         Err("this environment cannot restore a snapshot".into())
+    }
+}
+
+impl<E: Env + ?Sized> Env for Box<E> {
+    fn spaces(&self) -> Spaces {
+        E::spaces(self)
+    }
+
+    fn reset(&mut self, rng: &mut Rng, obs: &mut Observation) -> EnvResult<()> {
+        E::reset(self, rng, obs)
+    }
+
+    fn step(&mut self, action: &[f64], rng: &mut Rng, obs: &mut Observation) -> EnvResult<Outcome> {
+        E::step(self, action, rng, obs)
+    }
+
+    fn agent_outcomes(&self) -> &[Outcome] {
+        E::agent_outcomes(self)
+    }
+
+    fn info(&self, key: &str) -> Option<f64> {
+        E::info(self, key)
+    }
+
+    fn draw(&self) -> Option<Frame> {
+        E::draw(self)
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        E::snapshot(self)
+    }
+
+    fn restore(&mut self, snapshot: &[u8]) -> EnvResult<()> {
+        E::restore(self, snapshot)
     }
 }
 

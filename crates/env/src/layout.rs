@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::space::{DType, Kind};
-use crate::{ActionLayout, Member, Observation, Observations, Result, Spaces, invalid};
+use crate::{ActionLayout, Member, Observation, Observations, Result, Spaces, append, invalid};
 
 const MASK_LEAF: &str = "observation[\"action_mask\"]";
 const MAX_FEATURES: usize = 1 << 26;
@@ -76,13 +76,12 @@ impl Layout {
         let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
         let (mut parts, mut images, mut values, mut mask_parts) = (vec![], vec![], 0, vec![]);
         let mut mask_size = 0;
-        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
         for (name, leaf) in spaces.observation.leaves("observation")? {
             let is_mask = name.starts_with(MASK_LEAF) && shape.mask > 0;
             mask_size += if is_mask { leaf.size() } else { 0 };
             if leaf.is_image() {
                 let max = leaf.bounds().next().map_or(1.0, |(_, high)| high.max(1.0) as f32);
-                let range = next(&mut shape.pixels, leaf.size());
+                let range = append(&mut shape.pixels, leaf.size());
                 mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
                 images.extend((leaf.size() > 0).then(|| Image {
                     range,
@@ -91,7 +90,7 @@ impl Layout {
                 }));
                 continue;
             }
-            let values = next(&mut values, leaf.size());
+            let values = append(&mut values, leaf.size());
             mask_parts.extend(is_mask.then(|| MaskPart::Values(values.clone())));
             let choices: Vec<_> = match leaf.kind() {
                 Kind::Box | Kind::MultiBinary => Vec::new(),
@@ -99,7 +98,7 @@ impl Layout {
             };
             let width = choices.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
             let is_quantity = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
-            let features = next(&mut shape.vector, width);
+            let features = append(&mut shape.vector, width);
             parts.push(Part { name, values, features, choices, is_quantity });
         }
         if !mask_parts.is_empty() && mask_size != shape.mask {

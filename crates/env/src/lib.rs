@@ -44,6 +44,12 @@ pub enum Error {
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// The range of `len` more items, in a row whose `end` moves on past them.
+#[inline]
+pub fn append(end: &mut usize, len: usize) -> std::ops::Range<usize> {
+    std::mem::replace(end, *end + len)..*end
+}
+
 macro_rules! invalid {
     ($($text:tt)*) => { $crate::Error::Invalid(format!($($text)*)) };
 }

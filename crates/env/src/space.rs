@@ -88,6 +88,7 @@ pub enum Key {
 
 /// Gymnasium's name for a [`Leaf`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Kind {
     /// Quantities.
     Box,
@@ -289,6 +290,7 @@ impl Space {
     }
 
     /// Every leaf in order, checked, under a name such as `observation["arm"][0]`.
+    #[doc(hidden)]
     pub fn leaves(&self, name: &str) -> Result<Vec<(String, &Leaf)>> {
         let mut leaves = Vec::new();
         self.collect(name.to_owned(), 0, &mut leaves)?;

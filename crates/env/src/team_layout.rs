@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::{ActionLayout, Layout, ObsShape, Observations, Result, Spaces, invalid};
+use crate::{ActionLayout, Layout, ObsShape, Observations, Result, Spaces, append, invalid};
 
 const MAX_AGENTS: usize = 1024;
 
@@ -39,12 +39,11 @@ impl Member {
             return Err(invalid!("the team has {count} agents; use 1 to {MAX_AGENTS}"));
         }
         let mut columns = [0, joint.choices().len()];
-        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
         for (name, observation, action) in spaces.agents() {
             let layout = Layout::new(Spaces::new(observation.clone(), action.clone()))
                 .map_err(|error| invalid!("agent {name:?}: {error}"))?;
             let (own, sizes) = (layout.action(), layout.shape());
-            let is_continuous = own.quantities() == own.size() && own.is_bounded();
+            let is_continuous = own.is_continuous();
             if !is_continuous && (own.size(), own.choices().len()) != (1, 1) {
                 return Err(invalid!(
                     "agent {name:?} has the action space {action}; in a team, each needs a Discrete \
@@ -55,10 +54,10 @@ impl Member {
             }
             members.push(Self {
                 name: name.to_owned(),
-                vector: next(&mut shape.vector, sizes.vector),
-                pixels: next(&mut shape.pixels, sizes.pixels),
-                mask: next(&mut shape.mask, sizes.mask),
-                action: next(&mut columns[usize::from(is_continuous)], own.size()),
+                vector: append(&mut shape.vector, sizes.vector),
+                pixels: append(&mut shape.pixels, sizes.pixels),
+                mask: append(&mut shape.mask, sizes.mask),
+                action: append(&mut columns[usize::from(is_continuous)], own.size()),
                 presence: None,
                 layout,
             });
@@ -67,7 +66,7 @@ impl Member {
             return Err(invalid!("the team's observations and actions are of different agents"));
         }
         for member in members.iter_mut().filter(|_| count > 1) {
-            member.presence = Some(next(&mut shape.vector, 1).start);
+            member.presence = Some(append(&mut shape.vector, 1).start);
         }
         Ok((members, shape))
     }

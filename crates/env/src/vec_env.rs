@@ -90,6 +90,18 @@ impl VecEnv for SerialEnvs {
             let outcome = env.step(action, rng, &mut self.obs).map_err(Error::Failed)?;
             match self.layout.members() {
                 [] => step.finish(&self.layout, row, &self.obs, outcome)?,
+                _ if outcome.terminated
+                    && self
+                        .obs
+                        .agents()
+                        .iter()
+                        .zip(env.agent_outcomes())
+                        .any(|(obs, own)| !obs.is_empty() && !own.ended()) =>
+                {
+                    return Err(invalid!(
+                        "a team is terminated while an agent goes on; end each of its agent_outcomes"
+                    ));
+                }
                 _ => step.finish_team(
                     &self.layout,
                     row,

@@ -11,7 +11,8 @@ use crate::kernel::finish::Then;
 use crate::kernel::maths::{sigmoid, tanh};
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::vectorized;
-use crate::stack::{Activation, Stack, Workspace};
+use crate::stack::{Activation, Stack};
+use crate::workspace::Workspace;
 
 /// The equations of a [`Cell`], with the gates in PyTorch's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,7 +16,8 @@ use crate::kernel::finish::{Then, finish};
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::transpose::transpose;
 use crate::kernel::{vectorized, vectorized_rows};
-use crate::stack::{WORTH_A_THREAD, Workspace};
+use crate::stack::WORTH_A_THREAD;
+use crate::workspace::Workspace;
 
 /// About the most values in a band of patches.
 const BAND: usize = 48_000;

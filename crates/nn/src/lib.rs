@@ -18,6 +18,7 @@ mod noisy;
 mod optimizer;
 mod stack;
 mod tape;
+mod workspace;
 
 pub use block::{Block, Gradients};
 pub use cell::{Cell, CellKind};

@@ -60,6 +60,7 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// An optimiser of `blocks`, with moments of its own.
+    #[doc(hidden)]
     pub fn new<'a>(rule: Rule, blocks: impl IntoIterator<Item = &'a Block>) -> Self {
         let gradients = Gradients::new(blocks);
         let moments = gradients.blocks.iter().map(|(b, _)| [b.len(); 2].map(Mirrored::zeros));
@@ -123,7 +124,6 @@ impl Optimizer {
         for (((block, g), [m, v]), placed) in blocks.zip(&mut self.gradients.placed) {
             let mut all = [&mut block.write().numbers, m, v];
             if let Some((device, own)) = placed.take() {
-                debug_assert!(g.iter().all(|&g| g == 0.0), "a block ran in two places");
                 device.attempt(|backend| {
                     let before = all.each_mut().map(|numbers| numbers.on_device(backend));
                     let after = backend.step(&step, &own, before.each_ref());
@@ -157,11 +157,13 @@ impl Optimizer {
     }
 
     /// The number of steps taken, to save or restore.
+    #[doc(hidden)]
     pub fn steps_mut(&mut self) -> &mut u64 {
         &mut self.steps
     }
 
     /// Calls `visit` with the name, shape and values of every moment, to save or restore them.
+    #[doc(hidden)]
     pub fn update_moments(&mut self, mut visit: impl FnMut(&str, &[usize], &mut [f32])) {
         for (i, ((block, _), moments)) in
             self.gradients.blocks.iter().zip(&mut self.moments).enumerate()

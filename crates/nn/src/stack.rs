@@ -5,13 +5,13 @@ use rand::Rng;
 use crate::block::Block;
 use crate::buffer::{Buffer, LINE};
 use crate::init::{self, Init};
-use crate::kernel::awake::Awake;
 use crate::kernel::finish::Then;
 use crate::kernel::panels::Panels;
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::team::Team;
 use crate::kernel::transpose::transpose;
 use crate::kernel::{maths, vectorized};
+use crate::workspace::Workspace;
 
 /// Multiply-adds of one pass that make a thread worth its hand-overs.
 pub(crate) const WORTH_A_THREAD: usize = 2_000_000;
@@ -48,33 +48,6 @@ pub struct Stack {
     depth: usize,
 }
 
-/// Buffers and threads that every pass on a tape reuses.
-pub(crate) struct Workspace {
-    pub(crate) team: Team,
-    pub(crate) scratch: Buffer,
-    /// The gradients of two neighbouring layers' outputs.
-    pub(crate) deltas: [Buffer; 2],
-    /// A gradient that is not yet where it belongs, such as that of a noisy stack's perturbed parameters.
-    pub(crate) partial: Buffer,
-    awake: Awake,
-    /// Room for the transpose of a gradient of weights.
-    turned: Buffer,
-    /// One for each of the threads that run a whole pass each.
-    apart: Vec<Workspace>,
-}
-
-impl Workspace {
-    pub(crate) fn new(threads: usize) -> Self {
-        let (scratch, deltas, partial, awake, turned, apart) = Default::default();
-        Self { team: Team::new(threads), scratch, deltas, partial, awake, turned, apart }
-    }
-
-    pub(crate) fn apart(&mut self, threads: usize) -> (&mut Team, &mut [Self]) {
-        self.apart.resize_with(threads.max(self.apart.len()), || Self::new(1));
-        (&mut self.team, &mut self.apart[..threads])
-    }
-}
-
 /// What a backward pass reads, and the gradients that it adds to. `None` is not computed.
 pub(crate) struct Backward<'a> {
     pub(crate) input: &'a [f32],
@@ -86,6 +59,7 @@ pub(crate) struct Backward<'a> {
 
 impl Stack {
     /// `widths` runs from the input through the hidden layers to the output.
+    #[doc(hidden)]
     pub fn new(widths: &[usize], activation: Activation, init: Init, rng: &mut impl Rng) -> Self {
         assert!(widths.len() >= 2 && !widths.contains(&0), "no stack has the widths {widths:?}");
         let layers = |kind: &'static str| {
@@ -139,6 +113,7 @@ impl Stack {
     }
 
     /// The size of the noise on each weight. There are none unless the stack is noisy.
+    #[doc(hidden)]
     pub fn visit_sigmas(&self, mut visit: impl FnMut(&[f32])) {
         let sigmas = self.block.tensors()[2 * self.depth..].iter().step_by(2);
         sigmas.for_each(|sigma| visit(&self.block.read().data[sigma.range.clone()]));

@@ -11,7 +11,8 @@ use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::envs::{Closing, envs};
+use crate::batch::Closing;
+use crate::envs::envs;
 use crate::errors::{raised, refused};
 
 /// Python's work, whose refusals are bad input.

@@ -1,19 +1,17 @@
 //! The `kestrel` command, with Python's environments beside the built-in ones.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use kestrel_cli::Runners;
-use kestrel_rl::host::{builtin, write_whole};
-use kestrel_rl::{Envs, Error, Preset, Result, Settings};
+use kestrel_rl::{Envs, Error, Result};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::agent::set_all;
 use crate::cluster::{Runs, in_python, spread};
 use crate::envs::envs;
-use crate::errors::{WorkerError, raised, refused};
+use crate::errors::{WorkerError, refused};
 
 struct Package {
     /// The words that start the command again.
@@ -97,36 +95,4 @@ pub(crate) fn main(
     py: Python,
 ) -> u8 {
     py.detach(|| kestrel_cli::run(arguments, &Package { program, source }))
-}
-
-/// Writes what `kestrel config` would print.
-#[pyfunction]
-pub(crate) fn write_config(
-    algo: &str,
-    env: &str,
-    preset: Option<&str>,
-    changes: &str,
-    path: PathBuf,
-) -> PyResult<()> {
-    let mut settings = Settings::new(algo).map_err(raised)?;
-    settings.apply(Preset::Named(preset.unwrap_or("none"))).map_err(raised)?;
-    set_all(&mut settings, changes)?;
-    settings.follow_reward_units().map_err(raised)?;
-    write_whole(&path, |file| file.write_all(settings.to_toml(Some(env)).as_bytes()))
-        .map_err(raised)
-}
-
-#[pyfunction]
-pub(crate) fn is_builtin(name: &str) -> bool {
-    builtin(name).is_some()
-}
-
-#[pyfunction]
-pub(crate) fn nearest_builtin(name: &str) -> String {
-    kestrel_rl::host::nearest_builtin(name)
-}
-
-#[pyfunction]
-pub(crate) fn imports_module(name: &str) -> bool {
-    kestrel_cli::imports_module(name)
 }

@@ -1,19 +1,13 @@
-//! Python's environments behind the Rust traits. `_sources.py` and `_batches.py` are the other end.
+//! Where Python's environments come from. `_sources.py` is the other end.
 
-use kestrel_env::frame::{Frame, View};
-use kestrel_env::{Error as EnvError, Layout, Step, VecEnv};
+use kestrel_env::{Layout, VecEnv};
 use kestrel_rl::config::Run;
 use kestrel_rl::host::{Factory, Purpose};
-use kestrel_rl::{Envs, Outcome, Result, Spaces};
-use pyo3::intern;
+use kestrel_rl::{Envs, Result, Spaces};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
 
-use crate::arrays::{Numbers, shown};
+use crate::batch::{Batch, Closing};
 use crate::errors::{input_error, raised, refused};
-use crate::masks;
-use crate::team::{self, ByAgent};
-use crate::values::{Reader, Rows, python_actions};
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
 pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
@@ -82,8 +76,7 @@ impl Factory for Source {
                 Ok((spaces, object.getattr("count")?.extract()?, Closing(object.unbind())))
             };
             let (spaces, count, object) = make().map_err(|error| refused(py, error))?;
-            let (layout, reader) = (Layout::new(spaces)?, Reader::default());
-            Ok(Box::new(Batch { object, layout, count, reader, number: Numbers::default() }) as _)
+            Ok(Box::new(Batch::new(object, Layout::new(spaces)?, count)) as _)
         })
     }
 
@@ -107,158 +100,5 @@ impl Factory for Source {
             .into_iter()
             .chain(self.is_shared.then_some(workers))
             .collect()
-    }
-}
-
-/// An object whose `close` is called when it is dropped.
-pub(crate) struct Closing(pub(crate) Py<PyAny>);
-
-impl Drop for Closing {
-    fn drop(&mut self) {
-        Python::try_attach(|py| {
-            // An agent may be dropped while an exception is on its way up.
-            let pending = PyErr::take(py);
-            if let Err(error) = self.0.call_method0(py, "close") {
-                error.write_unraisable(py, None);
-            }
-            pending.into_iter().for_each(|pending| pending.restore(py));
-        });
-    }
-}
-
-struct Batch {
-    object: Closing,
-    layout: Layout,
-    count: usize,
-    reader: Reader,
-    number: Numbers,
-}
-
-/// A `StopIteration` cannot leave the generator of records as itself, so it is unwrapped here.
-fn failed(exception: PyErr) -> EnvError {
-    let stop = Python::attach(|py| {
-        let is_wrapper = exception.value(py).to_string() == "generator raised StopIteration";
-        exception.cause(py).filter(|_| is_wrapper)
-    });
-    EnvError::Failed(Box::new(stop.unwrap_or(exception)))
-}
-
-impl VecEnv for Batch {
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn count(&self) -> usize {
-        self.count
-    }
-
-    fn reset(&mut self, seeds: &[u64], step: &mut Step) -> kestrel_env::Result<()> {
-        Python::attach(|py| {
-            let records = self.object.0.bind(py).call_method1("reset", (seeds,));
-            self.take_all(&records.map_err(failed)?, step)
-        })
-    }
-
-    fn step(&mut self, actions: &[f64], step: &mut Step) -> kestrel_env::Result<()> {
-        Python::attach(|py| {
-            let (space, rows) =
-                (&self.layout.spaces().action, actions.chunks(self.layout.action().size()));
-            let actions = rows.map(|action| python_actions(py, space, action, Rows::One));
-            let actions: Vec<_> = actions.collect::<PyResult<_>>().map_err(failed)?;
-            let records =
-                self.object.0.bind(py).call_method1(intern!(py, "step"), (actions, step.restarts));
-            self.take_all(&records.map_err(failed)?, step)
-        })
-    }
-
-    fn draw(&mut self) -> kestrel_env::Result<Frame> {
-        Python::attach(|py| {
-            let drawn =
-                self.object.0.bind(py).call_method0("draw").and_then(|drawn| drawn.extract());
-            let (size, rgb, rate) = drawn.map_err(|error| match refused(py, error) {
-                kestrel_rl::Error::Env(own) => EnvError::Failed(own),
-                other => EnvError::Invalid(other.to_string()),
-            })?;
-            Ok(Frame { view: View::Pixels { size, rgb }, rate })
-        })
-    }
-}
-
-impl Batch {
-    /// Each record is copied before the next is asked for, so an environment may reuse its buffers.
-    fn take_all(&mut self, records: &Bound<PyAny>, step: &mut Step) -> kestrel_env::Result<()> {
-        records.try_iter().map_err(failed)?.try_for_each(|record| {
-            let record = record.map_err(failed)?;
-            self.take(&record, step)
-                .map_err(|error| EnvError::Invalid(error.value(record.py()).to_string()))
-        })
-    }
-
-    /// A start is `(row, obs, mask)`. A transition adds `reward, terminated, truncated, info`.
-    fn take(&mut self, record: &Bound<PyAny>, step: &mut Step) -> PyResult<()> {
-        let (record, spaces) = (record.cast::<PyTuple>()?, self.layout.spaces());
-        let row = record.get_item(0)?.extract()?;
-        if spaces.is_team() {
-            return self.take_team(record, row, step);
-        }
-        self.reader.observations(
-            "observation",
-            &spaces.observation,
-            &record.get_item(1)?,
-            Some(Rows::One),
-        )?;
-        masks::attach(&mut self.reader.read, &spaces.action, &record.get_item(2)?)?;
-        let (obs, refusal) = (&self.reader.read[0], |error| input_error!("{error}"));
-        if record.len() == 3 {
-            return step.start(&self.layout, row, obs).map_err(refusal);
-        }
-
-        let mut number = |name: &dyn std::fmt::Display, object: &Bound<PyAny>| match (
-            self.number.read(object),
-            &self.number.values[..],
-        ) {
-            (true, &[x]) => Ok(x),
-            _ => Err(input_error!("{name} is {}; it must be one number", shown(object))),
-        };
-        let reward = number(&"the reward", &record.get_item(3)?)?;
-        let flag = |index| record.get_item(index)?.is_truthy();
-        let mut outcome = Outcome::new(reward, flag(4)?).truncated(flag(5)?);
-        let info = record.get_item(6)?.cast_into::<PyDict>()?;
-        // Where `cost` is no plain number, the environment means something else by it.
-        let cost = info.get_item(intern!(record.py(), "cost"))?;
-        outcome.cost =
-            cost.and_then(|cost| number(&"", &cost).ok()).filter(|x| (*x as f32).is_finite());
-        let (keys, values) = step.info_mut(row);
-        for (key, value) in keys.iter().zip(values) {
-            let given = info.get_item(key)?.filter(|given| !given.is_none());
-            *value =
-                given.map(|given| number(&format_args!("info[{key:?}]"), &given)).transpose()?;
-        }
-        step.finish(&self.layout, row, obs, outcome).map_err(refusal)
-    }
-
-    /// The same, where each part is a dict by agent. `info` values are averaged over the agents.
-    fn take_team(&self, record: &Bound<PyTuple>, row: usize, step: &mut Step) -> PyResult<()> {
-        let (spaces, parts, what) =
-            (self.layout.spaces(), record.iter().collect::<Vec<_>>(), "observation");
-        let seen = ByAgent::read(what, spaces, &parts[1])?;
-        let (obs, _) = seen.observations(what, spaces, &parts[2], Some(Rows::One))?;
-        let refusal = |error| input_error!("{error}");
-        let [.., rewards, terminated, truncated, infos] = &parts[3..] else {
-            return step.start(&self.layout, row, &obs[0]).map_err(refusal);
-        };
-        let mut outcomes =
-            team::outcomes(spaces, [rewards, terminated, truncated], 1, |_| false)?.concat();
-        let infos = ByAgent::read("info", spaces, infos)?;
-        for (agent, outcome) in outcomes.iter_mut().enumerate() {
-            outcome.cost = team::info(&infos, agent, "cost").filter(|x| (*x as f32).is_finite());
-        }
-        let (keys, values) = step.info_mut(row);
-        for (key, value) in keys.iter().zip(values) {
-            let given: Vec<_> =
-                (0..outcomes.len()).filter_map(|agent| team::info(&infos, agent, key)).collect();
-            *value = (!given.is_empty()).then(|| given.iter().sum::<f64>() / given.len() as f64);
-        }
-        step.finish_team(&self.layout, row, &obs[0], &outcomes, false).map_err(refusal)
     }
 }

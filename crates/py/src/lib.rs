@@ -2,6 +2,7 @@
 
 mod agent;
 mod arrays;
+mod batch;
 mod cluster;
 mod command;
 mod envs;
@@ -25,7 +26,7 @@ mod _native {
     #[pymodule_export]
     use crate::cluster::Worker;
     #[pymodule_export]
-    use crate::command::{imports_module, is_builtin, main, nearest_builtin, write_config};
+    use crate::command::main;
     #[pymodule_export]
     use crate::envs::Growth;
     #[pymodule_export]
@@ -33,7 +34,10 @@ mod _native {
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]
-    use crate::registry::{algorithm_name, is_atari, parse_count, registry};
+    use crate::registry::{
+        algorithm_name, imports_module, is_atari, is_builtin, nearest_builtin, parse_count,
+        registry, write_config,
+    };
     #[pymodule_export]
     use crate::trace::trace;
 

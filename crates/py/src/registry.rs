@@ -1,10 +1,13 @@
-//! What the package builds its classes, stubs and reference pages from.
+//! What the package asks about algorithms, settings and names.
 
-use kestrel_rl::Settings;
-use kestrel_rl::host::{REGISTRY, Setting, ValueKind};
+use std::path::PathBuf;
+
+use kestrel_rl::host::{REGISTRY, Setting, ValueKind, builtin, write_whole};
+use kestrel_rl::{Preset, Settings};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
+use crate::agent::set_all;
 use crate::errors::raised;
 
 /// Every algorithm with its settings, as JSON.
@@ -19,8 +22,8 @@ pub(crate) fn registry() -> PyResult<String> {
             "actions": entry.actions.to_string(),
             "combines_with": entry.combines_with(),
             "sets_goals": entry.sets_goals,
-        "trains_teams": entry.trains_teams,
-        "needs_images": entry.contrasts_images,
+            "trains_teams": entry.trains_teams,
+            "needs_images": entry.contrasts_images,
             "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),
         }))
     });
@@ -69,4 +72,36 @@ pub(crate) fn parse_count(text: &str) -> Option<u64> {
 #[pyfunction]
 pub(crate) fn is_atari(name: &str) -> bool {
     kestrel_rl::host::is_atari(name)
+}
+
+/// Writes what `kestrel config` would print.
+#[pyfunction]
+pub(crate) fn write_config(
+    algo: &str,
+    env: &str,
+    preset: Option<&str>,
+    changes: &str,
+    path: PathBuf,
+) -> PyResult<()> {
+    let mut settings = Settings::new(algo).map_err(raised)?;
+    settings.apply(Preset::Named(preset.unwrap_or("none"))).map_err(raised)?;
+    set_all(&mut settings, changes)?;
+    settings.follow_reward_units().map_err(raised)?;
+    write_whole(&path, |file| file.write_all(settings.to_toml(Some(env)).as_bytes()))
+        .map_err(raised)
+}
+
+#[pyfunction]
+pub(crate) fn is_builtin(name: &str) -> bool {
+    builtin(name).is_some()
+}
+
+#[pyfunction]
+pub(crate) fn nearest_builtin(name: &str) -> String {
+    kestrel_rl::host::nearest_builtin(name)
+}
+
+#[pyfunction]
+pub(crate) fn imports_module(name: &str) -> bool {
+    kestrel_cli::imports_module(name)
 }

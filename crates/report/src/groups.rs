@@ -6,12 +6,13 @@ use crate::Refusal;
 use crate::run::Run;
 
 /// These make no score more likely than another.
-pub(crate) const INCIDENTAL: [&str; 10] = [
+pub(crate) const INCIDENTAL: [&str; 11] = [
     "seed",
     "folder",
     "threads",
     "device",
     "workers",
+    "max_seconds",
     "checkpoint_every",
     "log_every",
     "log_info",

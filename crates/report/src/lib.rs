@@ -21,6 +21,7 @@ use rayon::prelude::*;
 use run::Run;
 pub use run::{PLAN, find_runs};
 use section::Section;
+pub use text::number;
 
 /// Why no report can be made, with the remedy.
 #[derive(Debug)]

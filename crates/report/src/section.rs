@@ -39,8 +39,10 @@ pub(crate) fn all(
     let has = |run: &Run, metric: &str| run.metrics.get(metric).is_some();
     let logged =
         runs.iter().flat_map(|run| run.metrics.series.iter().map(|(name, _)| name.as_str()));
-    if let Some(metric) =
-        options.metric.as_ref().filter(|metric| !runs.iter().any(|run| has(run, metric)))
+    if let Some(metric) = options
+        .metric
+        .as_ref()
+        .filter(|metric| !runs.is_empty() && !runs.iter().any(|run| has(run, metric)))
     {
         let logged = distinct(logged).join(", ");
         return Err(Refusal(format!("no run has the metric {metric:?}; they have {logged}")));

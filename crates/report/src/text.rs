@@ -18,7 +18,7 @@ pub(crate) fn shortened(text: &str, most: usize) -> String {
 }
 
 /// With about four digits.
-pub(crate) fn number(x: f64) -> String {
+pub fn number(x: f64) -> String {
     match x.abs() {
         0.0 => "0".into(),
         1e7.. => format!("{x:.2e}"),

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name, setting or argument is refused. Nothing was changed.
+    /// A name, setting or argument is refused.
     #[error("{0}")]
     Invalid(String),
     /// A file to read is missing, damaged or of another kind.
     #[error("{}: {cause}", path.display())]
+    #[non_exhaustive]
     Unreadable {
         /// The file.
         path: PathBuf,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// A file could not be written.
     #[error("cannot write {}: {source}", path.display())]
+    #[non_exhaustive]
     Unwritable {
         /// The file.
         path: PathBuf,
@@ -36,6 +38,7 @@ pub enum Error {
         "training diverged at step {step}: {cause}; lower learning_rate, or turn on \
          normalize_obs and normalize_reward"
     )]
+    #[non_exhaustive]
     Diverged {
         /// The environment step.
         step: u64,
@@ -54,11 +57,13 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Self {
+    #[doc(hidden)]
+    pub fn unreadable(path: &Path, cause: impl ToString) -> Self {
         Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
     }
 
-    pub(crate) fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Self {
+    #[doc(hidden)]
+    pub fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |source| Self::Unwritable { path: path.to_owned(), source }
     }
 

@@ -60,6 +60,8 @@ for_training! {
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
     };
     pub use settings::{Preset, Settings};
+    /// The type of [`Settings`]' values.
+    pub use serde_json::Value;
 
     /// The parts that the algorithms' configs share.
     pub mod config {
@@ -77,7 +79,7 @@ for_training! {
     /// What an algorithm outside this crate is written with. Start at [`extend::Algorithm`].
     pub mod extend {
         pub use kestrel_env::ActionLayout;
-        pub use kestrel_nn::{Block, NonFinite, Optimizer, Stack, Tape, Var};
+        pub use kestrel_nn::{Block, Init, NonFinite, Optimizer, Stack, Stepped, Tape, Var};
         pub use {schemars, serde};
 
         pub use crate::algo::{Actions, Algorithm, Clock, Data, Log, Update};
@@ -93,8 +95,9 @@ for_training! {
     #[doc(hidden)]
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
+        pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
-            ACTOR_THREAD, CHECKPOINT, Cluster, Factory, Growth, Learning, Lock, News, Poll, Progress,
+            ACTOR_THREAD, Cluster, Factory, Growth, Learning, Lock, News, Poll, Progress,
             Purpose, Trial, Turn, Worker, Workers, builtin, holds_run, lock, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};

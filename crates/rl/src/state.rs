@@ -3,7 +3,7 @@
 
 use std::io::{self, Read};
 
-use kestrel_env::Observations;
+use kestrel_env::{ObsNormalizer, Observations, RewardNormalizer};
 use kestrel_nn::{Block, Optimizer, Stack};
 use safetensors::Dtype;
 use serde::Serialize;
@@ -49,6 +49,11 @@ impl Visitor<'_> {
     /// A small value, such as a counter or a random stream.
     pub fn value(&mut self, name: &str, value: &mut (impl Serialize + DeserializeOwned)) {
         self.item(name, Item::Value(value));
+    }
+
+    /// Numbers that come and go with experience, such as a target for each step of a rollout.
+    pub fn numbers(&mut self, name: &str, numbers: &mut Vec<f32>) {
+        self.column(name, numbers);
     }
 
     pub(crate) fn column(&mut self, name: &str, column: &mut dyn Column) {
@@ -109,6 +114,24 @@ impl State for Observations {
         self.resize(
             parts.iter().filter_map(|(len, width)| len.checked_div(*width)).min().unwrap_or(0),
         );
+    }
+}
+
+impl State for ObsNormalizer {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.statistic("count", &mut self.count);
+        visitor.statistic("mean", &mut self.mean);
+        visitor.statistic("variance", &mut self.variance);
+        self.refresh();
+    }
+}
+
+impl State for RewardNormalizer {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        let Self { count, mean, variance, .. } = self;
+        for (name, value) in [("count", count), ("mean", mean), ("variance", variance)] {
+            visitor.statistic(name, std::slice::from_mut(value));
+        }
     }
 }
 

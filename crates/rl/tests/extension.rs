@@ -65,11 +65,8 @@ impl Algorithm for ExpectedSarsa {
         let y = (batch.reward(tape) + batch.discount(tape) * expected).detach();
         let q = learner.network.q(batch.features(tape)).pick(batch.action(tape));
 
-        let (loss, rate) =
-            (batch.weighted_mean((y - q).square()), self.optimization.rate(None, &update.clock));
-        update
-            .log
-            .stepped("train/", learner.optimizer.minimize(loss, rate, self.optimization.clip())?);
+        let loss = batch.weighted_mean((y - q).square());
+        self.optimization.step(&mut learner.optimizer, loss, &update.clock, update.log)?;
         update.experience.reprioritize(y - q);
         Ok(())
     }

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import logging
 import os
 import secrets
 import signal
 import socket
+import sys
 import threading
 import warnings
 
@@ -26,7 +28,8 @@ _DEFAULTS = {
 }
 # How often in a row something may be lost, with no work done, before it is given up.
 STRIKES = 3
-_joined: str | None = None
+# The address that this process last connected by, and the cluster that it led to.
+_joined: tuple[str, str] | None = None
 
 
 def deadline() -> float:
@@ -49,25 +52,32 @@ def connect(address: str) -> None:
     # Ray reads some of these as it is imported.
     before = dict(os.environ)
     os.environ.update(_DEFAULTS | before)
-    if address == "local" and _joined is None:
+    is_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    if address == "local" and not is_connected:
         os.environ.update(_PRIVATE)
         if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(before):
             os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     import ray
 
-    if not ray.is_initialized():
-        _start(address)
-        _joined = address
-        return
-    for name in set(os.environ) - set(before):
-        del os.environ[name]
-    os.environ.update(before)
+    with contextlib.ExitStack() as unless_started:
+        unless_started.callback(_restore, before)
+        if not is_connected:
+            _start(address)
+            _joined = address, ray.get_runtime_context().gcs_address
+            unless_started.pop_all()
+            return
     own = ray.get_runtime_context().gcs_address
-    if address not in ("auto", own, _joined):
+    if address not in ("auto", own) and (address, own) != _joined:
         raise InputError(
             f'this process has joined the cluster at {own} already; give "auto" as the address, or '
             "call ray.shutdown() first"
         )
+
+
+def _restore(environment: dict[str, str]) -> None:
+    for name in set(os.environ) - set(environment):
+        del os.environ[name]
+    os.environ.update(environment)
 
 
 def _start(address: str) -> None:

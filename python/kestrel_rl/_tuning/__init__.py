@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import json
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -80,10 +81,6 @@ def _described(result: dict[str, Any], base: Recipe) -> str:
         scores("tuned"),
         scores("untuned"),
         *([] if is_better else ["so the winner is no better there than the untuned settings"]),
-        f"kestrel train {base.algo} {base.env} --config {_quoted(result['config'])}",
+        f"kestrel train {base.algo} {base.env} --config {shlex.quote(result['config'])}",
     ]
     return "\n".join(lines)
-
-
-def _quoted(path: str) -> str:
-    return f'"{path}"' if any(not c.isalnum() and c not in "/\\._-" for c in path) else path

@@ -16,6 +16,7 @@ pub use pool::{Heard, Runners};
 use processes::Processes;
 
 use crate::args::{Resume, Train};
+use crate::output::quoted;
 use crate::plan::{self, Plan};
 use crate::{Host, envs, interrupt, note, train};
 
@@ -56,7 +57,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
         return Err(Error::Invalid(format!(
             "{} holds a run already; choose another --out, or go on with `kestrel resume {}`",
             taken.display(),
-            train::quoted(&folder)
+            quoted(&folder)
         )));
     }
     plans.iter().try_for_each(|(dir, plan)| plan.write(dir))?;
@@ -100,13 +101,27 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
     // fails its own run alone.
     let is_changed = arguments.steps.is_some() || !arguments.set.is_empty();
     for dir in dirs.iter().filter(|_| is_changed) {
-        let Ok(mut checkpoint) = Checkpoint::open(dir) else { continue };
-        let done = checkpoint.steps();
-        if let Err(error) = train::change(checkpoint.settings(), done, arguments) {
-            return Err(Error::Invalid(format!("{}: {error}", dir.display())));
-        }
+        let checked = match (Checkpoint::open(dir), Plan::read(dir)) {
+            (Ok(mut checkpoint), _) => {
+                let done = checkpoint.steps();
+                train::change(checkpoint.settings(), done, arguments)
+                    .and_then(|()| checkpoint.check_changes())
+            }
+            (_, Ok(plan)) => {
+                plan.settings().and_then(|mut own| train::change(&mut own, 0, arguments))
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|error| Error::Invalid(format!("{}: {error}", dir.display())))?;
     }
     let mut settings = Settings::of_run();
+    if arguments
+        .set
+        .iter()
+        .any(|(key, _)| settings.setting(key).is_ok_and(|own| own.name == "threads"))
+    {
+        return Err(Error::Invalid("a folder's runs share the cores; give --threads".into()));
+    }
     let run = settings.set("threads", arguments.threads)?.run()?;
     let mut runners = runners(arguments.ray.as_deref(), &run, dirs.len(), host)?;
     note(format_args!("{} runs in {}", dirs.len(), arguments.dir.display()));

@@ -7,7 +7,7 @@ use kestrel_rl::host::{Trial, write_whole};
 use kestrel_rl::{Error, Policy, Result};
 
 use crate::args::Play;
-use crate::progress::figure;
+use crate::output::figure;
 use crate::{Host, envs_of_file, has_ending, interrupt, note, say};
 
 /// How long an episode's last frame stays.

@@ -81,7 +81,7 @@ impl Team {
         started.iter().take(helpers).for_each(|helper| helper.thread().unpark());
         job();
         drop(withdraw);
-        assert!(!board.panicked.load(SeqCst), "a helper thread panicked");
+        assert!(!board.panicked.swap(false, SeqCst), "a helper thread panicked");
     }
 }
 

@@ -10,7 +10,8 @@ use crate::cell::Unrolled;
 use crate::conv::Passed;
 use crate::kernel::product::Matrix;
 use crate::kernel::{sum_of, vectorized_rows};
-use crate::stack::{Backward, Stack, Workspace};
+use crate::stack::{Backward, Stack};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -54,6 +55,7 @@ impl Inputs<'_> {
 impl Var<'_> {
     /// Adds the gradient of this `[1, 1]` loss to `wanted`.
     #[track_caller]
+    #[doc(hidden)]
     pub fn backward(self, wanted: &mut Gradients) {
         self.expect_shape([1, 1]);
         let graph = self.tape.graph.borrow();

@@ -1,11 +1,53 @@
-//! Convolutions, recurrent cells and layer norm, as operations on the tape.
+//! Dense stacks, convolutions, recurrent cells and layer norm, as operations on the tape.
+
+use rand::Rng;
 
 use super::{Op, Var};
 use crate::block::Block;
 use crate::buffer::LINE;
 use crate::cell::Cell;
 use crate::conv::Conv;
+use crate::stack::Stack;
 use crate::tape::Tape;
+
+impl Stack {
+    /// The outputs for each row of `input`, without noise.
+    #[track_caller]
+    pub fn forward<'t>(&self, input: Var<'t>) -> Var<'t> {
+        let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
+        input.expect_shape([rows, self.shape(0).0]);
+        let placed = |device| Self::forward_on(device, std::slice::from_ref(self), input);
+        if let Some(outputs) = self.device(tape, rows).and_then(placed) {
+            return outputs[0];
+        }
+        let hidden = self.hidden_start(last, rows);
+        tape.record_keeping(hidden, rows, self.shape(last).1, |earlier, hidden, out| {
+            let values = self.block().read();
+            self.run(&values.data, earlier.get(input.node), hidden, out, &mut tape.workspace());
+            let (stack, version) = (self.clone(), values.version);
+            Op::Stack { input: input.node, stack, version, is_perturbed: false }
+        })
+    }
+
+    /// The same under one draw of noise for all rows, if the stack is noisy and there is an `rng`.
+    #[track_caller]
+    #[doc(hidden)]
+    pub fn forward_noisy<'t>(&self, input: Var<'t>, rng: Option<&mut impl Rng>) -> Var<'t> {
+        let (Some(rng), Some(len)) = (rng, self.noise_len()) else { return self.forward(input) };
+        let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
+        input.expect_shape([rows, self.shape(0).0]);
+        let kept = 2 * len + self.hidden_start(last, rows);
+        tape.record_keeping(kept, rows, self.shape(last).1, |earlier, kept, out| {
+            let (noise, rest) = kept.split_at_mut(len);
+            let ((perturbed, hidden), values) = (rest.split_at_mut(len), self.block().read());
+            let layers = &self.block().tensors()[..2 * self.depth()];
+            crate::noisy::perturb(layers, &values.data, [noise, perturbed], rng);
+            self.run(perturbed, earlier.get(input.node), hidden, out, &mut tape.workspace());
+            let (stack, version) = (self.clone(), values.version);
+            Op::Stack { input: input.node, stack, version, is_perturbed: true }
+        })
+    }
+}
 
 impl Conv {
     /// The outputs, each `[height, width, channels]`, for `rows` images that `fill` writes one after

@@ -19,7 +19,8 @@ use crate::buffer::{Buffer, LINE};
 use crate::cell::Cell;
 use crate::conv::Conv;
 use crate::device::Device;
-use crate::stack::{Stack, Workspace};
+use crate::stack::Stack;
+use crate::workspace::Workspace;
 use elementwise::{Binary, Unary};
 
 /// How a node was made. The `usize`s are earlier nodes.
@@ -142,6 +143,7 @@ impl Tape {
 
     /// Runs `work`, and then forgets its operations, so that a loop needs no more memory than one
     /// of its rounds. No [`Var`] that it made may be used afterwards.
+    #[doc(hidden)]
     pub fn scope<R: 'static>(&self, work: impl FnOnce() -> R) -> R {
         let (nodes, used) = (self.graph.borrow().nodes.len(), self.graph.borrow().used);
         let result = work();

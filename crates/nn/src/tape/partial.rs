@@ -5,7 +5,8 @@
 use super::Var;
 use crate::kernel::finish::Then;
 use crate::kernel::product::{Matrix, Onto, product};
-use crate::stack::{Stack, WORTH_A_THREAD, Workspace};
+use crate::stack::{Stack, WORTH_A_THREAD};
+use crate::workspace::Workspace;
 
 /// About as many rows as are taken through the layers together.
 const CHUNK: usize = 200;
@@ -14,6 +15,7 @@ impl Stack {
     /// What the first columns of an input, and the bias, add to the first layer. For a device it is
     /// those columns themselves, since one more trip would cost more than the product.
     #[track_caller]
+    #[doc(hidden)]
     pub fn begin<'t>(&self, start: Var<'t>) -> Var<'t> {
         let ((inputs, outputs), [rows, cols]) = (self.shape(0), start.shape());
         assert!(cols < inputs, "{cols} columns leave none of {inputs} to come");
@@ -30,6 +32,7 @@ impl Stack {
     /// The outputs for the other columns in `rest`, an equal run of which continues each row of
     /// what was `begun`.
     #[track_caller]
+    #[doc(hidden)]
     pub fn complete<'t>(&self, begun: Var<'t>, rest: Var<'t>) -> Var<'t> {
         assert!(rest.rows.is_multiple_of(begun.rows), "{} rows for {}", rest.rows, begun.rows);
         let (run, outputs) = (rest.rows / begun.rows, self.shape(self.depth() - 1).1);
@@ -38,6 +41,7 @@ impl Stack {
             return self.forward(starts.concat(rest)).detach();
         }
         begun.expect_shape([begun.rows, self.shape(0).1]);
+        assert!(rest.cols < self.shape(0).0, "{} columns leave none to have begun", rest.cols);
         let starts = CHUNK.div_ceil(run);
         begun.tape.constant_from([begun, rest], [rest.rows, outputs], |[shared, own], out| {
             let (values, workspace) = (&self.block().read().data, &mut *begun.tape.workspace());

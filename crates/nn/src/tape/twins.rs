@@ -4,7 +4,8 @@
 //! would send both across. The numbers are the same either way.
 
 use super::{Graph, Op, Var};
-use crate::stack::{Backward, Stack, Workspace};
+use crate::stack::{Backward, Stack};
+use crate::workspace::Workspace;
 
 impl Stack {
     /// The outputs of each of `stacks` for the same `input`.

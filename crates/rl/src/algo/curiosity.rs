@@ -147,7 +147,7 @@ impl Bonus for Icm {
         let mut scratch = std::mem::take(&mut self.scratch);
         let mut pairs = experience.single_steps(&self.encoder, &mut scratch);
         self.tape.cleared();
-        let [inverse, forward] = self.losses(pairs.batch(transitions.iter().copied()), &self.tape);
+        let [inverse, forward] = self.losses(pairs.listed(transitions.iter().copied()), &self.tape);
         let (eta, beta) =
             (self.settings.curiosity_coef as f32, self.settings.curiosity_beta as f32);
         if let Some(bonuses) = bonuses {

@@ -42,14 +42,16 @@ use serde::{Deserialize, Serialize};
 pub use temperature::Temperature;
 
 use crate::data::Experience;
-use crate::model::{Critics, Interface, Manner, Model, QNetwork};
+use crate::model::{Interface, Manner, Model, QNetwork};
 use crate::state::State;
 
 /// An algorithm, implemented by its config.
 ///
 /// The config is a flat set of settings: it includes a [`Run`] and any other shared part with
 /// `#[serde(flatten)]`. Doc comments and `schemars` ranges become its help and its checks, and a
-/// setting marked `#[schemars(extend("fixed" = true))]` cannot change during a run.
+/// setting marked `#[schemars(extend("fixed" = true))]` cannot change during a run. With
+/// `"by the weights"` in place of `true` it also holds for an agent that starts from the run's weights,
+/// and with `"while running"` it can change when a checkpoint is loaded.
 pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send + 'static {
     /// Its name in commands and files.
     const NAME: &'static str;
@@ -110,8 +112,8 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     #[doc(hidden)]
     fn observe(_learner: &mut Self::Learner, _step: &Step, _rewards: &[f64], _first_env: usize) {}
 
-    /// Whether a learner that was read from a file is ready to go on with a rollout of `count` steps.
-    #[doc(hidden)]
+    /// Whether a learner that was read from a file holds what the first update of a rollout of `count`
+    /// steps leaves for the later ones. If not, the file is refused as damaged.
     fn has_begun(_learner: &Self::Learner, _count: usize) -> bool {
         true
     }
@@ -168,12 +170,12 @@ pub enum Actions {
 
 impl Actions {
     /// Whether these actions are among them.
-    pub fn fit(self, action: &ActionLayout) -> bool {
+    pub(crate) fn fit(self, action: &ActionLayout) -> bool {
         match self {
             Self::Any => true,
             Self::Discrete => QNetwork::fits(action),
-            Self::Continuous => Critics::take(action),
-            Self::DiscreteOrContinuous => QNetwork::fits(action) || Critics::take(action),
+            Self::Continuous => action.is_continuous(),
+            Self::DiscreteOrContinuous => QNetwork::fits(action) || action.is_continuous(),
         }
     }
 }
@@ -195,7 +197,9 @@ impl std::fmt::Display for Actions {
 pub enum Data<'a> {
     /// A buffer of past transitions.
     Replay(&'a Replay),
-    /// The latest steps, which are dropped after their updates.
+    /// The latest steps, which are dropped after their updates. [`Data::whole_rollout`] and
+    /// [`Data::minibatches`] make one.
+    #[non_exhaustive]
     Rollout {
         /// The steps of each environment.
         n_steps: usize,
@@ -203,13 +207,21 @@ pub enum Data<'a> {
         batch_size: usize,
         /// The passes over the rollout.
         n_epochs: usize,
+        /// With a memory, the most steps of an episode that stay together in a minibatch.
+        sequence_length: usize,
     },
 }
 
 impl Data<'_> {
-    /// One update on all of each rollout.
-    fn whole_rollout(n_steps: usize) -> Self {
-        Self::Rollout { n_steps, batch_size: usize::MAX, n_epochs: 1 }
+    /// One update for each rollout, on [`Experience::all`] of it.
+    pub fn whole_rollout(n_steps: usize) -> Self {
+        Self::minibatches(n_steps, usize::MAX, 1)
+    }
+
+    /// An update for each [`Experience::minibatch`] of each of `n_epochs` passes over a rollout.
+    /// With a memory, up to 16 steps of an episode stay together.
+    pub fn minibatches(n_steps: usize, batch_size: usize, n_epochs: usize) -> Self {
+        Self::Rollout { n_steps, batch_size, n_epochs, sequence_length: 16 }
     }
 }
 

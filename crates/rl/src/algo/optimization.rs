@@ -1,10 +1,10 @@
 //! The settings of optimisers.
 
-use kestrel_nn::{Block, Optimizer, Rule};
+use kestrel_nn::{Block, NonFinite, Optimizer, Rule, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Clock;
+use super::{Clock, Log};
 use crate::maths::linear;
 
 /// How gradients become steps.
@@ -77,6 +77,21 @@ impl Optimization {
         let start = own.unwrap_or(self.learning_rate);
         let end = if self.lr_schedule == LrSchedule::Linear { start.min(1e-10) } else { start };
         linear(start, end, clock.time() as f64, clock.schedule_steps as f64) as f32
+    }
+
+    /// Takes a step on `loss` at the present rate, and logs `train/loss`, `train/grad_norm` and
+    /// `train/learning_rate`.
+    pub fn step(
+        &self,
+        optimizer: &mut Optimizer,
+        loss: Var,
+        clock: &Clock,
+        log: &mut Log,
+    ) -> Result<(), NonFinite> {
+        let rate = self.rate(None, clock);
+        log.stepped("train/", optimizer.minimize(loss, rate, self.clip())?);
+        log.add("train/learning_rate", rate);
+        Ok(())
     }
 
     /// `max_grad_norm`, as an optimiser takes it.

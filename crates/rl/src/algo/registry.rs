@@ -147,6 +147,11 @@ impl<A: Algorithm> Trainer for Bound<A> {
     }
 
     fn check(&self, layout: &Layout) -> Result<(), String> {
+        if let Data::Rollout { n_steps, batch_size, n_epochs, .. } = self.data()
+            && [n_steps, batch_size, n_epochs].contains(&0)
+        {
+            return Err("a rollout's steps, minibatches and epochs cannot be 0; raise them".into());
+        }
         self.config.check(layout.action())?;
         self.config.check_observation(layout)
     }

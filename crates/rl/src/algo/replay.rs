@@ -19,7 +19,7 @@ pub struct Replay {
     pub batch_size: usize,
     /// The transitions that are gathered, with uniformly random actions, before any update.
     pub learning_starts: u64,
-    /// The steps of all environments together between rounds of updates.
+    /// The steps of each environment between rounds of updates.
     #[schemars(range(min = 1))]
     pub train_freq: u64,
     /// The updates of a round.

@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Clock, Log, Optimization, Unused, unused_if};
 use crate::maths::linear;
-
-/// What stands in for a temperature of 0 where its logarithm is taken.
-const COLDEST: f32 = 1e-12;
+use crate::model::COLDEST;
 
 /// The settings of a temperature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

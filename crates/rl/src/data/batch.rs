@@ -69,11 +69,13 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// a, as a critic takes it: one-hot if it is a choice.
+    /// a, as a critic takes it: one-hot if it is a choice. It panics unless the action is one choice, or
+    /// nothing but quantities.
     pub fn critic_action(self, tape: &Tape) -> Var<'_> {
         match self.0.store.pool.plain.shape().mask {
             0 => self.action(tape),
-            options => one_hot(self.action(tape), options),
+            options if self.0.store.action_size == 1 => one_hot(self.action(tape), options),
+            _ => panic!("a critic takes one choice, or quantities"),
         }
     }
 
@@ -151,19 +153,20 @@ impl<'a> Batch<'a> {
         &self.0.scratch.masks[1]
     }
 
-    /// For a whole rollout in order, R_t = r_t + discount_t R_{t+1}, where `next_value` stands in
-    /// for R_{t+1} at the end of an episode or of the rollout.
-    pub(crate) fn returns(self, next_value: Var<'_>) -> Var<'_> {
-        next_value.tape().constant_from(
-            [next_value],
-            [self.0.count(), 1],
-            |[next_value], returns| {
-                for t in (0..returns.len()).rev() {
-                    let later = self.0.successor(t).map_or(next_value[t], |next| returns[next]);
-                    returns[t] = self.0.reward(t) + self.0.discount(t) * later;
-                }
-            },
-        )
+    /// The lambda-returns of [`Experience::all`] of a rollout, from the `[B, 1]` values V' of each s':
+    /// R_t = r_t + discount_t ((1 - lambda) V'_t + lambda R_{t+1}), where V'_t stands in for R_{t+1} at
+    /// the end of an episode or of the rollout. No gradient passes through them.
+    pub fn returns(self, next_value: Var<'_>, lambda: f32) -> Var<'_> {
+        let shape = [self.0.count(), 1];
+        assert!(self.indices().eq(0..shape[0]), "returns need the whole rollout, in order");
+        assert_eq!(next_value.shape(), shape, "there must be one value for each transition");
+        next_value.tape().constant_from([next_value], shape, |[next_value], returns| {
+            for t in (0..returns.len()).rev() {
+                let mixed = |next: usize| (1.0 - lambda) * next_value[t] + lambda * returns[next];
+                let later = self.0.successor(t).map_or(next_value[t], mixed);
+                returns[t] = self.0.reward(t) + self.0.discount(t) * later;
+            }
+        })
     }
 
     /// One of the numbers that were noted for each transition, as `[B, 1]`.

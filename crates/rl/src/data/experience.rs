@@ -1,14 +1,11 @@
 //! Drawing from the store: uniformly or by priority, and one step or several at a time.
 
-use kestrel_env::{ObsNormalizer, Rng};
+use kestrel_env::{ObsNormalizer, Rng, append};
 use kestrel_nn::Var;
 
 use super::sequences::Sequences;
-use super::{Batch, Store};
+use super::{Batch, Bonus, Order, Store};
 use crate::model::{Encoder, EncoderNetwork, gather};
-
-/// The most transitions whose bonus is found in one pass.
-const CHUNK: usize = 256;
 
 /// The latest batch, in buffers that every batch reuses.
 #[derive(Default)]
@@ -28,24 +25,14 @@ pub(crate) struct Scratch {
 
     /// Where each row stands in its episode, if the encoder has a memory.
     pub(super) sequences: Sequences,
+    /// The order in which a rollout's minibatches come.
+    pub(crate) order: Order,
     /// What the batch's random crops are drawn from, if it has any.
     pub(super) crop_seed: Option<u64>,
     /// For each stored transition, if there is a [`Bonus`]. Only those that are in use are up to date.
-    bonuses: Vec<f32>,
+    pub(super) bonuses: Vec<f32>,
     /// Transitions that are listed for a moment.
-    spare: Vec<u32>,
-}
-
-/// What adds to each step's reward, and learns from the steps as it goes.
-pub(crate) trait Bonus {
-    /// Writes the bonus of each of `transitions` to its place among `bonuses`, and then `learns` from them.
-    fn judge(
-        &mut self,
-        experience: &mut Experience,
-        transitions: &[u32],
-        bonuses: Option<&mut [f32]>,
-        learns: bool,
-    );
+    pub(super) spare: Vec<u32>,
 }
 
 impl Scratch {
@@ -89,6 +76,9 @@ pub(crate) struct Drawing {
     pub(crate) sequence_length: usize,
     pub(crate) burn_in: usize,
     pub(crate) stored_memory: bool,
+    /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
+    pub(crate) batch_size: usize,
+    pub(crate) index: usize,
 }
 
 impl Drawing {
@@ -104,6 +94,8 @@ impl Drawing {
             sequence_length: 1,
             burn_in: 0,
             stored_memory: true,
+            batch_size: usize::MAX,
+            index: 0,
         }
     }
 }
@@ -128,7 +120,8 @@ impl Experience<'_> {
     /// from each of `size` equal slices of the priorities. Then take [`Batch::weighted_mean`] of
     /// the loss, and call [`Experience::reprioritize`].
     ///
-    /// With a memory they come in sequences, and are fewer where an episode cuts one short.
+    /// With a memory they come in whole sequences, so there may be more or fewer. Curiosity adds its
+    /// bonus to these and to a rollout, but not to what [`Experience::batch`] takes from replay.
     pub fn sample(&mut self, size: usize, rng: &mut Rng) -> Batch<'_> {
         let Drawing { sequence_length, burn_in, beta, .. } = self.drawing;
         let (store, remembers) = (&*self.store, self.remembers());
@@ -169,7 +162,10 @@ impl Experience<'_> {
     /// of a sequence is 0.9 of its largest error and 0.1 of the mean (Kapturowski et al., 2019).
     pub fn reprioritize(&mut self, errors: Var) {
         let sequences = self.remembers().then_some(&self.scratch.sequences);
-        let Some(priorities) = &mut self.store.priorities else { return };
+        let is_awaited = std::mem::take(&mut self.scratch.awaits_priorities);
+        let Some(priorities) = self.store.priorities.as_mut().filter(|_| is_awaited) else {
+            return;
+        };
         let (Drawing { floor, alpha, .. }, rows) = (self.drawing, &self.scratch.rows);
         assert_eq!(errors.shape(), [rows.len(), 1], "there must be one error for each transition");
         let errors = errors.values();
@@ -180,13 +176,16 @@ impl Experience<'_> {
             let priority = (most + 0.1 * (mean - most) + floor as f32).powf(alpha as f32);
             priorities.set(rows[span.start] as usize, priority.min(f32::MAX).into());
         }
-        self.scratch.awaits_priorities = false;
     }
 
     /// The transitions with these indices. Those of a rollout are in the order of time.
     ///
     /// With a memory, any that follow each other form a sequence, which starts from the stored one.
-    pub fn batch(&mut self, transitions: impl IntoIterator<Item = u32>) -> Batch<'_> {
+    pub fn batch(&mut self, transitions: impl IntoIterator<Item = usize>) -> Batch<'_> {
+        self.listed(transitions.into_iter().map(|t| t as u32))
+    }
+
+    pub(crate) fn listed(&mut self, transitions: impl IntoIterator<Item = u32>) -> Batch<'_> {
         self.scratch.rows.clear();
         self.scratch.rows.extend(transitions);
         self.scratch.weights.clear();
@@ -195,30 +194,6 @@ impl Experience<'_> {
             self.scratch.sequences.join(&self.scratch.rows, self.store);
         }
         self.assemble()
-    }
-
-    /// Shuffles an `order` of every transition. With a memory, up to `sequence_length` that follow each
-    /// other stay together.
-    pub(crate) fn shuffle(&mut self, order: &mut Vec<u32>, sequence_length: usize, rng: &mut Rng) {
-        let mut shuffle =
-            |items: &mut [u32]| (1..items.len()).for_each(|i| items.swap(i, rng.below(i + 1)));
-        if !self.remembers() {
-            return shuffle(order);
-        }
-        let (store, starts) = (&*self.store, &mut self.scratch.spare);
-        let heads = (0..store.len()).filter(|&t| store.predecessor(t).is_none());
-        starts.clear();
-        starts.extend(
-            heads.flat_map(|t| store.onwards(t).step_by(sequence_length)).map(|t| t as u32),
-        );
-        shuffle(starts);
-        order.clear();
-        order.extend(
-            starts
-                .iter()
-                .flat_map(|&t| store.onwards(t as usize).take(sequence_length))
-                .map(|t| t as u32),
-        );
     }
 
     /// The batch that was drawn last.
@@ -248,60 +223,9 @@ impl Experience<'_> {
         }
     }
 
-    /// Finds the bonus of every step that the batch stands for.
-    fn judge_batch(&mut self) {
-        self.judge(
-            |this, judged| {
-                judged.extend(
-                    this.scratch
-                        .rows
-                        .iter()
-                        .flat_map(|&t| this.window(t as usize))
-                        .map(|t| t as u32),
-                )
-            },
-            true,
-            true,
-        );
-    }
-
-    /// For a rollout's update: finds every step's bonus if it `is_first`, and then lets the bonus learn
-    /// from up to `size` of them.
-    pub(crate) fn judge_rollout(&mut self, is_first: bool, size: usize, rng: &mut Rng) {
-        let count = self.count();
-        for start in (0..count).step_by(CHUNK).filter(|_| is_first) {
-            self.judge(
-                |_, judged| judged.extend(start as u32..count.min(start + CHUNK) as u32),
-                true,
-                false,
-            );
-        }
-        self.judge(
-            |_, judged| judged.extend((0..size.min(count)).map(|_| rng.below(count) as u32)),
-            false,
-            true,
-        );
-    }
-
-    pub(super) fn judge(
-        &mut self,
-        choose: impl FnOnce(&Self, &mut Vec<u32>),
-        is_kept: bool,
-        learns: bool,
-    ) {
-        let Some(bonus) = self.bonus.take() else { return };
-        let (mut judged, mut bonuses) =
-            (std::mem::take(&mut self.scratch.spare), std::mem::take(&mut self.scratch.bonuses));
-        judged.clear();
-        choose(self, &mut judged);
-        bonuses.resize(self.count(), 0.0);
-        bonus.judge(self, &judged, is_kept.then_some(&mut bonuses), learns);
-        (self.scratch.spare, self.scratch.bonuses, self.bonus) = (judged, bonuses, Some(bonus));
-    }
-
-    /// Every transition, in order.
+    /// Every transition, by its index.
     pub fn all(&mut self) -> Batch<'_> {
-        self.batch(0..self.count() as u32)
+        self.batch(0..self.count())
     }
 
     fn assemble(&mut self) -> Batch<'_> {
@@ -389,5 +313,5 @@ fn spans<'a>(
 ) -> impl Iterator<Item = std::ops::Range<usize>> + use<'a> {
     let singles = std::iter::repeat_n(1, if sequences.is_some() { 0 } else { rows.len() });
     let lengths = sequences.into_iter().flat_map(Sequences::spans).chain(singles);
-    lengths.scan(0, |end, len| Some(std::mem::replace(end, *end + len)..*end))
+    lengths.scan(0, |end, len| Some(append(end, len)))
 }

@@ -59,13 +59,13 @@ impl Experience<'_> {
 
     /// Every step of the `segments`, in their order.
     pub(crate) fn steps_of(&mut self, segments: &Segments) -> Batch<'_> {
-        self.batch(segments.steps.iter().copied())
+        self.listed(segments.steps.iter().copied())
     }
 
     /// Each as one transition, whose reward is the plain sum, and which is discounted once.
     pub(crate) fn across(&mut self, segments: &Segments) -> Batch<'_> {
         self.judge(|_, judged| judged.extend(&segments.steps), true, false);
-        self.batch(segments.iter().map(|steps| steps[0]));
+        self.listed(segments.iter().map(|steps| steps[0]));
         self.scratch.forget_windows();
         for steps in segments.iter() {
             let last = steps[steps.len() - 1] as usize;

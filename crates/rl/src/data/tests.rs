@@ -104,6 +104,31 @@ fn n_step_sums_stop_at_either_end_of_an_episode_and_at_the_newest_step() {
 }
 
 #[test]
+fn lambda_returns_bootstrap_at_a_truncation_and_at_the_newest_step_but_not_at_a_termination() {
+    with_eight_steps(false, Drawing::plain(0.5, 1.0), |mut all| {
+        let (batch, tape) = (all.all(), &Tape::default());
+        let returns = batch.returns(tape.constant(&[64.0; 8], 1), 0.25);
+        assert_eq!(*returns.values(), [28.8125, 30.5, 36., 37.5, 44., 32., 108., 160.]);
+    });
+}
+
+#[test]
+fn each_epoch_is_in_a_new_order_and_visits_every_transition_once() {
+    with_eight_steps(false, Drawing { batch_size: 3, ..Drawing::plain(1.0, 1.0) }, |mut all| {
+        let mut rng = Rng::new(0);
+        let minibatches = [0, 1, 2, 3, 4, 5].map(|index| {
+            all.drawing.index = index;
+            all.minibatch(&mut rng).indices().collect::<Vec<_>>()
+        });
+        assert_eq!(minibatches.each_ref().map(Vec::len), [2, 3, 3, 2, 3, 3]);
+        let mut epochs = [minibatches[..3].concat(), minibatches[3..].concat()];
+        assert_ne!(epochs[0], epochs[1]);
+        epochs.iter_mut().for_each(|epoch| epoch.sort());
+        assert!(epochs.iter().all(|epoch| epoch.iter().copied().eq(0..8)));
+    });
+}
+
+#[test]
 fn draws_follow_the_priorities_and_weights_undo_them() {
     let drawing = Drawing { floor: 1.0, alpha: 0.5, beta: 1.0, ..Drawing::plain(1.0, 1.0) };
     with_eight_steps(true, drawing, |mut all| {
@@ -233,7 +258,7 @@ fn sequences_give_the_features_that_were_acted_on() {
             let batch = all.sample(200, rng);
             assert!((120..200).contains(&batch.indices().len()) && distance(batch, acted) < 1e-6);
             assert!(distance(all.all(), acted) < 1e-6);
-            assert!(distance(all.batch((0..70).map(|_| rng.below(90) as u32)), acted) < 1e-6);
+            assert!(distance(all.batch((0..70).map(|_| rng.below(90))), acted) < 1e-6);
         });
     }
 }
@@ -282,10 +307,9 @@ fn a_sequence_has_one_weight_and_a_priority_from_its_largest_and_its_mean_error(
 
 #[test]
 fn a_shuffle_keeps_the_steps_of_a_sequence_together() {
-    with_memories(Drawing::plain(1.0, 1.0), |mut all, _| {
-        let mut order = Vec::new();
-        all.shuffle(&mut order, 4, &mut Rng::new(0));
-        let runs = order.chunk_by(|&a, &b| all.successor(a as usize) == Some(b as usize));
+    with_memories(Drawing { sequence_length: 4, ..Drawing::plain(1.0, 1.0) }, |mut all, _| {
+        let mut order: Vec<_> = all.minibatch(&mut Rng::new(0)).indices().collect();
+        let runs = order.chunk_by(|&a, &b| all.successor(a) == Some(b));
         assert!((20..40).contains(&runs.count()));
         order.sort_unstable();
         assert!(order.into_iter().eq(0..90));

@@ -97,7 +97,12 @@ impl<'g> Tracing<'_, 'g> {
         let (activation, actions) =
             (shape.network.activation, self.policy.layout.action().mask_size());
         let stack = |name: &str, x| self.layers.stack(&format!("{prefix}{name}"), activation, x);
-        let mut hidden = self.layers.trunk(&format!("{prefix}trunk"), activation, features);
+        let normed = if shape.layer_norm { shape.network.net_arch.len() } else { 0 };
+        let hidden = (0..normed).fold(features, |x, i| {
+            let dense = stack(&format!("hidden.{i}.dense"), x);
+            activation.trace(self.layers.layer_norm(&format!("{prefix}hidden.{i}.norm"), dense))
+        });
+        let mut hidden = self.layers.trunk(&format!("{prefix}trunk"), activation, hidden);
         let (mut draws, width) = (1, shape.head.width());
         if let Head::Implicit { cosines, fractions, .. } = shape.head {
             let cosine = |i: usize| {

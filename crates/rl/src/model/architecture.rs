@@ -5,9 +5,9 @@ use kestrel_nn::Block;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accord, ActorCritic, Critics, Deterministic, DeterministicShape, DiscreteForm, Goals, Guided,
-    Hierarchy, Interface, Model, Network, OptionNetwork, Players, QEnsemble, QNetwork, QShape,
-    Sizes, SoftActorCritic, SoftQNetwork, SoftValue,
+    Accord, ActorCritic, Deterministic, DeterministicShape, DiscreteForm, Goals, Guided, Hierarchy,
+    Interface, Model, Network, OptionNetwork, Players, QEnsemble, QNetwork, QShape, Sizes,
+    SoftActorCritic, SoftQNetwork, SoftValue,
 };
 
 /// All that is needed to build a [`Model`] for some spaces.
@@ -65,8 +65,8 @@ impl Architecture {
         })
     }
 
-    /// At most the model's weights, and not far below, if it can be built.
-    fn weights(&self, interface: &Interface) -> Option<f64> {
+    /// A lower bound on the model's weights, and a close one, if it can be built.
+    pub(crate) fn weights(&self, interface: &Interface) -> Option<f64> {
         let action = interface.action();
         let actor = |network: &Network| {
             network.weights(interface.features(), action.mask_size().max(action.size()))
@@ -97,12 +97,15 @@ impl Architecture {
             }
             Self::Deterministic(DeterministicShape { network, .. })
             | Self::SoftActorCritic { network, .. } => {
-                actor(network).filter(|_| Critics::take(action) || QNetwork::fits(action))
+                actor(network).filter(|_| action.is_continuous() || QNetwork::fits(action))
             }
-            Self::Guided { network, .. } => actor(network).filter(|_| Critics::take(action)),
+            Self::Guided { network, .. } => actor(network).filter(|_| action.is_continuous()),
         }
     }
 }
+
+/// What stands in for a temperature of 0 where its logarithm is taken.
+pub(crate) const COLDEST: f32 = 1e-12;
 
 /// The parameter that holds the logarithm of a temperature.
 pub(crate) fn log_ent_coef(ent_coef: f32) -> Block {

@@ -1,6 +1,6 @@
 //! One critic, or twins.
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Stack, Var};
 
 use super::distribution::one_hot;
@@ -13,6 +13,7 @@ pub struct Critics(pub(super) Vec<Stack>);
 
 /// What each of some [`Critics`] gives.
 #[derive(Clone, Copy)]
+#[non_exhaustive]
 pub struct Values<'t> {
     /// The first one's.
     pub first: Var<'t>,
@@ -66,11 +67,6 @@ impl Critics {
         )
     }
 
-    /// Whether every action is a quantity between two bounds, which they take as it is.
-    pub(crate) fn take(action: &ActionLayout) -> bool {
-        action.quantities() == action.size() && action.is_bounded()
-    }
-
     pub(super) fn are_twins(&self) -> bool {
         self.0.len() == 2
     }
@@ -105,7 +101,7 @@ impl Critics {
 
     /// `self = (1 - tau) self + tau online`
     pub fn move_toward(&self, online: &Self, tau: f32) {
-        self.blocks().zip(online.blocks()).for_each(|(ours, theirs)| ours.move_toward(theirs, tau));
+        super::move_blocks(self.blocks(), online.blocks(), tau);
     }
 
     /// The lesser value of each of some one-hot actions, as `[B, actions]`.

@@ -4,7 +4,6 @@ use kestrel_env::{Layout, ObsNormalizer, Observations, Rng};
 use kestrel_nn::{Tape, Var};
 
 use super::{Crop, EncoderNetwork, Picture};
-use crate::state::{State, Visitor};
 
 /// Rows of observations, wherever they are kept.
 pub(crate) trait Rows {
@@ -138,13 +137,4 @@ pub(crate) fn gather<T: Copy>(
         };
     }
     by_width!(1 2 3 4 5 6 7 8);
-}
-
-impl State for ObsNormalizer {
-    fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.statistic("count", &mut self.count);
-        visitor.statistic("mean", &mut self.mean);
-        visitor.statistic("variance", &mut self.variance);
-        self.refresh();
-    }
 }

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use kestrel_env::{Layout, Rng};
 use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Stack, Tape, Var};
 
-use super::{CameraShape, Crop, EncoderShape, Recurrent};
+use super::{CameraShape, Crop, EncoderShape, LayerNorm, Recurrent};
 use crate::state::{State, Visitor};
 
 #[derive(Clone)]
 struct Cnn {
     conv: Conv,
     dense: Stack,
-    /// The gain and the bias of layer norm.
-    norm: Option<[Block; 2]>,
+    norm: Option<LayerNorm>,
 }
 
 #[derive(Clone)]
@@ -49,9 +48,7 @@ impl EncoderNetwork {
             let conv = Conv::new(camera.input(), max, &filters, init(1.0), rng);
             let dense =
                 Stack::new(&[conv.outputs(), width], Activation::Relu, init(2_f32.sqrt()), rng);
-            let norm =
-                || [("gain", 1.0), ("bias", 0.0)].map(|(name, x)| Block::filled(name, 1, width, x));
-            Cnn { conv, dense, norm: shape.layer_norm.then(norm) }
+            Cnn { conv, dense, norm: shape.layer_norm.then(|| LayerNorm::new(width)) }
         };
         let cameras = shape.cameras.iter().zip(layout.images()).map(|(camera, image)| Camera {
             max: image.max,
@@ -93,7 +90,9 @@ impl EncoderNetwork {
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         let cnns = self.cameras.iter().filter_map(|camera| camera.cnn.as_ref());
         cnns.flat_map(|cnn| {
-            [cnn.conv.block(), cnn.dense.block()].into_iter().chain(cnn.norm.iter().flatten())
+            [cnn.conv.block(), cnn.dense.block()]
+                .into_iter()
+                .chain(cnn.norm.iter().flat_map(LayerNorm::blocks))
         })
         .chain(self.cell.iter().flat_map(Cell::blocks))
     }
@@ -105,14 +104,14 @@ impl EncoderNetwork {
             copy.cameras.iter_mut().filter_map(|camera| camera.cnn.as_mut())
         {
             (*conv, *dense) = (conv.duplicate(), dense.duplicate());
-            norm.iter_mut().flatten().for_each(|block| *block = block.duplicate());
+            *norm = norm.as_ref().map(LayerNorm::duplicate);
         }
         copy
     }
 
     /// `self = (1 - tau) self + tau online`
     pub fn move_toward(&self, online: &Self, tau: f32) {
-        self.blocks().zip(online.blocks()).for_each(|(ours, theirs)| ours.move_toward(theirs, tau));
+        super::move_blocks(self.blocks(), online.blocks(), tau);
     }
 
     /// The features of the images of some `rows`, side by side. `copy(image, row, crop, out)` writes
@@ -150,8 +149,7 @@ impl EncoderNetwork {
                     });
                 };
                 let features = conv.forward_through(dense, tape, rows.len(), fill);
-                norm.as_ref()
-                    .map_or_else(|| features.relu(), |[gain, bias]| features.layer_norm(gain, bias))
+                norm.as_ref().map_or_else(|| features.relu(), |norm| norm.apply(features))
             },
         );
         each.reduce(Var::concat)
@@ -186,9 +184,7 @@ impl State for EncoderNetwork {
             let Some(Cnn { conv, dense, norm }) = &mut camera.cnn else { continue };
             visitor.part(&format!("images.{i}.conv"), &mut conv.block().clone());
             visitor.part(&format!("images.{i}.dense"), dense);
-            norm.iter_mut()
-                .flatten()
-                .for_each(|block| visitor.part(&format!("images.{i}.norm"), block));
+            norm.iter_mut().for_each(|norm| visitor.part(&format!("images.{i}.norm"), norm));
         }
         if let Some(Cell { input, hidden, .. }) = &mut self.cell {
             visitor.part("memory.input", input);

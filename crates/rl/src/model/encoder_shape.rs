@@ -101,7 +101,7 @@ impl EncoderShape {
         Self { recurrent: Recurrent::None, ..self.clone() }
     }
 
-    /// At most its weights, and not far below, if it can be built for `layout`.
+    /// A lower bound on its weights, and a close one, if it can be built for `layout`.
     pub(crate) fn weights(&self, layout: &Layout) -> Option<f64> {
         let widths = 1..=1 << 20;
         let is_possible = self.cameras.len() == layout.images().len()

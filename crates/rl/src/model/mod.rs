@@ -13,6 +13,7 @@ mod gumbel;
 mod hierarchy;
 mod inspection;
 mod interface;
+mod layer_norm;
 mod manner;
 mod network;
 mod options;
@@ -26,7 +27,7 @@ mod soft_q;
 mod team;
 
 pub use actor_critic::ActorCritic;
-pub(crate) use architecture::{Architecture, log_ent_coef};
+pub(crate) use architecture::{Architecture, COLDEST, log_ent_coef};
 pub use critics::{Critics, Values};
 pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape, Sizes};
 pub use distribution::{Distribution, masked};
@@ -41,7 +42,8 @@ pub use inspection::Inspection;
 use inspection::widened;
 pub use interface::Interface;
 use kestrel_env::{ObsNormalizer, Rng};
-use kestrel_nn::Var;
+use kestrel_nn::{Block, Var};
+use layer_norm::LayerNorm;
 pub(crate) use manner::{Manner, Noise};
 pub use network::{Activation, Network};
 pub(crate) use options::OptionNetwork;
@@ -131,4 +133,13 @@ pub struct Acting<'t, 'a> {
 /// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.
 fn chosen(state: f32, count: usize) -> Option<usize> {
     (state as usize).checked_sub(1).filter(|&index| index < count)
+}
+
+/// Moves each of a copy's blocks the share `tau` of the way to its original.
+pub(crate) fn move_blocks<'a>(
+    copy: impl Iterator<Item = &'a Block>,
+    online: impl Iterator<Item = &'a Block>,
+    tau: f32,
+) {
+    copy.zip(online).for_each(|(copy, online)| copy.move_toward(online, tau));
 }

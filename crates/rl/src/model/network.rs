@@ -44,7 +44,8 @@ impl Network {
         Self { net_arch: net_arch.to_vec(), activation }
     }
 
-    pub(crate) fn stack(&self, inputs: usize, outputs: usize, init: Init, rng: &mut Rng) -> Stack {
+    /// A new network with these hidden layers.
+    pub fn stack(&self, inputs: usize, outputs: usize, init: Init, rng: &mut Rng) -> Stack {
         let activation = match self.activation {
             Activation::Relu => kestrel_nn::Activation::Relu,
             Activation::Tanh => kestrel_nn::Activation::Tanh,

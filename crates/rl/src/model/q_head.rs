@@ -43,8 +43,9 @@ impl Head {
         match *self {
             Self::Values => true,
             Self::Atoms { count, min, max } => (2..=MOST).contains(&count) && min < max,
-            Self::Quantiles { count } | Self::Implicit { fractions: count, .. } => {
-                (1..=MOST).contains(&count)
+            Self::Quantiles { count } => (1..=MOST).contains(&count),
+            Self::Implicit { fractions, cosines, .. } => {
+                (1..=MOST).contains(&fractions) && cosines <= MOST
             }
         }
     }

@@ -5,7 +5,9 @@ use kestrel_nn::{Block, Init, Stack, Var};
 use serde::{Deserialize, Serialize};
 
 use super::q_head::{Head, Outputs, cosines, fractions};
-use super::{Acting, Activation, Architecture, Inspection, Interface, Model, Network, masked};
+use super::{
+    Acting, Activation, Architecture, Inspection, Interface, LayerNorm, Model, Network, masked,
+};
 use crate::state::{State, Visitor};
 
 /// All that decides a [`QNetwork`]'s layers.
@@ -17,10 +19,18 @@ pub struct QShape {
     pub(crate) head: Head,
     /// What the outputs of a frozen random network count for. With 0 there is none.
     pub(crate) prior_scale: f64,
+    /// Whether each hidden layer is normalised before its activation. They then all come first.
+    #[serde(default)]
+    pub(crate) layer_norm: bool,
 }
 
 impl QShape {
-    /// At most its weights, unless no such network can be built.
+    pub(crate) fn plain(network: &Network) -> Self {
+        let (network, head) = (network.clone(), Head::Values);
+        Self { network, dueling: false, noisy: false, head, prior_scale: 0.0, layer_norm: false }
+    }
+
+    /// A lower bound on its weights, unless no such network can be built.
     pub(super) fn weights(&self, interface: &Interface) -> Option<f64> {
         let outputs = interface.action().mask_size().checked_mul(self.head.width())?;
         let embedding = match &self.head {
@@ -42,6 +52,8 @@ impl QShape {
 #[derive(Clone)]
 pub struct QNetwork {
     pub(super) shape: QShape,
+    /// The hidden layers, if they are normalised.
+    normed: Vec<(Stack, LayerNorm)>,
     /// Every hidden layer but the last, where something stands between them and it.
     trunk: Option<Stack>,
     /// From the cosines of a fraction to a factor for each output of the trunk.
@@ -58,24 +70,36 @@ pub struct QNetwork {
 impl QNetwork {
     /// Plain layers with uniform weights, and one value for each action.
     pub fn new(network: &Network, interface: &Interface, rng: &mut Rng) -> Self {
-        let (network, head) = (network.clone(), Head::Values);
-        let shape = QShape { network, dueling: false, noisy: false, head, prior_scale: 0.0 };
-        Self::shaped(&shape, interface, rng)
+        Self::shaped(&QShape::plain(network), interface, rng)
+    }
+
+    /// The same, with layer norm between each hidden layer and its activation.
+    pub fn with_layer_norm(network: &Network, interface: &Interface, rng: &mut Rng) -> Self {
+        Self::shaped(&QShape { layer_norm: true, ..QShape::plain(network) }, interface, rng)
     }
 
     pub(crate) fn shaped(shape: &QShape, interface: &Interface, rng: &mut Rng) -> Self {
-        let QShape { network, dueling, noisy, head, prior_scale } = shape;
-        let (inputs, outputs) =
+        let QShape { network, dueling, noisy, head, prior_scale, layer_norm } = shape;
+        let (features, outputs) =
             (interface.features(), interface.action().mask_size() * head.width());
         let init = if *noisy { Init::Noisy } else { Init::Uniform };
         let layers = |hidden: &[usize]| Network::new(hidden, network.activation);
+        let (normed, hidden) =
+            network.net_arch.split_at(if *layer_norm { network.net_arch.len() } else { 0 });
+        let mut inputs = features;
+        let normed = normed.iter().map(|&width| {
+            let dense = layers(&[]).stack(std::mem::replace(&mut inputs, width), width, init, rng);
+            (dense, LayerNorm::new(width))
+        });
+        let normed = normed.collect();
         // Fractions scale a layer's outputs, since an observation itself may be 0.
-        let (depth, is_implicit) = (network.net_arch.len(), matches!(head, Head::Implicit { .. }));
+        let (depth, is_implicit) = (hidden.len(), matches!(head, Head::Implicit { .. }));
         let split = if is_implicit && depth == 1 { 1 } else { depth.saturating_sub(1) };
         let split = if *dueling || is_implicit { split } else { 0 };
-        let (shared, own) = network.net_arch.split_at(split);
+        let (shared, own) = hidden.split_at(split);
         let width = shared.last().copied().unwrap_or(inputs);
         Self {
+            normed,
             trunk: shared
                 .split_last()
                 .map(|(_, hidden)| layers(hidden).stack(inputs, width, init, rng)),
@@ -88,7 +112,8 @@ impl QNetwork {
             },
             last: layers(own).stack(width, outputs, init, rng),
             value: dueling.then(|| layers(own).stack(width, head.width(), init, rng)),
-            prior: (*prior_scale > 0.0).then(|| network.stack(inputs, outputs, Init::Uniform, rng)),
+            prior: (*prior_scale > 0.0)
+                .then(|| network.stack(features, outputs, Init::Uniform, rng)),
             shape: shape.clone(),
             is_copy: false,
         }
@@ -118,12 +143,12 @@ impl QNetwork {
         mut rng: Option<&mut Rng>,
     ) -> Outputs<'t, '_> {
         let (mut hidden, mut drawn) = (features, None);
+        let activation = self.shape.network.activation;
+        for (dense, norm) in &self.normed {
+            hidden = activation.apply(norm.apply(dense.forward_noisy(hidden, rng.as_deref_mut())));
+        }
         if let Some(trunk) = &self.trunk {
-            hidden = self
-                .shape
-                .network
-                .activation
-                .apply(trunk.forward_noisy(hidden, rng.as_deref_mut()));
+            hidden = activation.apply(trunk.forward_noisy(hidden, rng.as_deref_mut()));
         }
         if let (Some(embedding), &Head::Implicit { cosines: n, .. }) =
             (&self.embedding, &self.shape.head)
@@ -146,18 +171,22 @@ impl QNetwork {
     }
 
     fn stacks(&self) -> impl Iterator<Item = &Stack> {
-        self.trunk.iter().chain(&self.embedding).chain([&self.last]).chain(&self.value)
+        let normed = self.normed.iter().map(|(dense, _)| dense);
+        normed.chain(&self.trunk).chain(&self.embedding).chain([&self.last]).chain(&self.value)
     }
 
     /// The parameters that learn, for an optimiser.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.stacks().map(Stack::block)
+        self.stacks()
+            .map(Stack::block)
+            .chain(self.normed.iter().flat_map(|(_, norm)| norm.blocks()))
     }
 
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
         let copy = |stack: &Option<Stack>| stack.as_ref().map(Stack::duplicate);
         Self {
+            normed: self.normed.iter().map(|(a, b)| (a.duplicate(), b.duplicate())).collect(),
             trunk: copy(&self.trunk),
             embedding: copy(&self.embedding),
             last: self.last.duplicate(),
@@ -169,7 +198,7 @@ impl QNetwork {
 
     /// `self = (1 - tau) self + tau online`
     pub fn move_toward(&self, online: &Self, tau: f32) {
-        self.blocks().zip(online.blocks()).for_each(|(ours, theirs)| ours.move_toward(theirs, tau));
+        super::move_blocks(self.blocks(), online.blocks(), tau);
     }
 
     /// The mean size of the noise on a weight, which is NaN without noisy layers.
@@ -202,6 +231,10 @@ impl Model for QNetwork {
 
 impl State for QNetwork {
     fn visit(&mut self, visitor: &mut Visitor) {
+        for (i, (dense, norm)) in self.normed.iter_mut().enumerate() {
+            visitor.part(&format!("hidden.{i}.dense"), dense);
+            visitor.part(&format!("hidden.{i}.norm"), norm);
+        }
         let last = if self.shape.dueling { "advantage" } else { "q" };
         let parts = [
             ("trunk", self.trunk.as_mut()),

@@ -57,7 +57,7 @@ pub(crate) struct SoftQNetwork {
 
 impl SoftQNetwork {
     fn alpha(&self, features: Var) -> f32 {
-        features.tape().parameter(&self.log_ent_coef).exp().item().max(1e-12)
+        features.tape().parameter(&self.log_ent_coef).exp().item().max(super::COLDEST)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kestrel_env::{Member, Rng};
+use kestrel_env::{Member, Rng, append};
 use kestrel_nn::Var;
 
 use super::distribution::choose;
@@ -58,15 +58,14 @@ impl Players {
         let (layout, action) = (interface.layout(), interface.action());
         let critic_inputs = interface.features() + action.mask_size() + action.quantities();
         let (mut cameras, mut ends) = (interface.camera_widths(), [layout.shape().vector, 0]);
-        let next = |end: &mut usize, len| std::mem::replace(end, *end + len)..*end;
         let player = |member: &Member| {
             let seen = cameras.by_ref().take(member.layout.images().len()).sum::<usize>();
             let own = Sizes::of(member.vector.len() + seen, member.layout.action());
             let sizes = Sizes { critic_inputs, first_option: member.mask.start, ..own };
             Player {
                 networks: Deterministic::new(shape, sizes, rng),
-                images: next(&mut ends[0], seen),
-                slot: next(&mut ends[1], own.width),
+                images: append(&mut ends[0], seen),
+                slot: append(&mut ends[1], own.width),
                 member: member.clone(),
             }
         };

@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use kestrel_env::{Layout, RewardNormalizer, Rng, Spaces};
+use kestrel_env::{Layout, Rng, Spaces};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Policy;
-use crate::Result;
 use crate::model::{Architecture, EncoderNetwork, EncoderShape, Interface, Manner};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
+use crate::{Result, error::invalid};
 
 /// The policy that a run directory stands for.
 pub(crate) const LATEST: &str = "policy.safetensors";
+
+/// The whole state of its training.
+pub const CHECKPOINT: &str = "checkpoint.safetensors";
 
 /// What a policy file says beside its tensors. Nothing in it depends on the time or the machine.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,8 +69,12 @@ impl Policy {
 
     /// Writes a policy file.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if path.ends_with(CHECKPOINT) && path.exists() {
+            return Err(invalid!("{} holds a checkpoint; save to another file", path.display()));
+        }
         self.fetch()?;
-        tensor_file::write(path.as_ref(), Format::Policy, &mut Stored(self))
+        tensor_file::write(path, Format::Policy, &mut Stored(self))
     }
 
     /// The name of the algorithm that trained it.
@@ -135,14 +142,5 @@ pub(super) struct Stored<'a>(pub(super) &'a mut Policy);
 impl State for Stored<'_> {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.0.visit(visitor);
-    }
-}
-
-impl State for RewardNormalizer {
-    fn visit(&mut self, visitor: &mut Visitor) {
-        let Self { count, mean, variance, .. } = self;
-        for (name, value) in [("count", count), ("mean", mean), ("variance", variance)] {
-            visitor.statistic(name, std::slice::from_mut(value));
-        }
     }
 }

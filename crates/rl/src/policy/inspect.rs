@@ -11,9 +11,9 @@ impl Policy {
     /// [`Policy::state`], which stays as it is.
     pub fn inspect(&mut self, obs: &[Observation]) -> Result<Inspection> {
         self.take(obs)?;
-        self.state(obs.len());
+        let state = self.state_to_inspect(obs.len());
         let (features, _) =
-            self.encoder.step(self.tape.cleared(), &self.observations, 0..obs.len(), &self.state);
+            self.encoder.step(self.tape.cleared(), &self.observations, 0..obs.len(), &state);
         let seen = self.model.inspect(features, &self.observations.mask);
         self.check_weights().map(|()| self.unscaled(seen))
     }
@@ -22,7 +22,7 @@ impl Policy {
     /// observation, or any number for a single one.
     pub fn inspect_actions(&mut self, obs: &[Observation], actions: &[f64]) -> Result<Inspection> {
         self.take(obs)?;
-        self.state(obs.len());
+        let state = self.state_to_inspect(obs.len());
         let size = self.layout.action().size();
         let rows = actions.len().div_ceil(size);
         if rows == 0 || (obs.len() > 1 && rows != obs.len()) {
@@ -36,7 +36,7 @@ impl Policy {
             self.layout.action().encode(action, out)?;
         }
         let (tape, seen) = (self.tape.cleared(), (0..rows).map(|row| row % obs.len()));
-        let (features, _) = self.encoder.step(tape, &self.observations, seen, &self.state);
+        let (features, _) = self.encoder.step(tape, &self.observations, seen, &state);
         let seen = self.model.inspect_action(features, tape.constant(&scaled, size));
         self.check_weights()?;
         seen.map(|seen| self.unscaled(seen)).ok_or_else(|| {
@@ -45,6 +45,12 @@ impl Policy {
                 self.about.algo
             )
         })
+    }
+
+    /// A batch of another size starts afresh, and leaves the episodes under way alone.
+    fn state_to_inspect(&self, rows: usize) -> Vec<f32> {
+        let len = rows * self.state_size();
+        if self.state.len() == len { self.state.clone() } else { vec![0.0; len] }
     }
 
     fn unscaled(&self, mut seen: Inspection) -> Inspection {

@@ -5,6 +5,7 @@ pub(crate) mod gpu;
 mod inspect;
 mod parameters;
 
+pub use file::CHECKPOINT;
 pub(crate) use file::{About, LATEST};
 use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spaces};
 use kestrel_nn::Tape;
@@ -14,7 +15,7 @@ use crate::model::{Acting, Encoder, EncoderNetwork, Model};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
-/// the environment's own units, and allocates nothing to act.
+/// the environment's own units, and [`Policy::predict`] allocates nothing.
 ///
 /// Some policies carry a state through an episode, such as a memory, an option or a goal. Call
 /// [`Policy::reset`] when one begins.

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::actors::Crew;
+use super::adapting::{actor_count, adapt};
 use super::best::Best;
 use super::checkpoint::Origin;
 use super::cluster::Remote;
 use super::collecting::{fault, share};
 use super::core::Core;
-use super::envs::{self, Source};
+use super::envs::{Source, check_spaces};
 use super::episodes::Episodes;
-use super::evaluation::check_spaces;
 use super::history::History;
 use super::own_loop::Offered;
 use super::recorder::Recorder;
@@ -89,16 +89,20 @@ impl Agent {
     /// A new agent, from a typed config such as [`crate::Ppo`] or from [`Settings`].
     pub fn new(config: impl Into<Settings>, envs: impl Into<Envs>) -> Result<Self> {
         let mut settings = config.into();
+        if settings.get("gamma").is_none() {
+            let name = settings.algorithm();
+            return Err(invalid!("{name}'s config has no Run; add one, with #[serde(flatten)]"));
+        }
         settings.follow_reward_units()?;
         let (factory, envs, layout) = match envs.into() {
             Envs(Source::Spaces(spaces)) => {
-                envs::adapt(&mut settings, None)?;
+                adapt(&mut settings, None)?;
                 (None, None, Layout::new(spaces)?)
             }
             envs => {
                 let mut factory = envs.into_factory()?;
-                envs::adapt(&mut settings, Some(&mut factory))?;
-                let first = share(&settings.run()?, 0, envs::actor_count(&settings));
+                adapt(&mut settings, Some(&mut factory))?;
+                let first = share(&settings.run()?, 0, actor_count(&settings));
                 let envs = factory.make(Purpose::Training, &first)?;
                 let layout = envs.layout().clone();
                 (Some(factory), Some(envs), layout)
@@ -184,7 +188,7 @@ impl Agent {
             if settings.is_chosen(key) && settings.get(key) != Some(stored) {
                 return Err(invalid!("{key} is {stored} for these weights; leave it out"));
             }
-            settings.set(key, stored.clone())?;
+            settings.inherit(key, stored)?;
         }
         for key in ["log_std_init", "ent_coef_init"] {
             settings.refuse_unused(key, "the weights come from a file")?;
@@ -223,7 +227,7 @@ impl Agent {
             settings.set(key.as_ref(), value)?;
         }
         settings.refuse_changes(&self.core.settings, Fixed::WhileRunning)?;
-        envs::adapt(&mut settings, self.factory.as_mut())?;
+        adapt(&mut settings, self.factory.as_mut())?;
         check_stop_rules(&settings)?;
         self.core.check_rollout_shape(&settings)?;
         self.core.pin_schedule(&mut settings);
@@ -240,7 +244,8 @@ impl Agent {
         self.core.books.clock.updates
     }
 
-    /// The policy that is being trained.
+    /// The policy that is being trained. To give it other weights, use [`Agent::set_parameters`]:
+    /// one that is put in its place does not learn.
     pub fn policy(&mut self) -> &mut Policy {
         &mut self.core.policy
     }

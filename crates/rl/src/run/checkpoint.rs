@@ -5,14 +5,14 @@ use std::time::SystemTime;
 
 use kestrel_env::{Layout, Snapshot};
 
+use super::adapting::adapt;
 use super::agent::Driver;
 use super::best::BEST;
-use super::envs::{self, Source};
-use super::evaluation::check_spaces;
-use super::recorder::{CHECKPOINT, CONFIG, METRICS};
+use super::envs::{Source, check_spaces};
+use super::recorder::{CONFIG, METRICS};
 use super::{Agent, Envs, builtin, memory};
 use crate::algo::Algorithm;
-use crate::policy::{About, LATEST};
+use crate::policy::{About, CHECKPOINT, LATEST};
 use crate::settings::{Fixed, Settings};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
@@ -21,13 +21,25 @@ use crate::{Result, error::invalid};
 /// How far the estimate of small networks may lie above what their file holds.
 const SPARE_WEIGHTS: f64 = 1e6;
 
-/// Which file an agent was loaded from, and when that was written.
-#[derive(PartialEq)]
-pub(super) struct Origin(PathBuf, SystemTime);
+/// Where an agent was loaded from.
+pub(super) struct Origin {
+    /// The file, and when it was written.
+    file: (PathBuf, SystemTime),
+    /// What the agent's clock said.
+    pub(super) time: u64,
+}
 
 impl Origin {
-    pub(super) fn of(path: &Path) -> Option<Self> {
-        Some(Self(path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?))
+    fn of(path: &Path, time: u64) -> Option<Self> {
+        Some(Self {
+            file: (path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?),
+            time,
+        })
+    }
+
+    /// Whether `path` is that file, as it was.
+    pub(super) fn is(&self, path: &Path) -> bool {
+        Self::of(path, self.time).is_some_and(|other| other.file == self.file)
     }
 }
 
@@ -102,10 +114,19 @@ impl Checkpoint {
         &mut self.settings
     }
 
+    /// Refuses settings that its state cannot go on with.
+    #[doc(hidden)]
+    pub fn check_changes(&self) -> Result<()> {
+        if self.settings.algorithm() != self.about.algo {
+            return Err(invalid!("this was trained with {}; keep its settings", self.about.algo));
+        }
+        self.settings.refuse_changes(&self.stored, Fixed::Always)
+    }
+
     /// The agent, with these environments, or else its own if that is built in.
     pub fn load(self, envs: Option<Envs>) -> Result<Agent> {
+        self.check_changes()?;
         let Self { file, about, stored, mut settings } = self;
-        settings.refuse_changes(&stored, Fixed::Always)?;
         let own = || about.env.as_deref().filter(|name| builtin(name).is_some()).map(Envs::from);
         let mut factory = match envs.or_else(own) {
             Some(Envs(Source::Spaces(spaces))) => {
@@ -118,7 +139,7 @@ impl Checkpoint {
         if name != about.env && !settings.is_chosen("env_kwargs") {
             settings.resolve("env_kwargs", serde_json::Map::new());
         }
-        envs::adapt(&mut settings, factory.as_mut())?;
+        adapt(&mut settings, factory.as_mut())?;
         let is_same = |key| settings.get(key) == stored.get(key);
         let is_same_env = name == about.env && is_same("env_kwargs");
         let is_own = is_same_env && name.is_some();
@@ -153,7 +174,7 @@ impl Checkpoint {
         agent.core.check_rollout_shape(&settings)?;
         agent.core.pin_schedule(&mut settings);
         agent.core.configure(settings)?;
-        agent.origin = Origin::of(file.path());
+        agent.origin = Origin::of(file.path(), agent.core.books.clock.time());
 
         // Its own environment is made only when needed, so that predicting needs none.
         if agent.factory.is_some() && (!is_own || snapshots.is_some()) {
@@ -202,9 +223,6 @@ impl Agent {
     /// Writes only what is needed to act, for [`crate::Policy::load`].
     pub fn save_policy(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if path.ends_with(CHECKPOINT) && path.exists() {
-            return Err(invalid!("{} holds a checkpoint; save to another file", path.display()));
-        }
         self.spare_other_runs(path).and_then(|()| self.core.policy.save(path))
     }
 
@@ -216,7 +234,7 @@ impl Agent {
         let is_run = dir.join(CONFIG).exists() && dir.join(METRICS).exists();
         if is_run_file && is_run && own != Some(dir.canonicalize().ok()) {
             return Err(invalid!(
-                "{} belongs to another run; save to another file",
+                "{} belongs to a run that this agent is not recording; save to another file",
                 path.display()
             ));
         }

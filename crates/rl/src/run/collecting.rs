@@ -3,13 +3,14 @@
 
 use std::time::Instant;
 
-use kestrel_env::VecEnv;
+use kestrel_env::{Step, VecEnv};
 
 use super::actors::{Acted, Actor, Crew, Next, Role, Weights};
-use super::agent::Driver;
+use super::adapting::actor_count;
+use super::agent::{Driver, Ledger};
 use super::cluster::{Cluster, Remote};
-use super::envs::actor_count;
-use super::evaluation::seeds;
+use super::core::Core;
+use super::envs::seeds;
 use super::{Agent, Learning, Purpose};
 use crate::algo::Run;
 use crate::{Error, Result};
@@ -26,11 +27,7 @@ impl Agent {
             None => self.hear_crew(learning),
         };
         if let Some(Acted { step, first_env, .. }) = acted? {
-            let (Self { core, ledger, .. }, step) = (self, &step);
-            ledger.driver = Driver::Agent;
-            ledger.episodes.count(step, first_env, core.policy.layout.members(), &mut core.log);
-            let team = core.policy.layout.members();
-            learning.tell(ledger.episodes.events(step, first_env, team, core.steps()));
+            self.ledger.follow(&step, first_env, &mut self.core, learning);
         }
         Ok(())
     }
@@ -68,11 +65,8 @@ impl Agent {
         envs.step(actions, step).map_err(fault)?;
         ledger.env_seconds += start.elapsed().as_secs_f64();
         core.check_given_cost(step)?;
-        ledger.driver = Driver::Agent;
-
         core.record(step);
-        ledger.episodes.count(step, 0, core.policy.layout.members(), &mut core.log);
-        learning.tell(ledger.episodes.events(step, 0, core.policy.layout.members(), core.steps()));
+        ledger.follow(step, 0, core, learning);
         Ok(())
     }
 
@@ -154,6 +148,17 @@ impl Agent {
                 "an actor is still in an environment's step, and ends when that returns".into(),
             );
         }
+    }
+}
+
+impl Ledger {
+    /// Counts a step of the agent's own environments, and tells of the episodes that end with it.
+    #[inline]
+    fn follow(&mut self, step: &Step, first_env: usize, core: &mut Core, learning: &mut Learning) {
+        let (team, steps) = (core.policy.layout.members(), core.steps());
+        self.driver = Driver::Agent;
+        self.episodes.count(step, first_env, team, &mut core.log);
+        learning.tell(self.episodes.events(step, first_env, team, steps));
     }
 }
 

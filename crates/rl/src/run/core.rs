@@ -88,10 +88,15 @@ impl Core {
         );
         let interface = Interface::new(&encoder, &layout);
         let model = trainer.build(&interface, &mut Rng::stream(run.seed, "weights"));
+        let name = settings.algorithm();
         if !interface.is_encoder_trained() {
-            let name = settings.algorithm();
             return Err(invalid!(
                 "{name} does not train Interface::encoder; set cnn and recurrent to none"
+            ));
+        } else if model.architecture().weights(&interface).is_none() {
+            let space = &layout.spaces().action;
+            return Err(invalid!(
+                "{name}'s model cannot act in {space}; narrow its Algorithm::ACTIONS"
             ));
         }
         let curiosity = run.curiosity.curiosity.then(|| {
@@ -176,7 +181,7 @@ impl Core {
         Ok(())
     }
 
-    /// Keeps schedules at their first length when a run that has begun is made longer.
+    /// Keeps schedules at their first length when that of a run that has begun is changed.
     pub(super) fn pin_schedule(&self, new: &mut Settings) {
         let is_longer = self.steps() > 0 && new.get("steps") != self.settings.get("steps");
         if is_longer && new.values["schedule_steps"].is_null() {
@@ -251,7 +256,9 @@ impl Core {
         let plain = Drawing::plain(self.run.gamma as f32, policy.reward_scale().recip() as f32);
         let drawing = match self.trainer.data() {
             Data::Replay(replay) => replay.drawing(plain, &clock),
-            Data::Rollout { .. } => plain,
+            Data::Rollout { batch_size, sequence_length, .. } => {
+                Drawing { batch_size, sequence_length, index: books.index, ..plain }
+            }
         };
         let (encoder, scratch) = (&policy.encoder, &mut self.scratch);
         let bonus = self.curiosity.as_mut().map(|icm| icm as _);
@@ -303,6 +310,7 @@ impl Core {
         self.store.is_sound()
             && self.store.has_actions_of(self.policy.layout.action())
             && counts.iter().all(|&count| count < 1 << 53)
+            && self.scratch.order.fits(stored)
             && (*due == 0 || stored > 0)
             && (*index == 0
                 || (*due > 0 && !self.store.is_replay() && self.trainer.has_begun(stored)))
@@ -311,6 +319,7 @@ impl Core {
     fn drop_rollout(&mut self) {
         (self.books.due, self.books.index) = (0, 0);
         self.store.clear();
+        self.scratch.order.clear();
     }
 
     /// Sets weights from outside. A rollout that other weights collected is dropped.
@@ -339,5 +348,8 @@ impl State for Core {
         self.lagging.iter_mut().for_each(|lagging| visitor.part("lagging", lagging));
         self.curiosity.iter_mut().for_each(|icm| visitor.part("curiosity", icm));
         visitor.part("store", &mut self.store);
+        if !self.store.is_replay() {
+            visitor.part("minibatches", &mut self.scratch.order);
+        }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::evaluation::TICK;
+use super::trial::TICK;
 use super::{Agent, Evaluation, Event, EventKind, Poll, StopReason};
 use crate::{Error, Result, error::invalid};
 

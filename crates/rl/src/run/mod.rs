@@ -1,6 +1,7 @@
 //! Everything around an algorithm, written once: the loop, evaluation, checkpoints and metrics.
 
 mod actors;
+mod adapting;
 mod advice;
 mod agent;
 mod best;
@@ -24,16 +25,18 @@ mod recorder;
 mod records;
 mod stepping;
 mod tensorboard;
+mod trial;
 
 pub use actors::ACTOR_THREAD;
 pub use agent::Agent;
 pub use checkpoint::Checkpoint;
 pub use cluster::{Cluster, News, Worker, Workers};
 pub use envs::{Envs, Factory, Purpose, builtin, nearest_builtin};
-pub use evaluation::{Evaluation, Poll, Trial, evaluate};
+pub use evaluation::Evaluation;
 pub use event::{Event, EventKind, StopReason};
 pub use history::Row;
 pub use learning::{Learning, Progress, Turn};
 pub use machine::Growth;
 pub use own_loop::Transition;
-pub use recorder::{CHECKPOINT, Lock, holds_run, lock};
+pub use recorder::{Lock, holds_run, lock};
+pub use trial::{Poll, Trial, evaluate};

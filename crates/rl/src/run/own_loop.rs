@@ -247,7 +247,7 @@ impl Agent {
     #[doc(hidden)]
     pub fn update_for_a_moment(&mut self) -> Result<bool> {
         let start = Instant::now();
-        while self.core.books.due > 0 && start.elapsed() < super::evaluation::TICK {
+        while self.core.books.due > 0 && start.elapsed() < super::trial::TICK {
             self.core.update()?;
         }
         self.ledger.train_seconds += start.elapsed().as_secs_f64();

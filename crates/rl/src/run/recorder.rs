@@ -9,12 +9,11 @@ use super::Row;
 use super::best::BEST;
 use super::journal::Journal;
 use super::tensorboard::EventFile;
+use crate::policy::CHECKPOINT;
 use crate::policy::LATEST;
 use crate::tensor_file::write_whole;
 use crate::{Error, Result, error::invalid};
 
-/// The file that a run goes on from.
-pub const CHECKPOINT: &str = "checkpoint.safetensors";
 pub(super) const CONFIG: &str = "config.toml";
 pub(super) const METRICS: &str = "metrics.jsonl";
 const LOCK: &str = ".lock";
@@ -34,7 +33,7 @@ pub(super) struct Recorder {
     pub(super) rows: usize,
     /// When a checkpoint is due, however few steps have passed.
     pub(super) save_by: Instant,
-    /// The bytes of the last of them.
+    /// The bytes of the latest row of metrics.
     last_len: usize,
     metrics: Journal,
     events: EventFile,

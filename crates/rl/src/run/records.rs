@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::checkpoint::Origin;
 use super::learning::has_passed;
-use super::recorder::{AT_RISK, CHECKPOINT, CONFIG, Recorder};
+use super::recorder::{AT_RISK, CONFIG, Recorder};
 use super::{Agent, Row};
+use crate::policy::CHECKPOINT;
 use crate::settings::unused;
 use crate::tensor_file::write_whole;
 use crate::{Error, Result, error::invalid};
@@ -72,15 +72,16 @@ impl Agent {
     }
 
     /// Keeps a run directory from here on: settings, metrics, policies and checkpoints. One that
-    /// holds a run is refused, unless the agent has just been loaded from it.
+    /// holds a run is refused, unless the agent was loaded from its latest checkpoint.
     pub fn record_to(&mut self, dir: impl AsRef<Path>) -> Result<()> {
         let dir = dir.as_ref();
-        let continues = self.origin.is_some() && self.origin == Origin::of(&dir.join(CHECKPOINT));
+        let origin = self.origin.as_ref().filter(|origin| origin.is(&dir.join(CHECKPOINT)));
+        let is_saved = origin.is_some_and(|origin| origin.time == self.core.books.clock.time());
         let history = self.history.rows(0, &self.core.log).collect();
-        self.recorder = Some(Recorder::open(dir, continues, history)?);
+        self.recorder = Some(Recorder::open(dir, origin.is_some(), history)?);
         self.ledger.best.read(dir);
         self.show_open_row(false)?;
-        if continues { self.write_config() } else { self.write_checkpoint() }
+        if is_saved { self.write_config() } else { self.write_checkpoint() }
     }
 
     /// Writes what has happened since the last checkpoint, if the run directory is still there.

@@ -112,7 +112,7 @@ impl Core {
                     self.books.due += replay.gradient_steps;
                 }
             }
-            Data::Rollout { n_steps, batch_size, n_epochs } => {
+            Data::Rollout { n_steps, batch_size, n_epochs, .. } => {
                 if may_update && self.store.len() >= n_steps * self.run.n_envs {
                     self.books.due = (n_epochs * self.store.len().div_ceil(batch_size)) as u64;
                 }

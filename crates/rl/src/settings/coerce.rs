@@ -54,10 +54,10 @@ impl Setting {
                 Value::String(text) if parse_number(text).is_some() => text.clone(),
                 _ => value.to_string(),
             };
-            let is_huge =
-                value.as_f64().or(parse_number(&shown)).is_some_and(|x| x.abs() > f32::MAX.into());
+            let size = value.as_f64().or(parse_number(&shown)).map_or(0.0, f64::abs);
             let hint = match self.name.as_str() {
-                _ if is_huge && self.kind == ValueKind::Number => ", within 3e38",
+                _ if size > f32::MAX.into() && self.kind == ValueKind::Number => ", within 3e38",
+                _ if size > MAX_COUNT && self.kind == ValueKind::Count => ", below 2^53",
                 _ if looks_grouped(&shown) || shown.contains(",0") => {
                     ", with no point or comma between thousands"
                 }

@@ -170,7 +170,6 @@ impl Settings {
     }
 
     /// The settings that every algorithm has.
-    #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
         self.check_values()?;
         Run::deserialize(&self.values).map_err(|error| invalid!("{}: {error}", self.algorithm()))
@@ -215,6 +214,11 @@ impl Settings {
     pub(crate) fn resolve(&mut self, key: &str, value: impl Into<Value>) {
         self.values[key] = value.into();
         self.base[key] = self.values[key].clone();
+    }
+
+    /// The same, for a value from a file.
+    pub(crate) fn inherit(&mut self, key: &str, value: &Value) -> Result<()> {
+        self.checked(key, value).map(|(key, value)| self.resolve(&key, value))
     }
 
     /// Turns `normalize_reward` off where it would undo a setting that is in the units of reward.

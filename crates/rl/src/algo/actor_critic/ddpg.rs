@@ -101,16 +101,11 @@ impl Algorithm for Ddpg {
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let batch = experience.sample(self.off_policy.replay.batch_size, rng);
-        let sample @ Sample { features, next_features, .. } =
-            Sample::of(batch, learner, tape.cleared());
+        let sample @ Sample { next_features, .. } = Sample::of(batch, learner, tape.cleared());
 
         let [next_action, _] = learner.target_actor.action(next_features, batch.next_mask(), rng);
         let error = self.fit_critic(learner, sample, next_action, &clock, log)?;
-        let critic = &learner.critic.online;
-        let loss = self
-            .actor_loss(learner, batch, features, rng, |action| critic.first_q(features, action));
-        self.step_actor(learner, loss, &clock, log)?;
-        learner.move_targets(self.tau as f32);
+        self.climb_critic(learner, sample, &clock, rng, log)?;
         experience.reprioritize(error);
         Ok(())
     }
@@ -170,6 +165,22 @@ impl Ddpg {
         let y = td_target(reward, discount, critic.target.q(next_features, next_action).min());
         let fitting = Fitting { settings: &self.off_policy, batch, clock, weight };
         critic.fit(critic.online.q(features, action), y, &fitting, log)
+    }
+
+    /// Steps the actor up the first critic, and then moves the targets.
+    pub(super) fn climb_critic(
+        &self,
+        learner: &mut Learner,
+        Sample { batch, features, .. }: Sample,
+        clock: &Clock,
+        rng: &mut Rng,
+        log: &mut Log,
+    ) -> Result<(), NonFinite> {
+        let q = |action| learner.critic.online.first_q(features, action);
+        let loss = self.actor_loss(learner, batch, features, rng, q);
+        self.step_actor(learner, loss, clock, log)?;
+        learner.move_targets(self.tau as f32);
+        Ok(())
     }
 
     /// Minus the mean `worth` of the actor's actions.

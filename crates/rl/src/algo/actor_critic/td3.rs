@@ -117,12 +117,7 @@ impl Td3 {
         let error = self.fit_critic(learner, sample, next_action, clock, log)?;
 
         if (updates + 1).is_multiple_of(self.policy_delay) {
-            let critics = &learner.critic.online;
-            let loss = self.actor_loss(learner, batch, features, rng, |action| {
-                critics.first_q(features, action)
-            });
-            self.step_actor(learner, loss, clock, log)?;
-            learner.move_targets(self.tau as f32);
+            self.climb_critic(learner, sample, clock, rng, log)?;
         }
         Ok(error)
     }

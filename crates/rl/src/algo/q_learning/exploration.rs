@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{Clock, Unused, unused_if};
+use crate::algo::{Clock, unused_if};
 use crate::maths::linear;
 
 /// How epsilon, the share of uniformly random actions, falls.
@@ -67,7 +67,8 @@ impl Exploration {
             && self.exploration_mid_eps.is_none_or(|mid| mid == last)
     }
 
-    pub(in crate::algo) fn unused(&self) -> Unused {
+    /// Its part of [`crate::extend::Algorithm::unused`].
+    pub fn unused(&self) -> Vec<(&'static str, &'static str)> {
         let has_no_mid = self.exploration_mid_eps.is_none();
         let mid = unused_if(has_no_mid, &["exploration_mid_steps"], "exploration_mid_eps is none");
         [mid, unused_if(self.is_constant(), &["exploration_fraction"], "epsilon is constant")]

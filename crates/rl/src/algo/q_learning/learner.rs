@@ -137,11 +137,14 @@ impl<R: QRule> Algorithm for R {
         let Loss { loss, priority } =
             self.loss(&learner.networks, &mut learner.own, &mut sample)?;
 
-        let (rate, clip) = (settings.optimization.rate(None, &clock), settings.optimization.clip());
-        log.stepped("train/", learner.optimizer.minimize(batch.weighted_mean(loss), rate, clip)?);
+        settings.optimization.step(
+            &mut learner.optimizer,
+            batch.weighted_mean(loss),
+            &clock,
+            log,
+        )?;
         experience.reprioritize(priority);
         if log.is_detailed() {
-            log.add("train/learning_rate", rate);
             log.add("train/noise_sigma", learner.networks.online[0].mean_sigma());
         }
         Ok(())

@@ -69,7 +69,7 @@ impl QRule for NStepDqn {
         sample: &mut Sample<'t, '_>,
     ) -> Result<Loss<'t>, NonFinite> {
         let next_value = sample.best_next(networks, 0, self.td.double);
-        let returns = sample.batch.returns(next_value);
+        let returns = sample.batch.returns(next_value, 1.0);
         let q = sample.now(&networks.online[0]);
         Ok(sample.regress(q, returns, self.td.huber_delta))
     }

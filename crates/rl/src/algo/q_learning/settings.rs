@@ -51,7 +51,7 @@ impl Default for QSettings {
 impl QSettings {
     pub(super) fn shape(&self, head: Head) -> QShape {
         let Self { dueling, noisy, .. } = *self;
-        QShape { network: self.network.clone(), dueling, noisy, head, prior_scale: 0.0 }
+        QShape { dueling, noisy, head, ..QShape::plain(&self.network) }
     }
 
     pub(super) fn network(&self, head: Head, interface: &Interface, rng: &mut Rng) -> QNetwork {

@@ -101,10 +101,7 @@ impl PolicyGradient {
         clock: &Clock,
         log: &mut Log,
     ) -> Result<(), NonFinite> {
-        let rate = self.optimization.rate(None, clock);
-        log.stepped("train/", learner.optimizer.minimize(loss, rate, self.optimization.clip())?);
-        log.add("train/learning_rate", rate);
-        Ok(())
+        self.optimization.step(&mut learner.optimizer, loss, clock, log)
     }
 
     pub(super) fn unused(action: &ActionLayout) -> Unused {

@@ -14,7 +14,9 @@ use crate::algo::{
     Actions, Algorithm, Clock, Data, Exploration, Log, Optimization, Run, Unused, Update, presets,
     unused_if,
 };
-use crate::model::{Activation, EncoderNetwork, Interface, Model, Network, OptionNetwork, entropy};
+use crate::model::{
+    Activation, EncoderNetwork, Interface, Model, Network, OptionNetwork, entropy, move_blocks,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of option-critic.
@@ -118,7 +120,7 @@ impl Algorithm for OptionCritic {
 
         let next = learner.target.heads(batch.target_features(&learner.encoders[1], tape));
         let (stay, switch) = (next.q.pick(option), next.q.max_cols());
-        let returns = batch.returns(stay + next.termination.pick(option) * (switch - stay));
+        let returns = batch.returns(stay + next.termination.pick(option) * (switch - stay), 1.0);
 
         let heads = learner.online.heads(batch.features(tape));
         let error = returns - heads.q.pick(option);
@@ -137,8 +139,7 @@ impl Algorithm for OptionCritic {
 
         let loss = self.vf_coef as f32 * value_loss + policy_loss - self.ent_coef as f32 * entropy
             + termination_loss;
-        let rate = self.optimization.rate(None, &clock);
-        log.stepped("train/", learner.optimizer.minimize(loss, rate, self.optimization.clip())?);
+        self.optimization.step(&mut learner.optimizer, loss, &clock, log)?;
         log.add("train/policy_loss", policy_loss.item());
         log.add("train/value_loss", value_loss.item());
         log.add("train/termination_loss", termination_loss.item());
@@ -146,7 +147,6 @@ impl Algorithm for OptionCritic {
         learner.usage.count(before, after, log);
         if log.is_detailed() {
             log.add("train/termination", beta.sum().item() / has_previous.sum().item());
-            log.add("train/learning_rate", rate);
             log.add("train/td_error", error.abs().mean().item());
             log.spread("train/q_", heads.q.pick(option));
         }
@@ -159,10 +159,7 @@ impl Algorithm for OptionCritic {
 
     fn weights_replaced(Learner { online, target, encoders, .. }: &mut Learner) {
         encoders[1].move_toward(&encoders[0], 1.0);
-        target
-            .blocks()
-            .zip(online.blocks())
-            .for_each(|(copy, online)| copy.move_toward(online, 1.0));
+        move_blocks(target.blocks(), online.blocks(), 1.0);
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {

@@ -60,11 +60,8 @@ impl Algorithm for Ppo {
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        Data::Rollout {
-            n_steps: self.n_steps,
-            batch_size: self.batch_size,
-            n_epochs: self.n_epochs,
-        }
+        let Self { batch_size, n_epochs, sequence_length, .. } = *self;
+        Data::Rollout { n_steps: self.n_steps, batch_size, n_epochs, sequence_length }
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
@@ -75,11 +72,9 @@ impl Algorithm for Ppo {
         if update.index == 0 {
             self.estimate(learner, true, &mut update);
         }
-        let Update { mut experience, tape, rng, log, clock, index } = update;
-        let (Learner { model, targets, .. }, tape) = (&mut *learner, tape.cleared());
-        let shuffle = |order: &mut _| experience.shuffle(order, self.sequence_length, rng);
-        let rows = targets.minibatch(index, self.batch_size, shuffle);
-        let batch = experience.batch(rows.iter().copied());
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
+        let batch = experience.minibatch(rng);
         let features = batch.features(tape);
 
         let pi = model.policy(features, batch.mask());

@@ -1,4 +1,4 @@
-//! What is computed once for a rollout, and the order in which its minibatches come.
+//! What is computed once for a rollout.
 
 use crate::algo::{Log, Update};
 use crate::data::{Batch, Experience};
@@ -18,7 +18,8 @@ pub(super) struct Targets {
     value: Vec<f32>,
     /// V(s'), of the transitions that no other continues.
     end_value: Vec<f32>,
-    order: Vec<u32>,
+    /// Those transitions.
+    ends: Vec<u32>,
 }
 
 fn chunks(count: usize) -> impl Iterator<Item = std::ops::Range<u32>> {
@@ -52,11 +53,11 @@ impl Targets {
     ) {
         self.evaluate_ends(model, update);
         let Update { experience, tape, log, .. } = update;
-        let Self { log_prob, advantage, value_target, value, end_value, order, .. } = self;
+        let Self { log_prob, advantage, value_target, value, end_value, .. } = self;
         value.clear();
         log_prob.clear();
         for chunk in chunks(experience.count()) {
-            let (batch, tape) = (experience.batch(chunk), tape.cleared());
+            let (batch, tape) = (experience.listed(chunk), tape.cleared());
             let features = batch.features(tape);
             value.extend_from_slice(&model.value(features).values());
             if freezes {
@@ -64,8 +65,6 @@ impl Targets {
                 log_prob.extend_from_slice(&pi.log_prob(batch.action(tape)).values());
             }
         }
-        order.clear();
-        order.extend(0..log_prob.len() as u32);
         for (column, lambda) in [&mut *advantage, &mut *value_target].into_iter().zip(lambdas) {
             column.resize(value.len(), 0.0);
             gae(column, lambda, |t| link(experience, value, end_value, t));
@@ -99,12 +98,11 @@ impl Targets {
     ) {
         let count = experience.count();
         self.end_value.resize(count, 0.0);
-        self.order.clear();
-        self.order.reserve(count);
-        self.order
-            .extend((0..count as u32).filter(|&t| experience.successor(t as usize).is_none()));
-        for ends in self.order.chunks(CHUNK) {
-            let batch = experience.batch(ends.iter().copied());
+        self.ends.clear();
+        self.ends.reserve(count);
+        self.ends.extend((0..count as u32).filter(|&t| experience.successor(t as usize).is_none()));
+        for ends in self.ends.chunks(CHUNK) {
+            let batch = experience.listed(ends.iter().copied());
             let values = model.value(batch.next_features(tape.cleared())).values();
             batch.indices().zip(&*values).for_each(|(t, &value)| self.end_value[t] = value);
         }
@@ -112,46 +110,14 @@ impl Targets {
 
     /// Whether minibatches can be cut from it for a rollout of `count` steps.
     pub(super) fn cover(&self, count: usize) -> bool {
-        let lens =
-            [self.log_prob.len(), self.advantage.len(), self.value_target.len(), self.order.len()];
-        lens == [count; 4] && self.order.iter().all(|&t| (t as usize) < count)
-    }
-
-    /// The transitions of the rollout's `index`th update. Each epoch is put in a new order by `shuffle`,
-    /// and cut into equal minibatches of at most `batch_size`.
-    pub(super) fn minibatch(
-        &mut self,
-        index: usize,
-        batch_size: usize,
-        shuffle: impl FnOnce(&mut Vec<u32>),
-    ) -> &[u32] {
-        let count = self.order.len();
-        let minibatches = count.div_ceil(batch_size);
-        let index = index % minibatches;
-        if index == 0 {
-            shuffle(&mut self.order);
-        }
-        &self.order[index * count / minibatches..(index + 1) * count / minibatches]
+        [&self.log_prob, &self.advantage, &self.value_target].map(Vec::len) == [count; 3]
     }
 }
 
 impl State for Targets {
     fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.column("log_prob", &mut self.log_prob);
-        visitor.column("advantage", &mut self.advantage);
-        visitor.column("value_target", &mut self.value_target);
-        visitor.column("order", &mut self.order);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_epoch_is_shuffled_once_and_visits_every_transition_once() {
-        let mut targets = Targets { order: (0..50).collect(), ..Targets::default() };
-        let mut minibatch = |i| targets.minibatch(i, 16, |order| order.reverse()).to_vec();
-        assert!((0..8).flat_map(&mut minibatch).eq((0..50).rev().chain(0..50)));
+        visitor.numbers("log_prob", &mut self.log_prob);
+        visitor.numbers("advantage", &mut self.advantage);
+        visitor.numbers("value_target", &mut self.value_target);
     }
 }

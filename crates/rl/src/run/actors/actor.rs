@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Weights;
 use crate::Policy;
 use crate::run::carried::{Carried, Noting};
-use crate::run::evaluation::seeds;
+use crate::run::envs::seeds;
 
 /// One step of an actor's environments.
 #[derive(Serialize, Deserialize)]

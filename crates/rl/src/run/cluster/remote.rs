@@ -13,7 +13,7 @@ use crate::algo::{Data, Run};
 use crate::run::actors::{Acted, Role, Unroll};
 use crate::run::collecting::share;
 use crate::run::core::Core;
-use crate::run::evaluation::TICK;
+use crate::run::trial::TICK;
 use crate::run::{Evaluation, Poll, Trial};
 use crate::{Error, Result};
 

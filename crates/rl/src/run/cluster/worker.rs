@@ -5,7 +5,7 @@ use kestrel_env::{Layout, VecEnv};
 use super::wire::{self, Brief, Order};
 use crate::algo::Run;
 use crate::run::actors::{Actor, Weights};
-use crate::run::evaluation::check_spaces;
+use crate::run::envs::check_spaces;
 use crate::run::{Envs, Factory, Purpose};
 use crate::{Error, Policy, Result, error::invalid};
 

@@ -1,0 +1,257 @@
+//! Whole episodes without exploration, each from a seed of its own.
+//!
+//! The seeds depend on nothing but the evaluation's, so any two policies meet the same episodes.
+
+use std::time::{Duration, Instant};
+
+use kestrel_env::frame::Frame;
+use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
+
+use super::envs::{check_spaces, seeds};
+use super::{Envs, Evaluation, Purpose};
+use crate::algo::Run;
+use crate::maths::returns::discounted_steps;
+use crate::policy::About;
+use crate::{EnvResult, Error, Policy, Result, Settings, error::invalid};
+
+/// How often long work looks up, to show progress and notice an interrupt.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
+/// Called now and then during an evaluation, which its error ends.
+pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// Called at each moment of some episodes, with whether one ends there.
+type Watch<'a> = &'a mut dyn FnMut(&mut dyn VecEnv, bool) -> Result<()>;
+
+/// Scores a rule of your own on the episodes that [`crate::Agent::evaluate`] uses for this `seed`.
+pub fn evaluate(
+    mut rule: impl FnMut(&Observation) -> Vec<f64>,
+    envs: impl Into<Envs>,
+    episodes: usize,
+    seed: Option<u64>,
+) -> Result<Evaluation> {
+    let (run, poll) = (Run::default(), &mut || Ok(()));
+    Trial::new(&run, Some(episodes), seed)?.of_rule(|_, obs| Ok(rule(obs)), envs.into(), &run, poll)
+}
+
+impl Policy {
+    /// Scores the policy as [`crate::Agent::evaluate`] does.
+    pub fn evaluate(
+        &mut self,
+        envs: impl Into<Envs>,
+        episodes: usize,
+        seed: Option<u64>,
+    ) -> Result<Evaluation> {
+        let run = self.run()?;
+        Trial::new(&run, Some(episodes), seed)?.of_policy(self, envs.into(), &run, &mut || Ok(()))
+    }
+
+    /// The settings of its run that an evaluation needs.
+    #[doc(hidden)]
+    pub fn run(&self) -> Result<Run> {
+        let mut settings = Settings::of_run();
+        for key in About::TRIAL.into_iter().chain(["gamma"]) {
+            if let Some(value) = self.about.settings.get(key) {
+                settings.set(key, value.clone())?;
+            }
+        }
+        settings.run()
+    }
+
+    /// Environments that it can act in. The run's `env_kwargs` apply if they are its own.
+    fn make(&self, envs: Envs, purpose: Purpose, mut run: Run) -> Result<Box<dyn VecEnv>> {
+        if envs.name() != self.env_name() {
+            run.env_kwargs.clear();
+        }
+        let envs = envs.into_factory()?.make(purpose, &run)?;
+        check_spaces(self.spaces(), envs.layout().spaces()).map(|()| envs)
+    }
+}
+
+/// Which episodes to run.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub struct Trial {
+    /// Those of its seed that come before them.
+    skipped: usize,
+    episodes: usize,
+    seed: u64,
+    max_steps: u64,
+    gamma: f64,
+}
+
+impl Trial {
+    /// `episodes` default to the run's `eval_episodes`, and the seed to 0.
+    pub fn new(run: &Run, episodes: Option<usize>, seed: Option<u64>) -> Result<Self> {
+        let episodes = episodes.unwrap_or(run.eval_episodes);
+        if !(1..=1_000_000).contains(&episodes) {
+            return Err(invalid!("episodes is {episodes}; use a whole number from 1 to 1000000"));
+        }
+        Ok(Self {
+            skipped: 0,
+            episodes,
+            seed: seed.unwrap_or(0),
+            max_steps: run.eval_max_steps,
+            gamma: run.gamma,
+        })
+    }
+
+    /// Its episodes, in at most `count` trials.
+    pub(super) fn parts(self, count: usize) -> impl Iterator<Item = Self> {
+        let size = self.episodes.div_ceil(count);
+        let part =
+            move |skipped| Self { skipped, episodes: size.min(self.episodes - skipped), ..self };
+        (0..self.episodes).step_by(size).map(part)
+    }
+
+    /// Scores `policy` on new environments.
+    pub fn of_policy(
+        self,
+        policy: &mut Policy,
+        envs: Envs,
+        run: &Run,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        let mut envs = policy.make(envs, Purpose::Evaluation, run.clone())?;
+        self.on(policy, &mut *envs, poll)
+    }
+
+    /// The same, and passes each moment to `show`, with whether its episode ends there.
+    pub fn film(
+        self,
+        policy: &mut Policy,
+        envs: Envs,
+        run: &Run,
+        mut show: impl FnMut(Frame, bool) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let mut envs = policy.make(envs, Purpose::Film, run.clone())?;
+        let mut watch = |envs: &mut dyn VecEnv, is_last| show(envs.draw()?, is_last);
+        self.watched(policy, &mut *envs, &mut || Ok(()), &mut watch)
+    }
+
+    /// Scores a rule, which is given the environments' spaces and one observation at a time.
+    pub fn of_rule(
+        self,
+        mut rule: impl FnMut(&Spaces, &Observation) -> EnvResult<Vec<f64>>,
+        envs: Envs,
+        run: &Run,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        let mut envs = envs.into_factory()?.make(Purpose::Evaluation, run)?;
+        let layout = envs.layout().clone();
+        let mut step = Step::new(&layout, envs.count(), &[]);
+        step.raw.resize(envs.count(), Observation::default());
+        let size = layout.action().size();
+        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, actions| {
+            for (row, out) in actions.chunks_exact_mut(size).enumerate() {
+                let action = rule(layout.spaces(), &step.raw[row]).map_err(Error::Env)?;
+                let encoded = &mut step.action[row * size..][..size];
+                let fault = |error| Error::running(error, "the rule that is evaluated");
+                layout.action().encode(&action, encoded).map_err(fault)?;
+                if !layout.action().allows(step.upcoming.row(row).2, encoded) {
+                    let cause = format!("the rule chose {action:?}, which the action mask forbids");
+                    return Err(Error::Contract(cause));
+                }
+                out.copy_from_slice(&action);
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn on(
+        self,
+        policy: &mut Policy,
+        envs: &mut dyn VecEnv,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        self.watched(policy, envs, poll, &mut |_, _| Ok(()))
+    }
+
+    fn watched(
+        self,
+        policy: &mut Policy,
+        envs: &mut dyn VecEnv,
+        poll: Poll,
+        watch: Watch,
+    ) -> Result<Evaluation> {
+        let step = Step::new(&policy.layout, envs.count(), &[]);
+        let size = policy.state_size();
+        let mut state = vec![0.0; envs.count() * size];
+        let scores = self.run(envs, step, poll, watch, |step, actions| {
+            let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
+            starting.for_each(|row| state[row * size..][..size].fill(0.0));
+            policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
+            policy.layout.action().decode(&step.action, actions);
+            Ok(())
+        })?;
+        Ok(Evaluation { multiplier: policy.multiplier(), ..scores })
+    }
+
+    /// Runs the episodes in waves, one for each environment, so short ones are not favoured.
+    fn run(
+        self,
+        envs: &mut dyn VecEnv,
+        mut step: Step,
+        poll: Poll,
+        watch: Watch,
+        mut act: impl FnMut(&mut Step, &mut [f64]) -> Result<()>,
+    ) -> Result<Evaluation> {
+        let fault = |error| Error::running(error, "in an evaluation");
+        let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
+        let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
+        let mut costs_to_go = None;
+        seeds(&mut rng, self.skipped);
+        let team = envs.layout().members().iter();
+        result
+            .agent_returns
+            .extend(team.map(|member| (member.name.clone(), vec![0.0; self.episodes])));
+        step.restarts = envs.count() > 1;
+        while result.returns.len() < self.episodes {
+            envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
+            watch(envs, false)?;
+            let start = result.returns.len();
+            let mut running: Vec<_> = (0..envs.count().min(self.episodes - start)).collect();
+            result.returns.resize(start + running.len(), 0.0);
+            result.lengths.resize(start + running.len(), 0);
+            result.costs.resize(start + running.len(), 0.0);
+            while !running.is_empty() {
+                act(&mut step, &mut actions)?;
+                step.begin();
+                envs.step(&actions, &mut step).map_err(fault)?;
+                running.retain(|&row| {
+                    result.returns[start + row] += step.reward[row];
+                    for ((_, returns), share) in
+                        result.agent_returns.iter_mut().zip(step.shares_of(row))
+                    {
+                        returns[start + row] += share.reward;
+                    }
+                    result.lengths[start + row] += 1;
+                    let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
+                    if let Some(cost) = step.cost[row] {
+                        result.costs[start + row] += cost;
+                        let (steps, gamma) = (result.lengths[start + row] as f64, self.gamma);
+                        let goes_on =
+                            (is_cut || step.truncated[row]) && !step.terminated[row] && gamma < 1.0;
+                        let later = if goes_on {
+                            result.costs[start + row] / steps / (1.0 - gamma)
+                        } else {
+                            0.0
+                        };
+                        // It counts for every step so far, discounted by how long ago that was.
+                        *costs_to_go.get_or_insert(0.0) +=
+                            discounted_steps(gamma, steps) * (cost + gamma * later);
+                    }
+                    result.unfinished += usize::from(is_cut);
+                    !is_cut && !step.ended(row)
+                });
+                watch(envs, running.is_empty())?;
+                if polled.elapsed() >= TICK {
+                    poll()?;
+                    polled = Instant::now();
+                }
+            }
+        }
+        result.costs.retain(|_| costs_to_go.is_some());
+        let steps = result.lengths.iter().sum::<u64>() as f64;
+        Ok(Evaluation { discounted_cost: costs_to_go.map(|sum: f64| sum / steps), ..result })
+    }
+}
