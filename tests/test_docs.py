@@ -21,6 +21,10 @@ def blocks(page, language):
     "page",
     [
         "README.md",
+        "docs/getting-started.md",
+        "docs/environments.md",
+        "docs/stable-baselines3.md",
+        "docs/troubleshooting.md",
         "docs/python.md",
         "docs/deploying.md",
         "docs/pixels-memory-curiosity.md",
@@ -32,7 +36,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
     exec(blocks(page, "python"), {})
 
 
-@pytest.mark.parametrize("page", ["command", "comparing", "tuning"])
+@pytest.mark.parametrize("page", ["getting-started", "troubleshooting", "command", "comparing", "tuning"])
 def test_command_examples(page, tmp_path):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
         subprocess.run(

@@ -1,6 +1,7 @@
 """Images, Atari games, and the state of a policy with memory."""
 
 import sys
+from types import SimpleNamespace
 
 import gymnasium as gym
 import kestrel_rl as kr
@@ -153,3 +154,17 @@ def test_atari_says_what_it_needs(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
     with pytest.raises(kr.InputError, match=r"kestrel-rl\[atari\]"):
         kr.PPO("ALE/Pong-v5")
+
+
+def test_minatar_is_registered_when_one_of_its_games_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "minatar.gym", None)
+    with pytest.raises(kr.InputError, match="pip install minatar"):
+        kr.DQN("MinAtar/Breakout-v0")
+
+    def register_envs():
+        game = Bandit(gym.spaces.Discrete(3), observation_space=image(10, 10, 4))
+        spec = gym.envs.registration.EnvSpec("MinAtar/Breakout-v0", lambda: game)
+        monkeypatch.setitem(gym.registry, spec.id, spec)
+
+    monkeypatch.setitem(sys.modules, "minatar.gym", SimpleNamespace(register_envs=register_envs))
+    assert kr.DQN("minatar/breakout-v0", buffer_size=10).action_space.n == 3

@@ -1,6 +1,7 @@
 """An export gives `predict`'s actions, in onnxruntime and in NumPy alone."""
 
 import runpy
+from pathlib import Path
 
 import gymnasium as gym
 import kestrel_rl as kr
@@ -104,6 +105,11 @@ def check(agent, folder, masks=None):
         assert [type(x) for x in ours.values()] == [type(x) for x in theirs.values()]
         assert_same(ours, theirs)
     return exports, {name: np.concatenate([own[name] for own in taken]) for name in taken[0]}
+
+
+def test_a_policy_of_an_algorithm_from_another_crate(tmp_path):
+    policy = kr.Policy.load(Path(__file__).parent.parent / "examples/pqn/tests/stored")
+    assert len(np.unique(check(policy, tmp_path)[1][""])) > 1
 
 
 def forms():

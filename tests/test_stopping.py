@@ -161,3 +161,14 @@ def test_a_name_in_another_case_is_the_same_environment():
     assert repr(kr.make("PPO", "cartpole-v1")) == repr(kr.PPO("CartPole-v1"))
     assert repr(kr.DQN("gym:acrobot-V1")) == repr(kr.DQN("gym:Acrobot-v1"))
     assert "on Noise-v0" in repr(kr.PPO("noise-v0"))
+
+
+def test_a_callback_that_is_an_empty_list_is_still_called():
+    class Seen(list):
+        def __call__(self, event):
+            self.append(event.kind)
+            return False
+
+    seen = Seen()
+    assert kr.PPO("CartPole-v1").learn(1000, seen).stopped_by == "callback"
+    assert seen == ["episode"]

@@ -223,3 +223,10 @@ def test_the_command_takes_a_module_and_imports_a_stored_one_only_when_told(tmp_
     assert list(said["agent_return_means"]) == ["agent_0", "agent_1"]
     assert "imports a module" in run("eval run").stderr
     assert json.loads(run(f"eval run --env {name}").stdout)["return_mean"] == said["return_mean"]
+
+
+def test_a_teams_spaces_make_an_agent_for_the_same_team():
+    agent = small("maddpg", Crew)
+    assert agent.action_space == {own: Crew().action_space(own) for own in Crew.possible_agents}
+    twin = small("maddpg", kr.Spaces(agent.observation_space, agent.action_space))
+    assert same_weights(agent, twin)

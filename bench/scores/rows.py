@@ -126,6 +126,8 @@ SECTIONS = {
     ],
 }
 
+PLOTTED = [row for row in SECTIONS["Box2D, MuJoCo and games"] if row.algo != "grac"]
+
 LAGS = [0, 10, 100, 300]
 # IMPALA with V-trace and without, as its actors are made to lag.
 LAGGING = {

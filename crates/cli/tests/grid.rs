@@ -104,3 +104,14 @@ fn a_stored_plan_starts_and_is_made_longer_as_the_runs_beside_it_are() {
     let weights = |run: &str| kestrel_rl::Policy::load(dir.path().join(run)).unwrap().parameters();
     assert!(weights("all/planned") == weights("all/begun"));
 }
+
+#[test]
+fn a_change_that_a_folder_cannot_take_starts_none_of_its_runs() {
+    let dir = tempdir().unwrap();
+    kestrel(&dir, "train ppo CartPole-v1 --steps 1k --seeds 1-2 --out all").success();
+    for (change, cause) in [("net_arch=8", "net_arch"), ("threads=1", "give --threads")] {
+        let done = kestrel(&dir, &format!("resume all --steps 2k --set {change}")).code(2);
+        assert!(stderr(&done).contains(cause), "{}", stderr(&done));
+    }
+    assert!(json(&dir, "resume all").iter().all(|run| run["steps"] == 1000));
+}

@@ -41,3 +41,15 @@ fn a_run_is_logged_evaluated_resumed_and_deployed() -> Result<()> {
     assert_eq!(Policy::load(&dir)?.evaluate("CartPole-v1", 3, None)?, whole.evaluate(3, None)?);
     Ok(())
 }
+
+/// Its files never change, since users' files do not either.
+#[test]
+fn a_stored_run_goes_on() -> Result<()> {
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+    let mut agent = Checkpoint::open_as::<Pqn>(stored)?.load(None)?;
+    let before = Policy::load(stored)?.parameters();
+    assert!(agent.parameters() == before);
+    agent.learn(100)?;
+    assert!(agent.parameters() != before);
+    Ok(())
+}

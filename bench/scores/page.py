@@ -1,0 +1,108 @@
+"""Writes the tables and the figure of `docs/results.md` from `results.jsonl`."""
+
+import re
+from math import inf
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import matplotlib.pyplot as plt
+import results
+from rows import LAGGING, LAGS, PLOTTED, SECTIONS, Row
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "results.md"
+RESULTS = results.load()
+
+
+def seeds(row: Row) -> list[dict[str, Any]]:
+    return list(RESULTS.get(row.name, {}).get("seeds", {}).values())
+
+
+def figures(row: Row) -> list[float]:
+    return [run[row.figure] / row.unit for run in seeds(row)]
+
+
+def number(x: float) -> str:
+    return f"{x:.{0 if abs(x) >= 50 else 1 if abs(x) >= 3 else 2}f}".replace("-0.00", "0.00")
+
+
+def target(row: Row) -> str:
+    if row.least == -inf:
+        return "" if row.most == inf else f"up to {row.most:g}"
+    return f"{row.least:g}" + ("" if row.most == inf else f" to {row.most:g}")
+
+
+def line(row: Row) -> list[str]:
+    task = re.sub(r"^\w+:", "", row.env) + ("" if row.figure == "return_mean" else ", cost")
+    middle, seconds = "not measured", [run["seconds"] for run in seeds(row)]
+    if len(figures(row)) == row.seeds:
+        score = median(figures(row))
+        middle = number(score) + ("" if row.least <= score <= row.most else " **missed**")
+    seconds = [own for own in seconds if own is not None]
+    return [
+        task,
+        row.algo + (f" `{row.settings}`" if row.settings else ""),
+        row.steps,
+        middle,
+        ", ".join(map(number, figures(row))),
+        target(row),
+        row.published,
+        f"{median(seconds):.0f}" if seconds else "",
+    ]
+
+
+def table(*lines: list[str]) -> str:
+    head, *body = ("| " + " | ".join(cells) + " |\n" for cells in lines)
+    return "".join([head, "|---" * len(lines[0]) + "|\n", *body])
+
+
+def tables() -> dict[str, str]:
+    """By the heading that each stands under."""
+
+    def with_worst(row: Row) -> str:
+        own = figures(row)
+        return f"{number(median(own))} ({number(min(own))})" if own else "not measured"
+
+    head = ["task", "algorithm", "steps", "median", "each seed", "target", "published", "seconds"]
+    lagging = ([*names, *map(with_worst, rows)] for names, rows in LAGGING.items())
+    return {name: table(head, *map(line, rows)) for name, rows in SECTIONS.items()} | {
+        "Policy lag": table(["task", "update", *(f"lag {lag}" for lag in LAGS)], *lagging)
+    }
+
+
+def draw(path: Path) -> None:
+    rows = [row for row in PLOTTED if seeds(row)]
+    envs = list(dict.fromkeys(row.env for row in rows))
+    colours = {algo: f"C{i}" for i, algo in enumerate(dict.fromkeys(row.algo for row in PLOTTED))}
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 9})
+    figure, axes = plt.subplots(2, 3, figsize=(9, 5), layout="constrained")
+    panels = dict(zip(envs, axes.flat, strict=False))
+    for row in rows:
+        panel, millions = panels[row.env], float(row.steps.replace("k", "e-3").replace("M", ""))
+        for seed, run in enumerate(seeds(row)):
+            parts = len(run["curve"])
+            steps = [millions * (part + 0.5) / parts for part in range(parts)]
+            label = None if seed else row.algo
+            panel.plot(steps, run["curve"], color=colours[row.algo], linewidth=1, label=label)
+        panel.set_title(row.env)
+        panel.legend(frameon=False)
+    for panel in axes.flat:
+        panel.set_visible(panel in panels.values())
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("millions of steps", size=9)
+    figure.supylabel("return in training", size=9)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main() -> None:
+    text = PAGE.read_text()
+    for heading, new in tables().items():
+        old = re.search(rf"^## {heading}\n(?:.*\n)*?((?:\|.*\n)+)", text, re.MULTILINE)
+        assert old, f"{PAGE} has no table under {heading!r}"
+        text = text[: old.start(1)] + new + text[old.end(1) :]
+    PAGE.write_text(text)
+    draw(PAGE.with_suffix(".svg"))
+
+
+if __name__ == "__main__":
+    main()
