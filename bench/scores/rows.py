@@ -79,8 +79,8 @@ SECTIONS = {
         Row("ppo", "Hopper-v5", "1M", 2200, published="CleanRL 2383 (v4)", seeds=3),
         Row("ppo", "Walker2d-v5", "1M", 2200, published="CleanRL 2288 (v4)", seeds=3),
         Row("ppo", CHEETAH, "1M", 3000, published="CleanRL 1443 (v4), Zoo 5819 (v3)", seeds=3),
-        Row("td3", CHEETAH, "1M", 8500, published="paper 9637 (v1), CleanRL 9583 (v4)", seeds=1),
-        Row("sac", CHEETAH, "1M", 8500, published="CleanRL 9635 (v4)", seeds=1),
+        Row("td3", CHEETAH, "1M", 8500, published="paper 9637 (v1), CleanRL 9583 (v4)", seeds=3),
+        Row("sac", CHEETAH, "1M", 8500, published="CleanRL 9635 (v4)", seeds=3),
         *[
             Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v, seeds=3)
             for v in VARIANTS
