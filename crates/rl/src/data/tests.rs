@@ -134,6 +134,7 @@ fn draws_follow_the_priorities_and_weights_undo_them() {
     with_eight_steps(true, drawing, |mut all| {
         let (tape, rng) = (&Tape::default(), &mut Rng::new(0));
         all.batch(0..8);
+        all.scratch.awaits_priorities = true;
         all.reprioritize(tape.constant(&[0., -3., 8., 15., 0., 3., -8., 15.], 1));
         let batch = all.sample(200, rng);
         let counts = [0, 1, 2, 3].map(|t| batch.indices().filter(|&drawn| drawn == t).count());
@@ -270,6 +271,7 @@ fn a_burn_in_makes_up_for_a_memory_that_was_not_stored_and_takes_no_gradient() {
         with_memories(sequences(1, burn_in, false), |mut all, acted| {
             // The oldest episodes have lost their starts.
             all.batch(0..90);
+            all.scratch.awaits_priorities = true;
             let is_late = |t: usize| if all.store.reward[t] > 110.0 { 1e9 } else { 0.0 };
             let tape = Tape::default();
             all.reprioritize(all.latest().column(&tape, is_late));
