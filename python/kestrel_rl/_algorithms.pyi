@@ -40,13 +40,14 @@ __all__ = [
 
 class _Layers(TypedDict, total=False):
     preset: str | None
-    """Settings over the defaults: a preset's name, None, or "auto" for the environment's."""
+    """Settings that lie over the defaults: a preset's name, None, or with "auto" the one tuned
+    for the environment's name, if there is one."""
     config: Path | None
     """A TOML file of settings, which wins over the preset."""
     out: Path | None
     """A run directory to keep. Without one, nothing is written."""
     ray: str | None
-    """The Ray cluster whose workers step the environments: local, auto or HOST:PORT."""
+    """The Ray cluster whose workers step the environments: "local", "auto" or "HOST:PORT"."""
 
 class _Group0(TypedDict, total=False):
     net_arch: Sequence[int]
@@ -174,8 +175,7 @@ class _Group2(TypedDict, total=False):
     """The transitions that are gathered, with uniformly random actions, before any update. Takes
     a whole number from 0."""
     train_freq: int
-    """The steps of all environments together between rounds of updates. Takes a whole number
-    from 1."""
+    """The steps of each environment between rounds of updates. Takes a whole number from 1."""
     gradient_steps: int
     """The updates of a round. Takes a whole number from 1 to 1000000000."""
     n_steps: int
@@ -336,6 +336,9 @@ class _Group20(TypedDict, total=False):
     discrete_form: Literal["exact", "gumbel"]
     """Whether the critics give a value for each discrete action, or take a drawn one as input.
     Takes exact or gumbel."""
+    average_critics: bool
+    """Whether the exact form takes the critics' mean. Their least shuns actions that are seldom
+    tried. Takes true or false."""
     target_update_interval: int
     """The updates between moves of the target critics. Takes a whole number from 1."""
 

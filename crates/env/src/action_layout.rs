@@ -270,6 +270,25 @@ mod tests {
     }
 
     #[test]
+    fn whole_actions_stay_within_fractional_bounds() {
+        let between = |low, high| {
+            ActionLayout::new(&Space::Leaf(Leaf::new(
+                Kind::Box,
+                DType::Int32,
+                &[],
+                &[low],
+                &[high],
+            )))
+        };
+        let (layout, mut out) = (between(0.3, 3.7).unwrap(), [0.0]);
+        for (action, whole) in [(-1.0, 1.0), (0.0, 2.0), (1.0, 3.0)] {
+            layout.decode(&[action], &mut out);
+            assert_eq!(out, [whole]);
+        }
+        assert!(between(0.3, 0.7).unwrap_err().to_string().contains("holds no whole number"));
+    }
+
+    #[test]
     fn uniform_actions_obey_the_mask_and_favour_no_whole_number() {
         let (layout, mut rng, mut counts) = (mixed(), Rng::new(0), [0; 4]);
         let (mask, mut action, mut out) = ([true, false, true, false, true], [0.0; 5], [0.0; 5]);

@@ -23,6 +23,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         }
         "curiosity" => "",
         _ if key.starts_with("curiosity_") => "curiosity=true curiosity_dim=4 curiosity_coef=1",
+        "average_critics" => "discrete_form=exact",
         "ou_theta" | "ou_dt" => "action_noise=ou",
         "cost_limit" | "multiplier_learning_rate" | "multiplier_damping" => "cost_limit=-1",
         "stop_ratio" | "stop_ratio_final" => "learning_rate=0.01 extra_critic_steps=20 steps=400",
@@ -96,10 +97,12 @@ fn every_setting_changes_what_is_learned() {
                 continue;
             }
             let env = match key.as_str() {
-                "discrete_form" | "target_entropy_ratio" if name == "curl" => "CatchPixels-v0",
+                "discrete_form" | "average_critics" | "target_entropy_ratio" if name == "curl" => {
+                    "CatchPixels-v0"
+                }
                 _ if of_images => "PendulumPixels-v0",
                 "log_std_init" => "Pendulum-v1",
-                "discrete_form" | "target_entropy_ratio" => "CartPole-v1",
+                "discrete_form" | "average_critics" | "target_entropy_ratio" => "CartPole-v1",
                 _ => env,
             };
             let (before, settings) =

@@ -4,6 +4,9 @@
 //! V(s) = E(min_j Q_j(s, a) - alpha ln pi(a | s)), over a ~ pi(. | s)
 //! y = r + discount V_target(s'), L_Q = sum_j mean (y - Q_j(s, a))^2 / 2, and L_pi = -mean V(s)
 //! L_alpha = alpha (mean E -ln pi(a | s) - target entropy)
+//!
+//! With a value for each discrete action, mean_j may replace min_j (Zhou et al., 2022,
+//! arXiv:2209.10081).
 
 use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
@@ -39,6 +42,8 @@ pub struct Sac {
     /// Whether the critics give a value for each discrete action, or take a drawn one as input.
     #[schemars(extend("fixed" = "by the weights"))]
     pub discrete_form: DiscreteForm,
+    /// Whether the exact form takes the critics' mean. Their least shuns actions that are seldom tried.
+    pub average_critics: bool,
     /// How far each move takes the target networks.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
@@ -60,6 +65,7 @@ impl Default for Sac {
             target_entropy: None,
             target_entropy_ratio: 0.5,
             discrete_form: DiscreteForm::Exact,
+            average_critics: true,
             tau: 0.005,
             target_update_interval: 1,
             temperature,
@@ -74,26 +80,6 @@ pub struct Learner {
     critic: CriticLearner,
     actor_optimizer: Optimizer,
     ent_coef_optimizer: Optimizer,
-}
-
-/// The expected value of the lesser critic under pi, and pi's entropy. Both are sums over the
-/// actions in the exact form, and otherwise come from one draw.
-fn expectation<'t>(
-    model: &SoftActorCritic,
-    critics: &Critics,
-    [features, critics_features]: [Var<'t>; 2],
-    mask: &[bool],
-    rng: &mut Rng,
-) -> [Var<'t>; 2] {
-    if model.form == Some(DiscreteForm::Exact) {
-        let log_pi = model.log_probs(features, mask);
-        return [
-            (log_pi.exp() * critics.outputs(critics_features).min()).sum_cols(),
-            entropy(log_pi),
-        ];
-    }
-    let (action, log_prob) = model.sample(features, mask, rng);
-    [critics.q(critics_features, action).min(), -log_prob]
 }
 
 impl Algorithm for Sac {
@@ -145,11 +131,17 @@ impl Algorithm for Sac {
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        let discrete = ["discrete_form", "target_entropy_ratio"];
+        let discrete = ["discrete_form", "average_critics", "target_entropy_ratio"];
+        let is_gumbel = self.discrete_form == DiscreteForm::Gumbel;
         [
             self.temperature.unused(&["target_entropy", "target_entropy_ratio"]),
             unused_if(action.quantities() > 0, &discrete, "the actions are continuous"),
-            unused_if(self.target_entropy.is_some(), &discrete[1..], "target_entropy is set"),
+            unused_if(is_gumbel, &["average_critics"], "discrete_form is gumbel"),
+            unused_if(
+                self.target_entropy.is_some(),
+                &["target_entropy_ratio"],
+                "target_entropy is set",
+            ),
             if self.temperature.is_learned() { Vec::new() } else { self.off_policy.unused() },
         ]
         .concat()
@@ -173,7 +165,7 @@ impl Sac {
         let alpha = self.temperature.current(&model.log_ent_coef, tape, clock);
 
         let [next_q, next_entropy] =
-            expectation(model, &critic.target, next_features, batch.next_mask(), rng);
+            self.expectation(model, &critic.target, next_features, batch.next_mask(), rng);
         let y = td_target(batch.reward(tape), batch.discount(tape), next_q + alpha * next_entropy);
         let action = batch.critic_action(tape);
         let q = match model.form {
@@ -184,7 +176,8 @@ impl Sac {
         };
         let error = critic.fit(q, y, &Fitting { settings, batch, clock, weight: None }, log)?;
 
-        let [q, entropy] = expectation(model, &critic.online, [features; 2], batch.mask(), rng);
+        let [q, entropy] =
+            self.expectation(model, &critic.online, [features; 2], batch.mask(), rng);
         let loss = -(q + alpha * entropy).mean();
         settings.step_actor(actor_optimizer, loss, settings.actor_rate(clock), log)?;
 
@@ -213,6 +206,25 @@ impl Sac {
 
         experience.reprioritize(error);
         Ok(())
+    }
+
+    /// The critics' expected value under pi, and pi's entropy. Both are sums over the actions in the
+    /// exact form, and otherwise come from one draw.
+    fn expectation<'t>(
+        &self,
+        model: &SoftActorCritic,
+        critics: &Critics,
+        [features, critics_features]: [Var<'t>; 2],
+        mask: &[bool],
+        rng: &mut Rng,
+    ) -> [Var<'t>; 2] {
+        if model.form == Some(DiscreteForm::Exact) {
+            let (log_pi, q) = (model.log_probs(features, mask), critics.outputs(critics_features));
+            let q = if self.average_critics { q.mean() } else { q.min() };
+            return [(log_pi.exp() * q).sum_cols(), entropy(log_pi)];
+        }
+        let (action, log_prob) = model.sample(features, mask, rng);
+        [critics.q(critics_features, action).min(), -log_prob]
     }
 
     /// Moves the targets, if that is due.
