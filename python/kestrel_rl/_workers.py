@@ -20,8 +20,9 @@ from ._batches import Info, Record, same_spaces
 from ._errors import InputError, WorkerError
 
 CLOSING_SECONDS = 3
+# The path comes as arguments, since reading it from the input might swallow the first request.
 _START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
+    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:];"
     "from kestrel_rl._worker import serve; serve()"
 )
 
@@ -32,7 +33,7 @@ class _Worker:
         self._name = f"the worker for {name} (environments {rows[0]} to {rows[-1]})"
         # In a session of its own it never sees Ctrl-C. It ends when its input does.
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START],
+            [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -80,8 +81,6 @@ class Workers:
 
     def _start(self) -> str:
         self._workers.extend(_Worker(rows, self._name) for rows in self._shares)
-        for worker in self._workers:
-            worker.send(sys.path)
         return same_spaces(self._ask(lambda rows: (self._maker, len(rows))))
 
     def _ask(self, request: Callable[[range], object]) -> list[Any]:
