@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import results
+from published import published
 from rows import LAGGING, LAGS, PLOTTED, SECTIONS, Row
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "results.md"
@@ -46,7 +47,7 @@ def line(row: Row) -> list[str]:
         middle,
         ", ".join(map(number, figures(row))),
         target(row),
-        row.published,
+        published(row) if row.least > -inf else "",
         f"{median(seconds):.0f}" if seconds else "",
     ]
 

@@ -1,4 +1,4 @@
-"""What is scored, what it should reach, and what others have published."""
+"""What is scored, and what it should reach."""
 
 from dataclasses import dataclass
 from math import inf
@@ -17,7 +17,6 @@ class Row:
     least: float = -inf
     most: float = inf
     settings: str = ""
-    published: str = ""
     figure: str = "return_mean"
     seeds: int = 5
 
@@ -37,17 +36,17 @@ class Row:
         return 1000 if self.env.endswith("x1000") else 1
 
 
-def each(algos: str, env: str, steps: str, least: float, **published: str) -> list[Row]:
-    return [Row(a, env, steps, least, published=published.get(a, "")) for a in algos.split()]
+def each(algos: str, env: str, steps: str, least: float) -> list[Row]:
+    return [Row(algo, env, steps, least) for algo in algos.split()]
 
 
-def discrete(task: str, steps: list[str], least: float, **published: str) -> list[Row]:
+def discrete(task: str, steps: list[str], least: float) -> list[Row]:
     """Every algorithm that chooses from a vector. `steps` are those with replay and without."""
     env, (few, many) = f"{task}-v1", steps
     q_learners = """dqn double-dqn dueling-dqn prioritized-dqn averaged-dqn bootstrapped-dqn c51
         rainbow qr-dqn iqn soft-q maxsqn"""
     return [
-        *each(f"ppo {q_learners} ddpg td3 sac", env, few, least, **published),
+        *each(f"ppo {q_learners} ddpg td3 sac", env, few, least),
         Row("sac", env, few, least, settings="discrete_form=gumbel"),
         Row("pd-ddpg", f"variants:{task}-free", few, least, settings=f"--preset={env}"),
         *each("n-step-dqn vpg a2c impala option-critic", env, many, least),
@@ -62,35 +61,35 @@ CHEETAH, PONG = "HalfCheetah-v5", "PongNoFrameskip-v4"
 
 SECTIONS = {
     "Classic control": [
-        *discrete("CartPole", ["100k", "500k"], 475, ppo="Zoo 500", dqn="Zoo 500"),
-        *discrete("Acrobot", ["200k", "1M"], -100, ppo="Zoo -74", dqn="Zoo -77"),
-        *each("dqn qr-dqn rainbow", "MountainCar-v0", "200k", -115, dqn="Zoo -101"),
-        Row("ppo", "MountainCar-v0", "1M", -115, published="Zoo -110"),
-        Row("ppo", "Pendulum-v1", "300k", -200, published="Zoo -172"),
+        *discrete("CartPole", ["100k", "500k"], 475),
+        *discrete("Acrobot", ["200k", "1M"], -100),
+        *each("dqn qr-dqn rainbow", "MountainCar-v0", "200k", -115),
+        Row("ppo", "MountainCar-v0", "1M", -115),
+        Row("ppo", "Pendulum-v1", "300k", -200),
         *each("vpg a2c", "Pendulum-v1", "1M", -200),
-        *each("ddpg td3 sac", "Pendulum-v1", "20k", -200, sac="Zoo -157"),
+        *each("ddpg td3 sac", "Pendulum-v1", "20k", -200),
         *[Row("grac", "Pendulum-v1", "15k", -200, settings=variant) for variant in VARIANTS],
         Row("ppo", "MountainCarContinuous-v0", "200k", 90),
-        *each("ddpg td3", "MountainCarContinuous-v0", "100k", 90, ddpg="Zoo 93.5", td3="Zoo 93.5"),
+        *each("ddpg td3", "MountainCarContinuous-v0", "100k", 90),
     ],
     "Box2D, MuJoCo and games": [
-        Row("ppo", "LunarLander-v3", "1M", 200, published="Zoo 242 (v2)"),
+        Row("ppo", "LunarLander-v3", "1M", 200),
         Row("rainbow", "LunarLander-v3", "300k", 200, seeds=3),
-        Row("ppo", "Hopper-v5", "1M", 2200, published="CleanRL 2383 (v4)", seeds=3),
-        Row("ppo", "Walker2d-v5", "1M", 2200, published="CleanRL 2288 (v4)", seeds=3),
-        Row("ppo", CHEETAH, "1M", 3000, published="CleanRL 1443 (v4), Zoo 5819 (v3)", seeds=3),
-        Row("td3", CHEETAH, "1M", 8500, published="paper 9637 (v1), CleanRL 9583 (v4)", seeds=3),
-        Row("sac", CHEETAH, "1M", 8500, published="CleanRL 9635 (v4)", seeds=3),
+        Row("ppo", "Hopper-v5", "1M", 2200, seeds=3),
+        Row("ppo", "Walker2d-v5", "1M", 2200, seeds=3),
+        Row("ppo", CHEETAH, "1M", 3000, seeds=3),
+        Row("td3", CHEETAH, "1M", 8500, seeds=3),
+        Row("sac", CHEETAH, "1M", 8500, seeds=3),
         *[
             Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v, seeds=3)
             for v in VARIANTS
         ],
-        Row("dqn", "MinAtar/Breakout-v0", "1M", 9, published="MinAtar about 9", seeds=3),
+        Row("dqn", "MinAtar/Breakout-v0", "1M", 9, seeds=3),
         Row("rainbow", "MinAtar/Breakout-v0", "1M", 9, seeds=3),
-        Row("ppo", PONG, "1M", -10, inf, "schedule_steps=10M", "CleanRL 20.4 at 10M", seeds=1),
+        Row("ppo", PONG, "1M", -10, settings="schedule_steps=10M", seeds=1),
     ],
     "What each feature is for": [
-        *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400, ppo="Zoo 500"),
+        *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400),
         *[
             Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none")
             for a in ["ppo", "dqn"]
