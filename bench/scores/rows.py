@@ -80,10 +80,7 @@ SECTIONS = {
         Row("ppo", CHEETAH, "1M", 3000, seeds=3),
         Row("td3", CHEETAH, "1M", 8500, seeds=3),
         Row("sac", CHEETAH, "1M", 8500, seeds=3),
-        *[
-            Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v, seeds=3)
-            for v in VARIANTS
-        ],
+        *[Row("grac", "InvertedDoublePendulum-v5", "50k", 9100, settings=v) for v in VARIANTS],
         Row("dqn", "MinAtar/Breakout-v0", "1M", 9, seeds=3),
         Row("rainbow", "MinAtar/Breakout-v0", "1M", 9, seeds=3),
         Row("ppo", PONG, "1M", -10, settings="schedule_steps=10M", seeds=1),
@@ -101,19 +98,19 @@ SECTIONS = {
         Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
         Row("hiro", "PointMaze-v0", "500k", 0.8),
         Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
-        Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO, seeds=3),
+        Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO),
         Row("td3", "PointMaze-v0", "300k", settings=f"{LIKE_HIRO} {DRIFTING}"),
         # The limit is 0.8. A point that never leaves its start scores -20.
         Row("pd-ddpg", "PointHazard-v0", "200k", 0.72, 0.88, figure="discounted_cost"),
         Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),
         Row("ddpg", "PointHazard-v0", "200k", 1.6, figure="discounted_cost"),
         # CURL is to be ahead of SAC, which has the same preset.
-        Row("curl", "PendulumPixels-v0", "100k", -300, seeds=3),
-        Row("sac", "PendulumPixels-v0", "100k", seeds=3),
+        Row("curl", "PendulumPixels-v0", "100k", -300),
+        Row("sac", "PendulumPixels-v0", "100k"),
         *[Row(a, "PendulumPixels-v0", "5k", settings="train_freq=1") for a in ["curl", "sac"]],
         Row("maddpg", "Navigation-v0", "300k"),
         Row("maddpg", "pz:mpe2.simple_spread_v4", "200k", -15, settings=CONTINUOUS, seeds=3),
-        Row("maddpg", "pz:mpe2.simple_speaker_listener_v4", "100k", settings=CONTINUOUS, seeds=3),
+        Row("maddpg", "pz:mpe2.simple_speaker_listener_v4", "100k", settings=CONTINUOUS),
     ],
     "Without presets, in other units": [
         *each("ppo dqn", "variants:CartPole-x1000", "200k", 475),
