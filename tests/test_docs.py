@@ -36,7 +36,9 @@ def test_python_examples(page, tmp_path, monkeypatch):
     exec(blocks(page, "python"), {})
 
 
-@pytest.mark.parametrize("page", ["getting-started", "troubleshooting", "command", "comparing", "tuning"])
+@pytest.mark.parametrize(
+    "page", ["getting-started", "troubleshooting", "command", "comparing", "tuning"]
+)
 def test_command_examples(page, tmp_path):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
         subprocess.run(

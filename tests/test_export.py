@@ -247,7 +247,7 @@ def test_a_team_of_unequal_agents(tmp_path):
     assert exports.outputs == ["action.scout", "action.arm", "action.mule"]
     assert_same(*(predict({"arm": [0.5]})[0] for predict in [exports.predict, agent.predict]))
 
-    meet_masks(agent, agent.observation_space.sample(), {"arm": [0, 1, 1, 0]})
+    meet_masks(agent, spaces.Dict(seen).sample(), {"arm": [0, 1, 1, 0]})
     check(agent, tmp_path, lambda random, rows: {"arm": some_allowed(random, rows)})
 
 

@@ -170,5 +170,6 @@ def test_a_callback_that_is_an_empty_list_is_still_called():
             return False
 
     seen = Seen()
-    assert kr.PPO("CartPole-v1").learn(1000, seen).stopped_by == "callback"
+    with pytest.warns(kr.KestrelWarning, match="nothing is learned yet"):
+        assert kr.PPO("CartPole-v1").learn(1000, seen).stopped_by == "callback"
     assert seen == ["episode"]

@@ -227,6 +227,7 @@ def test_the_command_takes_a_module_and_imports_a_stored_one_only_when_told(tmp_
 
 def test_a_teams_spaces_make_an_agent_for_the_same_team():
     agent = small("maddpg", Crew)
-    assert agent.action_space == {own: Crew().action_space(own) for own in Crew.possible_agents}
+    expected = {str(own): Crew().action_space(own) for own in Crew.possible_agents}
+    assert agent.action_space == expected
     twin = small("maddpg", kr.Spaces(agent.observation_space, agent.action_space))
     assert same_weights(agent, twin)

@@ -51,7 +51,7 @@ def test_the_winner_is_checked_on_fresh_seeds_and_train_repeats_it(kestrel, tmp_
     assert scored["return_mean"] == result["tuned"][1]
     untuned = kr.PPO("CartPole-v1", preset=None, n_steps=256, seed=3).learn(6000)
     assert untuned.evaluate(10, seed=1).mean == result["untuned"][0]
-    assert f'--config "{result["config"]}"' in kestrel(line)
+    assert f"--config {shlex.quote(result['config'])}" in kestrel(line)
 
 
 def test_a_study_homes_in_prunes_and_goes_on(kestrel, tmp_path):
