@@ -9,7 +9,7 @@ const LANES: usize = 8;
 
 impl Var<'_> {
     /// For each row of quantiles z at `fractions` tau, against the same row of `targets` y:
-    /// sum_i mean_j |tau_i - 1[u < 0]| huber(u) / kappa, where u = y_j - z_i.
+    /// sum_i mean_j |tau_i - 1(u < 0)| huber(u) / kappa, where u = y_j - z_i.
     ///
     /// Only the quantiles get a gradient.
     #[track_caller]
