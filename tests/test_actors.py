@@ -1,7 +1,6 @@
 """IMPALA's actors on Python's environments, and option-critic's state."""
 
 import contextlib
-import os
 import threading
 from pathlib import Path
 
@@ -11,14 +10,18 @@ import numpy as np
 import pytest
 from envs import Boom, Noise
 
+TASKS, PF_EXITING = Path("/proc/self/task"), 4
+
 
 def actor_threads():
-    tasks = "/proc/self/task"
+    """Linux lists a thread for a moment after it has been joined, and flags it as exiting."""
     names = []
-    for task in os.listdir(tasks) if os.path.isdir(tasks) else []:
+    for task in TASKS.iterdir() if TASKS.is_dir() else []:
         with contextlib.suppress(OSError):
-            names.append(Path(tasks, task, "comm").read_text())
-    return [name for name in names if name.startswith("kestrel-actor")]
+            name, fields = (task / "stat").read_text().split("(", 1)[1].rsplit(")", 1)
+            if name.startswith("kestrel-actor") and not int(fields.split()[6]) & PF_EXITING:
+                names.append(name)
+    return names
 
 
 @pytest.mark.parametrize(
@@ -50,6 +53,19 @@ def test_each_actor_steps_its_own_environments_off_the_callers_thread():
     agent.learn(1e9, lambda event: len(threads) < 6 or not agent.updates)
     assert all(len(own) == 1 for own in threads.values())
     assert len(set.union(*threads.values()) - {threading.get_ident()}) == 3
+
+
+@pytest.mark.skipif(not TASKS.is_dir(), reason="only Linux lists a process's threads")
+def test_actors_threads_last_as_long_as_learn():
+    seen = set()
+
+    def watch(event):
+        seen.update(actor_threads())
+        return len(seen) < 2 or not agent.updates
+
+    agent = kr.IMPALA(Noise)
+    agent.learn(100_000, watch)
+    assert seen == {"kestrel-actor-0", "kestrel-actor-1"} and not actor_threads()
 
 
 def test_an_actors_exception_arrives_as_itself():
