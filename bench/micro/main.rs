@@ -1,5 +1,6 @@
 //! Times the hot paths on one core, each as a share of what the core can do at best: arithmetic
-//! against its multiply-adds, and the rest against a plain copy of as many bytes.
+//! against its multiply-adds, and the rest against a plain copy of as many bytes. A layer counts as
+//! its dense product, so one that skips ReLU's zeros can pass 100%.
 //!
 //!     cargo bench -p kestrel-micro
 
