@@ -28,6 +28,8 @@ mod export;
 #[cfg(feature = "train")]
 mod maths;
 #[cfg(feature = "train")]
+mod remarks;
+#[cfg(feature = "train")]
 mod run;
 #[cfg(feature = "train")]
 mod settings;
@@ -37,6 +39,7 @@ mod model;
 mod policy;
 mod state;
 mod tensor_file;
+mod whole_file;
 
 pub use error::{Error, Result};
 pub use kestrel_env::{
@@ -101,6 +104,6 @@ for_training! {
             Purpose, Trial, Turn, Worker, Workers, builtin, holds_run, lock, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};
-        pub use crate::tensor_file::write_whole;
+        pub use crate::whole_file::write_whole;
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use crc32c::{Crc32cReader, Crc32cWriter};
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::state::{Item, State, walk};
+pub(crate) use crate::whole_file::write_whole;
 use crate::{Error, Result};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");
@@ -39,31 +40,6 @@ struct Contents {
     format_version: u64,
     kestrel_version: String,
     values: Map<String, Value>,
-}
-
-/// Writes a file under another name first, so that `path` is always either the old or the new.
-pub fn write_whole(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(".partial");
-    let attempt = || {
-        let folder = path.parent().filter(|folder| folder != &Path::new(""));
-        folder.map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = BufWriter::new(File::create(&draft)?);
-        write(&mut file)?;
-        file.into_inner()?.sync_all()?;
-        fs::rename(&draft, path)?;
-        // The new name survives a loss of power once its directory is synced, where a system can do that.
-        let _ = File::open(folder.unwrap_or(".".as_ref())).and_then(|folder| folder.sync_all());
-        Ok(())
-    };
-    attempt().map_err(|error| {
-        // The first error is the one to report.
-        let _ = fs::remove_file(&draft);
-        Error::unwritable(path)(error)
-    })
 }
 
 pub(crate) fn write(path: &Path, format: Format, state: &mut dyn State) -> Result<()> {

@@ -88,9 +88,12 @@ fn values<'a>(base: &Settings, key: &str, list: &'a str) -> Result<Vec<&'a str>>
 
 /// Splits at the commas that no brackets or quotes enclose.
 fn split(list: &str) -> Vec<&str> {
-    let (mut depth, mut is_quoted) = (0, false);
+    let (mut depth, mut quote) = (0, None);
     let parts = list.split(|c| {
-        is_quoted ^= c == '"';
+        if quote.take_if(|open| *open == c).is_none() && matches!(c, '"' | '\'') {
+            quote.get_or_insert(c);
+        }
+        let is_quoted = quote.is_some();
         if !is_quoted {
             depth += i32::from("[{(".contains(c)) - i32::from("]})".contains(c));
         }
@@ -101,7 +104,7 @@ fn split(list: &str) -> Vec<&str> {
 
 /// Text that every file system and shell takes, such as `64x64` for `[64, 64]`.
 fn plain(text: &str) -> String {
-    let kept = text.chars().filter(|&c| !"[]\" ".contains(c));
+    let kept = text.chars().filter(|&c| !"[]\"' ".contains(c));
     let safe = |c: char| match c {
         ',' => 'x',
         _ if c.is_alphanumeric() || "._-+".contains(c) => c,
@@ -130,8 +133,8 @@ mod tests {
 
     #[test]
     fn commas_within_brackets_and_quotes_part_nothing() {
-        let parts = split(r#"[64, 64] ,[],{a=[1,2],b=3},"x,]",1e-3"#);
-        assert_eq!(parts, ["[64, 64]", "[]", "{a=[1,2],b=3}", r#""x,]""#, "1e-3"]);
+        let parts = split(r#"[64, 64] ,[],{a=[1,2],b=3},"x,]",'",',1e-3"#);
+        assert_eq!(parts, ["[64, 64]", "[]", "{a=[1,2],b=3}", r#""x,]""#, r#"'",'"#, "1e-3"]);
     }
 
     #[test]

@@ -10,16 +10,18 @@ use super::agent::Driver;
 use super::best::BEST;
 use super::envs::{Source, check_spaces};
 use super::recorder::{CONFIG, METRICS};
+use super::records::config::Config;
 use super::{Agent, Envs, builtin, memory};
 use crate::algo::Algorithm;
 use crate::policy::{About, CHECKPOINT, LATEST};
-use crate::settings::{Fixed, Settings};
+use crate::settings::{Fixed, Settings, unused};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
-use crate::{Result, error::invalid};
+use crate::{Error, Result, error::invalid};
 
 /// How far the estimate of small networks may lie above what their file holds.
 const SPARE_WEIGHTS: f64 = 1e6;
+const NO_PRESET: &str = "none";
 
 /// Where an agent was loaded from.
 pub(super) struct Origin {
@@ -27,19 +29,18 @@ pub(super) struct Origin {
     file: (PathBuf, SystemTime),
     /// What the agent's clock said.
     pub(super) time: u64,
+    /// What the run's `config.toml` held, as far as the agent has taken it in.
+    pub(super) config: Config,
 }
 
 impl Origin {
-    fn of(path: &Path, time: u64) -> Option<Self> {
-        Some(Self {
-            file: (path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?),
-            time,
-        })
+    fn stamp(path: &Path) -> Option<(PathBuf, SystemTime)> {
+        Some((path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?))
     }
 
     /// Whether `path` is that file, as it was.
     pub(super) fn is(&self, path: &Path) -> bool {
-        Self::of(path, self.time).is_some_and(|other| other.file == self.file)
+        Self::stamp(path).is_some_and(|other| other == self.file)
     }
 }
 
@@ -48,11 +49,14 @@ struct Saved<'a> {
     agent: &'a mut Agent,
     settings: serde_json::Map<String, serde_json::Value>,
     snapshots: Option<Vec<Snapshot>>,
+    /// Its name, or `none`. It is read apart from the rest, since a file may lack it.
+    preset: Option<String>,
 }
 
 impl State for Saved<'_> {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.value("settings", &mut self.settings);
+        self.preset.iter_mut().for_each(|name| visitor.value("preset", name));
         visitor.value("ledger", &mut self.agent.ledger);
         visitor.value("snapshots", &mut self.snapshots);
         visitor.part("upcoming", &mut self.agent.step.upcoming);
@@ -69,10 +73,13 @@ pub struct Checkpoint {
     about: About,
     stored: Settings,
     settings: Settings,
+    config: Config,
+    /// The settings that were edited in the run's `config.toml`.
+    edits: Vec<String>,
 }
 
 impl Checkpoint {
-    /// Opens a saved agent or a run directory.
+    /// Opens a saved agent or a run directory. Edits of a run's `config.toml` apply to its settings.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path.as_ref(), Settings::new)
     }
@@ -96,12 +103,59 @@ impl Checkpoint {
         let about: About = file.value("policy")?;
         let mut stored = defaults(&about.algo).map_err(|error| file.error(error))?;
         stored.restore(&file.value("settings")?).map_err(|error| file.error(error))?;
-        Ok(Self { file, about, settings: stored.clone(), stored })
+        let preset: Option<String> = file.value("preset")?;
+        stored.restore_preset(preset.clone().filter(|name| name != NO_PRESET));
+
+        let layout = Layout::new(about.spaces.clone()).map_err(|error| file.error(error))?;
+        let (trainer, _) = stored.trainer(&layout).map_err(|error| file.error(error))?;
+        let unused = unused(&stored.run()?, &*trainer, &layout);
+        let config = Config::of(&stored, &unused, about.env.as_deref())?;
+        let mut own =
+            Self { file, about, settings: stored.clone(), stored, config, edits: Vec::new() };
+        if path.join(METRICS).exists() {
+            let path = path.join(CONFIG);
+            own.take_edits(&path, preset).map_err(|error| {
+                let cause = match error {
+                    Error::Unreadable { cause, .. } => cause,
+                    other => other.to_string(),
+                };
+                let remedy = "Undo the edit, or delete the file to go on as the run was";
+                Error::unreadable(&path, format!("{cause}\n{remedy}"))
+            })?;
+        }
+        Ok(own)
+    }
+
+    fn take_edits(&mut self, path: &Path, stored_preset: Option<String>) -> Result<()> {
+        let Some(edited) = self.config.under(path)? else { return Ok(()) };
+        let preset = edited.remarks.preset.as_deref().unwrap_or(NO_PRESET);
+        if let Some(stored) = stored_preset.filter(|stored| stored != preset) {
+            return Err(invalid!("the preset was {stored}, and applies only to a new run"));
+        }
+        self.settings.restore_preset(edited.remarks.preset.clone().filter(|_| preset != NO_PRESET));
+        self.edits = edited.changes(&self.config);
+        for key in &self.edits {
+            self.settings.set(key, edited.settings.values[key].clone())?;
+        }
+        self.config = edited;
+        self.check_changes()
+    }
+
+    /// The settings that were edited in the run's `config.toml`.
+    #[doc(hidden)]
+    pub fn edits(&self) -> &[String] {
+        &self.edits
+    }
+
+    /// About how many bytes the agent will take, with its settings as they stand.
+    #[doc(hidden)]
+    pub fn memory_estimate(&self) -> Result<f64> {
+        memory::estimate(&self.settings, &Layout::new(self.about.spaces.clone())?)
     }
 
     /// The name of the environment that it was trained on, if that had one.
     pub fn env_name(&self) -> Option<&str> {
-        self.about.env.as_deref()
+        self.config.remarks.env.as_deref()
     }
 
     /// The environment steps that it has had.
@@ -125,16 +179,27 @@ impl Checkpoint {
 
     /// The agent, with these environments, or else its own if that is built in.
     pub fn load(self, envs: Option<Envs>) -> Result<Agent> {
+        let edits = self.edits.clone();
+        self.restore(envs).map_err(|error| match error {
+            Error::Invalid(cause) if edits.iter().any(|key| cause.contains(key)) => {
+                invalid!("{cause} (edited in the run's {CONFIG}: {})", edits.join(", "))
+            }
+            other => other,
+        })
+    }
+
+    fn restore(self, envs: Option<Envs>) -> Result<Agent> {
         self.check_changes()?;
-        let Self { file, about, stored, mut settings } = self;
-        let own = || about.env.as_deref().filter(|name| builtin(name).is_some()).map(Envs::from);
+        let Self { file, about, stored, mut settings, config, .. } = self;
+        let own_name = config.remarks.env.as_deref();
+        let own = || own_name.filter(|name| builtin(name).is_some()).map(Envs::from);
         let mut factory = match envs.or_else(own) {
             Some(Envs(Source::Spaces(spaces))) => {
                 check_spaces(&about.spaces, &spaces).map(|()| None)
             }
             envs => envs.map(Envs::into_factory).transpose(),
         }?;
-        let name = factory.as_ref().map_or(about.env.as_deref(), |factory| factory.name());
+        let name = factory.as_ref().map_or(own_name, |factory| factory.name());
         let name = name.map(str::to_owned);
         if name != about.env && !settings.is_chosen("env_kwargs") {
             settings.resolve("env_kwargs", serde_json::Map::new());
@@ -154,7 +219,12 @@ impl Checkpoint {
         }
         let mut agent = Agent::assemble(settings.clone(), layout, factory)?;
         let (blank, built) = (agent.step.clone(), agent.core.policy.about.clone());
-        let mut saved = Saved { agent: &mut agent, settings: Default::default(), snapshots: None };
+        let mut saved = Saved {
+            agent: &mut agent,
+            settings: Default::default(),
+            snapshots: None,
+            preset: None,
+        };
         file.restore(&mut saved)?;
         let snapshots = saved.snapshots;
         let snapshots =
@@ -174,7 +244,8 @@ impl Checkpoint {
         agent.core.check_rollout_shape(&settings)?;
         agent.core.pin_schedule(&mut settings);
         agent.core.configure(settings)?;
-        agent.origin = Origin::of(file.path(), agent.core.books.clock.time());
+        let time = agent.core.books.clock.time();
+        agent.origin = Origin::stamp(file.path()).map(|file| Origin { file, time, config });
 
         // Its own environment is made only when needed, so that predicting needs none.
         if agent.factory.is_some() && (!is_own || snapshots.is_some()) {
@@ -206,18 +277,24 @@ impl Agent {
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         if path.is_dir() {
-            self.save(path.join(CHECKPOINT))?;
+            self.save_checkpoint(&path.join(CHECKPOINT))?;
             return self.core.policy.save(path.join(LATEST));
         }
+        self.save_checkpoint(path)
+    }
+
+    fn save_checkpoint(&mut self, path: &Path) -> Result<()> {
         self.spare_other_runs(path)?;
         self.core.fetch_from_gpu()?;
+        // Were it older than the checkpoint after a crash, it would look edited.
+        if path.ends_with(CHECKPOINT) && path.with_file_name(CONFIG).exists() {
+            self.write_config()?;
+        }
         let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
         let settings = self.core.settings.values.clone();
-        tensor_file::write(
-            path,
-            Format::Checkpoint,
-            &mut Saved { agent: self, settings, snapshots },
-        )
+        let preset = Some(self.core.settings.preset().unwrap_or(NO_PRESET).into());
+        let mut saved = Saved { agent: self, settings, snapshots, preset };
+        tensor_file::write(path, Format::Checkpoint, &mut saved)
     }
 
     /// Writes only what is needed to act, for [`crate::Policy::load`].

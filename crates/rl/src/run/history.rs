@@ -5,6 +5,9 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use crate::algo::Log;
 use crate::state::{State, Visitor};
 
+/// The metric that every row has once there has been an offline update.
+pub(super) const UPDATES: &str = "train/updates";
+
 /// The mean of each metric since the row before.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -13,8 +13,14 @@ pub(super) struct Journal {
 }
 
 impl Journal {
+    /// One that is new, and so no link.
+    pub(super) fn create(path: &Path) -> io::Result<Self> {
+        Ok(Self { len: 0, has_tail: false, file: File::create_new(path)? })
+    }
+
+    /// One that the caller has just written.
     pub(super) fn open(path: &Path) -> io::Result<Self> {
-        let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+        let mut file = File::options().write(true).open(path)?;
         Ok(Self { len: file.seek(SeekFrom::End(0))?, has_tail: false, file })
     }
 

@@ -37,7 +37,7 @@ fn limits(root: &Path) -> Vec<u64> {
     found.iter().filter_map(|text| text.split_whitespace().next()?.parse().ok()).collect()
 }
 
-fn resident() -> f64 {
+pub(super) fn resident() -> f64 {
     let (Ok(pid), mut system) = (sysinfo::get_current_pid(), System::new()) else { return 0.0 };
     let what = ProcessRefreshKind::nothing().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, what);

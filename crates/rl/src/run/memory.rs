@@ -3,6 +3,7 @@
 use kestrel_env::Layout;
 use serde::Deserialize;
 
+use super::Agent;
 use super::machine::{self, TOTAL, gib};
 use crate::algo::{Data, Run};
 use crate::data::Store;
@@ -63,14 +64,9 @@ pub(super) fn weights(settings: &Settings, layout: &Layout, encoder: &EncoderSha
     Sizes::of(settings, layout, encoder).weights + encoder.weights(layout).unwrap_or(0.0)
 }
 
-pub(super) fn check(
-    settings: &Settings,
-    run: &Run,
-    data: Data,
-    layout: &Layout,
-    encoder: &EncoderShape,
-) -> Result<()> {
-    let (stored_key, stored, batch) = match data {
+/// The setting that decides how many transitions are kept, their number, and that of a batch.
+fn transitions(run: &Run, data: Data) -> (&'static str, f64, f64) {
+    match data {
         Data::Replay(replay) => {
             ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64)
         }
@@ -78,7 +74,18 @@ pub(super) fn check(
             let stored = n_steps as f64 * run.n_envs as f64;
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))
         }
-    };
+    }
+}
+
+/// About how many bytes an agent takes, and the setting behind most of them.
+fn need(
+    settings: &Settings,
+    run: &Run,
+    data: Data,
+    layout: &Layout,
+    encoder: &EncoderShape,
+) -> (f64, &'static str) {
+    let (stored_key, stored, batch) = transitions(run, data);
     let most = |keys: &[&str]| most(settings, keys);
     let Sizes { inputs, outputs, weights, units, passes } = Sizes::of(settings, layout, encoder);
     // Goals are noted for each step, and relabelling scores many at once.
@@ -128,7 +135,19 @@ pub(super) fn check(
     ];
     let total: f64 = needs.iter().map(|(_, bytes)| bytes).sum();
     let (key, _) = needs.into_iter().fold(needs[0], |a, b| if b.1 > a.1 { b } else { a });
+    (total, key)
+}
+
+pub(super) fn check(
+    settings: &Settings,
+    run: &Run,
+    data: Data,
+    layout: &Layout,
+    encoder: &EncoderShape,
+) -> Result<()> {
+    let (total, key) = need(settings, run, data, layout, encoder);
     machine::fit(total, key)?;
+    let (stored_key, stored, _) = transitions(run, data);
     if stored > Store::LIMIT as f64 {
         return Err(invalid!(
             "no more than {} transitions can be kept; lower {stored_key}",
@@ -136,6 +155,27 @@ pub(super) fn check(
         ));
     }
     Ok(())
+}
+
+/// About how many bytes a run with these settings takes in a process like this one.
+pub(super) fn estimate(settings: &Settings, layout: &Layout) -> Result<f64> {
+    let (run, (trainer, encoder)) = (settings.run()?, settings.trainer(layout)?);
+    Ok(need(settings, &run, trainer.data(), layout, &encoder).0 + machine::resident())
+}
+
+impl Agent {
+    /// About how many bytes a run with its spaces and these settings takes. That includes what this process
+    /// holds already, such as an interpreter and environments.
+    #[doc(hidden)]
+    pub fn memory_estimate(&self, settings: &Settings) -> Result<f64> {
+        estimate(settings, &self.core.policy.layout)
+    }
+
+    /// The bytes that all runs on this machine may take.
+    #[doc(hidden)]
+    pub fn memory_limit() -> f64 {
+        *TOTAL
+    }
 }
 
 /// A `buffer_size` that takes half the memory at most, if `size` takes more.

@@ -8,14 +8,17 @@ use std::time::{Duration, Instant};
 use super::Row;
 use super::best::BEST;
 use super::journal::Journal;
-use super::tensorboard::EventFile;
+use super::records::config::{Config, ConfigFile};
+use super::tensorboard::{self, EventFile};
 use crate::policy::CHECKPOINT;
 use crate::policy::LATEST;
-use crate::tensor_file::write_whole;
+use crate::whole_file::{remove_stale_drafts, write_whole};
 use crate::{Error, Result, error::invalid};
 
 pub(super) const CONFIG: &str = "config.toml";
 pub(super) const METRICS: &str = "metrics.jsonl";
+/// What the command keeps of a run that has yet to start.
+pub(super) const PLAN: &str = "plan.json";
 const LOCK: &str = ".lock";
 /// The most work that a crash can cost, unless a checkpoint takes over a twentieth of this.
 pub(super) const AT_RISK: Duration = Duration::from_secs(60);
@@ -33,6 +36,13 @@ pub(super) struct Recorder {
     pub(super) rows: usize,
     /// When a checkpoint is due, however few steps have passed.
     pub(super) save_by: Instant,
+    /// Whether the latest call of `learn` has put off its checkpoint.
+    pub(super) owes_checkpoint: bool,
+    /// The bytes of the checkpoints that calls of `learn` have ended with.
+    pub(super) piece_bytes: u64,
+    /// Whether one of those calls has reached the run's `steps`.
+    pub(super) has_ended: bool,
+    pub(super) config: ConfigFile,
     /// The bytes of the latest row of metrics.
     last_len: usize,
     metrics: Journal,
@@ -42,9 +52,9 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// Takes `dir` for this run alone, and writes its `history` there. A run that is there already
-    /// is refused, unless this one `continues` it.
-    pub(super) fn open(dir: &Path, continues: bool, history: Vec<Row>) -> Result<Self> {
-        let refuse_run = || match !continues && holds_run(dir) {
+    /// is refused, unless this one was loaded from it, with the `known` config.
+    pub(super) fn open(dir: &Path, known: Option<Config>, history: Vec<Row>) -> Result<Self> {
+        let refuse_run = || match known.is_none() && holds_run(dir) {
             true => Err(invalid!(
                 "{} holds a run already; choose another directory, or resume that run",
                 dir.display()
@@ -63,10 +73,14 @@ impl Recorder {
         let metrics = Journal::open(&path).map_err(Error::unwritable(&path))?;
         let last_len = history.last().and_then(|row| line(row).ok()).map_or(0, |line| line.len());
         let rows = history.len();
-        let events = EventFile::create(dir, history).map_err(Error::unwritable(dir))?;
+        let events = EventFile::create(dir, history)?;
         // The process may change its directory while the run goes on.
         let dir = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
         Ok(Self {
+            config: ConfigFile::new(&dir, known),
+            owes_checkpoint: false,
+            piece_bytes: 0,
+            has_ended: false,
             dir,
             rows,
             last_len,
@@ -85,19 +99,24 @@ impl Recorder {
         Ok(())
     }
 
-    /// Writes the end of a `history` whose last row is still open, or has had more added to it. The next
-    /// row takes its place. TensorBoard cannot take a row back, and so gets it only `with_events`.
-    pub(super) fn show(&mut self, mut history: Vec<Row>, with_events: bool) -> Result<()> {
-        if history.len() == self.rows {
+    /// Writes the `end` of a history, from its row `first` on. Its last row is still open, or has had more added
+    /// to it, and the next takes its place. TensorBoard cannot take a row back, and so gets it only `with_events`.
+    pub(super) fn show(
+        &mut self,
+        first: usize,
+        mut end: Vec<Row>,
+        with_events: bool,
+    ) -> Result<()> {
+        if first + end.len() == self.rows {
             self.metrics.take_back(self.last_len);
             self.rows -= 1;
         }
-        let rows = history.split_off(self.rows);
+        let rows = end.split_off(self.rows - first);
         let lines = rows.iter().map(line).collect::<io::Result<Vec<_>>>();
         let written = lines.and_then(|lines| self.metrics.add_for_now(&lines.concat()));
         let mut events = rows.into_iter().filter(|_| with_events);
         written
-            .and_then(|()| events.try_for_each(|row| self.events.add(row)))
+            .and_then(|()| events.try_for_each(|row| self.events.add_open(row)))
             .map_err(Error::unwritable(&self.dir))
     }
 }
@@ -122,8 +141,16 @@ impl Drop for Lock {
 
 /// Keeps every other process out of a run directory.
 pub fn lock(dir: &Path) -> Result<Lock> {
-    let file = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK)));
-    let file = file.map_err(|error| {
+    let path = dir.join(LOCK);
+    let open = || {
+        fs::create_dir_all(dir)?;
+        if path.symlink_metadata().is_ok_and(|own| !own.is_file()) {
+            fs::remove_file(&path)?;
+        }
+        // It is not truncated, since it may be a hard link.
+        File::options().write(true).create(true).truncate(false).open(&path)
+    };
+    let file = open().map_err(|error| {
         invalid!("cannot keep a run in {}: {error}; choose another directory", dir.display())
     })?;
     match file.try_lock() {
@@ -132,6 +159,10 @@ pub fn lock(dir: &Path) -> Result<Lock> {
             dir.display()
         )),
         // Some network file systems have no locks.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(Lock(file, std::process::id())),
+        Ok(()) | Err(TryLockError::Error(_)) => {
+            let names = [CONFIG, METRICS, CHECKPOINT, LATEST, BEST];
+            remove_stale_drafts(dir, |name| names.contains(&name) || tensorboard::is_ours(name));
+            Ok(Lock(file, std::process::id()))
+        }
     }
 }

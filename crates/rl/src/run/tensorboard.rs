@@ -8,7 +8,10 @@ use std::time::SystemTime;
 use prost::Message;
 
 use super::Row;
+use super::history::UPDATES;
 use super::journal::Journal;
+use crate::whole_file::write_whole;
+use crate::{Error, Result};
 
 const PREFIX: &str = "events.out.tfevents.";
 const SUFFIX: &str = ".kestrel";
@@ -49,8 +52,36 @@ struct SessionLog {
     status: i32,
 }
 
+/// Whether a file of this name is one of Kestrel's event files.
+pub(super) fn is_ours(name: &str) -> bool {
+    name.starts_with(PREFIX) && name.ends_with(SUFFIX)
+}
+
+/// Places rows at their steps, plus the updates of those rows that took no step.
+#[derive(Clone, Copy, Default)]
+struct Axis {
+    step: u64,
+    updates: u64,
+    offline_updates: u64,
+}
+
+impl Axis {
+    fn advance(&mut self, row: &Row) -> u64 {
+        let updates = row.metrics.iter().find(|(name, _)| name == UPDATES);
+        let updates = updates.map_or(self.updates, |&(_, count)| count as u64);
+        if row.step == self.step {
+            let more = updates.saturating_sub(self.updates);
+            self.offline_updates = self.offline_updates.saturating_add(more).min(1 << 53);
+        }
+        (self.step, self.updates) = (row.step, updates);
+        self.step + self.offline_updates
+    }
+}
+
 pub(super) struct EventFile {
     file: Journal,
+    /// As of the latest row that is closed.
+    axis: Axis,
     /// Readers need steps that rise strictly.
     next_step: u64,
 }
@@ -58,35 +89,53 @@ pub(super) struct EventFile {
 impl EventFile {
     /// Starts a file that sorts after the others in `dir`, so that together they hold just the `history`.
     /// A run that was stopped may have written more, and after a loss of power less.
-    pub(super) fn create(dir: &Path, history: Vec<Row>) -> io::Result<Self> {
+    pub(super) fn create(dir: &Path, history: Vec<Row>) -> Result<Self> {
+        let (fault, mut axis) = (Error::unwritable(dir), Axis::default());
+        let end = history.iter().fold(0, |_, row| axis.advance(row) + 1);
         let (mut time, mut first_step) = (now() as u64, 0);
-        for entry in fs::read_dir(dir)? {
-            let entry = entry?;
+        let entries = fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        for entry in entries.map_err(&fault)? {
             let name = entry.file_name().into_string().unwrap_or_default();
             let Some(rest) = name.strip_prefix(PREFIX) else { continue };
             let begun = rest.split('.').next().and_then(|time| time.parse::<u64>().ok());
             time = time.max(begun.map_or(0, |time| time.saturating_add(1)));
-            if rest.ends_with(SUFFIX) {
-                first_step = first_step
-                    .max(cut(&entry.path(), history.last().map_or(0, |row| row.step + 1))?);
+            if is_ours(&name) && entry.path().is_file() {
+                first_step = first_step.max(cut(&entry.path(), end)?);
             }
         }
-        let file = Journal::open(&dir.join(format!("{PREFIX}{time:010}{SUFFIX}")))?;
-        let mut file = Self { file, next_step: first_step };
-        file.write(0, Event { file_version: Some("brain.Event:2".into()), ..Event::default() })?;
-        let start = Some(SessionLog { status: 1 });
-        file.write(first_step, Event { session_log: start, ..Event::default() })?;
-        history.into_iter().try_for_each(|row| file.add(row)).map(|()| file)
+        let start = || {
+            let file = Journal::create(&dir.join(format!("{PREFIX}{time:010}{SUFFIX}")))?;
+            let mut file = Self { file, axis: Axis::default(), next_step: first_step };
+            file.write(
+                0,
+                Event { file_version: Some("brain.Event:2".into()), ..Event::default() },
+            )?;
+            let start = Some(SessionLog { status: 1 });
+            file.write(first_step, Event { session_log: start, ..Event::default() })?;
+            history.into_iter().try_for_each(|row| file.add(row)).map(|()| file)
+        };
+        start().map_err(fault)
     }
 
     pub(super) fn add(&mut self, row: Row) -> io::Result<()> {
-        if row.step < self.next_step {
+        let step = self.axis.advance(&row);
+        self.add_at(step, row)
+    }
+
+    /// Adds a row that the history will not keep.
+    pub(super) fn add_open(&mut self, row: Row) -> io::Result<()> {
+        let mut axis = self.axis;
+        self.add_at(axis.advance(&row), row)
+    }
+
+    fn add_at(&mut self, step: u64, row: Row) -> io::Result<()> {
+        if step < self.next_step {
             return Ok(());
         }
         let scalar = |(tag, value)| Scalar { tag, simple_value: Some(value as f32) };
         let values = row.metrics.into_iter().map(scalar).collect();
-        self.write(row.step, Event { summary: Some(Summary { values }), ..Event::default() })?;
-        self.next_step = row.step + 1;
+        self.write(step, Event { summary: Some(Summary { values }), ..Event::default() })?;
+        self.next_step = step + 1;
         Ok(())
     }
 
@@ -98,9 +147,9 @@ impl EventFile {
 }
 
 /// Ends a file before its first record that is torn, or is from step `end` on. Returns the step that
-/// follows what is left.
-fn cut(path: &Path, end: u64) -> io::Result<u64> {
-    let file = File::options().read(true).write(true).open(path)?;
+/// follows what is left. The file is replaced, since it may be a link.
+fn cut(path: &Path, end: u64) -> Result<u64> {
+    let file = File::open(path).map_err(Error::unwritable(path))?;
     let (mut reader, mut len, mut next_step) = (BufReader::new(&file), 0, 0);
     while let Some((event, size)) =
         read(&mut reader).filter(|(event, _)| (event.step as u64) < end.max(1))
@@ -112,7 +161,10 @@ fn cut(path: &Path, end: u64) -> io::Result<u64> {
         }
         len += size;
     }
-    file.set_len(len).map(|()| next_step)
+    if file.metadata().map_err(Error::unwritable(path))?.len() > len {
+        write_whole(path, |copy| io::copy(&mut File::open(path)?.take(len), copy).map(drop))?;
+    }
+    Ok(next_step)
 }
 
 /// The next event and its size, if it is whole.

@@ -40,8 +40,16 @@ pub(super) fn guess(text: &str) -> Value {
     serde_json::from_str(json).ok().or_else(toml).unwrap_or_else(|| text.into())
 }
 
+/// The text within quotes, as in `--set recurrent="lstm"` where no shell has taken them off.
+fn unquoted(value: &Value) -> Option<Value> {
+    let text = value.as_str().map(str::trim).filter(|text| text.starts_with(['"', '\'']))?;
+    Some(guess(text)).filter(Value::is_string)
+}
+
 impl Setting {
     pub(super) fn coerce(&self, value: &Value) -> Result<Value> {
+        let unquoted = unquoted(value);
+        let value = unquoted.as_ref().unwrap_or(value);
         if let Some(word) = &self.null {
             let is_word = |text| same_name(text, word) || same_name(text, "null");
             if value.is_null() || value.as_str().is_some_and(is_word) {

@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::{Setting, Settings, ValueKind, lenient, same_name};
+use crate::remarks::Remarks;
 use crate::{Error, Result, error::invalid};
 
 /// The table that says where a file came from. It holds no settings.
@@ -15,37 +16,64 @@ const ABOUT: &str = "about";
 const FORMAT_VERSION: i64 = 1;
 /// That of the `metrics.jsonl` beside a run's file.
 const METRICS_VERSION: i64 = 1;
+/// No setting's name is near it, and the nearest to a longer one would take long to find.
+const LONGEST_KEY: usize = 200;
 
 impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
     pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
-        let path = path.as_ref();
-        let unreadable =
-            |cause: &dyn ToString| Error::unreadable(path, cause.to_string().trim_end());
-        let text = lenient::read(path).map_err(|error| unreadable(&error))?;
-        let table: toml::Table = text.parse().map_err(|error| unreadable(&error))?;
+        self.read_with_remarks(path.as_ref())?;
+        Ok(self)
+    }
+
+    /// The same, and returns what else the file says.
+    pub(crate) fn read_with_remarks(&mut self, path: &Path) -> Result<Remarks> {
+        let (text, table) = parsed(path)?;
         let places = DeTable::parse(&text).map(Spanned::into_inner).unwrap_or_default();
 
         let mut changed = self.clone();
+        // The first key that is no setting ends this, so it has few turns however long the file.
         for (index, (key, value)) in table.iter().enumerate() {
-            let place = places.iter().find(|(place, _)| place.get_ref() == key);
+            let place = places.get_key_value(key.as_str());
             let typed = place.and_then(|(_, value)| lenient::doubtful(&text, value.span()));
             let result = match table.keys().take(index).find(|earlier| same_name(earlier, key)) {
                 Some(earlier) => {
                     Err(invalid!("{earlier} and {key} are the same setting; keep one"))
                 }
                 None if key == ABOUT => self.check_origin(value),
+                None if key.len() > LONGEST_KEY => {
+                    Err(invalid!("{key:.40}... is no setting; remove it"))
+                }
                 None => {
                     changed.set(key, typed.map_or_else(|| to_json(value), Value::from)).map(drop)
                 }
             };
             result.map_err(|error| {
                 let before = &text[..place.map_or(0, |(place, _)| place.span().start)];
-                unreadable(&format!("line {}: {error}", before.matches('\n').count() + 1))
+                let line = before.matches('\n').count() + 1;
+                Error::unreadable(path, format!("line {line}: {error}"))
             })?;
         }
         *self = changed;
-        Ok(self)
+
+        let about = |key| Some(table.get(ABOUT)?.get(key)?.as_str()?.to_owned());
+        let comments = lenient::comments(&text).into_iter();
+        Ok(Remarks {
+            env: about("env"),
+            env_label: about("env_label"),
+            preset: about("preset"),
+            comments: comments.map(|(key, comment)| (key.into(), comment.into())).collect(),
+        })
+    }
+
+    /// Whether the file has bytes that no editor would have left in a setting.
+    pub(crate) fn is_damaged(path: &Path) -> bool {
+        lenient::read(path).is_err_and(|error| error.kind() == std::io::ErrorKind::InvalidData)
+    }
+
+    /// Names the preset that stored values came from.
+    pub(crate) fn restore_preset(&mut self, name: Option<String>) {
+        self.preset = name;
     }
 
     fn check_origin(&self, about: &toml::Value) -> Result<()> {
@@ -54,12 +82,19 @@ impl Settings {
         if let Some(key) = about.keys().find(is_setting) {
             return Err(invalid!("{key} stands under [{ABOUT}]; move it above that line"));
         }
-        let known =
-            ["format_version", "metrics_version", "kestrel_version", "algo", "env", "preset"];
+        let known = [
+            "format_version",
+            "metrics_version",
+            "kestrel_version",
+            "algo",
+            "env",
+            "env_label",
+            "preset",
+        ];
         if about.get("format_version").and_then(toml::Value::as_integer) > Some(FORMAT_VERSION) {
             return Err(invalid!("the file's format is newer; install a newer Kestrel"));
         } else if let Some(key) = about.keys().find(|key| !known.contains(&key.as_str())) {
-            return Err(super::names::unknown_setting(self, key));
+            return Err(super::names::unknown_setting(self, &format!("{key:.LONGEST_KEY$}")));
         }
         match about.get("algo").and_then(toml::Value::as_str) {
             Some(other) if !same_name(other, self.algorithm()) => Err(invalid!(
@@ -72,38 +107,49 @@ impl Settings {
 
     /// Every setting as commented TOML, which [`Settings::read`] reads back. `env` is noted in it.
     pub fn to_toml(&self, env: Option<&str>) -> String {
-        self.write(env, false)
+        let (env, preset) = (env.map(Into::into), self.preset.clone());
+        self.write(&Remarks { env, preset, ..Remarks::default() }, false)
     }
 
     /// The same. The file of a run also names the format of its metrics.
-    pub(crate) fn write(&self, env: Option<&str>, is_of_run: bool) -> String {
+    pub(crate) fn write(&self, remarks: &Remarks, is_of_run: bool) -> String {
         let mut about = toml::Table::new();
         about.insert("format_version".into(), FORMAT_VERSION.into());
         about.extend(is_of_run.then(|| ("metrics_version".into(), METRICS_VERSION.into())));
         let texts = [
             ("kestrel_version", Some(env!("CARGO_PKG_VERSION"))),
             ("algo", Some(self.algorithm())),
-            ("env", env),
-            ("preset", self.preset()),
+            ("env", remarks.env.as_deref()),
+            ("env_label", remarks.env_label.as_deref()),
+            ("preset", remarks.preset.as_deref()),
         ];
         about.extend(texts.iter().filter_map(|&(key, text)| Some((key.into(), text?.into()))));
 
-        let mut text = format!("{ABOUT} = {}\n", toml::Value::Table(about));
+        let kept = |key: &str| -> String {
+            let own = remarks.comments.iter().filter(|(at, _)| same_name(at, key));
+            own.flat_map(|(_, comment)| [comment, "\n"]).collect()
+        };
+        let mut text = format!("{}{ABOUT} = {}\n", kept(ABOUT), toml::Value::Table(about));
         for setting in self.described() {
-            let line = format!("{} Takes {}.", setting.doc, setting.allowed());
+            let doc = || comment(&format!("{} Takes {}.", setting.doc, setting.allowed()));
+            let above = Some(kept(&setting.name)).filter(|own| !own.is_empty()).unwrap_or_else(doc);
             let value = setting.to_toml(&self.values[&setting.name]);
-            let _ = writeln!(text, "\n{}{} = {value}", comment(&line), setting.name);
+            let _ = writeln!(text, "\n{above}{} = {value}", setting.name);
         }
-        text
+        text + &kept("")
     }
+}
+
+/// A file as valid TOML, and its table.
+fn parsed(path: &Path) -> Result<(String, toml::Table)> {
+    let text = lenient::read(path).map_err(|error| Error::unreadable(path, error))?;
+    let table = text.parse::<toml::Table>();
+    Ok((text, table.map_err(|error| Error::unreadable(path, error.to_string().trim_end()))?))
 }
 
 /// Any TOML file as JSON, on the terms of a file of settings.
 pub fn read_toml(path: &Path) -> Result<Value> {
-    let table =
-        lenient::read(path).and_then(|text| text.parse().map_err(|error| format!("{error}")));
-    let table = table.map_err(|cause| Error::unreadable(path, cause.trim_end()))?;
-    Ok(to_json(&toml::Value::Table(table)))
+    parsed(path).map(|(_, table)| to_json(&toml::Value::Table(table)))
 }
 
 impl Setting {

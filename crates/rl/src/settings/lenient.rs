@@ -1,93 +1,126 @@
 //! A settings file as people write it: TOML in any usual encoding, where a value may also be written as
 //! it is for `--set`, such as `True`, `100k`, `64,64` or a bare word.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
-use super::coerce::{guess, looks_grouped};
+use toml_parser::Source;
+use toml_parser::lexer::{Token, TokenKind};
+
+use super::coerce::looks_grouped;
 
 const MAX_BYTES: u64 = 1 << 20;
-/// More than there are settings. Each line that is mended costs a new parse.
-const MAX_MENDED: usize = 200;
 
-/// The file as valid TOML, with every line in its place, or the cause with its line.
-pub(super) fn read(path: &Path) -> Result<String, String> {
-    let text = read_text(path).map_err(|error| error.to_string())?;
-    let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
-    let top = lines.iter().position(|line| is_header(line)).unwrap_or(lines.len());
-    let (mut mended, mut first_error) = (Vec::new(), None);
-    loop {
-        let text = lines.join("\n");
-        let Err(error) = text.parse::<toml::Table>() else { return Ok(text) };
-        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
-        let index = before.iter().filter(|&&byte| byte == b'\n').count();
-        let is_new = !mended.contains(&index) && mended.len() < MAX_MENDED;
-        match lines.get(index).filter(|_| is_new).and_then(|line| mend(line, index < top)) {
-            Some(line) => (lines[index], first_error) = (line, Some(error)),
-            // The user's own words, not the mended ones, belong in the message.
-            None => return Err(first_error.filter(|_| !is_new).unwrap_or(error).to_string()),
-        }
-        mended.push(index);
-    }
-}
-
-fn is_header(line: &str) -> bool {
-    line.trim_start().starts_with('[') && line.parse::<toml::Table>().is_ok()
-}
-
-/// `key = value` with the value in TOML. Only a setting has a type to read text by, so in a table nothing
-/// but `True` and `False` is mended.
-fn mend(line: &str, is_top: bool) -> Option<String> {
-    let (key, value) = line.split_once('=')?;
-    if value.trim_start().starts_with('{') && !value.contains(['\\', '\'']) {
-        let bare = |(i, part): (usize, &str)| match i % 2 {
-            0 => part.split_inclusive([',', '}', ']', '[', '=']).map(with_toml_bool).collect(),
-            _ => part.to_owned(),
-        };
-        return Some(format!(
-            "{key}={}",
-            value.split('"').enumerate().map(bare).collect::<Vec<_>>().join("\"")
-        ));
-    }
-    let value = value.split('#').next()?.trim();
-    let is_word = !value.is_empty()
-        && !value.contains(['"', '\'', '{', '='])
-        && value.starts_with('[') == value.ends_with(']');
-    match guess(value).as_bool() {
-        Some(on) => Some(format!("{key}= {on}")),
-        None => (is_top && is_word && !key.contains('.')).then(|| format!("{key}= '{value}'")),
-    }
-}
-
-/// A piece of an inline table, which ends with what parts it from the next.
-fn with_toml_bool(piece: &str) -> String {
-    match piece.trim_end_matches([',', '}', ']']).trim() {
-        "True" | "False" => piece.to_lowercase(),
-        _ => piece.to_owned(),
-    }
-}
-
-/// The text of a number such as `100.000`, which TOML reads as 100 although it may be meant as a count.
-pub(super) fn doubtful(text: &str, value: std::ops::Range<usize>) -> Option<&str> {
-    text.get(value).filter(|typed| looks_grouped(typed))
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, as Windows PowerShell redirects output.
-fn read_text(path: &Path) -> std::io::Result<String> {
+/// The file with its values in TOML, and every line in its place. What else is wrong is left to the parser.
+pub(super) fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(std::io::Error::other("it is over 1 MiB, so it is no settings file"));
+        return Err(io::Error::other("it is over 1 MiB, so it is no settings file"));
     }
-    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        char::decode_utf16(bytes.as_chunks().0.iter().map(|&pair| unit(pair)))
-            .map(|c| c.ok())
-            .collect()
-    };
-    let text: Option<String> = match &bytes[..] {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    text.ok_or_else(|| std::io::Error::other("it is not UTF-8 text; save it as UTF-8"))
+    // A byte-order mark overrides UTF-8, as for the UTF-16 of Windows PowerShell.
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    let (mut mended, mut copied) = (String::new(), 0);
+    for statement in statements(&text) {
+        // What a comment was encoded as changes no setting.
+        let is_garbled = |token| text[place(token)].contains(char::REPLACEMENT_CHARACTER);
+        if has_errors && statement.tokens.iter().any(is_garbled) {
+            let cause = "it is not UTF-8 text; save it as UTF-8";
+            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+        }
+        if let Some((place, value)) = statement.mended_value(&text) {
+            mended.extend([&text[copied..place.start], &value]);
+            copied = place.end;
+        }
+    }
+    Ok(mended + &text[copied..])
+}
+
+/// A key with its value, or a table's header.
+#[derive(Default)]
+struct Statement {
+    /// Without spaces and comments.
+    tokens: Vec<Token>,
+    /// Those above it, within it and after it on its line.
+    comments: Vec<Token>,
+    /// Whether it is a header, or comes after one.
+    is_in_table: bool,
+}
+
+/// The last may be only comments.
+fn statements(text: &str) -> Vec<Statement> {
+    let (mut all, mut open, mut depth) = (Vec::new(), Statement::default(), 0_usize);
+    for token in Source::new(text).lex() {
+        match token.kind() {
+            TokenKind::Comment => open.comments.push(token),
+            TokenKind::Newline if depth == 0 && !open.tokens.is_empty() => {
+                let next = Statement { is_in_table: open.is_in_table, ..Statement::default() };
+                all.push(std::mem::replace(&mut open, next));
+            }
+            TokenKind::Newline | TokenKind::Whitespace | TokenKind::Eof => {}
+            kind => {
+                open.is_in_table |= open.tokens.is_empty() && kind == TokenKind::LeftSquareBracket;
+                depth = match kind {
+                    TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => depth + 1,
+                    TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                        depth.saturating_sub(1)
+                    }
+                    _ => depth,
+                };
+                open.tokens.push(token);
+            }
+        }
+    }
+    all.push(open);
+    all
+}
+
+fn place(token: &Token) -> Range<usize> {
+    token.span().start()..token.span().end()
+}
+
+impl Statement {
+    /// Where its value is, and the same in TOML. Only a setting has a type to read text by, so in a table
+    /// nothing but `True` and `False` is mended.
+    fn mended_value(&self, text: &str) -> Option<(Range<usize>, String)> {
+        let equals = self.tokens.iter().position(|token| token.kind() == TokenKind::Equals)?;
+        let tokens = &self.tokens[equals + 1..];
+        let whole = place(tokens.first()?).start..place(tokens.last()?).end;
+        let mut value = text[whole.clone()].to_owned();
+        for (index, token) in tokens.iter().enumerate() {
+            let next = tokens.get(index + 1).map(Token::kind);
+            let (is_key, own) =
+                (matches!(next, Some(TokenKind::Equals | TokenKind::Dot)), place(token));
+            if !is_key && matches!(&text[own.clone()], "True" | "False") {
+                value[own.start - whole.start..own.end - whole.start].make_ascii_lowercase();
+            }
+        }
+        let is_word = !value.contains(['"', '\'', '{', '=', '\n'])
+            && value.starts_with('[') == value.ends_with(']');
+        let is_setting = equals == 1 && !self.is_in_table;
+        if is_setting && is_word && toml::de::DeValue::parse(&value).is_err() {
+            value = format!("'{}'", &text[whole.clone()]);
+        }
+        Some((whole, value))
+    }
+}
+
+/// Each comment, after the name of the setting that it stands at. Those at the end have none.
+pub(super) fn comments(text: &str) -> Vec<(&str, &str)> {
+    let (mut all, mut name) = (Vec::new(), "");
+    for Statement { tokens, comments, is_in_table } in statements(text) {
+        let is_header = tokens.first().map(Token::kind) == Some(TokenKind::LeftSquareBracket);
+        if is_header || !is_in_table {
+            let key = tokens.get(usize::from(is_header));
+            name = key.map_or("", |key| text[place(key)].trim_matches(['"', '\'']));
+        }
+        all.extend(comments.iter().map(|comment| (name, &text[place(comment)])));
+    }
+    all
+}
+
+/// The text of a number such as `100.000`, which TOML reads as 100 although it may be meant as a count.
+pub(super) fn doubtful(text: &str, value: Range<usize>) -> Option<&str> {
+    text.get(value).filter(|typed| looks_grouped(typed))
 }
