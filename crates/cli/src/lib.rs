@@ -3,9 +3,11 @@
 
 mod args;
 mod eval;
+mod folder;
 mod grid;
 mod interrupt;
 mod list;
+mod memory;
 mod output;
 mod plan;
 mod play;
@@ -18,10 +20,10 @@ mod tune;
 use std::ffi::OsString;
 use std::path::Path;
 
-use args::{Arguments, Command, Export};
+use args::{Arguments, Command, Eval, Export, Play, Resume};
 use clap::Parser;
 pub use grid::{Heard, Runners};
-use kestrel_rl::host::builtin;
+use kestrel_rl::host::{CHECKPOINT, builtin};
 use kestrel_rl::{Envs, Error, Policy, Result};
 use output::{note, say};
 
@@ -58,15 +60,18 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
             return error.exit_code() as u8;
         }
     };
+    if let Command::Eval(Eval { path, .. })
+    | Command::Play(Play { path, .. })
+    | Command::Export(Export { path, .. }) = &command
+    {
+        folder::note_other_runs(path);
+    }
     let result = match command {
         Command::Train(train) if train.seeds.is_some() || !train.sweep.is_empty() => {
             grid::train(&train, host)
         }
         Command::Train(train) => train::train(&train, host).map(|()| 0),
-        Command::Resume(resume) => match &grid::runs_in(&resume.dir)[..] {
-            [] => train::resume(&resume, host).map(|()| 0),
-            dirs => grid::resume(&resume, dirs, host),
-        },
+        Command::Resume(arguments) => resume(arguments, host),
         Command::Eval(eval) => eval::evaluate(&eval, host).map(|()| 0),
         Command::Play(play) => play::play(&play, host).map(|()| 0),
         Command::Export(arguments) => export(&arguments).map(|()| 0),
@@ -85,6 +90,20 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
             _ => 1,
         }
     })
+}
+
+/// Goes on with every run in and under a directory, or with the one run of a checkpoint.
+fn resume(mut arguments: Resume, host: &dyn Host) -> Result<u8> {
+    if arguments.dir.ends_with(CHECKPOINT) && arguments.dir.is_file() {
+        let dir = arguments.dir.parent().filter(|dir| *dir != Path::new(""));
+        arguments.dir = dir.unwrap_or(".".as_ref()).into();
+    } else if !arguments.as_child {
+        let dirs = folder::runs_to_resume(&arguments.dir);
+        if dirs.iter().any(|dir| *dir != arguments.dir) {
+            return grid::resume(&arguments, &dirs, host);
+        }
+    }
+    train::resume(&arguments, host).map(|()| 0)
 }
 
 /// The environments of any name.

@@ -12,7 +12,7 @@ use crate::grid::tell_parent;
 use crate::output::{costs, figure, note, quoted, say, scored};
 use crate::plan::{self, Plan};
 use crate::progress::{Display, Meter};
-use crate::{Host, envs, envs_of_file, imports_module, interrupt};
+use crate::{Host, envs, envs_of_file, folder, imports_module, interrupt};
 
 /// How a run is to speak, and whether it has more to do.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +25,7 @@ struct Manner<'a> {
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let (settings, ray) = (settings(arguments)?, arguments.ray.as_deref());
+    arguments.out.as_deref().map(folder::refuse_runs_under).transpose()?;
     let envs = spread(envs(&arguments.env, host)?, ray, host)?;
     let mut agent = arguments.start().agent(settings, envs)?;
     let (algo, seed) = (agent.settings().algorithm(), agent.settings().run()?.seed);
@@ -86,6 +87,7 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     let envs = |stored: Option<&str>| {
         spread(envs_of_file(arguments.env.as_deref(), stored, host)?, ray, host)
     };
+    let mut is_changed = arguments.steps.is_some() || !arguments.set.is_empty();
     let mut agent = if plan.exists() && !dir.join(CHECKPOINT).exists() {
         let plan = Plan::read(dir)?;
         let mut settings = plan.settings()?;
@@ -93,16 +95,25 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
         plan.start.agent(settings, envs(Some(&plan.env))?)?
     } else {
         let mut checkpoint = Checkpoint::open(dir)?;
-        let done = checkpoint.steps();
+        let (done, edits) = (checkpoint.steps(), checkpoint.edits().to_vec());
+        let threads = checkpoint.settings().run()?.threads.map(|count| count as u64);
         change(checkpoint.settings(), done, arguments)?;
+        if arguments.as_child && edits.iter().any(|key| key == "threads") {
+            // Its share of the cores is nobody's wish, and so gives way.
+            checkpoint.settings().set("threads", threads)?;
+        }
+        if !edits.is_empty() {
+            note(format_args!("edited in config.toml: {}", edits.join(", ")));
+            is_changed = true;
+        }
         let envs = envs(checkpoint.env_name())?;
         checkpoint.load(Some(envs))?
     };
-    agent.record_to(dir)?;
+    agent.record_as_planned(dir)?;
     // One that stays is never read again, since the checkpoint comes first.
     let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
-    let is_over = agent.has_verdict() && arguments.steps.is_none() && arguments.set.is_empty();
+    let is_over = agent.has_verdict() && !is_changed;
     let manner = Manner { ray, json: arguments.json, is_child: arguments.as_child, is_over };
     run(agent, arguments.shown_as.as_ref().unwrap_or(dir), manner)
 }

@@ -1,12 +1,12 @@
 //! `kestrel tune`: the arguments are checked here, and the Python package does the search.
 
 use kestrel_rl::host::read_toml;
-use kestrel_rl::{Error, Result};
-use serde_json::json;
+use kestrel_rl::{Agent, Error, Result};
+use serde_json::{Value, json};
 
 use crate::args::{Seeds, Tune};
 use crate::plan::{Plan, Start};
-use crate::{Host, envs, say, train};
+use crate::{Host, envs, memory, say, train};
 
 pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     let Tune { algo, env, layers, seeds: Seeds(seeds), check_seeds: Seeds(fresh), .. } = arguments;
@@ -24,16 +24,28 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     if let Some(gpu) = agent.gpu_name() {
         crate::note(format_args!("trials share {gpu}"));
     }
-    agent.take_warnings().iter().for_each(|text| crate::note(format_args!("warning: {text}")));
+    let space = arguments.space.as_deref().map(read_toml).transpose()?;
+    let (run, mut cores) = (settings.run()?, settings.run()?.thread_count());
+    if let Some(trials) = arguments.trials.filter(|_| arguments.ray.is_none()) {
+        let need = memory_of_trial(&agent, space.as_ref(), seeds.len())?;
+        // The check of the winner trains two agents on each fresh seed, but one at a time in a process.
+        let trials = vec![need; cores.min(trials as usize)];
+        let checks = vec![need / seeds.len() as f64; cores.min(2 * fresh.len())];
+        for (jobs, needs) in [("trials", trials), ("runs", checks)] {
+            let count = needs.len().min(cores);
+            let most = memory::at_once(jobs, needs, cores, run.threads.is_some())?;
+            cores = if most < count { most } else { cores };
+        }
+    }
     let fixed = layers.set.iter().map(|(key, _)| crate::grid::sweep::spelled(&settings, key));
     let env = agent.policy().env_name().unwrap_or_default();
     let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), env));
     let request = json!({
         "plan": Plan::new(&settings, env, &Start::default()),
-        "cores": settings.run()?.thread_count(),
-        "threads": settings.run()?.threads,
+        "cores": cores,
+        "threads": run.threads,
         "ray": arguments.ray,
-        "space": arguments.space.as_deref().map(read_toml).transpose()?,
+        "space": space,
         "fixed": fixed.collect::<Result<Vec<_>>>()?,
         "trials": arguments.trials,
         "seeds": seeds,
@@ -45,4 +57,32 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     });
     drop(agent);
     say(host.tune(&request.to_string(), &arguments.out.clone().unwrap_or(name.into()))?)
+}
+
+/// The bytes of the largest trial in `space`, whose `seeds` are all in memory together. Values that an
+/// agent does not take are passed over here, and refused by the search.
+fn memory_of_trial(agent: &Agent, space: Option<&Value>, seeds: usize) -> Result<f64> {
+    let mut largest = (agent.memory_estimate(agent.settings())?, agent.settings().clone());
+    for (key, own) in space.and_then(Value::as_object).into_iter().flatten() {
+        // The search refuses the first unknown key, and those after it would only cost time.
+        if agent.settings().setting(key.split('.').next().unwrap_or(key)).is_err() {
+            break;
+        }
+        let ends = [own["low"].clone(), own["high"].clone()];
+        let sized = own.as_array().map_or(&ends[..], Vec::as_slice).iter().filter_map(|value| {
+            let mut settings = largest.1.clone();
+            settings.set(key, value.clone()).ok()?;
+            Some((agent.memory_estimate(&settings).ok()?, settings))
+        });
+        largest = sized.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(largest);
+    }
+    let (need, limit) = (largest.0 * seeds as f64, Agent::memory_limit());
+    if need > limit && largest.0 <= limit {
+        let [need, limit] = [need, limit].map(memory::gib);
+        return Err(Error::Invalid(format!(
+            "the {seeds} seeds of a trial need about {need} of memory together, and {limit} are \
+             available; give fewer --seeds, or lower buffer_size or net_arch"
+        )));
+    }
+    Ok(need.min(limit))
 }

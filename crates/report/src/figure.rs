@@ -52,7 +52,7 @@ impl Report {
                     @let [x, y] = corner(index);
                     g transform={ "translate(" (x) " " (y + HEADING) ")" } {
                         text x=(PANEL[0] / 2.0 + 16.0) y="-4" text-anchor="middle" font-weight="bold" { (shortened(&section.env, 44)) }
-                        (Chart { size: PANEL, titles: [axis.title(), section.measure()], lines: &section.lines(&section.metric, axis), thickness: 1.8 }.draw())
+                        (Chart { size: PANEL, titles: [section.axis_title(axis), section.measure()], lines: &section.lines(&section.metric, axis), thickness: 1.8 }.draw())
                     }
                 }
                 @for (number, label, [x, y]) in legend {

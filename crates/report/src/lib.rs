@@ -4,6 +4,7 @@
 mod chart;
 mod curve;
 mod figure;
+mod finding;
 mod groups;
 mod metrics;
 mod page;
@@ -13,13 +14,14 @@ mod series;
 mod statistics;
 mod tables;
 mod text;
+mod unnamed;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+pub use finding::{Found, PLAN, find_runs, is_run};
 use rayon::prelude::*;
 use run::Run;
-pub use run::{PLAN, find_runs};
 use section::Section;
 pub use text::number;
 
@@ -46,9 +48,10 @@ pub struct Report {
 impl Report {
     /// Reads every run in and under `dirs`. One that cannot be read is left out, with a note.
     pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, Refusal> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let (mut found, mut seen, mut omissions) = (Vec::new(), HashSet::new(), Vec::new());
         for dir in dirs {
-            let runs = find_runs(dir, &[metrics::FILE, PLAN]);
+            let Found { runs, omissions: own } = find_runs(dir, true);
+            omissions.extend(own);
             if runs.is_empty() {
                 let cause = if dir.is_dir() { "holds no run" } else { "is no directory" };
                 let dir = dir.display();
@@ -57,7 +60,7 @@ impl Report {
             found.extend(runs.into_iter().filter(|run| seen.insert(run.canonicalize().ok())));
         }
 
-        let (mut runs, mut omissions) = (Vec::new(), Vec::new());
+        let mut runs = Vec::new();
         for (dir, read) in
             found.iter().zip(found.par_iter().map(|dir| Run::read(dir)).collect::<Vec<_>>())
         {
@@ -68,6 +71,7 @@ impl Report {
                 }
             }
         }
+        unnamed::name_all(&mut runs);
         groups::check_keys(&runs, &options.group_by)?;
         let sections = section::all(runs, options, &mut omissions)?;
         Ok(Self { sections, omissions })

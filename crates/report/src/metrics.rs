@@ -13,15 +13,19 @@ use crate::text::clean;
 
 pub(crate) const FILE: &str = "metrics.jsonl";
 
-/// The places of `step` and `seconds` among the names.
+/// The names that place a row, and their places among all names.
+const PLACING: [&str; 3] = ["step", "seconds", "train/updates"];
 const STEP: usize = 0;
 const SECONDS: usize = 1;
+const UPDATES: usize = 2;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
     /// In the order of their first rows.
     pub(crate) series: Vec<(String, Series)>,
     pub(crate) steps: f64,
+    /// The updates of the rows that took no step. A point's `step` counts them too.
+    pub(crate) offline_updates: f64,
     pub(crate) seconds: f64,
     /// The lines that are no rows. One that is still being written does not count.
     pub(crate) damaged: usize,
@@ -37,11 +41,18 @@ impl Metrics {
             (BufReader::with_capacity(1 << 16, File::open(path)?), Vec::new());
         let (mut reader, mut metrics) = (Reader::default(), Self::default());
         let mut all: Vec<Option<Series>> = Vec::new();
-        ["step", "seconds"].into_iter().for_each(|name| _ = reader.place(name));
+        PLACING.into_iter().for_each(|name| _ = reader.place(name));
+        let mut updates = 0.0;
         while file.read_until(b'\n', &mut line)? > 0 {
             match reader.parse(&line) {
                 Some([step, seconds]) => {
+                    let before = updates;
+                    updates = reader.value(UPDATES).unwrap_or(before);
+                    if step == metrics.steps {
+                        metrics.offline_updates += (updates - before).max(0.0);
+                    }
                     (metrics.steps, metrics.seconds) = (step, seconds);
+                    let step = step + metrics.offline_updates;
                     all.resize_with(reader.names.len(), || None);
                     for &(place, value) in reader.row.iter().filter(|(place, _)| *place > SECONDS) {
                         let point = Point { step, seconds, value, rows: 1 };
@@ -80,8 +91,11 @@ impl Reader {
         self.row.clear();
         let mut json = serde_json::Deserializer::from_str(str::from_utf8(line).ok()?);
         json.deserialize_map(Row(self)).and_then(|()| json.end()).ok()?;
-        let of = |wanted| self.row.iter().find(|(place, _)| *place == wanted).map(|(_, x)| *x);
-        Some([of(STEP)?, of(SECONDS)?])
+        Some([self.value(STEP)?, self.value(SECONDS)?])
+    }
+
+    fn value(&self, wanted: usize) -> Option<f64> {
+        self.row.iter().find(|(place, _)| *place == wanted).map(|(_, x)| *x)
     }
 
     fn place(&mut self, name: &str) -> usize {
@@ -108,8 +122,9 @@ impl<'de> Visitor<'de> for Row<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(place) = map.next_key_seed(Name(self.0))? {
-            // JSON writes a number that is not finite as null.
-            self.0.row.extend(map.next_value::<Option<f64>>()?.map(|value| (place, value)));
+            // What is no number has no curve: text that was added to the file, or null for NaN.
+            let value = map.next_value::<serde_json::Value>()?.as_f64();
+            self.0.row.extend(value.map(|value| (place, value)));
         }
         Ok(())
     }

@@ -129,7 +129,7 @@ fn section(section: &Section) -> Markup {
                 div.curves {
                     @for metric in section.drawn() {
                         @for axis in [Axis::Steps, Axis::Seconds] {
-                            @let titles = [axis.title(), title(metric)];
+                            @let titles = [section.axis_title(axis), title(metric)];
                             @let chart = Chart { size: CURVES, titles, lines: &section.lines(metric, axis), thickness: 2.0 };
                             (svg(&chart, &format!("{} by {}", titles[1], titles[0])))
                         }

@@ -1,35 +1,26 @@
 //! A run directory: its settings and its metrics.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml::{Table, Value};
-use walkdir::WalkDir;
 
+use crate::finding::PLAN;
 use crate::metrics::{self, Metrics};
 use crate::series::mean;
 use crate::text::clean;
+use crate::unnamed::Unnamed;
 
-/// The file of a run that has yet to start.
-pub const PLAN: &str = "plan.json";
 const CONFIG: &str = "config.toml";
 /// The newest formats of settings and of metrics.
 const VERSIONS: [(&str, i64); 2] = [("format_version", 1), ("metrics_version", 1)];
 pub(crate) const EVALUATED: &str = "eval/return_mean";
 
-/// The directories in and under `dir` that hold one of `files`, with `seed-2` before `seed-10`.
-pub fn find_runs(dir: &Path, files: &[&str]) -> Vec<PathBuf> {
-    let all = WalkDir::new(dir).follow_links(true).sort_by(|a, b| {
-        natord::compare(&a.file_name().to_string_lossy(), &b.file_name().to_string_lossy())
-    });
-    let dirs = all.into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-    let dirs = dirs.map(walkdir::DirEntry::into_path);
-    dirs.filter(|dir| files.iter().any(|file| dir.join(file).is_file())).collect()
-}
-
 pub(crate) struct Run {
     /// Its directory, as it was named.
     pub(crate) name: String,
     pub(crate) env: String,
+    /// What there is to go by, if the environment has no name.
+    pub(crate) unnamed: Option<Unnamed>,
     /// `algo`, `preset`, every setting, and `folder`, as text.
     pub(crate) facts: Vec<(String, String)>,
     pub(crate) metrics: Metrics,
@@ -71,7 +62,9 @@ impl Run {
         let metrics = Metrics::read(&dir.join(metrics::FILE));
         Ok(Self {
             name: clean(&dir.to_string_lossy()),
-            env: about.get("env").map_or("an environment without a name".into(), shown),
+            env: about.get("env").map(shown).unwrap_or_default(),
+            unnamed: (about.get("env").is_none())
+                .then(|| Unnamed::read(dir, about.get("env_label").map(shown))),
             metrics: metrics.map_err(|error| unreadable(metrics::FILE, &error.to_string()))?,
             facts,
         })
@@ -109,7 +102,11 @@ impl Run {
                 .map(|own| own.rows as f64)
                 .sum()
         });
-        has_reached(Some(self.metrics.steps), "steps")
+        // Offline updates count as the steps that would have led to them.
+        let [steps, envs, updates] =
+            ["train_freq", "n_envs", "gradient_steps"].map(|key| self.number(key).unwrap_or(1.0));
+        let offline_steps = self.metrics.offline_updates * steps * envs / updates;
+        has_reached(Some(self.metrics.steps + offline_steps), "steps")
             || has_reached(self.score(EVALUATED), "stop_at_return")
             || has_reached(unbeaten, "stop_patience")
     }

@@ -37,7 +37,7 @@ pub(crate) fn all(
     omissions: &mut Vec<String>,
 ) -> Result<Vec<Section>, Refusal> {
     let has = |run: &Run, metric: &str| run.metrics.get(metric).is_some();
-    let logged =
+    let mut logged =
         runs.iter().flat_map(|run| run.metrics.series.iter().map(|(name, _)| name.as_str()));
     if let Some(metric) = options
         .metric
@@ -47,6 +47,9 @@ pub(crate) fn all(
         let logged = distinct(logged).join(", ");
         return Err(Refusal(format!("no run has the metric {metric:?}; they have {logged}")));
     }
+
+    let advice = logged.next().map(|own| format!("\n--metric names another, such as {own}"));
+    let advice = advice.unwrap_or_default();
 
     let (mut sections, mut names) = (Vec::new(), Vec::new());
     for env in distinct(runs.iter().map(|run| run.env.clone())) {
@@ -79,7 +82,8 @@ pub(crate) fn all(
         }));
     }
     if sections.is_empty() {
-        return Err(Refusal(format!("there is nothing to compare:\n{}", omissions.join("\n"))));
+        let omissions = omissions.join("\n");
+        return Err(Refusal(format!("there is nothing to compare:\n{omissions}{advice}")));
     }
     Ok(sections)
 }
@@ -138,6 +142,16 @@ impl Section {
     /// What the scores are of.
     pub(crate) fn measure(&self) -> &str {
         title(&self.metric)
+    }
+
+    pub(crate) fn axis_title(&self, axis: Axis) -> &'static str {
+        let runs = || self.groups.iter().flat_map(|group| &group.runs);
+        match axis {
+            Axis::Seconds => "seconds of training",
+            _ if runs().all(|run| run.metrics.offline_updates == 0.0) => "environment steps",
+            _ if runs().all(|run| run.metrics.steps == 0.0) => "offline updates",
+            _ => "environment steps and offline updates",
+        }
     }
 
     /// What a page draws. Evaluations are few, so the return in training goes with them.

@@ -10,12 +10,6 @@ pub(crate) enum Axis {
     Seconds,
 }
 
-impl Axis {
-    pub(crate) fn title(self) -> &'static str {
-        if self == Self::Steps { "environment steps" } else { "seconds of training" }
-    }
-}
-
 /// The means of some `rows` of metrics.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Point {

@@ -161,7 +161,7 @@ fn every_stored_run_is_read_whole() {
         let text = fs::read_to_string(run.join("metrics.jsonl")).unwrap();
         text.lines().map(|line| line.matches("\":").count() - 2).sum::<usize>()
     };
-    let runs = kestrel_report::find_runs(stored.as_ref(), &["config.toml"]);
+    let runs = kestrel_report::find_runs(stored.as_ref(), true).runs;
     assert!(runs.len() >= 8);
     assert_eq!(
         csv.iter().filter(|&&byte| byte == b'\n').count(),

@@ -5,11 +5,11 @@ mod pool;
 mod processes;
 pub(crate) mod sweep;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use kestrel_report::find_runs;
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{CHECKPOINT, holds_run};
+use kestrel_rl::host::holds_run;
 use kestrel_rl::{Checkpoint, Error, Result, Settings};
 pub(crate) use pool::tell_parent;
 pub use pool::{Heard, Runners};
@@ -17,8 +17,8 @@ use processes::Processes;
 
 use crate::args::{Resume, Train};
 use crate::output::quoted;
-use crate::plan::{self, Plan};
-use crate::{Host, envs, interrupt, note, train};
+use crate::plan::{self, Plan, Start};
+use crate::{Host, envs, envs_of_file, folder, interrupt, memory, note, train};
 
 const MOST_RUNS: usize = 10_000;
 
@@ -30,7 +30,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     if points.len() * seeds.len() > MOST_RUNS {
         return Err(sweep::too_many());
     }
-    let (mut env, mut gpu) = (String::new(), String::new());
+    let (mut env, mut gpu, mut needs) = (String::new(), String::new(), Vec::new());
     for sweep::Point { name, settings } in &points {
         let agent = start.agent(settings.clone(), envs(&arguments.env, host)?);
         let mut agent = agent.map_err(|error| match error {
@@ -39,10 +39,10 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
         })?;
         env = agent.policy().env_name().unwrap_or_default().to_owned();
         gpu = gpu.max(train::with_gpu(&agent));
+        needs.extend(std::iter::repeat_n(agent.memory_estimate(agent.settings())?, seeds.len()));
     }
 
-    let count = points.len() * seeds.len();
-    let mut runners = runners(arguments.ray.as_deref(), &run, count, host)?;
+    let mut runners = runners(arguments.ray.as_deref(), &run, || needs, host)?;
     let new_dir = || train::new_dir(base.algorithm(), &env, "");
     let folder = arguments.out.clone().map_or_else(new_dir, Ok)?;
     let mut plans = Vec::new();
@@ -53,7 +53,10 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
         }
     }
     let dirs: Vec<_> = plans.iter().map(|(dir, _)| dir.clone()).collect();
-    if let Some(taken) = dirs.iter().chain([&folder]).find(|dir| is_run(dir)) {
+    dirs.iter().try_for_each(|dir| folder::refuse_links(&folder, dir))?;
+    let is_taken = |dir: &&PathBuf| holds_run(dir) || dir.join(plan::FILE).exists();
+    let taken = dirs.iter().find(is_taken);
+    if let Some(taken) = taken.or(kestrel_report::is_run(&folder).then_some(&folder)) {
         return Err(Error::Invalid(format!(
             "{} holds a run already; choose another --out, or go on with `kestrel resume {}`",
             taken.display(),
@@ -73,27 +76,45 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     Ok(status)
 }
 
-/// Where so many `runs` go, on up to the `threads` of `run`.
+/// Where runs go, on up to the `threads` of `run`. Their `needs` are the bytes of each.
 fn runners<'a>(
     ray: Option<&str>,
     run: &Run,
-    runs: usize,
+    needs: impl FnOnce() -> Vec<f64>,
     host: &'a dyn Host,
 ) -> Result<Box<dyn Runners + 'a>> {
-    match ray {
-        Some(address) => host.runners(address, run.threads),
-        None => Ok(Box::new(Processes::new(host, run.thread_count(), runs))),
+    if let Some(address) = ray {
+        return host.runners(address, run.threads);
     }
+    let at_once = match run.thread_count() {
+        1 => 1,
+        cores => memory::at_once("runs", needs(), cores, run.threads.is_some())?,
+    };
+    Ok(Box::new(Processes::new(host, run.thread_count(), at_once)))
 }
 
-/// Whether `dir` holds a run, or the plan for one.
-pub(crate) fn is_run(dir: &Path) -> bool {
-    holds_run(dir) || dir.join(plan::FILE).exists()
-}
-
-/// The runs under `folder` that can go on, unless it is one itself.
-pub(crate) fn runs_in(folder: &Path) -> Vec<PathBuf> {
-    if is_run(folder) { Vec::new() } else { find_runs(folder, &[CHECKPOINT, plan::FILE]) }
+/// The bytes that each run will take. One that cannot be read takes none, since it fails as it starts.
+fn memory_needs(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> Vec<f64> {
+    let mut of_plans = HashMap::new();
+    let mut need = |dir: &Path| {
+        if let Ok(mut checkpoint) = Checkpoint::open(dir) {
+            let done = checkpoint.steps();
+            train::change(checkpoint.settings(), done, arguments)?;
+            return checkpoint.memory_estimate();
+        }
+        let plan = Plan::read(dir)?;
+        let mut settings = plan.settings()?;
+        train::change(&mut settings, 0, arguments)?;
+        // An environment may be slow to make, so all seeds share one estimate.
+        let kind = settings.set("seed", 0)?.to_toml(Some(&plan.env));
+        if !of_plans.contains_key(&kind) {
+            let envs = envs_of_file(arguments.env.as_deref(), Some(&plan.env), host)?;
+            let agent = Start { prefill: None, ..plan.start }.agent(settings, envs)?;
+            of_plans.insert(kind.clone(), agent.memory_estimate(agent.settings())?);
+        }
+        Ok(of_plans[&kind])
+    };
+    dirs.iter().map(|dir| need(dir).unwrap_or(0.0)).collect()
 }
 
 pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> Result<u8> {
@@ -123,7 +144,8 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
         return Err(Error::Invalid("a folder's runs share the cores; give --threads".into()));
     }
     let run = settings.set("threads", arguments.threads)?.run()?;
-    let mut runners = runners(arguments.ray.as_deref(), &run, dirs.len(), host)?;
+    let needs = || memory_needs(arguments, dirs, host);
+    let mut runners = runners(arguments.ray.as_deref(), &run, needs, host)?;
     note(format_args!("{} runs in {}", dirs.len(), arguments.dir.display()));
     let status = pool::run(&arguments.dir, dirs, &arguments.flags(), &mut *runners)?;
     if status == interrupt::STATUS {

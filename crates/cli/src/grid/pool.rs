@@ -57,8 +57,10 @@ pub(super) fn run(
     runners: &mut dyn Runners,
 ) -> Result<u8> {
     interrupt::listen();
-    let names =
-        dirs.iter().map(|dir| dir.strip_prefix(folder).unwrap_or(dir).display().to_string());
+    let names = dirs.iter().map(|dir| {
+        let within = dir.strip_prefix(folder).ok().filter(|_| dir != folder);
+        within.unwrap_or(dir).display().to_string()
+    });
     let mut display = Display::new(names.collect());
     let (mut waiting, mut running) = (0..dirs.len(), BTreeSet::new());
     let (mut results, mut statuses) = (BTreeMap::<usize, String>::new(), Vec::new());

@@ -36,9 +36,9 @@ pub(super) struct Processes<'a> {
 }
 
 impl<'a> Processes<'a> {
-    /// For so many `runs`, which share out the `cores`.
-    pub(super) fn new(host: &'a dyn Host, cores: usize, runs: usize) -> Self {
-        let (at_once, (sender, messages)) = (cores.min(runs), channel());
+    /// For so many runs `at_once`, which share out the `cores`.
+    pub(super) fn new(host: &'a dyn Host, cores: usize, at_once: usize) -> Self {
+        let (sender, messages) = channel();
         Self { host, at_once, threads: cores / at_once, jobs: BTreeMap::new(), sender, messages }
     }
 
