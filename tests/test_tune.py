@@ -152,3 +152,36 @@ def test_each_algorithm_takes_all_of_its_default_space(algorithm):
     env = "PendulumPixels-v0" if algorithm == "curl" else task(algorithm)
     taken = space.default(Recipe(algorithm, env, None, {}))
     assert taken == space._ALL | space._OWN[algorithm] and len(taken) > 4
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "cause"),
+    [
+        ("ppo CartPole-v1 --preset none --steps 2000", "gamma = [0.9]", "at step 2,048"),
+        ("a2c CartPole-v1 --steps 100", "n_steps = { low = 200, high = 300 }", "lower n_steps"),
+        ("dqn CartPole-v1 --steps 100", "learning_starts = [100, 500]", "lower learning_starts"),
+    ],
+)
+def test_a_search_that_would_make_no_update_is_refused(line, text, cause, kestrel, tmp_path):
+    (tmp_path / "s.toml").write_text(text)
+    assert cause in kestrel(f"tune {line} --trials 2 --space s.toml --out study", 2)
+    assert not (tmp_path / "study").exists()
+
+
+def test_a_trial_without_an_update_never_wins_and_warnings_are_passed_on_once(tmp_path):
+    (tmp_path / "s.toml").write_text("n_steps = [5, 500]")
+    line = f"{DIAL} --set log_info=absent --trials 6 --threads 1 --json".split()
+    done = subprocess.run(
+        [*KESTREL, *line], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
+    )
+    states = {trial.params["n_steps"]: trial.state for trial in trials(tmp_path)}
+    assert states == {5: TrialState.COMPLETE, 500: TrialState.PRUNED}
+    assert done.stderr.count("warning:") == done.stderr.count("log_info names") == 1
+
+
+def test_no_study_is_written_through_a_link(kestrel, tmp_path):
+    (tmp_path / "s.toml").write_text("gamma = [0.9]")
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/study.db").symlink_to("../elsewhere")
+    assert "is a link" in kestrel(f"{DIAL} --trials 1", 2)
+    assert not (tmp_path / "elsewhere").exists()

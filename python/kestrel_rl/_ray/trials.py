@@ -5,13 +5,12 @@ from __future__ import annotations
 import queue
 import sys
 import threading
-import warnings
 from typing import Any
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from .._errors import KestrelWarning, WorkerError
+from .._errors import WorkerError
 from .._tuning.training import Job, Report, stages
 from . import connection
 from .lease import Leased, Leases, Stopped
@@ -19,7 +18,6 @@ from .lease import Leased, Leases, Stopped
 
 class KestrelTrial(Leased):
     def start(self, job: Job) -> None:
-        warnings.simplefilter("ignore", KestrelWarning)
         self._stages = stages(job)
 
     def advance(self) -> Report:

@@ -30,6 +30,7 @@ def tune(request_json: str, out: Path) -> str:
     space = spaces.default(base) if given is None else spaces.checked(given, base, request["fixed"])
     if request["prints_space"]:
         return spaces.as_toml(space)
+    spaces.require_updates(space, base)
     if importlib.util.find_spec("optuna") is None:
         raise InputError("tuning needs Optuna; run pip install 'kestrel-rl[tune]'")
     from .search import Search

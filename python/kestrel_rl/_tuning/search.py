@@ -7,7 +7,7 @@ import json
 import sqlite3
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,16 +19,28 @@ from .._errors import InputError, WorkerError
 from .space import Space, shown
 from .training import STAGES, Job, Pool, Recipe, Report
 
-STUDY = "study.db"
+STUDY, LOCK = "study.db", ".study.lock"
 FORMAT_VERSION = 1
 # The winner is checked on other episodes too.
 SEARCHED_EPISODES, FRESH_EPISODES = 0, 1
 # If the first trials all fail, the fault is likely not in their settings.
 MOST_FIRST_FAILURES = 5
+NO_UPDATE = "it made no update, so its score is that of its first weights"
+# The study, its lock, and the files that SQLite keeps beside each.
+_FILES = [name + end for name in (STUDY, LOCK) for end in ("", "-journal", "-wal", "-shm")]
 
 
 def _note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _refuse_link(path: Path) -> None:
+    """SQLite writes in place, and so would write to wherever a link leads."""
+    if path.is_symlink() or (path.is_file() and path.stat().st_nlink > 1):
+        raise InputError(
+            f"{path} is a link, and no study is written through one; put a copy in its place, or "
+            "choose another --out"
+        )
 
 
 class Search:
@@ -39,8 +51,8 @@ class Search:
     ) -> None:
         self._base, self._space, self._seeds = base, space, seeds
         self._objective, self._prunes = objective, prunes
-        with base.agent(0) as agent:
-            self._steps: int = agent.config["steps"]
+        self._steps: int = base.config()["steps"]
+        self._warned: set[str] = set()
         # Trials compare only while all of this stays the same.
         self._terms: dict[str, Any] = {"algo": base.algo, "env": base.env, "preset": base.preset}
         self._terms |= json.loads(base.json()) | {"steps": self._steps}
@@ -54,7 +66,9 @@ class Search:
         with contextlib.ExitStack() as stack:
             try:
                 out.mkdir(parents=True, exist_ok=True)
-                lock = sqlite3.connect(out / ".study.lock", timeout=0)
+                for name in _FILES:
+                    _refuse_link(out / name)
+                lock = sqlite3.connect(out / LOCK, timeout=0)
                 stack.enter_context(contextlib.closing(lock)).execute("BEGIN EXCLUSIVE")
             except (OSError, sqlite3.Error) as error:
                 cause = "another process is tuning there" if "locked" in str(error) else error
@@ -140,8 +154,20 @@ class Search:
                 if ended >= MOST_FIRST_FAILURES and self._has_only_failures():
                     return
 
+    def _pass_on(self, texts: Iterable[str], whose: str) -> None:
+        """Each warning once, with the first to give it."""
+        for text in texts:
+            if text not in self._warned:
+                self._warned.add(text)
+                _note(f"warning: {whose}: {text}")
+
     def _hear(self, trial: optuna.Trial, report: Report, pool: Pool) -> str | None:
         """What has become of the trial, if it has ended."""
+        self._pass_on(report.warnings, f"trial {trial.number}")
+        if report.is_last and report.failure is None and not report.has_updated:
+            trial.set_user_attr("failure", NO_UPDATE)
+            self._study.tell(trial, state=TrialState.PRUNED)
+            return f"left out: {NO_UPDATE}"
         if report.failure is not None:
             trial.set_user_attr("failure", report.failure)
             # The sampler learns nothing from a failed trial, but should keep away from divergence.
@@ -166,7 +192,13 @@ class Search:
         """Its number, its score and its settings. Of those that tie, it has learned the fastest."""
         complete = self._study.get_trials(states=[TrialState.COMPLETE])
         if not complete:
-            cause = self._ended()[-1].user_attrs.get("failure")
+            causes = [trial.user_attrs.get("failure") for trial in self._ended()]
+            if set(causes) == {NO_UPDATE}:
+                raise InputError(
+                    f"no trial has made an update in its {self._steps:,} steps; raise --steps, or "
+                    "search settings that begin to learn sooner"
+                )
+            cause = causes[-1]
             raise WorkerError(f"no trial has finished; the last one failed with: {cause}")
         best = max(complete, key=lambda trial: (trial.value, fmean(trial.user_attrs["scores"])))
         return best.number, best.values[0], best.user_attrs["settings"]
@@ -189,11 +221,14 @@ class Search:
                 key = waiting.pop(0)
                 pool.start(key, jobs[key])
             key, report = pool.next()
+            self._pass_on(report.warnings, f"seed {jobs[key].seeds[0]}")
             if not report.is_last:
                 pool.answer(key, True)
             elif report.failure is not None:
                 _note(f"seed {jobs[key].seeds[0]} failed: {report.failure}")
             else:
+                if not report.has_updated:
+                    _note(f"warning: seed {jobs[key].seeds[0]}: {NO_UPDATE}")
                 known[key] = self._score(report.scores)
                 self._study.set_user_attr("checks", known)
         return [[known.get(f"{recipe.json()} {seed}") for seed in seeds] for recipe in recipes]

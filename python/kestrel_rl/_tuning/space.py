@@ -131,11 +131,44 @@ def _dimension(key: str, own: Any, is_count: bool) -> Any:
     )
 
 
+def _extremes(own: Any) -> list[Any]:
+    return own if isinstance(own, list) else [own["low"], own["high"]]
+
+
+def require_updates(space: Space, base: Recipe) -> None:
+    """Refuses a search in which not even the quickest trial would reach its first update."""
+    quickest = base
+    try:
+        for key in ["n_envs", "n_steps", "learning_starts", "train_freq"]:
+            if key in space:
+                tried = [quickest.with_settings({key: value}) for value in _extremes(space[key])]
+                quickest = min(tried, key=lambda recipe: _first_update(recipe.config())[0])
+        config = quickest.config()
+    except InputError:
+        # These values do not go together, so only the trials can tell.
+        return
+    first, cause = _first_update(config)
+    # All environments step together, so a run may go a little past its steps.
+    if first >= config["steps"] + config["n_envs"]:
+        raise InputError(
+            f"no trial would make an update in its {config['steps']:,} steps, since the first "
+            f"comes at step {first:,}; raise --steps, or lower {cause}"
+        )
+
+
+def _first_update(config: dict[str, Any]) -> tuple[int, str]:
+    """Its step, and the settings that decide that."""
+    if "buffer_size" not in config:
+        return config["n_steps"] * config["n_envs"], "n_steps or n_envs"
+    period = config["train_freq"] * config["n_envs"]
+    return (config["learning_starts"] // period + 1) * period, "learning_starts or train_freq"
+
+
 def _refusal(base: Recipe, key: str, own: Any) -> str | None:
     """Why an agent does not take one of the values, or one of the range's ends."""
     try:
-        for value in own if isinstance(own, list) else [own["low"], own["high"]]:
-            base.with_settings({key: value}).agent(0).close()
+        for value in _extremes(own):
+            base.with_settings({key: value}).config()
     except InputError as error:
         return str(error)
     return None

@@ -12,7 +12,7 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from statistics import fmean
@@ -41,10 +41,15 @@ class Recipe:
         return json.dumps({key: own for key, own in self.settings.items() if key != "threads"})
 
     def agent(self, seed: int, **more: Any) -> Agent:
+        settings = self.settings | more | {"seed": seed}
+        return make(self.algo, self.env, preset=self.preset, **settings)
+
+    def config(self) -> dict[str, Any]:
+        """Every setting, if an agent takes them. Its warnings are left to the trials."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", KestrelWarning)
-            settings = self.settings | more | {"seed": seed}
-            return make(self.algo, self.env, preset=self.preset, **settings)
+            with self.agent(0) as agent:
+                return agent.config
 
 
 class Job(NamedTuple):
@@ -61,32 +66,54 @@ class Report(NamedTuple):
     """For each stage so far, the mean over the seeds of an evaluation."""
     failure: str | None = None
     has_diverged: bool = False
+    has_updated: bool = False
+    """Whether any of its agents has made an update."""
+    warnings: tuple[str, ...] = ()
+    """All that they have given so far, each once."""
 
     @property
     def is_last(self) -> bool:
         return self.failure is not None or len(self.scores) == STAGES
 
 
+@contextlib.contextmanager
+def _noting_warnings(texts: dict[str, None]) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", KestrelWarning)
+        try:
+            yield
+        finally:
+            # That is so of many a first stage. The search says it if it is so of the last.
+            told = (str(warning.message) for warning in caught)
+            texts |= dict.fromkeys(text for text in told if "nothing is learned yet" not in text)
+
+
 def stages(job: Job) -> Generator[Report, None, None]:
     scores: list[float] = []
+    told: dict[str, None] = {}
     try:
         with contextlib.ExitStack() as stack:
-            # With their steps planned, schedules run over all the stages.
-            made = (job.recipe.agent(seed, steps=job.steps, threads=1) for seed in job.seeds)
-            agents = [stack.enter_context(agent) for agent in made]
+            with _noting_warnings(told):
+                # With their steps planned, schedules run over all the stages.
+                made = (job.recipe.agent(seed, steps=job.steps, threads=1) for seed in job.seeds)
+                agents = [stack.enter_context(agent) for agent in made]
             for stage in range(1, STAGES + 1):
-                for agent in agents:
-                    left = job.steps * stage // STAGES - agent.steps
-                    if left > 0 and agent.stopped_by in (None, "steps"):
-                        agent.learn(left)
-                episodes = agents[0].config["eval_episodes"]
-                each = (agent.evaluate(episodes, seed=job.episodes_seed).mean for agent in agents)
-                scores.append(fmean(each))
-                yield Report(scores)
+                with _noting_warnings(told):
+                    scores.append(fmean(_advance(agent, job, stage) for agent in agents))
+                has_updated = any(agent.updates for agent in agents)
+                yield Report(scores, has_updated=has_updated, warnings=tuple(told))
     except (InputError, DivergedError) as error:
-        yield Report(scores, str(error), isinstance(error, DivergedError))
+        yield Report(scores, str(error), isinstance(error, DivergedError), warnings=tuple(told))
     except Exception:
-        yield Report(scores, traceback.format_exc().rstrip())
+        yield Report(scores, traceback.format_exc().rstrip(), warnings=tuple(told))
+
+
+def _advance(agent: Agent, job: Job, stage: int) -> float:
+    """Trains to the end of a stage, and returns the score there."""
+    left = job.steps * stage // STAGES - agent.steps
+    if left > 0 and agent.stopped_by in (None, "steps"):
+        agent.learn(left)
+    return agent.evaluate(agent.config["eval_episodes"], seed=job.episodes_seed).mean
 
 
 def _serve(pipe: Connection) -> None:
@@ -100,7 +127,6 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr
-    warnings.simplefilter("ignore", KestrelWarning)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             for report in stages(pipe.recv()):
