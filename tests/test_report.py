@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shlex
 import shutil
 from xml.etree import ElementTree
@@ -110,3 +111,17 @@ def test_a_run_without_evaluations_is_compared_by_its_training_episodes(kestrel,
     kr.PPO(gym.make("CartPole-v1"), n_steps=256, eval_every=0, out=tmp_path / "a").learn(2000)
     [group] = kestrel("report a --json")
     assert group["metric"] == "episode/return" and 10 < group["iqm"] < 200
+
+
+def train_unnamed(folder, envs):
+    for seed, (name, env, settings) in enumerate(envs):
+        settings |= {"n_envs": 1, "eval_episodes": 1, "seed": seed, "out": folder / name}
+        kr.A2C(env, **settings).learn(600).close()
+
+
+def test_unnamed_environments_of_stored_runs_are_kept_apart_by_their_spaces(kestrel, tmp_path):
+    ids = {"a": "CartPole-v1", "b": "MountainCar-v0", "c": "CartPole-v1"}
+    train_unnamed(tmp_path, [(name, gym.make(own), {}) for name, own in ids.items()])
+    for config in tmp_path.glob("*/config.toml"):
+        config.write_text(re.sub(r', env_label = ".*?"', "", config.read_text()))
+    assert [own["runs"] for own in kestrel("report a b c --json")] == [["a", "c"], ["b"]]

@@ -35,6 +35,7 @@ fn every_way_of_writing_a_run_gives_the_same_policy() {
         format!("\u{feff}{CLEAN}").into(),
         wide(u16::to_le_bytes),
         wide(u16::to_be_bytes),
+        [b"# r\xe9glages\n", CLEAN.as_bytes()].concat(),
         "Steps=2e3\nlearning-rate=1e-3\nnet_arch='8,4'\nnormalize_obs='False'\nactivation='ReLU'\nn_steps=100.0".into(),
         "steps = 2k\nlearning_rate = .001 # low\nnet_arch = 8,4\nnormalize_obs = False\nactivation = relu\nn_steps = 100".into(),
     ];
@@ -121,4 +122,53 @@ fn pythons_booleans_are_read_in_a_table_and_text_stays_as_it_is() {
         .success();
     let said = String::from_utf8_lossy(&done.get_output().stdout);
     assert!(said.contains("env_kwargs = { a = true, b = [false], c = \"x, True}\" }"));
+}
+
+#[test]
+fn a_value_in_quotes_is_read_as_its_settings_type() {
+    let config = |quote: &str| {
+        let pairs = "recurrent=lstm normalize_obs=False steps=2k gamma=0.5 net_arch=8,4 log_info=a,b \
+                     max_grad_norm=none threads=auto env_kwargs={a=1} env_kwargs.b=word";
+        let quoted =
+            |pair: &str| format!("--set={}{quote}", pair.replacen('=', &format!("={quote}"), 1));
+        let mut command = cargo_bin_cmd!("kestrel");
+        let done = command.args(["config", "ppo"]).args(pairs.split(' ').map(quoted)).assert();
+        String::from_utf8_lossy(&done.success().get_output().stdout).into_owned()
+    };
+    assert_eq!([config("\""), config("'")], [config(""), config("")]);
+}
+
+#[test]
+fn any_number_of_lines_is_mended() {
+    let dir = tempdir().unwrap();
+    let lines: String = (0..20_000).map(|i| format!("k{i} = [\n  True, # one\n]\n")).collect();
+    fs::write(dir.path().join("own.toml"), format!("[env_kwargs]\n{lines}")).unwrap();
+    let mut command = cargo_bin_cmd!("kestrel");
+    let done = command.current_dir(&dir).args(["config", "ppo", "--config", "own.toml"]).assert();
+    let said = String::from_utf8_lossy(&done.success().get_output().stdout).into_owned();
+    assert_eq!(said.matches("[true]").count(), 20_000);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn runs_side_by_side_must_fit_together() {
+    let dir = tempdir().unwrap();
+    let said = |line: &str, status| {
+        let script = format!("ulimit -v 2097152; exec \"$0\" {line}");
+        let mut shell = assert_cmd::Command::new("sh");
+        let done = shell.current_dir(&dir).args(["-c", &script, env!("CARGO_BIN_EXE_kestrel")]);
+        String::from_utf8_lossy(&done.assert().code(status).get_output().stderr).into_owned()
+    };
+    let large = "dqn CartPole-v1 --steps 10 --set buffer_size=25M";
+    let grid = format!("train {large} --seeds 1-2 --out all");
+    assert!(said(&format!("{grid} --threads 2"), 2).contains("lower --threads to 1"));
+    assert!(!dir.path().join("all").exists());
+    let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
+    assert_eq!(said(&grid, 0).contains("so they go 1 at a time"), has_cores);
+    assert!(said("resume all --threads 2", 2).contains("2 runs side by side need about"));
+
+    fs::write(dir.path().join("space.toml"), "buffer_size = [1000, 25e6]").unwrap();
+    let search = "tune dqn CartPole-v1 --space space.toml --trials 2 --threads 2";
+    assert!(said(search, 2).contains("the 3 seeds of a trial need about"));
+    assert!(said(&format!("{search} --seeds 1"), 2).contains("2 trials side by side"));
 }

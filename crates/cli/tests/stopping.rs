@@ -131,20 +131,29 @@ fn a_run_survives_being_killed_at_any_moment_and_in_the_middle_of_a_write() {
     let (dir, line) = (dir.path(), format!("{LONG} --set checkpoint_every=200"));
     succeeds(dir, &format!("{line} --out whole"));
     let run = dir.join("run");
-    let (checkpoint, draft) =
-        (run.join("checkpoint.safetensors"), run.join("checkpoint.safetensors.partial"));
+    let checkpoint = run.join("checkpoint.safetensors");
+    let drafts = |least: u64| -> Vec<_> {
+        let entries = fs::read_dir(&run).into_iter().flatten().flatten();
+        let large = entries.filter(|entry| entry.metadata().is_ok_and(|own| own.len() >= least));
+        large
+            .map(|entry| entry.path())
+            .filter(|path| path.extension() == Some("partial".as_ref()))
+            .collect()
+    };
     let (mut steps, mut torn) = (0, 0);
     for round in 0..60 {
-        let _ = fs::remove_file(&draft);
+        let old = drafts(0);
+        // The drafts of policies and of settings are smaller.
+        let is_saving = || drafts(50_000).iter().any(|draft| !old.contains(draft));
         let line =
             if checkpoint.exists() { "resume run".into() } else { format!("{line} --out run") };
         let mut child = command(dir, &line).spawn().unwrap();
         std::thread::sleep(Duration::from_micros(rng.below(1000 * round + 1) as u64));
-        wait_for(&mut child, || round % 2 == 1 || draft.exists());
+        wait_for(&mut child, || round % 2 == 1 || is_saving());
         child.kill().unwrap();
         let output = child.wait_with_output().unwrap();
         assert!(matches!(output.status.code(), None | Some(0)), "{}", said(&output));
-        torn += usize::from(draft.exists());
+        torn += usize::from(is_saving());
         if checkpoint.exists() {
             let before = std::mem::replace(&mut steps, Agent::load(&run).unwrap().steps());
             assert!(steps >= before);
@@ -152,6 +161,7 @@ fn a_run_survives_being_killed_at_any_moment_and_in_the_middle_of_a_write() {
     }
     assert!(torn > 0 && steps > 0, "{torn} writes were cut, by step {steps}");
     succeeds(dir, "resume run");
+    assert!(drafts(0).is_empty());
     assert_same(&run, dir.join("whole"));
     assert!(
         fs::read(run.join("best.safetensors")).unwrap()

@@ -9,8 +9,8 @@ use crate::text::clean;
 
 /// The file of a run that has yet to start.
 pub const PLAN: &str = "plan.json";
-pub(crate) const POLICIES: [&str; 3] =
-    ["policy.safetensors", "best.safetensors", "checkpoint.safetensors"];
+pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
+pub(crate) const POLICIES: [&str; 3] = ["policy.safetensors", "best.safetensors", CHECKPOINT];
 
 /// What a walk through a folder has met.
 #[derive(Default)]

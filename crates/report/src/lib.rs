@@ -3,6 +3,7 @@
 
 mod chart;
 mod curve;
+mod description;
 mod figure;
 mod finding;
 mod groups;

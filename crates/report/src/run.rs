@@ -4,7 +4,8 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::finding::PLAN;
+use crate::description;
+use crate::finding::{CHECKPOINT, PLAN};
 use crate::metrics::{self, Metrics};
 use crate::series::mean;
 use crate::text::clean;
@@ -43,6 +44,13 @@ impl Run {
             .any(|(key, newest)| about.get(key).and_then(Value::as_integer) > Some(*newest))
         {
             return Err("its format is newer; install a newer Kestrel".into());
+        }
+
+        // The file may have been edited since, which changes nothing that the run has done.
+        let trained = description::value(&dir.join(CHECKPOINT), "/values/config");
+        if let Some(mut trained) = trained.and_then(|text| text.as_str()?.parse::<Table>().ok()) {
+            trained.extend(config.remove_entry("steps"));
+            config = trained;
         }
 
         let preset = about.get("preset").map_or("none".into(), shown);

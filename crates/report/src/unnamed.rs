@@ -1,17 +1,13 @@
 //! Tells apart environments that have no name, by their labels and their spaces.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
 
+use crate::description;
 use crate::finding::POLICIES;
 use crate::groups::distinct;
 use crate::run::Run;
-
-/// That of the safetensors format.
-const MAX_HEADER: u64 = 100_000_000;
 
 /// All that a run directory says of such an environment.
 #[derive(Clone, PartialEq)]
@@ -23,19 +19,9 @@ pub(crate) struct Unnamed {
 
 impl Unnamed {
     pub(crate) fn read(dir: &Path, label: Option<String>) -> Self {
-        Self { label, spaces: POLICIES.iter().find_map(|file| spaces(&dir.join(file))) }
+        let spaces = |file| description::value(&dir.join(file), "/values/policy/spaces");
+        Self { label, spaces: POLICIES.into_iter().find_map(spaces) }
     }
-}
-
-fn spaces(policy: &Path) -> Option<Value> {
-    let (mut file, mut len) = (File::open(policy).ok()?, [0; 8]);
-    file.read_exact(&mut len).ok()?;
-    let mut header = Vec::new();
-    file.take(u64::from_le_bytes(len).min(MAX_HEADER)).read_to_end(&mut header).ok()?;
-    let header: Value = serde_json::from_slice(&header).ok()?;
-    let mut about: Value =
-        serde_json::from_str(header["__metadata__"]["kestrel"].as_str()?).ok()?;
-    about.pointer_mut("/values/policy/spaces").map(Value::take)
 }
 
 /// Names each kind by its label, and where that is not enough also by its first run.

@@ -168,3 +168,15 @@ fn every_stored_run_is_read_whole() {
         1 + runs.iter().map(|run| values(run)).sum::<usize>()
     );
 }
+
+#[test]
+fn a_column_that_holds_no_numbers_is_passed_over() {
+    let dir = tempdir().unwrap();
+    write(&dir, "a", "ppo", "", &[1.0, 2.0, 3.0]);
+    let path = dir.path().join("a/metrics.jsonl");
+    let columns = r#"{"phase":"warm-up","done":true,"tags":["a",{"b":1}],"#;
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace('{', columns)).unwrap();
+    let all = report(&dir, &Options::default());
+    assert_eq!(column(&all, "scores"), json!([[3.0]]));
+    assert!(!notes(&all).contains("could not be read"));
+}

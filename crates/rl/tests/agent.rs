@@ -45,3 +45,18 @@ fn a_seed_that_no_file_could_hold_is_refused_with_the_limit() -> Result<()> {
     assert!(error.to_string().contains("below 2^53"), "{error}");
     Ok(())
 }
+
+#[test]
+fn a_checkpoint_that_short_calls_put_off_is_written_when_the_agent_is_dropped() -> Result<()> {
+    let settings = "steps=1M net_arch=8 train_freq=500 eval_every=0";
+    let (dir, mut agent) = (tempfile::tempdir().unwrap(), agent("dqn", "CartPole-v1", settings));
+    agent.record_to(&dir)?;
+    for _ in 0..40 {
+        agent.learn(2000)?;
+        assert_eq!(Policy::load(&dir)?.steps(), agent.steps());
+    }
+    assert!((50_000..80_000).contains(&Agent::load(&dir)?.steps()));
+    drop(agent);
+    assert_eq!(Agent::load(&dir)?.steps(), 80_000);
+    Ok(())
+}

@@ -49,14 +49,14 @@ struct Saved<'a> {
     agent: &'a mut Agent,
     settings: serde_json::Map<String, serde_json::Value>,
     snapshots: Option<Vec<Snapshot>>,
-    /// Its name, or `none`. It is read apart from the rest, since a file may lack it.
-    preset: Option<String>,
+    /// Named texts. They are read apart from the rest, since a file may lack them.
+    notes: Vec<(&'static str, String)>,
 }
 
 impl State for Saved<'_> {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.value("settings", &mut self.settings);
-        self.preset.iter_mut().for_each(|name| visitor.value("preset", name));
+        self.notes.iter_mut().for_each(|(name, text)| visitor.value(name, text));
         visitor.value("ledger", &mut self.agent.ledger);
         visitor.value("snapshots", &mut self.snapshots);
         visitor.part("upcoming", &mut self.agent.step.upcoming);
@@ -223,7 +223,7 @@ impl Checkpoint {
             agent: &mut agent,
             settings: Default::default(),
             snapshots: None,
-            preset: None,
+            notes: Vec::new(),
         };
         file.restore(&mut saved)?;
         let snapshots = saved.snapshots;
@@ -292,8 +292,9 @@ impl Agent {
         }
         let snapshots = self.envs.as_ref().and_then(|envs| envs.snapshot());
         let settings = self.core.settings.values.clone();
-        let preset = Some(self.core.settings.preset().unwrap_or(NO_PRESET).into());
-        let mut saved = Saved { agent: self, settings, snapshots, preset };
+        let preset = self.core.settings.preset().unwrap_or(NO_PRESET).into();
+        let notes = vec![("preset", preset), ("config", self.config()?.bare_toml())];
+        let mut saved = Saved { agent: self, settings, snapshots, notes };
         tensor_file::write(path, Format::Checkpoint, &mut saved)
     }
 

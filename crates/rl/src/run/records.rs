@@ -159,10 +159,17 @@ impl Agent {
         }
     }
 
-    pub(super) fn write_config(&mut self) -> Result<()> {
-        let (Some(recorder), core) = (&mut self.recorder, &self.core) else { return Ok(()) };
+    /// What `config.toml` holds unless it is edited.
+    pub(super) fn config(&self) -> Result<Config> {
+        let core = &self.core;
         let unused = unused(&core.run, &*core.trainer, &core.policy.layout);
         let config = Config::of(&core.settings, &unused, core.policy.env_name())?;
+        Ok(config)
+    }
+
+    pub(super) fn write_config(&mut self) -> Result<()> {
+        let config = self.recorder.is_some().then(|| self.config()).transpose()?;
+        let Some((recorder, config)) = self.recorder.as_mut().zip(config) else { return Ok(()) };
         recorder.config.update(config)?.into_iter().for_each(|warning| self.warn(warning));
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::algo::Unused;
 use crate::remarks::Remarks;
 use crate::run::recorder::CONFIG;
-use crate::settings::Settings;
+use crate::settings::{Setting, Settings};
 use crate::whole_file::write_whole;
 use crate::{Error, Result};
 
@@ -51,6 +51,18 @@ impl Config {
         remarks.env = remarks.env.or_else(|| self.remarks.env.clone());
         remarks.preset = remarks.preset.or_else(|| self.remarks.preset.clone());
         Ok(Some(Self { settings, remarks }))
+    }
+
+    /// Its settings, without comments.
+    pub(in crate::run) fn bare_toml(&self) -> String {
+        let line = |setting: &Setting| {
+            format!(
+                "{} = {}\n",
+                setting.name,
+                setting.to_toml(&self.settings.values[&setting.name])
+            )
+        };
+        self.settings.described().iter().map(line).collect()
     }
 
     /// The settings in which this differs from `before`.
