@@ -1,6 +1,7 @@
 """Grids and searches, whose runs go to the nodes and come back."""
 
 import json
+import re
 import signal
 
 import kestrel_rl as kr
@@ -62,3 +63,15 @@ def test_a_search_finds_what_it_finds_on_one_machine_though_a_node_is_lost(nodes
     [here], _ = start(f"{line} --out here").outcome()
     assert "a trial starts again" in errors and "failed" not in errors
     assert away | {"config": ""} == here | {"config": ""}
+
+
+def test_an_edit_of_a_run_that_is_away_is_not_overwritten(nodes, start, tmp_path):
+    run, before = tmp_path / "away/seed-1", set(nodes.scratch.glob("kestrel-*/.lock"))
+    kr.A2C("CartPole-v1", checkpoint_every=0, out=run).learn(400).close()
+    grid = start(f"resume away --steps 1e9 --ray {nodes.address}")
+    until(lambda: set(nodes.scratch.glob("kestrel-*/.lock")) - before)
+    config = run / "config.toml"
+    config.write_text(re.sub(r"(?m)^gamma = .*", "gamma = 0.5", config.read_text()))
+    grid.send_signal(signal.SIGINT)
+    grid.outcome(130)
+    assert [kr.load(run).config[key] for key in ["gamma", "steps"]] == [0.5, 10**9]

@@ -1,8 +1,11 @@
 """One learner and its workers."""
 
+import ctypes
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -43,6 +46,33 @@ def test_a_process_that_dies_is_replaced_and_no_step_counts_twice(nodes, tmp_pat
     assert any("is lost (its process or" in str(warning.message) for warning in caught)
     seen = [obs for obs, *_ in stored(agent, tmp_path)]
     assert len(set(seen)) == len(seen) == agent.steps == 160
+
+
+def test_a_worker_that_hangs_is_replaced_and_a_slow_one_is_not(nodes, tmp_path, monkeypatch):
+    class Stalling(Noise):
+        def step(self, action):
+            if self.steps == 40 and not (tmp_path / "hung").exists():
+                (tmp_path / "hung").touch()
+                # As a simulator would, it keeps the interpreter's lock.
+                ctypes.PyDLL(None).sleep(1000)
+            return super().step(action)
+
+    class Slow(Noise):
+        """Its first step outlasts the deadline, and so do its later ones together."""
+
+        def step(self, action):
+            time.sleep(3 if self.steps == 0 else 0.1)
+            return super().step(action)
+
+    # A worker takes the deadline as it starts, and a busy machine starts one slowly.
+    monkeypatch.setattr("kestrel_rl._ray.workers._patience", lambda place: 2.0)
+    settings = {"n_envs": 1, "n_steps": 32, "ray": "auto"}
+    with pytest.warns(kr.KestrelWarning) as caught, kr.A2C(Stalling, **settings) as agent:
+        assert agent.learn(96).steps == 96
+    told = "\n".join(str(warning.message) for warning in caught)
+    assert told.count("a step hung for over 2 s") == told.count("is replaced") == 1
+    with kr.A2C(Slow, **settings) as agent:
+        assert agent.learn(32).steps == 32
 
 
 def test_a_replacement_that_dies_as_it_starts_is_no_second_loss(nodes, tmp_path):
@@ -167,3 +197,30 @@ def test_a_private_cluster_is_closed_to_others_and_ends_with_its_run(start, tmp_
     assert "`kestrel resume run --ray local` goes on" in run.outcome(130)[1]
     assert kr.load(tmp_path / "run").steps == rows(tmp_path / "run")[-1]["step"]
     until(lambda: rays_processes().keys() <= processes.keys())
+
+
+IMPORTS_RAY_FIRST = """
+import ray, kestrel_rl as kr
+from ray._private import services
+from ray._private.authentication.authentication_utils import is_token_auth_enabled
+
+# There is only loopback here, so another of its addresses stands in for the machine's own.
+services.node_ip_address_from_perspective = lambda address=None: "127.0.0.2"
+assert not is_token_auth_enabled()
+with kr.A2C("CartPole-v1", workers=1, ray="local") as agent:
+    agent.learn(40)
+    print(ray.get_runtime_context().gcs_address, is_token_auth_enabled(), flush=True)
+    input()
+"""
+
+
+def test_a_private_cluster_is_closed_although_ray_was_imported_before():
+    sockets = listeners()
+    lax = {"RAY_AUTH_MODE": "disabled", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+    env = {key: own for key, own in (os.environ | lax).items() if key != "RAY_AUTH_TOKEN"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", IMPORTS_RAY_FIRST], env=env, **pipes) as script:
+        told, opened = script.stdout.readline(), listeners() - sockets
+        script.communicate("\n")
+    assert told.startswith("127.0.0.1:") and told.endswith(" True\n")
+    assert opened and all(own.split(":")[0].endswith("0100007F") for own in opened), opened

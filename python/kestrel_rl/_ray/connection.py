@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
+import ipaddress
 import logging
 import os
 import secrets
@@ -33,7 +34,7 @@ _joined: tuple[str, str] | None = None
 
 
 def deadline() -> float:
-    """The seconds to wait for a CPU, or for an environment to be made."""
+    """The seconds to wait for a CPU, for an environment to be made, or for one step."""
     text = os.environ.get("KESTREL_RAY_TIMEOUT", "60")
     try:
         if float(text) > 0:
@@ -49,19 +50,21 @@ def connect(address: str) -> None:
     deadline()
     if importlib.util.find_spec("ray") is None:
         raise InputError("this needs Ray; run pip install 'kestrel-rl[ray]'")
-    # Ray reads some of these as it is imported.
     before = dict(os.environ)
     os.environ.update(_DEFAULTS | before)
     is_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     if address == "local" and not is_connected:
         os.environ.update(_PRIVATE)
-        if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(before):
+        if not (before.get("RAY_AUTH_TOKEN") or before.get("RAY_AUTH_TOKEN_PATH")):
             os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     import ray
 
     with contextlib.ExitStack() as unless_started:
         unless_started.callback(_restore, before)
         if not is_connected:
+            _reread_environment()
+            if address == "local":
+                _require_private()
             _start(address)
             _joined = address, ray.get_runtime_context().gcs_address
             unless_started.pop_all()
@@ -78,6 +81,31 @@ def _restore(environment: dict[str, str]) -> None:
     for name in set(os.environ) - set(environment):
         del os.environ[name]
     os.environ.update(environment)
+
+
+def _reread_environment() -> None:
+    """Ray keeps what it read when it was imported, or when it last started."""
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(  # type: ignore[attr-defined, no-untyped-call]
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not ray_constants.IS_WINDOWS_OR_OSX
+    )
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _require_private() -> None:
+    """Another release of Ray may choose its address and its mode in other ways."""
+    from ray._private.authentication.authentication_utils import is_token_auth_enabled
+    from ray.util import get_node_ip_address
+
+    address: str = get_node_ip_address()  # type: ignore[no-untyped-call]
+    if not (ipaddress.ip_address(address).is_loopback and is_token_auth_enabled()):
+        raise InputError(
+            "this release of Ray cannot be kept to loopback and a token; install Ray 2.61, or "
+            "start a cluster yourself and give its address"
+        )
 
 
 def _start(address: str) -> None:

@@ -16,12 +16,13 @@ from typing import IO, BinaryIO, NamedTuple
 from .lease import Leased
 
 CHECKPOINT = "checkpoint.safetensors"
+CONFIG = "config.toml"
 PLAN = "plan.json"
 # The files that a plan may name, outside its run's directory.
 INPUTS = ["init_from", "prefill"]
 # The most bytes of a file that are in one message.
 CHUNK = 32 << 20
-_OWN = [CHECKPOINT, "policy.safetensors", "best.safetensors", "config.toml", "metrics.jsonl"]
+_OWN = [CHECKPOINT, "policy.safetensors", "best.safetensors", CONFIG, "metrics.jsonl"]
 _EVENTS = "events.out.tfevents.*.kestrel"
 
 

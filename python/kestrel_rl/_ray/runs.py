@@ -17,8 +17,19 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from . import connection
+from .config import ConfigFile
 from .lease import Leases, Stopped
-from .runner import CHECKPOINT, CHUNK, INPUTS, PLAN, KestrelRun, Poll, is_run_file, run_files
+from .runner import (
+    CHECKPOINT,
+    CHUNK,
+    CONFIG,
+    INPUTS,
+    PLAN,
+    KestrelRun,
+    Poll,
+    is_run_file,
+    run_files,
+)
 
 INTERRUPTED = 130
 # A run, a line, and at the run's end its exit status.
@@ -78,6 +89,7 @@ class Runs:
 
     def _attempt(self, runner: Any, run: int, directory: Path, flags: list[str]) -> int:
         try:
+            settings = ConfigFile(directory / CONFIG)
             for name, path in _needs(directory).items():
                 with path.open("rb") as file:
                     while chunk := file.read(CHUNK):
@@ -85,7 +97,8 @@ class Runs:
             ray.get(runner.start.remote(flags))
             while True:
                 poll: Poll = ray.get(runner.poll.remote(self._leases.stopping.is_set()))
-                _fetch(runner, directory, [name for name in poll.files if is_run_file(name)])
+                names = [name for name in poll.files if is_run_file(name)]
+                _fetch(runner, directory, names, settings)
                 # A result is told only once its files are here.
                 for line in poll.lines:
                     self._heard.put((run, line, None))
@@ -115,18 +128,26 @@ def _needs(directory: Path) -> dict[str, Path]:
     return needs
 
 
-def _fetch(runner: Any, directory: Path, names: list[str]) -> None:
+def _fetch(runner: Any, directory: Path, names: list[str], settings: ConfigFile) -> None:
     """No file is replaced until all are safe on the disk."""
+    if (directory / CHECKPOINT).exists():
+        # Settings that are older than the checkpoint after a crash would look edited.
+        names = sorted(names, key=lambda name: name != CONFIG)
     drafts = {name: directory / f"{name}.partial" for name in names}
     try:
         for name, draft in drafts.items():
-            with draft.open("wb") as file:
+            # Whatever has its name may be a link.
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as file:
                 while file.write(ray.get(runner.read.remote(name))) == CHUNK:
                     pass
                 file.flush()
                 os.fsync(file.fileno())
         for name, draft in drafts.items():
-            draft.replace(directory / name)
+            if name == CONFIG:
+                settings.replace_with(draft)
+            else:
+                draft.replace(directory / name)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)

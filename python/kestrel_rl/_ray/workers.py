@@ -1,12 +1,13 @@
 """One agent's workers, as Ray actors. The native module says what they are asked; this carries it.
 
 Ray neither restarts an actor nor repeats a call here, since a repeated call may run twice. A worker
-that is lost is ended, and a new one takes its place as soon as the cluster has a CPU for it.
+that is lost or hangs is ended, and a new one takes its place once the cluster has a CPU for it.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import pickle
 import time
 from collections import deque
@@ -21,6 +22,7 @@ from .._errors import InputError, WorkerError
 from .._sources import resolve
 from .._workers import CLOSING_SECONDS, sendable
 from . import check_version, connection
+from .watchdog import Watchdog
 
 # An answer, the cause of a loss, or None for a replacement that is ready.
 News = tuple[int, bytes | str | None]
@@ -30,12 +32,21 @@ class KestrelWorker:
     def is_placed(self) -> None:
         """It returns once the actor has a CPU."""
 
-    def start(self, version: str, env: bytes, brief: str) -> None:
+    def start(self, version: str, env: bytes, brief: str, deadline: float) -> None:
         check_version(version)
-        self._worker = _native.Worker(brief, resolve(pickle.loads(env)))
+        self._watchdog, made = Watchdog(deadline), pickle.loads(env)
+        # A name is that of a built-in task, which cannot hang.
+        watched = made if isinstance(made, str) else functools.partial(self._watchdog.make, made)
+        try:
+            self._worker = _native.Worker(brief, resolve(watched))
+        finally:
+            self._watchdog.rest()
 
     def work(self, weights: bytes, order: str) -> bytes:
-        return self._worker.work(weights, order)
+        try:
+            return self._worker.work(weights, order)
+        finally:
+            self._watchdog.rest()
 
     def close(self) -> None:
         vars(self).pop("_worker", None)
@@ -50,6 +61,10 @@ class _Place:
     calls: deque[Any] = field(default_factory=deque)
     is_ready: bool = False
     strikes: int = 0
+    # When its oldest call began, as far as the learner can tell.
+    busy_since: float = 0.0
+    # How often it may have hung. In case it was only slow, the next worker gets twice as long.
+    hangs: int = 0
 
 
 class Workers:
@@ -70,7 +85,8 @@ class Workers:
     def _start(self, place: _Place) -> None:
         place.actor = self._class.remote()
         place.placed = place.actor.is_placed.remote()
-        place.calls.append(place.actor.start.remote(_native.VERSION, self._env, place.brief))
+        arguments = _native.VERSION, self._env, place.brief, _patience(place)
+        place.calls.append(place.actor.start.remote(*arguments))
 
     def _await_start(self) -> None:
         end = time.monotonic() + connection.deadline()
@@ -111,6 +127,8 @@ class Workers:
     def ask(self, worker: int, order: str) -> None:
         _require_ray()
         place = self._places[worker]
+        if not place.calls:
+            place.busy_since = time.monotonic()
         place.calls.append(place.actor.work.remote(self._weights, order))
 
     def hear(self, seconds: float) -> list[News]:
@@ -137,10 +155,18 @@ class Workers:
             cause = f"a new one cannot make its environments: {error.cause!r}"
             return [self._replace(place, cause)]
         except RayError as error:
-            cause = self._replace(place, connection.cause(error))
+            cause = connection.cause(error)
+            if was_ready and time.monotonic() - place.busy_since > _patience(place):
+                cause += (
+                    f", or a step hung for over {_patience(place):g} s; if steps take that long, "
+                    "raise KESTREL_RAY_TIMEOUT"
+                )
+                place.hangs += 1
+            cause = self._replace(place, cause)
             # Until Ray finds a node dead, it places replacements there. That is no new loss.
             return [cause] if was_ready or not place.calls else []
         place.is_ready, place.strikes = True, place.strikes if answer is None else 0
+        place.busy_since = time.monotonic()
         return [answer]
 
     def _replace(self, place: _Place, cause: str) -> str:
@@ -166,6 +192,11 @@ class Workers:
             with contextlib.suppress(Exception):
                 _require_ray()
                 ray.kill(place.actor)
+
+
+def _patience(place: _Place) -> float:
+    """The seconds that a step may take at least. They stop growing, so that hangs stay cheap."""
+    return connection.deadline() * float(2 ** min(place.hangs, 3))
 
 
 def _require_ray() -> None:
