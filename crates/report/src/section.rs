@@ -48,7 +48,9 @@ pub(crate) fn all(
         return Err(Refusal(format!("no run has the metric {metric:?}; they have {logged}")));
     }
 
-    let advice = logged.next().map(|own| format!("\n--metric names another, such as {own}"));
+    let advice = logged
+        .find(|own| *own != "train/updates")
+        .map(|own| format!("\n--metric names another, such as {own}"));
     let advice = advice.unwrap_or_default();
 
     let (mut sections, mut names) = (Vec::new(), Vec::new());
