@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _ray
+from . import _native, _ray, _recording
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
 from ._errors import KestrelWarning
@@ -82,6 +82,7 @@ class Agent(Actor):
         self._stopped_by: str | None = None
         if out is not None:
             native.record_to(out)
+            _recording.register(self, out)
             weakref.finalize(self, native.catch_up)
         # Registered last, so that it runs before any finalizer does.
         atexit.unregister(_native.stop_threads)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from . import _native, _ray
+from . import _native, _ray, _recording
 from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._errors import InputError
@@ -34,6 +34,7 @@ def load(
     `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
     policy file. It takes the keywords of a new agent, `preset` and `config` among them.
     """
+    _recording.bring_up_to_date(path)
     if keep == "all":
         checkpoint = _native.Checkpoint(path)
         source = resolve_stored(checkpoint.env_name()) if env is None else resolve(env)

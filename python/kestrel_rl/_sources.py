@@ -14,6 +14,7 @@ from ._batches import Batch, Serial, Vector, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
 from ._film import Filmed, require_rendering
+from ._labels import label
 from ._spaces import Spaces, describe, describe_team
 from ._teams import Teams, is_team
 
@@ -31,6 +32,7 @@ class Source:
     """Makes batches for the native module."""
 
     name: str | None = None
+    label: str | None = None
     is_shared = False
     training: Batch | None = None
 
@@ -118,12 +120,15 @@ class Function(Source):
                 "or pass the environment itself"
             )
         self._cores[id(core(env))] = core(env)
+        self.label = self.label or label(env)
         return env
 
     def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
         if workers and self._count is None:
             name = getattr(self._function, "__name__", "the environment")
-            return _in_workers(self._function, count, workers, name)
+            batch = _in_workers(self._function, count, workers, name)
+            self.label = self.label or getattr(batch, "label", None)
+            return batch
         return Vector(self._next()) if self.count(0) else serial(self._next, count)
 
 
@@ -134,6 +139,7 @@ class Existing(Source):
 
     def __init__(self, env: Any) -> None:
         self._env = checked(env)
+        self.label = label(env)
 
     def count(self, workers: int) -> int:
         return int(self._env.num_envs) if _is_vector(self._env) else 1

@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from ._batches import Batch, Record
+from ._labels import label
 from ._sources import serial
 
 
@@ -27,7 +28,7 @@ def serve() -> None:
             try:
                 if batch is None:
                     batch = serial(pickle.loads(request[0]), request[1])
-                    reply = batch.spaces, None
+                    reply = (batch.spaces, label(vars(batch)["_envs"][0])), None
                 else:
                     records = getattr(batch, request[0])(*request[1:])
                     reply = [_packed(record) for record in records], None

@@ -81,7 +81,9 @@ class Workers:
 
     def _start(self) -> str:
         self._workers.extend(_Worker(rows, self._name) for rows in self._shares)
-        return same_spaces(self._ask(lambda rows: (self._maker, len(rows))))
+        replies = self._ask(lambda rows: (self._maker, len(rows)))
+        self.label: str = replies[0][1]
+        return same_spaces(spaces for spaces, _ in replies)
 
     def _ask(self, request: Callable[[range], object]) -> list[Any]:
         try:

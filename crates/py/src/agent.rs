@@ -270,6 +270,10 @@ impl Agent {
         self.detached(py, kestrel_rl::Agent::catch_up)
     }
 
+    fn write_owed_checkpoint(&self, py: Python) -> PyResult<()> {
+        self.detached(py, kestrel_rl::Agent::write_owed_checkpoint)
+    }
+
     fn close(&self, py: Python) -> PyResult<()> {
         self.detached(py, kestrel_rl::Agent::close)
     }

@@ -54,6 +54,10 @@ impl Factory for Source {
         self.name.as_deref()
     }
 
+    fn label(&self) -> Option<String> {
+        Python::attach(|py| self.object.getattr(py, "label").ok()?.extract(py).ok())
+    }
+
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
             let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();

@@ -35,6 +35,11 @@ pub trait Factory: Send {
     /// The name by which it can be made again.
     fn name(&self) -> Option<&str>;
 
+    /// What tells it from other environments if it has no name, such as its class.
+    fn label(&self) -> Option<String> {
+        None
+    }
+
     /// A batch.
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>>;
 
@@ -162,6 +167,10 @@ struct Simulator<F>(F);
 impl<E: Env + 'static, F: FnMut() -> E + Send> Factory for Simulator<F> {
     fn name(&self) -> Option<&str> {
         None
+    }
+
+    fn label(&self) -> Option<String> {
+        Some(std::any::type_name::<E>().into())
     }
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {

@@ -183,8 +183,10 @@ impl Agent {
             *is_told |= rule == reason;
         }
         self.core.is_suspect |= matches!(outcome, Err(Error::Contract(_)));
-        let written =
-            self.settle_records(outcome.as_ref().is_ok_and(|&reason| self.is_end(reason)));
+        let written = match outcome {
+            Ok(reason) => self.settle_piece(self.is_end(reason)),
+            Err(_) => self.settle_records(false),
+        };
         match (&outcome, written) {
             (Ok(_), Ok(())) => self.warn_after(),
             (Ok(_) | Err(Error::Interrupted), Err(error)) => return Err(error),

@@ -163,7 +163,8 @@ impl Agent {
     pub(super) fn config(&self) -> Result<Config> {
         let core = &self.core;
         let unused = unused(&core.run, &*core.trainer, &core.policy.layout);
-        let config = Config::of(&core.settings, &unused, core.policy.env_name())?;
+        let mut config = Config::of(&core.settings, &unused, core.policy.env_name())?;
+        config.remarks.env_label = self.factory.as_ref().and_then(|factory| factory.label());
         Ok(config)
     }
 

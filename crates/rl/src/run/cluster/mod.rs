@@ -71,6 +71,10 @@ impl Factory for Spread {
         self.local.name()
     }
 
+    fn label(&self) -> Option<String> {
+        self.local.label()
+    }
+
     /// The learner itself needs only one, to see its spaces.
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         self.local.make(purpose, &Run { n_envs: 1, workers: 0, ..run.clone() })

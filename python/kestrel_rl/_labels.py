@@ -1,0 +1,63 @@
+"""What tells an environment that has no name from others, so that a report keeps them apart."""
+
+from __future__ import annotations
+
+from typing import Any
+
+# These wrappers and arguments leave the task as it is. A time limit is told by its length.
+_NEUTRAL_WRAPPERS = {
+    "HumanRendering",
+    "Monitor",
+    "OrderEnforcing",
+    "OrderEnforcingWrapper",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "TimeLimit",
+}
+_NEUTRAL_ARGUMENTS = {"render_mode", "seed"}
+
+
+def label(env: Any) -> str:
+    """Its Gymnasium id and arguments, or else its class, within the names of its wrappers."""
+    wrappers, arguments = [], {}
+    while (inner := _inner(env)) is not None:
+        if type(env).__name__ == "TimeLimit":
+            arguments["max_episode_steps"] = getattr(env, "_max_episode_steps", None)
+        if hasattr(env, "env") and type(env).__name__ not in _NEUTRAL_WRAPPERS:
+            wrappers.append(type(env).__name__)
+        env = inner
+
+    # The members of a vector environment may be in other processes.
+    is_remote = hasattr(env, "single_observation_space") and hasattr(env, "get_attr")
+    spec = env.get_attr("spec")[0] if is_remote else getattr(env, "spec", None)
+    name = getattr(spec, "id", None) or _class_name(env)
+    arguments |= getattr(spec, "kwargs", None) or {}
+    shown = [
+        f"{key}={value!r}"
+        for key, value in sorted(arguments.items())
+        if key not in _NEUTRAL_ARGUMENTS and _is_plain(value)
+    ]
+    text = f"{name}({', '.join(shown)})" if shown else str(name)
+    return "".join(f"{wrapper}(" for wrapper in wrappers) + text + ")" * len(wrappers)
+
+
+def _inner(env: Any) -> Any:
+    """What a wrapper wraps, or the first member of a vector environment in this process."""
+    if hasattr(env, "single_observation_space") and hasattr(env, "envs"):
+        return env.envs[0]
+    return getattr(env, "env", None) if getattr(env, "unwrapped", env) is not env else None
+
+
+def _class_name(env: Any) -> str:
+    module, name = type(env).__module__, type(env).__qualname__.replace("<locals>.", "")
+    return name if module == "__main__" else f"{module}.{name}"
+
+
+def _is_plain(value: object) -> bool:
+    """Whether its text is the same in every process."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    if isinstance(value, dict):
+        return _is_plain(list(value.items()))
+    return value is None or isinstance(value, bool | int | float | str)
