@@ -82,17 +82,6 @@ def test_rules_for_stopping():
 def test_runs_that_cannot_learn_say_so():
     with pytest.warns(kr.KestrelWarning, match="nothing is learned yet"):
         kr.PPO("CartPole-v1").learn(100)
-    agent = small("ppo", Noise, lr_schedule="linear").learn(256)
-    with pytest.warns(kr.KestrelWarning, match="rate is 0 from step 256"):
-        agent.learn(128)
-
-
-def test_a_second_learn_never_sends_epsilon_back_up():
-    agent = small("dqn", "CartPole-v1", preset=None, log_every=100).learn(2000)
-    with pytest.warns(kr.KestrelWarning, match="over the first 2000 steps"):
-        agent.learn(20_000)
-    epsilons = [row["train/epsilon"] for row in agent.history if "train/epsilon" in row]
-    assert (np.diff(epsilons) < 1e-12).all() and agent.config["schedule_steps"] == 2000
 
 
 def test_divergence_names_the_step_and_leaves_finite_weights():

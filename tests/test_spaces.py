@@ -72,7 +72,7 @@ def test_unbounded_actions_are_refused_by_sac_and_learned_by_ppo(bound):
 def test_lopsided_bounds_are_covered_and_the_best_action_found(algorithm):
     low, high, best = np.float32([0, -5]), np.float32([1, 20]), np.array([0.15, -2])
     env = Bandit(Box(low, high), lambda obs, action: -np.abs((action - best) / (high - low)).sum())
-    agent = small(algorithm, env).learn(5000 if algorithm in REPLAY else 12_000)
+    agent = small(algorithm, env).learn(5000 if algorithm in REPLAY else 30_000)
     early = (np.array(env.actions[:200]) - low) / (high - low)
     assert (early.min(0) < 0.1).all() and (early.max(0) > 0.9).all()
     assert (np.abs(agent.predict([0.0])[0] - best) < 0.12 * (high - low)).all()

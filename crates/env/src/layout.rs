@@ -1,11 +1,14 @@
-//! From an observation in any nested space to one row of features, pixels and mask.
+//! From an observation in any nested space to one row of values, pixels and mask.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::image::is_image_of_numbers;
 use crate::space::{DType, Kind};
-use crate::{ActionLayout, Member, Observation, Observations, Result, Spaces, append, invalid};
+use crate::{
+    ActionLayout, Image, Member, Observation, Observations, Result, Spaces, append, invalid,
+};
 
 const MASK_LEAF: &str = "observation[\"action_mask\"]";
 const MAX_FEATURES: usize = 1 << 26;
@@ -14,7 +17,7 @@ const MAX_FEATURES: usize = 1 << 26;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObsShape {
-    /// Quantities, switches and one-hot choices.
+    /// Quantities, switches and choices.
     pub vector: usize,
     /// The bytes of all images.
     pub pixels: usize,
@@ -22,27 +25,15 @@ pub struct ObsShape {
     pub mask: usize,
 }
 
-/// One image of an observation.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Image {
-    /// Its bytes within a row's pixels.
-    pub range: Range<usize>,
-    /// Its axes, of which there are at least two.
-    pub shape: Vec<usize>,
-    /// The value that stands for full brightness: its space's upper bound.
-    pub max: f32,
-}
-
-/// One leaf that is no image.
+/// One leaf that is no image of bytes. It has a column for each of its values.
 #[derive(Clone, Debug)]
 struct Part {
     name: String,
-    values: Range<usize>,
-    features: Range<usize>,
+    columns: Range<usize>,
     /// The first value and the count of each choice. Empty for quantities and switches.
     choices: Vec<(f64, usize)>,
     is_quantity: bool,
+    is_image: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +50,6 @@ pub struct Layout {
     shape: ObsShape,
     parts: Vec<Part>,
     images: Vec<Image>,
-    values: usize,
     /// The leaves of the action mask, if the observation holds it.
     mask_parts: Vec<MaskPart>,
     /// A team has these in place of parts.
@@ -74,56 +64,52 @@ impl Layout {
             return Self::of_team(spaces, action);
         }
         let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
-        let (mut parts, mut images, mut values, mut mask_parts) = (vec![], vec![], 0, vec![]);
-        let mut mask_size = 0;
+        let (mut parts, mut images, mut mask_parts) = (vec![], vec![], vec![]);
+        let (mut mask_size, mut features) = (0, 0);
         for (name, leaf) in spaces.observation.leaves("observation")? {
             let is_mask = name.starts_with(MASK_LEAF) && shape.mask > 0;
             mask_size += if is_mask { leaf.size() } else { 0 };
             if leaf.is_image() {
-                let max = leaf.bounds().next().map_or(1.0, |(_, high)| high.max(1.0) as f32);
                 let range = append(&mut shape.pixels, leaf.size());
                 mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
-                images.extend((leaf.size() > 0).then(|| Image {
-                    range,
-                    shape: leaf.shape().to_vec(),
-                    max,
-                }));
+                images.extend((leaf.size() > 0).then(|| Image::new(leaf, range)));
+                features += leaf.size();
                 continue;
             }
-            let values = append(&mut values, leaf.size());
-            mask_parts.extend(is_mask.then(|| MaskPart::Values(values.clone())));
+            let columns = append(&mut shape.vector, leaf.size());
+            mask_parts.extend(is_mask.then(|| MaskPart::Values(columns.clone())));
             let choices: Vec<_> = match leaf.kind() {
                 Kind::Box | Kind::MultiBinary => Vec::new(),
                 _ => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
             };
-            let width = choices.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
+            features += choices.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
             let is_quantity = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
-            let features = append(&mut shape.vector, width);
-            parts.push(Part { name, values, features, choices, is_quantity });
+            let is_image = is_quantity && is_image_of_numbers(leaf);
+            images.extend(is_image.then(|| Image::new(leaf, columns.clone())));
+            parts.push(Part { name, columns, choices, is_quantity, is_image });
         }
         if !mask_parts.is_empty() && mask_size != shape.mask {
             return Err(action.wrong_mask_size(MASK_LEAF, mask_size));
         }
-        if !(1..=MAX_FEATURES).contains(&(shape.vector + shape.pixels)) {
-            let features = shape.vector + shape.pixels;
+        if !(1..=MAX_FEATURES).contains(&features) {
             return Err(invalid!(
                 "the observation has {features} features; use 1 to {MAX_FEATURES}"
             ));
         }
-        Ok(Self { spaces, action, shape, parts, images, values, mask_parts, members: Vec::new() })
+        Ok(Self { spaces, action, shape, parts, images, mask_parts, members: Vec::new() })
     }
 
     fn of_team(spaces: Spaces, action: ActionLayout) -> Result<Self> {
         let (members, shape) = Member::all(&spaces, &action)?;
-        let images = members.iter().flat_map(|Member { layout, pixels, .. }| {
-            let moved = |image: &Image| Image {
-                range: shifted(&image.range, pixels.start),
-                ..image.clone()
+        let images = members.iter().flat_map(|Member { layout, vector, pixels, .. }| {
+            let moved = |image: &Image| {
+                let start = if image.is_bytes { pixels.start } else { vector.start };
+                Image { range: shifted(&image.range, start), ..image.clone() }
             };
             layout.images.iter().map(moved)
         });
         let (images, parts, mask_parts) = (images.collect(), Vec::new(), Vec::new());
-        Ok(Self { spaces, action, shape, parts, images, values: 0, mask_parts, members })
+        Ok(Self { spaces, action, shape, parts, images, mask_parts, members })
     }
 
     /// The agents of a team. Empty for any other spaces.
@@ -155,9 +141,9 @@ impl Layout {
         self.shape
     }
 
-    /// The images, in the order of their bytes.
-    pub fn images(&self) -> &[Image] {
-        &self.images
+    /// The images of bytes, and if there are to be `float_images` those of other numbers too.
+    pub fn images(&self, float_images: bool) -> impl Iterator<Item = &Image> + Clone {
+        self.images.iter().filter(move |image| image.is_bytes || float_images)
     }
 
     /// Whether the observation itself holds the action mask.
@@ -165,9 +151,22 @@ impl Layout {
         !self.mask_parts.is_empty() || self.members.iter().any(|member| member.layout.holds_mask())
     }
 
-    /// The features that are quantities, as opposed to switches and one-hot choices.
-    pub fn quantities(&self) -> impl Iterator<Item = Range<usize>> {
-        self.parts.iter().filter(|part| part.is_quantity).map(|part| part.features.clone())
+    /// One agent's columns that are quantities, as opposed to switches, choices and any `float_images`.
+    pub fn quantities(&self, float_images: bool) -> impl Iterator<Item = Range<usize>> {
+        let is_wanted = move |part: &&Part| part.is_quantity && !(part.is_image && float_images);
+        self.parts.iter().filter(is_wanted).map(|part| part.columns.clone())
+    }
+
+    /// The column of each choice, and its number of options. A row counts those from 1, so that an
+    /// absent agent's 0 is none of them.
+    pub fn choices(&self) -> Vec<(usize, usize)> {
+        let own = self.parts.iter().flat_map(|part| {
+            part.columns.clone().zip(part.choices.iter().map(|&(_, count)| count))
+        });
+        let of_agents = self.members.iter().flat_map(|Member { layout, vector, .. }| {
+            layout.choices().into_iter().map(|(column, count)| (vector.start + column, count))
+        });
+        own.chain(of_agents).collect()
     }
 
     /// Checks `obs`, and writes it to a row of `out`. A mask must allow some action, unless the
@@ -216,21 +215,21 @@ impl Layout {
         &self,
         obs: &Observation,
         is_final: bool,
-        (vector, pixels, mask): (&mut [f32], &mut [u8], &mut [bool]),
+        (vector, pixels, mask): (&mut [f64], &mut [u8], &mut [bool]),
     ) -> Result<()> {
         let sizes = (obs.values().len(), obs.pixels().len());
-        if sizes != (self.values, self.shape.pixels) {
+        if sizes != (self.shape.vector, self.shape.pixels) {
             return Err(invalid!(
                 "the observation has {} values and {} pixels, but its space {} has {} and {}",
                 sizes.0,
                 sizes.1,
                 self.spaces.observation,
-                self.values,
+                self.shape.vector,
                 self.shape.pixels
             ));
         }
         for part in &self.parts {
-            part.encode(&obs.values()[part.values.clone()], &mut vector[part.features.clone()])?;
+            part.encode(&obs.values()[part.columns.clone()], &mut vector[part.columns.clone()])?;
         }
         pixels.copy_from_slice(obs.pixels());
         match obs.action_mask() {
@@ -259,11 +258,11 @@ impl Layout {
 
 impl Part {
     #[inline]
-    fn encode(&self, values: &[f64], features: &mut [f32]) -> Result<()> {
+    fn encode(&self, values: &[f64], out: &mut [f64]) -> Result<()> {
         let name = &self.name;
         if self.choices.is_empty() {
-            features.iter_mut().zip(values).for_each(|(feature, &x)| *feature = x as f32);
-            return match features.iter().position(|x| !x.is_finite()) {
+            out.iter_mut().zip(values).for_each(|(out, &x)| *out = x);
+            return match values.iter().position(|&x| !(x as f32).is_finite()) {
                 None => Ok(()),
                 Some(i) => Err(invalid!(
                     "{name} holds {:e} at index {i}; it must be a finite 32-bit number",
@@ -271,11 +270,9 @@ impl Part {
                 )),
             };
         }
-        features.fill(0.0);
-        let mut first = 0;
-        for (&value, &(start, count)) in values.iter().zip(&self.choices) {
-            features[first + choice_index(name, value, start, count)?] = 1.0;
-            first += count;
+        for (out, (&value, &(start, count))) in out.iter_mut().zip(values.iter().zip(&self.choices))
+        {
+            *out = (choice_index(name, value, start, count)? + 1) as f64;
         }
         Ok(())
     }
@@ -308,7 +305,7 @@ mod tests {
     }
 
     #[test]
-    fn nested_leaves_become_features_in_order() {
+    fn nested_leaves_become_columns_in_order() {
         let offset = Space::Leaf(Leaf::new(Kind::Discrete, DType::Int64, &[], &[-1.0], &[1.0]));
         let inner =
             Space::Tuple(vec![offset, Space::image(&[1, 2]), Space::multi_discrete(&[2, 3])]);
@@ -319,7 +316,8 @@ mod tests {
         obs.set_action_mask([false, true]);
 
         let out = encoded(&layout, &obs, false).unwrap();
-        assert_eq!(out.vector, [0.5, 7.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0]);
+        assert_eq!(out.vector, [0.5, 7.0, 1.0, 2.0, 3.0]);
+        assert_eq!(layout.choices(), [(2, 3), (3, 2), (4, 3)]);
         assert_eq!((&out.pixels[..], &out.mask[..]), (&[9, 200][..], &[false, true][..]));
     }
 

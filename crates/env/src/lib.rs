@@ -6,6 +6,7 @@
 mod action_layout;
 mod env;
 pub mod frame;
+mod image;
 mod layout;
 mod normalize;
 mod observations;
@@ -19,8 +20,9 @@ mod vec_env;
 
 pub use action_layout::ActionLayout;
 pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
-pub use layout::{Image, Layout, ObsShape};
-pub use normalize::{ObsNormalizer, RewardNormalizer};
+pub use image::Image;
+pub use layout::{Layout, ObsShape};
+pub use normalize::{ObsNormalizer, Origin, RewardNormalizer, RewardScaling};
 pub use observations::Observations;
 pub use record::{Share, Step};
 pub use rng::Rng;

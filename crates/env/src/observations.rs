@@ -4,20 +4,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::ObsShape;
 
-/// Rows of encoded observations, stored by part.
+/// Rows of encoded observations, stored by part. They travel with 64 bits, since only a normaliser
+/// knows how to round them without loss.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Observations {
+pub struct Observations<T = f64> {
     shape: ObsShape,
     rows: usize,
-    /// Quantities, switches and one-hot choices.
-    pub vector: Vec<f32>,
+    /// Quantities, switches, and choices counted from 1.
+    pub vector: Vec<T>,
     /// The bytes of the images.
     pub pixels: Vec<u8>,
     /// Which actions are allowed.
     pub mask: Vec<bool>,
 }
 
-impl Observations {
+impl<T: Copy + Default> Observations<T> {
     /// Rows of zeros that allow every action.
     pub fn new(shape: ObsShape, rows: usize) -> Self {
         let mut observations = Self { shape, ..Self::default() };
@@ -41,7 +42,7 @@ impl Observations {
     #[inline(always)]
     pub fn resize(&mut self, rows: usize) {
         self.rows = rows;
-        self.vector.resize(rows * self.shape.vector, 0.0);
+        self.vector.resize(rows * self.shape.vector, T::default());
         self.pixels.resize(rows * self.shape.pixels, 0);
         self.mask.resize(rows * self.shape.mask, true);
     }
@@ -62,7 +63,7 @@ impl Observations {
 
     /// The vector, pixels and mask of a row.
     #[inline(always)]
-    pub fn row(&self, row: usize) -> (&[f32], &[u8], &[bool]) {
+    pub fn row(&self, row: usize) -> (&[T], &[u8], &[bool]) {
         let ObsShape { vector, pixels, mask } = self.shape;
         (
             &self.vector[row * vector..][..vector],
@@ -73,7 +74,7 @@ impl Observations {
 
     /// The vector, pixels and mask of a row.
     #[inline(always)]
-    pub fn row_mut(&mut self, row: usize) -> (&mut [f32], &mut [u8], &mut [bool]) {
+    pub fn row_mut(&mut self, row: usize) -> (&mut [T], &mut [u8], &mut [bool]) {
         let ObsShape { vector, pixels, mask } = self.shape;
         (
             &mut self.vector[row * vector..][..vector],

@@ -73,8 +73,8 @@ impl Member {
 
     /// Whether it is in the episode, by a row's `vector`.
     #[inline]
-    pub fn is_in(&self, vector: &[f32]) -> bool {
-        self.presence.is_none_or(|switch| vector[switch] != 0.0)
+    pub fn is_in(&self, vector: &[impl Copy + Into<f64>]) -> bool {
+        self.presence.is_none_or(|switch| vector[switch].into() != 0.0)
     }
 
     /// Checks its observation, and writes it to a row.
@@ -82,7 +82,7 @@ impl Member {
         &self,
         obs: &crate::Observation,
         is_final: bool,
-        (vector, pixels, mask): (&mut [f32], &mut [u8], &mut [bool]),
+        (vector, pixels, mask): (&mut [f64], &mut [u8], &mut [bool]),
     ) -> Result<()> {
         self.presence.inspect(|&switch| vector[switch] = 1.0);
         let own = (

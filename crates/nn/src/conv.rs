@@ -1,4 +1,4 @@
-//! Convolutions with ReLU over an image of bytes, which are one operation on the tape.
+//! Convolutions with ReLU over an image, which are one operation on the tape.
 //!
 //! An image goes through all the layers before the next one starts, and a band of its patches at a
 //! time is laid out as rows for a matrix product. So the scratch memory fits in the cache, whatever
@@ -15,7 +15,8 @@ use crate::init::{self, Init};
 use crate::kernel::finish::{Then, finish};
 use crate::kernel::product::{Matrix, Onto, product};
 use crate::kernel::transpose::transpose;
-use crate::kernel::{vectorized, vectorized_rows};
+use crate::kernel::vectorized;
+use crate::pixels::Pixels;
 use crate::stack::WORTH_A_THREAD;
 use crate::workspace::Workspace;
 
@@ -140,8 +141,7 @@ impl Layer {
 pub struct Conv {
     block: Block,
     pub(crate) layers: Arc<[Layer]>,
-    /// What a byte is multiplied by.
-    pub(crate) scale: f32,
+    pub(crate) pixels: Arc<Pixels>,
 }
 
 /// A batch's images, and what the layers make of each.
@@ -153,14 +153,8 @@ pub(crate) struct Passed<'a> {
 }
 
 impl Conv {
-    /// For images of this height, width and number of channels, in which `max` stands for 1.
-    pub fn new(
-        image: [usize; 3],
-        max: f32,
-        filters: &[Filter],
-        init: Init,
-        rng: &mut impl Rng,
-    ) -> Self {
+    /// For images of this height, width and number of channels, whose bytes are read as they are.
+    pub fn new(image: [usize; 3], filters: &[Filter], init: Init, rng: &mut impl Rng) -> Self {
         assert!(!filters.is_empty(), "there is no layer");
         let (mut input, mut start) = (image, 0);
         let place = |&filter: &Filter| {
@@ -187,7 +181,17 @@ impl Conv {
                 init::uniform(values, fan_in, rng);
             }
         });
-        Self { block, layers, scale: max.recip() }
+        Self { block, layers, pixels: Arc::new(Pixels::between([0.0, 1.0], image[2], false)) }
+    }
+
+    /// The same layers and parameters, for images that are read as `pixels`.
+    pub fn reading(&self, pixels: &Arc<Pixels>) -> Self {
+        assert_eq!(
+            pixels.planes.len(),
+            self.layers[0].input[2],
+            "there is a plane for each channel"
+        );
+        Self { block: self.block.clone(), layers: self.layers.clone(), pixels: pixels.clone() }
     }
 
     /// The parameters.
@@ -207,6 +211,11 @@ impl Conv {
 
     pub(crate) fn inputs(&self) -> usize {
         self.layers[0].input.iter().product()
+    }
+
+    /// The bytes of an image.
+    pub(crate) fn bytes(&self) -> usize {
+        self.inputs() * self.pixels.size()
     }
 
     /// The room for an image's activations before the last.
@@ -231,20 +240,6 @@ impl Conv {
         self.layers.iter().map(len).max().unwrap_or(0) + 2 * LINE
     }
 
-    /// From a plane of bytes for each channel to the first layer's input.
-    fn widen(&self, image: &[u8], x: &mut [f32]) {
-        let (channels, scale) = (self.layers[0].input[2], self.scale);
-        let area = x.len() / channels;
-        vectorized_rows!(channels, {
-            let image = &image[..channels * area];
-            for (at, pixel) in (0..area).zip(x.chunks_exact_mut(channels)) {
-                for (channel, x) in pixel.iter_mut().enumerate() {
-                    *x = scale * f32::from(image[channel * area + at]);
-                }
-            }
-        });
-    }
-
     /// Fills `hidden` and `outputs`, with these values of the parameters.
     pub(crate) fn run(
         &self,
@@ -261,10 +256,10 @@ impl Conv {
         let results = hidden
             .chunks_mut(share * self.hidden())
             .zip(outputs.chunks_mut(share * self.outputs()));
-        let shares = images.chunks(share * self.inputs()).zip(results).zip(apart);
+        let shares = images.chunks(share * self.bytes()).zip(results).zip(apart);
         team.for_each(shares, |((images, (hidden, outputs)), workspace)| {
             let results = hidden.chunks_mut(self.hidden()).zip(outputs.chunks_mut(self.outputs()));
-            for (image, (hidden, output)) in images.chunks(self.inputs()).zip(results) {
+            for (image, (hidden, output)) in images.chunks(self.bytes()).zip(results) {
                 self.run_one(values, image, hidden, output, workspace);
             }
         });
@@ -280,7 +275,7 @@ impl Conv {
     ) {
         let (patches, first) =
             workspace.scratch.first(self.band_len() + self.inputs()).split_at_mut(self.band_len());
-        self.widen(image, first);
+        self.pixels.interleave(image, first);
         for (i, layer) in self.layers.iter().enumerate() {
             let (earlier, later) = hidden.split_at_mut(layer.start);
             let x = if i == 0 { &*first } else { &earlier[self.layers[i - 1].start..] };
@@ -326,7 +321,7 @@ impl Conv {
             workspace.partial.first(transposed.len()).fill(0.0);
             for row in start(index)..start(index + 1) {
                 let passed = Passed {
-                    images: &passed.images[row * self.inputs()..],
+                    images: &passed.images[row * self.bytes()..],
                     hidden: &passed.hidden[row * self.hidden()..],
                     outputs: &passed.outputs[row * self.outputs()..][..self.outputs()],
                 };
@@ -355,7 +350,7 @@ impl Conv {
         let Workspace { scratch, partial, deltas: [delta, earlier_delta], .. } = workspace;
         let (patches, first) =
             scratch.first(self.band_len() + self.inputs()).split_at_mut(self.band_len());
-        self.widen(passed.images, first);
+        self.pixels.interleave(passed.images, first);
         delta.first(self.outputs()).copy_from_slice(&dy[..self.outputs()]);
         let mut y = passed.outputs;
         for (i, layer) in self.layers.iter().enumerate().rev() {

@@ -1,7 +1,8 @@
 //! The GPU against the CPU, which `gradients.rs` and `layers.rs` check against independent references.
 
 use kestrel_nn::{
-    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Rule, Stack, Tape, Var,
+    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Pixels, Rule, Stack, Tape,
+    Var,
 };
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
@@ -143,15 +144,17 @@ struct Cnn {
     dense: Stack,
     head: Stack,
     rows: usize,
+    is_float: bool,
 }
 
 impl Cnn {
     fn new(image: [usize; 3], layers: &[[usize; 3]], rows: usize) -> Self {
         let filter = |&[channels, kernel, stride]: &[usize; 3]| Filter { channels, kernel, stride };
         let filters: Vec<_> = layers.iter().map(filter).collect();
-        let conv = Conv::new(image, 255.0, &filters, Init::Uniform, &mut Rng::seed_from_u64(3));
+        let conv = Conv::new(image, &filters, Init::Uniform, &mut Rng::seed_from_u64(3))
+            .reading(&Pixels::between([0.0, 255.0], image[2], false).into());
         let dense = stack(&[conv.outputs(), 20], Activation::Relu, 4);
-        Self { conv, dense, head: stack(&[20, 8, 2], Activation::Tanh, 5), rows }
+        Self { conv, dense, head: stack(&[20, 8, 2], Activation::Tanh, 5), rows, is_float: false }
     }
 }
 
@@ -161,7 +164,11 @@ impl Network for Cnn {
     }
 
     fn forward<'t>(&self, tape: &'t Tape) -> Var<'t> {
-        let fill = |images: &mut [u8]| Rng::seed_from_u64(6).fill(images);
+        let fill = |images: &mut [u8]| {
+            Rng::seed_from_u64(6).fill(images);
+            let floats = images.as_chunks_mut::<4>().0.iter_mut().filter(|_| self.is_float);
+            floats.for_each(|pixel| *pixel = f32::from(pixel[0]).to_ne_bytes());
+        };
         self.head.forward(self.conv.forward_through(&self.dense, tape, self.rows, fill))
     }
 }
@@ -179,6 +186,18 @@ fn wide_stacks_with_tanh() {
 #[test]
 fn the_nature_cnn() {
     assert_agrees(|| Cnn::new([84, 84, 4], &[[32, 8, 4], [64, 4, 2], [64, 3, 1]], 2));
+}
+
+#[test]
+fn planes_with_ranges_of_their_own_in_bytes_and_in_floats() {
+    for is_float in [false, true] {
+        let planes = vec![[100.0, 0.02], [0.0, 0.0], [-5.0, 0.004]];
+        let pixels = Pixels { is_float, planes, clip: 1.5 }.into();
+        assert_passes_agree(|| {
+            let cnn = Cnn::new([13, 15, 3], &[[3, 8, 4]], 3);
+            Cnn { conv: cnn.conv.reading(&pixels), is_float, ..cnn }
+        });
+    }
 }
 
 /// The bytes fill no whole word, strides leave pixels over, and one skips pixels altogether.

@@ -1,6 +1,6 @@
 //! Convolutions, cells and layer norm against PyTorch's, as `fixtures/layers.py` computes them.
 
-use kestrel_nn::{Block, Cell, CellKind, Conv, Filter, Gradients, Init, Tape, Var};
+use kestrel_nn::{Block, Cell, CellKind, Conv, Filter, Gradients, Init, Pixels, Tape, Var};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
@@ -49,12 +49,14 @@ fn convolved(
     image: [usize; 3],
     filters: &[[usize; 3]],
     threads: usize,
+    is_float: bool,
 ) -> Vec<Vec<f32>> {
     let filters: Vec<_> = filters
         .iter()
         .map(|&[channels, kernel, stride]| Filter { channels, kernel, stride })
         .collect();
-    let conv = Conv::new(image, 255.0, &filters, Init::Uniform, &mut Rng::seed_from_u64(0));
+    let conv = Conv::new(image, &filters, Init::Uniform, &mut Rng::seed_from_u64(0))
+        .reading(&Pixels::between([0.0, 255.0], image[2], is_float).into());
     let mut numbers = 0..;
     conv.block().update(|_, shape, values| {
         let scale = if let [_, _, _, outputs] = shape {
@@ -66,7 +68,12 @@ fn convolved(
     });
     let tape = Tape::with_threads(threads);
     let paint = |bytes: &mut [u8]| {
-        bytes.iter_mut().zip(wave(30)).for_each(|(byte, x)| *byte = (127.0 * (x + 1.0)) as u8)
+        let pixels = wave(30).map(|x| (127.0 * (x + 1.0)) as u8);
+        match is_float {
+            true => (bytes.as_chunks_mut().0.iter_mut().zip(pixels))
+                .for_each(|(out, x)| *out = f32::from(x).to_ne_bytes()),
+            false => bytes.iter_mut().zip(pixels).for_each(|(out, x)| *out = x),
+        }
     };
     results(conv.forward(&tape, rows, paint), &[conv.block()])
 }
@@ -75,14 +82,17 @@ const NATURE: [[usize; 3]; 3] = [[32, 8, 4], [64, 4, 2], [64, 3, 1]];
 
 #[test]
 fn convolutions() {
-    assert_agrees("nature", &convolved(5, [84, 84, 4], &NATURE, 1));
-    assert_agrees("odd", &convolved(9, [13, 10, 5], &[[7, 3, 2], [3, 2, 1]], 1));
-    assert_agrees("single", &convolved(1, [3, 4, 1], &[[16, 3, 1]], 1));
+    for is_float in [false, true] {
+        assert_agrees("nature", &convolved(5, [84, 84, 4], &NATURE, 1, is_float));
+        assert_agrees("odd", &convolved(9, [13, 10, 5], &[[7, 3, 2], [3, 2, 1]], 1, is_float));
+        assert_agrees("single", &convolved(1, [3, 4, 1], &[[16, 3, 1]], 1, is_float));
+    }
 }
 
 #[test]
 fn threads_change_no_bit_of_a_convolution() {
-    let [one, two, five] = [1, 2, 5].map(|threads| convolved(70, [40, 44, 3], &NATURE, threads));
+    let [one, two, five] =
+        [1, 2, 5].map(|threads| convolved(70, [40, 44, 3], &NATURE, threads, false));
     assert!(one == two && one == five);
 }
 

@@ -35,6 +35,7 @@ mod run;
 mod settings;
 
 mod error;
+mod migration;
 mod model;
 mod policy;
 mod state;
@@ -69,7 +70,7 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant,
+            ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, ImageScale, Exploration, GoalReward, GracVariant,
             LrSchedule,
             NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
             QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,

@@ -122,16 +122,28 @@ impl State for ObsNormalizer {
         visitor.statistic("count", &mut self.count);
         visitor.statistic("mean", &mut self.mean);
         visitor.statistic("variance", &mut self.variance);
+        visitor.statistic("reach", &mut self.reach);
+        visitor.statistic("recent_mean", &mut self.recent_mean);
+        visitor.statistic("recent_variance", &mut self.recent_variance);
+        visitor.statistic("offset", &mut self.origin.offset);
+        visitor.statistic("unit", &mut self.origin.unit);
         self.refresh();
     }
 }
 
 impl State for RewardNormalizer {
     fn visit(&mut self, visitor: &mut Visitor) {
-        let Self { count, mean, variance, .. } = self;
-        for (name, value) in [("count", count), ("mean", mean), ("variance", variance)] {
-            visitor.statistic(name, std::slice::from_mut(value));
-        }
+        let one = std::slice::from_mut;
+        visitor.statistic("count", one(&mut self.count));
+        visitor.statistic("mean", one(&mut self.mean));
+        visitor.statistic("variance", one(&mut self.variance));
+        visitor.statistic("peaks", &mut self.peaks);
+        visitor.statistic("gamma", one(&mut self.gamma));
+        visitor.statistic("reward_mean", one(&mut self.reward_mean));
+        visitor.statistic("terminal_share", one(&mut self.terminal_share));
+        visitor.statistic("centred", one(&mut self.centred));
+        visitor.statistic("centred_squares", &mut self.centred_squares);
+        visitor.statistic("centred_peaks", &mut self.centred_peaks);
     }
 }
 

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::state::{Item, State, walk};
+use crate::state::{Column, Item, State, walk};
 pub(crate) use crate::whole_file::write_whole;
 use crate::{Error, Result};
 
@@ -23,7 +23,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as th
 
 const KEY: &str = "kestrel";
 const CHECKSUM: &str = "crc32c";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const MAX_HEADER: u64 = 100_000_000;
 
 /// A checkpoint holds all that a policy does, under the same names.
@@ -99,6 +99,8 @@ pub(crate) struct TensorFile {
     data_start: u64,
     metadata: Metadata,
     contents: Contents,
+    /// Tensors of one axis that stand in for the file's own.
+    replaced: HashMap<String, (Dtype, Vec<u8>)>,
 }
 
 impl TensorFile {
@@ -156,7 +158,8 @@ impl TensorFile {
             return Err(damaged("its checksum is wrong"));
         }
         let contents = Contents::deserialize(contents).map_err(garbled)?;
-        Ok(Self { path: path.to_owned(), file, data_start: 8 + len, metadata, contents })
+        let replaced = HashMap::new();
+        Ok(Self { path: path.to_owned(), file, data_start: 8 + len, metadata, contents, replaced })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -165,6 +168,38 @@ impl TensorFile {
 
     pub(crate) fn format(&self) -> Format {
         self.contents.format
+    }
+
+    pub(crate) fn version(&self) -> u64 {
+        self.contents.format_version
+    }
+
+    pub(crate) fn values_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.contents.values
+    }
+
+    /// The bytes of all tensors whose names have one of these `starts`.
+    pub(crate) fn size_of(&self, starts: &[&str]) -> usize {
+        let mut all = self.metadata.tensors();
+        all.retain(|name, _| starts.iter().any(|start| name.starts_with(start)));
+        all.values().map(|info| info.data_offsets.1 - info.data_offsets.0).sum()
+    }
+
+    /// A tensor of one axis, if it is there with this type.
+    pub(crate) fn numbers<T>(&self, name: &str) -> Result<Option<Vec<T>>>
+    where
+        Vec<T>: Column,
+    {
+        let mut values = Vec::new();
+        match self.read(name, Item::Column(&mut values)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(|()| Some(values)).map_err(|error| self.error(error)),
+        }
+    }
+
+    /// Lets `values` be read in place of the tensor of this name. The file stays as it is.
+    pub(crate) fn replace(&mut self, name: &str, values: &dyn Column) {
+        self.replaced.insert(name.to_owned(), (values.dtype(), values.bytes().to_vec()));
     }
 
     pub(crate) fn data_len(&self) -> usize {
@@ -191,29 +226,39 @@ impl TensorFile {
         result
     }
 
+    /// The shape and the bytes of a tensor of this type.
+    fn tensor(&self, name: &str, dtype: Dtype) -> io::Result<(Vec<usize>, Box<dyn Read + '_>)> {
+        if let Some((_, bytes)) = self.replaced.get(name).filter(|own| own.0 == dtype) {
+            return Ok((vec![bytes.len() * 8 / dtype.bitsize()], Box::new(&bytes[..])));
+        }
+        let info =
+            self.metadata.info(name).filter(|info| info.dtype == dtype).ok_or_else(missing)?;
+        (&self.file).seek(SeekFrom::Start(self.data_start + info.data_offsets.0 as u64))?;
+        Ok((info.shape.clone(), Box::new(&self.file)))
+    }
+
     fn read(&self, name: &str, item: Item) -> io::Result<()> {
-        let missing = || io::Error::other("it is missing, or has another type or shape");
-        let mut file = &self.file;
-        let mut seek = |fits: &dyn Fn(&TensorInfo) -> bool| {
-            let info = self.metadata.info(name).filter(|info| fits(info)).ok_or_else(missing)?;
-            file.seek(SeekFrom::Start(self.data_start + info.data_offsets.0 as u64)).map(|_| info)
-        };
         match item {
             Item::Tensor(shape, mut numbers) => {
-                seek(&|info| info.dtype == numbers.dtype() && info.shape == shape)?;
-                file.read_exact(numbers.bytes())?;
+                let (stored, mut bytes) = self.tensor(name, numbers.dtype())?;
+                (stored == shape).then_some(()).ok_or_else(missing)?;
+                bytes.read_exact(numbers.bytes())?;
                 numbers
                     .are_finite()
                     .then_some(())
                     .ok_or_else(|| io::Error::other("it is not finite"))
             }
-            Item::Column(column) => {
-                let info = seek(&|info| info.dtype == column.dtype() && info.shape.len() == 1)?;
-                column.read(info.shape[0], &mut file)
-            }
+            Item::Column(column) => match self.tensor(name, column.dtype())? {
+                (shape, mut bytes) if shape.len() == 1 => column.read(shape[0], &mut bytes),
+                _ => Err(missing()),
+            },
             Item::Value(value) => {
                 Ok(value.set(self.contents.values.get(name).ok_or_else(missing)?)?)
             }
         }
     }
+}
+
+fn missing() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "it is missing, or has another type or shape")
 }

@@ -159,6 +159,7 @@ fn through_a_memory_and_through_crops_of_an_image() {
 #[test]
 fn two_levels_and_a_team_whose_agents_come_and_go() {
     agrees("hiro", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+    agrees("hiro.progress", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
     agrees("hiro.gumbel", Space::discrete(3));
     agrees("maddpg", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }

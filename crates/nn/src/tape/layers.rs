@@ -51,7 +51,7 @@ impl Stack {
 
 impl Conv {
     /// The outputs, each `[height, width, channels]`, for `rows` images that `fill` writes one after
-    /// another. An image is a plane of bytes for each channel.
+    /// another. An image is a plane of pixels for each channel.
     pub fn forward<'t>(
         &self,
         tape: &'t Tape,
@@ -61,7 +61,7 @@ impl Conv {
         let (words, hidden) = (self.words(rows), rows * self.hidden());
         tape.record_keeping(words + hidden, rows, self.outputs(), |_, kept, out| {
             let (images, hidden) = kept.split_at_mut(words);
-            let images = &mut bytemuck::cast_slice_mut(images)[..rows * self.inputs()];
+            let images = &mut bytemuck::cast_slice_mut(images)[..rows * self.bytes()];
             fill(images);
             let values = self.block().read();
             self.run(&values.data, images, hidden, out, &mut tape.workspace());
@@ -71,7 +71,7 @@ impl Conv {
 
     /// The room on the tape that the bytes of `rows` images take.
     pub(super) fn words(&self, rows: usize) -> usize {
-        (rows * self.inputs()).div_ceil(size_of::<f32>()).next_multiple_of(LINE)
+        (rows * self.bytes()).div_ceil(size_of::<f32>()).next_multiple_of(LINE)
     }
 }
 

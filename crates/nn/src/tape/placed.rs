@@ -90,7 +90,7 @@ impl Conv {
             return dense.forward(self.forward(tape, rows, fill));
         };
         assert!(dense.shape(0).0 == self.outputs() && dense.noise_len().is_none(), "they differ");
-        let mut images = vec![0; rows * self.inputs()];
+        let mut images = vec![0; rows * self.bytes()];
         fill(&mut images);
         let passed = device.attempt(|backend| {
             let seen = backend.convolve(self, &self.block().on(device, backend), &images);

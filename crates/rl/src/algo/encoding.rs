@@ -27,6 +27,13 @@ pub struct Encoding {
     /// Where an image's channels are among its last three axes. Auto takes the shorter end.
     #[schemars(extend("fixed" = "by the weights"))]
     pub channel_order: ChannelOrder,
+    /// What stands for 0 and 1 in an image. Auto is, with `normalize_obs`, the darkest and the brightest
+    /// that each channel has been seen to hold. Otherwise it is the bounds of its space.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub image_scale: ImageScale,
+    /// Read a large `Box` of floats or wide integers as an image, and not as a vector.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub float_images: bool,
     /// A memory of the episode so far, for tasks that hide part of their state.
     #[schemars(extend("fixed" = "by the weights"))]
     pub recurrent: Recurrent,
@@ -50,6 +57,17 @@ pub enum Cnn {
     None,
 }
 
+/// What an image is scaled by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ImageScale {
+    /// What it holds, if observations are normalised.
+    Auto,
+    /// The bounds of its space.
+    Bounds,
+}
+
 impl Default for Encoding {
     fn default() -> Self {
         Self {
@@ -57,6 +75,8 @@ impl Default for Encoding {
             features_dim: 128,
             layer_norm: false,
             channel_order: ChannelOrder::Auto,
+            image_scale: ImageScale::Auto,
+            float_images: true,
             recurrent: Recurrent::None,
             memory_size: 64,
         }
@@ -71,14 +91,23 @@ impl Encoding {
         crop: impl Fn(usize) -> usize,
     ) -> Result<EncoderShape, String> {
         let Self { features_dim, layer_norm, recurrent, memory_size, .. } = *self;
-        let cameras = layout.images().iter().map(|image| self.camera(image, &crop));
+        let mut images = layout.images(self.reads_float_images());
+        let cameras = images.clone().map(|image| self.camera(image, &crop));
+        let cameras: Vec<_> = cameras.collect::<Result<_, _>>()?;
         Ok(EncoderShape {
-            cameras: cameras.collect::<Result<_, _>>()?,
+            float_images: images.any(|image| !image.is_bytes),
+            scales_images: self.image_scale == ImageScale::Auto && !cameras.is_empty(),
+            cameras,
             features_dim,
             layer_norm,
             recurrent,
             memory_size,
         })
+    }
+
+    /// Without a CNN, each of their numbers is better off with a scale of its own.
+    pub(crate) fn reads_float_images(&self) -> bool {
+        self.float_images && self.cnn != Cnn::None
     }
 
     fn camera(&self, image: &Image, crop: impl Fn(usize) -> usize) -> Result<CameraShape, String> {
@@ -111,14 +140,22 @@ impl Encoding {
     }
 
     pub(crate) fn unused(&self, layout: &Layout) -> Unused {
-        let keys = ["features_dim", "layer_norm", "cnn", "channel_order"];
+        let keys = ["features_dim", "layer_norm", "channel_order", "image_scale"];
         let has_cnn = self.shape(layout, |side| side).map_or(true, |shape| shape.has_cnn());
-        let has_channels = layout.images().iter().any(|image| image.shape.len() > 2);
+        let has_channels = layout.images(self.reads_float_images()).any(|own| own.shape.len() > 2);
+        let has_none = |float_images| layout.images(float_images).next().is_none();
+        let no_image = "the observation has no image, which is a Box of uint8 or bools with two or more axes, or a large one of other numbers";
         [
-            unused_if(layout.images().is_empty(), &keys, "the observation has no image, which is a Box of uint8 or bools with two or more axes"),
+            unused_if(has_none(self.float_images), &["cnn"], no_image),
+            unused_if(has_none(self.reads_float_images()), &keys, no_image),
+            unused_if(
+                layout.images(true).all(|image| image.is_bytes),
+                &["float_images"],
+                "no Box of floats or wide integers has the shape of an image",
+            ),
             unused_if(!has_cnn, &keys[..2], "no image passes through a cnn"),
             unused_if(!has_cnn && self.cnn == Cnn::Small, &["cnn"], "no image is 3 pixels a side"),
-            unused_if(!has_channels, &keys[3..], "no image has channels"),
+            unused_if(!has_channels, &["channel_order"], "no image has channels"),
             unused_if(self.recurrent == Recurrent::None, &["memory_size"], "recurrent is none"),
         ]
         .concat()

@@ -14,7 +14,8 @@ pub struct Optimization {
     /// The optimiser's step size.
     #[schemars(range(min = 0, max = 1))]
     pub learning_rate: f64,
-    /// Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`.
+    /// Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. A run that goes
+    /// on past that starts them afresh.
     pub lr_schedule: LrSchedule,
     /// The length to which a longer gradient is scaled down.
     #[schemars(extend("exclusiveMinimum" = 0))]
@@ -76,7 +77,9 @@ impl Optimization {
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
         let end = if self.lr_schedule == LrSchedule::Linear { start.min(1e-10) } else { start };
-        linear(start, end, clock.time() as f64, clock.schedule_steps as f64) as f32
+        let [from, until] = clock.fall();
+        let [time, length] = [clock.time(), until].map(|time| time.saturating_sub(from) as f64);
+        linear(start, end, time, length) as f32
     }
 
     /// Takes a step on `loss` at the present rate, and logs `train/loss`, `train/grad_norm` and

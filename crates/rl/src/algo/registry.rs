@@ -95,8 +95,8 @@ impl Entry {
 
     /// Whether it can learn in these spaces, given a cost if it needs one.
     pub fn fits(&self, layout: &Layout) -> bool {
-        let has_needs = (!self.contrasts_images || !layout.images().is_empty())
-            && (!self.sets_goals || layout.quantities().next().is_some());
+        let has_needs = (!self.contrasts_images || layout.images(true).next().is_some())
+            && (!self.sets_goals || layout.quantities(true).next().is_some());
         self.trains_teams == layout.spaces().is_team()
             && (self.trains_teams || self.actions.fit(layout.action()))
             && has_needs

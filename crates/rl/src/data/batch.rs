@@ -1,6 +1,6 @@
 //! Batches: rows of the store, gathered straight onto a tape when a loss asks for them.
 
-use kestrel_env::Rng;
+use kestrel_env::{RewardScaling, Rng};
 use kestrel_nn::{Tape, Var};
 
 use super::{Experience, Store};
@@ -56,7 +56,7 @@ impl<'a> Batch<'a> {
     /// The features of the images of s: of the crop that [`Batch::features`] has, and of another as
     /// `target` sees it.
     pub(crate) fn two_crops<'t>(self, target: &EncoderNetwork, tape: &'t Tape) -> [Var<'t>; 2] {
-        let images = self.0.store.pool.plain.shape().vector..target.width();
+        let images = self.0.encoder.vector.width()..target.width();
         [(self.0.network, Side::Now), (target, Side::Again)]
             .map(|(network, side)| self.encoded(network, side, tape).cols(images.clone()))
     }
@@ -82,8 +82,13 @@ impl<'a> Batch<'a> {
     /// The cost, as `[B, 1]`, summed as the reward is but never scaled. It panics unless the
     /// algorithm has [`crate::extend::Algorithm::NEEDS_COST`].
     pub fn cost(self, tape: &Tape) -> Var<'_> {
-        let costs = self.0.store.cost.as_ref().expect("the algorithm needs no cost");
-        self.discounted_sum(tape, |t| costs[t])
+        self.scaled_cost(RewardScaling::NONE, tape)
+    }
+
+    pub(crate) fn scaled_cost(self, scaling: RewardScaling, tape: &Tape) -> Var<'_> {
+        let Store { cost, terminated, .. } = &*self.0.store;
+        let costs = cost.as_ref().expect("the algorithm needs no cost");
+        self.discounted_sum(tape, |t| scaling.apply(costs[t], terminated[t]))
     }
 
     /// The `value` of each step that a row stands for, summed as the reward is.
@@ -125,6 +130,11 @@ impl<'a> Batch<'a> {
             [] => self.column(tape, |t| self.0.discount(t)),
             products => tape.constant(products, 1),
         }
+    }
+
+    /// gamma for each step, as if no episode terminated.
+    pub(crate) fn discount_past_the_end(self, tape: &Tape) -> Var<'_> {
+        self.column(tape, |first| self.fold(first, |_| [0.0, self.0.drawing.gamma])[1])
     }
 
     /// The mean of a `[B, 1]` loss, under the weights that make up for a draw by priority.
@@ -176,10 +186,10 @@ impl<'a> Batch<'a> {
 
     /// Whether s has the same images in two of its rows.
     pub(crate) fn have_same_images(self, a: usize, b: usize) -> bool {
-        self.0
-            .store
-            .pool
-            .have_same_images([a, b].map(|row| self.0.store.obs[self.0.scratch.rows[row] as usize]))
+        let Experience { store, encoder, scratch, .. } = self.0;
+        let rows = [a, b].map(|row| store.obs[scratch.rows[row] as usize]);
+        store.pool.have_same_images(rows)
+            && encoder.have_same_float_images(&store.pool, rows.map(|row| row as usize))
     }
 
     /// Where it was drawn from.

@@ -1,6 +1,6 @@
 //! Drawing from the store: uniformly or by priority, and one step or several at a time.
 
-use kestrel_env::{ObsNormalizer, Rng, append};
+use kestrel_env::{ObsNormalizer, RewardScaling, Rng, append};
 use kestrel_nn::Var;
 
 use super::sequences::Sequences;
@@ -16,6 +16,8 @@ pub(crate) struct Scratch {
     pub(crate) weights: Vec<f32>,
     /// Whether it was, and its new priorities have yet to come.
     pub(crate) awaits_priorities: bool,
+    /// Whether the algorithm wants no more updates on this rollout.
+    pub(crate) stops_early: bool,
 
     // Empty unless each row stands for several steps.
     lasts: Vec<u32>,
@@ -63,8 +65,8 @@ impl Scratch {
 #[derive(Clone, Copy)]
 pub(crate) struct Drawing {
     pub(crate) gamma: f32,
-    /// What rewards are multiplied by.
-    pub(crate) reward_factor: f32,
+    pub(crate) rewards: RewardScaling,
+    pub(crate) costs: RewardScaling,
     /// The most steps that a row stands for.
     pub(crate) horizon: usize,
     /// A priority is (|error| + `floor`)^`alpha`, and its weight (p / least p)^-`beta`.
@@ -83,10 +85,11 @@ pub(crate) struct Drawing {
 
 impl Drawing {
     /// One step at a time, and all alike.
-    pub(crate) fn plain(gamma: f32, reward_factor: f32) -> Self {
+    pub(crate) fn plain(gamma: f32) -> Self {
         Self {
             gamma,
-            reward_factor,
+            rewards: RewardScaling::NONE,
+            costs: RewardScaling::NONE,
             horizon: 1,
             floor: 1.0,
             alpha: 0.0,
@@ -279,8 +282,14 @@ impl Experience<'_> {
     #[inline]
     pub(super) fn of_agent(&self, transition: usize, agent: usize) -> [f32; 2] {
         let place = transition * self.store.agents + agent;
-        let discount = if self.store.terminated[place] { 0.0 } else { self.drawing.gamma };
-        [self.store.reward[place] * self.drawing.reward_factor, discount]
+        let terminated = self.store.terminated[place];
+        let discount = if terminated { 0.0 } else { self.drawing.gamma };
+        [self.drawing.rewards.apply(self.store.reward[place], terminated), discount]
+    }
+
+    /// Ends a rollout's updates. The present one, which must take no step, does not count.
+    pub(crate) fn stop_early(&mut self) {
+        self.scratch.stops_early = true;
     }
 
     /// What the algorithm noted of it.

@@ -8,12 +8,27 @@ use crate::state::{State, Visitor};
 
 pub(super) struct Pool {
     /// The vector and the mask of each row.
-    pub(super) plain: Observations,
-    /// Each of its images.
+    pub(super) plain: Observations<f32>,
+    /// Each of its images of bytes.
     images: Vec<Frames>,
     free: Vec<u32>,
     /// The rows by which it grows when it is full, unless it doubles.
     growth: Option<usize>,
+}
+
+/// Observations to keep, with their vectors as those are to be kept.
+#[derive(Clone, Copy)]
+pub(super) struct Incoming<'a> {
+    pub(super) obs: &'a Observations,
+    pub(super) vectors: &'a [f32],
+}
+
+impl<'a> Incoming<'a> {
+    #[inline]
+    fn row(self, row: usize) -> (&'a [f32], &'a [u8], &'a [bool]) {
+        let (raw, pixels, mask) = self.obs.row(row);
+        (&self.vectors[row * raw.len()..][..raw.len()], pixels, mask)
+    }
 }
 
 /// Each image's frames, with its bytes among a row's `pixels`.
@@ -39,14 +54,14 @@ impl Pool {
         shape.pixels = 0;
         let mut plain = Observations::new(shape, 0);
         plain.reserve(rows);
-        let images =
-            encoder.cameras.iter().map(|camera| Frames::new(&camera.picture, rows)).collect();
+        let of_bytes = encoder.images(layout).filter(|(_, image)| image.is_bytes);
+        let images = of_bytes.map(|(camera, _)| Frames::new(&camera.picture, rows)).collect();
         Self { plain, images, free: Vec::new(), growth }
     }
 
     /// Whether a row holds the same observation as a row of `from`, whatever its mask.
     #[inline]
-    pub(super) fn holds(&mut self, kept: u32, from: &Observations, row: usize) -> bool {
+    pub(super) fn holds(&mut self, kept: u32, from: Incoming, row: usize) -> bool {
         let (vector, pixels, _) = from.row(row);
         self.plain.row(kept as usize).0 == vector
             && with_bytes(&mut self.images, pixels)
@@ -55,7 +70,7 @@ impl Pool {
 
     /// Keeps a row of `from`, which may share frames with the one `before` it.
     #[inline]
-    pub(super) fn keep(&mut self, from: &Observations, row: usize, before: Option<u32>) -> u32 {
+    pub(super) fn keep(&mut self, from: Incoming, row: usize, before: Option<u32>) -> u32 {
         let kept = self.free.pop().map_or(self.plain.rows(), |free| free as usize);
         if kept == self.plain.rows() {
             self.growth.filter(|_| self.plain.is_full()).inspect(|&rows| self.plain.reserve(rows));
@@ -104,8 +119,8 @@ impl Pool {
 }
 
 impl Rows for Pool {
-    fn vectors(&self) -> &Observations {
-        &self.plain
+    fn vectors(&self) -> &[f32] {
+        &self.plain.vector
     }
 
     fn copy_image(&self, image: Place, row: usize, crop: &Crop, out: &mut [u8]) {

@@ -1,8 +1,8 @@
 //! Single transitions, linked along their episodes, over a pool that holds each observation once.
 
-use kestrel_env::{ActionLayout, Layout, Observations, Step};
+use kestrel_env::{ActionLayout, Layout, Step};
 
-use super::pool::Pool;
+use super::pool::{Incoming, Pool};
 use super::priorities::Priorities;
 use crate::model::EncoderShape;
 use crate::state::{State, Visitor};
@@ -12,7 +12,7 @@ const NONE: u32 = u32::MAX;
 pub(crate) struct Store {
     /// Once it holds this many, each new transition replaces the oldest.
     capacity: usize,
-    /// Replay holds raw observations. A rollout holds them as the policy saw them, and grows
+    /// Replay holds raw observations, narrowed to 32 bits. A rollout holds them as the policy saw them, and grows
     /// until it is cleared.
     pub(super) is_replay: bool,
     pub(super) action_size: usize,
@@ -35,9 +35,9 @@ pub(crate) struct Store {
     pub(super) next_obs: Vec<u32>,
     pub(super) action: Vec<f32>,
     /// Not normalised, so that a change of scale reaches old transitions too.
-    pub(super) reward: Vec<f32>,
+    pub(super) reward: Vec<f64>,
     /// Kept only for an algorithm that needs it.
-    pub(super) cost: Option<Vec<f32>>,
+    pub(super) cost: Option<Vec<f64>>,
     pub(super) terminated: Vec<bool>,
     /// Whatever else the algorithm needs to know of each.
     pub(super) notes: Vec<f32>,
@@ -126,19 +126,20 @@ impl Store {
     /// With images, a guess at how many planes of each are new in a step: three if they can be
     /// frames in colour, all of a grid of bools, and otherwise one.
     pub(crate) fn bytes_a_transition(layout: &Layout, encoder: &EncoderShape) -> f64 {
-        let images = encoder.cameras.iter().zip(layout.images()).map(|(camera, image)| {
-            let planes = camera.picture.planes;
-            let new = if image.max == 1.0 {
-                planes
-            } else if planes.is_multiple_of(3) {
-                3
-            } else {
-                1
-            };
-            new * (camera.picture.area() + 4) + 4 * planes
-        });
+        let images =
+            encoder.images(layout).filter(|(_, image)| image.is_bytes).map(|(camera, image)| {
+                let planes = camera.picture.planes;
+                let new = if image.bounds[1] == 1.0 {
+                    planes
+                } else if planes.is_multiple_of(3) {
+                    3
+                } else {
+                    1
+                };
+                new * (camera.picture.area() + 4) + 4 * planes
+            });
         let obs = 4 * layout.shape().vector + layout.shape().mask + images.sum::<usize>();
-        let own = 4 * (layout.action().size() + encoder.state_size()) + 20 + 5 * layout.agents();
+        let own = 4 * (layout.action().size() + encoder.state_size()) + 20 + 9 * layout.agents();
         obs as f64 * 17.0 / 16.0 + own as f64 + Priorities::BYTES_A_TRANSITION
     }
 
@@ -149,6 +150,11 @@ impl Store {
 
     pub(crate) fn is_replay(&self) -> bool {
         self.is_replay
+    }
+
+    /// The vector of every observation.
+    pub(crate) fn vectors_mut(&mut self) -> &mut [f32] {
+        &mut self.pool.plain.vector
     }
 
     pub(crate) fn is_masked(&self) -> bool {
@@ -198,17 +204,19 @@ impl Store {
         (self.oldest + self.len() - 1 - transition) % self.len()
     }
 
-    /// Adds the transitions of `step`, as seen in `obs` and `next_obs`. Its rows continue the episodes
+    /// Adds the transitions of `step`, with the `vectors` of its `obs` and `next_obs`. Its rows continue the episodes
     /// of the environments from `first_env` on.
     pub(crate) fn push(
         &mut self,
         step: &Step,
-        [obs, next_obs]: [&Observations; 2],
+        vectors: [&[f32]; 2],
         extras: &Extras,
         first_env: usize,
     ) {
         self.newest.resize(self.newest.len().max(first_env + step.rows()), NONE);
-        self.masked |= obs.mask.contains(&false) || next_obs.mask.contains(&false);
+        self.masked |= step.obs.mask.contains(&false) || step.next_obs.mask.contains(&false);
+        let obs = Incoming { obs: &step.obs, vectors: vectors[0] };
+        let next_obs = Incoming { obs: &step.next_obs, vectors: vectors[1] };
         for row in step.transitions() {
             let slot = self.vacate();
             let newest = std::mem::replace(&mut self.newest[first_env + row], NONE);
@@ -218,7 +226,7 @@ impl Store {
                 Some(before) => {
                     self.successor[before] = slot as u32;
                     // A caller may know a state's mask only once it has to act there.
-                    let (kept, mask) = (self.next_obs[before], obs.row(row).2);
+                    let (kept, mask) = (self.next_obs[before], step.obs.row(row).2);
                     if mask.contains(&false) {
                         self.pool.plain.row_mut(kept as usize).2.copy_from_slice(mask);
                     }
@@ -252,11 +260,11 @@ impl Store {
         }
         for agent in 0..self.agents {
             let (ours, given) = (slot * self.agents + agent, row * self.agents + agent);
-            self.reward[ours] = extras.rewards[given] as f32;
+            self.reward[ours] = extras.rewards[given];
             self.terminated[ours] =
                 step.shares.get(given).map_or(step.terminated[row], |share| share.terminated);
         }
-        self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0) as f32);
+        self.cost.iter_mut().for_each(|cost| cost[slot] = step.cost[row].unwrap_or(0.0));
         self.priorities.iter_mut().for_each(|priorities| priorities.renew(slot));
         self.pushed = self.pushed.wrapping_add(1);
     }

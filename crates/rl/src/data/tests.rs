@@ -15,7 +15,9 @@ fn encoder(layout: &Layout, recurrent: Recurrent) -> Encoder {
 
 fn push(store: &mut Store, step: &Step, memories: Vec<f32>) {
     let extras = Extras { rewards: step.reward.clone(), memories, ..Extras::default() };
-    store.push(step, [&step.obs, &step.next_obs], &extras, 0);
+    let [obs, next_obs] = [&step.obs, &step.next_obs]
+        .map(|own| own.vector.iter().map(|&x| x as f32).collect::<Vec<_>>());
+    store.push(step, [&obs, &next_obs], &extras, 0);
 }
 
 fn experience<'a>(
@@ -59,9 +61,9 @@ fn every_transition_keeps_its_true_successor_and_each_observation_is_stored_once
                 }
             }
             push(&mut store, &step, Vec::new());
-            history.extend(step.transitions().map(|row| step.reward[row] as f32));
+            history.extend(step.transitions().map(|row| step.reward[row]));
 
-            let value = |row: u32| store.pool.plain.vector[row as usize];
+            let value = |row: u32| f64::from(store.pool.plain.vector[row as usize]);
             for t in 0..store.len() {
                 assert_eq!(value(store.obs[t]) + 1.0, store.reward[t]);
                 assert_eq!(value(store.next_obs[t]), store.reward[t]);
@@ -95,7 +97,7 @@ fn with_eight_steps(is_prioritized: bool, drawing: Drawing, test: impl FnOnce(Ex
 
 #[test]
 fn n_step_sums_stop_at_either_end_of_an_episode_and_at_the_newest_step() {
-    with_eight_steps(false, Drawing { horizon: 2, ..Drawing::plain(0.5, 1.0) }, |mut all| {
+    with_eight_steps(false, Drawing { horizon: 2, ..Drawing::plain(0.5) }, |mut all| {
         let (batch, tape) = (all.batch(0..8), &Tape::default());
         assert_eq!(*batch.reward(tape).values(), [2., 4., 4., 16., 32., 32., 128., 128.]);
         assert_eq!(*batch.discount(tape).values(), [0.25, 0.25, 0.5, 0.25, 0., 0., 0.25, 0.5]);
@@ -105,7 +107,7 @@ fn n_step_sums_stop_at_either_end_of_an_episode_and_at_the_newest_step() {
 
 #[test]
 fn lambda_returns_bootstrap_at_a_truncation_and_at_the_newest_step_but_not_at_a_termination() {
-    with_eight_steps(false, Drawing::plain(0.5, 1.0), |mut all| {
+    with_eight_steps(false, Drawing::plain(0.5), |mut all| {
         let (batch, tape) = (all.all(), &Tape::default());
         let returns = batch.returns(tape.constant(&[64.0; 8], 1), 0.25);
         assert_eq!(*returns.values(), [28.8125, 30.5, 36., 37.5, 44., 32., 108., 160.]);
@@ -114,7 +116,7 @@ fn lambda_returns_bootstrap_at_a_truncation_and_at_the_newest_step_but_not_at_a_
 
 #[test]
 fn each_epoch_is_in_a_new_order_and_visits_every_transition_once() {
-    with_eight_steps(false, Drawing { batch_size: 3, ..Drawing::plain(1.0, 1.0) }, |mut all| {
+    with_eight_steps(false, Drawing { batch_size: 3, ..Drawing::plain(1.0) }, |mut all| {
         let mut rng = Rng::new(0);
         let minibatches = [0, 1, 2, 3, 4, 5].map(|index| {
             all.drawing.index = index;
@@ -130,7 +132,7 @@ fn each_epoch_is_in_a_new_order_and_visits_every_transition_once() {
 
 #[test]
 fn draws_follow_the_priorities_and_weights_undo_them() {
-    let drawing = Drawing { floor: 1.0, alpha: 0.5, beta: 1.0, ..Drawing::plain(1.0, 1.0) };
+    let drawing = Drawing { floor: 1.0, alpha: 0.5, beta: 1.0, ..Drawing::plain(1.0) };
     with_eight_steps(true, drawing, |mut all| {
         let (tape, rng) = (&Tape::default(), &mut Rng::new(0));
         all.batch(0..8);
@@ -177,7 +179,7 @@ fn each_frame_of_a_stack_is_stored_once_in_any_order_of_axes_and_other_images_wh
         assert!(store.is_sound());
 
         let (scratch, tape) = (&mut Scratch::default(), &Tape::default());
-        let mut all = experience(&mut store, &encoder, scratch, Drawing::plain(1.0, 1.0));
+        let mut all = experience(&mut store, &encoder, scratch, Drawing::plain(1.0));
         let batch = all.all();
         let (times, sides) =
             (batch.reward(tape), [batch.features(tape), batch.next_features(tape)]);
@@ -195,7 +197,7 @@ fn each_frame_of_a_stack_is_stored_once_in_any_order_of_axes_and_other_images_wh
 /// reward is its place among the features that the encoder gave, step by step, to s and to s'.
 fn with_memories(drawing: Drawing, test: impl FnOnce(Experience, &[[Vec<f32>; 2]])) {
     let layout = Layout::new(Spaces::new(Space::unbounded(1), Space::discrete(2))).unwrap();
-    let (encoder, rng, tape) =
+    let (mut encoder, rng, tape) =
         (encoder(&layout, Recurrent::Lstm), &mut Rng::new(0), &Tape::default());
     let mut store = Store::replay(&layout, &encoder.network.shape, 90, true);
     let (mut step, mut memories, mut acted) =
@@ -247,7 +249,7 @@ fn sequences(horizon: usize, burn_in: usize, stored_memory: bool) -> Drawing {
         burn_in,
         stored_memory,
         alpha: 1.0,
-        ..Drawing::plain(1.0, 1.0)
+        ..Drawing::plain(1.0)
     }
 }
 
@@ -309,7 +311,7 @@ fn a_sequence_has_one_weight_and_a_priority_from_its_largest_and_its_mean_error(
 
 #[test]
 fn a_shuffle_keeps_the_steps_of_a_sequence_together() {
-    with_memories(Drawing { sequence_length: 4, ..Drawing::plain(1.0, 1.0) }, |mut all, _| {
+    with_memories(Drawing { sequence_length: 4, ..Drawing::plain(1.0) }, |mut all, _| {
         let mut order: Vec<_> = all.minibatch(&mut Rng::new(0)).indices().collect();
         let runs = order.chunk_by(|&a, &b| all.successor(a) == Some(b));
         assert!((20..40).contains(&runs.count()));

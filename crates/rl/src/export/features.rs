@@ -1,12 +1,13 @@
 //! The encoder: normalised quantities, then each image's features, then the memory's.
 
-use kestrel_env::{DType, ObsNormalizer};
+use kestrel_env::{DType, ObsNormalizer, Origin};
+use kestrel_nn::Pixels;
 
 use super::graph::{Value, concat};
 use super::layers::Layers;
 use super::ports::Observed;
 use crate::Policy;
-use crate::model::{Activation, CameraShape, Picture};
+use crate::model::{Activation, CameraShape, Picture, Piece};
 
 /// What a model acts on.
 pub(super) struct Seen<'g> {
@@ -24,10 +25,21 @@ pub(super) fn encode<'g>(
     layers: &Layers<'g>,
     observed: &Observed<'g>,
 ) -> (Seen<'g>, Option<Value<'g>>) {
-    let &Observed { vector: raw, ref images, mask, state } = observed;
-    let vector =
-        raw.map(|raw| policy.encoder.normalizer.as_ref().map_or(raw, |n| normalize(n, raw)));
-    let images = images.iter().enumerate().map(|(index, &image)| see(policy, layers, index, image));
+    let &Observed { ref vector, ref images, mask, state } = observed;
+    let raw = narrow(policy.encoder.normalizer.as_ref(), vector, policy.layout.shape().vector);
+    let vector = raw.and_then(|raw| {
+        spread(
+            policy,
+            policy.encoder.normalizer.as_ref().map_or(raw, |own| normalize(own, raw, policy)),
+        )
+    });
+    let mut of_bytes = images.iter();
+    let images =
+        policy.about.encoder.images(&policy.layout).map(|(_, image)| match image.is_bytes {
+            true => of_bytes.next().expect("each is an input").float(),
+            false => raw.expect("the image is in it").cols(image.range.clone()),
+        });
+    let images = images.enumerate().map(|(index, image)| see(policy, layers, index, image));
     let mut features =
         concat(vector.into_iter().chain(images)).expect("an observation is never empty");
 
@@ -42,11 +54,67 @@ pub(super) fn encode<'g>(
     (Seen { features, raw, mask, state }, memory)
 }
 
-fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>) -> Value<'g> {
-    let [shift, scale] = normalizer
-        .shift_and_scale()
-        .map(|row| raw.graph.row(DType::Float32, row.iter().map(|&x| x.into())));
-    ((raw - shift) * scale).within(ObsNormalizer::CLIP)
+/// A row with an entry for each of `width` columns: a quantity's own, and otherwise `other`.
+fn by_column(
+    normalizer: &ObsNormalizer,
+    width: usize,
+    other: f64,
+    own: impl Fn(usize) -> f64,
+) -> Vec<f64> {
+    let mut row = vec![other; width];
+    normalizer.columns().enumerate().for_each(|(place, column)| row[column] = own(place));
+    row
+}
+
+/// The vector in 32 bits. Some runtimes have no wider floats, so those are used only where they are needed.
+fn narrow<'g>(
+    normalizer: Option<&ObsNormalizer>,
+    parts: &[Value<'g>],
+    width: usize,
+) -> Option<Value<'g>> {
+    let Some(normalizer) = normalizer.filter(|own| own.has_origin()) else {
+        return concat(parts.iter().map(|part| part.float()));
+    };
+    let wide = concat(parts.iter().map(|part| part.cast(DType::Float64)))?;
+    // ONNX Runtime drops a subtraction of what is 0 in 32 bits, so the division comes first.
+    let Origin { offset, unit, .. } = &normalizer.origin;
+    let offset = by_column(normalizer, width, 0.0, |i| offset[i] / unit[i]);
+    let [offset, unit] = [offset, by_column(normalizer, width, 1.0, |i| unit[i])]
+        .map(|row| wide.graph.row(DType::Float64, row));
+    let most = wide.graph.row(DType::Float64, [f32::MAX.into()]);
+    let least = wide.graph.row(DType::Float64, [f32::MIN.into()]);
+    Some((wide / unit - offset).min(most).max(least).float())
+}
+
+fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, policy: &Policy) -> Value<'g> {
+    let row = |other: f32, own: &dyn Fn(usize) -> f32| {
+        let width = policy.layout.shape().vector;
+        raw.graph.row(DType::Float32, by_column(normalizer, width, other.into(), |i| own(i).into()))
+    };
+    let ([shift, scale], clip) = (normalizer.shift_and_scale(), ObsNormalizer::CLIP);
+    let scaled = (raw - row(0.0, &|i| shift[i])) * row(1.0, &|i| scale[i]);
+    scaled.min(row(f32::MAX, &|_| clip)).max(row(f32::MIN, &|_| -clip))
+}
+
+/// The numbers themselves, and each choice one-hot.
+fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
+    let vector = &policy.encoder.vector;
+    if vector.is_plain() {
+        return Some(columns);
+    }
+    let is_choice = |piece: &Piece| matches!(piece, Piece::Choice { .. });
+    let runs = vector.pieces().chunk_by(|a, b| is_choice(a) && is_choice(b));
+    concat(runs.map(|run| {
+        if let [Piece::Numbers(own)] = run {
+            return columns.cols(own.clone());
+        }
+        let each = run.iter().flat_map(|piece| match *piece {
+            Piece::Choice { column, options } => (1..=options).map(move |option| (column, option)),
+            Piece::Numbers(_) => unreachable!("they stand alone"),
+        });
+        let options = columns.graph.row(DType::Float32, each.clone().map(|(_, own)| own as f64));
+        columns.gather(each.map(|(column, _)| column)).equals(options).float()
+    }))
 }
 
 fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>) -> Value<'g> {
@@ -55,13 +123,17 @@ fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>)
     let &Picture { planes, height, width, interleaved } = picture;
     let middle = |side: usize, seen: usize| (side - seen) / 2..(side - seen) / 2 + seen;
     let mut x = image
-        .float()
         .reshape(&[planes / interleaved, height * width, interleaved])
         .transpose(&[0, 1, 3, 2])
         .reshape(&[planes, height, width])
         .slice(2, middle(height, crop[0]))
-        .slice(3, middle(width, crop[1]))
-        / layers.graph.number(policy.layout.images()[index].max.into());
+        .slice(3, middle(width, crop[1]));
+    let Pixels { planes: ranges, clip, .. } = &*policy.encoder.pixels[index];
+    let [shift, scale] = [0, 1].map(|i| {
+        let each = ranges.iter().map(|range| range[i].into());
+        layers.graph.constant(DType::Float32, &[planes, 1, 1], each)
+    });
+    x = ((x - shift) * scale).within(*clip);
     let outputs = camera.counts().expect("it was built")[2] as usize;
     if filters.is_empty() {
         return x.reshape(&[outputs]);

@@ -171,8 +171,10 @@ impl<'g> Tracing<'_, 'g> {
     ) -> Value<'g> {
         let (before, size, one) = (state.expect("it remembers"), goals.size(), self.number(1.0));
         let normalizer = self.policy.encoder.normalizer.as_ref();
-        let scale = (0..size).map(|dim| goals.scale(dim, normalizer).into());
-        let scale = self.layers.graph.row(Float32, scale);
+        let scales = || (0..size).map(|dim| goals.scale(dim, normalizer));
+        let scale = self.layers.graph.row(Float32, scales().map(f64::from));
+        // There is no way to go in a coordinate that has never varied.
+        let divisors = scales().map(|scale| if scale > 0.0 { scale } else { f32::MAX }.into());
         let here =
             self.seen.raw.expect("goals are about it").gather(goals.features.iter().copied());
         let proposed = self.layers.stack("high.actor", activation, self.seen.features).tanh();
@@ -183,17 +185,14 @@ impl<'g> Tracing<'_, 'g> {
         let own = self.policy.state_size() - self.policy.memory_size();
         let noise = (own > 1 + size).then(|| before.cols(1 + size..own));
         *state = concat([age + one, place].into_iter().chain(noise));
-        ((place - here) / scale).within(Goals::CLIP)
+        ((place - here) / self.layers.graph.row(Float32, divisors)).within(Goals::CLIP)
     }
 
     fn team(self, activation: Activation) -> Decision<'g> {
         let (layout, features) = (&self.policy.layout, self.seen.features);
-        let (mut cameras, mut end) =
-            (self.policy.about.encoder.camera_widths(), layout.shape().vector);
-        let decide = |(index, Member { layout, vector, .. }): (usize, &Member)| {
-            let start = end;
-            end += cameras.by_ref().take(layout.images().len()).sum::<usize>();
-            let parts = [vector.clone(), start..end].into_iter().filter(|part| !part.is_empty());
+        let of_agents = self.policy.about.encoder.of_agents(layout);
+        let decide = |(index, Member { layout, .. }): (usize, &Member)| {
+            let parts = of_agents[index].iter().filter(|part| !part.is_empty()).cloned();
             let own = concat(parts.map(|part| features.cols(part))).expect("it sees something");
             self.actor(
                 &format!("agents.{index}.actor"),

@@ -114,7 +114,9 @@ impl Tree {
 
 /// The inputs, laid out as a row of observations is.
 pub(super) struct Observed<'g> {
-    pub(super) vector: Option<Value<'g>>,
+    /// The leaves of the vector, each in its own type.
+    pub(super) vector: Vec<Value<'g>>,
+    /// Those of bytes.
     pub(super) images: Vec<Value<'g>>,
     pub(super) mask: Option<Value<'g>>,
     pub(super) state: Option<Value<'g>>,
@@ -170,7 +172,7 @@ impl Ports {
                 if leaf.is_image() {
                     images.push(input)
                 } else {
-                    vector.push(features(leaf, flat()))
+                    vector.push(columns(leaf, flat()))
                 }
                 any.get_or_insert((input, leaf.size()));
             }
@@ -197,7 +199,7 @@ impl Ports {
         let mask = concat(masks);
         let state =
             self.state.as_ref().map(|(name, _, size)| graph.input(name, DType::Float32, &[*size]));
-        Observed { vector: concat(vector), images, mask, state }
+        Observed { vector, images, mask, state }
     }
 
     pub(super) fn give<'g>(
@@ -238,19 +240,12 @@ impl Ports {
     }
 }
 
-/// The numbers themselves, or each choice one-hot.
-fn features<'g>(leaf: &Leaf, flat: Value<'g>) -> Value<'g> {
+/// The numbers themselves, or each choice counted from 1.
+fn columns<'g>(leaf: &Leaf, flat: Value<'g>) -> Value<'g> {
     if !has_choices(leaf) {
-        return flat.float();
+        return flat;
     }
-    let each = || {
-        let bounds = leaf.bounds().enumerate();
-        bounds.flat_map(|(col, own)| {
-            (0..options(own)).map(move |option| (col, own.0 + option as f64))
-        })
-    };
-    let values = flat.graph.row(DType::Int64, each().map(|(_, value)| value));
-    flat.cast(DType::Int64).gather(each().map(|(col, _)| col)).equals(values).float()
+    flat.cast(DType::Int64) - flat.graph.row(DType::Int64, leaf.bounds().map(|(low, _)| low - 1.0))
 }
 
 /// The best of each of some groups of `scores`, which lie one after another from `next` on.

@@ -17,6 +17,14 @@ pub(crate) fn clipped_surrogate<'t>(ratio: Var<'t>, advantage: Var<'t>, epsilon:
     (ratio * advantage).min(ratio.clamp(1.0 - epsilon, 1.0 + epsilon) * advantage)
 }
 
+/// The mean of q - 1 - ln q, which estimates the KL divergence from the policy that acted to the present one.
+/// A row with no ln q counts as 0.
+pub(crate) fn approx_kl(ratio: Var, log_ratio: Var) -> f32 {
+    let (ratio, log_ratio) = (ratio.values(), log_ratio.values());
+    let each = ratio.iter().zip(&*log_ratio).map(|(q, ln_q)| (q - 1.0 - ln_q).max(0.0));
+    each.sum::<f32>() / ratio.len() as f32
+}
+
 /// `loss` + `weight` mean `outputs`^2, which keeps an actor's outputs where tanh has a slope.
 pub(crate) fn with_saturation<'t>(loss: Var<'t>, outputs: Var<'t>, weight: f64) -> Var<'t> {
     if weight > 0.0 { loss + weight as f32 * outputs.square().mean() } else { loss }

@@ -52,6 +52,19 @@ impl VTrace {
     }
 }
 
+/// Turns `advantages` w A into w (A - sum w A / sum w).
+///
+/// Where V is too high throughout, as when a policy has just got worse, every stale action is pushed away.
+/// With clipped or few `weights` that does not cancel: it drives the policy on in the direction that it has
+/// been moving in. A single value is left as it is.
+pub(crate) fn center(advantages: &mut [f32], weights: impl Iterator<Item = f32> + Clone) {
+    let total: f32 = weights.clone().sum();
+    if advantages.len() > 1 && total > 0.0 {
+        let mean = advantages.iter().sum::<f32>() / total;
+        advantages.iter_mut().zip(weights).for_each(|(advantage, w)| *advantage -= w * mean);
+    }
+}
+
 /// The mean and the population variance.
 pub(crate) fn moments(values: impl ExactSizeIterator<Item = f32> + Clone) -> (f64, f64) {
     let (count, values) = (values.len() as f64, values.map(f64::from));
@@ -103,6 +116,14 @@ mod tests {
         let rounded = |x: f32| (x * 1e4).round() / 1e4;
         assert_eq!([errors[0] + 0.5, errors[1] + 1.0].map(rounded), [2.01, 2.8]);
         assert_eq!(advantages.map(rounded), [1.51, 1.8]);
+    }
+
+    #[test]
+    fn centring_takes_out_what_the_weighted_advantages_have_in_common() {
+        // Advantages of 1 and 4, less an error of 10 in V.
+        let mut advantages = [1.0 * -9.0, 0.5 * -6.0];
+        center(&mut advantages, [1.0, 0.5].into_iter());
+        assert_eq!(advantages, [-1.0, 1.0]);
     }
 
     #[test]

@@ -1,43 +1,41 @@
 //! From rows of observations to the features that every network takes.
 
-use kestrel_env::{Layout, ObsNormalizer, Observations, Rng};
-use kestrel_nn::{Tape, Var};
+use std::sync::Arc;
 
-use super::{Crop, EncoderNetwork, Picture};
+use kestrel_env::{Image, Layout, ObsNormalizer, Observations, Rng, Step};
+use kestrel_nn::{Pixels, Tape, Var};
+
+use super::pixel_range::PixelRange;
+use super::{Crop, EncoderNetwork, Picture, VectorFeatures};
+use crate::state::Visitor;
 
 /// Rows of observations, wherever they are kept.
 pub(crate) trait Rows {
-    /// Every row's vector part.
-    fn vectors(&self) -> &Observations;
+    /// Every row's vector part, in 32 bits.
+    fn vectors(&self) -> &[f32];
 
-    /// Copies a rectangle of each plane of a row's image.
+    /// Copies a rectangle of each plane of a row's image of bytes.
     fn copy_image(&self, image: Place, row: usize, crop: &Crop, out: &mut [u8]);
 }
 
-/// One of an observation's images.
+/// One of an observation's images of bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
+    /// Its place among those.
     pub(crate) index: usize,
     /// Its first byte among a row's pixels.
     pub(crate) start: usize,
     pub(crate) picture: &'a Picture,
 }
 
-impl Rows for Observations {
-    fn vectors(&self) -> &Observations {
-        self
+/// Observations, and their narrowed vectors.
+impl Rows for (&Observations, &[f32]) {
+    fn vectors(&self) -> &[f32] {
+        self.1
     }
 
-    fn copy_image(
-        &self,
-        Place { start, picture, .. }: Place,
-        row: usize,
-        crop: &Crop,
-        out: &mut [u8],
-    ) {
-        for (plane, out) in out.chunks_exact_mut(out.len() / picture.planes).enumerate() {
-            picture.copy_plane(&self.row(row).1[start..], plane, crop, out);
-        }
+    fn copy_image(&self, image: Place, row: usize, crop: &Crop, out: &mut [u8]) {
+        image.picture.copy(&self.0.row(row).1[image.start..], crop, out);
     }
 }
 
@@ -52,16 +50,79 @@ pub(crate) struct View<'a> {
 
 /// The features are the vector part, normalised; then each image's; and then the memory's.
 pub(crate) struct Encoder {
-    /// Where each image starts among a row's pixels.
-    starts: Vec<usize>,
+    /// The columns of a row's vector, and what becomes of them.
+    columns: usize,
+    pub(crate) vector: VectorFeatures,
     pub(crate) normalizer: Option<ObsNormalizer>,
+    /// Where each image is, and how its pixels are read.
+    images: Vec<Image>,
+    pub(crate) pixels: Vec<Arc<Pixels>>,
+    /// What each has been seen to hold. Empty if they are scaled by their bounds.
+    ranges: Vec<PixelRange>,
     pub(crate) network: EncoderNetwork,
+    /// The narrowed vectors of the latest [`Encoder::step`].
+    pub(crate) narrowed: Vec<f32>,
 }
 
 impl Encoder {
     pub(crate) fn new(layout: &Layout, normalize: bool, network: EncoderNetwork) -> Self {
-        let starts = layout.images().iter().map(|image| image.range.start).collect();
-        Self { starts, normalizer: normalize.then(|| ObsNormalizer::new(layout)), network }
+        let (shape, float_images) = (&network.shape, network.shape.float_images);
+        let images: Vec<_> = layout.images(float_images).cloned().collect();
+        let planes = || shape.cameras.iter().map(|camera| camera.picture.planes);
+        let by_bounds = |(image, planes): (&Image, _)| {
+            Arc::new(Pixels::between(image.bounds, planes, !image.is_bytes))
+        };
+        Self {
+            columns: layout.shape().vector,
+            vector: VectorFeatures::new(layout, float_images),
+            normalizer: normalize.then(|| ObsNormalizer::new(layout, float_images)),
+            pixels: images.iter().zip(planes()).map(by_bounds).collect(),
+            ranges: planes().filter(|_| shape.scales_images).map(PixelRange::new).collect(),
+            images,
+            network,
+            narrowed: Vec::new(),
+        }
+    }
+
+    /// Adds the images that are new in `step` to their ranges.
+    #[inline]
+    pub(crate) fn count_images(&mut self, step: &Step) {
+        let each = self.images.iter().zip(&self.network.shape.cameras);
+        for (range, (image, camera)) in self.ranges.iter_mut().zip(each) {
+            for row in step.transitions() {
+                for obs in [&step.obs, &step.next_obs].into_iter().skip((!step.first[row]).into()) {
+                    let ((vector, pixels, _), own) = (obs.row(row), image.range.clone());
+                    match image.is_bytes {
+                        true => range.add(&camera.picture, &pixels[own]),
+                        false => range.add(&camera.picture, &vector[own]),
+                    }
+                }
+            }
+        }
+        self.follow_ranges();
+    }
+
+    #[inline]
+    fn follow_ranges(&mut self) {
+        for (range, pixels) in self.ranges.iter().zip(&mut self.pixels) {
+            if !range.is_in(pixels) {
+                range.write_to(Arc::make_mut(pixels));
+            }
+        }
+    }
+
+    /// Shows the statistics, which are all 64 bits wide.
+    pub(crate) fn visit_statistics(&mut self, visitor: &mut Visitor) {
+        self.normalizer.iter_mut().for_each(|own| visitor.part("obs_normalizer", own));
+        visitor.part("image_normalizer", &mut self.ranges);
+        self.follow_ranges();
+    }
+
+    /// Whether two rows have the same images of numbers.
+    pub(crate) fn have_same_float_images(&self, from: &impl Rows, rows: [usize; 2]) -> bool {
+        let [a, b] = rows.map(|row| &from.vectors()[row * self.columns..]);
+        let mut floats = self.images.iter().filter(|image| !image.is_bytes);
+        floats.all(|image| a[image.range.clone()] == b[image.range.clone()])
     }
 
     /// The features of some `rows`, before memory is added to them.
@@ -74,16 +135,30 @@ impl Encoder {
         View { network, is_raw, crops }: View,
     ) -> Var<'t> {
         let (vectors, normalizer) = (from.vectors(), self.normalizer.as_ref().filter(|_| is_raw));
-        let width = vectors.shape().vector;
+        let (count, width) = (rows.len(), self.vector.width());
         let vector = (width > 0).then(|| {
-            tape.constant_with(rows.len(), width, |features| {
-                gather(features, &vectors.vector, width, rows.clone());
-                normalizer.inspect(|normalizer| normalizer.apply(features));
-            })
+            let columns = tape.constant_with(count, self.columns, |out| {
+                gather(out, vectors, self.columns, rows.clone());
+                normalizer.inspect(|normalizer| normalizer.apply(out));
+            });
+            if self.vector.is_plain() {
+                return columns;
+            }
+            tape.constant_from([columns], [count, width], |[all], out| self.vector.spread(all, out))
         });
-        let images = network.see(tape, rows, crops, |index, row, crop, out| {
-            let picture = &network.shape.cameras[index].picture;
-            from.copy_image(Place { index, start: self.starts[index], picture }, row, crop, out);
+        let images = network.see(tape, rows, crops, &self.pixels, |index, row, crop, out| {
+            let (image, picture) = (&self.images[index], &network.shape.cameras[index].picture);
+            if image.is_bytes {
+                let index = self.images[..index].iter().filter(|image| image.is_bytes).count();
+                return from.copy_image(
+                    Place { index, start: image.range.start, picture },
+                    row,
+                    crop,
+                    out,
+                );
+            }
+            let numbers = &vectors[row * self.columns..][image.range.clone()];
+            picture.copy::<[u8; 4]>(bytemuck::cast_slice(numbers), crop, out.as_chunks_mut().0);
         });
         vector.into_iter().chain(images).reduce(Var::concat).expect("an observation is never empty")
     }
@@ -92,14 +167,16 @@ impl Encoder {
     /// begins with its memory. Returns that memory afterwards too, if there is any.
     #[inline]
     pub(crate) fn step<'t>(
-        &self,
+        &mut self,
         tape: &'t Tape,
         obs: &Observations,
         rows: impl ExactSizeIterator<Item = usize> + Clone,
         states: &[f32],
     ) -> (Var<'t>, Option<Var<'t>>) {
+        narrow(self.normalizer.as_ref(), &obs.vector, &mut self.narrowed);
         let (network, count, size) = (&self.network, rows.len(), self.network.state_size());
-        let seen = self.see(tape, obs, rows.clone(), View { network, is_raw: true, crops: None });
+        let from = &(obs, &self.narrowed[..]);
+        let seen = self.see(tape, from, rows.clone(), View { network, is_raw: true, crops: None });
         if size == 0 {
             return (seen, None);
         }
@@ -110,6 +187,16 @@ impl Encoder {
         });
         let [features, after] = network.remember(seen, before, &[count]);
         (features, Some(after))
+    }
+}
+
+/// Rounds raw vectors to the 32 bits that replay keeps and that networks take.
+#[inline]
+pub(crate) fn narrow(normalizer: Option<&ObsNormalizer>, vectors: &[f64], out: &mut Vec<f32>) {
+    out.resize(vectors.len(), 0.0);
+    match normalizer {
+        Some(normalizer) => normalizer.narrow(vectors, out),
+        None => out.iter_mut().zip(vectors).for_each(|(out, &x)| *out = x as f32),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kestrel_env::{Layout, Rng};
-use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Stack, Tape, Var};
+use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Pixels, Stack, Tape, Var};
 
 use super::{CameraShape, Crop, EncoderShape, LayerNorm, Recurrent};
 use crate::state::{State, Visitor};
@@ -15,20 +15,14 @@ struct Cnn {
     norm: Option<LayerNorm>,
 }
 
-#[derive(Clone)]
-pub(super) struct Camera {
-    /// The byte that stands for 1.
-    max: f32,
-    cnn: Option<Cnn>,
-}
-
 /// The layers between observations and features. There are none without images or memory.
 ///
 /// `clone` shares the parameters, and [`EncoderNetwork::duplicate`] copies them.
 #[derive(Clone)]
 pub struct EncoderNetwork {
     pub(crate) shape: Arc<EncoderShape>,
-    cameras: Vec<Camera>,
+    /// For each image, unless its pixels are the features.
+    cnns: Vec<Option<Cnn>>,
     cell: Option<Cell>,
     width: usize,
 }
@@ -43,25 +37,22 @@ impl EncoderNetwork {
     ) -> Self {
         let init =
             |head_gain| if is_orthogonal { Init::Orthogonal { head_gain } } else { Init::Uniform };
-        let mut cnn = |camera: &CameraShape, max| {
+        let mut cnn = |camera: &CameraShape| {
             let (filters, width): (Vec<_>, _) = (camera.filters().collect(), shape.features_dim);
-            let conv = Conv::new(camera.input(), max, &filters, init(1.0), rng);
+            let conv = Conv::new(camera.input(), &filters, init(1.0), rng);
             let dense =
                 Stack::new(&[conv.outputs(), width], Activation::Relu, init(2_f32.sqrt()), rng);
             Cnn { conv, dense, norm: shape.layer_norm.then(|| LayerNorm::new(width)) }
         };
-        let cameras = shape.cameras.iter().zip(layout.images()).map(|(camera, image)| Camera {
-            max: image.max,
-            cnn: (!camera.filters.is_empty()).then(|| cnn(camera, image.max)),
-        });
-        let (cameras, seen) = (cameras.collect(), shape.seen(layout));
+        let cnns = shape.cameras.iter().map(|own| (!own.filters.is_empty()).then(|| cnn(own)));
+        let (cnns, seen) = (cnns.collect(), shape.seen(layout));
         let kind = match shape.recurrent {
             Recurrent::None => None,
             Recurrent::Gru => Some(CellKind::Gru),
             Recurrent::Lstm => Some(CellKind::Lstm),
         };
         let cell = kind.map(|kind| Cell::new(kind, seen, shape.memory_size, init(1.0), rng));
-        Self { shape: Arc::new(shape.clone()), cameras, cell, width: seen + shape.units() }
+        Self { shape: Arc::new(shape.clone()), cnns, cell, width: seen + shape.units() }
     }
 
     /// The number of features.
@@ -88,7 +79,7 @@ impl EncoderNetwork {
 
     /// The parameters, for an optimiser.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let cnns = self.cameras.iter().filter_map(|camera| camera.cnn.as_ref());
+        let cnns = self.cnns.iter().flatten();
         cnns.flat_map(|cnn| {
             [cnn.conv.block(), cnn.dense.block()]
                 .into_iter()
@@ -100,9 +91,7 @@ impl EncoderNetwork {
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
         let mut copy = Self { cell: self.cell.as_ref().map(Cell::duplicate), ..self.clone() };
-        for Cnn { conv, dense, norm } in
-            copy.cameras.iter_mut().filter_map(|camera| camera.cnn.as_mut())
-        {
+        for Cnn { conv, dense, norm } in copy.cnns.iter_mut().flatten() {
             (*conv, *dense) = (conv.duplicate(), dense.duplicate());
             *norm = norm.as_ref().map(LayerNorm::duplicate);
         }
@@ -121,11 +110,12 @@ impl EncoderNetwork {
         tape: &'t Tape,
         rows: impl ExactSizeIterator<Item = usize> + Clone,
         mut rng: Option<Rng>,
+        pixels: &[Arc<Pixels>],
         copy: impl Fn(usize, usize, &Crop, &mut [u8]),
     ) -> Option<Var<'t>> {
-        let each = self.cameras.iter().zip(&self.shape.cameras).enumerate().map(
-            |(image, (camera, shape))| {
-                let size = shape.input().iter().product();
+        let each =
+            self.cnns.iter().zip(&self.shape.cameras).enumerate().map(|(image, (cnn, shape))| {
+                let (size, pixels) = (shape.input().iter().product::<usize>(), &pixels[image]);
                 let mut fill = |bytes: &mut [u8]| {
                     let mut span = |side: usize, seen: usize| {
                         let start = rng
@@ -133,7 +123,8 @@ impl EncoderNetwork {
                             .map_or((side - seen) / 2, |rng| rng.below(side - seen + 1));
                         start..start + seen
                     };
-                    for (out, row) in bytes.chunks_exact_mut(size).zip(rows.clone()) {
+                    for (out, row) in bytes.chunks_exact_mut(size * pixels.size()).zip(rows.clone())
+                    {
                         let rows = span(shape.picture.height, shape.crop[0]);
                         copy(
                             image,
@@ -143,15 +134,14 @@ impl EncoderNetwork {
                         );
                     }
                 };
-                let Some(Cnn { conv, dense, norm }) = &camera.cnn else {
+                let Some(Cnn { conv, dense, norm }) = cnn else {
                     return tape.constant_with(rows.len(), size, |out| {
-                        widen_in_place(out, camera.max, &mut fill)
+                        widen_in_place(out, size / shape.picture.planes, pixels, &mut fill)
                     });
                 };
-                let features = conv.forward_through(dense, tape, rows.len(), fill);
+                let features = conv.reading(pixels).forward_through(dense, tape, rows.len(), fill);
                 norm.as_ref().map_or_else(|| features.relu(), |norm| norm.apply(features))
-            },
-        );
+            });
         each.reduce(Var::concat)
     }
 
@@ -169,19 +159,22 @@ impl EncoderNetwork {
     }
 }
 
-/// Has `fill` write a byte for each of `out` into its first quarter, and then spreads them out.
-fn widen_in_place(out: &mut [f32], max: f32, fill: impl FnOnce(&mut [u8])) {
+/// Has `fill` write a pixel for each of `out` at its start, in planes of this `area`, and then spreads them out.
+fn widen_in_place(out: &mut [f32], area: usize, pixels: &Pixels, fill: impl FnOnce(&mut [u8])) {
     let len = out.len();
-    fill(&mut bytemuck::cast_slice_mut(out)[..len]);
-    for i in (0..len).rev() {
-        out[i] = f32::from(out[i / 4].to_ne_bytes()[i % 4]) / max;
+    fill(&mut bytemuck::cast_slice_mut(out)[..len * pixels.size()]);
+    for (start, plane) in (0..len / area).rev().map(|at| (at * area, at % pixels.planes.len())) {
+        for i in (start..start + area).rev() {
+            let x = if pixels.is_float { out[i] } else { out[i / 4].to_ne_bytes()[i % 4].into() };
+            out[i] = pixels.input(plane, x);
+        }
     }
 }
 
 impl State for EncoderNetwork {
     fn visit(&mut self, visitor: &mut Visitor) {
-        for (i, camera) in self.cameras.iter_mut().enumerate() {
-            let Some(Cnn { conv, dense, norm }) = &mut camera.cnn else { continue };
+        for (i, cnn) in self.cnns.iter_mut().enumerate() {
+            let Some(Cnn { conv, dense, norm }) = cnn else { continue };
             visitor.part(&format!("images.{i}.conv"), &mut conv.block().clone());
             visitor.part(&format!("images.{i}.dense"), dense);
             norm.iter_mut().for_each(|norm| visitor.part(&format!("images.{i}.norm"), norm));

@@ -1,10 +1,12 @@
 //! How a policy's file describes its encoder.
 
-use kestrel_env::Layout;
+use std::ops::Range;
+
+use kestrel_env::{Image, Layout, append};
 use kestrel_nn::Filter;
 use serde::{Deserialize, Serialize};
 
-use super::Picture;
+use super::{Picture, VectorFeatures};
 
 /// The kind of memory that a policy has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +60,12 @@ impl CameraShape {
 pub struct EncoderShape {
     /// One for each image.
     pub(crate) cameras: Vec<CameraShape>,
+    /// Whether images of other numbers than bytes are among them.
+    #[serde(default)]
+    pub(crate) float_images: bool,
+    /// Whether they are scaled by what they have held, and not by their bounds.
+    #[serde(default)]
+    pub(crate) scales_images: bool,
     /// The width of the dense layer after each one's convolutions.
     pub(crate) features_dim: usize,
     /// Whether layer norm follows that layer, in place of ReLU.
@@ -76,11 +84,30 @@ impl EncoderShape {
         self.units() * if self.recurrent == Recurrent::Lstm { 2 } else { 1 }
     }
 
+    /// Each camera, with its image.
+    pub(crate) fn images<'a>(
+        &'a self,
+        layout: &'a Layout,
+    ) -> impl Iterator<Item = (&'a CameraShape, &'a Image)> {
+        self.cameras.iter().zip(layout.images(self.float_images))
+    }
+
+    /// For each agent of a team, the features of its vector and those of its images.
+    pub(crate) fn of_agents(&self, layout: &Layout) -> Vec<[Range<usize>; 2]> {
+        let vector = VectorFeatures::new(layout, self.float_images);
+        let (mut widths, mut end) = (self.camera_widths(), vector.width());
+        let each = layout.members().iter().map(|member| {
+            let images = widths.by_ref().take(member.layout.images(self.float_images).count());
+            [vector.of(&member.vector), append(&mut end, images.sum())]
+        });
+        each.collect()
+    }
+
     pub(crate) fn has_cnn(&self) -> bool {
         self.cameras.iter().any(|camera| !camera.filters.is_empty())
     }
 
-    pub(crate) fn camera_widths(&self) -> impl Iterator<Item = usize> {
+    fn camera_widths(&self) -> impl Iterator<Item = usize> {
         let width = |camera: &CameraShape| match camera.filters.is_empty() {
             true => camera.input().iter().product(),
             false => self.features_dim,
@@ -94,7 +121,7 @@ impl EncoderShape {
 
     /// The features before memory is added to them.
     pub(crate) fn seen(&self, layout: &Layout) -> usize {
-        layout.shape().vector + self.image_features()
+        VectorFeatures::new(layout, self.float_images).width() + self.image_features()
     }
 
     pub(crate) fn without_memory(&self) -> Self {
@@ -104,13 +131,11 @@ impl EncoderShape {
     /// A lower bound on its weights, and a close one, if it can be built for `layout`.
     pub(crate) fn weights(&self, layout: &Layout) -> Option<f64> {
         let widths = 1..=1 << 20;
-        let is_possible = self.cameras.len() == layout.images().len()
+        let is_possible = self.cameras.len() == layout.images(self.float_images).count()
             && widths.contains(&self.features_dim)
             && widths.contains(&self.memory_size);
         let mut total = is_possible.then_some(0.0)?;
-        for (camera @ CameraShape { picture, crop, .. }, image) in
-            self.cameras.iter().zip(layout.images())
-        {
+        for (camera @ CameraShape { picture, crop, .. }, image) in self.images(layout) {
             let is_inside =
                 (1..=picture.height).contains(&crop[0]) && (1..=picture.width).contains(&crop[1]);
             let [weights, _, outputs] =

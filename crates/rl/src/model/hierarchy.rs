@@ -20,7 +20,7 @@ const DEVIATIONS: f32 = 3.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goals {
     pub(crate) period: usize,
-    /// The coordinates, as places in an observation's vector.
+    /// The coordinates, as columns of an observation's vector.
     pub(crate) features: Vec<usize>,
     /// How far a goal reaches: one for all coordinates, one each, or none to follow the normaliser.
     pub(crate) scale: Vec<f32>,
@@ -44,11 +44,32 @@ impl Goals {
             && self.scale.iter().chain([&self.reward_scale]).all(|scale| *scale > 0.0)
     }
 
-    /// The displacement that a goal of 1 stands for in a coordinate.
+    /// The displacement that a goal of 1 stands for in a narrowed coordinate. 0 if that has never varied.
     #[inline]
     pub(crate) fn scale(&self, dim: usize, normalizer: Option<&ObsNormalizer>) -> f32 {
-        let running = || normalizer.map_or(1.0, |n| DEVIATIONS * n.deviation(self.features[dim]));
-        self.scale.get(dim).or(self.scale.first()).copied().unwrap_or_else(running)
+        match (self.scale.get(dim).or(self.scale.first()), self.statistics(dim, normalizer)) {
+            (Some(&given), _) => (f64::from(given) / self.unit(dim, normalizer)) as f32,
+            (None, Some((normalizer, place))) => match normalizer.shift_and_scale()[1][place] {
+                0.0 => 0.0,
+                scale => DEVIATIONS * scale.recip(),
+            },
+            (None, None) => 1.0,
+        }
+    }
+
+    /// What 1 in a narrowed coordinate is in the observation's units.
+    #[inline]
+    pub(crate) fn unit(&self, dim: usize, normalizer: Option<&ObsNormalizer>) -> f64 {
+        self.statistics(dim, normalizer).map_or(1.0, |(own, place)| own.origin.unit[place])
+    }
+
+    #[inline]
+    fn statistics<'a>(
+        &self,
+        dim: usize,
+        normalizer: Option<&'a ObsNormalizer>,
+    ) -> Option<(&'a ObsNormalizer, usize)> {
+        normalizer.zip(normalizer?.place(self.features[dim]))
     }
 
     /// x(s), from its raw `vector`.
@@ -67,7 +88,8 @@ impl Goals {
     ) -> impl Iterator<Item = f32> {
         let offsets = self.place(from).zip(to).map(|(from, to)| to - from).enumerate();
         offsets.map(move |(dim, offset)| {
-            (offset / self.scale(dim, normalizer)).clamp(-Self::CLIP, Self::CLIP)
+            let scale = self.scale(dim, normalizer);
+            if scale > 0.0 { (offset / scale).clamp(-Self::CLIP, Self::CLIP) } else { 0.0 }
         })
     }
 }

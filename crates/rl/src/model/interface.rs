@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use kestrel_env::{ActionLayout, Layout};
 
-use super::EncoderNetwork;
+use super::{EncoderNetwork, EncoderShape};
 
 /// The encoder whose features a model takes, and the actions that it gives.
 pub struct Interface {
@@ -36,9 +36,8 @@ impl Interface {
         &self.layout
     }
 
-    /// The features of each image, which follow those of the vector.
-    pub(crate) fn camera_widths(&self) -> impl Iterator<Item = usize> {
-        self.encoder.shape.camera_widths()
+    pub(crate) fn shape(&self) -> &EncoderShape {
+        &self.encoder.shape
     }
 
     /// The layers that images and memory pass through. Add their blocks to the optimiser of the loss

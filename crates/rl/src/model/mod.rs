@@ -18,6 +18,7 @@ mod manner;
 mod network;
 mod options;
 mod picture;
+mod pixel_range;
 mod q_ensemble;
 mod q_head;
 mod q_network;
@@ -25,6 +26,7 @@ mod search;
 mod soft_actor_critic;
 mod soft_q;
 mod team;
+mod vector;
 
 pub use actor_critic::ActorCritic;
 pub(crate) use architecture::{Architecture, COLDEST, log_ent_coef};
@@ -32,7 +34,7 @@ pub use critics::{Critics, Values};
 pub(crate) use deterministic::{Actor, Constraint, Deterministic, DeterministicShape, Sizes};
 pub use distribution::{Distribution, masked};
 pub(crate) use distribution::{FORBIDDEN, entropy, one_hot};
-pub(crate) use encoder::{Encoder, Place, Rows, View, gather};
+pub(crate) use encoder::{Encoder, Place, Rows, View, gather, narrow};
 pub use encoder_network::EncoderNetwork;
 pub use encoder_shape::Recurrent;
 pub(crate) use encoder_shape::{CameraShape, EncoderShape};
@@ -57,6 +59,7 @@ pub use soft_actor_critic::{DiscreteForm, SoftActorCritic};
 pub use soft_q::SoftValue;
 pub(crate) use soft_q::{SoftQNetwork, most_entropy, soft_policy};
 pub(crate) use team::Players;
+pub(crate) use vector::{Piece, VectorFeatures};
 
 use crate::state::State;
 
@@ -116,7 +119,7 @@ pub trait Model: State + Send + 'static {
 /// What a model acts on, with a row for each environment.
 pub struct Acting<'t, 'a> {
     pub(crate) features: Var<'t>,
-    /// The vector part of the observations, before `normalizer` has had it.
+    /// The vector part of the observations, which `normalizer` has only narrowed.
     pub(crate) raw: &'a [f32],
     pub(crate) normalizer: Option<&'a ObsNormalizer>,
     pub(crate) mask: &'a [bool],

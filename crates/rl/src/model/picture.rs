@@ -65,21 +65,56 @@ impl Picture {
         Crop { rows: 0..self.height, cols: 0..self.width }
     }
 
-    /// Copies a rectangle of one plane of an image's `bytes`.
-    pub(crate) fn copy_plane(&self, bytes: &[u8], plane: usize, crop: &Crop, out: &mut [u8]) {
-        let step = self.interleaved;
-        let bytes = &bytes[plane / step * step * self.area() + plane % step..];
+    /// An `image` from the first pixel of a plane on.
+    fn onwards<'a, T>(&self, image: &'a [T], plane: usize) -> &'a [T] {
+        &image
+            [plane / self.interleaved * self.interleaved * self.area() + plane % self.interleaved..]
+    }
+
+    /// The lowest and the highest pixel of one plane of an `image`.
+    pub(super) fn extremes<T: Copy + PartialOrd>(&self, image: &[T], plane: usize) -> [T; 2] {
+        let pixels = self.onwards(image, plane);
+        let widen = |[low, high]: [T; 2], &x: &T| {
+            [if x < low { x } else { low }, if x > high { x } else { high }]
+        };
+        match self.interleaved {
+            1 => pixels[..self.area()].iter().fold([pixels[0]; 2], widen),
+            step => pixels.iter().step_by(step).take(self.area()).fold([pixels[0]; 2], widen),
+        }
+    }
+
+    /// Copies a rectangle of each plane of an `image`.
+    pub(super) fn copy<T: Copy>(&self, image: &[T], crop: &Crop, out: &mut [T]) {
+        for (plane, out) in out.chunks_exact_mut(out.len() / self.planes).enumerate() {
+            self.copy_plane(image, plane, crop, out);
+        }
+    }
+
+    /// The same for one plane.
+    pub(crate) fn copy_plane<T: Copy>(
+        &self,
+        image: &[T],
+        plane: usize,
+        crop: &Crop,
+        out: &mut [T],
+    ) {
+        let (step, pixels) = (self.interleaved, self.onwards(image, plane));
         if step == 1 {
-            return self.copy_crop(bytes, crop, out);
+            return self.copy_crop(pixels, crop, out);
         }
         for (out, row) in out.chunks_exact_mut(crop.cols.len()).zip(crop.rows.clone()) {
-            let line = bytes[(row * self.width + crop.cols.start) * step..].iter().step_by(step);
-            out.iter_mut().zip(line).for_each(|(out, &byte)| *out = byte);
+            let line = pixels[(row * self.width + crop.cols.start) * step..].iter().step_by(step);
+            out.iter_mut().zip(line).for_each(|(out, &pixel)| *out = pixel);
         }
     }
 
     /// Copies a rectangle of a `plane` that lies by itself.
-    pub(crate) fn copy_crop(&self, plane: &[u8], Crop { rows, cols }: &Crop, out: &mut [u8]) {
+    pub(crate) fn copy_crop<T: Copy>(
+        &self,
+        plane: &[T],
+        Crop { rows, cols }: &Crop,
+        out: &mut [T],
+    ) {
         if cols.len() == self.width {
             return out.copy_from_slice(&plane[rows.start * self.width..rows.end * self.width]);
         }
@@ -109,7 +144,7 @@ mod tests {
 
     fn read(shape: &[usize], order: ChannelOrder) -> Picture {
         let layout = Layout::new(Spaces::new(Space::image(shape), Space::discrete(2))).unwrap();
-        Picture::new(&layout.images()[0], order)
+        Picture::new(layout.images(false).next().unwrap(), order)
     }
 
     #[test]

@@ -8,12 +8,13 @@ use kestrel_nn::Var;
 use super::distribution::choose;
 use super::{
     Acting, Architecture, Deterministic, DeterministicShape, Inspection, Interface, Model, Sizes,
-    widened,
+    VectorFeatures, widened,
 };
 use crate::state::{State, Visitor};
 
 #[derive(Clone)]
 pub(crate) struct Player {
+    /// With its places among the features, and not among a vector's columns.
     pub(crate) member: Member,
     pub(crate) networks: Deterministic,
     /// The features of its images.
@@ -57,19 +58,22 @@ impl Players {
     pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
         let (layout, action) = (interface.layout(), interface.action());
         let critic_inputs = interface.features() + action.mask_size() + action.quantities();
-        let (mut cameras, mut ends) = (interface.camera_widths(), [layout.shape().vector, 0]);
-        let player = |member: &Member| {
-            let seen = cameras.by_ref().take(member.layout.images().len()).sum::<usize>();
-            let own = Sizes::of(member.vector.len() + seen, member.layout.action());
+        let (features, mut end) = (VectorFeatures::new(layout, interface.shape().float_images), 0);
+        let player = |(member, [vector, images]): (&Member, [Range<usize>; 2])| {
+            let own = Sizes::of(vector.len() + images.len(), member.layout.action());
+            let mut member = member.clone();
+            (member.vector, member.presence) =
+                (vector, member.presence.map(|at| features.before(at)));
             let sizes = Sizes { critic_inputs, first_option: member.mask.start, ..own };
             Player {
                 networks: Deterministic::new(shape, sizes, rng),
-                images: append(&mut ends[0], seen),
-                slot: append(&mut ends[1], own.width),
-                member: member.clone(),
+                images,
+                slot: append(&mut end, own.width),
+                member,
             }
         };
-        let all = layout.members().iter().map(player).collect();
+        let all =
+            layout.members().iter().zip(interface.shape().of_agents(layout)).map(player).collect();
         Self { shape: shape.clone(), all, sizes: [action.choices().len(), action.quantities()] }
     }
 

@@ -10,7 +10,7 @@ use super::Policy;
 use crate::model::{Architecture, EncoderNetwork, EncoderShape, Interface, Manner};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
-use crate::{Result, error::invalid};
+use crate::{Result, error::invalid, migration};
 
 /// The policy that a run directory stands for.
 pub(crate) const LATEST: &str = "policy.safetensors";
@@ -29,6 +29,8 @@ pub(crate) struct About {
     pub(crate) architecture: Architecture,
     pub(crate) normalize_obs: bool,
     pub(crate) normalize_reward: bool,
+    #[serde(default)]
+    pub(crate) normalize_cost: bool,
     /// What rewards were multiplied by, before they were normalised.
     pub(crate) reward_scale: f64,
     /// The share of exploring actions that are uniformly random.
@@ -51,8 +53,8 @@ impl About {
     /// Whether it describes the same networks and normalisers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
         (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
-            && (self.normalize_obs, self.normalize_reward)
-                == (other.normalize_obs, other.normalize_reward)
+            && (self.normalize_obs, self.normalize_reward, self.normalize_cost)
+                == (other.normalize_obs, other.normalize_reward, other.normalize_cost)
     }
 
     /// Scores compare only while this stays the same.
@@ -64,7 +66,7 @@ impl About {
 impl Policy {
     /// Reads a policy file, a checkpoint, or the latest policy of a run directory.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(&TensorFile::open(path.as_ref(), LATEST)?)
+        Self::read(&migration::open(path.as_ref(), LATEST)?)
     }
 
     /// Writes a policy file.
@@ -125,12 +127,9 @@ impl Policy {
     pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
         visitor.value("policy", &mut self.about);
         // The wider numbers come first, which keeps every tensor aligned.
-        if let Some(normalizer) = &mut self.encoder.normalizer {
-            visitor.part("obs_normalizer", normalizer);
-        }
-        if let Some(normalizer) = &mut self.rewards {
-            visitor.part("reward_normalizer", normalizer);
-        }
+        self.encoder.visit_statistics(visitor);
+        self.rewards.iter_mut().for_each(|own| visitor.part("reward_normalizer", own));
+        self.costs.iter_mut().for_each(|own| visitor.part("cost_normalizer", own));
         visitor.part("encoder", &mut self.encoder.network);
         self.model.visit(visitor);
     }

@@ -54,12 +54,17 @@ impl Policy {
     }
 
     fn unscaled(&self, mut seen: Inspection) -> Inspection {
-        let scale = self.reward_scale() / self.about.reward_scale;
-        seen.returns_mut().for_each(|value| *value *= scale);
+        let (mut rewards, costs) = (self.reward_scaling(), self.cost_scaling());
         if let Some(goals) = self.model.goals() {
-            let scale = |dim| goals.scale(dim % goals.size(), self.encoder.normalizer.as_ref());
-            seen.goal.iter_mut().enumerate().for_each(|(dim, goal)| *goal *= f64::from(scale(dim)));
+            // The high level sums a period's rewards before it discounts once.
+            rewards.offset *= goals.period as f64;
+            let own = self.encoder.normalizer.as_ref();
+            let scale = |dim| f64::from(goals.scale(dim, own)) * goals.unit(dim, own);
+            seen.goal.iter_mut().enumerate().for_each(|(i, goal)| *goal *= scale(i % goals.size()));
         }
+        seen.returns_mut()
+            .for_each(|value| *value = rewards.restore(*value) / self.about.reward_scale);
+        seen.cost.iter_mut().for_each(|cost| *cost = costs.restore(*cost));
         let scales: Vec<_> = self.layout.action().scales().collect();
         for (mean, (centre, radius)) in seen.mean.iter_mut().zip(scales.iter().cycle()) {
             *mean = centre + radius * *mean;

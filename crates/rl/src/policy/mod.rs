@@ -7,7 +7,9 @@ mod parameters;
 
 pub use file::CHECKPOINT;
 pub(crate) use file::{About, LATEST};
-use kestrel_env::{Layout, Observation, Observations, RewardNormalizer, Rng, Spaces};
+use kestrel_env::{
+    Layout, Observation, Observations, RewardNormalizer, RewardScaling, Rng, Spaces,
+};
 use kestrel_nn::Tape;
 pub use parameters::Parameter;
 
@@ -24,6 +26,7 @@ pub struct Policy {
     pub(crate) layout: Layout,
     pub(crate) encoder: Encoder,
     pub(crate) rewards: Option<RewardNormalizer>,
+    pub(crate) costs: Option<RewardNormalizer>,
     model: Box<dyn Model>,
     /// Training uses it too.
     pub(crate) tape: Tape,
@@ -50,6 +53,7 @@ impl Policy {
         let mut policy = Self {
             encoder: Encoder::new(&layout, about.normalize_obs, encoder),
             rewards: about.normalize_reward.then(RewardNormalizer::default),
+            costs: about.normalize_cost.then(RewardNormalizer::default),
             tape: Tape::default(),
             gpu: None,
             rng: Rng::stream(0, "predict"),
@@ -145,9 +149,16 @@ impl Policy {
         self.model.multiplier().map(f64::from)
     }
 
-    /// What the normaliser divides rewards by.
-    pub(crate) fn reward_scale(&self) -> f64 {
-        self.rewards.as_ref().map_or(1.0, RewardNormalizer::scale)
+    /// What the normaliser makes of rewards.
+    #[inline]
+    pub(crate) fn reward_scaling(&self) -> RewardScaling {
+        self.rewards.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling)
+    }
+
+    /// The same for costs.
+    #[inline]
+    pub(crate) fn cost_scaling(&self) -> RewardScaling {
+        self.costs.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling_by_peak)
     }
 
     fn take(&mut self, obs: &[Observation]) -> Result<()> {
@@ -202,7 +213,7 @@ impl Policy {
             let (mask, rng, manner) = (&obs.mask[..], rng.as_deref_mut(), self.about.manner);
             let acting = Acting {
                 features,
-                raw: &obs.vector,
+                raw: &self.encoder.narrowed,
                 normalizer: self.encoder.normalizer.as_ref(),
                 mask,
                 rng,

@@ -1,7 +1,5 @@
 //! Warnings about runs that work, but probably not as they were meant to.
 
-use kestrel_env::Leaf;
-
 use super::Agent;
 use crate::algo::Data;
 
@@ -21,12 +19,6 @@ impl Agent {
 
     pub(super) fn warn_about_images(&mut self) {
         let policy = &self.core.policy;
-        let leaves = policy.spaces().observation.leaves("observation").unwrap_or_default();
-        let looks_like_one =
-            |leaf: &Leaf| leaf.shape().len() > 2 && leaf.size() >= 1024 && !leaf.is_image();
-        let flat = leaves.iter().filter(|(_, leaf)| looks_like_one(leaf)).map(|(name, leaf)| {
-            format!("{name} is {leaf}, and so is read as a flat vector; for a cnn, give it as a Box of uint8 from 0, or of bools")
-        });
         let is_raw_screen =
             policy.about.encoder.cameras.iter().any(|camera| camera.picture.height >= 210);
         let unwrapped = (self.core.settings.preset() == Some("atari")
@@ -36,25 +28,13 @@ impl Agent {
             "only a game that is given by its id is preprocessed; give that, or wrap it yourself"
                 .into()
         });
-        flat.chain(unwrapped)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|warning| self.warn(warning));
+        unwrapped.into_iter().for_each(|warning| self.warn(warning));
     }
 
-    pub(super) fn warn_before(&mut self, target: u64) {
+    pub(super) fn warn_before(&mut self, _: u64) {
         self.told.clear();
-        let (core, clock) = (&self.core, self.core.books.clock);
+        let core = &self.core;
         let saves = core.settings.is_chosen("checkpoint_every") && core.run.checkpoint_every > 0;
-        let is_planned = self.ledger.is_planned || core.settings.is_chosen("schedule_steps");
-        let end = clock.schedule_steps;
-        if core.trainer.epsilon(&clock).is_some() && !is_planned && target / 10 >= end {
-            self.warn(format!(
-                "exploration was scheduled over the first {end} steps; to train in pieces, set \
-                 steps to the whole run's length at the start"
-            ));
-        }
-        self.warn_if_rate_ends(target + clock.offline_steps);
         if std::mem::take(&mut self.restarts) {
             self.warn("the environments' state was not restored, so new episodes begin".into());
         }
@@ -81,15 +61,5 @@ impl Agent {
             }
         }
         warnings.into_iter().for_each(|warning| self.warn(warning));
-    }
-
-    pub(super) fn warn_if_rate_ends(&mut self, time: u64) {
-        let end = self.core.books.clock.schedule_steps;
-        if time > end && self.core.settings.get("lr_schedule").is_some_and(|s| s == "linear") {
-            self.warn(format!(
-                "the learning rate is 0 from step {end} on; raise schedule_steps, or set \
-                 lr_schedule to constant"
-            ));
-        }
     }
 }

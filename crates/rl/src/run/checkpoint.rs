@@ -17,7 +17,7 @@ use crate::policy::{About, CHECKPOINT, LATEST};
 use crate::settings::{Fixed, Settings, unused};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
-use crate::{Error, Result, error::invalid};
+use crate::{Error, Result, error::invalid, migration};
 
 /// How far the estimate of small networks may lie above what their file holds.
 const SPARE_WEIGHTS: f64 = 1e6;
@@ -93,7 +93,7 @@ impl Checkpoint {
     }
 
     fn read(path: &Path, defaults: impl Fn(&str) -> Result<Settings>) -> Result<Self> {
-        let file = TensorFile::open(path, CHECKPOINT)?;
+        let file = migration::open(path, CHECKPOINT)?;
         if file.format() == Format::Policy {
             return Err(file.error(
                 "this is a policy, without the rest of training; load it as a Policy, keep only \
@@ -242,7 +242,6 @@ impl Checkpoint {
         agent.core.policy.about.env = name;
         agent.core.settings = stored;
         agent.core.check_rollout_shape(&settings)?;
-        agent.core.pin_schedule(&mut settings);
         agent.core.configure(settings)?;
         let time = agent.core.books.clock.time();
         agent.origin = Origin::stamp(file.path()).map(|file| Origin { file, time, config });

@@ -1,6 +1,6 @@
 //! The state of training and its updates, apart from environments, files and clocks.
 
-use kestrel_env::{Layout, Observations, Rng};
+use kestrel_env::{Layout, Origin, Rng};
 use kestrel_nn::Tape;
 use serde::{Deserialize, Serialize};
 
@@ -69,8 +69,10 @@ pub(super) struct Core {
     pub(super) has_tried_gpu: bool,
     scratch: Scratch,
     curiosity: Option<Icm>,
-    /// A step's `obs` and `next_obs`, as the policy sees them.
-    pub(super) seen: [Observations; 2],
+    /// The vectors of a step's `obs` and `next_obs`, as the store takes them.
+    pub(super) seen: [Vec<f32>; 2],
+    /// What the vectors in replay are counted from.
+    pub(super) origin: Origin,
     pub(super) extras: Extras,
 }
 
@@ -125,6 +127,7 @@ impl Core {
             architecture: model.architecture(),
             normalize_obs: run.normalize_obs,
             normalize_reward: run.normalize_reward,
+            normalize_cost: settings.get("normalize_cost").is_some_and(|on| on == true),
             reward_scale: run.reward_scale,
             epsilon: 0.0,
             manner: Default::default(),
@@ -154,6 +157,7 @@ impl Core {
             is_suspect: false,
             scratch: Scratch::default(),
             seen: Default::default(),
+            origin: Origin::default(),
             extras: Extras::default(),
             has_new_weights: false,
             lagging: None,
@@ -166,6 +170,7 @@ impl Core {
         core.policy.seed(core.run.seed);
         let lag = core.trainer.actors().and_then(|actors| actors.policy_lag);
         core.lagging = lag.map(|lag| Lagging::new(&mut core.policy, lag));
+        core.follow_origin();
         core.follow_settings();
         Ok(core)
     }
@@ -181,13 +186,7 @@ impl Core {
         Ok(())
     }
 
-    /// Keeps schedules at their first length when that of a run that has begun is changed.
-    pub(super) fn pin_schedule(&self, new: &mut Settings) {
-        let is_longer = self.steps() > 0 && new.get("steps") != self.settings.get("steps");
-        if is_longer && new.values["schedule_steps"].is_null() {
-            new.resolve("schedule_steps", self.books.clock.schedule_steps);
-        }
-    }
+    pub(super) fn pin_schedule(&self, _: &mut Settings) {}
 
     /// Refuses to cut a rollout into other minibatches once its updates are counted out.
     pub(super) fn check_rollout_shape(&self, new: &Settings) -> Result<()> {
@@ -202,7 +201,8 @@ impl Core {
 
     pub(super) fn follow_settings(&mut self) {
         let mut stored = self.settings.values.clone();
-        self.books.clock.schedule_steps = self.run.schedule_steps.unwrap_or(self.run.steps);
+        let given = self.run.schedule_steps;
+        self.books.clock.plan(given.unwrap_or(self.run.steps), given.is_some());
         stored["schedule_steps"] = self.books.clock.schedule_steps.into();
         stored.retain(|key, _| !NOT_LEARNING.contains(&key.as_str()));
         self.policy.about.settings = stored;
@@ -252,8 +252,10 @@ impl Core {
         }
         // A rollout is learned at the rates of its first step, so that the last one counts too.
         let rollout = if self.store.is_replay() { 0 } else { self.store.len() as u64 };
+        books.clock.keep_learning(self.run.steps, rollout, self.run.n_envs as u64);
         let clock = Clock { steps: books.clock.steps.saturating_sub(rollout), ..books.clock };
-        let plain = Drawing::plain(self.run.gamma as f32, policy.reward_scale().recip() as f32);
+        let (rewards, costs) = (policy.reward_scaling(), policy.cost_scaling());
+        let plain = Drawing { rewards, costs, ..Drawing::plain(self.run.gamma as f32) };
         let drawing = match self.trainer.data() {
             Data::Replay(replay) => replay.drawing(plain, &clock),
             Data::Rollout { batch_size, sequence_length, .. } => {
@@ -284,6 +286,10 @@ impl Core {
         if std::mem::take(&mut self.scratch.awaits_priorities) {
             let name = self.settings.algorithm();
             return Err(invalid!("{name} gives replay no priorities; set prioritized to false"));
+        }
+        if std::mem::take(&mut self.scratch.stops_early) {
+            self.drop_rollout();
+            return Ok(());
         }
         let weights = &self.scratch.weights;
         if log.detailed && !weights.is_empty() {
@@ -325,6 +331,7 @@ impl Core {
     /// Sets weights from outside. A rollout that other weights collected is dropped.
     pub(super) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
         self.policy.set_parameters(parameters)?;
+        self.follow_origin();
         self.trainer.weights_replaced();
         self.has_new_weights = true;
         self.lagging.iter_mut().for_each(|lagging| lagging.catch_up(&mut self.policy));
@@ -339,9 +346,10 @@ impl State for Core {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.policy.visit(visitor);
         visitor.value("predict_rng", &mut self.policy.rng);
-        if let Some(rewards) = &mut self.policy.rewards {
-            visitor.value("discounted_returns", &mut rewards.returns);
-        }
+        let Policy { encoder, rewards, costs, .. } = &mut self.policy;
+        encoder.normalizer.iter().for_each(|own| self.origin.clone_from(&own.origin));
+        rewards.iter_mut().for_each(|own| visitor.value("running_rewards", &mut own.running));
+        costs.iter_mut().for_each(|own| visitor.value("running_costs", &mut own.running));
         visitor.value("books", &mut self.books);
         visitor.value("log", &mut self.log);
         visitor.part("learner", &mut *self.trainer);

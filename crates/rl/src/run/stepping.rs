@@ -7,6 +7,7 @@ use super::carried::Noting;
 use super::core::Core;
 use super::memory;
 use crate::algo::Data;
+use crate::model::narrow;
 use crate::{Error, Policy, Result};
 
 impl Core {
@@ -121,10 +122,18 @@ impl Core {
         self.follow_clock();
     }
 
-    /// Takes in one logged transition. Logs are a stream of their own, after the environments.
-    pub(super) fn record_logged(&mut self, step: &Step) {
+    /// Adds one logged transition to the normalisers. Logs are a stream of their own, after the environments.
+    pub(super) fn count_logged(&mut self, step: &Step) {
+        self.transform_rewards(step);
+        self.update_normalizers(step, self.run.n_envs);
+    }
+
+    /// Stores one that has been counted.
+    pub(super) fn store_logged(&mut self, step: &Step) {
         self.extras.memories.clear();
-        self.keep(step, self.run.n_envs, None);
+        self.transform_rewards(step);
+        self.narrow(step);
+        self.push(step, self.run.n_envs);
         self.books.logged += 1;
         self.follow_clock();
     }
@@ -135,36 +144,77 @@ impl Core {
         matches!(self.trainer.data(), Data::Replay(replay) if gathered > replay.learning_starts)
     }
 
-    fn keep(&mut self, step: &Step, first_env: usize, theirs: Option<&mut ObsNormalizer>) {
-        let Policy { encoder, rewards, about, .. } = &mut self.policy;
+    fn keep(&mut self, step: &Step, first_env: usize, mut theirs: Option<&mut ObsNormalizer>) {
+        self.transform_rewards(step);
+        if self.store.is_replay() {
+            self.update_normalizers(step, first_env);
+            self.narrow(step);
+            return self.push(step, first_env);
+        }
+        // The policy saw `obs` before the step was counted, and sees `next_obs` afterwards.
+        self.normalize(0, &step.obs, theirs.as_deref());
+        self.update_normalizers(step, first_env);
+        theirs.iter_mut().for_each(|theirs| theirs.update(step));
+        self.normalize(1, &step.next_obs, theirs.as_deref());
+        self.push(step, first_env);
+    }
+
+    #[inline]
+    fn transform_rewards(&mut self, step: &Step) {
         self.extras.rewards.clear();
         self.extras.rewards.extend(step.agent_rewards().map(|reward| self.run.transformed(reward)));
+    }
+
+    #[inline]
+    fn update_normalizers(&mut self, step: &Step, first_env: usize) {
+        let (Policy { encoder, rewards, costs, .. }, gamma) = (&mut self.policy, self.run.gamma);
         if let Some(rewards) = rewards {
-            rewards.update(step, &self.extras.rewards, first_env, self.run.gamma);
+            rewards.update(step, |place| self.extras.rewards[place], first_env, gamma);
         }
-        let mut stored = [&step.obs, &step.next_obs];
-        match &mut encoder.normalizer {
-            Some(normalizer) if self.store.is_replay() || step.obs.vector.is_empty() => {
-                normalizer.update(step)
-            }
-            Some(normalizer) => {
-                theirs.as_ref().inspect(|_| normalizer.update(step));
-                let (normalizer, [obs, next_obs]) = (theirs.unwrap_or(normalizer), &mut self.seen);
-                obs.copy_from(&step.obs);
-                normalizer.apply(&mut obs.vector);
-                normalizer.update(step);
-                next_obs.copy_from(&step.next_obs);
-                normalizer.apply(&mut next_obs.vector);
-                stored = [obs, next_obs];
-            }
-            None => {}
+        if let Some(costs) = costs {
+            costs.update(step, |row| step.cost[row].unwrap_or(0.0), first_env, gamma);
         }
+        encoder.count_images(step);
+        if let Some(normalizer) = &mut encoder.normalizer {
+            normalizer.update(step);
+            if normalizer.has_origin() {
+                self.follow_origin();
+            }
+        }
+    }
+
+    /// Counts replay's vectors from the normaliser's origin, if that has moved.
+    pub(super) fn follow_origin(&mut self) {
+        let normalizer = self.policy.encoder.normalizer.as_ref();
+        let Some(normalizer) = normalizer.filter(|own| own.origin != self.origin) else { return };
+        if self.store.is_replay() {
+            normalizer.rebase(&self.origin, self.store.vectors_mut());
+        }
+        self.origin.clone_from(&normalizer.origin);
+    }
+
+    #[inline]
+    fn narrow(&mut self, step: &Step) {
+        for (obs, seen) in [&step.obs, &step.next_obs].into_iter().zip(&mut self.seen) {
+            narrow(self.policy.encoder.normalizer.as_ref(), &obs.vector, seen);
+        }
+    }
+
+    #[inline]
+    fn normalize(&mut self, side: usize, obs: &Observations, theirs: Option<&ObsNormalizer>) {
+        let normalizer = theirs.or(self.policy.encoder.normalizer.as_ref());
+        narrow(normalizer, &obs.vector, &mut self.seen[side]);
+        normalizer.inspect(|normalizer| normalizer.apply(&mut self.seen[side]));
+    }
+
+    #[inline]
+    fn push(&mut self, step: &Step, first_env: usize) {
         self.trainer.observe(step, &self.extras.rewards, first_env);
         let before = self.store.len();
-        self.store.push(step, stored, &self.extras, first_env);
+        self.store.push(step, [&self.seen[0], &self.seen[1]], &self.extras, first_env);
         if self.store.is_replay() && (before..self.store.len()).contains(&memory::SAMPLE) {
             self.log.warnings.extend(memory::outgrown(&self.store));
         }
-        about.masked |= self.store.is_masked();
+        self.policy.about.masked |= self.store.is_masked();
     }
 }

@@ -8,12 +8,13 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::{Setting, Settings, ValueKind, lenient, same_name};
+use crate::migration::settings_of_format_1;
 use crate::remarks::Remarks;
 use crate::{Error, Result, error::invalid};
 
 /// The table that says where a file came from. It holds no settings.
 const ABOUT: &str = "about";
-const FORMAT_VERSION: i64 = 1;
+const FORMAT_VERSION: i64 = 2;
 /// That of the `metrics.jsonl` beside a run's file.
 const METRICS_VERSION: i64 = 1;
 /// No setting's name is near it, and the nearest to a longer one would take long to find.
@@ -22,7 +23,13 @@ const LONGEST_KEY: usize = 200;
 impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
     pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
-        self.read_with_remarks(path.as_ref())?;
+        if self.read_with_remarks(path.as_ref())?.is_of_format_1 {
+            for (key, value) in settings_of_format_1(|key| self.get(key).is_some()) {
+                if self.get(key).is_some() && !self.is_chosen(key) {
+                    self.resolve(key, value);
+                }
+            }
+        }
         Ok(self)
     }
 
@@ -58,7 +65,9 @@ impl Settings {
 
         let about = |key| Some(table.get(ABOUT)?.get(key)?.as_str()?.to_owned());
         let comments = lenient::comments(&text).into_iter();
+        let version = table.get(ABOUT).and_then(|about| about.get("format_version")?.as_integer());
         Ok(Remarks {
+            is_of_format_1: version == Some(1),
             env: about("env"),
             env_label: about("env_label"),
             preset: about("preset"),

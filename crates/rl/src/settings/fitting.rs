@@ -34,10 +34,11 @@ impl Settings {
         let mut trainer = (self.entry.trainer)();
         self.configure(&mut *trainer)?;
         trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
-        let encoder = run
+        let mut encoder = run
             .encoding
             .shape(layout, |side| trainer.crop(side))
             .map_err(|cause| invalid!("{cause}"))?;
+        encoder.scales_images &= run.normalize_obs;
         if let Some(lack) =
             lack_for_contrast(&run, &encoder).filter(|_| self.entry.contrasts_images)
         {

@@ -122,7 +122,7 @@ fn each_kind_of_wrong_file_has_its_own_cause() {
         ),
         (file[..100].to_vec(), "cut short", true),
         ([&file[..], &[0]].concat(), "too long", true),
-        (with("/format_version", 2.into()), "its format is newer", true),
+        (with("/format_version", 3.into()), "its format is newer", true),
         (nan, "actor.0.weight: it is not finite", true),
         (with("/values/policy/architecture/network/net_arch", wide.clone()), "do not fit", true),
         (with("/values/settings/net_arch", wide), "do not fit", false),

@@ -8,6 +8,7 @@ use burn_tensor::{Int, Tensor, TensorData};
 use super::{Gpu, array, join, layer_gradient, matrix, relu_slope, split};
 use crate::conv::{Conv, Filter, Layer};
 use crate::device::{Array, Pass};
+use crate::pixels::Pixels;
 
 /// About the most values in the patches of the images that go through together.
 const PATCHES: usize = 1 << 26;
@@ -34,7 +35,7 @@ pub(super) fn forward(gpu: &Gpu, conv: &Conv, parameters: &Array, images: &[u8])
         activations
     };
     // A power of two leaves the usual batches in equal shares, which need the same kernels.
-    let shares: Vec<_> = images.chunks(conv.inputs() << at_once.ilog2()).map(pass).collect();
+    let shares: Vec<_> = images.chunks(conv.bytes() << at_once.ilog2()).map(pass).collect();
     let mut outputs: Vec<_> = shares.iter().map(|share| share[share.len() - 1].clone()).collect();
     let output = if outputs.len() == 1 { outputs.remove(0) } else { Tensor::cat(outputs, 0) };
     Pass { output: array(output), kept: Box::new(Kept { parameters, shares }) }
@@ -74,18 +75,30 @@ fn room(layer: &Layer, has_input_gradient: bool) -> usize {
     forth.max(back).max(layer.input.iter().product())
 }
 
-/// Uploads bytes four to a word, since WGSL has no smaller type, and makes the first layer's input of them.
+/// Uploads images, and makes the first layer's input of them.
 fn widen(gpu: &Gpu, conv: &Conv, images: &[u8]) -> Tensor<2> {
-    let mut words = vec![0_i32; images.len().div_ceil(4)];
-    bytemuck::cast_slice_mut(&mut words)[..images.len()].copy_from_slice(images);
-    let shape = [words.len(), 1];
-    let words = Tensor::<2, Int>::from_data(TensorData::new(words, shape), &gpu.device);
-    let shifts = Tensor::<2, Int>::from_data([[0, 8, 16, 24]], &gpu.device);
-    let bytes = words.bitwise_right_shift(shifts).bitwise_and_scalar(255);
-    let values = (bytes.float() * conv.scale).reshape([-1]).narrow(0, 0, images.len());
+    let (Pixels { is_float, planes, clip }, count) = (&*conv.pixels, images.len() / conv.bytes());
+    let values: Tensor<1> = if *is_float {
+        let values = images.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
+        Tensor::from_data(TensorData::new(values.collect(), [images.len() / 4]), &gpu.device)
+    } else {
+        // Four to a word, since WGSL has no smaller type.
+        let mut words = vec![0_i32; images.len().div_ceil(4)];
+        bytemuck::cast_slice_mut(&mut words)[..images.len()].copy_from_slice(images);
+        let shape = [words.len(), 1];
+        let words = Tensor::<2, Int>::from_data(TensorData::new(words, shape), &gpu.device);
+        let shifts = Tensor::<2, Int>::from_data([[0, 8, 16, 24]], &gpu.device);
+        let bytes = words.bitwise_right_shift(shifts).bitwise_and_scalar(255);
+        bytes.float().reshape([-1]).narrow(0, 0, images.len())
+    };
     let [height, width, channels] = conv.layers[0].input;
-    let planes = values.reshape([images.len() / conv.inputs(), channels, height * width]);
-    planes.transpose().reshape([images.len() / channels, channels])
+    let [shift, scale] = [0, 1].map(|i| {
+        let row = planes.iter().map(|plane| plane[i]).collect();
+        Tensor::<2>::from_data(TensorData::new(row, [1, channels]), &gpu.device)
+    });
+    let planes = values.reshape([count, channels, height * width]);
+    let pixels = planes.transpose().reshape([count * height * width, channels]);
+    ((pixels - shift) * scale).clamp(-clip, *clip)
 }
 
 /// A row for each patch of images of this height, width and number of channels.

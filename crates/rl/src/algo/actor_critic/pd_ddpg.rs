@@ -24,7 +24,7 @@ use crate::state::{State, Visitor};
 pub struct PdDdpg {
     /// The most that the discounted cost from a state on may be, averaged over the states in
     /// replay. It is no limit on an episode's sum.
-    #[schemars(range(min = -1e12, max = 1e12))]
+    #[schemars(range(min = -1e30, max = 1e30))]
     pub cost_limit: f64,
     /// How fast the price of cost follows its excess over the limit.
     #[schemars(range(min = 0, max = 1))]
@@ -33,6 +33,9 @@ pub struct PdDdpg {
     /// around the limit (Stooke et al., 2020).
     #[schemars(range(min = 0, max = 1e12))]
     pub multiplier_damping: f64,
+    /// Learn from costs divided by the size that they usually reach. The limit stays in their own units.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub normalize_cost: bool,
     #[serde(flatten)]
     base: Ddpg,
 }
@@ -45,6 +48,7 @@ impl Default for PdDdpg {
             cost_limit: 1.0,
             multiplier_learning_rate: 5e-4,
             multiplier_damping: 0.0,
+            normalize_cost: true,
             base: Ddpg::default(),
         }
     }
@@ -80,6 +84,8 @@ impl Algorithm for PdDdpg {
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let Learner { primal, cost_critic, constraint } = learner;
+        let scaling = experience.drawing.costs;
+        let limit = ((self.cost_limit - scaling.offset) * scaling.factor).clamp(-1e12, 1e12) as f32;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let sample @ Sample { next_features, .. } = Sample::of(batch, primal, tape);
@@ -87,7 +93,7 @@ impl Algorithm for PdDdpg {
         let [next_action, _] = primal.target_actor.action(next_features, batch.next_mask(), rng);
         let error = self.fit_critic(primal, sample, next_action, &clock, log)?;
         let next_cost = cost_critic.target.first_q(next_features, next_action);
-        let y = td_target(batch.cost(tape), sample.discount, next_cost);
+        let y = td_target(batch.scaled_cost(scaling, tape), sample.discount, next_cost);
         // The first critic's step has moved the encoder, which this one trains too.
         let features = batch.features(tape);
         let c = cost_critic.online.q(features, sample.action);
@@ -98,7 +104,7 @@ impl Algorithm for PdDdpg {
         let loss = self.actor_loss(primal, batch, features, rng, |action| {
             let cost = cost_critic.online.first_q(features, action);
             mean_cost = cost.mean().item();
-            let damping = self.multiplier_damping as f32 * (mean_cost - self.cost_limit as f32);
+            let damping = self.multiplier_damping as f32 * (mean_cost - limit);
             primal.critic.online.first_q(features, action)
                 - (constraint.multiplier() + damping).max(0.0) * cost
         });
@@ -107,8 +113,8 @@ impl Algorithm for PdDdpg {
         cost_critic.move_target(self.tau as f32);
 
         let rate = self.off_policy.optimization.rate(Some(self.multiplier_learning_rate), &clock);
-        log.add("train/multiplier", constraint.raise(rate * (mean_cost - self.cost_limit as f32)));
-        log.add("train/discounted_cost", mean_cost);
+        log.add("train/multiplier", constraint.raise(rate * (mean_cost - limit)));
+        log.add("train/discounted_cost", scaling.restore(mean_cost.into()));
         experience.reprioritize(error);
         Ok(())
     }

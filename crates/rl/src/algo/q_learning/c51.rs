@@ -143,7 +143,9 @@ impl Overflow {
         self.updates += 1;
         // A new network spreads its mass evenly, which puts one atom's worth over the edge.
         let is_piling = self.share > 0.1 + 1.0 / config.n_atoms as f32;
-        let is_cutting = self.updates > MEMORY && self.cut > 0.1 * self.paid;
+        // The normaliser makes room for any reward that comes again.
+        let is_cutting =
+            !config.run.normalize_reward && self.updates > MEMORY && self.cut > 0.1 * self.paid;
         if (is_piling || is_cutting) && !std::mem::replace(&mut self.has_warned, true) {
             let units = if config.run.normalize_reward { " normalised rewards" } else { "" };
             log.warnings.push(format!(

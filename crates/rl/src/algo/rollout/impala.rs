@@ -2,6 +2,9 @@
 //!
 //! Actors run stale copies mu of the policy pi, and V-trace corrects for the difference.
 //! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (v - V(s))^2
+//!
+//! Two things are not the paper's, and keep a narrow policy from running away from its own stale steps: A is
+//! centred, and the learning rate falls while pi is far from mu.
 
 use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
@@ -10,8 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::learner::{Learner, PolicyGradient, Terms};
 use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
-use crate::maths::returns::VTrace;
+use crate::maths::losses::approx_kl;
+use crate::maths::returns::{VTrace, center};
 use crate::model::{Interface, Model};
+use crate::state::{State, Visitor};
 
 /// The settings of IMPALA.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +40,12 @@ pub struct Impala {
     /// What a later error is multiplied by for each step that it is carried back.
     #[schemars(range(min = 0, max = 1))]
     pub trace_lambda: f64,
+    /// Take each rollout's mean advantage, under the importance weights, from all of them.
+    pub center_advantage: bool,
+    /// The KL divergence between the actors' policy and the learner's above which the learning rate is lowered
+    /// for a while. Further apart, ratios are near 0, and nothing stops a policy that has overshot.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub max_lag_kl: Option<f64>,
     /// Who collects the rollouts.
     #[serde(flatten)]
     pub actors: Actors,
@@ -72,10 +83,25 @@ impl Default for Impala {
             rho_pg: 1.0,
             c_bar: 1.0,
             trace_lambda: 1.0,
+            center_advantage: true,
+            max_lag_kl: Some(0.05),
             actors: Actors { n_actors: 2, queue_size: 2, policy_lag: None },
             gradient: PolicyGradient { ent_coef: 0.001, ..PolicyGradient::for_one_step() },
             run: Run { steps: 500_000, n_envs: 8, ..Run::default() },
         }
+    }
+}
+
+pub struct Paced {
+    learner: Learner,
+    /// The share of the learning rate that keeps to `max_lag_kl`.
+    rate_share: f64,
+}
+
+impl State for Paced {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        self.learner.visit(visitor);
+        visitor.value("rate_share", &mut self.rate_share);
     }
 }
 
@@ -84,7 +110,7 @@ impl Algorithm for Impala {
     const ABOUT: &str = "Asynchronous actors, whose stale steps V-trace corrects for";
     const ACTIONS: Actions = Actions::Any;
     const PRESETS: &[&str] = presets!("impala");
-    type Learner = Learner;
+    type Learner = Paced;
 
     fn data(&self) -> Data<'_> {
         Data::whole_rollout(self.n_steps)
@@ -94,11 +120,13 @@ impl Algorithm for Impala {
         Some(&self.actors)
     }
 
-    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        self.gradient.build(interface, rng)
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Paced) {
+        let (model, learner) = self.gradient.build(interface, rng);
+        (model, Paced { learner, rate_share: 1.0 })
     }
 
-    fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
+    fn update(&self, paced: &mut Paced, mut update: Update) -> Result<(), NonFinite> {
+        let Paced { learner, rate_share } = paced;
         learner.targets.evaluate_ends(&learner.model, &mut update);
         let Update { mut experience, tape, log, clock, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&mut *learner, tape.cleared());
@@ -121,6 +149,9 @@ impl Algorithm for Impala {
         let weight = |q: f32| if self.vtrace { q } else { 1.0 };
         let vtrace = VTrace { rho_bar, rho_pg, c_bar, lambda };
         targets.trace(vtrace, &value.values(), &ratio.values(), weight, batch, log);
+        if self.center_advantage {
+            center(&mut targets.advantage, ratio.values().iter().map(|&q| weight(q).min(rho_pg)));
+        }
         if log.is_detailed() {
             let clipped = ratio.values().iter().filter(|&&q| q > rho_bar + 1e-4).count();
             log.add("train/clip_fraction", clipped as f64 / ratio.shape()[0] as f64);
@@ -131,7 +162,16 @@ impl Algorithm for Impala {
         let policy_loss = -(log_prob * tape.constant(&targets.advantage, 1)).mean();
         let value_target = tape.constant(&targets.value_target, 1);
         let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
-        self.gradient.step(learner, loss, &clock, log)
+
+        // The divergence grows with the square of the rate. The share goes a twentieth of the way each time.
+        let kl = f64::from(approx_kl(ratio, log_ratio));
+        let change =
+            self.max_lag_kl.map_or(f64::INFINITY, |most| (most / kl).clamp(1e-3, 4.0).powf(0.025));
+        *rate_share = (*rate_share * change).clamp(1e-3, 1.0);
+        log.add("train/approx_kl", kl);
+        let mut optimization = self.gradient.optimization.clone();
+        optimization.learning_rate *= *rate_share;
+        optimization.step(&mut learner.optimizer, loss, &clock, log)
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {

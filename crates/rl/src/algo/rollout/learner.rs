@@ -50,7 +50,7 @@ impl Default for PolicyGradient {
 
 pub struct Learner {
     pub(super) model: ActorCritic,
-    optimizer: Optimizer,
+    pub(super) optimizer: Optimizer,
     pub(super) targets: Targets,
 }
 

@@ -2,6 +2,9 @@
 //!
 //! q = pi(a | s) / pi_old(a | s)
 //! L = -mean min(q A, clip(q, 1 - eps, 1 + eps) A) - c_H mean H + c_V mean (R - V(s))^2
+//!     + mean huber(ln q - clip(ln q, -rollback_range, rollback_range))
+//!
+//! The last term is not the paper's. It is 0 unless a ratio has gone far beyond the clip.
 
 use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::NonFinite;
@@ -12,7 +15,7 @@ use super::learner::{Learner, PolicyGradient, Terms};
 use super::{A2c, ValueTarget};
 use crate::algo::variant::extends;
 use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets};
-use crate::maths::losses::clipped_surrogate;
+use crate::maths::losses::{approx_kl, clipped_surrogate};
 use crate::model::{Interface, Model};
 
 /// The settings of PPO, which include [`A2c`]'s.
@@ -28,6 +31,17 @@ pub struct Ppo {
     /// How far the ratio of new to old probability is pushed from 1.
     #[schemars(range(max = 100), extend("exclusiveMinimum" = 0))]
     pub clip_range: f64,
+    /// How far the logarithm of that ratio may stray from 0 before it is pulled back, whatever its advantage.
+    /// This keeps a policy that has solved its task from collapsing.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub rollback_range: Option<f64>,
+    /// How far a value is pushed from the one that it had when the rollout ended, in the units of the rewards
+    /// that are learned from.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub clip_range_vf: Option<f64>,
+    /// A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this KL divergence.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub target_kl: Option<f64>,
     /// With a memory, the steps of an episode that are learned from together.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
@@ -48,7 +62,16 @@ impl Default for Ppo {
             gradient: PolicyGradient::default(),
             run: Run { steps: 300_000, ..Run::default() },
         };
-        Self { batch_size: 64, n_epochs: 10, clip_range: 0.2, sequence_length: 16, base }
+        Self {
+            batch_size: 64,
+            n_epochs: 10,
+            clip_range: 0.2,
+            rollback_range: Some(0.5),
+            clip_range_vf: None,
+            target_kl: None,
+            sequence_length: 16,
+            base,
+        }
     }
 }
 
@@ -72,7 +95,7 @@ impl Algorithm for Ppo {
         if update.index == 0 {
             self.estimate(learner, true, &mut update);
         }
-        let Update { mut experience, tape, rng, log, clock, .. } = update;
+        let Update { mut experience, tape, rng, log, clock, index, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
         let batch = experience.minibatch(rng);
         let features = batch.features(tape);
@@ -81,17 +104,35 @@ impl Algorithm for Ppo {
         let log_ratio =
             pi.log_prob(batch.action(tape)) - batch.column(tape, |t| targets.log_prob[t]);
         let ratio = log_ratio.exp();
+        if let Some(target) = self.target_kl.filter(|_| index > 0)
+            && f64::from(approx_kl(ratio, log_ratio)) > 1.5 * target
+        {
+            log.add("train/stopped_after", index as f64);
+            experience.stop_early();
+            return Ok(());
+        }
         let advantage = batch.column(tape, |t| targets.advantage[t]);
         let policy_loss = -clipped_surrogate(ratio, advantage, self.clip_range as f32).mean();
+        // The clip stops pushing a ratio, but lets other rows and the optimiser's momentum carry it anywhere.
+        let policy_loss = match self.rollback_range.map(|range| range as f32) {
+            Some(range) if log_ratio.values().iter().any(|x| x.abs() > range) => {
+                policy_loss + (log_ratio - log_ratio.clamp(-range, range)).huber(1.0).mean()
+            }
+            _ => policy_loss,
+        };
         if log.is_detailed() {
             let clipped = |q: &&f32| f64::from((**q - 1.0).abs()) > self.clip_range;
             let clipped = ratio.values().iter().filter(clipped).count();
             log.add("train/clip_fraction", clipped as f64 / ratio.shape()[0] as f64);
-            log.add("train/approx_kl", (ratio - 1.0 - log_ratio).mean().item());
+            log.add("train/approx_kl", approx_kl(ratio, log_ratio));
         }
 
-        let (value, value_target) =
+        let (mut value, value_target) =
             (model.value(features), batch.column(tape, |t| targets.value_target[t]));
+        if let Some(range) = self.clip_range_vf {
+            let old = batch.column(tape, |t| targets.value[t]);
+            value = old + (value - old).clamp(-range as f32, range as f32);
+        }
         let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
         self.gradient.step(learner, loss, &clock, log)
     }

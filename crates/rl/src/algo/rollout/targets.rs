@@ -15,7 +15,7 @@ pub(super) struct Targets {
     pub(super) log_prob: Vec<f32>,
     pub(super) advantage: Vec<f32>,
     pub(super) value_target: Vec<f32>,
-    value: Vec<f32>,
+    pub(super) value: Vec<f32>,
     /// V(s'), of the transitions that no other continues.
     end_value: Vec<f32>,
     /// Those transitions.
@@ -110,7 +110,8 @@ impl Targets {
 
     /// Whether minibatches can be cut from it for a rollout of `count` steps.
     pub(super) fn cover(&self, count: usize) -> bool {
-        [&self.log_prob, &self.advantage, &self.value_target].map(Vec::len) == [count; 3]
+        [&self.log_prob, &self.advantage, &self.value_target, &self.value].map(Vec::len)
+            == [count; 4]
     }
 }
 
@@ -119,5 +120,6 @@ impl State for Targets {
         visitor.numbers("log_prob", &mut self.log_prob);
         visitor.numbers("advantage", &mut self.advantage);
         visitor.numbers("value_target", &mut self.value_target);
+        visitor.numbers("value", &mut self.value);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use kestrel_env::Step;
+use kestrel_env::{RewardScaling, Step};
 use kestrel_nn::Var;
 use serde::{Deserialize, Serialize};
 
@@ -98,8 +98,8 @@ impl Extremes {
             let length = &mut self.running[first_env + row];
             self.has_gaps |= step.first[row] && *length > 0;
             *length = if step.first[row] { 1 } else { *length + 1 };
-            (self.longest, self.best_reward) =
-                (self.longest.max(*length), self.best_reward.max(rewards[row]));
+            let best = if self.longest == 0 { rewards[row] } else { self.best_reward };
+            (self.longest, self.best_reward) = (self.longest.max(*length), best.max(rewards[row]));
             self.worst_reward.add(rewards[row]);
             if step.ended(row) {
                 self.shortest.add(std::mem::take(length) as f64);
@@ -112,20 +112,17 @@ impl Extremes {
         self.is_behind = true;
     }
 
-    /// `factor` is what rewards are multiplied by.
-    pub(super) fn bounds(&self, run: &Run, factor: f32) -> Bounds {
+    pub(super) fn bounds(&self, run: &Run, scaling: RewardScaling) -> Bounds {
         if self.is_behind && self.shortest.get().is_none() {
             return Bounds::NONE;
         }
-        let (sum, factor) = (|steps| discounted_steps(run.gamma, steps), f64::from(factor));
+        let sum = |steps| discounted_steps(run.gamma, steps);
+        let learned = |reward| scaling.on_average(reward);
         let longest = sum(if self.has_gaps { 1e6 } else { self.longest as f64 });
         // The best reward counts as at least 1, or if normalised as one whose return would be 1.
-        let best = (self.best_reward * factor).max(if run.normalize_reward {
-            longest.recip()
-        } else {
-            1.0
-        });
-        let worst = self.worst_reward.get().unwrap_or(0.0) * factor;
+        let best =
+            learned(self.best_reward).max(if run.normalize_reward { longest.recip() } else { 1.0 });
+        let worst = self.worst_reward.get().map_or(0.0, learned);
         let low =
             worst * if worst >= 0.0 { sum(self.shortest.get().unwrap_or(1.0)) } else { longest };
         let high = (best * longest) as f32;

@@ -28,6 +28,12 @@ pub struct Hiro {
     pub goal_noise_std: f64,
     /// What the low level is paid for.
     pub goal_reward: GoalReward,
+    /// The weight of the environment's reward beside that. Auto is 1 with `progress`, and otherwise 0.
+    #[schemars(range(min = 0, max = 1e12), extend("null" = "auto"))]
+    pub task_reward_weight: Option<f64>,
+    /// The low level's updates for each one of the high level.
+    #[schemars(range(min = 1))]
+    pub high_update_interval: u64,
     /// What the high level's sums of rewards are multiplied by.
     #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
     pub high_reward_scale: f64,
@@ -51,6 +57,8 @@ pub enum GoalReward {
     Distance,
     /// The cosine between the step and the goal.
     Cosine,
+    /// How much nearer the step has come to the goal.
+    Progress,
 }
 
 impl Default for Hiro {
@@ -62,7 +70,9 @@ impl Default for Hiro {
             goal_dims: None,
             goal_scale: None,
             goal_noise_std: 0.2,
-            goal_reward: GoalReward::Distance,
+            goal_reward: GoalReward::Progress,
+            task_reward_weight: None,
+            high_update_interval: 2,
             high_reward_scale: 0.1,
             relabel: true,
             n_candidates: 10,
@@ -74,8 +84,10 @@ impl Default for Hiro {
 impl Hiro {
     /// Its goals in `layout`, or what keeps them from fitting it.
     pub(super) fn goals(&self, layout: &Layout) -> Result<Goals, String> {
-        let (all, space): (Vec<_>, _) =
-            (layout.quantities().flatten().collect(), &layout.spaces().observation);
+        let (all, space): (Vec<_>, _) = (
+            layout.quantities(self.run.encoding.reads_float_images()).flatten().collect(),
+            &layout.spaces().observation,
+        );
         if all.is_empty() {
             return Err(format!(
                 "hiro's goals are about observed quantities, and {space} has none; add a Box that is no \
@@ -109,6 +121,10 @@ impl Hiro {
             scale: self.goal_scale.iter().flatten().map(|&scale| scale as f32).collect(),
             reward_scale: self.high_reward_scale as f32,
         })
+    }
+
+    pub(super) fn task_weight(&self) -> f32 {
+        self.task_reward_weight.unwrap_or((self.goal_reward == GoalReward::Progress).into()) as f32
     }
 
     pub(super) fn goal_noise(&self) -> Noise {

@@ -3,7 +3,7 @@
 //! Two TD3s. Every c steps the high one sets a goal g, which is a displacement of some observed
 //! coordinates x, and in between g' = x(s) + g - x(s'). The low one sees s and g, and acts.
 //!
-//! low:  r = -|x(s) + g - x(s')|, for each step
+//! low:  r = |g| - |x(s) + g - x(s')| + the environment's reward, for each step; the paper has the second term alone
 //! high: R = the sum of the environment's rewards under one goal, which is discounted once
 //!
 //! Both draw from one store, which notes the goal of each step.
@@ -17,7 +17,7 @@ use kestrel_nn::{NonFinite, Tape};
 
 use super::Td3;
 use super::ddpg::{self, Sample};
-use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
+use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
 use crate::data::{Batch, Experience, Segments};
 use crate::model::{Goals, Hierarchy, Interface, Manner, Model};
 use crate::state::{State, Visitor};
@@ -52,17 +52,14 @@ impl Algorithm for Hiro {
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let Learner { goals, high, low, segments } = learner;
-        let (size, period) = (self.off_policy.replay.batch_size, self.goal_period as u64);
+        let (size, interval) = (self.off_policy.replay.batch_size, self.high_update_interval);
 
-        let sample = self.low_sample(goals, low, experience.sample(size, rng), tape.cleared());
-        if log.is_detailed() {
-            log.add("train/intrinsic_reward", sample.reward.mean().item());
-        }
+        let sample = self.low_sample(goals, low, experience.sample(size, rng), tape.cleared(), log);
         let error =
             log.within("low", |log| self.step(low, sample, clock.updates, &clock, rng, log))?;
         experience.reprioritize(error);
 
-        if !(clock.updates + 1).is_multiple_of(period) {
+        if !(clock.updates + 1).is_multiple_of(interval) {
             return Ok(());
         }
         experience.draw_segments(size, self.goal_period, rng, segments);
@@ -81,7 +78,7 @@ impl Algorithm for Hiro {
         }
         let sample = Sample::of(experience.across(segments), high, tape);
         let sample = Sample { action, reward: goals.reward_scale * sample.reward, ..sample };
-        let updates = clock.updates / period;
+        let updates = clock.updates / interval;
         log.within("high", |log| self.step(high, sample, updates, &clock, rng, log)).map(drop)
     }
 
@@ -113,13 +110,14 @@ impl Algorithm for Hiro {
 }
 
 impl Hiro {
-    /// (s, g), a, the intrinsic reward, and (s', g'), where g' is the goal that was really used next.
+    /// (s, g), a, the low level's reward, and (s', g'), where g' is the goal that was really used next.
     fn low_sample<'t, 'a>(
         &self,
         goals: &Goals,
         low: &ddpg::Learner,
         batch: Batch<'a>,
         tape: &'t Tape,
+        log: &mut Log,
     ) -> Sample<'t, 'a> {
         let (stored, plain) = (batch.experience(), Sample::of(batch, low, tape));
         let rows = |values: &dyn Fn(usize, usize, &mut [f32])| {
@@ -133,15 +131,28 @@ impl Hiro {
             let next = stored.successor(t).unwrap_or(t);
             fill(out, goal_from(goals, stored, stored.next_vector(t), next));
         });
-        let reward = batch.discounted_sum(tape, |t| self.intrinsic_reward(goals, stored, t));
+        let intrinsic = batch.discounted_sum(tape, |t| self.intrinsic_reward(goals, stored, t));
+        if log.is_detailed() {
+            log.add("train/intrinsic_reward", intrinsic.mean().item());
+        }
+        let reward = intrinsic + self.task_weight() * plain.reward;
+        // A distance is a price for each step, and a cosine mostly a pay. If either stopped where an episode
+        // does, the low level would seek that end or shun it, whatever it means for the task.
+        let discount = match self.goal_reward {
+            GoalReward::Progress => plain.discount,
+            GoalReward::Distance | GoalReward::Cosine => batch.discount_past_the_end(tape),
+        };
         let (features, next_features) =
             (plain.features.concat(goal), plain.next_features.concat(next_goal));
-        Sample { features, reward, next_features, ..plain }
+        Sample { features, reward, discount, next_features, ..plain }
     }
 
     fn intrinsic_reward(&self, goals: &Goals, stored: &Experience, t: usize) -> f32 {
         let (now, next) = (stored.vector(t), stored.next_vector(t));
         match self.goal_reward {
+            GoalReward::Progress => {
+                length(goal_from(goals, stored, now, t)) - length(goal_from(goals, stored, next, t))
+            }
             GoalReward::Distance => -length(goal_from(goals, stored, next, t)),
             GoalReward::Cosine => {
                 let moved = || goals.between(now, goals.place(next), stored.normalizer());

@@ -1,9 +1,12 @@
 //! The loop that the caller owns, and transitions from a log. All is in the environment's units.
 
+mod log_order;
+
 use std::time::Instant;
 
 use kestrel_env::{Layout, Observation, Observations, Outcome, Step};
 
+use self::log_order::{Link, in_episodes};
 use super::Agent;
 use super::agent::Driver;
 use crate::algo::Data;
@@ -239,7 +242,6 @@ impl Agent {
             }
             _ => {}
         }
-        self.warn_if_rate_ends(self.core.books.clock.time());
         Ok(self.core.books.due > 0)
     }
 
@@ -276,10 +278,19 @@ impl Agent {
             ));
         }
         let mut step = Step::new(&core.policy.layout, 1, &[]);
+        let mut links = Vec::with_capacity(count);
         for (index, transition) in transitions.iter().enumerate() {
             let checked = transition.write(&core.policy.layout, &mut step, 0);
             checked.map_err(|error| invalid!("transition {index}: {error}"))?;
             core.check_cost(&step).map_err(|need| invalid!("{need}; give the costs too"))?;
+            links.push(Link::new(index, &step));
+        }
+        // Where a row is missing, the return goes on with the next that there is.
+        step.upcoming_first[0] = false;
+        for index in in_episodes(links) {
+            step.begin();
+            transitions[index].write(&core.policy.layout, &mut step, 0)?;
+            core.count_logged(&step);
         }
         let mut last = None;
         for transition in transitions {
@@ -288,7 +299,7 @@ impl Agent {
             // Rows need not be in order, and one that does not follow the last starts afresh.
             step.first[0] |=
                 last.replace(transition.next_obs.values()) != Some(transition.obs.values());
-            core.record_logged(&step);
+            core.store_logged(&step);
         }
         Ok(())
     }

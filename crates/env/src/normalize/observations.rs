@@ -1,0 +1,360 @@
+//! The running mean and deviation of each observed quantity.
+
+use std::ops::Range;
+
+use super::{OUTLIER, add};
+use crate::layout::shifted;
+use crate::{Layout, Member, Step, append};
+
+/// The observations from which on outliers are told from the rest.
+const SETTLED: u64 = 16;
+/// Up to this many, statistics that an outlier has spoiled are replaced. Later on, a policy would
+/// suffer more from the change.
+const EARLY: u64 = 4096;
+
+/// What is taken from each quantity, and what it is then divided by, before it is rounded to 32 bits.
+/// That is 0 and 1, unless the rounding would hide how the quantity varies.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// What is taken.
+    pub offset: Vec<f64>,
+    /// What the rest is divided by.
+    pub unit: Vec<f64>,
+}
+
+/// Some columns of a vector, and their places among the statistics.
+#[derive(Clone, Debug)]
+struct Span {
+    columns: Range<usize>,
+    places: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct Agent {
+    spans: Vec<Span>,
+    /// The column that says whether it is there.
+    presence: Option<usize>,
+}
+
+/// Maps each quantity to `clip((x - mean) / deviation, +-10)`, or to 0 if it has never varied: a
+/// network has learned nothing of such a one. Each statistic has an entry for each quantity.
+///
+/// An outlier counts as if it lay 20 deviations from the mean. Those among the first observations
+/// cannot be told yet, so each time the count doubles, the latest half takes the place of the whole if
+/// its deviation is under a tenth.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ObsNormalizer {
+    /// How many observations it has seen of each agent.
+    pub count: Vec<f64>,
+    /// The mean.
+    pub mean: Vec<f64>,
+    /// The variance.
+    pub variance: Vec<f64>,
+    /// How far from the mean a value counts, or 0 for any distance. It is renewed only when the count
+    /// has grown by about a tenth, so that a burst of outliers does not widen it for itself.
+    pub reach: Vec<f64>,
+    /// The mean since the count last doubled.
+    pub recent_mean: Vec<f64>,
+    /// The variance since then.
+    pub recent_variance: Vec<f64>,
+    /// What [`ObsNormalizer::narrow`] counts from.
+    pub origin: Origin,
+    agents: Vec<Agent>,
+    width: usize,
+    has_origin: bool,
+    shift: Vec<f32>,
+    scale: Vec<f32>,
+}
+
+impl ObsNormalizer {
+    /// The most deviations that a quantity counts for.
+    pub const CLIP: f32 = 10.0;
+
+    /// One that has seen nothing. It leaves images of numbers out if they are read as `float_images`.
+    pub fn new(layout: &Layout, float_images: bool) -> Self {
+        let mut len = 0;
+        let mut agent = |layout: &Layout, start: usize, presence| {
+            let span = |own: Range<usize>| Span {
+                places: append(&mut len, own.len()),
+                columns: shifted(&own, start),
+            };
+            Agent { spans: layout.quantities(float_images).map(span).collect(), presence }
+        };
+        let agents = match layout.members() {
+            [] => vec![agent(layout, 0, None)],
+            team => (team.iter())
+                .map(|Member { layout, vector, presence, .. }| {
+                    agent(layout, vector.start, *presence)
+                })
+                .collect(),
+        };
+        Self {
+            count: vec![0.0; layout.agents()],
+            mean: vec![0.0; len],
+            variance: vec![1.0; len],
+            reach: vec![0.0; len],
+            recent_mean: vec![0.0; len],
+            recent_variance: vec![0.0; len],
+            origin: Origin { offset: vec![0.0; len], unit: vec![1.0; len] },
+            agents,
+            width: layout.shape().vector.max(1),
+            has_origin: false,
+            shift: vec![0.0; len],
+            scale: vec![1.0; len],
+        }
+    }
+
+    /// The column of each quantity in a vector.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.spans().flat_map(|span| span.columns.clone())
+    }
+
+    fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.agents.iter().flat_map(|agent| &agent.spans)
+    }
+
+    /// Counts each observation that is new in `step`, once.
+    pub fn update(&mut self, step: &Step) {
+        for row in step.transitions() {
+            if step.first[row] {
+                self.add(step.obs.row(row).0);
+            }
+            self.add(step.next_obs.row(row).0);
+        }
+        self.follow_moments();
+    }
+
+    fn add(&mut self, vector: &[f64]) {
+        for (Agent { spans, presence }, count) in self.agents.iter().zip(&mut self.count) {
+            if presence.is_some_and(|switch| vector[switch] == 0.0) {
+                continue;
+            }
+            *count += 1.0;
+            let n = *count as u64;
+            let recent = (n <= EARLY).then(|| (n - n.next_power_of_two() / 2) as f64);
+            for Span { columns, places } in spans {
+                let moments =
+                    self.mean[places.clone()].iter_mut().zip(&mut self.variance[places.clone()]);
+                let values = vector[columns.clone()].iter().zip(&self.reach[places.clone()]);
+                for (i, ((mean, variance), (&x, &reach))) in places.clone().zip(moments.zip(values))
+                {
+                    let x = if reach > 0.0 { x.min(*mean + reach).max(*mean - reach) } else { x };
+                    add(x, *count, mean, variance);
+                    if let Some(count) = recent {
+                        add(x, count, &mut self.recent_mean[i], &mut self.recent_variance[i]);
+                    }
+                }
+            }
+            if n >> n.trailing_zeros().min(63) >= 16 {
+                continue;
+            }
+            for i in spans.iter().flat_map(|span| span.places.clone()) {
+                let is_spoiled = (f64::MIN_POSITIVE..self.variance[i] / 100.0)
+                    .contains(&self.recent_variance[i]);
+                if is_spoiled && n.is_power_of_two() && (SETTLED..=EARLY).contains(&n) {
+                    (self.mean[i], self.variance[i]) =
+                        (self.recent_mean[i], self.recent_variance[i]);
+                }
+                let deviation = deviation(self.mean[i], self.variance[i]);
+                self.reach[i] = if n >= SETTLED { OUTLIER * deviation } else { 0.0 };
+                // A few values may lie close together by chance.
+                let too_far = if n >= SETTLED { 1e5 } else { 1e7 } * deviation;
+                let Origin { offset, unit } = &mut self.origin;
+                let is_hidden = (self.mean[i] - offset[i]).abs() > too_far
+                    || !(1e-30..1e30).contains(&(deviation / unit[i]));
+                if deviation > 0.0 && is_hidden {
+                    // To divide by a power of two loses nothing.
+                    (offset[i], unit[i]) = (self.mean[i], deviation.log2().round().exp2());
+                    self.has_origin = true;
+                }
+            }
+        }
+    }
+
+    /// Makes changes to the public fields take effect.
+    pub fn refresh(&mut self) {
+        let Origin { offset, unit } = &mut self.origin;
+        unit.iter_mut().filter(|unit| **unit <= 0.0).for_each(|unit| *unit = 1.0);
+        self.has_origin = offset.iter().zip(&*unit).any(|pair| pair != (&0.0, &1.0));
+        self.follow_moments();
+    }
+
+    fn follow_moments(&mut self) {
+        let moments = self.mean.iter().zip(&self.variance);
+        let origin = self.origin.offset.iter().zip(&self.origin.unit);
+        for ((shift, scale), ((&mean, &variance), (offset, unit))) in
+            self.shift.iter_mut().zip(&mut self.scale).zip(moments.zip(origin))
+        {
+            let deviation = deviation(mean, variance);
+            *shift = finite(if self.has_origin { (mean - offset) / unit } else { mean });
+            *scale = if deviation > 0.0 { finite(unit / deviation) } else { 0.0 };
+        }
+    }
+
+    /// Whether any quantity is counted from elsewhere than 0, or in another unit than 1.
+    pub fn has_origin(&self) -> bool {
+        self.has_origin
+    }
+
+    /// Rounds rows of values to 32 bits, with each quantity counted from its [`Origin`].
+    #[inline]
+    pub fn narrow(&self, vectors: &[f64], out: &mut [f32]) {
+        out.iter_mut().zip(vectors).for_each(|(out, &x)| *out = x as f32);
+        if self.has_origin {
+            let Origin { offset, unit } = &self.origin;
+            for (row, out) in vectors.chunks(self.width).zip(out.chunks_mut(self.width)) {
+                for (i, column) in self.columns().enumerate() {
+                    out[column] = finite((row[column] - offset[i]) / unit[i]);
+                }
+            }
+        }
+    }
+
+    /// Counts rows that were narrowed from an `earlier` origin from the present one.
+    pub fn rebase(&self, earlier: &Origin, vectors: &mut [f32]) {
+        let Origin { offset, unit } = &self.origin;
+        for (i, column) in self.columns().enumerate() {
+            for x in vectors.iter_mut().skip(column).step_by(self.width) {
+                let moved = f64::from(*x) * earlier.unit[i] + (earlier.offset[i] - offset[i]);
+                *x = finite(moved / unit[i]);
+            }
+        }
+    }
+
+    /// What is taken from each narrowed quantity, and what it is then multiplied by.
+    pub fn shift_and_scale(&self) -> [&[f32]; 2] {
+        [&self.shift, &self.scale]
+    }
+
+    /// The place among the statistics of the quantity in a `column`.
+    #[inline]
+    pub fn place(&self, column: usize) -> Option<usize> {
+        let span = self.spans().find(|span| span.columns.contains(&column))?;
+        Some(span.places.start + column - span.columns.start)
+    }
+
+    /// Normalises narrowed rows in place. An absent agent's quantities become zeros.
+    #[inline]
+    pub fn apply(&self, vectors: &mut [f32]) {
+        for Agent { spans, presence } in &self.agents {
+            for Span { columns, places } in spans {
+                let (shift, scale) = (&self.shift[places.clone()], &self.scale[places.clone()]);
+                for row in vectors.chunks_exact_mut(self.width) {
+                    let is_absent = presence.is_some_and(|switch| row[switch] == 0.0);
+                    let values = &mut row[columns.clone()];
+                    for (x, (shift, scale)) in values.iter_mut().zip(shift.iter().zip(scale)) {
+                        *x = ((*x - shift) * scale).clamp(-Self::CLIP, Self::CLIP);
+                    }
+                    if is_absent {
+                        values.fill(0.0);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// 0 where values differ only by the rounding of 64 bits.
+#[inline]
+fn deviation(mean: f64, variance: f64) -> f64 {
+    let deviation = variance.sqrt();
+    if deviation > 1e-15 * mean.abs() { deviation } else { 0.0 }
+}
+
+#[inline]
+fn finite(x: f64) -> f32 {
+    (x as f32).clamp(f32::MIN, f32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Outcome, Rng, Space, Spaces};
+
+    /// One that has seen `values` of a quantity, beside a choice, in one episode.
+    fn after(values: impl IntoIterator<Item = f64>) -> ObsNormalizer {
+        let space = Space::Tuple(vec![Space::unbounded(1), Space::discrete(50)]);
+        let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
+        let (mut normalizer, mut values) = (ObsNormalizer::new(&layout, true), values.into_iter());
+        let mut step = Step::new(&layout, 1, &[]);
+        step.start(&layout, 0, &[values.next().unwrap(), 0.0].into()).unwrap();
+        for x in values {
+            step.begin();
+            step.finish(&layout, 0, &[x, 0.0].into(), Outcome::default()).unwrap();
+            normalizer.update(&step);
+        }
+        normalizer
+    }
+
+    fn seen(normalizer: &ObsNormalizer, x: f64) -> f32 {
+        let mut row = [0.0; 2];
+        normalizer.narrow(&[x, 42.0], &mut row);
+        normalizer.apply(&mut row);
+        assert_eq!(row[1], 42.0, "a choice is left alone");
+        row[0]
+    }
+
+    fn noise(count: usize) -> Vec<f64> {
+        let mut rng = Rng::new(0);
+        (0..count).map(|_| rng.normal()).collect()
+    }
+
+    #[test]
+    fn each_observation_counts_once() {
+        let normalizer = after([1000.0, 1002.0, 1004.0]);
+        assert_eq!((normalizer.count[0], normalizer.mean[0]), (3.0, 1002.0));
+        assert!((seen(&normalizer, 1004.0) - 1.5_f32.sqrt()).abs() < 1e-6);
+        assert_eq!(seen(&normalizer, -5.0), -10.0);
+    }
+
+    #[test]
+    fn no_unit_and_no_offset_changes_what_is_seen() {
+        let plain = after(noise(500));
+        assert!(!plain.has_origin());
+        for (unit, offset) in [(1e-9, 0.0), (1e-100, 0.0), (1e35, 0.0), (1.0, 1e12), (1e-9, -1.0)] {
+            let moved = after(noise(500).into_iter().map(|x| x * unit + offset));
+            for x in [-2.0, 0.1, 1.0] {
+                let error = seen(&moved, x * unit + offset) - seen(&plain, x);
+                assert!(error.abs() < 0.01, "{unit}, {offset}: {error}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_quantity_that_never_varied_is_not_seen() {
+        for constant in [0.0, 9.81] {
+            assert_eq!(seen(&after([constant; 100]), constant + 0.003), 0.0);
+        }
+    }
+
+    #[test]
+    fn outliers_at_any_time_leave_the_scale_as_it_was() {
+        for size in [-9999.0, 3e38] {
+            for glitches in [0..1, 0..20, 3..4, 100..101, 500..510, 6000..6001] {
+                let mut values = noise(8000);
+                values[glitches.clone()].fill(size);
+                let normalizer = after(values);
+                let step = seen(&normalizer, 1.0) - seen(&normalizer, 0.0);
+                assert!((0.6..1.1).contains(&step), "{size} at {glitches:?}: {step}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_range_that_really_grows_is_followed() {
+        let grown = noise(30_000).into_iter().map(|x| 1e4 * x);
+        let normalizer = after(noise(5000).into_iter().chain(grown));
+        assert!((0.9..1.3).contains(&seen(&normalizer, 1e4)));
+    }
+
+    #[test]
+    fn rows_that_were_kept_follow_a_new_origin() {
+        let (earlier, normalizer) = (after([0.0, 1.0]).origin, after([1e9, 1e9 + 2.0]));
+        let (mut kept, mut new) = ([1e9, 3.0], [0.0; 2]);
+        normalizer.rebase(&earlier, &mut kept);
+        normalizer.narrow(&[1e9, 3.0], &mut new);
+        assert_eq!((kept, new), ([-1.0, 3.0], [-1.0, 3.0]));
+    }
+}

@@ -1,0 +1,325 @@
+//! The running scale of rewards, or of costs.
+
+use serde::{Deserialize, Serialize};
+
+use super::{OUTLIER, add};
+use crate::Step;
+
+/// The steps of each environment within which large rewards count as one occasion.
+const OCCASION: usize = 16;
+/// The rewards within which it is settled whether they have an offset.
+const EARLY: f64 = 16_384.0;
+
+/// From a raw reward to the one that is learned from.
+///
+/// Taking (1 - discount) b from each reward takes b from every value, whatever the policy does and
+/// wherever episodes end (Ng et al., 1999). So it changes no decision.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RewardScaling {
+    /// What a reward is multiplied by, last of all.
+    pub factor: f64,
+    /// b, which is taken from every value.
+    pub offset: f64,
+    /// The mean reward if they are centred, and otherwise 0.
+    centre: f64,
+    /// How far from that a reward counts.
+    limit: f64,
+    /// What is taken from a reward that does not terminate.
+    shift: f64,
+}
+
+impl RewardScaling {
+    /// Rewards as they are.
+    pub const NONE: Self =
+        Self { factor: 1.0, offset: 0.0, centre: 0.0, limit: f64::INFINITY, shift: 0.0 };
+
+    /// The reward to learn from.
+    #[inline]
+    pub fn apply(&self, reward: f64, terminated: bool) -> f32 {
+        let shift = if terminated { self.offset } else { self.shift };
+        ((within(reward, self.centre, self.limit) - shift) * self.factor) as f32
+    }
+
+    /// The same, on average over the steps that terminate and those that do not.
+    pub fn on_average(&self, reward: f64) -> f64 {
+        (within(reward, self.centre, self.limit) - self.centre) * self.factor
+    }
+
+    /// A learned value, in the raw units.
+    pub fn restore(&self, value: f64) -> f64 {
+        value / self.factor + self.offset
+    }
+}
+
+/// Tracks the standard deviation of the discounted return, which rewards are divided by.
+///
+/// A reward over 20 times the size that has come on three occasions is an outlier, and counts for only
+/// so much. One that is the task's point comes again, and then counts in full, also in replay.
+///
+/// Rewards whose mean is over 5 times their spread are centred, as [`RewardScaling`] says. Others are
+/// not, since values that start at 0 are what makes an agent explore where each step has a price.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RewardNormalizer {
+    /// How many returns it has seen.
+    pub count: f64,
+    /// Their mean.
+    pub mean: f64,
+    /// Their variance.
+    pub variance: f64,
+    /// The largest size of a reward on each of the three occasions where that was largest, from the top.
+    pub peaks: [f64; 3],
+    /// The discount.
+    pub gamma: f64,
+    /// The mean reward.
+    pub reward_mean: f64,
+    /// The share of steps that terminate.
+    pub terminal_share: f64,
+    /// The mean square of the centred reward, and that of its return.
+    pub centred_squares: [f64; 2],
+    /// As `peaks`, of the distance from the mean reward.
+    pub centred_peaks: [f64; 3],
+    /// 1 if rewards are centred, and otherwise 0.
+    pub centred: f64,
+    /// What belongs to the episodes under way.
+    pub running: Running,
+}
+
+/// The part of a [`RewardNormalizer`] that only training needs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Running {
+    /// The discounted return so far of each agent in each environment, raw and centred.
+    returns: Vec<[f64; 2]>,
+    /// The rewards of the present occasion, and their largest size, raw and centred.
+    seen: usize,
+    peak: [f64; 2],
+    /// The largest size of a reward that the statistics hold.
+    largest: f64,
+}
+
+/// The size that has come on three occasions, or on as many as there were. 0 before any.
+fn usual(peaks: &[f64; 3]) -> f64 {
+    peaks.iter().copied().rfind(|&peak| peak > 0.0).unwrap_or(0.0)
+}
+
+/// The most that a reward counts for, where the `usual` size is known.
+fn limit(usual: f64) -> f64 {
+    if usual > 0.0 { OUTLIER * usual } else { f64::INFINITY }
+}
+
+#[inline]
+fn within(x: f64, centre: f64, limit: f64) -> f64 {
+    x.min(centre + limit).max(centre - limit)
+}
+
+impl RewardNormalizer {
+    /// Counts the `reward` for each place among the [`Step::agent_rewards`] of `step`. Its rows are the
+    /// environments from `first_env` on. A team's agents share one scale.
+    pub fn update(
+        &mut self,
+        step: &Step,
+        reward: impl Fn(usize) -> f64,
+        first_env: usize,
+        gamma: f64,
+    ) {
+        let (agents, returns) = (step.shares_of(0).len().max(1), &mut self.running.returns);
+        returns.resize(returns.len().max((first_env + step.rows()) * agents), [0.0; 2]);
+        self.gamma = gamma;
+        for row in step.transitions() {
+            for place in row * agents..(row + 1) * agents {
+                let (stream, share) = (first_env * agents + place, step.shares.get(place));
+                if step.first[row] {
+                    self.running.returns[stream] = [0.0; 2];
+                }
+                if share.is_none_or(|share| share.acted) {
+                    self.add(
+                        stream,
+                        reward(place),
+                        share.map_or(step.terminated[row], |s| s.terminated),
+                    );
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, stream: usize, raw: f64, terminated: bool) {
+        let Running { peak, largest, .. } = &mut self.running;
+        let mut reward = within(raw, 0.0, limit(usual(&self.peaks)));
+        (peak[0], *largest) = (peak[0].max(raw.abs()), largest.max(reward.abs()));
+        if self.count > 0.0 {
+            peak[1] = peak[1].max((raw - self.reward_mean).abs());
+        }
+        if self.centred > 0.0 {
+            reward = within(reward, self.reward_mean, limit(usual(&self.centred_peaks)));
+        }
+        self.count += 1.0;
+        let share = self.count.recip();
+        let average = |mean: &mut f64, x: f64| *mean += (x - *mean) * share;
+        average(&mut self.reward_mean, reward);
+        average(&mut self.terminal_share, terminated.into());
+        let centred = reward - self.offset() * if terminated { 1.0 } else { 1.0 - self.gamma };
+        let Running { returns, seen, .. } = &mut self.running;
+        let [sum, centred_sum] = &mut returns[stream];
+        (*sum, *centred_sum) = (reward + self.gamma * *sum, centred + self.gamma * *centred_sum);
+        add(*sum, self.count, &mut self.mean, &mut self.variance);
+        average(&mut self.centred_squares[0], centred * centred);
+        average(&mut self.centred_squares[1], *centred_sum * *centred_sum);
+        *seen += 1;
+        if *seen >= OCCASION * returns.len() {
+            self.end_occasion();
+        }
+    }
+
+    fn end_occasion(&mut self) {
+        let Running { seen, peak, largest, .. } = &mut self.running;
+        for (peaks, peak) in [&mut self.peaks, &mut self.centred_peaks].into_iter().zip(peak) {
+            peaks[2] = peaks[2].max(std::mem::take(peak));
+            peaks.sort_unstable_by(|a, b| b.total_cmp(a));
+        }
+        *seen = 0;
+        // An outlier that came before any other reward could not be told, and has been counted in full.
+        if *largest > limit(usual(&self.peaks)) {
+            let Self { peaks, gamma, mut running, .. } = std::mem::take(self);
+            running.returns.fill([0.0; 2]);
+            running.largest = 0.0;
+            return *self = Self { peaks, gamma, running, ..Self::default() };
+        }
+        // What is left of equal rewards once they are centred is rounding.
+        let (spread, rounding) = (self.centred_squares[0].sqrt(), 1e-13 * self.reward_mean.abs());
+        let ratio = if spread > rounding { self.reward_mean.abs() / spread } else { 0.0 };
+        // A change makes every learned value wrong, so it takes more and more to bring one about.
+        let is_centred = match (self.centred > 0.0, self.count <= EARLY) {
+            (false, true) => ratio > 5.0,
+            (false, false) => ratio > 100.0,
+            (true, true) => ratio > 3.0,
+            (true, false) => true,
+        };
+        self.centred = is_centred.into();
+    }
+
+    /// The b with which the mean reward is 0.
+    #[inline]
+    fn offset(&self) -> f64 {
+        let ending = self.terminal_share + (1.0 - self.terminal_share) * (1.0 - self.gamma);
+        if ending > 0.0 { self.reward_mean / ending } else { 0.0 }
+    }
+
+    /// Divides by the deviation of the return. That counts as at least a tenth of the mean return, so
+    /// that returns which hardly vary are not blown up, and a tenth of the usual large reward.
+    pub fn scaling(&self) -> RewardScaling {
+        self.dividing_by(|peak| match self.centred > 0.0 {
+            true => self.centred_squares[1].sqrt().max(0.1 * peak),
+            false => self.variance.sqrt().max(0.1 * self.mean.abs()).max(0.1 * peak),
+        })
+    }
+
+    /// Divides by the usual large reward, which makes that 1.
+    pub fn scaling_by_peak(&self) -> RewardScaling {
+        self.dividing_by(|peak| if peak > 0.0 { peak } else { self.running.largest })
+    }
+
+    fn dividing_by(&self, scale: impl Fn(f64) -> f64) -> RewardScaling {
+        let (peak, offset, centre) = match self.centred > 0.0 {
+            true => (usual(&self.centred_peaks), self.offset(), self.reward_mean),
+            false => (usual(&self.peaks), 0.0, 0.0),
+        };
+        let scale = Some(scale(peak)).filter(|&scale| scale > 1e-300).unwrap_or(1.0);
+        let limit = limit(if peak > 0.0 { peak.max(scale) } else { 0.0 });
+        let shift = offset * (1.0 - self.gamma);
+        RewardScaling { factor: scale.recip(), offset, centre, limit, shift }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Layout, Outcome, Rng, Space, Spaces};
+
+    /// One that has seen `rewards` in episodes of `length` steps, which end by termination or not.
+    fn after(rewards: &[f64], length: usize, terminates: bool, gamma: f64) -> RewardScaling {
+        let layout = Layout::new(Spaces::new(Space::discrete(1), Space::discrete(2))).unwrap();
+        let (mut normalizer, mut step) = (RewardNormalizer::default(), Step::new(&layout, 1, &[]));
+        for (t, &reward) in rewards.iter().enumerate() {
+            let ends = (t + 1) % length == 0;
+            let outcome = Outcome::new(reward, ends && terminates).truncated(ends);
+            step.begin();
+            step.finish(&layout, 0, &[0.0].into(), outcome).unwrap();
+            normalizer.update(&step, |_| reward, 0, gamma);
+        }
+        normalizer.scaling()
+    }
+
+    fn coins(count: usize) -> Vec<f64> {
+        let mut rng = Rng::new(0);
+        (0..count).map(|_| rng.below(2) as f64).collect()
+    }
+
+    #[test]
+    fn the_scale_is_the_deviation_of_returns_within_episodes() {
+        assert_eq!(after(&[], 2, true, 0.5).factor, 1.0);
+        let scale = after(&[2.0, 4.0, 2.0, 4.0], 2, true, 0.5).factor.recip();
+        assert!((scale - 1.5).abs() < 1e-12, "the returns are 2, 5, 2, 5");
+    }
+
+    #[test]
+    fn no_unit_changes_what_is_learned() {
+        let plain = after(&coins(999), 50, true, 0.9).apply(1.0, false);
+        for unit in [1e-100, 1e-9, 1e30] {
+            let rewards: Vec<_> = coins(999).iter().map(|r| r * unit).collect();
+            assert!((after(&rewards, 50, true, 0.9).apply(unit, false) - plain).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn an_offset_that_would_drown_the_differences_is_taken_from_every_value() {
+        for (length, terminates, steps) in [(1, true, 1.0), (50, false, 10.0)] {
+            for offset in [20.0, -1e9] {
+                let rewards: Vec<_> = coins(2000).iter().map(|r| r + offset).collect();
+                let scaling = after(&rewards, length, terminates, 0.9);
+                let [low, high] = [0.0, 1.0].map(|r| scaling.apply(r + offset, terminates));
+                assert!(high > 0.3 && (low + high).abs() < 0.1, "{offset}: {low}, {high}");
+                assert!((scaling.restore(0.0) / steps - offset - 0.5).abs() < 0.05);
+                // A step that goes on to a state of value v is worth r + 0.9 v, in either units.
+                let value = scaling.restore(f64::from(scaling.apply(offset, false)) + 0.9 * 2.0);
+                let error = value - offset - 0.9 * scaling.restore(2.0);
+                assert!(terminates || error.abs() < 1e-4);
+            }
+        }
+    }
+
+    #[test]
+    fn a_price_of_each_step_or_a_pay_for_staying_alive_is_no_offset() {
+        assert_eq!(after(&[-1.0; 2000], 200, false, 0.99).offset, 0.0);
+        let alive: Vec<_> = coins(2000).iter().map(|r| 1.0 + 0.01 * r).collect();
+        assert_eq!(after(&alive, 50, true, 0.99).offset, 0.0);
+    }
+
+    #[test]
+    fn one_outlier_at_any_time_counts_for_little() {
+        let sparse: Vec<_> = (0..5000).map(|t| f64::from(t % 400 == 399)).collect();
+        let offset = coins(5000).iter().map(|r| r + 1000.0).collect();
+        for (plain, length) in [(coins(5000), 50), (sparse, 400), (offset, 1)] {
+            let factor = after(&plain, length, true, 0.9).factor;
+            for at in [0..1, 20..21, 500..508, 4000..4001] {
+                let mut rewards = plain.clone();
+                rewards[at.clone()].fill(-1e6);
+                let scaling = after(&rewards, length, true, 0.9);
+                assert!(scaling.apply(-1e6, true) > -250.0, "{length}, {at:?}");
+                let is_dense = length < 400;
+                let kept = if is_dense { 0.2 } else { 0.01 }..1.5;
+                assert!(kept.contains(&(scaling.factor / factor)), "{length}, {at:?}: {scaling:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_large_reward_that_comes_again_counts_in_full() {
+        let mut rewards = coins(5000);
+        rewards.iter_mut().skip(700).step_by(1500).for_each(|r| *r = 1e4);
+        let scaling = after(&rewards, 1, true, 0.9);
+        let [small, large] = [1.0, 1e4].map(|r| scaling.apply(r, true));
+        assert!((large / small - 1e4).abs() < 1.0 && large <= 10.0);
+    }
+}

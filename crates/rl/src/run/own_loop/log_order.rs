@@ -1,0 +1,83 @@
+//! An order for a log's rows that follows its episodes, and does not depend on the order that they came in.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use kestrel_env::Step;
+
+/// A row, as far as it bears on the order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Link {
+    obs: u64,
+    /// Stands for the whole row, and puts those with the same observation in an order of no meaning.
+    content: u64,
+    /// Unless the episode ends.
+    next_obs: Option<u64>,
+    index: usize,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Link {
+    /// That of the one row of `step`.
+    pub(super) fn new(index: usize, step: &Step) -> Self {
+        let bytes = bytemuck::cast_slice::<f64, u8>;
+        let [obs, next_obs] =
+            [&step.obs, &step.next_obs].map(|own| hash((bytes(&own.vector), &own.pixels)));
+        let outcome = [step.reward[0], step.cost[0].unwrap_or(0.0)];
+        let content = hash((next_obs, bytes(&outcome), step.terminated[0], step.truncated[0]));
+        Self { obs, content, next_obs: (!step.ended(0)).then_some(next_obs), index }
+    }
+}
+
+/// The index of each row. Each is followed by one that starts where it has led, while there is such a one.
+pub(super) fn in_episodes(mut links: Vec<Link>) -> Vec<usize> {
+    links.sort_unstable();
+    let mut ends: Vec<_> = links.iter().filter_map(|link| link.next_obs).collect();
+    ends.sort_unstable();
+    // Rows with the same observation are alike, so they are taken in turn. The first counts those taken.
+    let mut taken = vec![0; links.len()];
+    let mut take = |obs: u64| {
+        let first = links.partition_point(|link| link.obs < obs);
+        let link = links.get(first + *taken.get(first)?).filter(|link| link.obs == obs)?;
+        taken[first] += 1;
+        Some(link)
+    };
+    let heads = links.iter().filter(|link| ends.binary_search(&link.obs).is_err());
+    let mut order = Vec::with_capacity(links.len());
+    for start in heads.chain(&links) {
+        let mut obs = Some(start.obs);
+        while let Some(link) = obs.and_then(&mut take) {
+            order.push(link.index);
+            obs = link.next_obs;
+        }
+    }
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ordered(rows: &[(u64, Option<u64>)]) -> Vec<(u64, Option<u64>)> {
+        let link =
+            |(index, &(obs, next_obs))| Link { obs, content: hash(next_obs), next_obs, index };
+        let order = in_episodes(rows.iter().enumerate().map(link).collect());
+        order.into_iter().map(|index| rows[index]).collect()
+    }
+
+    #[test]
+    fn episodes_are_found_again_and_every_row_comes_once_also_in_a_circle() {
+        let episodes = [(5, Some(2)), (2, Some(9)), (9, None), (7, Some(1)), (1, Some(0))];
+        let mut rows = [&episodes[..], &[(3, Some(4)), (4, Some(3)), (3, Some(4))]].concat();
+        let expected = rows.clone();
+        for _ in 0..rows.len() {
+            rows.rotate_left(3);
+            rows.swap(0, 1);
+            assert_eq!(ordered(&rows), expected);
+        }
+    }
+}
