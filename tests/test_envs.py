@@ -249,3 +249,63 @@ def test_stop_iteration_arrives_as_itself(method):
     setattr(env, method, lambda *_, **__: next(iter([])))
     with pytest.raises(StopIteration):
         kr.evaluate(lambda obs: 0, env)
+
+
+class Costly(Noise):
+    def __init__(self, *costs):
+        super().__init__()
+        self.costs = costs
+
+    def step(self, action):
+        return *super().step(action)[:4], {"cost": self.costs[self.steps % len(self.costs)]}
+
+
+@pytest.mark.parametrize("bad", [np.inf, np.nan, 1e300, [0, np.nan], "high"])
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_a_cost_that_is_no_finite_number_is_refused(bad, is_vector):
+    env = SyncVectorEnv([lambda: Costly(0, bad)]) if is_vector else Costly(0, bad)
+    with pytest.raises(kr.InputError, match="the cost"):
+        kr.DQN(env).learn(10)
+
+
+def test_a_cost_that_is_never_a_number_means_something_else():
+    assert kr.PPO(Costly({"fuel": 3})).evaluate(1).costs is None
+
+
+@pytest.mark.parametrize("vector", [SyncVectorEnv, AsyncVectorEnv])
+def test_an_integer_cost_rounds_no_other_members(vector):
+    with kr.PPO(lambda: vector([lambda: Costly(0), lambda: Costly(0.5)])) as agent:
+        assert agent.evaluate(2).costs.tolist() == [0, 5]
+
+
+def test_the_old_gym_interface_is_named_with_the_remedy():
+    class Unseeded(Noise):
+        def reset(self):
+            return np.zeros(1)
+
+    class Bare(Noise):
+        def reset(self, seed=None):
+            return np.zeros(1)
+
+    class Done(Noise):
+        def step(self, action):
+            return np.zeros(1), 0, False, {}
+
+    class OldSpace(Noise):
+        action_space = type("Discrete", (), {"__module__": "gym.spaces.discrete"})()
+
+    wrapped, vector = gym.wrappers.TimeLimit(Bare(), 5), SyncVectorEnv([Unseeded])
+    for env in [Unseeded, Bare, Done, OldSpace, wrapped, vector]:
+        with pytest.raises(kr.InputError, match=r"old Gym.*shimmy"):
+            kr.PPO(env).learn(10)
+
+
+def test_a_dead_worker_of_a_vector_environment_is_named_and_none_is_left():
+    made = []
+    makers = [Noise, lambda: Noise("exit")]
+    with (
+        kr.PPO(lambda: made.append(AsyncVectorEnv(makers)) or made[-1]) as agent,
+        pytest.raises(kr.WorkerError, match=r"worker 1 .* exited with status 7"),
+    ):
+        agent.learn(1000)
+    assert not any(process.is_alive() for process in made[0].processes)

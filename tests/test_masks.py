@@ -129,3 +129,24 @@ def test_a_mask_reaches_the_target_wherever_it_is_given(given):
     overruled = 1 - agent.act(1, mask) if given == "act" else 0
     agent.observe(1, overruled, 0, 1, True, False, action_masks=mask if given == "own" else None)
     assert agent.update() == 1 and agent.history[-1]["train/td_error"] == 0
+
+
+@pytest.mark.filterwarnings("ignore:nothing is learned yet")
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_a_mask_from_info_is_announced_once_and_can_be_turned_off(is_vector, caplog, tmp_path):
+    def make():
+        return SyncVectorEnv([lambda: Menu("info")] * 2) if is_vector else Menu("info")
+
+    kr.PPO(make).learn(20).evaluate(1)
+    assert caplog.text.count("set info_action_mask to false") == 1
+    caplog.clear()
+    unmasked = kr.PPO(make, info_action_mask=False)
+    unmasked.save_policy(tmp_path / "policy")
+    for work in [
+        lambda: unmasked.learn(100),
+        lambda: kr.Policy.load(tmp_path / "policy").evaluate(20, make, deterministic=False),
+        lambda: kr.evaluate(lambda obs: 3, make, info_action_mask=False),
+    ]:
+        with pytest.raises(AssertionError, match="a forbidden action"):
+            work()
+    assert not caplog.text

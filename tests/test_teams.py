@@ -205,12 +205,42 @@ def boom(result):
         (lambda r: ({}, *r[1:]), kr.InputError, "no observation for"),
         (lambda r: (r[0], r[1] | {7: np.nan}, *r[2:]), kr.InputError, '"7": the reward is NaN'),
         (lambda r: (r[0] | {7: [np.inf]}, *r[1:]), kr.InputError, '"7": observation holds inf'),
+        (
+            lambda r: (*r[:2], r[2] | {7: np.ones(2)}, *r[3:]),
+            kr.InputError,
+            "termination of the agent 7",
+        ),
+        (
+            lambda r: (*r[:3], r[3] | {7: np.ones(2)}, r[4]),
+            kr.InputError,
+            "truncation of the agent 7",
+        ),
+        (lambda r: (*r[:2], r[2] | {7: True}, *r[3:]), kr.InputError, "agent 7 has finished, but"),
+        (lambda r: (*r[:4], r[4] | {7: 3}), kr.InputError, "info of the agent 7"),
+        (lambda r: (*r[:4], {7: {"cost": np.inf}}), kr.InputError, '"7": the cost is inf'),
+        (lambda r: (*r[:4], {SPEAKER: {"action_mask": [2]}}), kr.InputError, "speaker.*mask"),
+        (lambda r: (*r[:4], {SPEAKER: {"action_mask": [1]}}), kr.InputError, "speaker.*mask"),
+        (lambda r: (r[0] | {7: None}, *r[1:]), kr.InputError, r'observation\["7"\]'),
         (boom, Boom, None),
     ],
 )
 def test_a_broken_step_names_the_agent(spoil, error, cause):
     with pytest.raises(error, match=cause):
         kr.MADDPG(Crew(spoil)).learn(5)
+
+
+def test_an_agent_without_a_space_and_a_start_without_agents_are_named():
+    class Spaceless(Crew):
+        def action_space(self, agent):
+            return {SPEAKER: UNIT}[agent]
+
+    class Empty(Crew):
+        def reset(self, seed=None, options=None):
+            return {}, {}
+
+    for env, cause in [(Spaceless, "action_space for the agent 7"), (Empty, "empty.*speaker")]:
+        with pytest.raises(kr.InputError, match=cause):
+            kr.MADDPG(env).learn(5)
 
 
 def test_the_command_takes_a_module_and_imports_a_stored_one_only_when_told(tmp_path):

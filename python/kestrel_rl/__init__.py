@@ -6,6 +6,9 @@
 500.0
 """
 
+from . import _startup  # noqa: F401
+
+# isort: split
 from . import _algorithms
 from ._agent import Agent, Event
 from ._algorithms import *  # noqa: F403

@@ -1,11 +1,12 @@
 """The `kestrel` command."""
 
-import os
 import signal
 import sys
 
 from . import _native
-from ._sources import typed
+from ._imports import allow_current_directory
+from ._signals import break_into_hangs
+from ._sources import Named, typed
 
 # Starts this command again. With -m, files in the current directory would hide installed modules.
 _AGAIN = (
@@ -13,14 +14,21 @@ _AGAIN = (
 )
 
 
+def _source(name: str) -> Named:
+    """The command passes on a name with a module only if the user has typed it."""
+    if _native.imports_module(name):
+        own = name.removeprefix("gym:")
+        allow_current_directory(own[3:] if own.startswith("pz:") else own.rpartition(":")[0])
+    return typed(name)
+
+
 def main() -> None:
     # The command handles Ctrl-C itself, between steps, so that it can write a checkpoint.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The standard output is for results, whatever an environment prints.
     sys.stdout = sys.stderr
-    # `my_module:MyEnv-v0` may name a file in the current directory.
-    sys.path.append(os.getcwd())
-    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-c", _AGAIN], typed))
+    break_into_hangs()
+    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-c", _AGAIN], _source))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _ray
+from . import _generators, _native, _ray
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
 from ._errors import KestrelWarning
@@ -24,7 +24,7 @@ from ._evaluation import Evaluation, scored
 from ._policy import Actor
 from ._progress import Progress
 from ._signals import exit_on_termination
-from ._sources import Environment, Resolved, Source, resolve
+from ._sources import Environment, Resolved, Source, closed_on_error, resolve
 from ._spaces import Spaces
 
 Self = TypeVar("Self", bound="Agent")
@@ -67,7 +67,8 @@ class Agent(Actor):
             raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
         source, changes = resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
-        native = _native.Agent(self._algorithm, source, preset, config, changes, None, cluster)
+        with closed_on_error(source):
+            native = _native.Agent(self._algorithm, source, preset, config, changes, None, cluster)
         self._adopt(native, source, out, ray)
 
     def _adopt(
@@ -117,6 +118,7 @@ class Agent(Actor):
             raise RuntimeError("the agent is learning already")
         with contextlib.ExitStack() as stack:
             stack.callback(self._learning.release)
+            stack.callback(_generators.release)
             stack.callback(self._lend, Borrowed.put_down)
             self._lend(Borrowed.pick_up)
             if self._out is not None:
@@ -155,18 +157,34 @@ class Agent(Actor):
             infos=infos,
             env_index=env_index,
         )
+        _generators.release()
         answer = callback(event)
         return answer is not False and answer is not np.False_
 
     def evaluate(
-        self, episodes: int = 20, env: Environment | None = None, seed: int | None = None
+        self,
+        episodes: int = 20,
+        env: Environment | None = None,
+        seed: int | None = None,
+        *,
+        deterministic: bool = True,
     ) -> Evaluation:
-        """Scores whole episodes without exploration, on its own environment or on `env`.
+        """Scores whole episodes, on its own environment or on `env`.
 
-        The same `seed`, by default 0, gives every agent and every rule the same episodes.
+        The same `seed`, by default 0, gives every agent and every rule the same episodes. Unless
+        `deterministic`, actions are drawn as in training, and the draws follow from `seed` too.
         """
-        which = count("episodes", episodes), optional_count("seed", seed)
-        return scored(self._inner.evaluate(None if env is None else resolve(env), *which))
+        which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
+        # A simulator may not open a second time.
+        is_own = env is None or (self._source is not None and self._source.makes(env))
+        with _generators.released_after():
+            scores = self._inner.evaluate(None if is_own else resolve(env), *which)
+        return scored(scores)
+
+    def _evaluate_as_scheduled(self, seed: int) -> Evaluation:
+        """As a run's own evaluations do: for `eval_episodes`, and bounded on an endless task."""
+        with _generators.released_after():
+            return scored(self._inner.evaluate(None, None, seed, True))
 
     def act(self, obs: Any, action_masks: Any = None) -> Any:
         """An action that explores as training does, for one observation or up to `n_envs`."""
@@ -248,6 +266,8 @@ class Agent(Actor):
     def close(self) -> None:
         """Brings its run directory up to date and lets go of it, and closes what it has made."""
         self._inner.close()
+        if self._source:
+            self._source.close()
         self._closed_out = self._out
 
     def __enter__(self: Self) -> Self:

@@ -27,6 +27,7 @@ class Borrowed:
         self._id = id(core(env))
         self._left_as: list[Any] | None = None
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
+        self.time_limit = batch.time_limit
 
     def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
         _last_user[self._id] = self
@@ -36,6 +37,11 @@ class Borrowed:
         if _last_user.get(self._id) is not self:
             return self.reset([None] * self.count)
         return self._batch.step(actions, restarts)
+
+    def restart(self) -> Iterable[Record]:
+        if _last_user.get(self._id) is not self:
+            return self.reset([None] * self.count)
+        return self._batch.restart()
 
     def put_down(self) -> None:
         self._left_as = _fingerprint(self._env)

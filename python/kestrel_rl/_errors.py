@@ -15,3 +15,11 @@ class WorkerError(RuntimeError):
 
 class KestrelWarning(UserWarning):
     """Something that works, but is probably not what was meant."""
+
+
+class StepInterrupted(BaseException):
+    """Breaks into an environment that hangs, after the command has been asked to stop."""
+
+
+def describe_exit(status: int) -> str:
+    return f"exited with status {status}" if status >= 0 else f"died of signal {-status}"

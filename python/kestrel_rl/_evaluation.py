@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _generators, _native
 from ._arguments import count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
@@ -87,6 +87,7 @@ def evaluate(
     seed: int | None = None,
     *,
     env_kwargs: Mapping[str, Any] | None = None,
+    info_action_mask: bool = True,
 ) -> Evaluation:
     """Scores `function(obs) -> action` on the episodes that `Agent.evaluate` uses for this seed.
 
@@ -103,6 +104,7 @@ def evaluate(
         wants_masks = False
 
     def rule(obs: Any, mask: list[bool] | dict[str, list[bool]] | None) -> Any:
+        _generators.release()
         if not wants_masks:
             return function(obs)
         if isinstance(mask, dict):
@@ -110,5 +112,7 @@ def evaluate(
         return function(obs, action_masks=None if mask is None else np.array(mask))
 
     which = count("episodes", episodes), optional_count("seed", seed)
-    kwargs = settings_json({"env_kwargs": env_kwargs or {}})
-    return scored(_native.evaluate_rule(rule, resolve(env), *which, kwargs))
+    settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
+    with _generators.released_after():
+        scores = _native.evaluate_rule(rule, resolve(env), *which, settings)
+    return scored(scores)

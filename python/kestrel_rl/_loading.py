@@ -7,7 +7,7 @@ from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._errors import InputError
 from ._registry import CLASSES
-from ._sources import Environment, resolve, resolve_stored
+from ._sources import Environment, closed_on_error, resolve, resolve_stored
 from ._spaces import Spaces
 
 
@@ -37,13 +37,15 @@ def load(
     if keep == "all":
         checkpoint = _native.Checkpoint(path)
         source = resolve_stored(checkpoint.env_name()) if env is None else resolve(env)
-        native = checkpoint.load(source, settings_json(settings), _ray.cluster(ray, source))
+        with closed_on_error(source):
+            native = checkpoint.load(source, settings_json(settings), _ray.cluster(ray, source))
     elif keep == "weights":
         algorithm, name, _, spaces = _native.Policy(path).about()
         source = (resolve_stored(name) or (spaces,)) if env is None else resolve(env)
         preset, config = settings.pop("preset", "auto") or "none", settings.pop("config", None)
         changes, cluster = settings_json(settings), _ray.cluster(ray, source)
-        native = _native.Agent(algorithm, source, preset, config, changes, path, cluster)
+        with closed_on_error(source):
+            native = _native.Agent(algorithm, source, preset, config, changes, path, cluster)
     else:
         raise InputError(f'keep is {keep!r}; use "all" or "weights"')
     agent = Agent.__new__(CLASSES[native.about()[0]])

@@ -4,18 +4,46 @@ import contextlib
 import dataclasses
 import importlib
 import re
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _atari, _native
 from ._errors import InputError
+from ._imports import without_run_directories
+
+_SUITES = {"ale_py", "gymnasium", "minatar", "minigrid", "mpe2", "pettingzoo"}
+
+
+def is_of_suite(entry_point: object) -> bool:
+    """Whether it belongs to a well-known package, as opposed to being the user's own."""
+    module = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
+    return re.split("[.:]", str(module))[0] in _SUITES
+
+
+def is_users_own(name: str) -> bool:
+    """Whether `name` has a module, or is an id that the user has registered. It imports nothing."""
+    registry = getattr(sys.modules.get("gymnasium"), "registry", {})
+    spec = registry.get(name.removeprefix("gym:"))
+    return _native.imports_module(name) or not (spec is None or is_of_suite(spec.entry_point))
+
+
+def is_atari(name: str) -> bool:
+    """A task of the user's own may have a plain id such as `Pong-v0`."""
+    is_plain = not re.search("[/:]|noframeskip", name.removeprefix("gym:"), re.IGNORECASE)
+    return _native.is_atari(name) and not (is_plain and is_users_own(name))
+
+
+def importing_for(name: str) -> contextlib.AbstractContextManager[None]:
+    """Around whatever may import the packages that the environment of `name` needs."""
+    return contextlib.nullcontext() if is_users_own(name) else without_run_directories()
 
 
 def _register(name: str) -> None:
     """Makes the ids of the suite known that `name` belongs to."""
     import gymnasium
 
-    if _native.is_atari(name):
+    if is_atari(name):
         _atari.register()
     elif name.removeprefix("gym:").lower().startswith("minatar/"):
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from . import _native
+from . import _generators, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
 from ._evaluation import Evaluation, scored
@@ -96,14 +96,21 @@ class Policy(Actor):
         return self._inner.about()[2]
 
     def evaluate(
-        self, episodes: int = 20, env: Environment | None = None, seed: int | None = None
+        self,
+        episodes: int = 20,
+        env: Environment | None = None,
+        seed: int | None = None,
+        *,
+        deterministic: bool = True,
     ) -> Evaluation:
         """As `Agent.evaluate`."""
         source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
         if source is None:
             raise InputError("the policy's environment has no name or imports a module; give env")
-        which = count("episodes", episodes), optional_count("seed", seed)
-        return scored(self._inner.evaluate(source, *which))
+        which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
+        with _generators.released_after():
+            scores = self._inner.evaluate(source, *which)
+        return scored(scores)
 
     def __repr__(self) -> str:
         return f"<Policy of {self.algorithm}, after {self.steps:,} steps>"

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
-import json
+import os
+import sys
+import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _atari, _names, _native
-from ._batches import Batch, Serial, Vector, close_all
+from . import _atari, _generators, _names, _native
+from ._batches import Batch, Serial, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
 from ._film import Filmed, require_rendering
+from ._request import Request
+from ._sharing import Guest, Host, shares_world
 from ._spaces import Spaces, describe, describe_team
 from ._teams import Teams, is_team
+from ._vector import Vector
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -28,77 +34,218 @@ Maker: TypeAlias = Callable[[], Any]
 
 
 class Source:
-    """Makes batches for the native module."""
+    """Makes batches for the native module, whose requests come as JSON."""
 
     name: str | None = None
     is_shared = False
+    is_atari = False
     training: Batch | None = None
+    time_limit: int | None = None
+    evaluation_disturbs: bool | None = False
+    """Whether an evaluation moves the training environments. None is unknown."""
 
-    def count(self, workers: int) -> int | None:
+    def probe(self, request: str) -> None:
+        """Finds out whether several environments can run side by side."""
+
+    def count(self, request: str) -> int | None:
         """The number of environments in a batch, if that is not free to choose."""
         return None
 
-    def make(
-        self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool
-    ) -> Batch:
-        count = n_envs if is_training else max(workers, 1)
-        batch = self._batch(count, workers, json.loads(kwargs), preprocesses)
-        if is_training:
+    def make(self, request: str) -> Batch:
+        parsed = Request.parse(request)
+        with _generators.released_after():
+            batch = self._batch(parsed)
+        self.time_limit = batch.time_limit
+        if parsed.is_training or self.is_shared:
             self.training = batch
         return batch
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
+    def _batch(self, request: Request) -> Batch:
         raise NotImplementedError
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
         """What makes one environment, in any process."""
         raise NotImplementedError
 
+    def makes(self, env: object) -> bool:
+        """Whether `env` is the name or the function that it makes environments of."""
+        return False
 
-class Named(Source):
+    def close(self) -> None:
+        """Closes any environments that are in no batch."""
+
+
+class Making(Source):
+    """One that makes environments of its own."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._count: int | None = None
+        # The training environments so far, and those that were made early, by what they are for.
+        self._made = 0
+        self._early: dict[bool, Any] = {}
+        self._process = os.getpid()
+
+    def _new(self, request: Request) -> Any:
+        raise NotImplementedError
+
+    def _is_standard(self) -> bool:
+        return False
+
+    def _next(self, request: Request) -> Any:
+        self._leave_to_parent()
+        if request.is_training in self._early:
+            return self._early.pop(request.is_training)
+        return self._new(request)
+
+    def _first(self, request: Request) -> Any:
+        """Training's first environment, ahead of its batch."""
+        self._early[True] = first = self._next(request)
+        return first
+
+    def probe(self, request: str) -> None:
+        parsed = Request.parse(request)
+        if parsed.count == 1 or parsed.workers or self._is_standard():
+            return
+        first = self._first(parsed)
+        if _is_vector(first) or _is_of_suite(first):
+            return
+        evaluation = dataclasses.replace(parsed, is_training=False, count=1)
+        second = self._second(evaluation)
+        if second is not None:
+            self._early[False] = second
+        if second is None or _shares_world(first, second, evaluation):
+            self._count, self.evaluation_disturbs = 1, True
+
+    def count(self, request: str) -> int | None:
+        return self._count
+
+    def _second(self, request: Request) -> Any:
+        """An environment beside one that is open, or None if the simulator refuses another."""
+        try:
+            return self._next(request)
+        except InputError:
+            raise
+        except Exception:
+            return None
+
+    def _batch(self, request: Request) -> Batch:
+        self._leave_to_parent()
+        first = self._made if request.is_training else 0
+        self._made += request.count if request.is_training else 0
+        request = dataclasses.replace(request, first=first, is_standard=self._is_standard())
+        if request.workers and self._count is None:
+            from ._workers import Workers
+
+            return Workers(self.maker(request.kwargs, request.preprocesses), request, self._label)
+        host = self.training
+        if not request.is_training and isinstance(host, Host) and host.envs:
+            return self._beside(host, request)
+        envs = several(self._next, request)
+        try:
+            batch = batch_of(envs, request)
+        except BaseException:
+            close_all(envs)
+            raise
+        if request.is_standard:
+            return batch
+        if not _is_of_suite(envs[0]):
+            self.evaluation_disturbs = self.evaluation_disturbs or None
+        return Host(envs, batch) if request.is_training else batch
+
+    def _beside(self, host: Host, request: Request) -> Batch:
+        """Evaluation's batch, while training's is open."""
+        env = self._second(request)
+        if env is not None and not _shares_world(host.envs[0], env, request):
+            return batch_of([env], request)
+        self.evaluation_disturbs = True
+        host.lend()
+        if env is None:
+            return Guest(batch_of(host.envs, request), host)
+        host.guests.append(env)
+        return Guest(batch_of([env], request), host)
+
+    def _leave_to_parent(self) -> None:
+        """A fork neither uses nor closes the environments that its parent has made."""
+        if self._process != os.getpid():
+            self._process, self._early, self.training = os.getpid(), {}, None
+
+    def close(self) -> None:
+        self._leave_to_parent()
+        envs, self._early = self._early.values(), {}
+        close_all(envs)
+
+
+class Named(Making):
     """A Gymnasium id, or `pz:` and a module of PettingZoo's kind."""
 
     def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.name = self._id = name
+        self.is_atari = _names.is_atari(name)
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
         make: Callable[..., Any]
-        if self._id.startswith("pz:"):
-            make = functools.partial(_names.make_parallel, _names.find_parallel(self._id), self._id)
-        else:
-            make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
-        if preprocesses and _native.is_atari(self._id):
+        with _names.importing_for(self._id):
+            if self._id.startswith("pz:"):
+                module = _names.find_parallel(self._id)
+                make = functools.partial(_names.make_parallel, module, self._id)
+            else:
+                make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
+        if preprocesses and self.is_atari:
             make = functools.partial(_atari.preprocessed, make)
         return functools.partial(make, kwargs)
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
-        make = self.maker(kwargs, preprocesses)
-        return _in_workers(make, count, workers, self._id) if workers else serial(make, count)
+    def makes(self, env: object) -> bool:
+        return isinstance(env, str) and env == self._id
 
-    def film(self, kwargs: str, preprocesses: bool) -> Filmed:
+    def _is_standard(self) -> bool:
+        with _names.importing_for(self._id):
+            is_team = self._id.startswith("pz:")
+            return _names.is_of_suite(
+                self._id[3:] if is_team else _names.find_spec(self._id).entry_point
+            )
+
+    def _new(self, request: Request) -> Any:
+        with _names.importing_for(self._id):
+            return new_env(self.maker(request.kwargs, request.preprocesses), request)
+
+    def _batch(self, request: Request) -> Batch:
+        # Workers are given the path as it stands.
+        with _names.importing_for(self._id):
+            return super()._batch(request)
+
+    def film(self, request: str) -> Filmed:
         """One environment, which draws itself."""
-        own = json.loads(kwargs)
-        with contextlib.closing(checked(self.maker(own, preprocesses)())) as plain:
-            require_rendering(plain, self._id)
-        env = self.maker(own | {"render_mode": "rgb_array"}, preprocesses)()
-        is_skipping = preprocesses and _native.is_atari(self._id)
-        return Filmed(env, _one_by_one([env]), _atari.STEPS_A_SECOND if is_skipping else None)
+        plain = Request.parse(request)
+        kwargs = plain.kwargs | {"render_mode": "rgb_array"}
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*render_mode")
+                env = self._new(dataclasses.replace(plain, kwargs=kwargs))
+        except Exception:
+            with contextlib.closing(self._new(plain)) as env:
+                require_rendering(env, self._id)
+            raise
+        require_rendering(env, self._id)
+        rate = _atari.STEPS_A_SECOND if plain.preprocesses and self.is_atari else None
+        return Filmed(env, batch_of([env], plain), rate)
 
 
-class Function(Source):
+class Function(Making):
     """A function that makes an environment, or a vector of them, each time it is called."""
 
     def __init__(self, function: Maker) -> None:
+        super().__init__(getattr(function, "__name__", "the environment"))
         self._function = function
         self._cores: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._first: list[Any] = []
-        self._count: int | None = None
-        self._is_probed = False
+        self._is_counted = False
 
-    def count(self, workers: int) -> int | None:
-        if not (self._is_probed or workers):
-            self._first, self._is_probed = [self._next()], True
-            self._count = self._first[0].num_envs if _is_vector(self._first[0]) else None
+    def count(self, request: str) -> int | None:
+        parsed = Request.parse(request)
+        if not (self._is_counted or parsed.workers):
+            first, self._is_counted = self._first(parsed), True
+            self._count = first.num_envs if _is_vector(first) else self._count
         return self._count
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
@@ -108,10 +255,11 @@ class Function(Source):
             )
         return self._function
 
-    def _next(self) -> Any:
-        if self._first:
-            return self._first.pop()
-        env = checked(self._function())
+    def makes(self, env: object) -> bool:
+        return env is self._function
+
+    def _new(self, request: Request) -> Any:
+        env = new_env(self._function, request)
         if id(core(env)) in self._cores:
             raise InputError(
                 "the function returned the same environment twice; make a new one in each call, "
@@ -120,30 +268,20 @@ class Function(Source):
         self._cores[id(core(env))] = core(env)
         return env
 
-    def _batch(self, count: int, workers: int, kwargs: dict[str, Any], preprocesses: bool) -> Batch:
-        if workers and self._count is None:
-            name = getattr(self._function, "__name__", "the environment")
-            return _in_workers(self._function, count, workers, name)
-        return Vector(self._next()) if self.count(0) else serial(self._next, count)
-
 
 class Existing(Source):
     """An environment, or a vector of them, that the user has made."""
 
-    is_shared = True
+    is_shared = evaluation_disturbs = True
 
     def __init__(self, env: Any) -> None:
         self._env = checked(env)
 
-    def count(self, workers: int) -> int:
+    def count(self, request: str) -> int:
         return int(self._env.num_envs) if _is_vector(self._env) else 1
 
-    def make(
-        self, is_training: bool, n_envs: int, workers: int, kwargs: str, preprocesses: bool
-    ) -> Batch:
-        batch = Vector(self._env) if _is_vector(self._env) else _one_by_one([self._env])
-        self.training = Borrowed(self._env, batch)
-        return self.training
+    def _batch(self, request: Request) -> Batch:
+        return Borrowed(self._env, batch_of([self._env], request))
 
 
 Resolved: TypeAlias = str | tuple[str] | Source
@@ -162,9 +300,21 @@ def resolve(env: object) -> Resolved:
     return Existing(env)
 
 
+@contextlib.contextmanager
+def closed_on_error(source: Resolved | None) -> Iterator[None]:
+    """A refusal leaves no simulator open, so that the next try can open it."""
+    try:
+        yield
+    except BaseException:
+        if isinstance(source, Source):
+            source.close()
+        raise
+
+
 def typed(name: str) -> Named:
     """The source of a name as somebody typed it."""
-    return Named(_names.as_registered(name))
+    with _names.importing_for(name):
+        return Named(_names.as_registered(name))
 
 
 def resolve_stored(name: str | None) -> Resolved | None:
@@ -197,30 +347,72 @@ def checked(env: Any) -> Any:
     return env
 
 
-def serial(make: Maker, count: int) -> Batch:
+def new_env(make: Maker, request: Request) -> Any:
+    """The first of `request`. What it draws from global generators follows from the run's seed.
+
+    An environment for evaluation is the same for every run, as its episodes are.
+    """
+    entropy = (1, request.seed, request.first) if request.is_training else (0,)
+    with _generators.seeded(*entropy):
+        env = checked(make())
+    wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
+    if wrappers and isinstance(env, wrappers.Game):
+        env.follow(request)
+    return env
+
+
+def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
+    """The environments of `request`, or the one vector of them that `make` gives."""
     envs: list[Any] = []
     growth = _native.Growth()
     try:
-        for _ in range(count):
-            envs.append(checked(make()))
+        for index in range(request.count):
+            envs.append(make(dataclasses.replace(request, first=request.first + index)))
             if _is_vector(envs[-1]):
-                raise InputError("workers run single environments; leave workers out")
-            growth.check(len(envs), count)
-        return _one_by_one(envs)
+                if request.workers:
+                    raise InputError("workers run single environments; leave workers out")
+                break
+            growth.check(len(envs), request.count)
     except BaseException:
         close_all(envs)
         raise
+    return envs
 
 
-def _one_by_one(envs: list[Any]) -> Batch:
-    return Teams(envs) if is_team(envs[0]) else Serial(envs)
+def worker_batch(make: Maker, request: Request) -> Batch:
+    """The share of one worker process."""
+    new = functools.partial(new_env, make)
+    envs = several(new, request)
+    batch = Host(envs, batch_of(envs, request))
+    if request.is_training and request.count > 1 and not _is_of_suite(envs[0]):
+        evaluation = dataclasses.replace(request, is_training=False, count=1)
+        batch.guests.append(spare := new(evaluation))
+        if _shares_world(envs[0], spare, evaluation):
+            batch.close()
+            raise InputError(
+                "the instances of this simulator share one world; set workers to n_envs, to give "
+                "each a process"
+            )
+    return batch
+
+
+def batch_of(envs: list[Any], request: Request) -> Batch:
+    if _is_vector(envs[0]):
+        return Vector(envs[0], request)
+    return Teams(envs, request) if is_team(envs[0]) else Serial(envs, request)
+
+
+def _shares_world(env: Any, other: Any, request: Request) -> bool:
+    if _is_vector(other) or _is_of_suite(other):
+        return False
+    with _generators.released_after():
+        return shares_world(env, other, batch_of([other], request))
+
+
+def _is_of_suite(env: Any) -> bool:
+    """Gymnasium's own vector environments hold any, and so do not count."""
+    return not _is_vector(env) and _names.is_of_suite(type(core(env)))
 
 
 def _is_vector(env: Any) -> bool:
     return hasattr(env, "single_observation_space")
-
-
-def _in_workers(make: Maker, count: int, workers: int, name: str) -> Batch:
-    from ._workers import Workers
-
-    return Workers(make, count, workers, name)

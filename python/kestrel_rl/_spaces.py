@@ -17,6 +17,12 @@ from ._errors import InputError
 if TYPE_CHECKING:
     from gymnasium import Space
 
+OLD_GYM = (
+    "Kestrel takes Gymnasium's interface, not the old Gym's: gymnasium.spaces, reset(seed=None, "
+    "options=None) -> (obs, info), and step(action) -> (obs, reward, terminated, truncated, info). "
+    "Change it so, or wrap an old environment in shimmy.GymV21CompatibilityV0(env=...)"
+)
+
 
 @dataclass(frozen=True)
 class Spaces:
@@ -67,6 +73,8 @@ def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:
             kind, low, high = "MultiDiscrete", space.start, space.start + (space.nvec - 1.0)
         case spaces.MultiBinary():
             kind, low, high = "MultiBinary", 0, 1
+        case _ if any(kind.__module__.startswith("gym.") for kind in type(space).__mro__):
+            raise InputError(f"the {name} space is from the package gym. {OLD_GYM}")
         case _:
             raise InputError(
                 f"the {name} space is a {type(space).__name__}, which has no fixed size or is no "

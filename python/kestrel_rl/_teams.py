@@ -6,8 +6,10 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ._batches import Info, Record, close_all, same_spaces
+from ._batches import Info, InfoMasks, Record, close_all, reset, same_spaces, time_limit
 from ._errors import InputError
+from ._generators import Streams
+from ._request import Request
 from ._spaces import describe_team
 
 
@@ -18,8 +20,11 @@ def is_team(env: Any) -> bool:
 class Teams:
     """Environments with several agents each, stepped one after another."""
 
-    def __init__(self, envs: Sequence[Any]) -> None:
+    def __init__(self, envs: Sequence[Any], request: Request) -> None:
         self._envs = envs
+        self._info_masks = InfoMasks(request)
+        self._streams = Streams(len(envs), not request.is_standard)
+        self.time_limit = time_limit(envs[0])
         self._acting: list[list[Any]] = [[] for _ in envs]
         self._finished: list[set[Any]] = [set() for _ in envs]
         self.count = len(envs)
@@ -30,16 +35,29 @@ class Teams:
     def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
         return (self._start(row, seed) for row, seed in enumerate(seeds))
 
+    def restart(self) -> Iterator[Record]:
+        yield self._start(0, None)
+
     def _start(self, row: int, seed: int | None) -> Record:
-        env = self._envs[row]
-        obs, infos = _dicts(env.reset() if seed is None else env.reset(seed=seed), "reset")
+        self._streams.seed(row, seed)
+        obs, infos = _dicts(reset(self._envs[row], seed), "reset")
         self._acting[row], self._finished[row] = [], set()
         self._acting[row] = agents = self._newcomers(row)
-        return row, _of(agents, obs, "observation"), _masks(agents, infos)
+        if not agents:
+            names = ", ".join(sorted(self._names))
+            raise InputError(f"after reset, env.agents is empty; list those of {names} that act")
+        return row, _of(agents, obs, "observation"), self._masks(agents, infos)
+
+    def _masks(self, agents: list[Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
+        own = {agent: infos[agent] for agent in agents if infos.get(agent) is not None}
+        for agent, info in own.items():
+            if not isinstance(info, dict | Mapping):
+                raise InputError(f"the info of the agent {agent!r} is {info!r}; give a dict")
+        return {agent: self._info_masks.read(info) for agent, info in own.items()}
 
     def _newcomers(self, row: int) -> list[Any]:
         known = self._finished[row].union(self._acting[row])
-        new = [agent for agent in self._envs[row].agents if agent not in known]
+        new = [agent for agent in _agents(self._envs[row]) if agent not in known]
         for agent in new:
             if str(agent) not in self._names:
                 raise InputError(f"the agent {agent!r} is not among possible_agents; list it there")
@@ -48,19 +66,27 @@ class Teams:
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         for row, by_name in enumerate(actions):
             env, acted = self._envs[row], self._acting[row]
+            self._streams.enter(row)
             result = env.step({agent: by_name[str(agent)] for agent in env.agents})
             obs, rewards, terminations, truncations, infos = _dicts(result, "step")
-            terminated = _of(acted, terminations, "termination")
+            terminated = _flags(_of(acted, terminations, "termination"), "termination")
             # One that leaves without either flag may well have had more to earn.
-            truncated = {a: truncations.get(a, False) or a not in env.agents for a in acted}
+            cut = {a: a not in env.agents or truncations.get(a, False) for a in acted}
+            truncated = _flags(cut, "truncation")
             new = self._newcomers(row)
             self._finished[row].update(a for a in acted if terminated[a] or truncated[a])
             self._acting[row] = [a for a in acted + new if a not in self._finished[row]]
+            if self._acting[row] and not self._finished[row].isdisjoint(env.agents):
+                agent = next(agent for agent in env.agents if agent in self._finished[row])
+                raise InputError(
+                    f"the agent {agent!r} has finished, but is in env.agents while others go on; "
+                    "remove it in the step that ends it, until the next reset"
+                )
             choosing = [a for a in acted + new if not terminated.get(a)]
             seen = {a: obs[a] for a in acted if a in obs} | _of(choosing, obs, "observation")
             paid = _of(acted, rewards, "reward") | {a: rewards.get(a, 0.0) for a in new}
             self.infos[row] = info = dict(infos)
-            yield row, seen, _masks(choosing, infos), paid, terminated, truncated, info
+            yield row, seen, self._masks(choosing, infos), paid, terminated, truncated, info
             if restarts and not self._acting[row]:
                 yield self._start(row, None)
 
@@ -68,15 +94,32 @@ class Teams:
         close_all(self._envs)
 
 
+def _agents(env: Any) -> Any:
+    agents = getattr(env, "agents", None)
+    if agents is None:
+        raise InputError("the environment has no agents; in reset, list those that act as agents")
+    return agents
+
+
 def _describe(env: Any) -> str:
     agents = getattr(env, "possible_agents", None)
     if agents is None:
-        env.reset(seed=0)
-        agents = env.agents
+        reset(env, 0)
+        agents = _agents(env)
     return describe_team(
-        {agent: env.observation_space(agent) for agent in agents},
-        {agent: env.action_space(agent) for agent in agents},
+        {agent: _space(env, "observation_space", agent) for agent in agents},
+        {agent: _space(env, "action_space", agent) for agent in agents},
     )
+
+
+def _space(env: Any, method: str, agent: Any) -> Any:
+    try:
+        return getattr(env, method)(agent)
+    except LookupError as error:
+        raise InputError(
+            f"the environment has no {method} for the agent {agent!r}; give one for each of "
+            "possible_agents"
+        ) from error
 
 
 _RESULTS = {
@@ -103,6 +146,13 @@ def _of(agents: list[Any], given: Mapping[Any, Any], what: str) -> dict[Any, Any
     return {agent: given[agent] for agent in agents}
 
 
-def _masks(agents: list[Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
-    own = ((agent, infos.get(agent)) for agent in agents)
-    return {agent: info.get("action_mask") for agent, info in own if isinstance(info, Mapping)}
+def _flags(given: dict[Any, Any], what: str) -> dict[Any, bool]:
+    flags = {}
+    for agent, flag in given.items():
+        try:
+            flags[agent] = bool(flag)
+        except ValueError:
+            raise InputError(
+                f"the {what} of the agent {agent!r} is {flag!r}; give one bool"
+            ) from None
+    return flags

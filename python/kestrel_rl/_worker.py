@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from ._batches import Batch, Record
-from ._sources import serial
+from ._sources import worker_batch
 
 
 def serve() -> None:
@@ -26,8 +26,8 @@ def serve() -> None:
             reply: tuple[Any, str | None]
             try:
                 if batch is None:
-                    batch = serial(pickle.loads(request[0]), request[1])
-                    reply = batch.spaces, None
+                    batch = worker_batch(pickle.loads(request[0]), request[1])
+                    reply = (batch.spaces, batch.time_limit), None
                 else:
                     records = getattr(batch, request[0])(*request[1:])
                     reply = [_packed(record) for record in records], None

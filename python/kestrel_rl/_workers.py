@@ -7,6 +7,8 @@ Workers are new interpreters, which get their environments' maker by value. So a
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import os
 import pickle
 import subprocess
 import sys
@@ -17,7 +19,8 @@ from typing import IO, Any, cast
 import cloudpickle  # type: ignore[import-untyped]
 
 from ._batches import Info, Record, same_spaces
-from ._errors import InputError, WorkerError
+from ._errors import InputError, WorkerError, describe_exit
+from ._request import Request
 
 CLOSING_SECONDS = 3
 # The path comes as arguments, since reading it from the input might swallow the first request.
@@ -28,12 +31,12 @@ _START = (
 
 
 class _Worker:
-    def __init__(self, rows: range, name: str) -> None:
-        self.rows = rows
+    def __init__(self, rows: range, name: str, path: list[str]) -> None:
+        self.rows, self.parent = rows, os.getpid()
         self._name = f"the worker for {name} (environments {rows[0]} to {rows[-1]})"
         # In a session of its own it never sees Ctrl-C. It ends when its input does.
         self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-c", _START, *path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -51,9 +54,7 @@ class _Worker:
         try:
             reply, failure = pickle.load(self.replies)
         except (EOFError, pickle.UnpicklingError):
-            status = self.process.wait()
-            how = f"exited with status {status}" if status >= 0 else f"died of signal {-status}"
-            raise WorkerError(f"{self._name} {how}") from None
+            raise WorkerError(f"{self._name} {describe_exit(self.process.wait())}") from None
         if failure is None:
             return reply
         where = WorkerError(f"in {self._name}:\n{failure}")
@@ -67,8 +68,9 @@ class _Worker:
 class Workers:
     """A batch, shared out between processes. After any failure it starts new ones."""
 
-    def __init__(self, make: Callable[[], Any], count: int, workers: int, name: str) -> None:
-        self._maker = sendable(make)
+    def __init__(self, make: Callable[[], Any], request: Request, name: str) -> None:
+        self._maker, self._request, self._path = sendable(make), request, list(map(str, sys.path))
+        count, workers = request.count, request.workers
         self._shares = [
             range(i * count // workers, (i + 1) * count // workers) for i in range(workers)
         ]
@@ -77,11 +79,16 @@ class Workers:
         weakref.finalize(self, _stop, self._workers, CLOSING_SECONDS)
         self.count = count
         self.infos: list[Info] = [{} for _ in range(count)]
-        self.spaces = self._start()
+        self.spaces, self.time_limit = self._start()
 
-    def _start(self) -> str:
-        self._workers.extend(_Worker(rows, self._name) for rows in self._shares)
-        return same_spaces(self._ask(lambda rows: (self._maker, len(rows))))
+    def _start(self) -> tuple[str, int | None]:
+        def share(rows: range) -> tuple[bytes, Request]:
+            first = self._request.first + rows[0]
+            return self._maker, dataclasses.replace(self._request, count=len(rows), first=first)
+
+        self._workers.extend(_Worker(rows, self._name, self._path) for rows in self._shares)
+        replies = self._ask(share)
+        return same_spaces(spaces for spaces, _ in replies), replies[0][1]
 
     def _ask(self, request: Callable[[range], object]) -> list[Any]:
         try:
@@ -107,6 +114,9 @@ class Workers:
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         return self._records(self._ask(lambda rows: ("step", [actions[i] for i in rows], restarts)))
 
+    def restart(self) -> Iterator[Record]:
+        return self.reset([None])
+
     def close(self) -> None:
         _stop(self._workers, CLOSING_SECONDS)
 
@@ -122,17 +132,21 @@ def sendable(make: object) -> bytes:
 
 
 def _stop(workers: list[_Worker], seconds: float) -> None:
+    # A fork leaves its parent's workers alone.
+    workers[:] = [worker for worker in workers if worker.parent == os.getpid()]
     for worker in workers:
         # Asked in words, since a forked child of this process may hold the pipe open.
         worker.send(None)
         with contextlib.suppress(OSError):
             worker.requests.close()
         worker.replies.close()
-    while workers:
-        process = workers.pop().process
-        try:
-            process.wait(seconds)
-        except subprocess.TimeoutExpired:
+    try:
+        for worker in workers:
+            worker.process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        pass
+    finally:
+        while workers:
+            process = workers.pop().process
             process.kill()
             process.wait()
-            seconds = 0

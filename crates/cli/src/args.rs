@@ -141,6 +141,9 @@ pub(crate) struct Eval {
     /// Chooses the episodes [default: 0, as in training's evaluations]
     #[arg(long, value_name = "S", value_parser = count, allow_negative_numbers = true)]
     pub(crate) seed: Option<u64>,
+    /// Draw actions as in training, in place of taking the best ones
+    #[arg(long)]
+    pub(crate) stochastic: bool,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -163,6 +166,9 @@ pub(crate) struct Play {
     /// Chooses the episodes, as it does for `eval` [default: 0]
     #[arg(long, value_name = "S", value_parser = count, allow_negative_numbers = true)]
     pub(crate) seed: Option<u64>,
+    /// Draw actions as in training, in place of taking the best ones
+    #[arg(long)]
+    pub(crate) stochastic: bool,
     /// The steps at which an episode is cut
     #[arg(long, value_name = "N", value_parser = positive, default_value = "1000")]
     pub(crate) max_steps: u64,

@@ -13,6 +13,7 @@ pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let envs = envs_of_file(arguments.env.as_deref(), policy.env_name(), host)?;
     let run = policy.run()?;
     let trial = Trial::new(&run, arguments.episodes.map(|n| n as usize), arguments.seed)?;
+    let trial = trial.deterministic(!arguments.stochastic);
     interrupt::listen();
     let result = trial.of_policy(&mut policy, envs, &run, &mut interrupt::check)?;
     if result.unfinished > 0 {

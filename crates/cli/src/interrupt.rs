@@ -1,7 +1,7 @@
 //! Ctrl-C and its kin. The first asks for a checkpoint and a stop; a second Ctrl-C stops at once.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Once};
 use std::time::Duration;
 
 use kestrel_rl::{Error, Result};
@@ -10,8 +10,10 @@ use signal_hook::flag;
 
 pub(crate) const STATUS: u8 = 130;
 
-static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-    let (asked, pressed) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
+static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+fn install() {
+    let (asked, pressed) = (&*ASKED, Arc::<AtomicBool>::default());
     // Where a handler cannot be installed, the signal keeps its usual effect.
     let _ = flag::register_conditional_shutdown(SIGINT, STATUS.into(), pressed.clone());
     let _ = flag::register(SIGINT, pressed);
@@ -21,14 +23,13 @@ static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
         let _ = flag::register(signal_hook::consts::SIGHUP, asked.clone());
     }
     std::thread::spawn(|| {
-        while check().is_ok() {
+        while !is_interrupted() {
             std::thread::sleep(Duration::from_millis(500));
         }
         std::thread::sleep(Duration::from_secs(2));
         crate::note("finishing the step and its checkpoint; Ctrl-C again stops at once");
     });
-    asked
-});
+}
 
 /// As it does under `nohup`, which also takes the terminal away where a system does not say more.
 #[cfg(unix)]
@@ -42,7 +43,8 @@ fn ignores_hang_ups() -> bool {
 }
 
 pub(crate) fn listen() {
-    LazyLock::force(&ASKED);
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(install);
 }
 
 /// Takes the end of the standard input as an interrupt: the parent has closed it, or has died.
@@ -53,6 +55,13 @@ pub(crate) fn follow_parent() {
     });
 }
 
+/// Whether the command has been asked to stop. Its host may then break into an environment that hangs.
+pub fn is_interrupted() -> bool {
+    ASKED.load(Relaxed)
+}
+
+/// Listens from here on, if nobody does yet.
 pub(crate) fn check() -> Result<()> {
-    if ASKED.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    listen();
+    if is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
 }

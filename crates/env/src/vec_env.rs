@@ -20,6 +20,12 @@ pub trait VecEnv: Send {
     /// starts another, in this step or in place of the next.
     fn step(&mut self, actions: &[f64], step: &mut Step) -> Result<()>;
 
+    /// Starts the episode that the last step left unstarted because `step.restarts` was off, in a batch
+    /// of one. The environment's random stream goes on.
+    fn restart(&mut self, _step: &mut Step) -> Result<()> {
+        Err(invalid!("these environments restart only within a step"))
+    }
+
     /// What the first environment looks like now.
     fn draw(&mut self) -> Result<Frame>;
 

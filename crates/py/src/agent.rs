@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use kestrel_rl::host::is_atari;
 use kestrel_rl::{DType, Parameter, Preset, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -84,7 +85,8 @@ impl Agent {
         let envs = spread(envs(env)?, cluster).map_err(raised)?;
         let mut settings = Settings::new(algo).map_err(raised)?;
         let preset = if preset == "auto" {
-            envs.name().map(Preset::For)
+            // A task of the user's own may have the id of an Atari game.
+            envs.name().filter(|name| envs.is_atari() || !is_atari(name)).map(Preset::For)
         } else {
             Some(Preset::Named(preset))
         };
@@ -169,12 +171,14 @@ impl Agent {
         &self,
         py: Python,
         env: Option<&Bound<PyAny>>,
-        episodes: usize,
+        episodes: Option<usize>,
         seed: Option<u64>,
+        deterministic: bool,
     ) -> PyResult<Scores> {
         let other = env.map(envs).transpose()?;
         scores(Ok(self.detached(py, |agent| {
-            agent.evaluate_polling(Some(episodes), seed, other, &mut check_signals)
+            let trial = agent.trial(episodes, seed)?.deterministic(deterministic);
+            agent.evaluate_polling(trial, other, &mut check_signals)
         })?))
     }
 
@@ -267,6 +271,9 @@ impl Agent {
     }
 
     fn catch_up(&self, py: Python) -> PyResult<()> {
+        if self.0.is_inherited() {
+            return Ok(());
+        }
         self.detached(py, kestrel_rl::Agent::catch_up)
     }
 

@@ -8,20 +8,32 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::arrays::{Numbers, shown};
-use crate::errors::{input_error, refused};
+use crate::errors::{StepInterrupted, input_error, refused};
+use crate::fork::generation;
 use crate::masks;
 use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions};
 
-/// An object whose `close` is called when it is dropped.
-pub(crate) struct Closing(pub(crate) Py<PyAny>);
+/// An object whose `close` is called when it is dropped, unless that is in a fork of its process.
+pub(crate) struct Closing(pub(crate) Py<PyAny>, u64);
+
+impl Closing {
+    pub(crate) fn new(object: Py<PyAny>) -> Self {
+        Self(object, generation())
+    }
+}
 
 impl Drop for Closing {
     fn drop(&mut self) {
+        if self.1 != generation() {
+            return;
+        }
         Python::try_attach(|py| {
             // An agent may be dropped while an exception is on its way up.
             let pending = PyErr::take(py);
-            if let Err(error) = self.0.call_method0(py, "close") {
+            if let Err(error) = self.0.call_method0(py, "close")
+                && !error.is_instance_of::<StepInterrupted>(py)
+            {
                 error.write_unraisable(py, None);
             }
             pending.into_iter().for_each(|pending| pending.restore(py));
@@ -35,10 +47,43 @@ pub(crate) struct Batch {
     count: usize,
     reader: Reader,
     number: Numbers,
+    costs: Costs,
+}
+
+/// Reads `info["cost"]`. An environment that never gives a number there means something else by it.
+#[derive(Default)]
+struct Costs {
+    has_given_number: bool,
+    /// The first value that was none.
+    other: Option<String>,
+    number: Numbers,
+}
+
+impl Costs {
+    fn read(&mut self, given: Option<Bound<PyAny>>) -> PyResult<Option<f64>> {
+        let Some(given) = given.filter(|given| !given.is_none()) else { return Ok(None) };
+        let is_read = self.number.read(&given);
+        let (values, is_finite) = (&self.number.values, |x: &f64| (*x as f32).is_finite());
+        // A number that is not finite is refused where the step is recorded.
+        let cost = values.iter().find(|x| values.len() == 1 || !is_finite(x)).filter(|_| is_read);
+        self.has_given_number |= cost.is_some();
+        if cost.is_none() {
+            self.other.get_or_insert_with(|| shown(&given));
+        }
+        match self.other.as_ref().filter(|_| self.has_given_number) {
+            Some(other) => Err(input_error!(
+                "the cost, info[\"cost\"], is at times {other}; give one number at every step"
+            )),
+            None => Ok(cost.copied()),
+        }
+    }
 }
 
 /// A `StopIteration` cannot leave the generator of records as itself, so it is unwrapped here.
 fn failed(exception: PyErr) -> EnvError {
+    if Python::attach(|py| exception.is_instance_of::<StepInterrupted>(py)) {
+        return EnvError::Failed(Box::new(kestrel_rl::Error::Interrupted));
+    }
     let stop = Python::attach(|py| {
         let is_wrapper = exception.value(py).to_string() == "generator raised StopIteration";
         exception.cause(py).filter(|_| is_wrapper)
@@ -74,6 +119,13 @@ impl VecEnv for Batch {
         })
     }
 
+    fn restart(&mut self, step: &mut Step) -> kestrel_env::Result<()> {
+        Python::attach(|py| {
+            let records = self.object.0.bind(py).call_method0(intern!(py, "restart"));
+            self.take_all(&records.map_err(failed)?, step)
+        })
+    }
+
     fn draw(&mut self) -> kestrel_env::Result<Frame> {
         Python::attach(|py| {
             let drawn =
@@ -89,7 +141,8 @@ impl VecEnv for Batch {
 
 impl Batch {
     pub(crate) fn new(object: Closing, layout: Layout, count: usize) -> Self {
-        Self { object, layout, count, reader: Reader::default(), number: Numbers::default() }
+        let (reader, number, costs) = Default::default();
+        Self { object, layout, count, reader, number, costs }
     }
 
     /// Each record is copied before the next is asked for, so an environment may reuse its buffers.
@@ -131,10 +184,7 @@ impl Batch {
         let flag = |index| record.get_item(index)?.is_truthy();
         let mut outcome = Outcome::new(reward, flag(4)?).truncated(flag(5)?);
         let info = record.get_item(6)?.cast_into::<PyDict>()?;
-        // Where `cost` is no plain number, the environment means something else by it.
-        let cost = info.get_item(intern!(record.py(), "cost"))?;
-        outcome.cost =
-            cost.and_then(|cost| number(&"", &cost).ok()).filter(|x| (*x as f32).is_finite());
+        outcome.cost = self.costs.read(info.get_item(intern!(record.py(), "cost"))?)?;
         let (keys, values) = step.info_mut(row);
         for (key, value) in keys.iter().zip(values) {
             let given = info.get_item(key)?.filter(|given| !given.is_none());
@@ -145,20 +195,22 @@ impl Batch {
     }
 
     /// The same, where each part is a dict by agent. `info` values are averaged over the agents.
-    fn take_team(&self, record: &Bound<PyTuple>, row: usize, step: &mut Step) -> PyResult<()> {
+    fn take_team(&mut self, record: &Bound<PyTuple>, row: usize, step: &mut Step) -> PyResult<()> {
         let (spaces, parts, what) =
             (self.layout.spaces(), record.iter().collect::<Vec<_>>(), "observation");
         let seen = ByAgent::read(what, spaces, &parts[1])?;
         let (obs, _) = seen.observations(what, spaces, &parts[2], Some(Rows::One))?;
-        let refusal = |error| input_error!("{error}");
+        let refusal = |error: EnvError| input_error!("{error}");
         let [.., rewards, terminated, truncated, infos] = &parts[3..] else {
             return step.start(&self.layout, row, &obs[0]).map_err(refusal);
         };
         let mut outcomes =
             team::outcomes(spaces, [rewards, terminated, truncated], 1, |_| false)?.concat();
         let infos = ByAgent::read("info", spaces, infos)?;
-        for (agent, outcome) in outcomes.iter_mut().enumerate() {
-            outcome.cost = team::info(&infos, agent, "cost").filter(|x| (*x as f32).is_finite());
+        for ((agent, outcome), (name, ..)) in outcomes.iter_mut().enumerate().zip(spaces.agents()) {
+            let cost = self.costs.read(infos.item(agent, "cost"));
+            outcome.cost =
+                cost.map_err(|error| input_error!("agent {name:?}: {}", error.value(record.py())))?;
         }
         let (keys, values) = step.info_mut(row);
         for (key, value) in keys.iter().zip(values) {

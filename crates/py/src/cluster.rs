@@ -37,9 +37,9 @@ impl Cluster for Ray {
 
     fn hire(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
         let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
-        let arguments = (briefs, kwargs, run.atari_preprocessing);
+        let arguments = (briefs, kwargs, run.atari_preprocessing == Some(true));
         let workers = in_python(|py| self.0.call_method1(py, "hire", arguments))?;
-        Ok(Box::new(Closing(workers)))
+        Ok(Box::new(Closing::new(workers)))
     }
 }
 
@@ -95,7 +95,7 @@ impl Runs {
         in_python(|py| {
             let object = py.import("kestrel_rl._ray")?.call_method1("runs", (address, most))?;
             let room = object.getattr("room")?.extract()?;
-            Ok(Self { object: Closing(object.unbind()), room, locks: HashMap::new() })
+            Ok(Self { object: Closing::new(object.unbind()), room, locks: HashMap::new() })
         })
     }
 }

@@ -96,3 +96,9 @@ pub(crate) fn main(
 ) -> u8 {
     py.detach(|| kestrel_cli::run(arguments, &Package { program, source }))
 }
+
+/// [`kestrel_cli::is_interrupted`]
+#[pyfunction]
+pub(crate) fn is_interrupted() -> bool {
+    kestrel_cli::is_interrupted()
+}

@@ -7,6 +7,7 @@ use kestrel_rl::{Envs, Result, Spaces};
 use pyo3::prelude::*;
 
 use crate::batch::{Batch, Closing};
+use crate::cluster::in_python;
 use crate::errors::{input_error, raised, refused};
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
@@ -19,6 +20,7 @@ pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
     Ok(Envs::from_factory(Source {
         name: given.getattr("name")?.extract()?,
         is_shared: given.getattr("is_shared")?.extract()?,
+        is_atari: given.getattr("is_atari")?.extract()?,
         object: given.clone().unbind(),
     }))
 }
@@ -47,6 +49,30 @@ struct Source {
     object: Py<PyAny>,
     name: Option<String>,
     is_shared: bool,
+    is_atari: bool,
+}
+
+impl Source {
+    /// The fields of a `Request`, as JSON.
+    fn request(&self, purpose: Purpose, run: &Run) -> String {
+        let is_training = purpose == Purpose::Training;
+        let request = serde_json::json!({
+            "is_training": is_training,
+            "count": if is_training { run.n_envs } else { run.workers.max(1) },
+            "workers": run.workers,
+            "seed": run.seed,
+            "kwargs": run.env_kwargs,
+            "preprocesses": run.preprocesses(self.name().unwrap_or_default()),
+            "fire_on_reset": run.fire_on_reset,
+            "terminal_on_life_loss": run.terminal_on_life_loss && is_training,
+            "info_action_mask": run.info_action_mask,
+        });
+        request.to_string()
+    }
+
+    fn attribute<T: for<'py> FromPyObjectOwned<'py>>(&self, name: &str) -> Option<T> {
+        Python::attach(|py| self.object.bind(py).getattr(name).ok()?.extract().ok())
+    }
 }
 
 impl Factory for Source {
@@ -56,24 +82,12 @@ impl Factory for Source {
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
-            let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
-            let arguments = (
-                purpose == Purpose::Training,
-                run.n_envs,
-                run.workers,
-                &kwargs,
-                run.atari_preprocessing,
-            );
+            let method = if purpose == Purpose::Film { "film" } else { "make" };
             let make = || {
-                let object = match purpose {
-                    Purpose::Film => self
-                        .object
-                        .bind(py)
-                        .call_method1("film", (&kwargs, run.atari_preprocessing))?,
-                    _ => self.object.bind(py).call_method1("make", arguments)?,
-                };
+                let request = self.request(purpose, run);
+                let object = self.object.bind(py).call_method1(method, (request,))?;
                 let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;
-                Ok((spaces, object.getattr("count")?.extract()?, Closing(object.unbind())))
+                Ok((spaces, object.getattr("count")?.extract()?, Closing::new(object.unbind())))
             };
             let (spaces, count, object) = make().map_err(|error| refused(py, error))?;
             Ok(Box::new(Batch::new(object, Layout::new(spaces)?, count)) as _)
@@ -82,9 +96,27 @@ impl Factory for Source {
 
     fn count(&mut self, run: &Run) -> Result<Option<usize>> {
         Python::attach(|py| {
-            let count = self.object.bind(py).call_method1("count", (run.workers,));
+            let count =
+                self.object.bind(py).call_method1("count", (self.request(Purpose::Training, run),));
             count.and_then(|count| count.extract()).map_err(|error| refused(py, error))
         })
+    }
+
+    fn probe(&mut self, run: &Run) -> Result<()> {
+        let request = self.request(Purpose::Training, run);
+        in_python(|py| self.object.call_method1(py, "probe", (request,)).map(drop))
+    }
+
+    fn evaluation_disturbs(&self) -> Option<bool> {
+        self.attribute("evaluation_disturbs")
+    }
+
+    fn time_limit(&self, _: &Run) -> Option<u64> {
+        self.attribute("time_limit")
+    }
+
+    fn is_atari(&self) -> bool {
+        self.is_atari
     }
 
     fn is_shared(&self) -> bool {

@@ -8,6 +8,7 @@ pyo3::import_exception!(kestrel_rl._errors, InputError);
 pyo3::import_exception!(kestrel_rl._errors, DivergedError);
 pyo3::import_exception!(kestrel_rl._errors, KestrelWarning);
 pyo3::import_exception!(kestrel_rl._errors, WorkerError);
+pyo3::import_exception!(kestrel_rl._errors, StepInterrupted);
 
 pub(crate) fn raised(error: Error) -> PyErr {
     let text = error.to_string();
@@ -33,9 +34,12 @@ pub(crate) fn carried(exception: PyErr) -> Error {
 
 /// The same, except that the package's own refusal is bad input.
 pub(crate) fn refused(py: Python, exception: PyErr) -> Error {
-    match exception.is_instance_of::<InputError>(py) {
-        true => Error::Invalid(exception.value(py).to_string()),
-        false => carried(exception),
+    if exception.is_instance_of::<InputError>(py) {
+        Error::Invalid(exception.value(py).to_string())
+    } else if exception.is_instance_of::<StepInterrupted>(py) {
+        Error::Interrupted
+    } else {
+        carried(exception)
     }
 }
 

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 
+use crate::fork::generation;
+
 /// An environment that hangs must not keep the process from ending.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -14,19 +16,26 @@ static WORKING: AtomicUsize = AtomicUsize::new(0);
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
 
 /// Marks work that may call into Python, for as long as it lives.
-pub(crate) struct Working(());
+pub(crate) struct Working(u64);
 
 impl Working {
     pub(crate) fn new() -> Self {
         WORKING.fetch_add(1, SeqCst);
-        Self(())
+        Self(generation())
     }
 }
 
 impl Drop for Working {
     fn drop(&mut self) {
-        WORKING.fetch_sub(1, SeqCst);
+        if self.0 == generation() {
+            WORKING.fetch_sub(1, SeqCst);
+        }
     }
+}
+
+/// A fork has none of the other threads that were at work.
+pub(crate) fn forget_threads() {
+    WORKING.store(0, SeqCst);
 }
 
 /// Runs signal handlers, and ends the thread quietly if the process is ending.

@@ -8,6 +8,7 @@ mod command;
 mod envs;
 mod errors;
 mod exit;
+mod fork;
 mod learning;
 mod masks;
 mod policy;
@@ -26,11 +27,13 @@ mod _native {
     #[pymodule_export]
     use crate::cluster::Worker;
     #[pymodule_export]
-    use crate::command::main;
+    use crate::command::{is_interrupted, main};
     #[pymodule_export]
     use crate::envs::Growth;
     #[pymodule_export]
     use crate::exit::stop_threads;
+    #[pymodule_export]
+    use crate::fork::after_fork;
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]
@@ -38,6 +41,8 @@ mod _native {
         algorithm_name, imports_module, is_atari, is_builtin, nearest_builtin, parse_count,
         registry, write_config,
     };
+    #[pymodule_export]
+    use crate::shared::is_actor_thread;
     #[pymodule_export]
     use crate::trace::trace;
 

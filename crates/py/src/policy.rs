@@ -201,11 +201,17 @@ impl Policy {
         py.detach(|| policy.export(path)).map_err(raised)
     }
 
-    fn evaluate(&self, env: &Bound<PyAny>, episodes: usize, seed: Option<u64>) -> PyResult<Scores> {
+    fn evaluate(
+        &self,
+        env: &Bound<PyAny>,
+        episodes: usize,
+        seed: Option<u64>,
+        deterministic: bool,
+    ) -> PyResult<Scores> {
         let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
         scores(env.py().detach(|| {
             let run = policy.run()?;
-            Trial::new(&run, Some(episodes), seed)?.of_policy(
+            Trial::new(&run, Some(episodes), seed)?.deterministic(deterministic).of_policy(
                 policy,
                 envs,
                 &run,

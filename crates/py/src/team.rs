@@ -54,6 +54,11 @@ impl<'py> ByAgent<'py> {
         self.0[agent].as_ref().map(|(_, value)| value)
     }
 
+    /// What an agent's own dict has under `key`.
+    pub(crate) fn item(&self, agent: usize, key: &str) -> Option<Any<'py>> {
+        self.get(agent)?.get_item(key).ok()
+    }
+
     pub(crate) fn has(&self, agent: usize) -> bool {
         self.0[agent].is_some()
     }
@@ -81,10 +86,10 @@ impl<'py> ByAgent<'py> {
         for (agent, (name, space, action)) in spaces.agents().enumerate() {
             let Some(given) = self.get(agent) else { continue };
             rows = Some(reader.observations(&format!("{what}[{name:?}]"), space, given, rows)?);
-            masks
-                .get(agent)
-                .map(|mask| masks::attach(&mut reader.read, action, mask))
-                .transpose()?;
+            if let Some(mask) = masks.get(agent) {
+                masks::attach(&mut reader.read, action, mask)
+                    .map_err(|error| input_error!("agent {name:?}: {}", error.value(mask.py())))?;
+            }
             all.resize_with(reader.read.len(), Observation::default);
             for (team, own) in all.iter_mut().zip(reader.read.drain(..)) {
                 team.agents_mut(count)[agent] = own;
@@ -222,7 +227,7 @@ pub(crate) fn outcomes(
 
 /// The number that an agent's part of `infos` has under `key`.
 pub(crate) fn info(infos: &ByAgent, agent: usize, key: &str) -> Option<f64> {
-    let (given, mut number) = (infos.get(agent)?.get_item(key).ok()?, Numbers::default());
+    let (given, mut number) = (infos.item(agent, key)?, Numbers::default());
     (number.read(&given) && number.values.len() == 1).then(|| number.values[0])
 }
 

@@ -14,7 +14,7 @@ use crate::{Host, envs_of_file, has_ending, interrupt, note, say};
 const PAUSE: f64 = 0.6;
 
 pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
-    let Play { path, out, env, episodes, seed, max_steps, fps } = arguments;
+    let Play { path, out, env, episodes, seed, stochastic, max_steps, fps } = arguments;
     if !has_ending(out, "gif") {
         return Err(Error::Invalid(format!("{} is no GIF; end it in .gif", out.display())));
     }
@@ -22,7 +22,7 @@ pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let envs = envs_of_file(env.as_deref(), policy.env_name(), host)?;
     let mut run = policy.run()?;
     run.eval_max_steps = *max_steps;
-    let trial = Trial::new(&run, Some(*episodes as usize), *seed)?;
+    let trial = Trial::new(&run, Some(*episodes as usize), *seed)?.deterministic(!stochastic);
 
     interrupt::listen();
     let mut film = gif::Film::default();

@@ -48,9 +48,21 @@ pub struct Run {
     #[schemars(extend("fixed" = "while running"))]
     pub env_kwargs: Map<String, Value>,
     /// Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the start,
-    /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84.
-    #[schemars(extend("fixed" = true))]
-    pub atari_preprocessing: bool,
+    /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does so unless the game
+    /// is observed by its RAM.
+    #[schemars(extend("null" = "auto", "fixed" = true))]
+    pub atari_preprocessing: Option<bool>,
+    /// Press FIRE at the start of a preprocessed Atari game and after each lost life, in training and
+    /// in evaluation.
+    #[schemars(extend("fixed" = "while running"))]
+    pub fire_on_reset: bool,
+    /// Learn from a lost life in a preprocessed Atari game as from a termination. Scores and
+    /// evaluations are still those of whole games.
+    #[schemars(extend("fixed" = "while running"))]
+    pub terminal_on_life_loss: bool,
+    /// Take `info["action_mask"]` of a Python environment as its action mask.
+    #[schemars(extend("fixed" = "while running"))]
+    pub info_action_mask: bool,
     /// The processes that share out Python environments. With 0 they run in this one. On Ray
     /// they take any environment, and 0 is one for each, as far as the cluster has CPUs.
     #[schemars(range(max = 1024), extend("fixed" = "while running"))]
@@ -69,9 +81,13 @@ pub struct Run {
     /// The episodes of an evaluation.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub eval_episodes: usize,
-    /// The steps at which an evaluation cuts an episode short.
+    /// The steps at which an evaluation cuts an episode short. While this has its default, a run's own
+    /// evaluations of a task without a time limit cut sooner, to take no more steps than training.
     #[schemars(range(min = 1))]
     pub eval_max_steps: u64,
+    /// The share of an evaluation's actions that are uniformly random.
+    #[schemars(range(min = 0, max = 1))]
+    pub eval_epsilon: f64,
     /// Stop once an evaluation's mean return reaches this.
     pub stop_at_return: Option<f64>,
     /// Stop after this many evaluations in a row without a new best.
@@ -101,7 +117,10 @@ impl Default for Run {
             reward_transform: RewardTransform::None,
             encoding: Encoding::default(),
             curiosity: Curiosity::default(),
-            atari_preprocessing: false,
+            atari_preprocessing: None,
+            fire_on_reset: true,
+            terminal_on_life_loss: false,
+            info_action_mask: true,
             seed: 0,
             steps: 100_000,
             schedule_steps: None,
@@ -112,7 +131,8 @@ impl Default for Run {
             device: Device::Cpu,
             eval_every: None,
             eval_episodes: 10,
-            eval_max_steps: 100_000,
+            eval_max_steps: Self::EVAL_MAX_STEPS,
+            eval_epsilon: 0.0,
             stop_at_return: None,
             stop_patience: None,
             max_seconds: None,
@@ -152,6 +172,17 @@ pub enum RewardTransform {
 }
 
 impl Run {
+    /// The default of `eval_max_steps`.
+    pub(crate) const EVAL_MAX_STEPS: u64 = 100_000;
+
+    /// Whether the Atari game of this `id` gets the usual wrappers.
+    #[doc(hidden)]
+    pub fn preprocesses(&self, id: &str) -> bool {
+        let is_ram = id.to_ascii_lowercase().contains("-ram")
+            || self.env_kwargs.get("obs_type").is_some_and(|kind| kind == "ram");
+        self.atari_preprocessing.unwrap_or(!is_ram)
+    }
+
     /// `threads`, or the number of cores.
     #[doc(hidden)]
     pub fn thread_count(&self) -> usize {

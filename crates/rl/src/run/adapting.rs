@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Factory, builtin, machine};
 use crate::algo::Run;
-use crate::settings::{Settings, is_atari};
+use crate::settings::Settings;
 use crate::{Result, error::invalid};
 
 /// An interpreter with NumPy and Gymnasium, before any environment.
@@ -16,6 +16,9 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
         let keys =
             ["env_kwargs", "atari_preprocessing", "workers", "log_info", "max_seconds"].into_iter();
         let keys = keys.chain(["stop_at_return", "stop_patience", "n_actors", "queue_size"]);
+        let keys = keys.chain(["info_action_mask"]);
+        let is_unused = |key: &&str| *key != "atari_preprocessing" || settings.values[*key] == true;
+        let keys = keys.filter(is_unused);
         let evaluates = settings.values["eval_every"].as_u64() > Some(0);
         return (keys.chain(evaluates.then_some("eval_every"))).try_for_each(|key| {
             settings.refuse_unused(key, "the agent has no environment to run")
@@ -30,10 +33,13 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
              environment that gives info[\"cost\"], or an algorithm without a constraint"
         ));
     }
-    if !factory.name().is_some_and(is_atari) {
+    if let Some(id) = factory.name().filter(|_| factory.is_atari()) {
+        let preprocesses = settings.run()?.preprocesses(id);
+        settings.resolve("atari_preprocessing", preprocesses);
+    } else if settings.values["atari_preprocessing"] == true {
         settings
             .refuse_unused("atari_preprocessing", "the environment is not given by an Atari id")?;
-        settings.resolve("atari_preprocessing", false);
+        settings.resolve("atari_preprocessing", Value::Null);
     }
     factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     let run = settings.run()?;
@@ -51,7 +57,15 @@ pub(super) fn adapt(settings: &mut Settings, factory: Option<&mut Box<dyn Factor
     let count = factory.count(&run)?;
     limit_actors(settings, &run, count.is_some())?;
     let Some(count) = count.filter(|&count| count != wanted) else { return Ok(()) };
-    if settings.is_chosen("n_envs") {
+    if settings.is_chosen("n_envs")
+        && factory.evaluation_disturbs() == Some(true)
+        && !factory.is_shared()
+    {
+        return Err(invalid!(
+            "n_envs is {wanted}, but a second instance of this simulator does not open, or shares its \
+             world with the first; set workers to {wanted} to give each a process, or leave n_envs out"
+        ));
+    } else if settings.is_chosen("n_envs") {
         return Err(invalid!(
             "n_envs is {wanted}, but the environment given holds {count}; pass a name or a \
              function that makes one, or leave n_envs out"

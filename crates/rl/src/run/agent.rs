@@ -11,14 +11,14 @@ use super::adapting::{actor_count, adapt};
 use super::best::Best;
 use super::checkpoint::Origin;
 use super::cluster::Remote;
-use super::collecting::{fault, share};
+use super::collecting::share;
 use super::core::Core;
 use super::envs::{Source, check_spaces};
 use super::episodes::Episodes;
 use super::history::History;
 use super::own_loop::Offered;
 use super::recorder::Recorder;
-use super::{Envs, Evaluation, Factory, Poll, Purpose, StopReason, Trial, memory};
+use super::{Envs, Factory, Purpose, StopReason, memory};
 use crate::algo::Run;
 use crate::settings::{Fixed, Settings};
 use crate::{Parameter, Policy, Result, error::invalid};
@@ -66,7 +66,11 @@ pub struct Agent {
     pub(super) factory: Option<Box<dyn Factory>>,
     /// Made when first needed, and so are those for evaluation.
     pub(super) envs: Option<Box<dyn VecEnv>>,
-    eval_envs: Option<Box<dyn VecEnv>>,
+    pub(super) eval_envs: Option<Box<dyn VecEnv>>,
+    /// What the factory last said of [`Factory::evaluation_disturbs`].
+    pub(super) evaluation_disturbs: Option<bool>,
+    /// Whether the one training environment has ended an episode, and has yet to be reset.
+    pub(super) awaits_restart: bool,
     /// Actors, which take over the environments.
     pub(super) crew: Option<Crew>,
     pub(super) remote: Option<Remote>,
@@ -88,19 +92,27 @@ pub struct Agent {
 impl Agent {
     /// A new agent, from a typed config such as [`crate::Ppo`] or from [`Settings`].
     pub fn new(config: impl Into<Settings>, envs: impl Into<Envs>) -> Result<Self> {
-        let mut settings = config.into();
+        let (mut settings, envs) = (config.into(), envs.into());
+        if envs.is_atari() {
+            settings.follow_atari_reference()?;
+        }
+        Self::start(settings, envs)
+    }
+
+    fn start(mut settings: Settings, envs: Envs) -> Result<Self> {
         if settings.get("gamma").is_none() {
             let name = settings.algorithm();
             return Err(invalid!("{name}'s config has no Run; add one, with #[serde(flatten)]"));
         }
         settings.follow_reward_units()?;
-        let (factory, envs, layout) = match envs.into() {
+        let (factory, envs, layout) = match envs {
             Envs(Source::Spaces(spaces)) => {
                 adapt(&mut settings, None)?;
                 (None, None, Layout::new(spaces)?)
             }
             envs => {
                 let mut factory = envs.into_factory()?;
+                factory.probe(&settings.run()?)?;
                 adapt(&mut settings, Some(&mut factory))?;
                 let first = share(&settings.run()?, 0, actor_count(&settings));
                 let envs = factory.make(Purpose::Training, &first)?;
@@ -155,6 +167,8 @@ impl Agent {
             history: History::default(),
             envs: None,
             eval_envs: None,
+            evaluation_disturbs: Some(false),
+            awaits_restart: false,
             crew: None,
             remote: None,
             recorder: None,
@@ -183,6 +197,10 @@ impl Agent {
             let (theirs, ours) = (policy.algorithm(), settings.algorithm());
             return Err(invalid!("the weights are from {theirs}, not {ours}; use {theirs}"));
         }
+        let envs = envs.into();
+        if envs.is_atari() {
+            settings.follow_atari_reference()?;
+        }
         for key in &settings.fixed_by_weights() {
             let Some(stored) = policy.about.settings.get(key) else { continue };
             if settings.is_chosen(key) && settings.get(key) != Some(stored) {
@@ -198,13 +216,16 @@ impl Agent {
         {
             settings.resolve("exploration_initial_eps", policy.about.epsilon.max(last));
         }
-        let envs = envs.into();
-        let kwargs = policy.about.settings.get("env_kwargs");
         let is_same_env = envs.name().is_some() && envs.name() == policy.env_name();
-        if let Some(kwargs) = kwargs.filter(|_| is_same_env && !settings.is_chosen("env_kwargs")) {
+        let stored = |key| policy.about.settings.get(key).filter(|_| is_same_env);
+        if let Some(kwargs) = stored("env_kwargs").filter(|_| !settings.is_chosen("env_kwargs")) {
             settings.set("env_kwargs", kwargs.clone())?;
         }
-        let mut agent = Self::new(settings, envs)?;
+        let key = "atari_preprocessing";
+        if let Some(preprocesses) = stored(key).filter(|_| !settings.is_chosen(key)) {
+            settings.inherit(key, preprocesses)?;
+        }
+        let mut agent = Self::start(settings, envs)?;
         check_spaces(policy.spaces(), agent.core.policy.spaces())?;
         agent.core.set_parameters(&policy.parameters())?;
         agent.core.books.is_pretrained = true;
@@ -265,55 +286,12 @@ impl Agent {
         self.core.set_parameters(parameters)
     }
 
-    /// Scores whole episodes without exploration. The same `seed`, by default 0, gives every agent
-    /// the same episodes.
-    pub fn evaluate(&mut self, episodes: usize, seed: Option<u64>) -> Result<Evaluation> {
-        self.evaluate_polling(Some(episodes), seed, None, &mut || Ok(()))
-    }
-
-    /// [`Agent::evaluate`], on its own environments or on `other` ones.
-    #[doc(hidden)]
-    pub fn evaluate_polling(
-        &mut self,
-        episodes: Option<usize>,
-        seed: Option<u64>,
-        other: Option<Envs>,
-        poll: Poll,
-    ) -> Result<Evaluation> {
-        let trial = Trial::new(&self.core.run, episodes, seed)?;
-        self.core.policy.fetch()?;
-        if let Some(other) = other {
-            return trial.of_policy(&mut self.core.policy, other, &self.core.run, poll);
-        }
-        if let Some(remote) = &mut self.remote {
-            return remote
-                .evaluate(&mut self.core, trial, poll)
-                .inspect_err(|_| self.remote = None);
-        }
-        if self.shares_envs() {
-            self.abandon_episodes();
-            self.make_envs()?;
-        } else if self.eval_envs.is_none() {
-            self.eval_envs = Some(self.make(Purpose::Evaluation, &self.core.run.clone())?);
-        }
-        let envs: Option<&mut dyn VecEnv> = match (&mut self.eval_envs, &mut self.crew) {
-            (Some(own), _) => Some(&mut **own),
-            (None, Some(crew)) => crew.lend().map_err(fault(self.core.steps()))?,
-            (None, None) => self.envs.as_mut().map(|envs| &mut **envs as _),
-        };
-        let result = trial.on(&mut self.core.policy, envs.expect("made above"), poll);
-        if result.is_err() {
-            self.eval_envs = None;
-        }
-        result
-    }
-
     #[inline]
     pub(super) fn shares_envs(&self) -> bool {
         self.factory.as_ref().is_some_and(|factory| factory.is_shared())
     }
 
-    fn abandon_episodes(&mut self) {
+    pub(super) fn abandon_episodes(&mut self) {
         if self.ledger.driver == Driver::Agent {
             self.ledger.driver = Driver::Nobody;
         }

@@ -46,15 +46,23 @@ impl Agent {
 
     fn step_envs(&mut self, learning: &mut Learning) -> Result<()> {
         self.make_envs()?;
-        let Self { core, ledger, step, envs: Some(envs), actions, .. } = self else {
+        self.step.restarts = !self.defers_restart();
+        let Self { core, ledger, step, envs: Some(envs), actions, awaits_restart, .. } = self
+        else {
             unreachable!()
         };
         let fault = fault(core.steps());
         // Should an environment fail, nobody knows its state.
-        if std::mem::replace(&mut ledger.driver, Driver::Nobody) != Driver::Agent {
-            core.books.carried.forget();
+        let is_started = std::mem::replace(&mut ledger.driver, Driver::Nobody) == Driver::Agent;
+        if std::mem::take(awaits_restart) || !is_started {
             let start = Instant::now();
-            envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
+            if is_started {
+                envs.restart(step).map_err(fault)?;
+            } else {
+                core.books.carried.forget();
+                ledger.episodes.abandon();
+                envs.reset(&seeds(&mut ledger.env_seeds, step.rows()), step).map_err(fault)?;
+            }
             ledger.env_seconds += start.elapsed().as_secs_f64();
         }
         step.begin();
@@ -64,6 +72,7 @@ impl Agent {
         let start = Instant::now();
         envs.step(actions, step).map_err(fault)?;
         ledger.env_seconds += start.elapsed().as_secs_f64();
+        *awaits_restart = !step.restarts && step.alive[0] && step.ended(0);
         core.check_given_cost(step)?;
         core.record(step);
         ledger.follow(step, 0, core, learning);
@@ -107,6 +116,8 @@ impl Agent {
     /// Makes the environments that training steps, or with actors the first one's.
     pub(super) fn make_envs(&mut self) -> Result<()> {
         if self.envs.is_none() && self.crew.is_none() && self.remote.is_none() {
+            // A simulator that opens only once is training's first.
+            self.eval_envs.take_if(|_| self.evaluation_disturbs != Some(false));
             let run = share(&self.core.run, 0, actor_count(&self.core.settings));
             self.envs = Some(self.make(Purpose::Training, &run)?);
         }
@@ -157,13 +168,25 @@ impl Ledger {
     fn follow(&mut self, step: &Step, first_env: usize, core: &mut Core, learning: &mut Learning) {
         let (team, steps) = (core.policy.layout.members(), core.steps());
         self.driver = Driver::Agent;
-        self.episodes.count(step, first_env, team, &mut core.log);
+        let has_lives =
+            core.run.terminal_on_life_loss && core.run.atari_preprocessing == Some(true);
+        self.episodes.count_games(step, first_env, team, has_lives, &mut core.log);
         learning.tell(self.episodes.events(step, first_env, team, steps));
     }
 }
 
 pub(super) fn fault(steps: u64) -> impl Fn(kestrel_env::Error) -> Error + Copy {
-    move |error| Error::running(error, format_args!("at step {steps}"))
+    move |error| env_error(error, format_args!("at step {steps}"))
+}
+
+/// [`Error::running`]. A host that breaks into a step that hangs makes it fail with [`Error::Interrupted`].
+pub(super) fn env_error(error: kestrel_env::Error, when: impl std::fmt::Display) -> Error {
+    match Error::running(error, when) {
+        Error::Env(own) if matches!(own.downcast_ref(), Some(Error::Interrupted)) => {
+            Error::Interrupted
+        }
+        other => other,
+    }
 }
 
 /// The environments and workers of one of `count` actors.

@@ -6,7 +6,7 @@ use kestrel_env::{Env, Rng, SerialEnvs, Spaces, VecEnv};
 use super::Cluster;
 use super::machine::Growth;
 use crate::algo::Run;
-use crate::settings::{nearest, same_name};
+use crate::settings::{is_atari, nearest, same_name};
 use crate::{Result, error::invalid};
 
 /// What an agent learns from: a built-in task's name, a simulator ([`Envs::new`]), or only
@@ -48,6 +48,27 @@ pub trait Factory: Send {
         false
     }
 
+    /// Finds out, before a new agent's settings are fitted to it, how many can run side by side.
+    fn probe(&mut self, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether an evaluation disturbs the training episodes under way, or `None` if that is unknown. It
+    /// does where a simulator opens only once, or has one world for all its instances.
+    fn evaluation_disturbs(&self) -> Option<bool> {
+        Some(false)
+    }
+
+    /// The most steps of an episode, if the environment declares that.
+    fn time_limit(&self, _run: &Run) -> Option<u64> {
+        None
+    }
+
+    /// Whether it is an Atari game that is given by its id.
+    fn is_atari(&self) -> bool {
+        self.name().is_some_and(is_atari)
+    }
+
     /// Where training's environments are, if not in this process.
     fn cluster(&self) -> Option<&dyn Cluster> {
         None
@@ -75,6 +96,12 @@ impl Envs {
             Source::Factory(factory) => factory.name(),
             Source::Spaces(_) => None,
         }
+    }
+
+    /// See [`Factory::is_atari`].
+    #[doc(hidden)]
+    pub fn is_atari(&self) -> bool {
+        matches!(&self.0, Source::Factory(factory) if factory.is_atari())
     }
 
     pub(super) fn into_factory(self) -> Result<Box<dyn Factory>> {
@@ -156,6 +183,7 @@ fn serial(
 }
 
 const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers without Ray");
+const NO_INFO_MASK: (&str, &str) = ("info_action_mask", "only Python environments have that info");
 
 struct Simulator<F>(F);
 
@@ -169,7 +197,7 @@ impl<E: Env + 'static, F: FnMut() -> E + Send> Factory for Simulator<F> {
     }
 
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        vec![NO_WORKERS, ("env_kwargs", "the environment is not given by name")]
+        vec![NO_WORKERS, NO_INFO_MASK, ("env_kwargs", "the environment is not given by name")]
     }
 }
 
@@ -202,8 +230,13 @@ impl Factory for &'static Task {
         serial(purpose, run, || self.make_with(limit, &values))
     }
 
+    fn time_limit(&self, run: &Run) -> Option<u64> {
+        let given = run.env_kwargs.get("max_episode_steps");
+        given.map_or(Some(self.max_episode_steps), serde_json::Value::as_u64)
+    }
+
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        vec![NO_WORKERS]
+        vec![NO_WORKERS, NO_INFO_MASK]
     }
 }
 

@@ -16,6 +16,9 @@ struct Tally {
     reward: f64,
     length: u64,
     cost: Option<f64>,
+    /// Whether its latest step ended only a life, so that the same game goes on.
+    #[serde(skip)]
+    has_lost_life: bool,
 }
 
 impl Tally {
@@ -33,12 +36,28 @@ pub(super) struct Episodes {
     of_agents: Vec<f64>,
     recent: VecDeque<Tally>,
     pub(super) finished: u64,
+    /// The steps of the longest that has ended.
+    #[serde(default)]
+    pub(super) longest: u64,
 }
 
 impl Episodes {
     /// Counts a step of the environments from `first_env` on, and logs its `info` values and the
     /// episodes that it ends.
     pub(super) fn count(&mut self, step: &Step, first_env: usize, team: &[Member], log: &mut Log) {
+        self.count_games(step, first_env, team, false, log);
+    }
+
+    /// The same. If a game `has_lives`, the loss of each is a termination, and only the step that ends
+    /// the whole game is truncated too.
+    pub(super) fn count_games(
+        &mut self,
+        step: &Step,
+        first_env: usize,
+        team: &[Member],
+        has_lives: bool,
+        log: &mut Log,
+    ) {
         self.running.resize(self.running.len().max(first_env + step.rows()), Tally::default());
         self.of_agents.resize(self.running.len() * team.len(), 0.0);
         let keys = step.info_keys.len();
@@ -47,9 +66,10 @@ impl Episodes {
                 value.inspect(|&value| log.add_joined("info/", key, value));
             }
             let tally = &mut self.running[first_env + row];
-            if step.first[row] {
+            if step.first[row] && !tally.has_lost_life {
                 *tally = Tally::default();
             }
+            tally.has_lost_life = has_lives && step.terminated[row] && !step.truncated[row];
             tally.reward += step.reward[row];
             tally.length += 1;
             tally.cost = step.cost[row].map(|cost| cost + tally.cost.unwrap_or(0.0)).or(tally.cost);
@@ -60,7 +80,8 @@ impl Episodes {
                     log.within(&member.name, |log| log.add("episode/return", *sum));
                 }
             }
-            if step.ended(row) {
+            if step.ended(row) && !tally.has_lost_life {
+                self.longest = self.longest.max(tally.length);
                 tally.metrics().for_each(|(name, value)| log.add(name, value));
                 if self.recent.len() == RECENT {
                     self.recent.pop_front();
@@ -71,6 +92,11 @@ impl Episodes {
         }
     }
 
+    /// Drops the games under way.
+    pub(super) fn abandon(&mut self) {
+        self.running.iter_mut().for_each(|tally| tally.has_lost_life = false);
+    }
+
     /// An event for each episode that the step last counted ended.
     pub(super) fn events(
         &self,
@@ -79,7 +105,9 @@ impl Episodes {
         team: &[Member],
         steps: u64,
     ) -> impl Iterator<Item = Event> {
-        step.transitions().filter(|&row| step.ended(row)).map(move |row| {
+        let is_over =
+            move |&row: &usize| step.ended(row) && !self.running[first_env + row].has_lost_life;
+        step.transitions().filter(is_over).map(move |row| {
             let keys = step.info_keys.iter().zip(&step.info[row * step.info_keys.len()..]);
             let infos = keys.filter_map(|(key, value)| Some((format!("info/{key}"), (*value)?)));
             let metrics = self.running[first_env + row]

@@ -12,8 +12,10 @@ use crate::{Error, Result, error::invalid};
 pub struct Learning {
     /// Whether to report events.
     pub events: bool,
-    /// Whether to end with an evaluation.
+    /// Whether to end with an evaluation, whatever that costs training.
     pub final_evaluation: bool,
+    /// Whether a run directory wants one there.
+    is_recorded: bool,
     /// The latest evaluation.
     pub evaluation: Option<Evaluation>,
     /// The steps before it.
@@ -120,11 +122,13 @@ impl Agent {
             }
         }
         self.ledger.verdict.take_if(|&mut (_, is_told)| is_told && steps > 0);
+        self.prepare_evaluations()?;
         self.warn_before(target);
         self.write_config()?;
         Ok(Learning {
             events: false,
-            final_evaluation: self.recorder.is_some() && self.core.run.eval_every != Some(0),
+            final_evaluation: false,
+            is_recorded: self.recorder.is_some() && self.core.run.eval_every != Some(0),
             evaluation: None,
             evaluated_at: None,
             tick: TICK,
@@ -230,59 +234,58 @@ impl Agent {
         Ok(())
     }
 
-    fn eval_interval(&self) -> u64 {
-        let run = &self.core.run;
-        let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
-        let is_wanted = has_rule || (self.recorder.is_some() && !self.shares_envs());
-        run.eval_every.unwrap_or(if is_wanted { (run.steps / 10).clamp(1000, 50_000) } else { 0 })
-    }
-
-    /// Whether the schedule has an evaluation at this step that has yet to be run.
-    #[inline]
-    pub(super) fn owes_evaluation(&self) -> bool {
-        has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps())
-            && self.may_evaluate()
-    }
-
     #[inline]
     fn is_evaluation_due(&self, learning: &Learning) -> bool {
-        let is_final = learning.final_evaluation
-            && learning.stop.is_some()
-            && learning.evaluated_at != Some(self.steps());
-        (is_final && self.may_evaluate()) || (self.core.books.due == 0 && self.owes_evaluation())
+        let is_final = learning.stop.is_some()
+            && learning.evaluated_at != Some(self.steps())
+            && (learning.final_evaluation || (learning.is_recorded && self.may_evaluate_at_stop()));
+        is_final || (self.core.books.due == 0 && self.owes_evaluation())
     }
 
-    fn may_evaluate(&self) -> bool {
-        self.core.run.eval_every.is_some() || !self.would_starve()
-    }
-
-    /// Whether evaluating now would keep training from ever seeing the end of an episode.
-    fn would_starve(&self) -> bool {
-        let finished = self.ledger.episodes.finished - self.ledger.evaluated_after;
-        self.shares_envs() && finished < self.core.run.n_envs as u64
+    /// A pause breaks into no episode. Nor do the ends of short calls of `learn`, one after another,
+    /// keep training from finishing one.
+    fn may_evaluate_at_stop(&self) -> bool {
+        let is_asked_for = self.core.run.eval_every.is_some() || self.ledger.evaluated_at == 0;
+        match self.steps() >= self.core.run.steps {
+            true => is_asked_for || !self.would_starve(),
+            false => !self.would_disturb(),
+        }
     }
 
     fn evaluate_on_schedule(&mut self, learning: &mut Learning, poll: Poll) -> Result<()> {
-        if self.would_starve() && learning.stop.is_none() {
+        let is_too_often =
+            self.core.run.eval_every.is_some_and(|interval| {
+                self.would_starve() || interval < self.ledger.episodes.longest
+            });
+        if is_too_often && self.evaluation_disturbs == Some(true) && learning.stop.is_none() {
             self.warn(
-                "evaluations borrow the environment before its episodes end; raise eval_every, or \
-                 pass a function that makes the environment"
+                "evaluations need the training environment, and fall due before its episodes end; \
+                 raise eval_every, or pass a function that makes independent environments"
                     .into(),
             );
         }
-        let evaluation = self.evaluate_polling(None, None, None, poll)?;
+        let trial = self.trial(None, None)?;
         let is_last = self.steps() >= self.core.run.steps
             || learning.stop.is_some_and(|reason| self.is_end(reason));
-        if self.core.books.due == 0 && (is_last || self.owes_evaluation()) {
+        let counts = self.core.books.due == 0 && (is_last || self.owes_evaluation());
+        let evaluation = self.evaluate_polling(trial, None, poll)?;
+        // A pause leaves the best policy alone, unless that is not even of this task.
+        if counts || self.ledger.best.is_of_other_task(&self.core.policy) {
+            self.keep_best(trial, &evaluation, poll)?;
+        }
+        if counts {
             self.count_evaluation(&evaluation, learning);
         } else {
             self.passing = evaluation.metrics();
         }
-        if let Some(recorder) = &self.recorder {
-            self.ledger.best.keep(evaluation.mean(), &mut self.core.policy, &recorder.dir)?;
-        }
         if evaluation.unfinished > 0 {
-            self.warn("evaluation episodes were cut short at eval_max_steps".into());
+            self.warn(match trial.max_steps {
+                limit if limit < self.core.run.eval_max_steps => format!(
+                    "evaluation episodes were cut short at {limit} steps, since the task declares no \
+                     time limit; set eval_max_steps to choose the length"
+                ),
+                _ => "evaluation episodes were cut short at eval_max_steps".into(),
+            });
         }
         let (kind, steps, metrics) = (EventKind::Evaluation, self.steps(), evaluation.metrics());
         learning.tell(std::iter::once(Event { kind, steps, env: None, metrics }));

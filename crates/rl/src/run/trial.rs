@@ -1,12 +1,13 @@
-//! Whole episodes without exploration, each from a seed of its own.
+//! The episodes of an evaluation, each from a seed of its own.
 //!
 //! The seeds depend on nothing but the evaluation's, so any two policies meet the same episodes.
 
 use std::time::{Duration, Instant};
 
 use kestrel_env::frame::Frame;
-use kestrel_env::{Observation, Rng, Spaces, Step, VecEnv};
+use kestrel_env::{Observation, Observations, Rng, Spaces, Step, VecEnv};
 
+use super::collecting::env_error;
 use super::envs::{check_spaces, seeds};
 use super::{Envs, Evaluation, Purpose};
 use crate::algo::Run;
@@ -46,6 +47,18 @@ impl Policy {
         Trial::new(&run, Some(episodes), seed)?.of_policy(self, envs.into(), &run, &mut || Ok(()))
     }
 
+    /// Scores the policy as [`crate::Agent::evaluate_stochastic`] does.
+    pub fn evaluate_stochastic(
+        &mut self,
+        envs: impl Into<Envs>,
+        episodes: usize,
+        seed: Option<u64>,
+    ) -> Result<Evaluation> {
+        let run = self.run()?;
+        let trial = Trial::new(&run, Some(episodes), seed)?.deterministic(false);
+        trial.of_policy(self, envs.into(), &run, &mut || Ok(()))
+    }
+
     /// The settings of its run that an evaluation needs.
     #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
@@ -75,8 +88,14 @@ pub struct Trial {
     skipped: usize,
     episodes: usize,
     seed: u64,
-    max_steps: u64,
+    pub(super) max_steps: u64,
+    /// No more episodes start once this many have been cut short.
+    pub(super) max_unfinished: usize,
     gamma: f64,
+    /// Whether the policy takes its best actions, or draws them as in training.
+    deterministic: bool,
+    /// The share of its best actions that give way to uniformly random ones.
+    epsilon: f64,
 }
 
 impl Trial {
@@ -91,15 +110,28 @@ impl Trial {
             episodes,
             seed: seed.unwrap_or(0),
             max_steps: run.eval_max_steps,
+            max_unfinished: episodes,
             gamma: run.gamma,
+            deterministic: true,
+            epsilon: run.eval_epsilon,
         })
+    }
+
+    /// The same episodes. Unless `deterministic`, actions are drawn as in training.
+    pub fn deterministic(self, deterministic: bool) -> Self {
+        Self { deterministic, ..self }
     }
 
     /// Its episodes, in at most `count` trials.
     pub(super) fn parts(self, count: usize) -> impl Iterator<Item = Self> {
         let size = self.episodes.div_ceil(count);
-        let part =
-            move |skipped| Self { skipped, episodes: size.min(self.episodes - skipped), ..self };
+        let max_unfinished = self.max_unfinished.div_ceil(self.episodes.div_ceil(size));
+        let part = move |skipped| Self {
+            skipped,
+            episodes: size.min(self.episodes - skipped),
+            max_unfinished,
+            ..self
+        };
         (0..self.episodes).step_by(size).map(part)
     }
 
@@ -141,7 +173,7 @@ impl Trial {
         let mut step = Step::new(&layout, envs.count(), &[]);
         step.raw.resize(envs.count(), Observation::default());
         let size = layout.action().size();
-        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, actions| {
+        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, _, actions| {
             for (row, out) in actions.chunks_exact_mut(size).enumerate() {
                 let action = rule(layout.spaces(), &step.raw[row]).map_err(Error::Env)?;
                 let encoded = &mut step.action[row * size..][..size];
@@ -176,10 +208,27 @@ impl Trial {
         let step = Step::new(&policy.layout, envs.count(), &[]);
         let size = policy.state_size();
         let mut state = vec![0.0; envs.count() * size];
-        let scores = self.run(envs, step, poll, watch, |step, actions| {
+        let (width, mut one) =
+            (policy.layout.action().size(), Observations::new(policy.layout.shape(), 1));
+        let scores = self.run(envs, step, poll, watch, |step, rngs, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
-            policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
+            if self.deterministic {
+                policy.act(&step.upcoming, None, &mut state, &mut step.action, &mut []);
+            }
+            // Each episode draws from a stream of its own, so the number of environments changes nothing.
+            for (row, (action, rng)) in step.action.chunks_exact_mut(width).zip(rngs).enumerate() {
+                let (vector, pixels, mask) = step.upcoming.row(row);
+                if !self.deterministic {
+                    let own = one.row_mut(0);
+                    own.0.copy_from_slice(vector);
+                    own.1.copy_from_slice(pixels);
+                    own.2.copy_from_slice(mask);
+                    policy.act(&one, Some(rng), &mut state[row * size..][..size], action, &mut []);
+                } else if self.epsilon > 0.0 && rng.uniform(0.0, 1.0) < self.epsilon {
+                    policy.layout.action().sample(mask, rng, action);
+                }
+            }
             policy.layout.action().decode(&step.action, actions);
             Ok(())
         })?;
@@ -193,9 +242,9 @@ impl Trial {
         mut step: Step,
         poll: Poll,
         watch: Watch,
-        mut act: impl FnMut(&mut Step, &mut [f64]) -> Result<()>,
+        mut act: impl FnMut(&mut Step, &mut [Rng], &mut [f64]) -> Result<()>,
     ) -> Result<Evaluation> {
-        let fault = |error| Error::running(error, "in an evaluation");
+        let fault = |error| env_error(error, "in an evaluation");
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
         let mut costs_to_go = None;
@@ -205,8 +254,10 @@ impl Trial {
             .agent_returns
             .extend(team.map(|member| (member.name.clone(), vec![0.0; self.episodes])));
         step.restarts = envs.count() > 1;
-        while result.returns.len() < self.episodes {
-            envs.reset(&seeds(&mut rng, envs.count()), &mut step).map_err(fault)?;
+        while result.returns.len() < self.episodes && result.unfinished < self.max_unfinished {
+            let seeds = seeds(&mut rng, envs.count());
+            let mut rngs: Vec<_> = seeds.iter().map(|&seed| Rng::stream(seed, "acting")).collect();
+            envs.reset(&seeds, &mut step).map_err(fault)?;
             watch(envs, false)?;
             let start = result.returns.len();
             let mut running: Vec<_> = (0..envs.count().min(self.episodes - start)).collect();
@@ -214,7 +265,7 @@ impl Trial {
             result.lengths.resize(start + running.len(), 0);
             result.costs.resize(start + running.len(), 0.0);
             while !running.is_empty() {
-                act(&mut step, &mut actions)?;
+                act(&mut step, &mut rngs, &mut actions)?;
                 step.begin();
                 envs.step(&actions, &mut step).map_err(fault)?;
                 running.retain(|&row| {
@@ -250,6 +301,8 @@ impl Trial {
                 }
             }
         }
+        let episodes = result.returns.len();
+        result.agent_returns.iter_mut().for_each(|(_, returns)| returns.truncate(episodes));
         result.costs.retain(|_| costs_to_go.is_some());
         let steps = result.lengths.iter().sum::<u64>() as f64;
         Ok(Evaluation { discounted_cost: costs_to_go.map(|sum: f64| sum / steps), ..result })

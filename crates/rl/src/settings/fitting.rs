@@ -98,6 +98,11 @@ pub(crate) fn unused(run: &Run, trainer: &dyn Trainer, layout: &Layout) -> Unuse
         trainer.unused(layout.action()),
         run.encoding.unused(layout),
         run.curiosity.unused(),
+        unused_if(
+            run.atari_preprocessing != Some(true),
+            &["fire_on_reset", "terminal_on_life_loss"],
+            "the environment is no Atari game with atari_preprocessing",
+        ),
         unused_if(run.encoding.recurrent == Recurrent::None, &of_sequences, "recurrent is none"),
         unused_if(
             run.reward_transform == RewardTransform::Sign,

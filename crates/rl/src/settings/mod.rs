@@ -24,6 +24,8 @@ use crate::{Result, error::invalid};
 
 /// What lies under every algorithm's own.
 const SHARED_PRESETS: &str = include_str!("../../presets/shared.toml");
+/// The table of presets with what `reference` adds on an Atari game. It is no preset by itself.
+const REFERENCE_ON_ATARI: &str = "reference on atari";
 
 /// An algorithm and a value for each of its settings, for when they are known only by name.
 ///
@@ -131,6 +133,21 @@ impl Settings {
             }
         }
         Ok(self)
+    }
+
+    /// Under the preset `reference`, takes its paper's conventions for Atari where nothing else is chosen.
+    pub(crate) fn follow_atari_reference(&mut self) -> Result<()> {
+        if self.preset() != Some("reference") {
+            return Ok(());
+        }
+        if let Some(toml::Value::Table(table)) = self.preset_tables()?.remove(REFERENCE_ON_ATARI) {
+            for (key, value) in &table {
+                if !self.is_chosen(key) {
+                    self.inherit(key, &file::to_json(value))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Sets one key. Text is read as the key's type, so `"100k"`, `"64,64"` and `"none"` all work,
@@ -297,6 +314,12 @@ impl Settings {
     }
 
     fn presets(&self) -> Result<toml::Table> {
+        let mut presets = self.preset_tables()?;
+        presets.retain(|name, _| name != REFERENCE_ON_ATARI);
+        Ok(presets)
+    }
+
+    fn preset_tables(&self) -> Result<toml::Table> {
         let mut all = toml::Table::new();
         for layer in [SHARED_PRESETS].iter().chain(self.entry.presets) {
             let layer: toml::Table = layer

@@ -16,6 +16,8 @@ pub const ACTOR_THREAD: &str = "kestrel-actor-";
 
 /// How long a run that has failed or is interrupted waits for the steps that are under way.
 const GRACE: Duration = Duration::from_secs(1);
+/// How long any other run does. It notices no signal meanwhile, so this must have an end too.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What the learner and every actor see.
 #[derive(Default)]
@@ -112,17 +114,12 @@ impl Crew {
     }
 
     /// Ends every thread after the step that it is taking, and keeps all that they have collected.
-    /// If the run `is_failing`, or an actor is, one whose step does not return soon is left to end alone.
+    /// One whose step does not return is left to end alone, and sooner if the run `is_failing` or an actor is.
     pub(in crate::run) fn rest(&mut self, is_failing: bool) -> kestrel_env::Result<()> {
         let is_failing = self.board.is_stopping.swap(true, SeqCst) || is_failing;
-        let deadline = Instant::now() + GRACE;
+        let deadline = Instant::now() + if is_failing { GRACE } else { PATIENCE };
         while let Some(queue) = &self.queue {
-            let patience = if is_failing {
-                deadline.saturating_duration_since(Instant::now())
-            } else {
-                Duration::MAX
-            };
-            match queue.recv_timeout(patience) {
+            match queue.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(unroll) => self.arrived.extend(unroll),
                 Err(cause) => {
                     (self.queue, self.is_short) = (None, cause == RecvTimeoutError::Timeout)
@@ -141,13 +138,12 @@ impl Crew {
         outcome
     }
 
-    /// Lends the first actor's environments, in which it then starts new episodes.
-    pub(in crate::run) fn lend(&mut self) -> kestrel_env::Result<Option<&mut dyn VecEnv>> {
-        self.rest(false)?;
-        Ok(self.resting.first_mut().map(|actor| {
+    /// Lends the first actor's environments while all rest. It then starts new episodes in them.
+    pub(in crate::run) fn lend(&mut self) -> Option<&mut dyn VecEnv> {
+        self.resting.first_mut().map(|actor| {
             actor.is_started = false;
             &mut *actor.envs as _
-        }))
+        })
     }
 }
 

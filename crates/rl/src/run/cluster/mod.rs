@@ -76,6 +76,14 @@ impl Factory for Spread {
         self.local.make(purpose, &Run { n_envs: 1, workers: 0, ..run.clone() })
     }
 
+    fn time_limit(&self, run: &Run) -> Option<u64> {
+        self.local.time_limit(run)
+    }
+
+    fn is_atari(&self) -> bool {
+        self.local.is_atari()
+    }
+
     fn cluster(&self) -> Option<&dyn Cluster> {
         Some(&*self.cluster)
     }

@@ -15,7 +15,7 @@ use crate::run::collecting::share;
 use crate::run::core::Core;
 use crate::run::trial::TICK;
 use crate::run::{Evaluation, Poll, Trial};
-use crate::{Error, Result};
+use crate::{Error, Policy, Result};
 
 /// The least steps of an unroll for replay, which makes the cost of a call small, and how many of them a
 /// worker may be ahead of the learner.
@@ -196,30 +196,40 @@ impl Remote {
     }
 
     /// Shares a trial's episodes out between the workers. Those of one that is lost go to another.
+    /// It scores the learner's policy, or an `other` with the same networks.
     pub(in crate::run) fn evaluate(
         &mut self,
         core: &mut Core,
+        other: Option<&mut Policy>,
         trial: Trial,
         poll: Poll,
     ) -> Result<Evaluation> {
         if let Pace::InRounds { .. } = Pace::of(core) {
             self.forget_stale_round(core);
         }
-        self.publish(core)?;
+        let is_own = other.is_none();
+        match other {
+            Some(policy) => self.workers.publish(&policy.export_bytes())?,
+            None => self.publish(core)?,
+        }
+        let (epsilon, manner) = (core.policy.about.epsilon, core.policy.about.manner);
         let parts: Vec<_> = trial.parts(self.live().count().max(1)).collect();
         self.scores = vec![None; parts.len()];
         while self.scores.contains(&None) {
-            for (part, trial) in parts.iter().enumerate() {
+            for (part, &trial) in parts.iter().enumerate() {
                 let is_asked = |place: &Place| place.asked.contains(&Asked::Score(part));
                 let is_open = self.scores[part].is_none() && !self.places.iter().any(is_asked);
                 let is_scoring = |asked: &Asked| matches!(asked, Asked::Score(_));
                 let is_free = |&worker: &usize| !self.places[worker].asked.iter().any(is_scoring);
                 if let Some(worker) = is_open.then(|| self.live().find(is_free)).flatten() {
-                    self.ask(worker, Asked::Score(part), &Order::Score(*trial))?;
+                    self.ask(worker, Asked::Score(part), &Order::Score { trial, epsilon, manner })?;
                 }
             }
             self.listen(core, TICK)?;
             poll()?;
+        }
+        if !is_own {
+            self.publish(core)?;
         }
         Ok(self.scores.drain(..).flatten().reduce(Evaluation::joined).expect("there is a part"))
     }

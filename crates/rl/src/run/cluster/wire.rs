@@ -34,7 +34,7 @@ pub(super) enum Order {
         manner: Manner,
     },
     /// Answered with an evaluation.
-    Score(Trial),
+    Score { trial: Trial, epsilon: f64, manner: Manner },
 }
 
 pub(super) fn json(message: &impl Serialize) -> String {

@@ -21,8 +21,17 @@ pub struct Worker {
 impl Worker {
     /// Makes its environments.
     pub fn new(brief: &str, envs: Envs) -> Result<Self> {
-        let Brief { policy, run, role } = wire::from_json(brief)?;
+        let Brief { policy, mut run, role } = wire::from_json(brief)?;
+        // What environments draw as they are made differs from worker to worker.
+        run.seed ^= (role.first_env as u64) << 32;
         let mut factory = envs.into_factory()?;
+        factory.probe(&run)?;
+        if factory.evaluation_disturbs() == Some(true) {
+            return Err(invalid!(
+                "a second instance of this simulator does not open, or shares its world with the first; \
+                 set workers to n_envs, to give each a process"
+            ));
+        }
         let envs = factory.make(Purpose::Training, &run)?;
         check_spaces(&policy.spaces, envs.layout().spaces())?;
         let layout = Layout::new(policy.spaces.clone())?;
@@ -43,8 +52,9 @@ impl Worker {
                 let unroll = (0..steps).map(|_| actor.act()).collect::<kestrel_env::Result<_>>();
                 Ok(wire::pack(unroll.map_err(|error| Error::running(error, "on a worker"))?))
             }
-            Order::Score(trial) => {
+            Order::Score { trial, epsilon, manner } => {
                 actor.policy.import_bytes(weights);
+                (actor.policy.about.epsilon, actor.policy.about.manner) = (epsilon, manner);
                 let envs = match &mut self.eval_envs {
                     Some(envs) => envs,
                     none => none.insert(self.factory.make(Purpose::Evaluation, &self.run)?),

@@ -1,0 +1,30 @@
+"""What the native module asks of a source of environments."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A batch to make. Fields that are named as settings have their values."""
+
+    is_training: bool
+    count: int
+    workers: int
+    seed: int
+    kwargs: dict[str, Any]
+    preprocesses: bool
+    fire_on_reset: bool
+    terminal_on_life_loss: bool
+    info_action_mask: bool
+    first: int = 0
+    """The place of its first environment among the run's."""
+    is_standard: bool = False
+    """Whether they are a known suite's own, which share no state and use no global generator."""
+
+    @classmethod
+    def parse(cls, text: str) -> Request:
+        return cls(**json.loads(text))

@@ -1,0 +1,193 @@
+"""A Gymnasium vector environment, as a batch."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _atari
+from ._batches import MASKS, Info, InfoMasks, Record, mask_method, reset, time_limit
+from ._errors import InputError, WorkerError, describe_exit
+from ._generators import Seeder, Streams
+from ._request import Request
+from ._spaces import describe
+
+_FINAL_OBS = {"final_obs", "final_observation"}
+
+
+class Vector:
+    """It may be in any of the three autoreset modes."""
+
+    def __init__(self, env: Any, request: Request) -> None:
+        from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+        _atari.require_raw_scores(env)
+        self._env = env
+        self.count: int = env.num_envs
+        self.infos: list[Info] = [{} for _ in range(self.count)]
+        self.spaces = describe(env.single_observation_space, env.single_action_space)
+        self._ended = np.zeros(self.count, bool)
+        self._info_masks, self._streams = InfoMasks(request), Streams(1)
+        self._base = base = env.unwrapped
+        self._is_async = isinstance(base, AsyncVectorEnv)
+        self._is_midway = False
+        declared = getattr(getattr(base, "spec", None), "max_episode_steps", None)
+        self.time_limit = time_limit(base.envs[0] if isinstance(base, SyncVectorEnv) else env)
+        self.time_limit = self.time_limit or declared
+        # Some versions share one `metadata` between all vector environments of a class.
+        mode = getattr(base, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+        self._mode: str | None = getattr(mode, "value", mode)
+        self._has_members = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
+        self._masks = mask_method(env) or mask_method(base)
+        if not self._masks and self._has_members:
+            with self._calling():
+                if all(base.call("has_wrapper_attr", MASKS)):
+                    self._masks = self._members_masks
+
+    @contextlib.contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Around a call that may wait for worker processes. It names one that has died."""
+        self._is_midway = True
+        try:
+            yield
+        except (EOFError, OSError):
+            workers = (
+                zip(self._base.processes, self._base.parent_pipes, strict=True)
+                if self._is_async
+                else ()
+            )
+            # Gymnasium drops the pipe of a worker whose exception it passes on.
+            running = {index: own for index, (own, pipe) in enumerate(workers) if pipe is not None}
+            if running:
+                from multiprocessing.connection import wait
+
+                ended = wait([process.sentinel for process in running.values()], 1)
+                for index, process in running.items():
+                    if process.sentinel in ended:
+                        process.join()
+                        how = describe_exit(process.exitcode)
+                        raise WorkerError(f"worker {index} of the AsyncVectorEnv {how}") from None
+            raise
+        self._is_midway = False
+
+    def _members_masks(self) -> Any:
+        with self._calling():
+            return self._base.call(MASKS)
+
+    def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
+        self._ended[:] = False
+        self._streams.seed(0, seeds[0])
+        with self._calling():
+            if self._is_async and seeds[0] is not None:
+                self._base.set_attr("_kestrel_seeder", [Seeder(seed or 0) for seed in seeds])
+            obs, info = reset(self._env, list(seeds) if self._has_members else seeds[0])
+        return self._starts(range(self.count), obs, info)
+
+    def restart(self) -> Iterable[Record]:
+        """It resets itself."""
+        return ()
+
+    def _starts(self, rows: Iterable[int], obs: Any, info: Info) -> Iterator[Record]:
+        seen = self._split(obs, info)
+        return ((row, *seen[row]) for row in rows)
+
+    def _split(self, obs: Any, info: Info) -> list[tuple[Any, Any]]:
+        """Each environment's observation and mask."""
+        from gymnasium.vector.utils import iterate
+
+        rows = range(self.count)
+        read = self._info_masks.read
+        masks = self._masks() if self._masks else [read(_row(info, row)) for row in rows]
+        return list(zip(iterate(self._env.observation_space, obs), masks, strict=True))
+
+    def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
+        obs, rewards, terminated, truncated, info = self._step(self._joined(actions))
+        ended = np.logical_or(terminated, truncated)
+        if self._mode is None and ended.any():
+            self._mode = (
+                "SameStep" if _row(info, int(ended.argmax())).keys() & _FINAL_OBS else "NextStep"
+            )
+        for row, (own, mask) in enumerate(self._split(obs, info)):
+            start, own_info = (row, own, mask), _row(info, row)
+            if self._ended[row]:
+                yield start
+                continue
+            is_replaced = ended[row] and self._mode == "SameStep"
+            if is_replaced:
+                own, own_info = _final(own_info)
+                mask = self._info_masks.read(own_info)
+            self.infos[row] = own_info
+            mask = None if terminated[row] else mask
+            yield row, own, mask, rewards[row], terminated[row], truncated[row], own_info
+            if is_replaced:
+                yield start
+        if self._mode == "NextStep":
+            self._ended = ended & ~self._ended
+        elif self._mode == "Disabled" and ended.any():
+            with self._calling():
+                obs, info = self._env.reset(options={"reset_mask": ended.copy()})
+            yield from self._starts(np.flatnonzero(ended).tolist(), obs, info)
+
+    def _step(self, actions: Any) -> Any:
+        self._streams.enter(0)
+        if not self._has_members:
+            return self._env.step(actions)
+        # Gymnasium casts all members' costs to the type of the first one's, even an integer.
+        add_info = self._base._add_info
+        self._base._add_info = lambda infos, own, row: add_info(infos, _with_float_cost(own), row)
+        try:
+            with self._calling():
+                return self._env.step(actions)
+        finally:
+            del self._base._add_info
+
+    def _joined(self, actions: Sequence[Any]) -> Any:
+        from gymnasium.vector.utils import concatenate, create_empty_array
+
+        space = self._env.single_action_space
+        empty: Any = create_empty_array(space, self.count)
+        return concatenate(space, actions, empty)
+
+    def close(self) -> None:
+        # A worker that has died or hangs never answers a request to close.
+        if self._is_async and self._is_midway:
+            for process in self._base.processes:
+                process.kill()
+                process.join()
+            self._base.closed = True
+        self._env.close()
+
+
+def _with_float_cost(info: Info) -> Info:
+    cost = info.get("cost")
+    return info | {"cost": float(cost)} if isinstance(cost, numbers.Integral | np.bool_) else info
+
+
+def _row(infos: Info | list[Info], row: int) -> Info:
+    """One environment's part of a vector environment's info."""
+    if isinstance(infos, list):
+        return dict(infos[row])
+    own = {}
+    for key, values in infos.items():
+        is_flag = isinstance(key, str) and key.startswith("_") and key[1:] in infos
+        if is_flag or (f"_{key}" in infos and not infos[f"_{key}"][row]):
+            continue
+        if isinstance(values, dict):
+            own[key] = _row(values, row)
+        else:
+            is_each = isinstance(values, list | tuple) or np.ndim(values) > 0
+            own[key] = values[row] if is_each and row < len(values) else values
+    return own
+
+
+def _final(info: Info) -> tuple[Any, Info]:
+    for key in info.keys() & _FINAL_OBS:
+        return info[key], info.get("final_info") or {}
+    raise InputError(
+        "the vector environment resets in the same step, but its info has no final_obs; add it, "
+        'or correct metadata["autoreset_mode"]'
+    )
