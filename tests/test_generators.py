@@ -74,6 +74,18 @@ def test_watching_changes_neither_the_run_nor_the_users_own_streams(n_envs):
     assert drawn == [draw() for _ in drawn]
 
 
+@pytest.mark.parametrize("kind", [np.random.MT19937, np.random.PCG64])
+def test_the_second_of_a_pair_of_normal_draws_is_kept_with_any_bit_generator(kind):
+    before = np.random.get_bit_generator()
+    try:
+        np.random.set_bit_generator(kind(3))
+        first = np.random.normal()
+        assert kr.evaluate(lambda obs: 1, Global, 2) == kr.evaluate(lambda obs: 1, Global, 2)
+        assert [first, *np.random.normal(size=2)] == list(np.random.RandomState(kind(3)).randn(3))
+    finally:
+        np.random.set_bit_generator(before)
+
+
 def test_pytorchs_generator_is_seeded_if_it_is_imported(monkeypatch):
     class Generator:
         """Stands in for PyTorch's, whose states are tensors."""

@@ -88,8 +88,10 @@ class Serial:
         return row, obs, method() if method else self._info_masks.read(_copied(info))
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
+        are_apart = self._streams.enter_batch()
         for row, action in enumerate(actions):
-            self._streams.enter(row)
+            if are_apart:
+                self._streams.enter(row)
             result = self._envs[row].step(action)
             if not (isinstance(result, tuple | list) and len(result) == 5):
                 raise InputError(
@@ -107,7 +109,9 @@ class Serial:
             self.infos[row] = info = _copied(info)
             method = self._masks[row]
             # Nothing is chosen in a terminal state, so it need not have a mask.
-            mask = None if terminated else method() if method else self._info_masks.read(info)
+            mask = None if terminated else method() if method else info.get("action_mask")
+            if mask is not None and not method:
+                mask = self._info_masks.read(info)
             yield row, obs, mask, reward, terminated, truncated, info
             if restarts and (terminated or truncated):
                 yield self._start(row, None)

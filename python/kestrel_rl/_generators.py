@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _native, _numpy_state
 
 # After this many steps, a batch's environments share one stream of each generator that none of them
 # has drawn from, which spares them the swaps.
@@ -38,7 +38,8 @@ _USERS = _Stream()
 
 @dataclass(eq=False)
 class _Generator:
-    get_state: Callable[[], Any]
+    take_state: Callable[[], Any]
+    """It may leave the generator in any state."""
     set_state: Callable[[Any], object]
     seed: Callable[[int], object]
     mark: Callable[[Any], object]
@@ -49,29 +50,23 @@ class _Generator:
         holder = self.holder
         if holder is stream:
             return
-        state = self.get_state()
+        state = self.take_state()
         if holder is not _USERS and self.mark(state) != self.mark(holder.states[self]):
             holder.drawn_from.add(self)
         holder.states[self] = state
-        if self in stream.states:
-            self.set_state(stream.states[self])
-        else:
+        if self not in stream.states:
             self.seed(stream.seed)
-            stream.states[self] = self.get_state()
+            stream.states[self] = self.take_state()
+        self.set_state(stream.states[self])
         self.holder = stream
 
 
-def _numpy_mark(state: dict[str, Any]) -> object:
-    return [x.tobytes() if isinstance(x, np.ndarray) else x for x in state["state"].values()]
-
-
 _generators = {
-    "random": _Generator(random.getstate, random.setstate, random.seed, lambda state: state),
+    "random": _Generator(
+        random.getstate, random.setstate, random.seed, lambda state: (state[1][0], state[1][-1])
+    ),
     "numpy": _Generator(
-        lambda: np.random.get_state(legacy=False),
-        lambda state: np.random.set_state(state),
-        lambda seed: np.random.seed(seed),
-        _numpy_mark,
+        _numpy_state.take, _numpy_state.put, lambda seed: np.random.seed(seed), lambda state: state
     ),
 }
 _current = _USERS
@@ -129,8 +124,8 @@ class Streams:
         self._rows = [_Stream(row) for row in range(count)] if needed else []
         self._shared: set[_Generator] = set()
         self._drawn_from: set[_Generator] = set()
-        self._trial = TRIAL_STEPS * count if count > 1 else 0
-        self._is_one = count == 1
+        self._trial = TRIAL_STEPS * count if count > 1 and needed else 0
+        self._is_one = count == 1 or not needed
 
     def enter(self, row: int) -> None:
         """Puts an environment's streams in place."""
@@ -140,6 +135,12 @@ class Streams:
             stream = self._rows[0 if self._is_one else row]
             if stream is not _current:
                 _switch(stream, self._rows[0], self._shared)
+
+    def enter_batch(self) -> bool:
+        """Prepares for a step of all, and returns whether each must still `enter`."""
+        if self._is_one and self._rows and self._rows[0] is not _current:
+            self.enter(0)
+        return not self._is_one
 
     def seed(self, row: int, seed: int | None) -> None:
         """The same, and with a `seed` starts them anew."""

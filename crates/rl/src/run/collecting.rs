@@ -106,9 +106,12 @@ impl Agent {
 
     /// Starts the workers, if it has a cluster and they are not there.
     pub(super) fn hire_workers(&mut self) -> Result<()> {
-        if let Some(cluster) = self.cluster().filter(|_| self.remote.is_none()) {
-            let remote = Remote::hire(cluster, &self.core)?;
-            (self.remote, self.envs, self.core.has_new_weights) = (Some(remote), None, true);
+        let cluster = self.factory.as_ref().and_then(|factory| factory.cluster());
+        if let Some(cluster) = cluster.filter(|_| self.remote.is_none()) {
+            // Closed first, since a simulator may not open beside it.
+            self.envs = None;
+            self.remote = Some(Remote::hire(cluster, &self.core)?);
+            self.core.has_new_weights = true;
         }
         Ok(())
     }
