@@ -121,6 +121,7 @@ class Serial:
 
 
 MASKS = "action_masks"
+MAX_WRAPPERS = 100
 
 
 def reset(env: Any, seed: int | Sequence[int | None] | None) -> Any:
@@ -135,17 +136,17 @@ def reset(env: Any, seed: int | Sequence[int | None] | None) -> Any:
 
 def layers(env: Any) -> Iterator[Any]:
     """An environment's wrappers, and last itself."""
-    seen = set()
-    while env is not None and id(env) not in seen:
-        seen.add(id(env))
+    for _ in range(MAX_WRAPPERS):
         yield env
-        env = getattr(env, "__dict__", {}).get("env")
+        if (env := getattr(env, "env", None)) is None:
+            return
 
 
 def time_limit(env: Any) -> int | None:
     """That of Gymnasium's `TimeLimit`, of PettingZoo's `max_cycles`, or of an Atari game."""
     core = getattr(env, "unwrapped", env)
-    limits = [getattr(layer, "__dict__", {}).get("_max_episode_steps") for layer in layers(env)]
+    # Not by way of __dict__, which once made slows every later use of an attribute.
+    limits = [getattr(layer, "_max_episode_steps", None) for layer in layers(env)]
     limits += [getattr(core, "max_cycles", None), _atari.MAX_STEPS if _atari.is_ale(core) else None]
     return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
 

@@ -92,7 +92,7 @@ impl Episodes {
         }
     }
 
-    /// Drops the games under way.
+    /// Forgets that any game under way was to go on after a lost life.
     pub(super) fn abandon(&mut self) {
         self.running.iter_mut().for_each(|tally| tally.has_lost_life = false);
     }

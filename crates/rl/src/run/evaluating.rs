@@ -124,10 +124,12 @@ impl Agent {
         self.factory.as_ref()?.time_limit(&self.core.run)
     }
 
+    #[inline]
     fn tenth_of_run(&self) -> u64 {
         (self.core.run.steps / 10).clamp(1000, 50_000)
     }
 
+    #[inline]
     pub(super) fn eval_interval(&self) -> u64 {
         let run = &self.core.run;
         let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
