@@ -38,7 +38,7 @@ def test_a_task_of_the_users_own_may_have_a_games_id(monkeypatch):
 
 def test_max_episode_steps_counts_the_agents_steps():
     limited = {"env_kwargs": {"max_episode_steps": 60}}
-    assert kr.evaluate(lambda obs: 0, "Breakout-v4", 1, **limited).lengths == [60]
+    assert kr.DQN("BreakoutNoFrameskip-v4", **limited, buffer_size=9).evaluate(1).lengths == [60]
 
 
 def test_a_policy_that_never_fires_loses_its_lives_unless_that_is_turned_off():
