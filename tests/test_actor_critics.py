@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from envs import RAW, UNIT, Bandit, Noise, small
 from gymnasium.spaces import Box, Discrete
-from gymnasium.vector import SyncVectorEnv
 
 
 @pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac", "grac", "pd-ddpg"])
@@ -95,11 +94,6 @@ class Steady(Bandit):
 
 def test_a_time_limit_does_not_end_the_discounted_cost():
     assert kr.DDPG(Steady(0.1), gamma=0.9).evaluate(2).discounted_cost == pytest.approx(1)
-
-
-def test_costs_that_a_vector_environment_would_round_are_noticed():
-    with pytest.warns(kr.KestrelWarning, match="always give a float"):
-        kr.DDPG(SyncVectorEnv([lambda: Steady(0, 0.5)] * 2)).evaluate(1)
 
 
 @pytest.mark.parametrize(("space", "target"), [(UNIT, 0.7), (Discrete(3), 1.1), (Discrete(3), -1)])

@@ -129,7 +129,8 @@ def test_an_atari_game_is_preprocessed_and_its_frames_are_stored_once(tmp_path):
     assert 5000 < (sizes[1] - sizes[0]) / 300 < 7300
     with pytest.warns(kr.KestrelWarning, match="new episodes begin"):
         assert kr.load(tmp_path / "agent").learn(5).steps == 405
-    assert kr.PPO("ALE/Pong-v5", preset=None, n_steps=64).observation_space == image(210, 160, 3)
+    raw = kr.PPO("ALE/Pong-v5", preset=None, n_steps=64, atari_preprocessing=False)
+    assert raw.observation_space == image(210, 160, 3)
 
 
 def test_an_atari_score_is_that_of_the_whole_game_without_clipping():

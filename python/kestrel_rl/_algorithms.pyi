@@ -58,8 +58,8 @@ class _Group0(TypedDict, total=False):
     learning_rate: float
     """The optimiser's step size. Takes a number from 0 to 1."""
     lr_schedule: Literal["constant", "linear"]
-    """Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. Takes
-    constant or linear."""
+    """Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. A run
+    that goes on past that starts them afresh. Takes constant or linear."""
     max_grad_norm: float | None
     """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
     optimizer: Literal["adam", "rmsprop"]
@@ -73,8 +73,8 @@ class _Group0(TypedDict, total=False):
     """Shift and scale each observed quantity by its running mean and deviation. Takes true or
     false."""
     normalize_reward: bool
-    """Learn from rewards divided by the running deviation of the discounted return. Takes true
-    or false."""
+    """Learn from rewards divided by the running deviation of the discounted return, without a
+    large offset and with outliers clipped. Takes true or false."""
     reward_scale: float
     """What rewards are multiplied by before they are learned from. Without a `reward_transform`
     it turns `normalize_reward` off. Takes a number from 1e-12 to 1000000000000."""
@@ -92,6 +92,13 @@ class _Group0(TypedDict, total=False):
     channel_order: Literal["auto", "first", "last"]
     """Where an image's channels are among its last three axes. Auto takes the shorter end. Takes
     auto or first or last."""
+    image_scale: Literal["auto", "bounds"]
+    """What stands for 0 and 1 in an image. Auto is, with `normalize_obs`, the darkest and the
+    brightest that each channel has been seen to hold. Otherwise it is the bounds of its
+    space. Takes auto or bounds."""
+    float_images: bool
+    """Read a large `Box` of floats or wide integers as an image, and not as a vector. Takes true
+    or false."""
     recurrent: Literal["none", "gru", "lstm"]
     """A memory of the episode so far, for tasks that hide part of their state. Takes none or gru
     or lstm."""
@@ -116,17 +123,26 @@ class _Group0(TypedDict, total=False):
     """The length of a run that is given none, in environment steps summed over environments.
     Takes a whole number from 1."""
     schedule_steps: int | Literal["auto"] | None
-    """The environment steps over which schedules run. Auto is the length of the first run. Takes
-    a whole number from 1, or auto."""
+    """The environment steps over which schedules run. Auto is `steps`, also once that is raised.
+    Takes a whole number from 1, or auto."""
     n_envs: int
     """The environments that are stepped together. Takes a whole number from 1 to 65536."""
     env_kwargs: Mapping[str, Any]
     """Keyword arguments for an environment that is given by name. Takes a table of names and
     values."""
-    atari_preprocessing: bool
+    atari_preprocessing: bool | Literal["auto"] | None
     """Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the
-    start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Takes true
-    or false."""
+    start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does
+    so unless the game is observed by its RAM. Takes true or false, or auto."""
+    fire_on_reset: bool
+    """Press FIRE at the start of a preprocessed Atari game and after each lost life, in training
+    and in evaluation. Takes true or false."""
+    terminal_on_life_loss: bool
+    """Learn from a lost life in a preprocessed Atari game as from a termination. Scores and
+    evaluations are still those of whole games. Takes true or false."""
+    info_action_mask: bool
+    """Take `info["action_mask"]` of a Python environment as its action mask. Takes true or
+    false."""
     workers: int
     """The processes that share out Python environments. With 0 they run in this one. On Ray they
     take any environment, and 0 is one for each, as far as the cluster has CPUs. Takes a
@@ -144,7 +160,12 @@ class _Group0(TypedDict, total=False):
     eval_episodes: int
     """The episodes of an evaluation. Takes a whole number from 1 to 1000000."""
     eval_max_steps: int
-    """The steps at which an evaluation cuts an episode short. Takes a whole number from 1."""
+    """The steps at which an evaluation cuts an episode short. While this has its default, a
+    run's own evaluations of a task without a time limit cut sooner, to take no more steps
+    than training. Takes a whole number from 1."""
+    eval_epsilon: float
+    """The share of an evaluation's actions that are uniformly random. Takes a number from 0 to
+    1."""
     stop_at_return: float | None
     """Stop once an evaluation's mean return reaches this. Takes a number, or none."""
     stop_patience: int | None
@@ -394,6 +415,16 @@ class _Group26(TypedDict, total=False):
     clip_range: float
     """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
     to 100."""
+    rollback_margin: float | None
+    """How far the logarithm of that ratio may stray beyond the clip before it is pulled back,
+    whatever its advantage. This keeps a policy that has solved its task from collapsing.
+    Takes a number above 0, or none."""
+    clip_range_vf: float | None
+    """How far a value is pushed from the one that it had when the rollout ended, in the units of
+    the rewards that are learned from. Takes a number above 0, or none."""
+    target_kl: float | None
+    """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
+    KL divergence. Takes a number above 0, or none."""
 
 class _Group27(TypedDict, total=False):
     vtrace: bool
@@ -409,6 +440,13 @@ class _Group27(TypedDict, total=False):
     trace_lambda: float
     """What a later error is multiplied by for each step that it is carried back. Takes a number
     from 0 to 1."""
+    center_advantage: bool
+    """Take each rollout's mean advantage, under the importance weights, from all of them. Takes
+    true or false."""
+    max_lag_kl: float | None
+    """The KL divergence between the actors' policy and the learner's above which the learning
+    rate is lowered for a while. Further apart, ratios are near 0, and nothing stops a
+    policy that has overshot. Takes a number above 0, or none."""
     n_actors: int
     """The threads that share out the environments, each with its own copy of the weights. Takes
     a whole number from 1 to 1024."""
@@ -447,13 +485,16 @@ class _Group29(TypedDict, total=False):
 class _Group30(TypedDict, total=False):
     cost_limit: float
     """The most that the discounted cost from a state on may be, averaged over the states in
-    replay. It is no limit on an episode's sum. Takes a number from -1000000000000 to
-    1000000000000."""
+    replay. It is no limit on an episode's sum. Takes a number from
+    -1000000000000000000000000000000 to 1000000000000000000000000000000."""
     multiplier_learning_rate: float
     """How fast the price of cost follows its excess over the limit. Takes a number from 0 to 1."""
     multiplier_damping: float
     """What each unit of the present excess adds to that price at once. It stills the swings of
     cost around the limit (Stooke et al., 2020). Takes a number from 0 to 1000000000000."""
+    normalize_cost: bool | Literal["auto"] | None
+    """Learn from costs divided by the size that they usually reach. The limit stays in their own
+    units. Auto is `normalize_reward`. Takes true or false, or auto."""
 
 class _Group31(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
@@ -476,8 +517,13 @@ class _Group32(TypedDict, total=False):
     goal_noise_std: float
     """The sigma of the noise on a goal in training, where goals reach from -1 to 1. Takes a
     number from 0 to 1000."""
-    goal_reward: Literal["distance", "cosine"]
-    """What the low level is paid for. Takes distance or cosine."""
+    goal_reward: Literal["distance", "cosine", "progress"]
+    """What the low level is paid for. Takes distance or cosine or progress."""
+    task_reward_weight: float | Literal["auto"] | None
+    """The weight of the environment's reward beside that. Auto is 1 with `progress`, and
+    otherwise 0. Takes a number from 0 to 1000000000000, or auto."""
+    high_update_interval: int
+    """The low level's updates for each one of the high level. Takes a whole number from 1."""
     high_reward_scale: float
     """What the high level's sums of rewards are multiplied by. Takes a number from 1e-12 to
     1000000000000."""

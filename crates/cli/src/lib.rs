@@ -23,6 +23,7 @@ use std::path::Path;
 use args::{Arguments, Command, Eval, Export, Play, Resume};
 use clap::Parser;
 pub use grid::{Heard, Runners};
+pub use interrupt::is_interrupted;
 use kestrel_rl::host::{CHECKPOINT, builtin};
 use kestrel_rl::{Envs, Error, Policy, Result};
 use output::{note, say};

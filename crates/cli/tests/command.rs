@@ -113,7 +113,7 @@ fn later_layers_win_and_a_runs_config_repeats_it() {
 fn a_resumed_run_equals_one_that_never_stopped() {
     let dir = tempdir().unwrap();
     kestrel(&dir, "train dqn CartPole-v1 --steps 4k --set schedule_steps=3k --out whole").success();
-    kestrel(&dir, "train dqn CartPole-v1 --steps 3k --out parts").success();
+    kestrel(&dir, "train dqn CartPole-v1 --steps 3k --set schedule_steps=3k --out parts").success();
     kestrel(&dir, "resume parts --steps 1k").code(2);
     kestrel(&dir, "resume parts --set net_arch=8").code(2);
     assert_eq!(json(&dir, "resume parts --steps 4k")[0]["steps"], 4000);

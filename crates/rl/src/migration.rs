@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use kestrel_env::{Layout, ObsNormalizer};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::Result;
 use crate::model::{Piece, VectorFeatures};
@@ -20,11 +20,27 @@ pub(crate) fn open(path: &Path, in_run: &str) -> Result<TensorFile> {
     Ok(file)
 }
 
-/// The settings that format 1 lacks, and whose defaults would not suit the weights of its runs.
-pub(crate) fn settings_of_format_1(has: impl Fn(&str) -> bool) -> Vec<(&'static str, Value)> {
+/// The settings that format 1 lacks, and whose defaults would not suit a run with these `stored` ones.
+pub(crate) fn settings_of_format_1(stored: &Map<String, Value>) -> Vec<(&'static str, Value)> {
     let mut all = vec![("image_scale", json!("bounds")), ("float_images", json!(false))];
-    all.extend(has("cost_limit").then_some(("normalize_cost", json!(false))));
+    all.extend(stored.contains_key("cost_limit").then_some(("normalize_cost", json!(false))));
+    all.extend(is_preprocessed(stored).then_some(("fire_on_reset", json!(false))));
     all
+}
+
+/// In format 1, the time limit of a preprocessed Atari game counts frames, of which a step has 4.
+pub(crate) fn frames_to_steps(stored: &mut Map<String, Value>) {
+    let is_preprocessed = is_preprocessed(stored);
+    let limit = stored.get_mut("env_kwargs").and_then(|all| all.get_mut("max_episode_steps"));
+    if let Some(limit) = limit.filter(|_| is_preprocessed)
+        && let Some(frames) = limit.as_u64()
+    {
+        *limit = frames.div_ceil(4).into();
+    }
+}
+
+fn is_preprocessed(stored: &Map<String, Value>) -> bool {
+    stored.get("atari_preprocessing").is_some_and(|on| on == true)
 }
 
 fn from_format_1(file: &mut TensorFile) -> Result<()> {
@@ -80,7 +96,8 @@ fn values_from_format_1(file: &mut TensorFile, features: &VectorFeatures) {
 
     let complete = |settings: Option<&mut Value>| {
         let Some(Value::Object(settings)) = settings else { return };
-        let added = settings_of_format_1(|key| settings.contains_key(key));
+        frames_to_steps(settings);
+        let added = settings_of_format_1(settings);
         settings.extend(added.into_iter().map(|(key, value)| (key.into(), value)));
     };
     complete(values.get_mut("settings"));

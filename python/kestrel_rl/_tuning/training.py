@@ -113,7 +113,7 @@ def _advance(agent: Agent, job: Job, stage: int) -> float:
     left = job.steps * stage // STAGES - agent.steps
     if left > 0 and agent.stopped_by in (None, "steps"):
         agent.learn(left)
-    return agent.evaluate(agent.config["eval_episodes"], seed=job.episodes_seed).mean
+    return agent._evaluate_as_scheduled(job.episodes_seed).mean
 
 
 def _serve(pipe: Connection) -> None:

@@ -185,8 +185,8 @@ fn each_frame_of_a_stack_is_stored_once_in_any_order_of_axes_and_other_images_wh
             (batch.reward(tape), [batch.features(tape), batch.next_features(tape)]);
         for (ahead, side) in sides.into_iter().enumerate() {
             for (row, &t) in side.values().chunks(120).zip(&*times.values()) {
-                let expected =
-                    (0..120).map(|i| f32::from(shade(t as usize + ahead, i / 30)) / 255.0);
+                let expected = (0..120)
+                    .map(|i| f32::from(shade(t as usize + ahead, i / 30)) * 255_f32.recip());
                 assert!(row.iter().copied().eq(expected));
             }
         }

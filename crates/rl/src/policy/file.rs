@@ -47,8 +47,15 @@ pub(crate) struct About {
 
 impl About {
     /// The settings that decide what an evaluation measures.
-    pub(crate) const TRIAL: [&str; 4] =
-        ["env_kwargs", "atari_preprocessing", "eval_episodes", "eval_max_steps"];
+    pub(crate) const TRIAL: [&str; 7] = [
+        "env_kwargs",
+        "atari_preprocessing",
+        "fire_on_reset",
+        "info_action_mask",
+        "eval_episodes",
+        "eval_max_steps",
+        "eval_epsilon",
+    ];
 
     /// Whether it describes the same networks and normalisers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {

@@ -21,17 +21,15 @@ impl Agent {
         let policy = &self.core.policy;
         let is_raw_screen =
             policy.about.encoder.cameras.iter().any(|camera| camera.picture.height >= 210);
-        let unwrapped = (self.core.settings.preset() == Some("atari")
+        if self.core.settings.preset() == Some("atari")
             && is_raw_screen
-            && policy.env_name().is_none())
-        .then(|| {
-            "only a game that is given by its id is preprocessed; give that, or wrap it yourself"
-                .into()
-        });
-        unwrapped.into_iter().for_each(|warning| self.warn(warning));
+            && policy.env_name().is_none()
+        {
+            self.warn("only a game that is given by its id is preprocessed; give that, or wrap it yourself".into());
+        }
     }
 
-    pub(super) fn warn_before(&mut self, _: u64) {
+    pub(super) fn warn_before(&mut self) {
         self.told.clear();
         let core = &self.core;
         let saves = core.settings.is_chosen("checkpoint_every") && core.run.checkpoint_every > 0;

@@ -127,7 +127,9 @@ impl Core {
             architecture: model.architecture(),
             normalize_obs: run.normalize_obs,
             normalize_reward: run.normalize_reward,
-            normalize_cost: settings.get("normalize_cost").is_some_and(|on| on == true),
+            normalize_cost: settings
+                .get("normalize_cost")
+                .is_some_and(|on| on.as_bool().unwrap_or(run.normalize_reward)),
             reward_scale: run.reward_scale,
             epsilon: 0.0,
             manner: Default::default(),
@@ -185,8 +187,6 @@ impl Core {
         self.follow_settings();
         Ok(())
     }
-
-    pub(super) fn pin_schedule(&self, _: &mut Settings) {}
 
     /// Refuses to cut a rollout into other minibatches once its updates are counted out.
     pub(super) fn check_rollout_shape(&self, new: &Settings) -> Result<()> {

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::{Setting, Settings, ValueKind, lenient, same_name};
-use crate::migration::settings_of_format_1;
+use crate::migration::{frames_to_steps, settings_of_format_1};
 use crate::remarks::Remarks;
 use crate::{Error, Result, error::invalid};
 
@@ -24,7 +24,7 @@ impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
     pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
         if self.read_with_remarks(path.as_ref())?.is_of_format_1 {
-            for (key, value) in settings_of_format_1(|key| self.get(key).is_some()) {
+            for (key, value) in settings_of_format_1(&self.values) {
                 if self.get(key).is_some() && !self.is_chosen(key) {
                     self.resolve(key, value);
                 }
@@ -61,11 +61,14 @@ impl Settings {
                 Error::unreadable(path, format!("line {line}: {error}"))
             })?;
         }
+        let version = table.get(ABOUT).and_then(|about| about.get("format_version")?.as_integer());
+        if version == Some(1) && table.contains_key("env_kwargs") {
+            frames_to_steps(&mut changed.values);
+        }
         *self = changed;
 
         let about = |key| Some(table.get(ABOUT)?.get(key)?.as_str()?.to_owned());
         let comments = lenient::comments(&text).into_iter();
-        let version = table.get(ABOUT).and_then(|about| about.get("format_version")?.as_integer());
         Ok(Remarks {
             is_of_format_1: version == Some(1),
             env: about("env"),

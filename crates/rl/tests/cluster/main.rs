@@ -105,6 +105,9 @@ fn every_algorithm_has_the_updates_and_the_evaluations_that_it_has_alone() {
         let costs = [&mut theirs, &mut ours].map(|own| own.discounted_cost.take().unwrap_or(0.0));
         assert!(theirs == ours && (costs[0] - costs[1]).abs() < 1e-9, "{}", entry.name);
         assert!(scored.take_warnings()[0].contains("is lost (as planned)"));
+        let theirs = scored.evaluate_stochastic(3, Some(3)).unwrap();
+        let ours = scored.policy().evaluate_stochastic(env, 3, Some(3)).unwrap();
+        assert_eq!(theirs.returns, ours.returns, "{}", entry.name);
     }
 }
 

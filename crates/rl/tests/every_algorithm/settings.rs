@@ -16,7 +16,8 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         "tau" if algorithm == "n-step-dqn" => "target_update_interval=100",
         "buffer_size" if algorithm == "hiro" => "goal_period=2",
         "value_target" => "gae_lambda=0.9",
-        "rho_bar" | "rho_pg" | "c_bar" | "vtrace" => "learning_rate=0.01",
+        "rho_bar" | "rho_pg" | "c_bar" | "vtrace" | "max_lag_kl" | "rollback_margin"
+        | "target_kl" => "learning_rate=0.01",
         "ent_coef_final" => "ent_coef=0.1",
         "memory_size" | "sequence_length" | "burn_in" | "stored_memory" => {
             "recurrent=gru memory_size=4"
@@ -39,7 +40,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
 /// Any value but the one that it has.
 fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     match (setting.name.as_str(), &setting.kind) {
-        ("clip_range", _) => "1e-5".into(),
+        ("clip_range" | "max_lag_kl" | "target_kl", _) => "1e-5".into(),
         ("reward_transform", _) => "tanh".into(),
         ("channel_order", _) => "last".into(),
         ("goal_dims", _) => "1".into(),
@@ -53,7 +54,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     }
 }
 
-/// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari needs Python, and
+/// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
 /// `device` is left to `gpu.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
@@ -71,6 +72,10 @@ fn every_setting_changes_what_is_learned() {
         "n_actors",
         "queue_size",
         "atari_preprocessing",
+        "fire_on_reset",
+        "terminal_on_life_loss",
+        "info_action_mask",
+        "float_images",
     ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
@@ -84,8 +89,8 @@ fn every_setting_changes_what_is_learned() {
         {
             let (key, context) = (&setting.name, context(name, &setting.name));
             // The encoder is the same for all, and what does not combine is refused in `features.rs`.
-            let of_images =
-                ["cnn", "features_dim", "layer_norm", "channel_order"].contains(&key.as_str());
+            let of_images = ["cnn", "features_dim", "layer_norm", "channel_order", "image_scale"]
+                .contains(&key.as_str());
             let of_memory = context.contains("recurrent") || key == "recurrent";
             if if name == "curl" {
                 of_memory || key == "cnn" || key == "channel_order"

@@ -34,8 +34,9 @@ pub struct PdDdpg {
     #[schemars(range(min = 0, max = 1e12))]
     pub multiplier_damping: f64,
     /// Learn from costs divided by the size that they usually reach. The limit stays in their own units.
-    #[schemars(extend("fixed" = "by the weights"))]
-    pub normalize_cost: bool,
+    /// Auto is `normalize_reward`.
+    #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
+    pub normalize_cost: Option<bool>,
     #[serde(flatten)]
     base: Ddpg,
 }
@@ -48,7 +49,7 @@ impl Default for PdDdpg {
             cost_limit: 1.0,
             multiplier_learning_rate: 5e-4,
             multiplier_damping: 0.0,
-            normalize_cost: true,
+            normalize_cost: None,
             base: Ddpg::default(),
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! q = pi(a | s) / pi_old(a | s)
 //! L = -mean min(q A, clip(q, 1 - eps, 1 + eps) A) - c_H mean H + c_V mean (R - V(s))^2
-//!     + mean huber(ln q - clip(ln q, -rollback_range, rollback_range))
+//!     + mean huber(ln q - clip(ln q, ln(1 - eps) - m, ln(1 + eps) + m))
 //!
 //! The last term is not the paper's. It is 0 unless a ratio has gone far beyond the clip.
 
@@ -31,10 +31,10 @@ pub struct Ppo {
     /// How far the ratio of new to old probability is pushed from 1.
     #[schemars(range(max = 100), extend("exclusiveMinimum" = 0))]
     pub clip_range: f64,
-    /// How far the logarithm of that ratio may stray from 0 before it is pulled back, whatever its advantage.
+    /// How far the logarithm of that ratio may stray beyond the clip before it is pulled back, whatever its advantage.
     /// This keeps a policy that has solved its task from collapsing.
     #[schemars(extend("exclusiveMinimum" = 0))]
-    pub rollback_range: Option<f64>,
+    pub rollback_margin: Option<f64>,
     /// How far a value is pushed from the one that it had when the rollout ended, in the units of the rewards
     /// that are learned from.
     #[schemars(extend("exclusiveMinimum" = 0))]
@@ -66,12 +66,20 @@ impl Default for Ppo {
             batch_size: 64,
             n_epochs: 10,
             clip_range: 0.2,
-            rollback_range: Some(0.5),
+            rollback_margin: Some(0.3),
             clip_range_vf: None,
             target_kl: None,
             sequence_length: 16,
             base,
         }
+    }
+}
+
+impl Ppo {
+    /// The values of ln q outside which it is pulled back.
+    fn rollback_bounds(&self) -> Option<[f32; 2]> {
+        let (margin, eps) = (self.rollback_margin?, self.clip_range);
+        Some([(1.0 - eps).max(0.0).ln() - margin, eps.ln_1p() + margin].map(|x| x as f32))
     }
 }
 
@@ -114,9 +122,9 @@ impl Algorithm for Ppo {
         let advantage = batch.column(tape, |t| targets.advantage[t]);
         let policy_loss = -clipped_surrogate(ratio, advantage, self.clip_range as f32).mean();
         // The clip stops pushing a ratio, but lets other rows and the optimiser's momentum carry it anywhere.
-        let policy_loss = match self.rollback_range.map(|range| range as f32) {
-            Some(range) if log_ratio.values().iter().any(|x| x.abs() > range) => {
-                policy_loss + (log_ratio - log_ratio.clamp(-range, range)).huber(1.0).mean()
+        let policy_loss = match self.rollback_bounds() {
+            Some([low, high]) if log_ratio.values().iter().any(|x| !(low..=high).contains(x)) => {
+                policy_loss + (log_ratio - log_ratio.clamp(low, high)).huber(1.0).mean()
             }
             _ => policy_loss,
         };

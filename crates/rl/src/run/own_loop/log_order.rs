@@ -33,8 +33,10 @@ impl Link {
     }
 }
 
-/// The index of each row. Each is followed by one that starts where it has led, while there is such a one.
-pub(super) fn in_episodes(mut links: Vec<Link>) -> Vec<usize> {
+/// The index of each row, and whether it starts an episode. Each is followed by one that starts where it has
+/// led, while there is such a one. If more chains break off than end, rows are missing throughout, and the
+/// next chain stands in for the rest of a broken one.
+pub(super) fn in_episodes(mut links: Vec<Link>) -> Vec<(usize, bool)> {
     links.sort_unstable();
     let mut ends: Vec<_> = links.iter().filter_map(|link| link.next_obs).collect();
     ends.sort_unstable();
@@ -49,13 +51,19 @@ pub(super) fn in_episodes(mut links: Vec<Link>) -> Vec<usize> {
     let heads = links.iter().filter(|link| ends.binary_search(&link.obs).is_err());
     let mut order = Vec::with_capacity(links.len());
     for start in heads.chain(&links) {
-        let mut obs = Some(start.obs);
+        let (mut obs, before) = (Some(start.obs), order.len());
         while let Some(link) = obs.and_then(&mut take) {
-            order.push(link.index);
+            order.push((link, order.len() == before));
             obs = link.next_obs;
         }
     }
-    order
+    let (chains, ended) = (order.iter().filter(|row| row.1).count(), links.len() - ends.len());
+    let mut follows_end = true;
+    let row = |(link, is_head): (&Link, bool)| {
+        let follows_end = std::mem::replace(&mut follows_end, link.next_obs.is_none());
+        (link.index, follows_end || (is_head && chains <= 2 * ended + 1))
+    };
+    order.into_iter().map(row).collect()
 }
 
 #[cfg(test)]
@@ -66,7 +74,7 @@ mod tests {
         let link =
             |(index, &(obs, next_obs))| Link { obs, content: hash(next_obs), next_obs, index };
         let order = in_episodes(rows.iter().enumerate().map(link).collect());
-        order.into_iter().map(|index| rows[index]).collect()
+        order.into_iter().map(|(index, _)| rows[index]).collect()
     }
 
     #[test]

@@ -285,10 +285,9 @@ impl Agent {
             core.check_cost(&step).map_err(|need| invalid!("{need}; give the costs too"))?;
             links.push(Link::new(index, &step));
         }
-        // Where a row is missing, the return goes on with the next that there is.
-        step.upcoming_first[0] = false;
-        for index in in_episodes(links) {
+        for (index, is_first) in in_episodes(links) {
             step.begin();
+            step.first[0] = is_first;
             transitions[index].write(&core.policy.layout, &mut step, 0)?;
             core.count_logged(&step);
         }
