@@ -113,10 +113,9 @@ def test_a_stack_shares_its_frames_whichever_end_is_newest(shift, tmp_path):
     assert load_file(tmp_path / "agent")["store.images.0.bytes"].size == 24 * 64
 
 
-def test_a_grid_of_small_numbers_is_an_image_and_one_of_floats_is_warned_of():
+def test_a_grid_of_small_numbers_is_an_image_and_so_is_a_large_one_of_floats():
     assert "sees 7x7" in repr(kr.PPO(kr.Spaces(Box(0, 10, (7, 7, 3), np.uint8), UNIT)))
-    with pytest.warns(kr.KestrelWarning, match="flat vector"):
-        kr.PPO(kr.Spaces(Box(0, 1, (3, 32, 32)), UNIT))
+    assert "sees 32x32 with 3 channels" in repr(kr.PPO(kr.Spaces(Box(0, 1, (3, 32, 32)), UNIT)))
 
 
 def test_an_atari_game_is_preprocessed_and_its_frames_are_stored_once(tmp_path):

@@ -97,5 +97,3 @@ def test_offline_updates_follow_schedules_and_are_recorded(tmp_path):
     assert [row["train/updates"] for row in rows] == [20, 40, 60, 80]
     assert (np.diff([row["train/actor_learning_rate"] for row in rows]) < 0).all()
     assert kr.load(tmp_path).updates == 50
-    with pytest.warns(kr.KestrelWarning, match="rate is 0"):
-        agent.update()

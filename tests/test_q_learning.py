@@ -43,11 +43,12 @@ def test_the_head_that_explores_is_predicts_state():
             agent.predict(obs, *arguments, deterministic=False)
 
 
-def test_c51_warns_when_it_cuts_off_a_rare_large_reward():
+def test_c51_has_room_for_a_rare_large_reward_and_warns_if_given_atoms_cut_it_off():
     steps = iter(range(10_000))
     env = Bandit(Discrete(1), lambda *_: 1000.0 if next(steps) % 250 == 0 else 1.0)
     with pytest.warns(kr.KestrelWarning, match="v_min and v_max"):
-        small("c51", env).learn(3000)
+        small("c51", env, v_min=0, v_max=10).learn(3000)
+    assert small("c51", env).learn(3000).inspect([0.0])["value"] == pytest.approx(5, abs=3)
 
 
 def test_iqn_with_one_hidden_layer_keeps_its_distribution():

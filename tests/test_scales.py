@@ -104,7 +104,9 @@ def test_one_glitch_of_a_sensor_and_one_huge_penalty_do_no_lasting_harm(algorith
     def show(answer, rng):
         return np.float32([-1e20 if next(shown) == at else 2 * answer - 1])
 
-    agent = trained(algorithm, show=show, pay=lambda right, step: -1e6 if step == at else 1.0 * right)
+    agent = trained(
+        algorithm, show=show, pay=lambda right, step: -1e6 if step == at else 1.0 * right
+    )
     assert share_right(agent) == 1
     assert agent.inspect([[-1.0], [1.0]])["value"] == pytest.approx([1, 1], abs=0.3)
 
@@ -152,7 +154,9 @@ def test_an_image_is_scaled_by_what_it_holds(dtype, side, unit, offset, tmp_path
 def test_a_table_of_features_stays_a_vector_and_any_array_can():
     for shape, settings in [((15, 7), {}), ((32, 32), {"float_images": False})]:
         weights = kr.PPO(kr.Spaces(Box(0, 1, shape), Discrete(2)), **settings).parameters()
-        assert weights["obs_normalizer.mean"].size == len(weights["actor.0.weight"]) == np.prod(shape)
+        assert (
+            weights["obs_normalizer.mean"].size == len(weights["actor.0.weight"]) == np.prod(shape)
+        )
 
 
 def test_the_order_of_a_log_changes_no_statistic():
@@ -174,7 +178,9 @@ def test_the_order_of_a_log_changes_no_statistic():
     returns = np.ones(1500)
     for t in np.flatnonzero(~ends[:-1]):
         returns[t + 1] += 0.99 * returns[t]
-    assert first.parameters()["reward_normalizer.variance"] == pytest.approx(returns.var(), rel=0.05)
+    assert first.parameters()["reward_normalizer.variance"] == pytest.approx(
+        returns.var(), rel=0.05
+    )
 
 
 @pytest.mark.parametrize("algorithm", LEARNERS)

@@ -27,7 +27,9 @@ def test_a_rate_that_has_fallen_before_the_end_starts_afresh():
 
 
 def test_updates_on_a_log_go_on_learning_past_the_planned_steps():
-    agent = small("dqn", kr.Spaces(UNIT, Discrete(2)), lr_schedule="linear", steps=100, log_every=100)
+    agent = small(
+        "dqn", kr.Spaces(UNIT, Discrete(2)), lr_schedule="linear", steps=100, log_every=100
+    )
     obs = np.linspace(-1, 1, 300)[:, None]
     agent.add_transitions(obs, obs[:, 0] > 0, obs[:, 0], obs, True, False)
     for _ in range(300):

@@ -139,7 +139,9 @@ class Making(Source):
         if request.workers and self._count is None:
             from ._workers import Workers
 
-            workers = Workers(self.maker(request.kwargs, request.preprocesses), request, self._label)
+            workers = Workers(
+                self.maker(request.kwargs, request.preprocesses), request, self._label
+            )
             self.label = self.label or (None if self.name else workers.label)
             return workers
         host = self.training

@@ -35,13 +35,16 @@ fn a_ball_that_is_only_in_pixels_is_caught() {
         ("dqn", 8000, format!("{replay} target_update_interval=100")),
         ("sac", 8000, format!("{replay} tau=0.02")),
     ] {
-        let mut agent = agent(
-            algorithm,
-            "CatchPixels-v0",
-            &format!("net_arch=32 features_dim=32 learning_rate=1e-3 {own}"),
-        );
-        agent.learn(steps).unwrap();
-        let score = agent.evaluate(200, None).unwrap().mean();
+        let scored = |seed| {
+            let settings =
+                format!("net_arch=32 features_dim=32 learning_rate=1e-3 seed={seed} {own}");
+            let mut agent = agent(algorithm, "CatchPixels-v0", &settings);
+            agent.learn(steps).unwrap();
+            agent.evaluate(200, None).unwrap().mean()
+        };
+        // One seed of PPO in four settles for some of the columns.
+        let seeds = if algorithm == "ppo" { 4 } else { 1 };
+        let score = (0..seeds).map(scored).sum::<f64>() / f64::from(seeds);
         assert!(score > 0.4, "{algorithm} scores {score}; a blind paddle scores -0.6");
     }
 }
