@@ -278,6 +278,15 @@ def test_an_integer_cost_rounds_no_other_members(vector):
         assert agent.evaluate(2).costs.tolist() == [0, 5]
 
 
+def test_the_old_gym_interface_is_named_behind_a_time_limit_too():
+    class Done(Noise):
+        def step(self, action):
+            return np.zeros(1), 0, False, {}
+
+    with pytest.raises(kr.InputError, match="Gymnasium"):
+        kr.PPO(gym.wrappers.TimeLimit(Done(), 9)).learn(1)
+
+
 def test_the_old_gym_interface_is_named_with_the_remedy():
     class Unseeded(Noise):
         def reset(self):

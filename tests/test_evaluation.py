@@ -20,6 +20,46 @@ def test_evaluations_of_an_endless_task_take_no_more_steps_than_training(tmp_pat
     assert len(evaluated(agent)) >= 4 and made[1].count <= made[0].count + 1000
 
 
+@pytest.mark.filterwarnings("ignore:evaluation episodes were cut short")
+def test_evaluations_that_are_long_because_a_training_episode_was_come_less_often(tmp_path):
+    made, lengths = [], iter([3000, 10**9])
+    agent = small(
+        "ppo", lambda: made.append(Counter(length=next(lengths))) or made[-1], out=tmp_path
+    )
+    longest = max(row["eval/length_mean"] for row in evaluated(agent.learn(15_000)))
+    assert longest == 8000 and made[1].count <= made[0].count + 2 * longest
+
+
+@pytest.mark.parametrize("has_run_directory", [True, False])
+@pytest.mark.parametrize("place", ["reset", "exit"])
+def test_a_simulator_that_connects_at_its_first_reset_or_exits_if_it_is_open(
+    place, has_run_directory, tmp_path
+):
+    class Single(Counter):
+        owner = None
+
+        def __init__(self):
+            super().__init__(length=70)
+            if place == "exit":
+                self.connect(SystemExit)
+
+        def connect(self, error):
+            if Single.owner not in (None, id(self)):
+                raise error("the simulator is in use")
+            Single.owner = id(self)
+
+        def reset(self, **arguments):
+            self.connect(RuntimeError)
+            return super().reset(**arguments)
+
+        def close(self):
+            Single.owner = None if Single.owner == id(self) else Single.owner
+
+    with small("ppo", Single, out=tmp_path if has_run_directory else None) as agent:
+        assert agent.learn(2100).evaluate(2).lengths.tolist() == [70, 70]
+        assert {row["episode/length"] for row in agent.history if "episode/length" in row} == {70}
+
+
 @pytest.mark.parametrize("is_declared", [True, False])
 def test_long_episodes_that_do_end_are_not_cut(is_declared):
     def make():

@@ -2,7 +2,10 @@
 
 import gymnasium as gym
 import kestrel_rl as kr
+import numpy as np
 from envs import Noise
+from kestrel_rl._labels import label
+from mpe2 import simple_spread_v4
 from test_report import train_unnamed
 
 
@@ -31,3 +34,9 @@ def test_classes_ids_arguments_and_wrappers_tell_them_apart(kestrel, tmp_path):
     groups = kestrel("report runs --json")
     assert [len(own["runs"]) for own in groups] == [3, 1, 3, 1, 1, 1]
     assert groups[2]["env"] == "unnamed CartPole-v1(max_episode_steps=500)"
+
+
+def test_numpy_arguments_and_those_of_a_pettingzoo_environment_count():
+    assert len({label(gym.make("Pendulum-v1", g=g)) for g in np.float32([2, 10, 2])}) == 2
+    short, long = (label(simple_spread_v4.parallel_env(max_cycles=n)) for n in [5, 50])
+    assert "simple_spread" in short and "max_cycles=5," in short and "max_cycles=50" in long

@@ -1,11 +1,13 @@
 """Learning does not depend on units, on offsets, on one odd value, or on the order of a log."""
 
+import runpy
+
 import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 import onnxruntime
 import pytest
-from envs import UNIT, same_weights, small
+from envs import UNIT, Bandit, same_weights, small
 from gymnasium.spaces import Box, Dict, Discrete
 from safetensors.numpy import load_file
 
@@ -72,9 +74,10 @@ def test_rewards_in_any_unit_are_learned_from_and_inspected(algorithm, unit, off
     assert (agent.inspect([1.0])["value"] - offset) / unit == pytest.approx(1, abs=0.3)
 
 
-def test_an_offset_on_the_rewards_of_a_task_without_an_end_changes_nothing():
+@pytest.mark.parametrize("offset", [1e4, -300])
+def test_an_offset_on_the_rewards_of_a_task_without_an_end_changes_nothing(offset):
     def pendulum():
-        return gym.wrappers.TransformReward(gym.make("Pendulum-v1"), lambda r: r + 1e4)
+        return gym.wrappers.TransformReward(gym.make("Pendulum-v1"), lambda r: r + offset)
 
     agent = kr.SAC(pendulum, preset="Pendulum-v1", threads=1).learn(7000)
     assert agent.evaluate(10, "Pendulum-v1").mean > -300
@@ -151,6 +154,30 @@ def test_an_image_is_scaled_by_what_it_holds(dtype, side, unit, offset, tmp_path
     assert session.run(None, {"obs": obs})[0].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "algorithm, settings",
+    [("sac", {"recurrent": "gru"}), ("curl", {}), ("hiro", {}), ("ppo", {"curiosity": True})],
+)
+def test_an_image_of_floats_beside_other_parts_is_saved_and_exported(algorithm, settings, tmp_path):
+    space = Dict(
+        a=Discrete(3, start=2),
+        b=Box(0, 900, (2, 14, 16)),
+        c=Box(1e9, 1e9 + 1, (2,), np.float64),
+        d=Box(0, 9, (12, 12), np.uint8),
+    )
+    settings |= {"features_dim": 8, "batch_size": 8}
+    agent = small(algorithm, lambda: Bandit(UNIT, lambda o, a: a.item(), space), **settings)
+    agent.learn(260).save(tmp_path / "agent")
+    assert repr(agent).count("sees") == 2
+    loaded = kr.load(tmp_path / "agent")
+    loaded.export(tmp_path / "policy.py")
+    exported = runpy.run_path(str(tmp_path / "policy.py"))
+    for obs in [space.sample() for _ in range(3)]:
+        action = agent.predict(obs)[0]
+        assert loaded.predict(obs)[0] == action != agent.predict(obs | {"b": obs["b"] / 2})[0]
+        assert exported["predict"](obs)[0] == pytest.approx(action, abs=1e-4)
+
+
 def test_a_table_of_features_stays_a_vector_and_any_array_can():
     for shape, settings in [((15, 7), {}), ((32, 32), {"float_images": False})]:
         weights = kr.PPO(kr.Spaces(Box(0, 1, shape), Discrete(2)), **settings).parameters()
@@ -159,7 +186,9 @@ def test_a_table_of_features_stays_a_vector_and_any_array_can():
         )
 
 
-def test_the_order_of_a_log_changes_no_statistic():
+def test_the_order_of_a_log_changes_no_statistic_and_a_shuffled_one_gets_its_episodes_back(
+    tmp_path,
+):
     env, rng, rows = gym.make("CartPole-v1"), np.random.default_rng(0), []
     obs = env.reset(seed=0)[0]
     for action in rng.integers(2, size=1500):
@@ -175,6 +204,8 @@ def test_the_order_of_a_log_changes_no_statistic():
     ends = np.array([row[4] for row in rows])
     first, *others = map(given, [np.arange(1500), rng.permutation(1500), np.argsort(ends)])
     assert all(same_weights(first, other) for other in others)
+    others[0].save(tmp_path / "agent")
+    assert (load_file(tmp_path / "agent")["store.successor"] < 1500).sum() == (~ends[:-1]).sum()
     returns = np.ones(1500)
     for t in np.flatnonzero(~ends[:-1]):
         returns[t + 1] += 0.99 * returns[t]

@@ -54,7 +54,7 @@ def test_ppo_keeps_what_it_has_solved():
         grid[rng.integers(7), rng.integers(7), 1] = grid[3, 5 if answer else 1, 0] = 2
         return grid
 
-    # Scaled by their bounds, the two answers look much alike, so a step for one carries the other along.
+    # Scaled by their bounds, the two answers look alike, so a step for one moves the other too.
     space = Box(0, 2, (7, 7, 3), np.uint8)
     agent = kr.PPO(lambda: Quiz(space, room), image_scale="bounds", steps=8 * 2048, seed=10)
     assert min([agent.learn(2048).evaluate(100).mean for _ in range(8)][2:]) == 1

@@ -1,4 +1,4 @@
-"""Agents that format 1 stored, for spaces that no built-in task has. None in `stored` is ever changed."""
+"""Agents that format 1 stored, for spaces that no built-in task has. They are never changed."""
 
 from pathlib import Path
 

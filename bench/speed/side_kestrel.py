@@ -18,6 +18,7 @@ PLAIN: Settings = {
     "checkpoint_every": 0,
 }
 PLAIN_OF: dict[str, Settings] = {
+    "ppo": {"rollback_margin": None},
     "dqn": {"huber_delta": 1},
     "qr-dqn": {"kappa": 1},
     "a2c": {"optimizer": "rmsprop", "optimizer_eps": 1e-5},
@@ -58,6 +59,8 @@ def train(
 def _set_flags(workload: Workload) -> Sequence[str]:
     settings = PLAIN | PLAIN_OF.get(workload.algo, {}) | workload.settings
     settings["eval_episodes"] = workload.eval_episodes
+    if "atari_preprocessing" in settings:
+        settings["fire_on_reset"] = False
     return [word for key, value in settings.items() for word in ("--set", f"{key}={_text(value)}")]
 
 

@@ -21,6 +21,10 @@ from ._spaces import OLD_GYM, describe
 Record: TypeAlias = tuple[Any, ...]
 Info: TypeAlias = dict[str, Any]
 
+_BAD_STEP = (
+    f"the environment's step must return (obs, reward, terminated, truncated, info). {OLD_GYM}"
+)
+
 
 class Batch(Protocol):
     count: int
@@ -92,12 +96,15 @@ class Serial:
         for row, action in enumerate(actions):
             if are_apart:
                 self._streams.enter(row)
-            result = self._envs[row].step(action)
+            try:
+                result = self._envs[row].step(action)
+            except ValueError as error:
+                # A wrapper, such as the time limit, has taken the old four values apart.
+                if "(expected 5, got 4)" not in str(error):
+                    raise
+                raise InputError(_BAD_STEP) from error
             if not (isinstance(result, tuple | list) and len(result) == 5):
-                raise InputError(
-                    "the environment's step must return (obs, reward, terminated, truncated, "
-                    f"info). {OLD_GYM}"
-                )
+                raise InputError(_BAD_STEP)
             obs, reward, terminated, truncated, info = result
             try:
                 terminated, truncated = bool(terminated), bool(truncated)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 # These wrappers and arguments leave the task as it is. A time limit is told by its length.
 _NEUTRAL_WRAPPERS = {
     "HumanRendering",
@@ -28,11 +30,20 @@ def label(env: Any) -> str:
             wrappers.append(type(env).__name__)
         env = inner
 
+    if hasattr(env, "possible_agents"):
+        env = getattr(env, "unwrapped", env)
+    # Gymnasium's EzPickle keeps the arguments of most PettingZoo environments.
+    arguments |= getattr(env, "_ezpickle_kwargs", {}) if not hasattr(env, "spec") else {}
+
     # The members of a vector environment may be in other processes.
     is_remote = hasattr(env, "single_observation_space") and hasattr(env, "get_attr")
     spec = env.get_attr("spec")[0] if is_remote else getattr(env, "spec", None)
     name = getattr(spec, "id", None) or _class_name(env)
     arguments |= getattr(spec, "kwargs", None) or {}
+    arguments = {
+        key: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+        for key, value in arguments.items()
+    }
     shown = [
         f"{key}={value!r}"
         for key, value in sorted(arguments.items())

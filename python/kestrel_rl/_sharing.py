@@ -10,7 +10,7 @@ import copy
 import itertools
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from logging import Logger
 from types import CellType, FunctionType, ModuleType
 from typing import Any
@@ -35,6 +35,8 @@ class Host:
         self.time_limit = batch.time_limit
         self.guests: list[Any] = []
         """Other instances, whose closing might end the world that they share with these."""
+        self.spare: Spare | None = None
+        self._has_started = False
         # While the environments are lent, their own random generators.
         self._generators: list[Any] | None = None
 
@@ -47,6 +49,13 @@ class Host:
             if generator is not None:
                 setattr(core(env), _GENERATOR, generator)
         self._generators = None
+        has_started, self._has_started = self._has_started, True
+        if self.spare and not has_started:
+            try:
+                return list(self._batch.reset(seeds))
+            except Exception:
+                self.spare.give_way()
+                return self.reset(seeds)
         return self._batch.reset(seeds)
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
@@ -82,6 +91,42 @@ class Guest:
 
     def close(self) -> None:
         pass
+
+
+class Spare:
+    """Evaluation's own instance, beside training's one.
+
+    A simulator that opens only once may connect at its first reset. If that of either instance
+    fails, this one closes and borrows the other. An error with any other cause then comes again.
+    """
+
+    def __init__(self, batch: Batch, borrow: Callable[[], Batch]) -> None:
+        self._batch, self._borrow, self._is_settled = batch, borrow, False
+        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
+        self.time_limit = batch.time_limit
+
+    def give_way(self) -> None:
+        self._batch.close()
+        self._batch, self._is_settled = self._borrow(), True
+        self.infos = self._batch.infos
+
+    def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
+        if not self._is_settled:
+            self._is_settled = True
+            try:
+                return list(self._batch.reset(seeds))
+            except Exception:
+                self.give_way()
+        return self._batch.reset(seeds)
+
+    def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
+        return self._batch.step(actions, restarts)
+
+    def restart(self) -> Iterable[Record]:
+        return self._batch.restart()
+
+    def close(self) -> None:
+        self._batch.close()
 
 
 def shares_world(env: Any, other: Any, batch: Batch) -> bool:

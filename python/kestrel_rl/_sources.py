@@ -19,7 +19,7 @@ from ._errors import InputError
 from ._film import Filmed, require_rendering
 from ._labels import label
 from ._request import Request
-from ._sharing import Guest, Host, shares_world
+from ._sharing import Guest, Host, Spare, shares_world
 from ._spaces import Spaces, describe, describe_team
 from ._teams import Teams, is_team
 from ._vector import Vector
@@ -130,6 +130,11 @@ class Making(Source):
             raise
         except Exception:
             return None
+        except SystemExit as stop:
+            # That status is SIGTERM's.
+            if stop.code == 143:
+                raise
+            return None
 
     def _batch(self, request: Request) -> Batch:
         self._leave_to_parent()
@@ -163,13 +168,21 @@ class Making(Source):
         """Evaluation's batch, while training's is open."""
         env = self._second(request)
         if env is not None and not _shares_world(host.envs[0], env, request):
-            return batch_of([env], request)
+            if host.count > 1 or _is_of_suite(env):
+                return batch_of([env], request)
+            host.spare = Spare(batch_of([env], request), lambda: self._borrow(host, request))
+            return host.spare
+        if env is None:
+            return self._borrow(host, request)
         self.evaluation_disturbs = True
         host.lend()
-        if env is None:
-            return Guest(batch_of(host.envs, request), host)
         host.guests.append(env)
         return Guest(batch_of([env], request), host)
+
+    def _borrow(self, host: Host, request: Request) -> Batch:
+        self.evaluation_disturbs = True
+        host.lend()
+        return Guest(batch_of(host.envs, request), host)
 
     def _leave_to_parent(self) -> None:
         """A fork neither uses nor closes the environments that its parent has made."""

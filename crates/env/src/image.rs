@@ -28,14 +28,23 @@ impl Image {
     }
 }
 
-/// Whether a `Box` of floats or wide integers is an image, and no table of features. It is if it has 12
-/// pixels a side beside its channels, or 24 without any, if it is at most 4 times as long as it is wide,
-/// and if the pixels of a channel have the same bounds.
+/// Whether a `Box` of floats or wide integers is an image, and no table of features, whose columns would have
+/// units of their own. It is if it has 12 pixels a side beside its channels, or 24 without any; if it is at
+/// most 4 times as long as it is wide; if the pixels of a channel have the same bounds; and if it is square
+/// where those are missing.
 pub(crate) fn is_image_of_numbers(leaf: &Leaf) -> bool {
-    let (sides, least, interleaved) = match *leaf.shape() {
-        [.., a, b, channels] if channels < a => ([a, b], 12, channels),
-        [.., _, a, b] => ([a, b], 12, 1),
-        [a, b] => ([a, b], 24, 1),
+    let is_bound = |x: f64| x.abs() < 1e9;
+    let has_low = leaf.bounds().all(|(low, _)| is_bound(low));
+    let (sides, least, interleaved, is_bounded) = match *leaf.shape() {
+        [.., a, b, channels] if channels < a => ([a, b], 12, channels, has_low),
+        [.., _, a, b] => ([a, b], 12, 1, has_low),
+        // A stack of vectors has no bounds, and may be square by chance.
+        [a, b] => (
+            [a, b],
+            if has_low { 24 } else { 64 },
+            1,
+            has_low && leaf.bounds().all(|own| is_bound(own.1)),
+        ),
         _ => return false,
     };
     let (short, long) = (sides[0].min(sides[1]), sides[0].max(sides[1]));
@@ -43,7 +52,8 @@ pub(crate) fn is_image_of_numbers(leaf: &Leaf) -> bool {
         let (bounds, plane): (Vec<_>, _) = (leaf.bounds().collect(), short * long * interleaved);
         bounds.chunks(plane).all(|plane| plane[interleaved..] == plane[..plane.len() - interleaved])
     };
-    leaf.kind() == Kind::Box && short >= least && long <= 4 * short && leaf.size() > 0 && is_even()
+    let has_shape = short >= least && long <= short * if is_bounded { 4 } else { 1 };
+    leaf.kind() == Kind::Box && has_shape && leaf.size() > 0 && is_even()
 }
 
 #[cfg(test)]
@@ -64,5 +74,17 @@ mod tests {
         }
         assert!(is_image(&[16, 16, 2], &[1.0, 50.0].repeat(256)), "colour and depth");
         assert!(!is_image(&[32, 32], &[1.0, 50.0].repeat(512)), "columns of their own units");
+        assert!(is_image(&[48, 64, 1], &[f64::INFINITY]) && !is_image(&[48, 64], &[f64::INFINITY]));
+        for (shape, expected) in [
+            (&[24, 24][..], false),
+            (&[32, 105], false),
+            (&[4, 30, 20], false),
+            (&[84, 84], true),
+            (&[3, 32, 32], true),
+        ] {
+            let leaf =
+                Leaf::new(Kind::Box, DType::Float64, shape, &[f64::NEG_INFINITY], &[f64::INFINITY]);
+            assert_eq!(is_image_of_numbers(&leaf), expected, "{shape:?}");
+        }
     }
 }

@@ -88,9 +88,8 @@ fn from_format_1(file: &mut TensorFile) -> Result<()> {
 fn values_from_format_1(file: &mut TensorFile, features: &VectorFeatures) {
     let values = file.values_mut();
     if let Some(Value::Array(returns)) = values.remove("discounted_returns") {
-        let returns: Vec<_> = returns.into_iter().map(|sum| json!([sum, 0.0])).collect();
-        let running = json!({"returns": returns, "seen": 0, "peak": [0.0, 0.0], "largest": 0.0});
-        values.insert("running_rewards".into(), running);
+        let returns: Vec<_> = returns.into_iter().map(|sum| json!([sum, 0.0, 0.0])).collect();
+        values.insert("running_rewards".into(), json!({"returns": returns}));
     }
     values.insert("learner.rate_share".into(), json!(1.0));
 
@@ -169,6 +168,8 @@ fn obs_statistics(
         ("mean", mean.clone()),
         ("variance", variance.clone()),
         ("reach", normalizer.reach),
+        ("resolution", vec![0.0; mean.len()]),
+        ("age", vec![f64::from(u32::MAX); mean.len()]),
         ("recent_mean", mean),
         ("recent_variance", variance),
         ("offset", normalizer.origin.offset),

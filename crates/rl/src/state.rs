@@ -123,6 +123,8 @@ impl State for ObsNormalizer {
         visitor.statistic("mean", &mut self.mean);
         visitor.statistic("variance", &mut self.variance);
         visitor.statistic("reach", &mut self.reach);
+        visitor.statistic("resolution", &mut self.resolution);
+        visitor.statistic("age", &mut self.age);
         visitor.statistic("recent_mean", &mut self.recent_mean);
         visitor.statistic("recent_variance", &mut self.recent_variance);
         visitor.statistic("offset", &mut self.origin.offset);

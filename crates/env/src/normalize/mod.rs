@@ -2,6 +2,7 @@
 //! which one odd value does not spoil.
 
 mod observations;
+mod peaks;
 mod rewards;
 
 pub use observations::{ObsNormalizer, Origin};

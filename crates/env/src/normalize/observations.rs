@@ -8,9 +8,11 @@ use crate::{Layout, Member, Step, append};
 
 /// The observations from which on outliers are told from the rest.
 const SETTLED: u64 = 16;
-/// Up to this many, statistics that an outlier has spoiled are replaced. Later on, a policy would
-/// suffer more from the change.
-const EARLY: u64 = 4096;
+/// Up to this many after a quantity first varies, statistics that an outlier has spoiled are replaced. Later
+/// on, a policy would suffer more from the change.
+const EARLY: f64 = 4096.0;
+/// How far the rounding of 32 bits makes a constant vary, as a share of it.
+const ROUNDING: f64 = 1.2e-7;
 
 /// What is taken from each quantity, and what it is then divided by, before it is rounded to 32 bits.
 /// That is 0 and 1, unless the rounding would hide how the quantity varies.
@@ -40,8 +42,8 @@ struct Agent {
 /// Maps each quantity to `clip((x - mean) / deviation, +-10)`, or to 0 if it has never varied: a
 /// network has learned nothing of such a one. Each statistic has an entry for each quantity.
 ///
-/// An outlier counts as if it lay 20 deviations from the mean. Those among the first observations
-/// cannot be told yet, so each time the count doubles, the latest half takes the place of the whole if
+/// An outlier counts as if it lay 20 deviations from the mean. One that comes before a quantity has a
+/// scale cannot be told yet, so each time its age doubles, the latest half takes the place of the whole if
 /// its deviation is under a tenth.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -55,7 +57,12 @@ pub struct ObsNormalizer {
     /// How far from the mean a value counts, or 0 for any distance. It is renewed only when the count
     /// has grown by about a tenth, so that a burst of outliers does not widen it for itself.
     pub reach: Vec<f64>,
-    /// The mean since the count last doubled.
+    /// The share of the mean by which a quantity may vary and still be constant: that of rounding while all
+    /// its values have had 32 bits, and then 0.
+    pub resolution: Vec<f64>,
+    /// The observations since it first varied, as long as they are few.
+    pub age: Vec<f64>,
+    /// The mean since that last doubled.
     pub recent_mean: Vec<f64>,
     /// The variance since then.
     pub recent_variance: Vec<f64>,
@@ -95,6 +102,8 @@ impl ObsNormalizer {
             mean: vec![0.0; len],
             variance: vec![1.0; len],
             reach: vec![0.0; len],
+            resolution: vec![ROUNDING; len],
+            age: vec![0.0; len],
             recent_mean: vec![0.0; len],
             recent_variance: vec![0.0; len],
             origin: Origin { offset: vec![0.0; len], unit: vec![1.0; len] },
@@ -133,31 +142,31 @@ impl ObsNormalizer {
             }
             *count += 1.0;
             let n = *count as u64;
-            let recent = (n <= EARLY).then(|| (n - n.next_power_of_two() / 2) as f64);
             for Span { columns, places } in spans {
-                let moments =
-                    self.mean[places.clone()].iter_mut().zip(&mut self.variance[places.clone()]);
-                let values = vector[columns.clone()].iter().zip(&self.reach[places.clone()]);
-                for (i, ((mean, variance), (&x, &reach))) in places.clone().zip(moments.zip(values))
-                {
+                for (i, &x) in places.clone().zip(&vector[columns.clone()]) {
+                    let (mean, variance, reach) =
+                        (&mut self.mean[i], &mut self.variance[i], self.reach[i]);
+                    // In a large number, a step of 32 bits may be a real one.
+                    if self.resolution[i] > 0.0 && (f64::from(x as f32) != x || x.abs() > 5e5) {
+                        self.resolution[i] = 0.0;
+                    }
                     let x = if reach > 0.0 { x.min(*mean + reach).max(*mean - reach) } else { x };
                     add(x, *count, mean, variance);
-                    if let Some(count) = recent {
-                        add(x, count, &mut self.recent_mean[i], &mut self.recent_variance[i]);
+                    if self.age[i] < EARLY && *variance > 0.0 {
+                        let recent = [&mut self.recent_mean[i], &mut self.recent_variance[i]];
+                        if let Some(better) = add_early(x, *variance, &mut self.age[i], recent) {
+                            ([*mean, *variance], self.reach[i]) =
+                                (better, OUTLIER * better[1].sqrt());
+                        }
                     }
                 }
             }
+            // The counts with at most four significant bits lie about a tenth apart.
             if n >> n.trailing_zeros().min(63) >= 16 {
                 continue;
             }
             for i in spans.iter().flat_map(|span| span.places.clone()) {
-                let is_spoiled = (f64::MIN_POSITIVE..self.variance[i] / 100.0)
-                    .contains(&self.recent_variance[i]);
-                if is_spoiled && n.is_power_of_two() && (SETTLED..=EARLY).contains(&n) {
-                    (self.mean[i], self.variance[i]) =
-                        (self.recent_mean[i], self.recent_variance[i]);
-                }
-                let deviation = deviation(self.mean[i], self.variance[i]);
+                let deviation = deviation(self.mean[i], self.variance[i], self.resolution[i]);
                 self.reach[i] = if n >= SETTLED { OUTLIER * deviation } else { 0.0 };
                 // A few values may lie close together by chance.
                 let too_far = if n >= SETTLED { 1e5 } else { 1e7 } * deviation;
@@ -182,12 +191,12 @@ impl ObsNormalizer {
     }
 
     fn follow_moments(&mut self) {
-        let moments = self.mean.iter().zip(&self.variance);
+        let moments = self.mean.iter().zip(&self.variance).zip(&self.resolution);
         let origin = self.origin.offset.iter().zip(&self.origin.unit);
-        for ((shift, scale), ((&mean, &variance), (offset, unit))) in
+        for ((shift, scale), (((&mean, &variance), &resolution), (offset, unit))) in
             self.shift.iter_mut().zip(&mut self.scale).zip(moments.zip(origin))
         {
-            let deviation = deviation(mean, variance);
+            let deviation = deviation(mean, variance, resolution);
             *shift = finite(if self.has_origin { (mean - offset) / unit } else { mean });
             *scale = if deviation > 0.0 { finite(unit / deviation) } else { 0.0 };
         }
@@ -256,11 +265,24 @@ impl ObsNormalizer {
     }
 }
 
-/// 0 where values differ only by the rounding of 64 bits.
+/// Adds `x` to the `recent` moments, and returns them if they are to replace those with this `variance`.
+fn add_early(x: f64, variance: f64, age: &mut f64, recent: [&mut f64; 2]) -> Option<[f64; 2]> {
+    *age += 1.0;
+    let (n, [mean, own]) = (*age as u64, recent);
+    add(x, (n - n.next_power_of_two() / 2) as f64, mean, own);
+    if *age >= EARLY && *own == 0.0 {
+        // It has yet to show its scale.
+        *age = 0.0;
+    }
+    let is_spoiled = (f64::MIN_POSITIVE..variance / 100.0).contains(own);
+    (is_spoiled && n.is_power_of_two() && n >= SETTLED).then_some([*mean, *own])
+}
+
+/// 0 where values differ only by rounding.
 #[inline]
-fn deviation(mean: f64, variance: f64) -> f64 {
+fn deviation(mean: f64, variance: f64, resolution: f64) -> f64 {
     let deviation = variance.sqrt();
-    if deviation > 1e-15 * mean.abs() { deviation } else { 0.0 }
+    if deviation > resolution.max(1e-15) * mean.abs() { deviation } else { 0.0 }
 }
 
 #[inline]
@@ -327,6 +349,17 @@ mod tests {
         for constant in [0.0, 9.81] {
             assert_eq!(seen(&after([constant; 100]), constant + 0.003), 0.0);
         }
+        let rounded = [9.81_f32, 9.81_f32.next_up(), 9.81_f32.next_down()].map(f64::from);
+        assert_eq!(seen(&after(rounded.repeat(99)), 9.80665), 0.0);
+        assert!(seen(&after([1e7, 1e7 + 1.0].repeat(99)), 1e7) < -0.9, "whole numbers are exact");
+    }
+
+    #[test]
+    fn an_outlier_in_a_quantity_that_varies_only_later_is_forgotten() {
+        let mut values = [vec![0.0; 12_000], [0.0, 1.0].repeat(2500)].concat();
+        values[5000] = 1e6;
+        let normalizer = after(values);
+        assert!((1.0..20.0).contains(&(seen(&normalizer, 1.0) - seen(&normalizer, 0.0))));
     }
 
     #[test]

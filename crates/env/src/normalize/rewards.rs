@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{OUTLIER, add};
+use super::add;
+use super::peaks::{Occasions, limit, usual};
 use crate::Step;
 
-/// The steps of each environment within which large rewards count as one occasion.
-const OCCASION: usize = 16;
-/// The rewards within which it is settled whether they have an offset.
+/// The rewards that a policy brings while it is still random, and those within which it can get used to
+/// their being centred.
+const RANDOM: f64 = 1024.0;
 const EARLY: f64 = 16_384.0;
 
 /// From a raw reward to the one that is learned from.
@@ -27,12 +28,29 @@ pub struct RewardScaling {
     limit: f64,
     /// What is taken from a reward that does not terminate.
     shift: f64,
+    /// The share of steps that terminate, and 1 - gamma.
+    terminal_share: f64,
+    decay: f64,
 }
 
 impl RewardScaling {
     /// Rewards as they are.
-    pub const NONE: Self =
-        Self { factor: 1.0, offset: 0.0, centre: 0.0, limit: f64::INFINITY, shift: 0.0 };
+    pub const NONE: Self = Self {
+        factor: 1.0,
+        offset: 0.0,
+        centre: 0.0,
+        limit: f64::INFINITY,
+        shift: 0.0,
+        terminal_share: 0.0,
+        decay: 0.0,
+    };
+
+    /// The same for values that are discounted only once in so many `steps`.
+    pub fn discounted_every(self, steps: usize) -> Self {
+        let decay = self.decay / steps as f64;
+        let offset = offset(self.centre, self.terminal_share, decay);
+        Self { offset, shift: offset * decay, decay, ..self }
+    }
 
     /// The reward to learn from.
     #[inline]
@@ -57,8 +75,7 @@ impl RewardScaling {
 /// A reward over 20 times the size that has come on three occasions is an outlier, and counts for only
 /// so much. One that is the task's point comes again, and then counts in full, also in replay.
 ///
-/// Rewards whose mean is over 5 times their spread are centred, as [`RewardScaling`] says. Others are
-/// not, since values that start at 0 are what makes an agent explore where each step has a price.
+/// Rewards whose mean would drown their differences are centred, as [`RewardScaling`] says.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RewardNormalizer {
@@ -88,24 +105,25 @@ pub struct RewardNormalizer {
 
 /// The part of a [`RewardNormalizer`] that only training needs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Running {
-    /// The discounted return so far of each agent in each environment, raw and centred.
-    returns: Vec<[f64; 2]>,
-    /// The rewards of the present occasion, and their largest size, raw and centred.
+    /// For each agent in each environment: the discounted return so far, raw and centred, and the last reward.
+    returns: Vec<Option<[f64; 3]>>,
+    /// The mean square of a reward's change from one step to the next.
+    change: f64,
+    /// The rewards of the present occasion.
     seen: usize,
-    peak: [f64; 2],
+    /// What leads to `peaks` and to `centred_peaks`.
+    occasions: [Occasions; 2],
     /// The largest size of a reward that the statistics hold.
     largest: f64,
 }
 
-/// The size that has come on three occasions, or on as many as there were. 0 before any.
-fn usual(peaks: &[f64; 3]) -> f64 {
-    peaks.iter().copied().rfind(|&peak| peak > 0.0).unwrap_or(0.0)
-}
-
-/// The most that a reward counts for, where the `usual` size is known.
-fn limit(usual: f64) -> f64 {
-    if usual > 0.0 { OUTLIER * usual } else { f64::INFINITY }
+/// The b with which a `mean` reward becomes 0.
+#[inline]
+fn offset(mean: f64, terminal_share: f64, decay: f64) -> f64 {
+    let ending = terminal_share + (1.0 - terminal_share) * decay;
+    if ending > 0.0 { mean / ending } else { 0.0 }
 }
 
 #[inline]
@@ -124,13 +142,13 @@ impl RewardNormalizer {
         gamma: f64,
     ) {
         let (agents, returns) = (step.shares_of(0).len().max(1), &mut self.running.returns);
-        returns.resize(returns.len().max((first_env + step.rows()) * agents), [0.0; 2]);
+        returns.resize(returns.len().max((first_env + step.rows()) * agents), None);
         self.gamma = gamma;
         for row in step.transitions() {
             for place in row * agents..(row + 1) * agents {
                 let (stream, share) = (first_env * agents + place, step.shares.get(place));
                 if step.first[row] {
-                    self.running.returns[stream] = [0.0; 2];
+                    self.running.returns[stream] = None;
                 }
                 if share.is_none_or(|share| share.acted) {
                     self.add(
@@ -145,11 +163,12 @@ impl RewardNormalizer {
 
     #[inline]
     fn add(&mut self, stream: usize, raw: f64, terminated: bool) {
-        let Running { peak, largest, .. } = &mut self.running;
+        let Running { occasions: [of_size, of_distance], largest, .. } = &mut self.running;
         let mut reward = within(raw, 0.0, limit(usual(&self.peaks)));
-        (peak[0], *largest) = (peak[0].max(raw.abs()), largest.max(reward.abs()));
+        *largest = largest.max(reward.abs());
+        of_size.add(raw.abs());
         if self.count > 0.0 {
-            peak[1] = peak[1].max((raw - self.reward_mean).abs());
+            of_distance.add((raw - self.reward_mean).abs());
         }
         if self.centred > 0.0 {
             reward = within(reward, self.reward_mean, limit(usual(&self.centred_peaks)));
@@ -159,51 +178,68 @@ impl RewardNormalizer {
         let average = |mean: &mut f64, x: f64| *mean += (x - *mean) * share;
         average(&mut self.reward_mean, reward);
         average(&mut self.terminal_share, terminated.into());
-        let centred = reward - self.offset() * if terminated { 1.0 } else { 1.0 - self.gamma };
-        let Running { returns, seen, .. } = &mut self.running;
-        let [sum, centred_sum] = &mut returns[stream];
+        let centred = reward
+            - offset(self.reward_mean, self.terminal_share, 1.0 - self.gamma)
+                * if terminated { 1.0 } else { 1.0 - self.gamma };
+        let Running { returns, seen, change, .. } = &mut self.running;
+        let [sum, centred_sum, last] = returns[stream].get_or_insert([0.0, 0.0, reward]);
+        average(change, (reward - std::mem::replace(last, reward)).powi(2));
         (*sum, *centred_sum) = (reward + self.gamma * *sum, centred + self.gamma * *centred_sum);
         add(*sum, self.count, &mut self.mean, &mut self.variance);
         average(&mut self.centred_squares[0], centred * centred);
         average(&mut self.centred_squares[1], *centred_sum * *centred_sum);
         *seen += 1;
-        if *seen >= OCCASION * returns.len() {
+        if *seen >= Occasions::STEPS * returns.len() {
             self.end_occasion();
         }
     }
 
     fn end_occasion(&mut self) {
-        let Running { seen, peak, largest, .. } = &mut self.running;
-        for (peaks, peak) in [&mut self.peaks, &mut self.centred_peaks].into_iter().zip(peak) {
-            peaks[2] = peaks[2].max(std::mem::take(peak));
-            peaks.sort_unstable_by(|a, b| b.total_cmp(a));
-        }
+        let Running { seen, occasions: [of_size, of_distance], largest, .. } = &mut self.running;
+        of_size.end(&mut self.peaks);
+        of_distance.end(&mut self.centred_peaks);
         *seen = 0;
-        // An outlier that came before any other reward could not be told, and has been counted in full.
+        // The statistics hold an outlier that could not be told at the time.
         if *largest > limit(usual(&self.peaks)) {
-            let Self { peaks, gamma, mut running, .. } = std::mem::take(self);
-            running.returns.fill([0.0; 2]);
-            running.largest = 0.0;
+            let Self {
+                peaks,
+                gamma,
+                running: Running { mut returns, occasions: [of_size, _], .. },
+                ..
+            } = std::mem::take(self);
+            returns.fill(None);
+            let running = Running {
+                returns,
+                occasions: [of_size, Occasions::default()],
+                ..Running::default()
+            };
             return *self = Self { peaks, gamma, running, ..Self::default() };
         }
         // What is left of equal rewards once they are centred is rounding.
-        let (spread, rounding) = (self.centred_squares[0].sqrt(), 1e-13 * self.reward_mean.abs());
-        let ratio = if spread > rounding { self.reward_mean.abs() / spread } else { 0.0 };
-        // A change makes every learned value wrong, so it takes more and more to bring one about.
-        let is_centred = match (self.centred > 0.0, self.count <= EARLY) {
-            (false, true) => ratio > 5.0,
-            (false, false) => ratio > 100.0,
-            (true, true) => ratio > 3.0,
-            (true, false) => true,
-        };
-        self.centred = is_centred.into();
+        let (spread, size) = (self.centred_squares[0].sqrt(), self.reward_mean.abs());
+        let ratio = if spread > 1e-13 * size { size / spread } else { 0.0 };
+        self.centred = (ratio > self.ratio_to_centre()).into();
     }
 
-    /// The b with which the mean reward is 0.
-    #[inline]
-    fn offset(&self) -> f64 {
-        let ending = self.terminal_share + (1.0 - self.terminal_share) * (1.0 - self.gamma);
-        if ending > 0.0 { self.reward_mean / ending } else { 0.0 }
+    /// How many times their spread the mean of the rewards must be, for them to be centred.
+    fn ratio_to_centre(&self) -> f64 {
+        // A price of each step may be all that drives an agent to find a goal: states that it has not
+        // seen are still worth 0. What varies beside it is then a cost of the actions, which under a random
+        // policy changes from step to step, where a reward for the state would last.
+        let is_price = self.reward_mean < 0.0
+            && self.terminal_share == 0.0
+            && match self.count <= RANDOM {
+                true => self.running.change > self.centred_squares[0],
+                false => self.centred == 0.0,
+            };
+        // A change makes every learned value wrong, so it takes more and more to bring one about.
+        match (self.centred > 0.0, self.count <= EARLY) {
+            (true, false) => -1.0,
+            (false, false) => 1e3,
+            _ if is_price => 1e3,
+            (true, true) => 3.0,
+            (false, true) => 5.0,
+        }
     }
 
     /// Divides by the deviation of the return. That counts as at least a tenth of the mean return, so
@@ -221,14 +257,23 @@ impl RewardNormalizer {
     }
 
     fn dividing_by(&self, scale: impl Fn(f64) -> f64) -> RewardScaling {
-        let (peak, offset, centre) = match self.centred > 0.0 {
-            true => (usual(&self.centred_peaks), self.offset(), self.reward_mean),
-            false => (usual(&self.peaks), 0.0, 0.0),
+        let (peak, centre) = match self.centred > 0.0 {
+            true => (usual(&self.centred_peaks), self.reward_mean),
+            false => (usual(&self.peaks), 0.0),
         };
         let scale = Some(scale(peak)).filter(|&scale| scale > 1e-300).unwrap_or(1.0);
         let limit = limit(if peak > 0.0 { peak.max(scale) } else { 0.0 });
-        let shift = offset * (1.0 - self.gamma);
-        RewardScaling { factor: scale.recip(), offset, centre, limit, shift }
+        let (terminal_share, decay) = (self.terminal_share, 1.0 - self.gamma);
+        let offset = offset(centre, terminal_share, decay);
+        RewardScaling {
+            factor: scale.recip(),
+            offset,
+            centre,
+            limit,
+            shift: offset * decay,
+            terminal_share,
+            decay,
+        }
     }
 }
 
@@ -292,8 +337,44 @@ mod tests {
     #[test]
     fn a_price_of_each_step_or_a_pay_for_staying_alive_is_no_offset() {
         assert_eq!(after(&[-1.0; 2000], 200, false, 0.99).offset, 0.0);
+        let with_fuel: Vec<_> = coins(30_000).iter().map(|r| -1.0 - 0.01 * r).collect();
+        assert_eq!(after(&with_fuel, 200, false, 0.99).offset, 0.0);
+        let late_success: Vec<_> = (0..30_100).map(|t| f64::from(t == 30_000) - 1.0).collect();
+        assert_eq!(after(&late_success, 200, false, 0.99).offset, 0.0);
         let alive: Vec<_> = coins(2000).iter().map(|r| 1.0 + 0.01 * r).collect();
         assert_eq!(after(&alive, 50, true, 0.99).offset, 0.0);
+    }
+
+    #[test]
+    fn a_negative_offset_is_taken_from_rewards_that_last() {
+        let rewards: Vec<_> = (0..3000).map(|t| (f64::from(t) / 9.0).sin() - 100.0).collect();
+        let scaling = after(&rewards, 200, false, 0.99);
+        assert!((scaling.offset + 1e4).abs() < 1.0);
+        // Ten such rewards to each discount are worth ten times as much, and an end gives all that up.
+        let slow = scaling.discounted_every(10);
+        assert!(slow.apply(-100.0, false).abs() < 0.01);
+        assert!(
+            (slow.offset + 1e5).abs() < 10.0
+                && (slow.restore(slow.apply(-100.0, true).into()) + 100.0).abs() < 0.1
+        );
+    }
+
+    #[test]
+    fn a_long_outage_is_one_occasion_and_outliers_that_stay_away_are_forgotten() {
+        let factor = after(&coins(9000), 50, true, 0.9).factor;
+        for at in [(7000..7200).collect(), vec![500, 900, 1500], (0..60).collect()] {
+            let mut rewards = coins(9000);
+            at.iter().for_each(|&t| rewards[t] = -1e6);
+            assert!(after(&rewards, 50, true, 0.9).factor > 0.03 * factor, "{}", at[0]);
+        }
+    }
+
+    #[test]
+    fn rewards_that_grow_for_good_count_in_full() {
+        let rewards: Vec<_> =
+            coins(2000).iter().zip(0..).map(|(r, t)| if t < 1000 { *r } else { 1e4 * r }).collect();
+        let scaling = after(&rewards, 50, true, 0.9);
+        assert!((scaling.apply(1e4, false) / scaling.apply(1.0, false) - 1e4).abs() < 1.0);
     }
 
     #[test]

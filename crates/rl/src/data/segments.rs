@@ -62,8 +62,10 @@ impl Experience<'_> {
         self.listed(segments.steps.iter().copied())
     }
 
-    /// Each as one transition, whose reward is the plain sum, and which is discounted once.
-    pub(crate) fn across(&mut self, segments: &Segments) -> Batch<'_> {
+    /// Each as one transition, whose reward is the plain sum, and which is discounted once, for up to `period` steps.
+    pub(crate) fn across(&mut self, segments: &Segments, period: usize) -> Batch<'_> {
+        let of_steps = self.drawing.rewards;
+        self.drawing.rewards = of_steps.discounted_every(period);
         self.judge(|_, judged| judged.extend(&segments.steps), true, false);
         self.listed(segments.iter().map(|steps| steps[0]));
         self.scratch.forget_windows();
@@ -73,6 +75,7 @@ impl Experience<'_> {
             let discount = self.discount(last);
             self.scratch.add_window(last, steps.len(), reward, discount);
         }
+        self.drawing.rewards = of_steps;
         Batch(self)
     }
 }

@@ -56,8 +56,7 @@ impl Policy {
     fn unscaled(&self, mut seen: Inspection) -> Inspection {
         let (mut rewards, costs) = (self.reward_scaling(), self.cost_scaling());
         if let Some(goals) = self.model.goals() {
-            // The high level sums a period's rewards before it discounts once.
-            rewards.offset *= goals.period as f64;
+            rewards = rewards.discounted_every(goals.period);
             let own = self.encoder.normalizer.as_ref();
             let scale = |dim| f64::from(goals.scale(dim, own)) * goals.unit(dim, own);
             seen.goal.iter_mut().enumerate().for_each(|(i, goal)| *goal *= scale(i % goals.size()));

@@ -40,7 +40,7 @@ impl Parameter {
                 "{name} has the shape {shape:?} and {len} values; give {wanted:?}"
             ));
         }
-        let sizes = ["count", "variance", "reach", "unit", "peaks", "squares"];
+        let sizes = ["count", "variance", "reach", "resolution", "age", "unit", "peaks", "squares"];
         let signed = !self.is_statistic() || !sizes.iter().any(|size| name.ends_with(size));
         let finite =
             |x: f64| if self.is_statistic() { x.is_finite() } else { (x as f32).is_finite() };

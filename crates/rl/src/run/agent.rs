@@ -46,6 +46,9 @@ pub(super) struct Ledger {
     /// The steps and the episodes before the latest evaluation.
     pub(super) evaluated_at: u64,
     pub(super) evaluated_after: u64,
+    /// Its steps, if it had to cut an episode short.
+    #[serde(default)]
+    pub(super) endless_steps: u64,
     /// Whether that evaluation waits for a row.
     pub(super) has_news: bool,
     pub(super) best: Best,
@@ -152,6 +155,7 @@ impl Agent {
             logged_at: 0,
             evaluated_at: 0,
             evaluated_after: 0,
+            endless_steps: 0,
             saved_at: 0,
             has_news: false,
             best: Best::default(),

@@ -142,6 +142,13 @@ impl Agent {
     pub(super) fn owes_evaluation(&self) -> bool {
         has_passed(self.eval_interval(), self.ledger.evaluated_at, self.steps())
             && !self.evaluation_waits()
+            && !self.evaluation_is_ahead()
+    }
+
+    /// Whether training has yet to take as many steps as the last evaluation, which had episodes without an end.
+    fn evaluation_is_ahead(&self) -> bool {
+        let since = self.steps().saturating_sub(self.ledger.evaluated_at);
+        self.core.run.eval_every.is_none() && since < self.ledger.endless_steps
     }
 
     /// Whether evaluations, which may disturb training, can be put between its episodes.

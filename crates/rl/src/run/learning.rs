@@ -303,6 +303,8 @@ impl Agent {
             ledger.has_news = true;
         }
         (ledger.evaluated_at, ledger.evaluated_after) = (core.steps(), ledger.episodes.finished);
+        ledger.endless_steps =
+            if evaluation.unfinished > 0 { evaluation.lengths.iter().sum() } else { 0 };
         ledger.best.count(mean, &core.policy, core.books.clock.updates);
         let is_stale = core.run.stop_patience.is_some_and(|n| ledger.best.unbeaten >= n);
         let rule = match core.run.stop_at_return {

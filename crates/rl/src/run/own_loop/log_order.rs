@@ -33,10 +33,18 @@ impl Link {
     }
 }
 
+/// Whether the rows as they came join up less than half as often as they do in this `order`.
+pub(super) fn is_shuffled(links: &[Link], order: &[(usize, bool)]) -> bool {
+    let joins = |a: usize, b: usize| links[a].next_obs == Some(links[b].obs);
+    let given = (1..links.len()).filter(|&row| joins(row - 1, row)).count();
+    2 * given < order.windows(2).filter(|pair| joins(pair[0].0, pair[1].0)).count()
+}
+
 /// The index of each row, and whether it starts an episode. Each is followed by one that starts where it has
 /// led, while there is such a one. If more chains break off than end, rows are missing throughout, and the
 /// next chain stands in for the rest of a broken one.
-pub(super) fn in_episodes(mut links: Vec<Link>) -> Vec<(usize, bool)> {
+pub(super) fn in_episodes(links: &[Link]) -> Vec<(usize, bool)> {
+    let mut links = links.to_vec();
     links.sort_unstable();
     let mut ends: Vec<_> = links.iter().filter_map(|link| link.next_obs).collect();
     ends.sort_unstable();
@@ -73,7 +81,7 @@ mod tests {
     fn ordered(rows: &[(u64, Option<u64>)]) -> Vec<(u64, Option<u64>)> {
         let link =
             |(index, &(obs, next_obs))| Link { obs, content: hash(next_obs), next_obs, index };
-        let order = in_episodes(rows.iter().enumerate().map(link).collect());
+        let order = in_episodes(&rows.iter().enumerate().map(link).collect::<Vec<_>>());
         order.into_iter().map(|(index, _)| rows[index]).collect()
     }
 

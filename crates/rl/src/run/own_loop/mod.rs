@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use kestrel_env::{Layout, Observation, Observations, Outcome, Step};
 
-use self::log_order::{Link, in_episodes};
+use self::log_order::{Link, in_episodes, is_shuffled};
 use super::Agent;
 use super::agent::Driver;
 use crate::algo::Data;
@@ -285,17 +285,20 @@ impl Agent {
             core.check_cost(&step).map_err(|need| invalid!("{need}; give the costs too"))?;
             links.push(Link::new(index, &step));
         }
-        for (index, is_first) in in_episodes(links) {
+        let order = in_episodes(&links);
+        for &(index, is_first) in &order {
             step.begin();
             step.first[0] = is_first;
             transitions[index].write(&core.policy.layout, &mut step, 0)?;
             core.count_logged(&step);
         }
-        let mut last = None;
-        for transition in transitions {
+        // Where observations repeat, only the order given says which row really came next.
+        let (is_shuffled, mut last) = (is_shuffled(&links, &order), None);
+        for (given, &(found, _)) in order.iter().enumerate() {
+            let transition = &transitions[if is_shuffled { found } else { given }];
             step.begin();
             transition.write(&core.policy.layout, &mut step, 0)?;
-            // Rows need not be in order, and one that does not follow the last starts afresh.
+            // A row that does not follow the last starts afresh.
             step.first[0] |=
                 last.replace(transition.next_obs.values()) != Some(transition.obs.values());
             core.store_logged(&step);

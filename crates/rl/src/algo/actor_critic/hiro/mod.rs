@@ -76,7 +76,7 @@ impl Algorithm for Hiro {
             log.add("train/relabelled_fraction", chosen.clamp(0.0, 1.0).mean().item());
             action = candidates.pick_group(chosen, goals.size());
         }
-        let sample = Sample::of(experience.across(segments), high, tape);
+        let sample = Sample::of(experience.across(segments, goals.period), high, tape);
         let sample = Sample { action, reward: goals.reward_scale * sample.reward, ..sample };
         let updates = clock.updates / interval;
         log.within("high", |log| self.step(high, sample, updates, &clock, rng, log)).map(drop)
