@@ -191,3 +191,13 @@ def test_a_report_goes_by_the_settings_that_a_run_was_trained_with(kestrel, tmp_
         new_run(tmp_path / name).close()
     edit(tmp_path / "b", "^gamma = .*", "gamma = 0.5")
     assert [own["runs"] for own in kestrel("report a b --json")] == [["a", "b"]]
+
+
+def test_a_setting_that_made_a_run_fail_is_no_edit_of_its_config(tmp_path):
+    agent = small("dqn", "CartPole-v1", normalize_reward=False, out=tmp_path).learn(300)
+    agent.set(batch_size=7)
+    huge = {name: 1e30 + weights for name, weights in agent.parameters().items() if "q." in name}
+    agent.set_parameters(huge)
+    with pytest.raises(kr.DivergedError):
+        agent.learn(100)
+    assert kr.load(tmp_path).config["batch_size"] == 64

@@ -123,7 +123,6 @@ impl Agent {
         self.ledger.verdict.take_if(|&mut (_, is_told)| is_told && steps > 0);
         self.prepare_evaluations()?;
         self.warn_before();
-        self.write_config()?;
         Ok(Learning {
             events: false,
             final_evaluation: false,
