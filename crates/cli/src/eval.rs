@@ -1,6 +1,6 @@
 //! `kestrel eval`.
 
-use kestrel_rl::host::Trial;
+use kestrel_rl::host::EvalPlan;
 use kestrel_rl::{Policy, Result};
 use serde_json::json;
 
@@ -12,10 +12,10 @@ pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let mut policy = Policy::load(&arguments.path)?;
     let envs = envs_of_file(arguments.env.as_deref(), policy.env_name(), host)?;
     let run = policy.run()?;
-    let trial = Trial::new(&run, arguments.episodes.map(|n| n as usize), arguments.seed)?;
-    let trial = trial.deterministic(!arguments.stochastic);
+    let plan = EvalPlan::new(&run, arguments.episodes.map(|n| n as usize), arguments.seed)?;
+    let plan = plan.deterministic(!arguments.stochastic);
     interrupt::listen();
-    let result = trial.of_policy(&mut policy, envs, &run, &mut interrupt::check)?;
+    let result = plan.evaluate_policy(&mut policy, envs, &run, &mut interrupt::check)?;
     if result.unfinished > 0 {
         note(format_args!("warning: {} episodes were cut at eval_max_steps", result.unfinished));
     }

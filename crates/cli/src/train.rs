@@ -113,7 +113,7 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     // One that stays is never read again, since the checkpoint comes first.
     let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
-    let is_over = agent.has_verdict() && !is_changed;
+    let is_over = agent.has_stopped_early() && !is_changed;
     let manner = Manner { ray, json: arguments.json, is_child: arguments.as_child, is_over };
     run(agent, arguments.shown_as.as_ref().unwrap_or(dir), manner)
 }

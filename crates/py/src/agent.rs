@@ -177,8 +177,8 @@ impl Agent {
     ) -> PyResult<Scores> {
         let other = env.map(envs).transpose()?;
         scores(Ok(self.detached(py, |agent| {
-            let trial = agent.trial(episodes, seed)?.deterministic(deterministic);
-            agent.evaluate_polling(trial, other, &mut check_signals)
+            let plan = agent.eval_plan(episodes, seed)?.deterministic(deterministic);
+            agent.evaluate_polling(plan, other, &mut check_signals)
         })?))
     }
 
@@ -207,9 +207,9 @@ impl Agent {
 
     fn update(&self, py: Python) -> PyResult<u64> {
         let before = self.counts(py)?.1;
-        let mut is_due = self.0.hold(py)?.plan_updates().map_err(raised)?;
+        let mut is_due = self.0.hold(py)?.schedule_updates().map_err(raised)?;
         while is_due {
-            is_due = self.detached(py, kestrel_rl::Agent::update_for_a_moment)?;
+            is_due = self.detached(py, kestrel_rl::Agent::update_until_tick)?;
             py.check_signals()?;
         }
         Ok(self.counts(py)?.1 - before)
@@ -274,11 +274,11 @@ impl Agent {
         if self.0.is_inherited() {
             return Ok(());
         }
-        self.detached(py, kestrel_rl::Agent::catch_up)
+        self.detached(py, kestrel_rl::Agent::flush)
     }
 
     fn write_owed_checkpoint(&self, py: Python) -> PyResult<()> {
-        self.detached(py, kestrel_rl::Agent::write_owed_checkpoint)
+        self.detached(py, kestrel_rl::Agent::write_deferred_checkpoint)
     }
 
     fn close(&self, py: Python) -> PyResult<()> {

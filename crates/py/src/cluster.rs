@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kestrel_cli::{Heard, Runners};
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{self, Cluster, Lock, News, Workers};
+use kestrel_rl::host::{self, Cluster, Lock, WorkerEvent, Workers};
 use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -35,7 +35,7 @@ impl Cluster for Ray {
         in_python(|py| self.0.call_method0(py, "cpus")?.extract(py))
     }
 
-    fn hire(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
+    fn start_workers(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
         let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
         let arguments = (briefs, kwargs, run.atari_preprocessing == Some(true));
         let workers = in_python(|py| self.0.call_method1(py, "hire", arguments))?;
@@ -48,16 +48,16 @@ impl Workers for Closing {
         in_python(|py| self.0.call_method1(py, "publish", (PyBytes::new(py, weights),)).map(drop))
     }
 
-    fn ask(&mut self, worker: usize, order: &str) -> Result<()> {
+    fn send(&mut self, worker: usize, order: &str) -> Result<()> {
         in_python(|py| self.0.call_method1(py, "ask", (worker, order)).map(drop))
     }
 
     /// An answer is bytes, a loss its cause, and a replacement `None`.
-    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, News)>> {
+    fn receive(&mut self, patience: Duration) -> Result<Vec<(usize, WorkerEvent)>> {
         let news = |told: Bound<PyAny>| match told.cast::<PyBytes>() {
-            Ok(answer) => News::Answer(answer.as_bytes().to_vec()),
-            Err(_) if told.is_none() => News::Back,
-            Err(_) => News::Lost(told.to_string()),
+            Ok(answer) => WorkerEvent::Reply(answer.as_bytes().to_vec()),
+            Err(_) if told.is_none() => WorkerEvent::Replaced,
+            Err(_) => WorkerEvent::Lost(told.to_string()),
         };
         in_python(|py| {
             let heard = self.0.bind(py).call_method1("hear", (patience.as_secs_f64(),))?;

@@ -86,7 +86,7 @@ impl Factory for Source {
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
-            let method = if purpose == Purpose::Film { "film" } else { "make" };
+            let method = if purpose == Purpose::Video { "film" } else { "make" };
             let make = || {
                 let request = self.request(purpose, run);
                 let object = self.object.bind(py).call_method1(method, (request,))?;
@@ -111,7 +111,7 @@ impl Factory for Source {
         in_python(|py| self.object.call_method1(py, "probe", (request,)).map(drop))
     }
 
-    fn evaluation_disturbs(&self) -> Option<bool> {
+    fn evaluation_interferes(&self) -> Option<bool> {
         self.attribute("evaluation_disturbs")
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kestrel_rl::host::Trial;
+use kestrel_rl::host::EvalPlan;
 use kestrel_rl::{DType, Evaluation, Observation, Settings, Space, Spaces};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -211,7 +211,7 @@ impl Policy {
         let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
         scores(env.py().detach(|| {
             let run = policy.run()?;
-            Trial::new(&run, Some(episodes), seed)?.deterministic(deterministic).of_policy(
+            EvalPlan::new(&run, Some(episodes), seed)?.deterministic(deterministic).evaluate_policy(
                 policy,
                 envs,
                 &run,
@@ -248,6 +248,6 @@ pub(crate) fn evaluate_rule(
         reader.actions("the function's action", &spaces.action, &action, Some(Rows::One))?;
         Ok(reader.read[0].values().to_vec())
     };
-    let trial = Trial::new(&run, Some(episodes), seed).map_err(raised)?;
-    scores(trial.of_rule(act, envs(env)?, &run, &mut check_signals))
+    let plan = EvalPlan::new(&run, Some(episodes), seed).map_err(raised)?;
+    scores(plan.evaluate_rule(act, envs(env)?, &run, &mut check_signals))
 }

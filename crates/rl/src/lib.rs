@@ -101,8 +101,8 @@ for_training! {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
-            ACTOR_THREAD, Cluster, Factory, Growth, Learning, Lock, News, Poll, Progress,
-            Purpose, Trial, Turn, Worker, Workers, builtin, holds_run, lock, nearest_builtin,
+            ACTOR_THREAD, Cluster, EvalPlan, Factory, Growth, Learning, Lock, Poll, Progress, Purpose,
+            Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, nearest_builtin,
         };
         pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};
         pub use crate::whole_file::write_whole;

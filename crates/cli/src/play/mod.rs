@@ -3,7 +3,7 @@
 mod gif;
 mod paint;
 
-use kestrel_rl::host::{Trial, write_whole};
+use kestrel_rl::host::{EvalPlan, write_whole};
 use kestrel_rl::{Error, Policy, Result};
 
 use crate::args::Play;
@@ -22,11 +22,11 @@ pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let envs = envs_of_file(env.as_deref(), policy.env_name(), host)?;
     let mut run = policy.run()?;
     run.eval_max_steps = *max_steps;
-    let trial = Trial::new(&run, Some(*episodes as usize), *seed)?.deterministic(!stochastic);
+    let plan = EvalPlan::new(&run, Some(*episodes as usize), *seed)?.deterministic(!stochastic);
 
     interrupt::listen();
     let mut film = gif::Film::default();
-    let scores = trial.film(&mut policy, envs, &run, |frame, is_last| {
+    let scores = plan.record_video(&mut policy, envs, &run, |frame, is_last| {
         interrupt::check()?;
         let seconds = fps.unwrap_or(frame.rate).recip() + if is_last { PAUSE } else { 0.0 };
         film.add(paint::image(frame.view), seconds)

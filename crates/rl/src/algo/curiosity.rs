@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Log, Unused, unused_if};
-use crate::data::{Batch, Bonus, Experience, Scratch};
+use crate::data::{Batch, Experience, IntrinsicReward, Scratch};
 use crate::model::{Activation, Distribution, EncoderNetwork, EncoderShape, Network, one_hot};
 use crate::state::{State, Visitor};
 
@@ -136,8 +136,8 @@ impl Icm {
     }
 }
 
-impl Bonus for Icm {
-    fn judge(
+impl IntrinsicReward for Icm {
+    fn compute(
         &mut self,
         experience: &mut Experience,
         transitions: &[u32],

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Unused};
-use crate::data::Drawing;
+use crate::data::SampleOptions;
 use crate::maths::linear;
 
 /// A buffer of past transitions, and how often it is learned from.
@@ -70,12 +70,21 @@ impl Default for Replay {
 }
 
 impl Replay {
-    pub(crate) fn drawing(&self, plain: Drawing, clock: &Clock) -> Drawing {
+    pub(crate) fn sample_options(&self, plain: SampleOptions, clock: &Clock) -> SampleOptions {
         let beta =
             linear(self.priority_beta, 1.0, clock.time() as f64, clock.schedule_steps as f64);
-        let (floor, alpha) = (self.priority_eps, self.priority_alpha);
+        let (epsilon, alpha) = (self.priority_eps, self.priority_alpha);
         let Self { n_steps: horizon, sequence_length, burn_in, stored_memory, .. } = *self;
-        Drawing { horizon, floor, alpha, beta, sequence_length, burn_in, stored_memory, ..plain }
+        SampleOptions {
+            horizon,
+            epsilon,
+            alpha,
+            beta,
+            sequence_length,
+            burn_in,
+            stored_memory,
+            ..plain
+        }
     }
 
     pub(super) fn unused(&self) -> Unused {

@@ -1,9 +1,10 @@
-//! Batches: rows of the store, gathered straight onto a tape when a loss asks for them.
+//! Batches: rows of the store, gathered and normalised straight onto a tape when a loss asks for them.
 
 use kestrel_env::{RewardScaling, Rng};
 use kestrel_nn::{Tape, Var};
 
-use super::{Experience, Store};
+use super::experience::Experience;
+use super::store::Store;
 use crate::model::{EncoderNetwork, View, gather, one_hot};
 
 /// Which observation of a transition is looked at. Each has crops of its own.
@@ -61,7 +62,7 @@ impl<'a> Batch<'a> {
             .map(|(network, side)| self.encoded(network, side, tape).cols(images.clone()))
     }
 
-    /// a: the index of each choice, then each switch, then each quantity scaled to +-1.
+    /// a: the index of each discrete action, then the binary ones, then the continuous ones scaled to +-1.
     pub fn action(self, tape: &Tape) -> Var<'_> {
         let Store { action, action_size, .. } = &*self.0.store;
         tape.constant_with(self.indices().len(), *action_size, |out| {
@@ -69,13 +70,13 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// a, as a critic takes it: one-hot if it is a choice. It panics unless the action is one choice, or
-    /// nothing but quantities.
+    /// a, as a critic takes it: one-hot if it is discrete. It panics unless there is one discrete action,
+    /// or only continuous ones.
     pub fn critic_action(self, tape: &Tape) -> Var<'_> {
         match self.0.store.pool.plain.shape().mask {
             0 => self.action(tape),
-            options if self.0.store.action_size == 1 => one_hot(self.action(tape), options),
-            _ => panic!("a critic takes one choice, or quantities"),
+            count if self.0.store.action_size == 1 => one_hot(self.action(tape), count),
+            _ => panic!("a critic takes one discrete action, or continuous ones"),
         }
     }
 
@@ -134,7 +135,7 @@ impl<'a> Batch<'a> {
 
     /// gamma for each step, as if no episode terminated.
     pub(crate) fn discount_past_the_end(self, tape: &Tape) -> Var<'_> {
-        self.column(tape, |first| self.fold(first, |_| [0.0, self.0.drawing.gamma])[1])
+        self.column(tape, |first| self.fold(first, |_| [0.0, self.0.options.gamma])[1])
     }
 
     /// The mean of a `[B, 1]` loss, under the weights that make up for a draw by priority.
@@ -204,7 +205,7 @@ impl<'a> Batch<'a> {
 
     #[inline]
     fn encoded<'t>(self, network: &EncoderNetwork, side: Side, tape: &'t Tape) -> Var<'t> {
-        let Experience { store, encoder, scratch, drawing, .. } = self.0;
+        let Experience { store, encoder, scratch, options, .. } = self.0;
         let view = || {
             let crops = scratch.crop_seed.map(|seed| Rng::new(seed.wrapping_add(side as u64)));
             View { network, is_raw: store.is_replay, crops }
@@ -217,7 +218,7 @@ impl<'a> Batch<'a> {
             };
             return scratch.sequences.features(
                 (store, network, tape),
-                drawing.stored_memory,
+                options.stored_memory,
                 ahead,
                 see,
             );

@@ -126,7 +126,7 @@ impl Frames {
         [&mut self.uses, &mut self.free, &mut self.planes].into_iter().for_each(Vec::clear);
     }
 
-    pub(super) fn is_sound(&self, rows: usize) -> bool {
+    pub(super) fn is_valid(&self, rows: usize) -> bool {
         self.bytes.len() == self.uses.len() * self.picture.area()
             && self.planes.len() == rows * self.picture.planes
             && self.planes.iter().chain(&self.free).all(|&id| (id as usize) < self.uses.len())

@@ -1,21 +1,27 @@
-//! Experience: one store for replay and rollouts, and the batches drawn from it.
+//! Experience: one store for replay and rollouts, and the batches that are sampled from it.
+//!
+//! `sampler.rs` lists the stages that a batch goes through.
 
 mod batch;
-mod bonus;
 mod experience;
 mod frames;
+mod intrinsic;
 mod minibatches;
+mod options;
 mod pool;
 mod priorities;
+mod sampler;
+mod scratch;
 mod segments;
 mod sequences;
+mod stages;
 mod store;
 
 pub use batch::Batch;
-pub(crate) use bonus::Bonus;
 pub use experience::Experience;
-pub(crate) use experience::{Drawing, Scratch};
-use minibatches::Order;
+pub(crate) use experience::IntrinsicReward;
+pub(crate) use options::SampleOptions;
+pub(crate) use scratch::Scratch;
 pub(crate) use segments::Segments;
 pub(crate) use store::{Extras, Store};
 

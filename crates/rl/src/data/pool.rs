@@ -111,10 +111,10 @@ impl Pool {
     }
 
     /// Whether its own indices, and these `rows`, are in range.
-    pub(super) fn is_sound<'a>(&'a self, rows: impl Iterator<Item = &'a u32>) -> bool {
+    pub(super) fn is_valid<'a>(&'a self, rows: impl Iterator<Item = &'a u32>) -> bool {
         let count = self.plain.rows();
         rows.chain(&self.free).all(|&row| (row as usize) < count)
-            && self.images.iter().all(|frames| frames.is_sound(count))
+            && self.images.iter().all(|frames| frames.is_valid(count))
     }
 }
 

@@ -12,10 +12,10 @@ const FAN: usize = 8;
 pub(super) struct Priorities {
     /// The leaves, then each level of sums up to the root. Places that are not in use hold 0.
     sums: Vec<Vec<f64>>,
-    /// The same levels, with the least priority under each node. The leaves' is left empty.
-    least: Vec<Vec<f64>>,
+    /// The same levels, with the minimum priority under each node. The leaves' is left empty.
+    minima: Vec<Vec<f64>>,
     /// The largest so far, which new transitions get.
-    largest: f64,
+    max: f64,
 }
 
 impl Priorities {
@@ -26,8 +26,8 @@ impl Priorities {
         let lens = std::iter::successors(Some(capacity.max(2)), above);
         let sums: Vec<_> = lens.map(|len| Vec::with_capacity(len + FAN)).collect();
         let inner = sums[1..].iter().map(|level| Vec::with_capacity(level.capacity()));
-        let least = [Vec::new()].into_iter().chain(inner).collect();
-        Self { sums, least, largest: 1.0 }
+        let minima = [Vec::new()].into_iter().chain(inner).collect();
+        Self { sums, minima, max: 1.0 }
     }
 
     pub(super) fn get(&self, transition: usize) -> f64 {
@@ -38,20 +38,20 @@ impl Priorities {
         self.sums[self.sums.len() - 1][0]
     }
 
-    pub(super) fn least(&self) -> f64 {
-        self.least[self.least.len() - 1][0]
+    pub(super) fn min(&self) -> f64 {
+        self.minima[self.minima.len() - 1][0]
     }
 
     /// Gives a new transition the largest priority so far.
     pub(super) fn renew(&mut self, transition: usize) {
         self.make_room(transition + 1);
-        self.set(transition, self.largest);
+        self.set(transition, self.max);
     }
 
     /// `priority` is finite and above 0.
     pub(super) fn set(&mut self, transition: usize, priority: f64) {
         self.sums[0][transition] = priority;
-        self.largest = self.largest.max(priority);
+        self.max = self.max.max(priority);
         let mut node = transition;
         for level in 1..self.sums.len() {
             node /= FAN;
@@ -76,7 +76,7 @@ impl Priorities {
     }
 
     /// Whether exactly the first `len` transitions have a priority.
-    pub(super) fn is_sound(&self, len: usize) -> bool {
+    pub(super) fn is_valid(&self, len: usize) -> bool {
         let fits =
             |(i, &p): (usize, &f64)| if i < len { p > 0.0 && p.is_finite() } else { p == 0.0 };
         self.sums[0].len() == len.next_multiple_of(FAN) && self.sums[0].iter().enumerate().all(fits)
@@ -88,7 +88,7 @@ impl Priorities {
         }
         for level in 0..self.sums.len() {
             self.sums[level].resize(len.next_multiple_of(FAN), 0.0);
-            self.least[level].resize(if level == 0 { 0 } else { len.next_multiple_of(FAN) }, 0.0);
+            self.minima[level].resize(if level == 0 { 0 } else { len.next_multiple_of(FAN) }, 0.0);
             len = len.div_ceil(FAN);
         }
     }
@@ -96,9 +96,9 @@ impl Priorities {
     #[inline]
     fn recompute(&mut self, level: usize, node: usize) {
         let below = children(&self.sums[level - 1], node);
-        let least = if level == 1 { below } else { children(&self.least[level - 1], node) };
-        let in_use = least.map(|p| if p > 0.0 { p } else { f64::INFINITY });
-        self.least[level][node] = pairwise(in_use, |a, b| if a < b { a } else { b });
+        let minima = if level == 1 { below } else { children(&self.minima[level - 1], node) };
+        let in_use = minima.map(|p| if p > 0.0 { p } else { f64::INFINITY });
+        self.minima[level][node] = pairwise(in_use, |a, b| if a < b { a } else { b });
         self.sums[level][node] = pairwise(below, |a, b| a + b);
     }
 }
@@ -115,13 +115,13 @@ fn pairwise([a, b, c, d, e, f, g, h]: [f64; FAN], join: impl Fn(f64, f64) -> f64
 
 impl State for Priorities {
     fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.value("largest", &mut self.largest);
+        visitor.value("largest", &mut self.max);
         visitor.column("leaves", &mut self.sums[0]);
         let mut len = self.sums[0].len();
         for level in 1..self.sums.len() {
             len /= FAN;
             self.sums[level].resize(len.next_multiple_of(FAN), 0.0);
-            self.least[level].resize(len.next_multiple_of(FAN), 0.0);
+            self.minima[level].resize(len.next_multiple_of(FAN), 0.0);
             (0..len).for_each(|node| self.recompute(level, node));
             len = len.next_multiple_of(FAN);
         }
@@ -157,8 +157,8 @@ mod tests {
                 before += priority;
             }
             assert_eq!((tree.total(), tree.find(before * 1.01)), (before, len - 1));
-            assert_eq!(tree.least(), priorities.iter().copied().fold(f64::INFINITY, f64::min));
-            assert!(tree.is_sound(len) && !tree.is_sound(len + 1));
+            assert_eq!(tree.min(), priorities.iter().copied().fold(f64::INFINITY, f64::min));
+            assert!(tree.is_valid(len) && !tree.is_valid(len + 1));
         }
     }
 
@@ -178,6 +178,6 @@ mod tests {
         }
         (0..500).for_each(|transition| tree.set(transition, 1e-9));
         let fresh = filled(500, &[1e-9; 500]);
-        assert_eq!((&tree.sums, tree.least()), (&fresh.sums, 1e-9));
+        assert_eq!((&tree.sums, tree.min()), (&fresh.sums, 1e-9));
     }
 }

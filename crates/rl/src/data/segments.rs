@@ -2,10 +2,12 @@
 
 use kestrel_env::Rng;
 
-use super::{Batch, Experience};
+use super::batch::Batch;
+use super::experience::Experience;
+use super::intrinsic;
 
 /// The draws for each step of a batch's segments, after which those that were found have to do.
-const PATIENCE: usize = 4;
+const MAX_DRAWS_PER_STEP: usize = 4;
 
 /// Some segments, in buffers that every draw reuses.
 #[derive(Default)]
@@ -39,8 +41,8 @@ impl Experience<'_> {
         steps.clear();
         steps.reserve(size * period.min(self.count()));
         lengths.clear();
-        let draws =
-            (0..PATIENCE * size * period.min(self.count())).map(|_| rng.below(self.count()));
+        let draws = (0..MAX_DRAWS_PER_STEP * size * period.min(self.count()))
+            .map(|_| rng.below(self.count()));
         for first in draws.filter(|&t| self.notes(t)[0] == 1.0) {
             let later = self.store.onwards(first).skip(1).take_while(|&t| self.notes(t)[0] > 1.0);
             let start = steps.len();
@@ -64,18 +66,18 @@ impl Experience<'_> {
 
     /// Each as one transition, whose reward is the plain sum, and which is discounted once, for up to `period` steps.
     pub(crate) fn across(&mut self, segments: &Segments, period: usize) -> Batch<'_> {
-        let of_steps = self.drawing.rewards;
-        self.drawing.rewards = of_steps.discounted_every(period);
-        self.judge(|_, judged| judged.extend(&segments.steps), true, false);
+        let of_steps = self.options.rewards;
+        self.options.rewards = of_steps.discounted_every(period);
+        intrinsic::for_steps(self, segments.steps.iter().copied());
         self.listed(segments.iter().map(|steps| steps[0]));
-        self.scratch.forget_windows();
+        self.scratch.clear_windows();
         for steps in segments.iter() {
             let last = steps[steps.len() - 1] as usize;
             let reward = steps.iter().map(|&t| self.reward(t as usize)).sum();
             let discount = self.discount(last);
             self.scratch.add_window(last, steps.len(), reward, discount);
         }
-        self.drawing.rewards = of_steps;
+        self.options.rewards = of_steps;
         Batch(self)
     }
 }

@@ -1,4 +1,4 @@
-//! A batch's rows as steps of sequences, which a policy with memory needs.
+//! A batch's rows as steps of sequences, which a recurrent policy needs.
 //!
 //! The rows themselves are only the steps that are trained, so a loss needs no mask for padding.
 
@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use kestrel_nn::{Tape, Var};
 
-use super::Store;
+use super::store::Store;
 use crate::model::EncoderNetwork;
 
 const ABSENT: u32 = u32::MAX;
@@ -16,9 +16,9 @@ const UNPLACED: u32 = u32::MAX - 1;
 /// Consecutive steps of one episode.
 #[derive(Clone, Copy)]
 struct Window {
-    /// The transition whose stored memory it starts from.
+    /// The transition whose stored recurrent state it starts from.
     first: usize,
-    /// How many steps from there on only warm that memory up.
+    /// How many steps from there on are only burn-in.
     burn_in: usize,
     /// The transition that follows them.
     start: usize,
@@ -143,7 +143,7 @@ impl Sequences {
     }
 
     /// The features of the observation that lies `ahead(row)` steps after each row's. `see` gives
-    /// those of some rows of the pool without memory.
+    /// those of some rows of the pool before the recurrent cell.
     pub(super) fn features<'t>(
         &self,
         (store, network, tape): (&Store, &EncoderNetwork, &'t Tape),

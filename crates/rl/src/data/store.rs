@@ -43,7 +43,7 @@ pub(crate) struct Store {
     pub(super) notes: Vec<f32>,
     /// The transition that continues the episode. It shares its `obs` with this `next_obs`.
     successor: Vec<u32>,
-    /// The one that it continues, and the policy's memory before it. Kept only with a memory.
+    /// The one that it continues, and the recurrent state before it. Kept only for a recurrent policy.
     predecessor: Vec<u32>,
     memories: Vec<f32>,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Extras {
     /// Each agent's, as they are learned from.
     pub(crate) rewards: Vec<f64>,
     pub(crate) notes: Vec<f32>,
-    /// Each row's memory before it. Zeros stand in for any that are missing.
+    /// Each row's recurrent state before it. Zeros stand in for any that are missing.
     pub(crate) memories: Vec<f32>,
 }
 
@@ -308,20 +308,20 @@ impl Store {
     }
 
     /// Whether every index is in range, as it is unless a file was made by other means.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let len = self.len();
         let lens =
             [self.next_obs.len(), self.reward.len(), self.terminated.len(), self.successor.len()];
         lens == [len, len * self.agents, len * self.agents, len]
             && len <= self.capacity
-            && self.priorities.iter().all(|priorities| priorities.is_sound(len))
+            && self.priorities.iter().all(|priorities| priorities.is_valid(len))
             && self.cost.iter().all(|cost| cost.len() == len)
             && self.oldest < len.max(1)
             && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
             && self.memories.len() == len * self.memory_size
             && self.predecessor.len() == len * self.memory_size.min(1)
-            && self.pool.is_sound(self.obs.iter().chain(&self.next_obs))
+            && self.pool.is_valid(self.obs.iter().chain(&self.next_obs))
             && self.successor.iter().chain(&self.newest).all(|&t| t == NONE || (t as usize) < len)
             && (self.oldest == 0 || len == self.capacity)
             && (0..len).all(|t| self.successor(t).is_none_or(|next| self.age(next) < self.age(t)))

@@ -24,9 +24,16 @@ fn experience<'a>(
     store: &'a mut Store,
     encoder: &'a Encoder,
     scratch: &'a mut Scratch,
-    drawing: Drawing,
+    options: SampleOptions,
 ) -> Experience<'a> {
-    Experience { store, encoder, network: &encoder.network, bonus: None, scratch, drawing }
+    Experience {
+        store,
+        encoder,
+        network: &encoder.network,
+        intrinsic_reward: None,
+        scratch,
+        options,
+    }
 }
 
 /// Three counters with random episode lengths and idle steps, through a ring that wraps often.
@@ -73,14 +80,14 @@ fn every_transition_keeps_its_true_successor_and_each_observation_is_stored_once
             }
             let ends = (0..store.len()).filter(|&t| store.successor(t).is_none()).count();
             assert_eq!(store.pool.rows_in_use(), store.len() + ends);
-            assert!(store.is_sound());
+            assert!(store.is_valid());
         }
         assert_eq!(store.len(), capacity);
     }
 }
 
 /// Step t leads from t to t + 1 and pays 2^t. Step 2 is truncated, and step 5 terminates.
-fn with_eight_steps(is_prioritized: bool, drawing: Drawing, test: impl FnOnce(Experience)) {
+fn with_eight_steps(is_prioritized: bool, options: SampleOptions, test: impl FnOnce(Experience)) {
     let layout = Layout::new(Spaces::new(Space::unbounded(1), Space::discrete(2))).unwrap();
     let encoder = encoder(&layout, Recurrent::None);
     let mut store = Store::replay(&layout, &encoder.network.shape, 8, is_prioritized);
@@ -92,22 +99,26 @@ fn with_eight_steps(is_prioritized: bool, drawing: Drawing, test: impl FnOnce(Ex
         step.finish(&layout, 0, &[f64::from(t + 1)].into(), outcome).unwrap();
         push(&mut store, &step, Vec::new());
     }
-    test(experience(&mut store, &encoder, &mut Scratch::default(), drawing));
+    test(experience(&mut store, &encoder, &mut Scratch::default(), options));
 }
 
 #[test]
 fn n_step_sums_stop_at_either_end_of_an_episode_and_at_the_newest_step() {
-    with_eight_steps(false, Drawing { horizon: 2, ..Drawing::plain(0.5) }, |mut all| {
-        let (batch, tape) = (all.batch(0..8), &Tape::default());
-        assert_eq!(*batch.reward(tape).values(), [2., 4., 4., 16., 32., 32., 128., 128.]);
-        assert_eq!(*batch.discount(tape).values(), [0.25, 0.25, 0.5, 0.25, 0., 0., 0.25, 0.5]);
-        assert_eq!(*batch.next_features(tape).values(), [2., 3., 3., 5., 6., 6., 8., 8.]);
-    });
+    with_eight_steps(
+        false,
+        SampleOptions { horizon: 2, ..SampleOptions::plain(0.5) },
+        |mut all| {
+            let (batch, tape) = (all.batch(0..8), &Tape::default());
+            assert_eq!(*batch.reward(tape).values(), [2., 4., 4., 16., 32., 32., 128., 128.]);
+            assert_eq!(*batch.discount(tape).values(), [0.25, 0.25, 0.5, 0.25, 0., 0., 0.25, 0.5]);
+            assert_eq!(*batch.next_features(tape).values(), [2., 3., 3., 5., 6., 6., 8., 8.]);
+        },
+    );
 }
 
 #[test]
 fn lambda_returns_bootstrap_at_a_truncation_and_at_the_newest_step_but_not_at_a_termination() {
-    with_eight_steps(false, Drawing::plain(0.5), |mut all| {
+    with_eight_steps(false, SampleOptions::plain(0.5), |mut all| {
         let (batch, tape) = (all.all(), &Tape::default());
         let returns = batch.returns(tape.constant(&[64.0; 8], 1), 0.25);
         assert_eq!(*returns.values(), [28.8125, 30.5, 36., 37.5, 44., 32., 108., 160.]);
@@ -116,24 +127,29 @@ fn lambda_returns_bootstrap_at_a_truncation_and_at_the_newest_step_but_not_at_a_
 
 #[test]
 fn each_epoch_is_in_a_new_order_and_visits_every_transition_once() {
-    with_eight_steps(false, Drawing { batch_size: 3, ..Drawing::plain(1.0) }, |mut all| {
-        let mut rng = Rng::new(0);
-        let minibatches = [0, 1, 2, 3, 4, 5].map(|index| {
-            all.drawing.index = index;
-            all.minibatch(&mut rng).indices().collect::<Vec<_>>()
-        });
-        assert_eq!(minibatches.each_ref().map(Vec::len), [2, 3, 3, 2, 3, 3]);
-        let mut epochs = [minibatches[..3].concat(), minibatches[3..].concat()];
-        assert_ne!(epochs[0], epochs[1]);
-        epochs.iter_mut().for_each(|epoch| epoch.sort());
-        assert!(epochs.iter().all(|epoch| epoch.iter().copied().eq(0..8)));
-    });
+    with_eight_steps(
+        false,
+        SampleOptions { batch_size: 3, ..SampleOptions::plain(1.0) },
+        |mut all| {
+            let mut rng = Rng::new(0);
+            let minibatches = [0, 1, 2, 3, 4, 5].map(|index| {
+                all.options.index = index;
+                all.minibatch(&mut rng).indices().collect::<Vec<_>>()
+            });
+            assert_eq!(minibatches.each_ref().map(Vec::len), [2, 3, 3, 2, 3, 3]);
+            let mut epochs = [minibatches[..3].concat(), minibatches[3..].concat()];
+            assert_ne!(epochs[0], epochs[1]);
+            epochs.iter_mut().for_each(|epoch| epoch.sort());
+            assert!(epochs.iter().all(|epoch| epoch.iter().copied().eq(0..8)));
+        },
+    );
 }
 
 #[test]
 fn draws_follow_the_priorities_and_weights_undo_them() {
-    let drawing = Drawing { floor: 1.0, alpha: 0.5, beta: 1.0, ..Drawing::plain(1.0) };
-    with_eight_steps(true, drawing, |mut all| {
+    let options =
+        SampleOptions { epsilon: 1.0, alpha: 0.5, beta: 1.0, ..SampleOptions::plain(1.0) };
+    with_eight_steps(true, options, |mut all| {
         let (tape, rng) = (&Tape::default(), &mut Rng::new(0));
         all.batch(0..8);
         all.scratch.awaits_priorities = true;
@@ -176,10 +192,10 @@ fn each_frame_of_a_stack_is_stored_once_in_any_order_of_axes_and_other_images_wh
             push(&mut store, &step, Vec::new());
         }
         assert_eq!(store.pool.pixel_bytes() / 30, if is_stack { 24 } else { 84 });
-        assert!(store.is_sound());
+        assert!(store.is_valid());
 
         let (scratch, tape) = (&mut Scratch::default(), &Tape::default());
-        let mut all = experience(&mut store, &encoder, scratch, Drawing::plain(1.0));
+        let mut all = experience(&mut store, &encoder, scratch, SampleOptions::plain(1.0));
         let batch = all.all();
         let (times, sides) =
             (batch.reward(tape), [batch.features(tape), batch.next_features(tape)]);
@@ -195,7 +211,7 @@ fn each_frame_of_a_stack_is_stored_once_in_any_order_of_axes_and_other_images_wh
 
 /// Two environments with episodes of random lengths, through a ring that has wrapped. A transition's
 /// reward is its place among the features that the encoder gave, step by step, to s and to s'.
-fn with_memories(drawing: Drawing, test: impl FnOnce(Experience, &[[Vec<f32>; 2]])) {
+fn with_memories(options: SampleOptions, test: impl FnOnce(Experience, &[[Vec<f32>; 2]])) {
     let layout = Layout::new(Spaces::new(Space::unbounded(1), Space::discrete(2))).unwrap();
     let (mut encoder, rng, tape) =
         (encoder(&layout, Recurrent::Lstm), &mut Rng::new(0), &Tape::default());
@@ -224,32 +240,31 @@ fn with_memories(drawing: Drawing, test: impl FnOnce(Experience, &[[Vec<f32>; 2]
             }
         }
     }
-    test(experience(&mut store, &encoder, &mut Scratch::default(), drawing), &acted);
+    test(experience(&mut store, &encoder, &mut Scratch::default(), options), &acted);
 }
 
 /// How far the features of s and of s' are from those that were acted on, at the most.
 fn distance(batch: Batch, acted: &[[Vec<f32>; 2]]) -> f32 {
-    let (tape, store, mut most) = (&Tape::default(), &*batch.0.store, 0.0_f32);
+    let (tape, store, mut max) = (&Tape::default(), &*batch.0.store, 0.0_f32);
     let sides = [batch.features(tape), batch.next_features(tape)];
     for (side, transitions) in
         [&batch.0.scratch.rows[..], batch.0.scratch.lasts()].into_iter().enumerate()
     {
         let expected =
             transitions.iter().flat_map(|&t| &acted[store.reward[t as usize] as usize][side]);
-        most =
-            expected.zip(&*sides[side].values()).fold(most, |most, (a, b)| most.max((a - b).abs()));
+        max = expected.zip(&*sides[side].values()).fold(max, |max, (a, b)| max.max((a - b).abs()));
     }
-    most
+    max
 }
 
-fn sequences(horizon: usize, burn_in: usize, stored_memory: bool) -> Drawing {
-    Drawing {
+fn sequences(horizon: usize, burn_in: usize, stored_memory: bool) -> SampleOptions {
+    SampleOptions {
         horizon,
         sequence_length: 5,
         burn_in,
         stored_memory,
         alpha: 1.0,
-        ..Drawing::plain(1.0)
+        ..SampleOptions::plain(1.0)
     }
 }
 
@@ -269,7 +284,7 @@ fn sequences_give_the_features_that_were_acted_on() {
 #[test]
 fn a_burn_in_makes_up_for_a_memory_that_was_not_stored_and_takes_no_gradient() {
     let [cold, warm] = [0, 50].map(|burn_in| {
-        let mut most = 0.0;
+        let mut max = 0.0;
         with_memories(sequences(1, burn_in, false), |mut all, acted| {
             // The oldest episodes have lost their starts.
             all.batch(0..90);
@@ -277,9 +292,9 @@ fn a_burn_in_makes_up_for_a_memory_that_was_not_stored_and_takes_no_gradient() {
             let is_late = |t: usize| if all.store.reward[t] > 110.0 { 1e9 } else { 0.0 };
             let tape = Tape::default();
             all.reprioritize(all.latest().column(&tape, is_late));
-            most = distance(all.sample(200, &mut Rng::new(1)), acted);
+            max = distance(all.sample(200, &mut Rng::new(1)), acted);
         });
-        most
+        max
     });
     assert!(cold > 0.05 && warm < 1e-6, "{cold} and {warm}");
 
@@ -297,7 +312,7 @@ fn a_burn_in_makes_up_for_a_memory_that_was_not_stored_and_takes_no_gradient() {
 
 #[test]
 fn a_sequence_has_one_weight_and_a_priority_from_its_largest_and_its_mean_error() {
-    with_memories(Drawing { beta: 1.0, ..sequences(1, 0, true) }, |mut all, _| {
+    with_memories(SampleOptions { beta: 1.0, ..sequences(1, 0, true) }, |mut all, _| {
         let (tape, rng) = (Tape::default(), &mut Rng::new(1));
         let rows = std::iter::repeat_with(|| all.sample(5, rng).indices().collect::<Vec<_>>());
         let first = rows.into_iter().find(|rows| rows.len() == 5).unwrap()[0];
@@ -311,11 +326,14 @@ fn a_sequence_has_one_weight_and_a_priority_from_its_largest_and_its_mean_error(
 
 #[test]
 fn a_shuffle_keeps_the_steps_of_a_sequence_together() {
-    with_memories(Drawing { sequence_length: 4, ..Drawing::plain(1.0) }, |mut all, _| {
-        let mut order: Vec<_> = all.minibatch(&mut Rng::new(0)).indices().collect();
-        let runs = order.chunk_by(|&a, &b| all.successor(a) == Some(b));
-        assert!((20..40).contains(&runs.count()));
-        order.sort_unstable();
-        assert!(order.into_iter().eq(0..90));
-    });
+    with_memories(
+        SampleOptions { sequence_length: 4, ..SampleOptions::plain(1.0) },
+        |mut all, _| {
+            let mut order: Vec<_> = all.minibatch(&mut Rng::new(0)).indices().collect();
+            let runs = order.chunk_by(|&a, &b| all.successor(a) == Some(b));
+            assert!((20..40).contains(&runs.count()));
+            order.sort_unstable();
+            assert!(order.into_iter().eq(0..90));
+        },
+    );
 }

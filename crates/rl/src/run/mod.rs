@@ -1,44 +1,32 @@
-//! Everything around an algorithm, written once: the loop, evaluation, checkpoints and metrics.
+//! Everything around an algorithm, written once. Each folder imports only from those below it.
+//!
+//! | folder | job |
+//! |---|---|
+//! | `agent` | the public face: builds the four parts below, and drives them |
+//! | `record` | the `Recorder`: metrics, checkpoints and the run directory |
+//! | `collect` | the `Collector`: where steps come from |
+//! | `evaluate` | the `Evaluator`: evaluations, their schedule, the best policy and early stopping |
+//! | `train` | `Training`: the policy, the buffer and the updates |
+//! | `envs` | making environments, and fitting the settings to them |
+//! | `resources` | memory and the GPU |
 
-mod actors;
-mod adapting;
-mod advice;
 mod agent;
-mod best;
-mod carried;
-mod checkpoint;
-mod cluster;
-mod collecting;
-mod core;
+mod algorithm;
+mod collect;
 mod envs;
-mod episodes;
-mod evaluating;
-mod evaluation;
+mod evaluate;
 mod event;
-mod fork;
-mod history;
-mod journal;
-mod learning;
-mod machine;
-mod memory;
-mod own_loop;
-mod placement;
-mod recorder;
-mod records;
-mod stepping;
-mod tensorboard;
-mod trial;
+mod intervals;
+mod record;
+mod resources;
+mod train;
+mod warnings;
 
-pub use actors::ACTOR_THREAD;
-pub use agent::Agent;
-pub use checkpoint::Checkpoint;
-pub use cluster::{Cluster, News, Worker, Workers};
-pub use envs::{Envs, Factory, Purpose, builtin, nearest_builtin};
-pub use evaluation::Evaluation;
+pub use agent::{Agent, Checkpoint, Learning, Progress, Turn};
+pub use collect::{ACTOR_THREAD, Transition, Worker};
+pub use envs::{Cluster, Envs, Factory, Purpose, WorkerEvent, Workers, builtin, nearest_builtin};
+pub use evaluate::{EvalPlan, Evaluation, evaluate};
 pub use event::{Event, EventKind, StopReason};
-pub use history::Row;
-pub use learning::{Learning, Progress, Turn};
-pub use machine::Growth;
-pub use own_loop::Transition;
-pub use recorder::{Lock, holds_run, lock};
-pub use trial::{Poll, Trial, evaluate};
+pub use intervals::Poll;
+pub use record::{Lock, Row, holds_run, lock};
+pub use resources::machine::Growth;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{Cluster, News, Worker, Workers};
+use kestrel_rl::host::{Cluster, Worker, WorkerEvent, Workers};
 use kestrel_rl::{Envs, Result, Rng};
 
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl Cluster for Pretend {
         Ok(3)
     }
 
-    fn hire(&self, _: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
+    fn start_workers(&self, _: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
         let workers = briefs.iter().map(|brief| Worker::new(brief, (self.envs)()).ok()).collect();
         let (asked, rng) = (vec![VecDeque::new(); briefs.len()], Rng::new(self.order_seed));
         let (weights, answers) = Default::default();
@@ -60,28 +60,28 @@ impl Workers for Hired {
         Ok(())
     }
 
-    fn ask(&mut self, worker: usize, order: &str) -> Result<()> {
+    fn send(&mut self, worker: usize, order: &str) -> Result<()> {
         assert!(self.workers[worker].is_some(), "a lost worker is asked");
         self.asked[worker].push_back((self.weights.clone(), order.into()));
         self.cluster.most_asked.fetch_max(self.asked[worker].len(), Relaxed);
         Ok(())
     }
 
-    fn hear(&mut self, _: Duration) -> Result<Vec<(usize, News)>> {
+    fn receive(&mut self, _: Duration) -> Result<Vec<(usize, WorkerEvent)>> {
         let index = self.rng.below(self.workers.len());
         let news = match (&mut self.workers[index], self.asked[index].pop_front()) {
             (none @ None, _) if self.cluster.replaces => {
                 *none = Some(Worker::new(&self.briefs[index], (self.cluster.envs)())?);
-                News::Back
+                WorkerEvent::Replaced
             }
             (Some(worker), Some((weights, order))) => {
                 let answer = worker.work(&weights, &order)?;
                 self.answers += 1;
                 if self.cluster.losses.contains(&self.answers) {
                     (self.workers[index], self.asked[index]) = Default::default();
-                    News::Lost("as planned".into())
+                    WorkerEvent::Lost("as planned".into())
                 } else {
-                    News::Answer(answer)
+                    WorkerEvent::Reply(answer)
                 }
             }
             _ => return Ok(Vec::new()),

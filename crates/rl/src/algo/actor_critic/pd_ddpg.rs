@@ -85,7 +85,7 @@ impl Algorithm for PdDdpg {
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let Learner { primal, cost_critic, constraint } = learner;
-        let scaling = experience.drawing.costs;
+        let scaling = experience.options.costs;
         let limit = ((self.cost_limit - scaling.offset) * scaling.factor).clamp(-1e12, 1e12) as f32;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());

@@ -66,7 +66,7 @@ impl Algorithm for Grac {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let bounds = match self.variant {
             GracVariant::Paper => Bounds::NONE,
-            _ => learner.extremes.bounds(&self.run, experience.drawing.rewards),
+            _ => learner.extremes.bounds(&self.run, experience.options.rewards),
         };
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());

@@ -1,0 +1,45 @@
+//! What the settings say about sampling.
+
+use kestrel_env::RewardScaling;
+
+/// How transitions are sampled and read, as the settings stand.
+#[derive(Clone, Copy)]
+pub(crate) struct SampleOptions {
+    pub(crate) gamma: f32,
+    pub(crate) rewards: RewardScaling,
+    pub(crate) costs: RewardScaling,
+    /// The most steps that a row stands for.
+    pub(crate) horizon: usize,
+    /// A priority is (|error| + `epsilon`)^`alpha`, and its weight (p / min p)^-`beta`.
+    pub(crate) epsilon: f64,
+    pub(crate) alpha: f64,
+    pub(crate) beta: f64,
+    /// With a recurrent encoder: the most steps of a sequence, those that lead up to it, and whether they start
+    /// from the stored state.
+    pub(crate) sequence_length: usize,
+    pub(crate) burn_in: usize,
+    pub(crate) stored_memory: bool,
+    /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
+    pub(crate) batch_size: usize,
+    pub(crate) index: usize,
+}
+
+impl SampleOptions {
+    /// One step at a time, and all alike.
+    pub(crate) fn plain(gamma: f32) -> Self {
+        Self {
+            gamma,
+            rewards: RewardScaling::NONE,
+            costs: RewardScaling::NONE,
+            horizon: 1,
+            epsilon: 1.0,
+            alpha: 0.0,
+            beta: 0.0,
+            sequence_length: 1,
+            burn_in: 0,
+            stored_memory: true,
+            batch_size: usize::MAX,
+            index: 0,
+        }
+    }
+}

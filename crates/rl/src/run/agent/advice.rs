@@ -1,0 +1,44 @@
+//! Warnings about runs that work, but probably not as they were meant to.
+
+use crate::algo::Data;
+use crate::run::collect::Collector;
+use crate::run::train::Training;
+
+pub(super) fn about_images(Training { settings, policy, warnings, .. }: &mut Training) {
+    let is_raw_screen =
+        policy.about.encoder.cameras.iter().any(|camera| camera.picture.height >= 210);
+    if settings.preset() == Some("atari") && is_raw_screen && policy.env_name().is_none() {
+        warnings.add(
+            "only a game that is given by its id is preprocessed; give that, or wrap it yourself",
+        );
+    }
+}
+
+pub(super) fn before_learn(training: &mut Training, collector: &mut Collector, has_run_dir: bool) {
+    let Training { settings, run, warnings, .. } = training;
+    warnings.allow_repeats();
+    if std::mem::take(&mut collector.has_lost_episodes) {
+        warnings.add("the environments' state was not restored, so new episodes begin");
+    }
+    if settings.is_chosen("checkpoint_every") && run.checkpoint_every > 0 && !has_run_dir {
+        warnings.add("checkpoint_every has no effect without a run directory");
+    }
+}
+
+pub(super) fn after_learn(training: &mut Training, collector: &Collector) {
+    if training.counters.clock.updates == 0 && training.steps() > 0 {
+        let first = match training.trainer().data() {
+            Data::Replay(replay) => format!("learning_starts ({})", replay.learning_starts),
+            Data::Rollout { n_steps, .. } => {
+                format!("n_steps x n_envs ({})", n_steps * training.run.n_envs)
+            }
+        };
+        training.warnings.add(format!("nothing is learned yet: updates begin after {first} steps"));
+    }
+    let Training { run, log, warnings, .. } = training;
+    for key in run.log_info.iter().filter(|_| collector.state.episodes.finished > 0) {
+        if !log.names().any(|name| name.strip_prefix("info/") == Some(key)) {
+            warnings.add(format!("log_info names {key:?}, but no info gave it a number"));
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! An agent's evaluations: those that the user asks for, and those of a run.
+
+use super::parts::Agent;
+use crate::Result;
+use crate::run::envs::Envs;
+use crate::run::evaluate::{EvalPlan, Evaluation};
+use crate::run::event::StopReason;
+use crate::run::intervals::Poll;
+
+impl Agent {
+    /// Scores whole episodes without exploration. The same `seed`, by default 0, gives every agent
+    /// the same episodes.
+    pub fn evaluate(&mut self, episodes: usize, seed: Option<u64>) -> Result<Evaluation> {
+        let plan = self.eval_plan(Some(episodes), seed)?;
+        self.evaluate_polling(plan, None, &mut || Ok(()))
+    }
+
+    /// [`Agent::evaluate`], with actions that are drawn as in training. The draws follow from `seed`.
+    pub fn evaluate_stochastic(
+        &mut self,
+        episodes: usize,
+        seed: Option<u64>,
+    ) -> Result<Evaluation> {
+        let plan = self.eval_plan(Some(episodes), seed)?.deterministic(false);
+        self.evaluate_polling(plan, None, &mut || Ok(()))
+    }
+
+    /// So many `episodes`, or else those of the run's own evaluations.
+    #[doc(hidden)]
+    pub fn eval_plan(&self, episodes: Option<usize>, seed: Option<u64>) -> Result<EvalPlan> {
+        self.eval_schedule().plan(
+            episodes,
+            seed,
+            self.collector.envs.time_limit(&self.training.run),
+        )
+    }
+
+    /// Runs a `plan` on its own environments or on `other` ones.
+    #[doc(hidden)]
+    pub fn evaluate_polling(
+        &mut self,
+        plan: EvalPlan,
+        other: Option<Envs>,
+        poll: Poll,
+    ) -> Result<Evaluation> {
+        let training = &mut self.training;
+        training.policy.fetch()?;
+        match other {
+            Some(other) => plan.evaluate_policy(&mut training.policy, other, &training.run, poll),
+            None => self.collector.evaluate(training, None, plan, poll),
+        }
+    }
+
+    /// Makes what the run's evaluations will need, so that any refusal comes before training.
+    pub(super) fn prepare_evaluations(&mut self) -> Result<()> {
+        self.collector.envs.refresh_interference();
+        if self.eval_schedule().interval() > 0 {
+            self.collector.open_eval_envs(&self.training)?;
+        }
+        Ok(())
+    }
+
+    /// Runs one of the run's own evaluations, and returns the rule for stopping that it meets. One that
+    /// `counts` is logged, and may be the best. Any other is at a pause, and leaves no trace.
+    pub(super) fn evaluate_run(
+        &mut self,
+        counts: bool,
+        poll: Poll,
+    ) -> Result<(Evaluation, Option<StopReason>)> {
+        let plan = self.eval_plan(None, None)?;
+        let evaluation = self.evaluate_polling(plan, None, poll)?;
+        let Self { training, collector, evaluator, recorder } = self;
+
+        // A pause leaves the best policy alone, unless that is not even of this task.
+        if let Some(best) = &mut evaluator.best_policy
+            && (counts || best.is_of_other_task(&training.policy))
+        {
+            if let Some(mut saved) = best.load_to_rescore(plan, &training.policy) {
+                let scores = collector.evaluate(training, Some(&mut saved), plan, poll)?;
+                best.set_score(saved, &scores, plan, &training.policy);
+            }
+            best.save_if_best(&mut training.policy, &evaluation, plan)?;
+        }
+        let rule = if counts {
+            recorder.metrics.add_evaluation(&evaluation, training);
+            let updates = training.counters.clock.updates;
+            evaluator.count(&evaluation, &training.policy, collector.status(training), updates)
+        } else {
+            recorder.metrics.provisional = evaluation.metrics();
+            None
+        };
+        if evaluation.unfinished > 0 {
+            training.warnings.add(match plan.max_steps {
+                limit if limit < training.run.eval_max_steps => format!(
+                    "evaluation episodes were cut short at {limit} steps, since the task declares no \
+                     time limit; set eval_max_steps to choose the length"
+                ),
+                _ => "evaluation episodes were cut short at eval_max_steps".into(),
+            });
+        }
+        Ok((evaluation, rule))
+    }
+}

@@ -1,0 +1,14 @@
+//! The public face. [`Agent`] builds its parts and drives them, and none of them knows it.
+
+mod advice;
+mod create;
+mod evaluate;
+mod learn;
+mod load;
+mod own_loop;
+mod parts;
+mod record;
+
+pub use learn::{Learning, Progress, Turn};
+pub use load::Checkpoint;
+pub use parts::Agent;

@@ -1,0 +1,128 @@
+//! What a run reads of an algorithm's config, and what it changes there.
+//!
+//! An outside algorithm may lack any key but those of [`Run`], or use it for a purpose of its own. So a
+//! run asks the typed config, through [`Trainer`]. The few keys that it must name, to change or refuse
+//! them, are all in this file, and none has to exist. `tests/outside_settings.rs` keeps it so.
+
+use serde_json::Value;
+
+use crate::algo::{Actors, Data, Replay, Run, Trainer};
+use crate::policy::About;
+use crate::settings::Settings;
+use crate::{Result, error::invalid};
+
+/// Refuses a config that lacks any key of [`Run`]. All other code can rely on those.
+pub(crate) fn check_has_run(settings: &Settings) -> Result<()> {
+    let run = serde_json::to_value(Run::default()).unwrap_or_default();
+    if run.as_object().is_some_and(|run| run.keys().all(|key| settings.get(key).is_some())) {
+        return Ok(());
+    }
+    let name = settings.algorithm();
+    Err(invalid!("{name}'s config has no Run; add one, with #[serde(flatten)]"))
+}
+
+/// The algorithm with these settings, for when the spaces are not known yet. It has no learner.
+pub(crate) fn configured(settings: &Settings) -> Result<Box<dyn Trainer>> {
+    // This names a bad value and its remedy, which deserialising the config would not.
+    settings.run()?;
+    let mut trainer = (settings.entry.trainer)();
+    settings.configure(&mut *trainer).map(|()| trainer)
+}
+
+/// Its actors, if they run beside the learner and not in turn with it.
+#[inline]
+pub(crate) fn async_actors(trainer: &dyn Trainer) -> Option<&Actors> {
+    trainer.actors().filter(|actors| actors.policy_lag.is_none())
+}
+
+/// The batches that the training environments are split into.
+pub(crate) fn actor_count(trainer: &dyn Trainer) -> usize {
+    async_actors(trainer).map_or(1, |actors| actors.n_actors)
+}
+
+/// Whether costs are normalised. Auto follows `normalize_reward`.
+pub(crate) fn normalizes_cost(settings: &Settings, run: &Run) -> bool {
+    let value = settings.get("normalize_cost").filter(|_| settings.needs_cost());
+    value.is_some_and(|on| on.as_bool().unwrap_or(run.normalize_reward))
+}
+
+/// Lets exploration go on from where a `pretrained` policy left it, and refuses initial values that its
+/// weights replace.
+pub(crate) fn continue_exploration(settings: &mut Settings, pretrained: &About) -> Result<()> {
+    for key in ["log_std_init", "ent_coef_init"] {
+        settings.refuse_unused(key, "the weights come from a file")?;
+    }
+    let initial = "exploration_initial_eps";
+    if let Some(last) = settings.get("exploration_final_eps").and_then(Value::as_f64)
+        && settings.get(initial).is_some()
+        && !settings.is_chosen(initial)
+    {
+        settings.resolve(initial, pretrained.epsilon.max(last));
+    }
+    Ok(())
+}
+
+/// Refuses a number of actors, which has no effect for this `reason`.
+pub(crate) fn refuse_actor_count(settings: &Settings, reason: &str) -> Result<()> {
+    refuse_with_actors(settings, "n_actors", reason)
+}
+
+/// The same, for the length of their queue.
+pub(crate) fn refuse_actor_queue(settings: &Settings, reason: &str) -> Result<()> {
+    refuse_with_actors(settings, "queue_size", reason)
+}
+
+fn refuse_with_actors(settings: &Settings, key: &str, reason: &str) -> Result<()> {
+    match configured(settings)?.actors() {
+        Some(_) => settings.refuse_unused(key, reason),
+        None => Ok(()),
+    }
+}
+
+/// Lowers the number of actors from `count` to `max`. Returns whether it could.
+pub(crate) fn limit_actors(settings: &mut Settings, count: usize, max: usize) -> bool {
+    replace_default(settings, "n_actors", count, max as u64)
+}
+
+/// Lowers the capacity of `replay` to `size`. Returns whether it could.
+pub(crate) fn limit_replay(settings: &mut Settings, replay: &Replay, size: u64) -> bool {
+    replace_default(settings, "buffer_size", replay.buffer_size, size)
+}
+
+/// Lengthens a rollout that has only `count` of the environments that were `wanted`, so that it keeps the
+/// size that the other settings were tuned for.
+pub(crate) fn keep_rollout_size(settings: &mut Settings, data: Data, wanted: usize, count: usize) {
+    if let Data::Rollout { n_steps, .. } = data
+        && count < wanted
+    {
+        let longer = n_steps as u64 * wanted as u64 / count as u64;
+        replace_default(settings, "n_steps", n_steps, longer);
+    }
+}
+
+/// Sets `key` to `new`, if it holds the `old` value of the typed config and the user has not chosen that.
+/// Returns whether it did.
+fn replace_default(settings: &mut Settings, key: &str, old: usize, new: u64) -> bool {
+    let is_free = settings.get(key).is_some_and(|own| *own == old) && !settings.is_chosen(key);
+    if is_free {
+        settings.resolve(key, new);
+    }
+    is_free
+}
+
+/// The setting by which a rollout is cut into other minibatches `after` a change, if there is one.
+pub(crate) fn minibatch_change(
+    before: &Settings,
+    after: &Settings,
+) -> Result<Option<&'static str>> {
+    let (before, after) = (configured(before)?, configured(after)?);
+    Ok(match (before.data(), after.data()) {
+        (Data::Rollout { batch_size: a, .. }, Data::Rollout { batch_size: b, .. }) if a != b => {
+            Some("batch_size")
+        }
+        (Data::Rollout { n_epochs: a, .. }, Data::Rollout { n_epochs: b, .. }) if a != b => {
+            Some("n_epochs")
+        }
+        _ => None,
+    })
+}

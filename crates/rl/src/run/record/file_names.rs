@@ -1,0 +1,19 @@
+//! The files of a run directory.
+
+use std::path::Path;
+
+use crate::policy::{CHECKPOINT, LATEST};
+
+pub(crate) const BEST: &str = "best.safetensors";
+pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const METRICS: &str = "metrics.jsonl";
+/// What the command keeps of a run that has yet to start.
+pub(crate) const PLAN: &str = "plan.json";
+pub(crate) const LOCK: &str = ".lock";
+
+/// Whether `dir` holds a file that a run would write.
+pub fn holds_run(dir: &Path) -> bool {
+    // A run that was killed before its first checkpoint has left only empty metrics.
+    let has_metrics = dir.join(METRICS).metadata().is_ok_and(|file| file.len() > 0);
+    has_metrics || [CONFIG, CHECKPOINT, LATEST, BEST].iter().any(|file| dir.join(file).exists())
+}

@@ -1,0 +1,68 @@
+//! A run directory, while one run holds it.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::config_file::{Config, ConfigFile};
+use super::file_names::{LOCK, holds_run};
+use super::lock::{Lock, lock};
+use super::metric_files::MetricFiles;
+use super::metric_table::Row;
+use crate::{Error, Result, error::invalid};
+
+/// The most work that a crash can cost, unless a checkpoint takes over a twentieth of this.
+const MAX_UNSAVED_TIME: Duration = Duration::from_secs(60);
+
+pub(super) struct RunDir {
+    pub(super) path: PathBuf,
+    pub(super) config: ConfigFile,
+    pub(super) metrics: MetricFiles,
+    /// When a checkpoint is due, however few steps have passed.
+    pub(super) save_by: Instant,
+    /// Whether the latest call of `learn` has put off its checkpoint.
+    pub(super) has_deferred_checkpoint: bool,
+    /// The bytes of the checkpoints that calls of `learn` have ended with.
+    pub(super) bytes_after_learn: u64,
+    /// Whether one of those calls has reached the run's `steps`.
+    pub(super) has_ended: bool,
+    _lock: Lock,
+}
+
+impl RunDir {
+    /// Takes `dir` for this run alone, and writes its `history` there. A run that is there already
+    /// is refused, unless this one was loaded from it, with the `known` config.
+    pub(super) fn open(dir: &Path, known: Option<Config>, history: Vec<Row>) -> Result<Self> {
+        let refuse_run = || match known.is_none() && holds_run(dir) {
+            true => Err(invalid!(
+                "{} holds a run already; choose another directory, or resume that run",
+                dir.display()
+            )),
+            false => Ok(()),
+        };
+        if !dir.join(LOCK).exists() {
+            refuse_run()?;
+        }
+        let lock = lock(dir)?;
+        refuse_run()?;
+
+        let metrics = MetricFiles::create(dir, history)?;
+        // The process may change its directory while the run goes on.
+        let path = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
+        Ok(Self {
+            config: ConfigFile::new(&path, known),
+            path,
+            metrics,
+            save_by: Instant::now() + MAX_UNSAVED_TIME,
+            has_deferred_checkpoint: false,
+            bytes_after_learn: 0,
+            has_ended: false,
+            _lock: lock,
+        })
+    }
+
+    /// Notes a checkpoint, which `took` so long to write.
+    pub(super) fn mark_saved(&mut self, took: Duration) {
+        self.save_by = Instant::now() + MAX_UNSAVED_TIME.max(20 * took);
+        self.has_deferred_checkpoint = false;
+    }
+}

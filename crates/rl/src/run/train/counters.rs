@@ -1,0 +1,65 @@
+//! Steps and updates so far, and the updates that they make due.
+
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Clock, Data, Replay};
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Counters {
+    pub(crate) clock: Clock,
+    /// Steps of the whole batch of environments.
+    vector_steps: u64,
+    /// Transitions that came from a log, and count as no steps.
+    #[serde(rename = "logged")]
+    pub(super) logged_transitions: u64,
+    #[serde(rename = "due")]
+    pub(crate) updates_due: u64,
+    /// Updates that the rollout has had.
+    #[serde(rename = "index")]
+    pub(crate) rollout_updates: usize,
+    /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
+    pub(super) is_pretrained: bool,
+}
+
+impl Counters {
+    /// Counts some `transitions`, which complete one vector step or none.
+    #[inline]
+    pub(super) fn count_steps(&mut self, transitions: u64, vector_steps: u64) {
+        self.clock.steps += transitions;
+        self.vector_steps += vector_steps;
+    }
+
+    /// Makes a round of updates due on every `train_freq`th vector step.
+    #[inline]
+    pub(super) fn schedule_replay(&mut self, replay: &Replay) {
+        if self.vector_steps.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
+            self.updates_due += replay.gradient_steps;
+        }
+    }
+
+    /// Makes a round of updates due without new steps. Schedules move on as if there had been some.
+    pub(super) fn schedule_offline(&mut self, replay: &Replay, n_envs: usize) {
+        self.updates_due = replay.gradient_steps;
+        self.clock.offline_steps += replay.train_freq * n_envs as u64;
+    }
+
+    /// Whether replay holds enough to learn from.
+    #[inline]
+    pub(super) fn can_learn(&self, replay: &Replay) -> bool {
+        self.clock.steps + self.logged_transitions > replay.learning_starts
+    }
+
+    /// Whether actions are still uniformly random.
+    #[inline]
+    pub(super) fn is_warming_up(&self, data: Data) -> bool {
+        let gathered = self.clock.steps + self.logged_transitions;
+        matches!(data, Data::Replay(replay) if gathered < replay.learning_starts && !self.is_pretrained)
+    }
+
+    /// Whether every count is one that a run can reach.
+    pub(super) fn is_valid(&self) -> bool {
+        let Clock { steps, offline_steps, updates, .. } = self.clock;
+        let counts = [steps, offline_steps, updates, self.logged_transitions, self.updates_due];
+        counts.iter().all(|&count| count < 1 << 53)
+    }
+}

@@ -1,0 +1,90 @@
+//! One gradient step: the algorithm, and all that it is handed for it.
+
+use kestrel_env::Rng;
+use kestrel_nn::NonFinite;
+
+use super::counters::Counters;
+use crate::Policy;
+use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
+use crate::data::{Experience, SampleOptions, Scratch, Store};
+
+/// One update in this many logs the diagnostics that take time. It is prime, so that it falls on
+/// every minibatch of an epoch in turn.
+const DETAIL_EVERY: u64 = 13;
+
+/// How an update with finite numbers ended.
+pub(super) enum Updated {
+    Stepped,
+    /// It took no step, and wants no more on this rollout.
+    StoppedEarly,
+    /// It sampled by priority, and set no new ones.
+    WithoutPriorities,
+}
+
+pub(super) struct Updater {
+    pub(super) trainer: Box<dyn Trainer>,
+    pub(super) curiosity: Option<Icm>,
+    pub(super) scratch: Scratch,
+    pub(super) rng: Rng,
+}
+
+impl Updater {
+    pub(super) fn new(trainer: Box<dyn Trainer>, curiosity: Option<Icm>, seed: u64) -> Self {
+        Self { trainer, curiosity, scratch: Scratch::default(), rng: Rng::stream(seed, "learning") }
+    }
+
+    #[inline]
+    pub(super) fn update(
+        &mut self,
+        policy: &mut Policy,
+        store: &mut Store,
+        counters: &mut Counters,
+        run: &Run,
+        log: &mut Log,
+    ) -> Result<Updated, NonFinite> {
+        let Self { trainer, curiosity, scratch, rng } = self;
+        log.detailed = counters.clock.updates.is_multiple_of(DETAIL_EVERY);
+        if let Some(epsilon) = trainer.epsilon(&counters.clock).filter(|_| log.detailed) {
+            log.add("train/epsilon", epsilon);
+        }
+        // A rollout is learned at the rates of its first step, so that the last one counts too.
+        let rollout = if store.is_replay() { 0 } else { store.len() as u64 };
+        counters.clock.keep_learning(run.steps, rollout, run.n_envs as u64);
+        let clock = Clock { steps: counters.clock.steps.saturating_sub(rollout), ..counters.clock };
+
+        let (data, index) = (trainer.data(), counters.rollout_updates);
+        let (rewards, costs) = (policy.reward_scaling(), policy.cost_scaling());
+        let plain = SampleOptions { rewards, costs, ..SampleOptions::plain(run.gamma as f32) };
+        let options = match data {
+            Data::Replay(replay) => replay.sample_options(plain, &clock),
+            Data::Rollout { batch_size, sequence_length, .. } => {
+                SampleOptions { batch_size, sequence_length, index, ..plain }
+            }
+        };
+        let mut experience = Experience {
+            store,
+            encoder: &policy.encoder,
+            network: &policy.encoder.network,
+            intrinsic_reward: curiosity.as_mut().map(|icm| icm as _),
+            scratch,
+            options,
+        };
+        if let Data::Rollout { .. } = data {
+            experience.prepare_rollout(rng);
+        }
+        let tape = &mut policy.tape;
+        let result = trainer.update(Update { experience, tape, rng, log, clock, index });
+        curiosity.as_mut().map_or(Ok(()), |icm| icm.report(log)).and(result)?;
+
+        if std::mem::take(&mut scratch.awaits_priorities) {
+            return Ok(Updated::WithoutPriorities);
+        } else if std::mem::take(&mut scratch.stops_early) {
+            return Ok(Updated::StoppedEarly);
+        }
+        let weights = &scratch.weights;
+        if log.detailed && !weights.is_empty() {
+            log.add("train/replay_weight", weights.iter().sum::<f32>() / weights.len() as f32);
+        }
+        Ok(Updated::Stepped)
+    }
+}
