@@ -27,12 +27,18 @@ def agent_for(algorithm, observation_space, action_space, **settings):
     agent = kr.make(algorithm, kr.Spaces(observation_space, action_space), **base | settings)
     random, changed, is_far = np.random.default_rng(0), {}, observation_space is FAR
     for name, values in agent.parameters().items():
-        if name.endswith(("weight", "bias", "gain")):
+        if name.endswith("gain") and ".images." not in name:
+            changed[name] = random.uniform(0.5, 1.5, values.shape)
+        elif name.endswith(("weight", "bias", "gain")):
             fan_in = values.size / values.shape[-1] if name.endswith("weight") else 16
             changed[name] = random.normal(0, 1.3 / np.sqrt(fan_in), values.shape)
             if name.endswith("weight") and len(values) > 4:
                 # ReLU's outputs are all positive, and would otherwise favour one action throughout.
                 changed[name] -= changed[name].mean(0)
+        elif name.endswith("running_mean"):
+            changed[name] = random.normal(0, 0.3, values.shape)
+        elif name.endswith("running_variance"):
+            changed[name] = random.uniform(0.3, 2, values.shape)
         elif name == "obs_normalizer.mean":
             changed[name] = random.normal(1000 * is_far, 0.3, values.shape)
         elif name == "obs_normalizer.variance":
@@ -141,6 +147,13 @@ def test_every_algorithm(algorithm, action_space, recurrent, tmp_path):
         ("iqn", {"net_arch": [8]}),
         ("option-critic", {"n_options": 4, "net_arch": [], "recurrent": "lstm"}),
         ("sac", {"discrete_form": "gumbel"}),
+        ("dqn", {"norm": "batch", "activation": "elu", "dropout": 0.5}),
+        ("rainbow", {"norm": "layer", "residual_blocks": 2, "activation": "leaky_relu"}),
+        ("iqn", {"norm": "layer", "dueling": True, "activation": "gelu"}),
+        ("iqn", {"norm": "batch", "residual_blocks": 1}),
+        ("bootstrapped-dqn", {"norm": "layer", "prior_scale": 2, "activation": "silu"}),
+        ("maxsqn", {"n_critics": 1, "norm": "layer"}),
+        ("option-critic", {"norm": "layer", "residual_blocks": 1, "activation": "gelu"}),
     ],
 )
 def test_settings_that_shape_a_discrete_policy(algorithm, settings, tmp_path):
@@ -156,6 +169,10 @@ def test_settings_that_shape_a_discrete_policy(algorithm, settings, tmp_path):
         ("hiro", {"action_noise": "ou", "goal_dims": [2, 0], "goal_scale": [5, 50]}),
         ("hiro", {"goal_period": 1}),
         ("grac", {"variant": "single-critic"}),
+        ("sac", {"actor_arch": [32], "n_critics": 3, "norm": "layer", "activation": "silu"}),
+        ("ppo", {"actor_arch": [5, 6, 7], "residual_blocks": 2, "activation": "gelu"}),
+        ("td3", {"norm": "batch", "activation": "leaky_relu"}),
+        ("hiro", {"high_actor_arch": [7], "norm": "batch", "activation": "elu"}),
     ],
 )
 def test_settings_that_shape_a_continuous_policy(algorithm, settings, tmp_path):

@@ -9,7 +9,7 @@ mod replay;
 
 use std::hint::black_box;
 
-use kestrel_nn::{Activation, Gradients, Init, Optimizer, Rule, Stack, Tape};
+use kestrel_nn::{Activation, Gradients, Init, Layer, Mode, Optimizer, Rule, Stack, Tape};
 use kestrel_rl::{Agent, Observation, Ppo, Result, Rng};
 use machine::{copy_seconds, peak_flops, seconds};
 
@@ -42,9 +42,38 @@ fn layers(widths: &[usize], activation: Activation, batch: usize, peak: f64) {
     row(&format!("{name}: forward and backward"), both, limit, "arithmetic");
 }
 
+/// A forward and a backward pass with a norm before each activation, against those without.
+fn norms(widths: &[usize], activation: Activation, batch: usize) {
+    let mut rng = Rng::new(0);
+    let input: Vec<_> = (0..batch * widths[0]).map(|_| rng.normal() as f32).collect();
+    let norms = [None, Some(Layer::LayerNorm), Some(Layer::BatchNorm { momentum: 0.1 })];
+    let [plain, layer, batch_norm] = norms.map(|norm| {
+        let between = norm.into_iter().chain([Layer::Activation(activation)]);
+        let layers =
+            widths[2..].iter().flat_map(|&width| between.clone().chain([Layer::Dense(width)]));
+        let layers: Vec<_> = [Layer::Dense(widths[1])].into_iter().chain(layers).collect();
+        let stack = Stack::of(widths[0], &layers, Init::Uniform, &mut Rng::new(0));
+        let (mut tape, mut gradients) = (Tape::default(), Gradients::new([stack.block()]));
+        seconds(|| {
+            let input = tape.cleared().constant(&input, widths[0]);
+            stack
+                .forward_in(Mode::Training, input, Some(&mut rng))
+                .square()
+                .mean()
+                .backward(&mut gradients);
+        })
+    });
+    let name = widths.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
+    let [layer, batch_norm] = [layer, batch_norm].map(|seconds| seconds / plain);
+    println!(
+        "| {name} {activation:?}, batch {batch} | {:.1} | {layer:.2} | {batch_norm:.2} |",
+        plain * 1e6
+    );
+}
+
 fn optimizer(widths: &[usize]) {
     let stack = Stack::new(widths, Activation::Relu, Init::Uniform, &mut Rng::new(0));
-    let mut adam = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [stack.block()]);
+    let mut adam = Optimizer::new(Rule::adam(1e-8), [stack.block()]);
     let mut tape = Tape::default();
     let step = seconds(|| _ = adam.minimize(tape.cleared().constant(&[0.0], 1), 1e-3, Some(1.0)));
     // It reads and writes each weight, its gradient and two moments.
@@ -79,5 +108,16 @@ fn main() -> Result<()> {
         let name = format!("replay, 256 of {size} CartPole transitions");
         row(&name, replay::sampling_seconds(size, 256)?, copy_seconds(256 * 11 * 4), "a copy");
     }
-    acting(peak)
+    acting(peak)?;
+
+    println!(
+        "\n| forward and backward | microseconds | times that with layer norm | with batch norm |"
+    );
+    println!("|---|---|---|---|");
+    for activation in [Activation::Relu, Activation::Tanh, Activation::Silu] {
+        norms(&[4, 64, 64, 1], activation, 256);
+        norms(&[23, 128, 128, 1], activation, 256);
+        norms(&[23, 256, 256, 1], activation, 256);
+    }
+    Ok(())
 }

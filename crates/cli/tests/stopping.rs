@@ -64,8 +64,8 @@ fn wait_for(child: &mut Child, mut condition: impl FnMut() -> bool) {
 fn busy(entry: &Entry) -> (&'static str, String) {
     let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
     let env = match () {
-        _ if entry.trains_teams => "Navigation-v0",
-        _ if entry.contrasts_images => "CatchPixels-v0",
+        _ if entry.needs().trains_teams => "Navigation-v0",
+        _ if entry.needs().contrasts_images => "CatchPixels-v0",
         _ if entry.needs_cost => "PointHazard-v0",
         _ if has("actor_learning_rate") => "Pendulum-v1",
         _ => "CartPole-v1",
@@ -80,7 +80,7 @@ fn busy(entry: &Entry) -> (&'static str, String) {
         (has("n_epochs"), "batch_size=8"),
         (has("policy_lag"), "policy_lag=2"),
         (has("action_noise"), "action_noise=ou"),
-        (entry.contrasts_images, "features_dim=4"),
+        (entry.needs().contrasts_images, "features_dim=4"),
         (remembers, "recurrent=gru memory_size=4"),
         (is_curious, "curiosity=true curiosity_dim=4"),
     ];

@@ -1,18 +1,11 @@
 //! Parameters: named tensors in one flat buffer, and gradients of the same layout.
 
-use std::ops::{Deref, Range};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::buffer::{Buffer, LINE};
+use crate::buffer::Buffer;
 use crate::device::{Array, Backend, Device, Mirrored};
 use crate::kernel::vectorized;
-
-#[derive(Clone)]
-pub(crate) struct Tensor {
-    name: String,
-    pub(crate) shape: Vec<usize>,
-    pub(crate) range: Range<usize>,
-}
+use crate::layout::{Layout, Tensor};
 
 pub(crate) struct Values {
     pub(crate) numbers: Mirrored,
@@ -22,18 +15,15 @@ pub(crate) struct Values {
     pub(crate) version: u64,
 }
 
-impl Deref for Values {
-    type Target = Mirrored;
-
+impl Values {
     #[inline]
-    fn deref(&self) -> &Mirrored {
-        &self.numbers
+    pub(crate) fn data(&self) -> &[f32] {
+        &self.numbers.data
     }
 }
 
 struct Shared {
-    tensors: Vec<Tensor>,
-    len: usize,
+    layout: Layout,
     values: RwLock<Values>,
 }
 
@@ -47,28 +37,19 @@ pub struct Block(Arc<Shared>);
 impl Block {
     /// A block of one matrix, filled with `value`, for use with [`crate::Tape::parameter`].
     pub fn filled(name: &str, rows: usize, cols: usize, value: f32) -> Self {
-        let block = Self::zeros([(name.to_owned(), vec![rows, cols])]);
+        let block = Self::zeros(Layout::from_iter([(name.to_owned(), vec![rows, cols])]));
         block.update(|_, _, values| values.fill(value));
         block
     }
 
-    /// Each tensor starts on a cache line. The gaps hold zeros, and their gradient is zero.
-    pub(crate) fn zeros(shapes: impl IntoIterator<Item = (String, Vec<usize>)>) -> Self {
-        let mut len = 0;
-        let place = |(name, shape): (String, Vec<usize>)| {
-            let range = len..len + shape.iter().product::<usize>();
-            len = range.end.next_multiple_of(LINE);
-            Tensor { name, shape, range }
-        };
-        let tensors = shapes.into_iter().map(place).collect();
-        let values =
-            RwLock::new(Values { numbers: Mirrored::zeros(len), device: None, version: 0 });
-        Self(Arc::new(Shared { tensors, len, values }))
+    pub(crate) fn zeros(layout: Layout) -> Self {
+        let values = Values { numbers: Mirrored::zeros(layout.len), device: None, version: 0 };
+        Self(Arc::new(Shared { layout, values: RwLock::new(values) }))
     }
 
     /// An independent copy.
     pub fn duplicate(&self) -> Self {
-        let copy = Self::zeros(self.tensors().iter().map(|t| (t.name.clone(), t.shape.clone())));
+        let copy = Self::zeros(self.0.layout.clone());
         copy.move_toward(self, 1.0);
         copy
     }
@@ -81,8 +62,8 @@ impl Block {
         if device.and_then(|device| self.move_on(&device, online, tau)).is_some() {
             return;
         }
-        let (target, online) = (&mut self.write().numbers, &*online.read().data);
-        let target = target.on_host();
+        let (target, online) = (&mut self.write().numbers, online.read());
+        let (target, online) = (target.on_host(), online.data());
         if tau == 1.0 {
             return target.copy_from_slice(online);
         }
@@ -123,7 +104,7 @@ impl Block {
     /// The length of its buffer.
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.0.len
+        self.0.layout.len
     }
 
     #[inline]
@@ -133,14 +114,14 @@ impl Block {
 
     #[inline]
     pub(crate) fn tensors(&self) -> &[Tensor] {
-        &self.0.tensors
+        &self.0.layout.tensors
     }
 
     /// The host's copy, brought up to date.
     #[inline]
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, Values> {
         let values = self.stored();
-        if !values.is_behind() {
+        if !values.numbers.is_behind() {
             return values;
         }
         drop(values);
@@ -159,6 +140,11 @@ impl Block {
         let mut values = self.stored_mut();
         values.version += 1;
         values
+    }
+
+    /// For running statistics, which no backward pass reads.
+    pub(crate) fn write_statistics(&self) -> RwLockWriteGuard<'_, Values> {
+        self.stored_mut()
     }
 
     #[inline]

@@ -9,9 +9,12 @@ use crate::block::Block;
 use crate::init::Init;
 use crate::kernel::finish::Then;
 use crate::kernel::maths::{sigmoid, tanh};
-use crate::kernel::product::{Matrix, Onto, product};
+use crate::kernel::matrix::{Matrix, Onto};
+use crate::kernel::product::product;
 use crate::kernel::vectorized;
-use crate::stack::{Activation, Stack};
+use crate::layer::Layer;
+use crate::stack::Stack;
+use crate::stack::plan::Stage;
 use crate::workspace::Workspace;
 
 /// The equations of a [`Cell`], with the gates in PyTorch's order.
@@ -65,7 +68,7 @@ impl Cell {
     ) -> Self {
         let gates = units * if kind == CellKind::Gru { 3 } else { 4 };
         let [input, hidden] =
-            [inputs, units].map(|from| Stack::new(&[from, gates], Activation::Tanh, init, rng));
+            [inputs, units].map(|from| Stack::of(from, &[Layer::Dense(gates)], init, rng));
         if kind == CellKind::Lstm {
             input.block().update(|name, _, values| {
                 values[units..2 * units].iter_mut().for_each(|x| *x += f32::from(name == "0.bias"));
@@ -74,9 +77,14 @@ impl Cell {
         Self { kind, input, hidden }
     }
 
+    /// The one dense layer of `hidden`.
+    fn recurrence(&self) -> &Stage {
+        &self.hidden.plan().stages[0]
+    }
+
     /// The width of h.
     pub fn units(&self) -> usize {
-        self.hidden.shape(0).0
+        self.recurrence().inputs
     }
 
     /// The width of the whole state.
@@ -107,9 +115,9 @@ impl Cell {
         states: &mut [f32],
         workspace: &mut Workspace,
     ) {
-        let ((units, gates), size) = (self.hidden.shape(0), self.state_size());
+        let (units, gates, size) = (self.units(), self.recurrence().outputs, self.state_size());
         let (befores, opened) = kept.split_at_mut(states.len());
-        let (weight, bias) = (self.hidden.weight(0, values), self.hidden.bias(0, values));
+        let (weight, bias) = (self.recurrence().weight(values), self.recurrence().bias(values));
         let (mut row, mut last) = (0, None);
         for count in counts.iter().map(|&count| count as usize) {
             let before = &mut befores[row * size..][..count * size];
@@ -150,10 +158,10 @@ impl Cell {
         let values = self.hidden.block().read();
         assert_eq!(values.version, version, "the weights changed after the forward pass");
         let Workspace { scratch, partial, deltas: [of_hidden, through], .. } = workspace;
-        let ((units, gates), size) = (self.hidden.shape(0), self.state_size());
+        let (units, gates, size) = (self.units(), self.recurrence().outputs, self.state_size());
         let (rows, widest) = (states.len() / size, counts[0] as usize);
         let (befores, opened) = kept.split_at(states.len());
-        let weight = self.hidden.weight(0, &values.data).transposed().as_right_operand(scratch);
+        let weight = self.recurrence().weight(values.data()).transposed().as_right_operand(scratch);
         let (of_hidden, through) = (of_hidden.first(rows * gates), through.first(widest * units));
         // The gradient of each sequence's state, from the rows after this one.
         let (carried, own) = partial.first(widest * size + gates).split_at_mut(widest * size);

@@ -1,27 +1,14 @@
-//! Adam and RMSProp, with clipping by the global gradient norm.
+//! Adam and RMSProp, with clipping by the global gradient norm, and weight decay.
 
 use crate::block::{Block, Gradients};
 use crate::buffer::{Buffer, LINE};
 use crate::device::{Device, Mirrored};
 use crate::kernel::{sum_of, vectorized};
+use crate::step::{Rule, Step};
 use crate::tape::Var;
 
-pub(crate) const BETA_1: f32 = 0.9;
-pub(crate) const BETA_2: f32 = 0.999;
-pub(crate) const RMS_DECAY: f32 = 0.99;
 /// Parameters that make a thread worth its hand-over.
 const WORTH_A_THREAD: usize = 16_384;
-
-/// How a gradient becomes a step. `epsilon` is added to the root of the second moment.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the one field is described above")]
-pub enum Rule {
-    /// Kingma and Ba (2015), with betas 0.9 and 0.999.
-    Adam { epsilon: f32 },
-    /// Tieleman and Hinton (2012), with decay 0.99 and no momentum.
-    RmsProp { epsilon: f32 },
-}
 
 /// What a step saw.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +36,7 @@ impl NonFinite {
 /// Steps some blocks, and no others, down the gradient of a loss.
 pub struct Optimizer {
     rule: Rule,
+    weight_decay: f32,
     /// All zero between steps.
     gradients: Gradients,
     /// The first and second moment of each block.
@@ -66,11 +54,19 @@ impl Optimizer {
         let moments = gradients.blocks.iter().map(|(b, _)| [b.len(); 2].map(Mirrored::zeros));
         Self {
             rule,
+            weight_decay: 0.0,
             moments: moments.collect(),
             squares: vec![0.0; gradients.blocks.len()],
             gradients,
             steps: 0,
         }
+    }
+
+    /// Has each step first shrink the weights of dense layers and convolutions by `weight_decay` times the
+    /// learning rate, as AdamW does (Loshchilov and Hutter, 2019). Biases and norms are left alone.
+    #[doc(hidden)]
+    pub fn with_weight_decay(self, weight_decay: f32) -> Self {
+        Self { weight_decay, ..self }
     }
 
     /// Takes one step on `loss`, after scaling its gradient down to `max_grad_norm` if longer.
@@ -82,18 +78,18 @@ impl Optimizer {
     ) -> Result<Stepped, NonFinite> {
         loss.backward(&mut self.gradients);
         // With a block for each thread, as for twins, each stays with the core that has its gradient.
-        let team = &mut loss.tape().workspace().team;
-        let least = self.gradients.blocks.iter().map(|(_, g)| g.len()).min().unwrap_or(0);
+        let pool = &mut loss.tape().workspace().pool;
+        let smallest = self.gradients.blocks.iter().map(|(_, g)| g.len()).min().unwrap_or(0);
         let (device, placed) = (loss.tape().device(), &self.gradients.placed);
         let is_apart = device.is_none()
             && self.squares.len() == 2
-            && matches!(team.share(2 * least, WORTH_A_THREAD), 2 | 3);
+            && matches!(pool.share(2 * smallest, WORTH_A_THREAD), 2 | 3);
         let blocks = self.gradients.blocks.iter().zip(&mut self.squares).enumerate();
         let square = |(i, ((_, g), sum)): (usize, (&(Block, Buffer), &mut f32))| {
             *sum = if placed[i].is_some() { 0.0 } else { vectorized!(sum_of(g, |g| g * g)) };
         };
         if is_apart {
-            team.for_each(blocks, square)
+            pool.for_each(blocks, square)
         } else {
             blocks.for_each(square)
         }
@@ -105,18 +101,22 @@ impl Optimizer {
             return Err(NonFinite(stepped, ""));
         }
 
+        if self.weight_decay > 0.0 {
+            let factor = (1.0 - learning_rate * self.weight_decay).max(0.0);
+            for ((block, _), placed) in self.gradients.blocks.iter().zip(placed) {
+                decay(block, placed.as_ref().map(|(device, _)| device), factor);
+            }
+        }
         self.steps += 1;
         let step = Step {
             rule: self.rule,
             learning_rate,
             clip: max_grad_norm.map_or(1.0, |max| (max / stepped.grad_norm).min(1.0)),
-            corrections: [BETA_1, BETA_2].map(|beta| {
-                (1.0 - f64::from(beta).powi(self.steps.min(100_000) as i32)).recip() as f32
-            }),
+            corrections: self.rule.corrections(self.steps),
         };
         let blocks = self.gradients.blocks.iter_mut().zip(&mut self.moments);
         if is_apart {
-            team.for_each(blocks, |((block, g), [m, v])| {
+            pool.for_each(blocks, |((block, g), [m, v])| {
                 step.apply(block.write().numbers.on_host(), g, m.on_host(), v.on_host())
             });
             return Ok(stepped);
@@ -135,10 +135,10 @@ impl Optimizer {
                 continue;
             }
             let [w, m, v] = all.map(Mirrored::on_host);
-            let len = w.len().div_ceil(team.share(w.len(), WORTH_A_THREAD)).next_multiple_of(LINE);
+            let len = w.len().div_ceil(pool.share(w.len(), WORTH_A_THREAD)).next_multiple_of(LINE);
             let moments = m.chunks_mut(len).zip(v.chunks_mut(len));
             let pieces = w.chunks_mut(len).zip(g.chunks_mut(len)).zip(moments);
-            team.for_each(pieces, |((w, g), (m, v))| step.apply(w, g, m, v));
+            pool.for_each(pieces, |((w, g), (m, v))| step.apply(w, g, m, v));
         }
         Ok(stepped)
     }
@@ -177,45 +177,19 @@ impl Optimizer {
     }
 }
 
-pub(crate) struct Step {
-    pub(crate) rule: Rule,
-    pub(crate) learning_rate: f32,
-    pub(crate) clip: f32,
-    /// 1 / (1 - beta^t), for each moment.
-    pub(crate) corrections: [f32; 2],
-}
-
-impl Step {
-    /// One pass that steps the weights and zeroes their gradient.
-    fn apply(&self, w: &mut [f32], g: &mut [f32], m: &mut [f32], v: &mut [f32]) {
-        let Self { rule, learning_rate, clip, corrections } = *self;
-        vectorized!({
-            let all = w.iter_mut().zip(g).zip(m.iter_mut().zip(v));
-            match rule {
-                Rule::Adam { epsilon } => {
-                    for ((w, g), (m, v)) in all {
-                        let g = clip * std::mem::take(g);
-                        *m = average(*m, g, BETA_1);
-                        *v = average(*v, g * g, BETA_2);
-                        let root = (*v * corrections[1]).sqrt() + epsilon;
-                        *w -= learning_rate * corrections[0] * *m / root;
-                    }
-                }
-                Rule::RmsProp { epsilon } => {
-                    for ((w, g), (_, v)) in all {
-                        let g = clip * std::mem::take(g);
-                        *v = average(*v, g * g, RMS_DECAY);
-                        *w -= learning_rate * g / (v.sqrt() + epsilon);
-                    }
-                }
-            }
+/// Multiplies the weights of `block`, and none of its other tensors, by `factor`.
+fn decay(block: &Block, device: Option<&Device>, factor: f32) {
+    let numbers = &mut block.write().numbers;
+    if let Some(device) = device {
+        device.attempt(|backend| {
+            let decayed = backend.decay(block.tensors(), &numbers.on_device(backend), factor);
+            numbers.replace(device, decayed);
+            Ok(())
         });
+        return;
     }
-}
-
-/// A moving average that drops to zero before it decays into denormals, which are slow.
-#[inline(always)]
-fn average(old: f32, new: f32, decay: f32) -> f32 {
-    let average = decay.mul_add(old, (1.0 - decay) * new);
-    if average.abs() < 1e-30 { 0.0 } else { average }
+    let values = numbers.on_host();
+    for weight in block.tensors().iter().filter(|tensor| tensor.is_weight()) {
+        vectorized!(values[weight.range.clone()].iter_mut().for_each(|x| *x *= factor));
+    }
 }

@@ -1,8 +1,8 @@
 //! The GPU against the CPU, which `gradients.rs` and `layers.rs` check against independent references.
 
 use kestrel_nn::{
-    Activation, Block, Conv, Device, Filter, Gradients, Init, Optimizer, Pixels, Rule, Stack, Tape,
-    Var,
+    Activation, Block, Conv, Device, Filter, Gradients, Init, Layer, Mode, Optimizer, Pixels, Rule,
+    Stack, Tape, Var,
 };
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
@@ -77,8 +77,7 @@ fn passes(network: impl Network, device: Option<&Device>) -> Vec<Vec<f32>> {
 /// The norms of ten steps of each rule, and how far they move each tensor.
 fn moves<N: Network>(make: impl Fn() -> N, device: Option<&Device>) -> Vec<Vec<f32>> {
     let (tape, mut moves) = (&mut tape_on(device), Vec::new());
-    let rules =
-        [(Rule::Adam { epsilon: 1e-5 }, None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
+    let rules = [(Rule::adam(1e-5), None), (Rule::RmsProp { epsilon: 1e-4 }, Some(0.01))];
     for (rule, max_grad_norm) in rules {
         let network = make();
         let all = || network.blocks().into_iter().flat_map(weights).collect::<Vec<_>>();
@@ -242,7 +241,7 @@ fn targets_and_moments_cross_in_both_directions() {
     let run = |device: Option<&Device>, looks: bool| {
         let (twins, tape) = (Twins::new(Activation::Tanh), &mut tape_on(device));
         let (online, target) = (&twins.stacks[0], twins.stacks[1].duplicate());
-        let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-5 }, [online.block()]);
+        let mut optimizer = Optimizer::new(Rule::adam(1e-5), [online.block()]);
         for step in 0..6 {
             let x = tape.cleared().parameter(&twins.input);
             let loss = (online.forward(x) - target.forward(x) - 1.0).square().mean();
@@ -290,4 +289,64 @@ fn small_or_noisy_stacks_and_few_rows_stay_on_the_cpu() {
     assert!(!device.is_used());
     stack(&wide, Activation::Relu, 0).forward(x);
     assert!(device.is_used());
+}
+
+/// One of each layer, wide enough for the GPU, on a learned input.
+struct EveryLayer {
+    input: Block,
+    stack: Stack,
+    mode: Mode,
+}
+
+impl EveryLayer {
+    fn new(mode: Mode) -> Self {
+        use Activation::{Elu, Gelu, LeakyRelu, Relu, Silu, Tanh};
+        use Layer::{BatchNorm, Dense, Dropout, LayerNorm, Residual};
+        // No bias comes right before batch norm, since its gradient would be only rounding.
+        let then = Layer::Activation;
+        let layers = [
+            &[Dense(370), then(Silu), BatchNorm { momentum: 0.3 }, then(Relu)][..],
+            &[Dense(370), LayerNorm, then(Tanh), Dropout(0.2), then(Gelu), Residual(5)],
+            &[then(LeakyRelu), Dense(3), then(Elu)],
+        ];
+        let stack = Stack::of(21, &layers.concat(), Init::Uniform, &mut Rng::seed_from_u64(1));
+        Self { input: Twins::new(Relu).input, stack, mode }
+    }
+}
+
+impl Network for EveryLayer {
+    fn blocks(&self) -> Vec<&Block> {
+        vec![&self.input, self.stack.block()]
+    }
+
+    fn forward<'t>(&self, tape: &'t Tape) -> Var<'t> {
+        self.stack.forward_in(
+            self.mode,
+            tape.parameter(&self.input),
+            Some(&mut Rng::seed_from_u64(2)),
+        )
+    }
+}
+
+#[test]
+fn every_layer_in_each_mode() {
+    for mode in [Mode::Training, Mode::Inference] {
+        assert_passes_agree(|| EveryLayer::new(mode));
+    }
+}
+
+#[test]
+fn running_statistics_weight_decay_and_betas() {
+    let Some(device) = gpu() else { return };
+    let [ours, theirs] = [Some(&device), None].map(|device| {
+        let (network, tape) = (EveryLayer::new(Mode::Training), &mut tape_on(device));
+        let rule = Rule::Adam { betas: [0.5, 0.8], epsilon: 1e-2 };
+        let mut optimizer = Optimizer::new(rule, network.blocks()).with_weight_decay(5.0);
+        for _ in 0..3 {
+            optimizer.minimize(loss(network.forward(tape.cleared())), 0.01, None).unwrap();
+        }
+        weights(network.stack.block())
+    });
+    device.check().unwrap();
+    assert_close("tensor", &ours, &theirs, 1e-3);
 }

@@ -1,6 +1,8 @@
 //! Every operation's value against its definition, and its gradient against finite differences.
 
-use kestrel_nn::{Activation, Block, Gradients, Init, Optimizer, Rule, Stack, Tape, Var};
+use kestrel_nn::{
+    Activation, Block, Gradients, Init, Layer, Mode, Optimizer, Rule, Stack, Tape, Var,
+};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
@@ -228,7 +230,7 @@ fn threads_change_no_bit() {
             let rng = &mut Rng::seed_from_u64(4);
             let stack = Stack::new(&widths, Activation::Relu, Init::Uniform, rng);
             let input = random_block(rows, widths[0], rng);
-            let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [stack.block()]);
+            let mut optimizer = Optimizer::new(Rule::adam(1e-8), [stack.block()]);
             let mut tape = Tape::with_threads(threads);
             for _ in 0..3 {
                 let loss = stack.forward(tape.cleared().parameter(&input)).square().mean();
@@ -282,14 +284,15 @@ fn noisy_stacks_have_gradients_and_noise_of_the_stated_size() {
     let (stack, x) =
         (Stack::new(&[3, 9, 2], Activation::Tanh, Init::Noisy, rng), random_block(4, 3, rng));
     check("noisy", &[stack.block(), &x], rng, |tape| {
-        stack.forward_noisy(tape.parameter(&x), Some(&mut Rng::seed_from_u64(0)))
+        stack.forward_in(Mode::Inference, tape.parameter(&x), Some(&mut Rng::seed_from_u64(0)))
     });
 
     // Each f(e) has the variance E|e| = sqrt(2 / pi), and sigma is 0.5 / sqrt(4).
     let (layer, tape) = (Stack::new(&[4, 1], Activation::Relu, Init::Noisy, rng), Tape::default());
     let ones = tape.constant(&[1.0; 4], 4);
     let mean = layer.forward(ones).item();
-    let squares = (0..20_000).map(|_| (layer.forward_noisy(ones, Some(rng)).item() - mean).powi(2));
+    let squares = (0..20_000)
+        .map(|_| (layer.forward_in(Mode::Inference, ones, Some(rng)).item() - mean).powi(2));
     let (variance, of_f) = (squares.sum::<f32>() / 20_000.0, std::f32::consts::FRAC_2_PI.sqrt());
     assert!((variance / (0.0625 * of_f * (4.0 * of_f + 1.0)) - 1.0).abs() < 0.06, "{variance}");
 }
@@ -322,4 +325,59 @@ fn units_that_are_off_for_a_whole_batch_leave_the_gradient_that_its_rows_add_up_
         assert!(whole.iter().zip(by_rows).all(|(a, b)| (a - b).abs() < 1e-5 * (1.0 + b.abs())));
         assert!(whole == gradient(rows, 3));
     }
+}
+
+/// One of each layer, with `activation` and `width` units.
+fn every_layer(activation: Activation, width: usize) -> [Layer; 11] {
+    use Layer::{BatchNorm, Dense, Dropout, LayerNorm, Residual};
+    let (then, batch) = (Layer::Activation(activation), BatchNorm { momentum: 0.1 });
+    let dense = Dense(width);
+    [dense, batch, then, dense, LayerNorm, then, Dropout(0.3), dense, Residual(5), then, Dense(2)]
+}
+
+#[test]
+fn every_layer_has_its_gradient_in_each_mode_and_under_noise() {
+    let rng = &mut Rng::seed_from_u64(1);
+    for mode in [Mode::Training, Mode::Inference] {
+        for (activation, init) in
+            [(Activation::Tanh, Init::Noisy), (Activation::Silu, Init::Uniform)]
+        {
+            let (stack, x) =
+                (Stack::of(3, &every_layer(activation, 7), init, rng), random_block(6, 3, rng));
+            // Running statistics change what inference gives, and yet are not learned.
+            let blocks = if mode == Mode::Training { vec![stack.block(), &x] } else { vec![&x] };
+            check("every layer", &blocks, rng, |tape| {
+                stack.forward_in(mode, tape.parameter(&x), Some(&mut Rng::seed_from_u64(0)))
+            });
+        }
+    }
+}
+
+#[test]
+fn threads_change_no_bit_of_twins_with_every_layer() {
+    let trained = [1, 2, 5].map(|threads| {
+        let rng = &mut Rng::seed_from_u64(4);
+        let twins =
+            [(); 2].map(|()| Stack::of(9, &every_layer(Activation::Relu, 128), Init::Uniform, rng));
+        let (input, mut tape) = (random_block(200, 9, rng), Tape::with_threads(threads));
+        let blocks = [twins[0].block(), twins[1].block(), &input];
+        let mut optimizer = Optimizer::new(Rule::adam(1e-8), blocks).with_weight_decay(0.1);
+        for _ in 0..3 {
+            let [first, second] = Stack::train_each(&twins, tape.cleared().parameter(&input), rng);
+            optimizer.minimize((first - second).square().mean(), 1e-3, None).unwrap();
+        }
+        blocks.map(flat)
+    });
+    assert!(trained[0] == trained[1] && trained[0] == trained[2]);
+}
+
+#[test]
+fn a_stack_with_every_layer_can_be_begun_and_completed() {
+    let (rng, tape) = (&mut Rng::seed_from_u64(0), Tape::default());
+    let stack = Stack::of(7, &every_layer(Activation::Gelu, 20), Init::Uniform, rng);
+    let [start, rest] =
+        [(37, 5), (37 * 25, 2)].map(|(rows, cols)| tape.parameter(&random_block(rows, cols, rng)));
+    let whole = stack.forward(start.repeat_each(25).concat(rest));
+    let error = (stack.complete(stack.begin(start), rest) - whole).abs();
+    assert!(error.values().iter().all(|&error| error < 1e-5));
 }

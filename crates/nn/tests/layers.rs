@@ -1,6 +1,9 @@
-//! Convolutions, cells and layer norm against PyTorch's, as `fixtures/layers.py` computes them.
+//! Every kind of layer, and AdamW, against PyTorch's, as `fixtures/layers.py` computes them.
 
-use kestrel_nn::{Block, Cell, CellKind, Conv, Filter, Gradients, Init, Pixels, Tape, Var};
+use kestrel_nn::{
+    Activation, Block, Cell, CellKind, Conv, Filter, Gradients, Init, Layer, Mode, Optimizer,
+    Pixels, Rule, Size, Stack, Tape, Var,
+};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
@@ -29,6 +32,11 @@ fn results(outputs: Var, blocks: &[&Block]) -> Vec<Vec<f32>> {
 }
 
 fn assert_agrees(case: &str, ours: &[Vec<f32>]) {
+    assert_agrees_above(0.0, case, ours);
+}
+
+/// A tensor whose norm is under `floor` is held to the tolerance of one that has that norm.
+fn assert_agrees_above(floor: f64, case: &str, ours: &[Vec<f32>]) {
     let fixture: serde_json::Value =
         serde_json::from_str(include_str!("fixtures/layers.json")).unwrap();
     let theirs: Vec<[f64; 4]> = serde_json::from_value(fixture[case].clone()).unwrap();
@@ -37,7 +45,7 @@ fn assert_agrees(case: &str, ours: &[Vec<f32>]) {
         for (k, theirs) in products.into_iter().enumerate() {
             let ours: f64 = ours.iter().zip(wave(50 + k)).map(|(&x, w)| f64::from(x) * w).sum();
             assert!(
-                (ours - theirs).abs() < 2e-5 * norm,
+                (ours - theirs).abs() < 2e-5 * norm.max(floor),
                 "{case} {tensor}: {ours} against {theirs}"
             );
         }
@@ -119,4 +127,104 @@ fn layer_norm() {
         "layer_norm",
         &results(tape.parameter(&x).layer_norm(&gain, &bias), &[&x, &gain, &bias]),
     );
+}
+
+fn waving_stack(inputs: usize, layers: &[Layer]) -> Stack {
+    let (stack, mut numbers) =
+        (Stack::of(inputs, layers, Init::Uniform, &mut Rng::seed_from_u64(0)), 0..);
+    stack.block().update(|name, _, values| {
+        fill(values, numbers.next().unwrap(), 0.4);
+        values.iter_mut().for_each(|x| *x += f32::from(name.ends_with("running_variance")));
+    });
+    stack
+}
+
+/// The outputs, the gradients of the parameters and of the input, and the running statistics.
+fn stacked(mode: Mode, rows: usize, inputs: usize, layers: &[Layer]) -> Vec<Vec<f32>> {
+    let (stack, tape, x) =
+        (waving_stack(inputs, layers), Tape::default(), waving(30, rows, inputs));
+    x.update(|_, _, values| values.iter_mut().for_each(|x| *x = 3.0 * *x + 1.0));
+    let outputs = stack.forward_in(mode, tape.parameter(&x), None::<&mut Rng>);
+    let (mut all, mut place, mut count) = (results(outputs, &[stack.block(), &x]), 1, 0);
+    stack.block().update(|name, _, values| {
+        count += values.len();
+        if name.contains("running") {
+            assert!(all.remove(place).iter().all(|&gradient| gradient == 0.0));
+            all.push(values.to_vec());
+        } else {
+            place += 1;
+        }
+    });
+    assert_eq!(Size::of(inputs, layers).unwrap().weights, count as f64);
+    all
+}
+
+#[test]
+fn activations_after_a_dense_layer_after_a_norm_and_at_the_end() {
+    use Activation::*;
+    for function in [Relu, Tanh, Silu, Gelu, Elu, LeakyRelu] {
+        let (then, dense) = (Layer::Activation(function), Layer::Dense);
+        let layers = [dense(19), then, dense(35), Layer::LayerNorm, then, dense(21), then];
+        let case = format!("{function:?}").to_lowercase();
+        assert_agrees(&case, &stacked(Mode::Inference, 7, 5, &layers));
+    }
+}
+
+#[test]
+fn batch_norm_in_each_mode() {
+    let (norm, relu) =
+        (|momentum| Layer::BatchNorm { momentum }, Layer::Activation(Activation::Relu));
+    let layers = [norm(0.1), Layer::Dense(35), norm(0.3), relu, Layer::Dense(3), norm(0.1)];
+    assert_agrees("batch_norm false", &stacked(Mode::Inference, 9, 5, &layers));
+    // A bias before a norm of the batch has no gradient, apart from rounding.
+    assert_agrees_above(1.0, "batch_norm true", &stacked(Mode::Training, 9, 5, &layers));
+}
+
+#[test]
+fn residual_blocks_at_the_input_within_each_other_and_at_the_end() {
+    use Layer::{Dense, LayerNorm, Residual};
+    let [relu, tanh] = [Activation::Relu, Activation::Tanh].map(Layer::Activation);
+    let layers = [
+        &[Dense(6), relu, Residual(2), Dense(18), relu][..],
+        &[Dense(40), tanh, Dense(18), Residual(3), LayerNorm, Residual(5)],
+        &[Dense(18), tanh, Dense(18), Residual(2)],
+    ];
+    assert_agrees("residual", &stacked(Mode::Inference, 11, 6, &layers.concat()));
+}
+
+#[test]
+fn adam_with_other_betas_and_weight_decay() {
+    let relu = Layer::Activation(Activation::Relu);
+    let stack = waving_stack(5, &[Layer::Dense(19), Layer::LayerNorm, relu, Layer::Dense(2)]);
+    let rule = Rule::Adam { betas: [0.5, 0.8], epsilon: 1e-3 };
+    let mut optimizer = Optimizer::new(rule, [stack.block()]).with_weight_decay(0.7);
+    let (tape, x, mut all) = (&mut Tape::default(), waving(30, 7, 5), Vec::new());
+    for _ in 0..5 {
+        let loss = stack.forward(tape.cleared().parameter(&x)).square().mean();
+        optimizer.minimize(loss, 0.05, None).unwrap();
+    }
+    stack.block().update(|_, _, values| all.push(values.to_vec()));
+    assert_agrees("adamw", &all);
+}
+
+#[test]
+fn dropout_keeps_the_mean_with_independent_masks_and_only_in_training() {
+    let (rng, tape) = (&mut Rng::seed_from_u64(0), Tape::default());
+    let ones = tape.constant(&[1.0; 200], 200).repeat_rows(200);
+    let once = Stack::of(200, &[Layer::Dropout(0.25)], Init::Uniform, rng);
+    assert!(once.forward(ones).values().iter().all(|&y| y == 1.0));
+
+    let [first, second] = [(); 2].map(|()| once.forward_in(Mode::Training, ones, Some(rng)));
+    assert!(first.values().iter().all(|&y| y == 0.0 || y == 1.0 / 0.75));
+    // The mean of a product of masks is 1 only if they are independent.
+    let twice = Stack::of(200, &[Layer::Dropout(0.25); 2], Init::Uniform, rng);
+    for product in [
+        first,
+        first * second,
+        first.cols(0..199) * first.cols(1..200),
+        first.pick_rows(0..199) * first.pick_rows(1..200),
+        twice.forward_in(Mode::Training, ones, Some(rng)),
+    ] {
+        assert!((product.mean().item() - 1.0).abs() < 0.02);
+    }
 }

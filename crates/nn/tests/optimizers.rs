@@ -27,7 +27,7 @@ fn follows(rule: Rule, max_grad_norm: Option<f32>, mut step: impl FnMut(i32, f64
 fn adam_with_and_without_clipping() {
     for limit in [None, Some(3.0)] {
         let (mut m, mut v) = (0.0, 0.0);
-        follows(Rule::Adam { epsilon: 0.5 }, limit, |t, g| {
+        follows(Rule::adam(0.5), limit, |t, g| {
             let g = limit.map_or(g, |limit| g.min(limit.into()));
             (m, v) = (0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g);
             m / (1.0 - 0.9_f64.powi(t)) / ((v / (1.0 - 0.999_f64.powi(t))).sqrt() + 0.5)
@@ -47,7 +47,7 @@ fn rmsprop() {
 #[test]
 fn the_norm_spans_the_optimisers_blocks_and_no_others() {
     let [a, b, frozen] = [1.0, 1.0, 1.0].map(|value| Block::filled("w", 1, 1, value));
-    let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [&a, &b]);
+    let mut optimizer = Optimizer::new(Rule::adam(1e-8), [&a, &b]);
     let tape = Tape::default();
     let loss = 3.0 * tape.parameter(&a) + 4.0 * tape.parameter(&b) + tape.parameter(&frozen);
     assert_eq!(optimizer.minimize(loss, 0.5, None).unwrap().grad_norm, 5.0);
@@ -57,7 +57,7 @@ fn the_norm_spans_the_optimisers_blocks_and_no_others() {
 #[test]
 fn a_non_finite_loss_changes_nothing() {
     let block = Block::filled("w", 1, 1, 2.0);
-    let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [&block]);
+    let mut optimizer = Optimizer::new(Rule::adam(1e-8), [&block]);
     let tape = Tape::default();
     assert!(optimizer.minimize(tape.parameter(&block) * f32::NAN, 0.1, None).is_err());
     assert_eq!(value(&block), 2.0);
@@ -67,7 +67,7 @@ fn a_non_finite_loss_changes_nothing() {
 #[test]
 fn idle_moments_reach_zero_without_passing_through_denormals() {
     let block = Block::filled("w", 1, 1, 1.0);
-    let mut optimizer = Optimizer::new(Rule::Adam { epsilon: 1e-8 }, [&block]);
+    let mut optimizer = Optimizer::new(Rule::adam(1e-8), [&block]);
     let mut tape = Tape::default();
     for step in 0..1000 {
         let loss = tape.cleared().parameter(&block) * if step == 0 { 1.0 } else { 0.0 };

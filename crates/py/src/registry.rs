@@ -21,9 +21,9 @@ pub(crate) fn registry() -> PyResult<String> {
             "about": entry.about,
             "actions": entry.actions.to_string(),
             "combines_with": entry.combines_with(),
-            "sets_goals": entry.sets_goals,
-            "trains_teams": entry.trains_teams,
-            "needs_images": entry.contrasts_images,
+            "sets_goals": entry.needs().sets_goals,
+            "trains_teams": entry.needs().trains_teams,
+            "needs_images": entry.needs().contrasts_images,
             "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),
         }))
     });

@@ -76,7 +76,7 @@ for_training! {
             QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
         };
         pub use crate::model::{
-            Activation, ChannelOrder, DiscreteForm, Network, Recurrent, SoftValue,
+            Activation, ChannelOrder, DiscreteForm, Network, Norm, Recurrent, SoftValue,
         };
     }
 

@@ -1,6 +1,7 @@
 //! The state visitor. Whatever holds training state shows it once, and files, `parameters` and
 //! copies are written once on top.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
 
 use kestrel_env::{ObsNormalizer, Observations, RewardNormalizer};
@@ -20,6 +21,8 @@ pub trait State {
 pub struct Visitor<'a> {
     path: String,
     each: &'a mut dyn FnMut(&str, Item),
+    /// The networks that it has passed, if they are wanted.
+    stacks: Option<HashMap<String, Stack>>,
 }
 
 pub(crate) enum Item<'a> {
@@ -37,7 +40,15 @@ pub(crate) enum Numbers<'a> {
 
 /// Calls `each` with the path and the content of every part of `state`.
 pub(crate) fn walk(state: &mut dyn State, mut each: impl FnMut(&str, Item)) {
-    state.visit(&mut Visitor { path: String::new(), each: &mut each });
+    state.visit(&mut Visitor { path: String::new(), each: &mut each, stacks: None });
+}
+
+/// Every network of `state`, by its path.
+pub(crate) fn stacks(state: &mut dyn State) -> HashMap<String, Stack> {
+    let stacks = Some(HashMap::new());
+    let mut visitor = Visitor { path: String::new(), each: &mut |_, _| {}, stacks };
+    state.visit(&mut visitor);
+    visitor.stacks.unwrap_or_default()
 }
 
 impl Visitor<'_> {
@@ -88,6 +99,9 @@ impl State for Block {
 
 impl State for Stack {
     fn visit(&mut self, visitor: &mut Visitor) {
+        if let Some(stacks) = &mut visitor.stacks {
+            stacks.insert(visitor.path.clone(), self.clone());
+        }
         self.block().clone().visit(visitor);
     }
 }

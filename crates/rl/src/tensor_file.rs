@@ -23,7 +23,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as th
 
 const KEY: &str = "kestrel";
 const CHECKSUM: &str = "crc32c";
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 const MAX_HEADER: u64 = 100_000_000;
 
 /// A checkpoint holds all that a policy does, under the same names.
@@ -97,7 +97,8 @@ pub(crate) struct TensorFile {
     path: PathBuf,
     file: File,
     data_start: u64,
-    metadata: Metadata,
+    data_len: usize,
+    tensors: HashMap<String, TensorInfo>,
     contents: Contents,
     /// Tensors of one axis that stand in for the file's own.
     replaced: HashMap<String, (Dtype, Vec<u8>)>,
@@ -159,7 +160,10 @@ impl TensorFile {
         }
         let contents = Contents::deserialize(contents).map_err(garbled)?;
         let replaced = HashMap::new();
-        Ok(Self { path: path.to_owned(), file, data_start: 8 + len, metadata, contents, replaced })
+        let tensors =
+            metadata.tensors().into_iter().map(|(name, info)| (name, info.clone())).collect();
+        let (path, data_len) = (path.to_owned(), metadata.data_len());
+        Ok(Self { path, file, data_start: 8 + len, data_len, tensors, contents, replaced })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -178,11 +182,18 @@ impl TensorFile {
         &mut self.contents.values
     }
 
+    /// The names and shapes under which its tensors are read. The file stays as it is.
+    pub(crate) fn tensors_mut(&mut self) -> &mut HashMap<String, TensorInfo> {
+        &mut self.tensors
+    }
+
     /// The bytes of all tensors whose names have one of these `starts`.
     pub(crate) fn size_of(&self, starts: &[&str]) -> usize {
-        let mut all = self.metadata.tensors();
-        all.retain(|name, _| starts.iter().any(|start| name.starts_with(start)));
-        all.values().map(|info| info.data_offsets.1 - info.data_offsets.0).sum()
+        let all = self
+            .tensors
+            .iter()
+            .filter(|(name, _)| starts.iter().any(|start| name.starts_with(start)));
+        all.map(|(_, info)| info.data_offsets.1 - info.data_offsets.0).sum()
     }
 
     /// A tensor of one axis, if it is there with this type.
@@ -203,7 +214,7 @@ impl TensorFile {
     }
 
     pub(crate) fn data_len(&self) -> usize {
-        self.metadata.data_len()
+        self.data_len
     }
 
     pub(crate) fn error(&self, cause: impl ToString) -> Error {
@@ -231,8 +242,7 @@ impl TensorFile {
         if let Some((_, bytes)) = self.replaced.get(name).filter(|own| own.0 == dtype) {
             return Ok((vec![bytes.len() * 8 / dtype.bitsize()], Box::new(&bytes[..])));
         }
-        let info =
-            self.metadata.info(name).filter(|info| info.dtype == dtype).ok_or_else(missing)?;
+        let info = self.tensors.get(name).filter(|info| info.dtype == dtype).ok_or_else(missing)?;
         (&self.file).seek(SeekFrom::Start(self.data_start + info.data_offsets.0 as u64))?;
         Ok((info.shape.clone(), Box::new(&self.file)))
     }

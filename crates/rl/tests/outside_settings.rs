@@ -106,6 +106,59 @@ fn a_gamma_of_its_own_does_not_pass_for_a_run() {
     assert!(error.to_string().contains("has no Run"), "{error}");
 }
 
+#[test]
+fn a_mark_of_false_fixes_nothing_and_an_unknown_mark_is_refused() -> Result<()> {
+    macro_rules! marked {
+        ($mark:expr) => {{
+            #[derive(Default, Serialize, Deserialize, JsonSchema)]
+            #[serde(crate = "serde")]
+            #[schemars(crate = "schemars")]
+            struct Marked {
+                /// Anything.
+                #[schemars(extend("fixed" = $mark))]
+                own: usize,
+                #[serde(flatten)]
+                run: Run,
+            }
+            Agent::new(Idle::<Marked>::default(), "CartPole-v1")
+        }};
+    }
+    marked!(false)?.set([("own", 1)])?;
+    assert!(marked!(true)?.set([("own", 1)]).is_err());
+    for error in [marked!("by weights").err(), marked!(1).err()] {
+        assert!(error.unwrap().to_string().contains("own has an unknown mark"));
+    }
+    Ok(())
+}
+
+#[test]
+fn what_needs_a_pass_in_training_mode_is_refused_and_layer_norm_is_not() -> Result<()> {
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    #[serde(crate = "serde")]
+    #[schemars(crate = "schemars")]
+    struct WithNetwork {
+        #[serde(flatten)]
+        network: Network,
+        #[serde(flatten)]
+        run: Run,
+    }
+    impl Default for WithNetwork {
+        fn default() -> Self {
+            Self { network: Network::new(&[4], Activation::Relu), run: Run::default() }
+        }
+    }
+
+    let with = |key, value| {
+        let mut settings = Settings::from(Idle::<WithNetwork>::default());
+        settings.set(key, value)?;
+        Agent::new(settings, "CartPole-v1").map(drop)
+    };
+    assert!(with("norm", "batch").unwrap_err().to_string().contains("set norm to layer"));
+    assert!(with("dropout", "0.1").unwrap_err().to_string().contains("leave dropout out"));
+    assert!(with("net_arch", "1e6,1e6").unwrap_err().to_string().contains("lower net_arch"));
+    with("norm", "layer")
+}
+
 fn files_under(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
         Ok(entries) => entries.flat_map(|entry| files_under(entry.unwrap().path())).collect(),
@@ -127,7 +180,10 @@ fn shared_code_neither_indexes_settings_nor_names_the_keys_of_an_algorithm() -> 
     for path in files_under(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/run")) {
         let code = fs::read_to_string(&path).unwrap();
         assert!(!code.contains("settings.values["), "{path:?} indexes the settings");
-        if !["algorithm.rs", "memory.rs"].iter().any(|name| path.ends_with(name)) {
+        if path.ends_with("memory.rs") {
+            // It names keys only as remedies.
+            assert!(!code.contains("settings.get("), "{path:?} looks up a setting");
+        } else if !path.ends_with("algorithm.rs") {
             let named = keys.iter().find(|key| code.contains(&format!("{key:?}")));
             assert_eq!(named, None, "in {path:?}; ask the typed config, in run/algorithm.rs");
         }

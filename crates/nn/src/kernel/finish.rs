@@ -5,6 +5,8 @@
 
 use pulp::{Simd, WithSimd};
 
+use crate::layer::Activation;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Then<'a> {
     Nothing,
@@ -13,6 +15,19 @@ pub(crate) enum Then<'a> {
     ReluSlope(&'a [f32]),
     /// The same for tanh.
     TanhSlope(&'a [f32]),
+}
+
+impl<'a> Then<'a> {
+    /// What turns the gradient of a `fused` activation's `outputs` into that of its inputs.
+    #[inline]
+    pub(crate) fn slope(fused: Option<Activation>, outputs: &'a [f32]) -> Self {
+        match fused {
+            None => Self::Nothing,
+            Some(Activation::Relu) => Self::ReluSlope(outputs),
+            Some(Activation::Tanh) => Self::TanhSlope(outputs),
+            Some(other) => unreachable!("{other:?} is never fused"),
+        }
+    }
 }
 
 /// max(x, 0), without hiding a NaN.

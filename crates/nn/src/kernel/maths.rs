@@ -1,6 +1,6 @@
 //! Branch-free transcendental functions, which vectorise inside a plain loop.
 //!
-//! Each is within a relative 5e-7 of the true value wherever that is above 1e-37 in magnitude, and
+//! Unless it says otherwise, each is within a relative 5e-7 of the true value wherever that is above 1e-37 in magnitude, and
 //! passes NaN on.
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
@@ -66,6 +66,18 @@ pub(crate) fn tanh(x: f32) -> f32 {
 #[inline(always)]
 pub(crate) fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
+}
+
+/// The standard normal distribution function, by formula 7.1.26 of Abramowitz and Stegun. Its error is
+/// an absolute one, of up to 3e-7.
+#[inline(always)]
+pub(crate) fn normal_cdf(x: f32) -> f32 {
+    const TERMS: [f32; 6] =
+        [0.0, 0.254_829_6, -0.284_496_72, 1.421_413_8, -1.453_152_1, 1.061_405_4];
+
+    let t = x.abs().mul_add(0.327_591_1 * FRAC_1_SQRT_2, 1.0).recip();
+    let tail = 0.5 * polynomial(t, TERMS) * exp(-0.5 * x * x);
+    if x > 0.0 { 1.0 - tail } else { tail }
 }
 
 /// ln(1 + exp x), without overflow.

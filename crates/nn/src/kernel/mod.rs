@@ -1,12 +1,16 @@
 //! CPU kernels. The instruction set is chosen once, at run time.
 
-pub(crate) mod awake;
+pub(crate) mod activation;
+pub(crate) mod active;
+pub(crate) mod dropout;
 pub(crate) mod finish;
 pub(crate) mod maths;
+pub(crate) mod matrix;
+pub(crate) mod norm;
 pub(crate) mod panels;
+pub(crate) mod pool;
 pub(crate) mod product;
 mod sparse;
-pub(crate) mod team;
 mod tile;
 pub(crate) mod transpose;
 
@@ -75,6 +79,12 @@ macro_rules! vectorized_rows {
     };
 }
 pub(crate) use vectorized_rows;
+
+/// Adds each of `terms` to its place in `sums`, as far as both go.
+#[inline]
+pub(crate) fn add(sums: &mut [f32], terms: &[f32]) {
+    vectorized!(sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term));
+}
 
 /// The sum of `f(x)`, in an order that does not depend on the instruction set.
 #[inline(always)]

@@ -4,9 +4,9 @@
 //! where they would otherwise share out rows. Panels do not depend on the number of threads.
 
 use super::finish::Then;
-use super::product::{IN_CACHE, Matrix, Onto, product};
-use super::sparse::SIDE;
-use super::team::Team;
+use super::matrix::{IN_CACHE, Matrix, Onto, SIDE};
+use super::pool::ThreadPool;
+use super::product::product;
 use super::vectorized;
 use crate::buffer::Buffer;
 
@@ -40,12 +40,12 @@ impl<'a> Panels<'a> {
         &self,
         y: &mut [f32],
         bias: &[f32],
-        team: &mut Team,
+        pool: &mut ThreadPool,
         room: &mut Buffer,
     ) -> (Matrix<'a>, Matrix<'a>) {
         let last = (self.weight.rows - 1) / self.depth;
         let products = room.first(last * y.len());
-        team.for_each(products.chunks_exact_mut(y.len()).enumerate(), |(index, out)| {
+        pool.for_each(products.chunks_exact_mut(y.len()).enumerate(), |(index, out)| {
             let (x, weight) = self.panel(index);
             product(out, Onto::Zero, x, weight, Then::Nothing);
         });

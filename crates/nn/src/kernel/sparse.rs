@@ -11,10 +11,8 @@ use std::sync::LazyLock;
 use pulp::{Simd, WithSimd};
 
 use super::finish::{Then, relu, relu_slope, tanh_slope};
-use super::product::{Matrix, Onto};
+use super::matrix::{Matrix, Onto, SIDE, density};
 
-/// The side of a square of `b`, and the bits of a mask.
-pub(super) const SIDE: usize = 64;
 /// The rows of `a` that share one copy of a square.
 const BAND: usize = 256;
 
@@ -34,25 +32,6 @@ static ZEROS: [f32; SIDE] = [0.0; SIDE];
 
 #[repr(align(64))]
 struct Square([MaybeUninit<f32>; SIDE * SIDE]);
-
-/// The share of values that are not zero, in a few runs of `a`.
-#[inline(always)]
-pub(super) fn density(a: Matrix) -> f32 {
-    if let Some(known) = a.density {
-        return known;
-    }
-    let (lines, len, stride) = match a.col_stride {
-        1 => (a.rows, a.cols, a.row_stride),
-        _ => (a.cols, a.rows, a.col_stride),
-    };
-    let (runs, run) = (lines.min(4), len.min(SIDE));
-    let mut filled = 0;
-    for i in 0..runs {
-        let values = &a.data[i * lines / runs * stride..][..run];
-        filled += values.iter().fold(0, |count, &x| count + u32::from(x != 0.0));
-    }
-    filled as f32 / (runs * run) as f32
-}
 
 /// Computes as many whole groups of [`SIDE`] columns as there are, if `a` looks sparse, and returns
 /// the number of columns that it has done. The rows of `b` are contiguous.

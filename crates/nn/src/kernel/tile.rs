@@ -7,7 +7,7 @@
 use pulp::{MemMask, Simd, WithSimd};
 
 use super::finish::{Then, relu, relu_slope, tanh_slope};
-use super::product::{Matrix, Onto};
+use super::matrix::{Matrix, Onto};
 
 /// Accumulates a tile of the output in registers. The rows of `b` are contiguous.
 pub(super) struct Tiles<'a> {

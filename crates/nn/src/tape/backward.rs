@@ -1,34 +1,20 @@
 //! The backward pass, which visits only the nodes between the loss and the blocks asked for.
 
 use super::elementwise::Unary;
+use super::graph::{Mark, Sweep};
 use super::groups::{add_folded, add_tiled};
 use super::rows::{add_picked, add_product};
 use super::{Earlier, Node, Op, Var};
 use crate::block::Gradients;
-use crate::buffer::{Buffer, LINE};
+use crate::buffer::LINE;
 use crate::cell::Unrolled;
 use crate::conv::Passed;
-use crate::kernel::product::Matrix;
-use crate::kernel::{sum_of, vectorized_rows};
-use crate::stack::{Backward, Stack};
+use crate::kernel::matrix::Matrix;
+use crate::kernel::norm::{self, Normed};
+use crate::kernel::{add, sum_of, vectorized_rows};
+use crate::stack::Stack;
+use crate::stack::backward::Backward;
 use crate::workspace::Workspace;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Mark {
-    /// Depends on none of the blocks.
-    Skip,
-    /// Depends on a block, but no gradient has come to it yet.
-    Wanted,
-    /// Its gradient has been zeroed and added to.
-    Reached,
-}
-
-/// What backward passes reuse.
-#[derive(Default)]
-pub(super) struct Sweep {
-    marks: Vec<Mark>,
-    gradients: Buffer,
-}
 
 /// The gradients of the nodes before the one being visited.
 struct Inputs<'a> {
@@ -104,6 +90,7 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         Op::Cell { input, ref cell, .. } => {
             marked(input) || wanted.of(cell.hidden.block()).is_some()
         }
+        Op::LayerNorm { input, gain, bias } => marked(input) || marked(gain) || marked(bias),
         Op::Binary(a, b, _) | Op::Concat(a, b) | Op::DotRows(a, b) => marked(a) || marked(b),
         Op::Unary(input, _)
         | Op::Sum(input)
@@ -130,10 +117,10 @@ fn propagate_twins(
     workspace: &mut Workspace,
 ) -> bool {
     let twin = |index: usize| match nodes[index].op {
-        Op::Stack { input, ref stack, version, is_perturbed: false }
+        Op::Stack { input, ref stack, version, mode, is_perturbed: false }
             if marks[index] == Mark::Reached =>
         {
-            Some((&nodes[index], input, stack, version))
+            Some((&nodes[index], input, stack, (version, mode)))
         }
         _ => None,
     };
@@ -149,9 +136,10 @@ fn propagate_twins(
 
     let (gradients, own) = gradients.split_at_mut(first.0.range.start);
     let mut parameter_gradients = wanted.of_both([first.2.block(), stack.block()]).into_iter();
-    let passes = [first, second].map(|(node, _, stack, version)| {
-        let hidden = stack.hidden_start(stack.depth() - 1, rows);
+    let passes = [first, second].map(|(node, _, stack, (version, mode))| {
+        let hidden = stack.plan().hidden_len(rows);
         let pass = Backward {
+            mode,
             input: values.get(input),
             hidden: &values.values[node.range.start - hidden..node.range.start],
             output_gradient: &own[node.range.start - first.0.range.start..][..node.range.len()],
@@ -176,7 +164,8 @@ fn propagate(
     let node = &values.nodes[index];
     let (y, cols) = (values.get(index), node.cols);
     let cols_of = |input: usize| values.nodes[input].cols;
-    let mut to = |input: usize, add: &mut dyn FnMut(&mut [f32])| inputs.get(input).map_or((), add);
+    let mut to =
+        |input: usize, pass: &mut dyn FnMut(&mut [f32])| inputs.get(input).map_or((), pass);
     match node.op {
         Op::Constant => {}
         Op::Parameter(ref block) => {
@@ -184,18 +173,19 @@ fn propagate(
                 add_cols(dw, cols, dy, cols, cols);
             }
         }
-        Op::Stack { input, ref stack, version, is_perturbed } => {
-            let hidden = stack.hidden_start(stack.depth() - 1, y.len() / cols);
+        Op::Stack { input, ref stack, version, mode, is_perturbed } => {
+            let hidden = stack.plan().hidden_len(y.len() / cols);
             let (before, hidden) =
                 values.values[..node.range.start].split_at(node.range.start - hidden);
             let pass = Backward {
+                mode,
                 input: values.get(input),
                 hidden,
                 output_gradient: dy,
                 input_gradient: inputs.get(input),
                 parameter_gradient: wanted.of(stack.block()),
             };
-            let noise = stack.noise_len().filter(|_| is_perturbed);
+            let noise = is_perturbed.then_some(stack.plan().means);
             let noise = noise.map(|len| before[before.len() - 2 * len..].split_at(len));
             stack.run_backward(version, noise, pass, workspace);
         }
@@ -234,6 +224,15 @@ fn propagate(
             let dy = Matrix::new(dy, y.len() / cols, cols);
             to(a, &mut |da| add_product(da, dy, values.get(b)));
             to(b, &mut |db| add_product(db, dy.transposed(), values.get(a)));
+        }
+        Op::LayerNorm { input, gain, bias } => {
+            let kept = (2 * y.len() / cols).next_multiple_of(LINE);
+            let (x, kept) = (values.get(input), &values.values[node.range.start - kept..]);
+            let (own, sums) = workspace.scratch.first(y.len() + 2 * cols).split_at_mut(y.len());
+            norm::by_rows_backward(own, sums, Normed { x, dy, gain: values.get(gain), kept });
+            for (node, own) in [(input, &*own), (gain, &sums[..cols]), (bias, &sums[cols..])] {
+                to(node, &mut |gradient| add(gradient, own));
+            }
         }
         Op::Unary(x, f) => to(x, &mut |dx| f.backward(dx, dy, values.get(x), y)),
         Op::Binary(a, b, f) => {

@@ -1,50 +1,79 @@
-//! Dense stacks, convolutions, recurrent cells and layer norm, as operations on the tape.
+//! Stacks, convolutions, recurrent cells and layer norm, as operations on the tape.
 
 use rand::Rng;
 
-use super::{Op, Var};
+use super::{Op, Tape, Var};
 use crate::block::Block;
 use crate::buffer::LINE;
 use crate::cell::Cell;
 use crate::conv::Conv;
-use crate::stack::Stack;
-use crate::tape::Tape;
+use crate::kernel::norm::{self, Affine};
+use crate::layer::Mode;
+use crate::stack::forward::Forward;
+use crate::stack::plan::Context;
+use crate::stack::{Stack, noisy};
 
 impl Stack {
-    /// The outputs for each row of `input`, without noise.
+    /// The outputs for each row of `input`, in inference mode and without noise.
     #[track_caller]
+    #[inline]
     pub fn forward<'t>(&self, input: Var<'t>) -> Var<'t> {
-        let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
-        input.expect_shape([rows, self.shape(0).0]);
-        let placed = |device| Self::forward_on(device, std::slice::from_ref(self), input);
-        if let Some(outputs) = self.device(tape, rows).and_then(placed) {
-            return outputs[0];
-        }
-        let hidden = self.hidden_start(last, rows);
-        tape.record_keeping(hidden, rows, self.shape(last).1, |earlier, hidden, out| {
-            let values = self.block().read();
-            self.run(&values.data, earlier.get(input.node), hidden, out, &mut tape.workspace());
-            let (stack, version) = (self.clone(), values.version);
-            Op::Stack { input: input.node, stack, version, is_perturbed: false }
+        self.forward_with(Context::INFERENCE, input)
+    }
+
+    /// The same in either `mode`. Dropout's masks come from `rng`, so training with dropout needs one. If
+    /// there is one, a noisy stack draws its noise from it, once for all rows.
+    #[track_caller]
+    pub fn forward_in<'t>(
+        &self,
+        mode: Mode,
+        input: Var<'t>,
+        mut rng: Option<&mut impl Rng>,
+    ) -> Var<'t> {
+        let (plan, context) = (self.plan(), self.context(mode, rng.as_deref_mut()));
+        let Some(rng) = rng.filter(|_| plan.is_noisy()) else {
+            return self.forward_with(context, input);
+        };
+        self.record(context, input, 2 * plan.means, |values, kept| {
+            let (noise, perturbed) = kept.split_at_mut(plan.means);
+            noisy::perturb(plan, values, [noise, perturbed], rng);
         })
     }
 
-    /// The same under one draw of noise for all rows, if the stack is noisy and there is an `rng`.
     #[track_caller]
-    #[doc(hidden)]
-    pub fn forward_noisy<'t>(&self, input: Var<'t>, rng: Option<&mut impl Rng>) -> Var<'t> {
-        let (Some(rng), Some(len)) = (rng, self.noise_len()) else { return self.forward(input) };
-        let (tape, rows, last) = (input.tape, input.rows, self.depth() - 1);
-        input.expect_shape([rows, self.shape(0).0]);
-        let kept = 2 * len + self.hidden_start(last, rows);
-        tape.record_keeping(kept, rows, self.shape(last).1, |earlier, kept, out| {
-            let (noise, rest) = kept.split_at_mut(len);
-            let ((perturbed, hidden), values) = (rest.split_at_mut(len), self.block().read());
-            let layers = &self.block().tensors()[..2 * self.depth()];
-            crate::noisy::perturb(layers, &values.data, [noise, perturbed], rng);
-            self.run(perturbed, earlier.get(input.node), hidden, out, &mut tape.workspace());
-            let (stack, version) = (self.clone(), values.version);
-            Op::Stack { input: input.node, stack, version, is_perturbed: true }
+    pub(super) fn forward_with<'t>(&self, context: Context, input: Var<'t>) -> Var<'t> {
+        let placed =
+            |device| Self::forward_on(device, std::slice::from_ref(self), &[context], input);
+        match self.device(input.tape, input.rows).and_then(placed) {
+            Some(outputs) => outputs[0],
+            None => self.record(context, input, 0, |_, _| {}),
+        }
+    }
+
+    /// A pass on the CPU. With room for `noise`, `perturb` fills that, and the pass takes its second half
+    /// for its parameters.
+    #[track_caller]
+    #[inline]
+    fn record<'t>(
+        &self,
+        context: Context,
+        input: Var<'t>,
+        noise: usize,
+        perturb: impl FnOnce(&[f32], &mut [f32]),
+    ) -> Var<'t> {
+        let (tape, rows, plan, mode) = (input.tape, input.rows, self.plan(), context.mode);
+        input.expect_shape([rows, plan.inputs()]);
+        let kept = noise + plan.hidden_len(rows);
+        tape.record_keeping(kept, rows, plan.outputs(), |earlier, kept, output| {
+            let ((of_noise, hidden), stored) = (kept.split_at_mut(noise), self.block().read());
+            perturb(stored.data(), of_noise);
+            let values = if noise > 0 { &of_noise[noise / 2..] } else { stored.data() };
+            let pass = Forward { context, values, input: earlier.get(input.node), hidden, output };
+            plan.forward(0, pass, &mut tape.workspace());
+            let (stack, version) = (self.clone(), stored.version);
+            drop(stored);
+            self.track_statistics(mode, hidden, rows);
+            Op::Stack { input: input.node, stack, version, mode, is_perturbed: noise > 0 }
         })
     }
 }
@@ -64,7 +93,7 @@ impl Conv {
             let images = &mut bytemuck::cast_slice_mut(images)[..rows * self.bytes()];
             fill(images);
             let values = self.block().read();
-            self.run(&values.data, images, hidden, out, &mut tape.workspace());
+            self.run(values.data(), images, hidden, out, &mut tape.workspace());
             Op::Conv { conv: self.clone(), version: values.version }
         })
     }
@@ -92,7 +121,7 @@ impl Cell {
         tape.record_keeping(kept, rows, size, |earlier, kept, out| {
             let (values, given) = (self.hidden.block().read(), [of_input, initial, counts]);
             self.run(
-                &values.data,
+                values.data(),
                 given.map(|x| earlier.get(x.node)),
                 kept,
                 out,
@@ -108,11 +137,14 @@ impl Var<'_> {
     /// Brings each row to mean 0 and variance 1, and then applies a gain and a bias of one row each
     /// (Ba et al., 2016).
     pub fn layer_norm(self, gain: &Block, bias: &Block) -> Self {
-        let mean = |x: Self| x.sum_cols() / self.cols as f32;
-        let centred = self - mean(self).tile(self.cols);
-        let scale = ((mean(centred.square()) + 1e-5).ln() * -0.5).exp();
-        let [gain, bias] =
-            [gain, bias].map(|block| self.tape.parameter(block).repeat_rows(self.rows));
-        centred * scale.tile(self.cols) * gain + bias
+        let [gain, bias] = [gain, bias].map(|block| self.tape.parameter(block));
+        [gain, bias].iter().for_each(|row| row.expect_shape([1, self.cols]));
+        let kept = (2 * self.rows).next_multiple_of(LINE);
+        self.tape.record_keeping(kept, self.rows, self.cols, |earlier, kept, out| {
+            let (input, gain, bias) = (self.node, gain.node, bias.node);
+            let affine = Affine { gain: earlier.get(gain), bias: earlier.get(bias), relu: false };
+            norm::by_rows(out, earlier.get(input), affine, kept);
+            Op::LayerNorm { input, gain, bias }
+        })
     }
 }

@@ -2,8 +2,10 @@
 
 mod backward;
 mod elementwise;
+mod graph;
 mod groups;
 mod layers;
+mod on_device;
 mod ops;
 mod partial;
 mod placed;
@@ -12,88 +14,18 @@ mod rows;
 mod twins;
 
 use std::cell::{Ref, RefCell, RefMut};
-use std::ops::Range;
 
 use crate::block::Block;
-use crate::buffer::{Buffer, LINE};
-use crate::cell::Cell;
-use crate::conv::Conv;
+use crate::buffer::LINE;
 use crate::device::Device;
-use crate::stack::Stack;
 use crate::workspace::Workspace;
-use elementwise::{Binary, Unary};
-
-/// How a node was made. The `usize`s are earlier nodes.
-enum Op {
-    Constant,
-    Parameter(Block),
-    /// The hidden activations lie in the arena just before the node's own values. If it
-    /// `is_perturbed`, the noise and the parameters that it gave lie before them.
-    Stack {
-        input: usize,
-        stack: Stack,
-        version: u64,
-        is_perturbed: bool,
-    },
-    /// The images' bytes lie before the hidden activations, and those before the node's own values.
-    Conv {
-        conv: Conv,
-        version: u64,
-    },
-    Placed(Box<placed::Placed>),
-    /// `input` is what the input adds to each gate. What the cell kept lies before the node's values.
-    Cell {
-        input: usize,
-        counts: usize,
-        cell: Cell,
-        version: u64,
-    },
-    /// `index` holds the bits of whole numbers.
-    PickRows {
-        input: usize,
-        index: usize,
-    },
-    DotRows(usize, usize),
-    Unary(usize, Unary),
-    Binary(usize, usize, Binary),
-    Sum(usize),
-    SumCols(usize),
-    LogSoftmax(usize),
-    Pick {
-        input: usize,
-        index: usize,
-    },
-    Concat(usize, usize),
-    Cols {
-        input: usize,
-        start: usize,
-    },
-    RepeatRows(usize),
-    Tile(usize),
-    SumGroups(usize),
-    /// One value for each row, whose slope in each of that row's inputs lies just before it.
-    Sloped(usize),
-}
-
-struct Node {
-    op: Op,
-    cols: usize,
-    /// Where its values lie in the arena, and its gradient in the arena of gradients.
-    range: Range<usize>,
-}
-
-#[derive(Default)]
-struct Graph {
-    nodes: Vec<Node>,
-    values: Buffer,
-    used: usize,
-}
+use graph::{Earlier, Graph, Node, Op, Sweep};
 
 /// Records operations on [`Var`]s, so that a loss can be differentiated.
 pub struct Tape {
     graph: RefCell<Graph>,
     workspace: RefCell<Workspace>,
-    sweep: RefCell<backward::Sweep>,
+    sweep: RefCell<Sweep>,
     /// With the fewest rows that go there.
     device: Option<(Device, usize)>,
 }
@@ -105,19 +37,6 @@ pub struct Var<'t> {
     node: usize,
     rows: usize,
     cols: usize,
-}
-
-/// The values of the nodes so far, as an operation reads them.
-struct Earlier<'a> {
-    nodes: &'a [Node],
-    values: &'a [f32],
-}
-
-impl<'a> Earlier<'a> {
-    #[inline]
-    fn get(&self, node: usize) -> &'a [f32] {
-        &self.values[self.nodes[node].range.clone()]
-    }
 }
 
 impl Default for Tape {
@@ -187,7 +106,7 @@ impl Tape {
     pub fn parameter(&self, block: &Block) -> Var<'_> {
         let [tensor] = block.tensors() else { panic!("the block holds several tensors") };
         self.record(tensor.shape[0], tensor.shape[1], Op::Parameter(block.clone()), |_, out| {
-            out.copy_from_slice(&block.read().data[tensor.range.clone()]);
+            out.copy_from_slice(&block.read().data()[tensor.range.clone()]);
         })
     }
 

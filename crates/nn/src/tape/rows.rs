@@ -2,7 +2,8 @@
 
 use super::{Op, Var};
 use crate::kernel::finish::Then;
-use crate::kernel::product::{Matrix, Onto, product};
+use crate::kernel::matrix::{Matrix, Onto};
+use crate::kernel::product::product;
 
 impl Var<'_> {
     /// The rows with these numbers, in this order.

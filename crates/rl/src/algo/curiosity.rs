@@ -90,7 +90,7 @@ impl Icm {
             sizes.map(|(inputs, outputs)| layers.stack(inputs, outputs, Init::Uniform, rng));
         let blocks = encoder.blocks().chain([&phi, &inverse, &forward].map(Stack::block));
         Self {
-            optimizer: Optimizer::new(Rule::Adam { epsilon: 1e-8 }, blocks),
+            optimizer: Optimizer::new(Rule::adam(1e-8), blocks),
             settings: settings.clone(),
             tape,
             scratch: Scratch::default(),
@@ -108,22 +108,22 @@ impl Icm {
     fn losses<'t>(&self, batch: Batch, tape: &'t Tape) -> [Var<'t>; 2] {
         let [now, next] =
             [batch.features(tape), batch.next_features(tape)].map(|x| self.phi.forward(x));
-        let (action, size, quantities) =
+        let (action, size, continuous) =
             (batch.action(tape), self.action.size(), self.action.quantities());
 
         // With a deviation of 1, a Gaussian's -ln p is half the squared error and a constant.
         let log_std =
-            (quantities > 0).then(|| tape.constant_with(1, quantities, |out| out.fill(0.0)));
+            (continuous > 0).then(|| tape.constant_with(1, continuous, |out| out.fill(0.0)));
         let guess =
             Distribution::new(&self.action, self.inverse.forward(now.concat(next)), log_std, &[]);
 
-        let choices = self
+        let one_hots = self
             .action
             .mask_groups()
             .enumerate()
             .map(|(i, group)| one_hot(action.cols(i..i + 1), group.len()));
-        let amounts = (quantities > 0).then(|| action.cols(size - quantities..size));
-        let predicted = self.forward.forward(choices.chain(amounts).fold(now, Var::concat));
+        let amounts = (continuous > 0).then(|| action.cols(size - continuous..size));
+        let predicted = self.forward.forward(one_hots.chain(amounts).fold(now, Var::concat));
         [-guess.log_prob(action), 0.5 * (predicted - next.detach()).square().sum_cols()]
     }
 

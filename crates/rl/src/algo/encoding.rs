@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Unused, unused_if};
-use crate::model::{CameraShape, ChannelOrder, EncoderShape, Picture, Recurrent};
+use crate::model::{ChannelOrder, CnnShape, EncoderShape, ImageShape, Recurrent};
 
 /// The least side that the Nature CNN fits.
 const NATURE_SIDE: usize = 36;
@@ -92,12 +92,12 @@ impl Encoding {
     ) -> Result<EncoderShape, String> {
         let Self { features_dim, layer_norm, recurrent, memory_size, .. } = *self;
         let mut images = layout.images(self.reads_float_images());
-        let cameras = images.clone().map(|image| self.camera(image, &crop));
-        let cameras: Vec<_> = cameras.collect::<Result<_, _>>()?;
+        let cnn_shapes = images.clone().map(|image| self.cnn_shape(image, &crop));
+        let cnn_shapes: Vec<_> = cnn_shapes.collect::<Result<_, _>>()?;
         Ok(EncoderShape {
             float_images: images.any(|image| !image.is_bytes),
-            scales_images: self.image_scale == ImageScale::Auto && !cameras.is_empty(),
-            cameras,
+            scales_images: self.image_scale == ImageScale::Auto && !cnn_shapes.is_empty(),
+            cnn_shapes,
             features_dim,
             layer_norm,
             recurrent,
@@ -110,13 +110,13 @@ impl Encoding {
         self.float_images && self.cnn != Cnn::None
     }
 
-    fn camera(&self, image: &Image, crop: impl Fn(usize) -> usize) -> Result<CameraShape, String> {
-        let picture = Picture::new(image, self.channel_order);
-        let crop = [picture.height, picture.width].map(crop);
+    fn cnn_shape(&self, image: &Image, crop: impl Fn(usize) -> usize) -> Result<CnnShape, String> {
+        let image_shape = ImageShape::new(image, self.channel_order);
+        let crop = [image_shape.height, image_shape.width].map(crop);
         let side = crop[0].min(crop[1]);
-        if crop[0] > picture.height || crop[1] > picture.width {
+        if crop[0] > image_shape.height || crop[1] > image_shape.width {
             return Err(format!(
-                "crop_size is {}, but an image is only {picture}; lower it",
+                "crop_size is {}, but an image is only {image_shape}; lower it",
                 crop[0]
             ));
         }
@@ -128,7 +128,7 @@ impl Encoding {
             Cnn::Nature => {
                 return Err(format!(
                     "the nature cnn needs {NATURE_SIDE} pixels a side, but gets {side} of an image \
-                     that is {picture}; set cnn to small, or check channel_order"
+                     that is {image_shape}; set cnn to small, or check channel_order"
                 ));
             }
             Cnn::Auto | Cnn::Small => {
@@ -136,7 +136,7 @@ impl Encoding {
                 layers[..((side - 1) / 2).min(2)].to_vec()
             }
         };
-        Ok(CameraShape { picture, crop, filters })
+        Ok(CnnShape { image_shape, crop, filters })
     }
 
     pub(crate) fn unused(&self, layout: &Layout) -> Unused {

@@ -1,10 +1,12 @@
 //! The settings of optimisers.
 
+use std::f64::consts::PI;
+
 use kestrel_nn::{Block, NonFinite, Optimizer, Rule, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Log};
+use super::{Clock, Log, Unused, unused_if};
 use crate::maths::linear;
 
 /// How gradients become steps.
@@ -14,8 +16,8 @@ pub struct Optimization {
     /// The optimiser's step size.
     #[schemars(range(min = 0, max = 1))]
     pub learning_rate: f64,
-    /// Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. A run that goes
-    /// on past that starts them afresh.
+    /// Whether learning rates stay as they are, or fall to 0 at `schedule_steps`, linearly or along half a
+    /// cosine. A run that goes on past that starts them afresh.
     pub lr_schedule: LrSchedule,
     /// The length to which a longer gradient is scaled down.
     #[schemars(extend("exclusiveMinimum" = 0))]
@@ -26,6 +28,27 @@ pub struct Optimization {
     /// What the optimiser adds to the root of the squared gradient's average.
     #[schemars(range(min = 1e-12, max = 1), extend("fixed" = true))]
     pub optimizer_eps: f64,
+    /// The decay of Adam's average of the gradient.
+    #[serde(default = "adam_beta1")]
+    #[schemars(range(min = 0, max = 0.999), extend("fixed" = true))]
+    pub adam_beta1: f64,
+    /// The decay of Adam's average of the squared gradient.
+    #[serde(default = "adam_beta2")]
+    #[schemars(range(min = 0, max = 0.99999), extend("fixed" = true))]
+    pub adam_beta2: f64,
+    /// Each step first shrinks the weights by this times the learning rate, as AdamW does. Biases, norms and
+    /// temperatures are left alone.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 1000), extend("fixed" = "while running"))]
+    pub weight_decay: f64,
+}
+
+fn adam_beta1() -> f64 {
+    0.9
+}
+
+fn adam_beta2() -> f64 {
+    0.999
 }
 
 /// How learning rates change.
@@ -37,6 +60,8 @@ pub enum LrSchedule {
     Constant,
     /// Down to 1e-10 at `schedule_steps`.
     Linear,
+    /// The same, along half a cosine (Loshchilov and Hutter, 2017).
+    Cosine,
 }
 
 /// The rule of an optimiser.
@@ -58,6 +83,9 @@ impl Default for Optimization {
             max_grad_norm: None,
             optimizer: OptimizerKind::Adam,
             optimizer_eps: 1e-8,
+            adam_beta1: adam_beta1(),
+            adam_beta2: adam_beta2(),
+            weight_decay: 0.0,
         }
     }
 }
@@ -67,19 +95,27 @@ impl Optimization {
     pub fn optimizer<'a>(&self, blocks: impl IntoIterator<Item = &'a Block>) -> Optimizer {
         let epsilon = self.optimizer_eps as f32;
         let rule = match self.optimizer {
-            OptimizerKind::Adam => Rule::Adam { epsilon },
+            OptimizerKind::Adam => {
+                Rule::Adam { betas: [self.adam_beta1 as f32, self.adam_beta2 as f32], epsilon }
+            }
             OptimizerKind::RmsProp => Rule::RmsProp { epsilon },
         };
-        Optimizer::new(rule, blocks)
+        Optimizer::new(rule, blocks).with_weight_decay(self.weight_decay as f32)
     }
 
     /// The present rate of an optimiser that has its `own` starting rate, or `learning_rate`.
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
-        let end = if self.lr_schedule == LrSchedule::Linear { start.min(1e-10) } else { start };
-        let [from, until] = clock.fall();
+        let (end, [from, until]) = (start.min(1e-10), clock.fall());
         let [time, length] = [clock.time(), until].map(|time| time.saturating_sub(from) as f64);
-        linear(start, end, time, length) as f32
+        let rate = match self.lr_schedule {
+            LrSchedule::Constant => start,
+            LrSchedule::Linear => linear(start, end, time, length),
+            LrSchedule::Cosine => {
+                end + (start - end) * 0.5 * (1.0 + linear(0.0, PI, time, length).cos())
+            }
+        };
+        rate as f32
     }
 
     /// Takes a step on `loss` at the present rate, and logs `train/loss`, `train/grad_norm` and
@@ -100,5 +136,26 @@ impl Optimization {
     /// `max_grad_norm`, as an optimiser takes it.
     pub fn clip(&self) -> Option<f32> {
         self.max_grad_norm.map(|norm| norm as f32)
+    }
+
+    pub(super) fn unused(&self) -> Unused {
+        let is_rmsprop = self.optimizer == OptimizerKind::RmsProp;
+        unused_if(is_rmsprop, &["adam_beta1", "adam_beta2"], "optimizer is rmsprop")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As PyTorch's `CosineAnnealingLR(T_max=400)` gives them, and then no rise.
+    #[test]
+    fn a_cosine_schedule_falls_slowly_at_both_ends_and_stays_down() {
+        let cosine = Optimization { lr_schedule: LrSchedule::Cosine, ..Optimization::default() };
+        let rates = [0, 100, 200, 300, 400, 700].map(|steps| {
+            let clock = Clock { steps, schedule_steps: 400, ..Clock::default() };
+            (cosine.rate(Some(1.0), &clock) * 1e4).round()
+        });
+        assert_eq!(rates, [10_000.0, 8536.0, 5000.0, 1464.0, 0.0, 0.0]);
     }
 }

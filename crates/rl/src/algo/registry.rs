@@ -1,14 +1,11 @@
-//! The list of algorithms, and the one type behind which a run holds any of them.
+//! The list of algorithms.
 
-use kestrel_env::{ActionLayout, Layout, Rng, Step};
-use kestrel_nn::NonFinite;
+use kestrel_env::Layout;
 use schemars::generate::SchemaSettings;
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Actions, Actors, Algorithm, Clock, Data, Unused, Update};
-use crate::model::{Interface, Manner, Model};
-use crate::state::{State, Visitor};
+use super::trainer::{Trainer, WithLearner};
+use super::{Actions, Algorithm, Data, Needs};
 
 /// Every built-in algorithm.
 pub static REGISTRY: &[Entry] = &[
@@ -51,12 +48,6 @@ pub struct Entry {
     pub actions: Actions,
     /// [`Algorithm::NEEDS_COST`]
     pub needs_cost: bool,
-    /// [`Algorithm::CONTRASTS_IMAGES`]
-    pub contrasts_images: bool,
-    /// [`Algorithm::TRAINS_TEAMS`]
-    pub trains_teams: bool,
-    /// [`Algorithm::SETS_GOALS`]
-    pub sets_goals: bool,
     pub(crate) presets: &'static [&'static str],
     pub(crate) schema: fn() -> Value,
     /// The default config, with no learner yet.
@@ -70,24 +61,35 @@ impl Entry {
             about: A::ABOUT,
             actions: A::ACTIONS,
             needs_cost: A::NEEDS_COST,
-            contrasts_images: A::CONTRASTS_IMAGES,
-            trains_teams: A::TRAINS_TEAMS,
-            sets_goals: A::SETS_GOALS,
             presets: A::PRESETS,
             schema: || {
                 let settings = SchemaSettings::default().with(|s| s.inline_subschemas = true);
                 settings.into_generator().into_root_schema_for::<A>().to_value()
             },
-            trainer: || Box::new(Bound { config: A::default(), learner: None }),
+            trainer: || Box::new(WithLearner::<A>::default()),
         }
+    }
+
+    /// The default of each of its settings.
+    pub(crate) fn defaults(&self) -> Map<String, Value> {
+        match (self.trainer)().config() {
+            Ok(Value::Object(defaults)) => defaults,
+            _ => Map::new(),
+        }
+    }
+
+    /// [`Algorithm::needs`], under its defaults.
+    pub fn needs(&self) -> Needs {
+        (self.trainer)().needs()
     }
 
     /// Which of the features that algorithms share it can be combined with.
     pub fn combines_with(&self) -> [(&'static str, bool); 5] {
+        let needs = self.needs();
         [
             ("pixels", true),
-            ("memory", !self.contrasts_images && !self.trains_teams),
-            ("curiosity", !self.trains_teams),
+            ("memory", !needs.contrasts_images && !needs.trains_teams),
+            ("curiosity", !needs.trains_teams),
             ("priorities", matches!((self.trainer)().data(), Data::Replay(_))),
             ("masks", self.actions != Actions::Continuous),
         ]
@@ -95,10 +97,11 @@ impl Entry {
 
     /// Whether it can learn in these spaces, given a cost if it needs one.
     pub fn fits(&self, layout: &Layout) -> bool {
-        let has_needs = (!self.contrasts_images || layout.images(true).next().is_some())
-            && (!self.sets_goals || layout.quantities(true).next().is_some());
-        self.trains_teams == layout.spaces().is_team()
-            && (self.trains_teams || self.actions.fit(layout.action()))
+        let needs = self.needs();
+        let has_needs = (!needs.contrasts_images || layout.images(true).next().is_some())
+            && (!needs.sets_goals || layout.quantities(true).next().is_some());
+        needs.trains_teams == layout.spaces().is_team()
+            && (needs.trains_teams || self.actions.fit(layout.action()))
             && has_needs
     }
 
@@ -108,105 +111,46 @@ impl Entry {
     }
 }
 
-/// An [`Algorithm`] together with its learner.
-pub(crate) trait Trainer: State + Send {
-    fn config(&self) -> serde_json::Result<Value>;
-    fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
-    fn unused(&self, action: &ActionLayout) -> Unused;
-    fn check(&self, layout: &Layout) -> Result<(), String>;
-    fn data(&self) -> Data<'_>;
-    fn actors(&self) -> Option<&Actors>;
-    fn epsilon(&self, clock: &Clock) -> Option<f64>;
-    fn crop(&self, side: usize) -> usize;
-    fn manner(&self, clock: &Clock) -> Manner;
-    fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize);
-    fn build(&mut self, interface: &Interface, rng: &mut Rng) -> Box<dyn Model>;
-    fn update(&mut self, update: Update) -> Result<(), NonFinite>;
-    fn has_begun(&self, count: usize) -> bool;
-    fn weights_replaced(&mut self);
-}
-
-struct Bound<A: Algorithm> {
-    config: A,
-    learner: Option<A::Learner>,
-}
-
-impl<A: Algorithm> Trainer for Bound<A> {
-    fn config(&self) -> serde_json::Result<Value> {
-        serde_json::to_value(&self.config)
-    }
-
-    fn configure(&mut self, config: &Value) -> serde_json::Result<()> {
-        <A as Deserialize>::deserialize(config).map(|config| self.config = config)
-    }
-
-    fn unused(&self, action: &ActionLayout) -> Unused {
-        let shared =
-            if let Data::Replay(replay) = self.data() { replay.unused() } else { Vec::new() };
-        [self.config.unused(action), shared].concat()
-    }
-
-    fn check(&self, layout: &Layout) -> Result<(), String> {
-        if let Data::Rollout { n_steps, batch_size, n_epochs, .. } = self.data()
-            && [n_steps, batch_size, n_epochs].contains(&0)
-        {
-            return Err("a rollout's steps, minibatches and epochs cannot be 0; raise them".into());
-        }
-        self.config.check(layout.action())?;
-        self.config.check_observation(layout)
-    }
-
-    fn data(&self) -> Data<'_> {
-        self.config.data()
-    }
-
-    fn actors(&self) -> Option<&Actors> {
-        self.config.actors()
-    }
-
-    fn epsilon(&self, clock: &Clock) -> Option<f64> {
-        self.config.epsilon(clock)
-    }
-
-    fn crop(&self, side: usize) -> usize {
-        self.config.crop(side)
-    }
-
-    fn manner(&self, clock: &Clock) -> Manner {
-        self.config.manner(clock)
-    }
-
-    fn observe(&mut self, step: &Step, rewards: &[f64], first_env: usize) {
-        self.learner.iter_mut().for_each(|learner| A::observe(learner, step, rewards, first_env));
-    }
-
-    fn build(&mut self, interface: &Interface, rng: &mut Rng) -> Box<dyn Model> {
-        let (model, learner) = self.config.build(interface, rng);
-        self.learner = Some(learner);
-        Box::new(model)
-    }
-
-    fn update(&mut self, update: Update) -> Result<(), NonFinite> {
-        self.config.update(self.learner.as_mut().expect("an agent builds its learner"), update)
-    }
-
-    fn has_begun(&self, count: usize) -> bool {
-        self.learner.as_ref().is_some_and(|learner| A::has_begun(learner, count))
-    }
-
-    fn weights_replaced(&mut self) {
-        self.learner.iter_mut().for_each(A::weights_replaced);
-    }
-}
-
-impl<A: Algorithm> State for Bound<A> {
-    fn visit(&mut self, visitor: &mut Visitor) {
-        self.learner.iter_mut().for_each(|learner| learner.visit(visitor));
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use kestrel_env::{Layout, Rng, Space, Spaces};
+
+    use crate::model::{EncoderNetwork, Interface};
+    use crate::settings::Settings;
+    use crate::state::stacks;
+
+    #[test]
+    fn every_algorithm_declares_the_size_that_it_builds() {
+        let seen = Space::Tuple(vec![Space::unbounded(3), Space::image(&[8, 8])]);
+        for entry in super::REGISTRY {
+            let mut built = 0;
+            for action in [Space::discrete(4), Space::boxed(&[0.0; 2], &[1.0])] {
+                let one = Spaces::new(seen.clone(), action);
+                let team = Spaces::team([("a", one.clone()), ("b", one.clone())]);
+                let layout =
+                    Layout::new(if entry.needs().trains_teams { team } else { one }).unwrap();
+                let mut settings = Settings::defaults(*entry);
+                let pairs = "net_arch=5,6 norm=layer residual_blocks=2 actor_arch=7 n_critics=3 \
+                             high_critic_arch=9 dueling=true noisy=false prior_scale=1";
+                for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
+                    _ = settings.set(key, value);
+                }
+                let Ok((mut trainer, shape)) = settings.trainer(&layout) else { continue };
+                let declared =
+                    trainer.architecture(&layout).unwrap().size(&layout, &shape).unwrap();
+                let encoder = EncoderNetwork::new(&shape, &layout, false, &mut Rng::new(0));
+                let mut model = trainer.build(&Interface::new(&encoder, &layout), &mut Rng::new(0));
+                let mut weights = 0;
+                for stack in stacks(&mut *model).values() {
+                    stack.block().update(|_, _, values| weights += values.len());
+                }
+                assert_eq!(declared.weights, weights as f64, "{}", entry.name);
+                built += 1;
+            }
+            assert!(built > 0, "{}", entry.name);
+        }
+    }
+
     #[test]
     fn every_file_of_presets_belongs_to_an_algorithm() {
         for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/presets")).unwrap() {

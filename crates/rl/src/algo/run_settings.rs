@@ -13,7 +13,7 @@ pub struct Run {
     /// The discount of each later step's reward.
     #[schemars(range(min = 0, max = 1))]
     pub gamma: f64,
-    /// Shift and scale each observed quantity by its running mean and deviation.
+    /// Shift and scale each observed number by its running mean and deviation.
     #[schemars(extend("fixed" = "by the weights"))]
     pub normalize_obs: bool,
     /// Learn from rewards divided by the running deviation of the discounted return, without a large offset

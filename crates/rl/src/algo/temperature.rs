@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Clock, Log, Optimization, Unused, unused_if};
 use crate::maths::linear;
-use crate::model::COLDEST;
+use crate::model::MIN_ENT_COEF;
 
 /// The settings of a temperature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,17 +36,17 @@ impl Temperature {
     }
 
     pub(super) fn start(&self) -> f32 {
-        (self.ent_coef.unwrap_or(self.ent_coef_init) as f32).max(COLDEST)
+        (self.ent_coef.unwrap_or(self.ent_coef_init) as f32).max(MIN_ENT_COEF)
     }
 
     /// Alpha for this update. One that is not learned is written to `log_ent_coef`, for acting.
     pub(super) fn current(&self, log_ent_coef: &Block, tape: &Tape, clock: &Clock) -> f32 {
         let Some(start) = self.ent_coef else {
-            return tape.parameter(log_ent_coef).exp().item().max(COLDEST);
+            return tape.parameter(log_ent_coef).exp().item().max(MIN_ENT_COEF);
         };
         let end = self.ent_coef_final.unwrap_or(start);
         let alpha = (linear(start, end, clock.time() as f64, clock.schedule_steps as f64) as f32)
-            .max(COLDEST);
+            .max(MIN_ENT_COEF);
         log_ent_coef.update(|_, _, value| value[0] = alpha.ln());
         alpha
     }

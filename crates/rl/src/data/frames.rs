@@ -1,11 +1,11 @@
 //! The planes of one image of every stored observation. A plane that stays from one observation to
 //! the next, as those of a stack of frames do, is kept once.
 
-use crate::model::{Crop, Picture};
+use crate::model::{Crop, ImageShape};
 use crate::state::{State, Visitor};
 
 pub(super) struct Frames {
-    picture: Picture,
+    image_shape: ImageShape,
     /// Plane after plane.
     bytes: Vec<u8>,
     /// How many places in `planes` name each.
@@ -21,36 +21,36 @@ pub(super) struct Frames {
 
 impl Frames {
     /// Sets aside address space for a new plane in each of `rows`.
-    pub(super) fn new(picture: &Picture, rows: usize) -> Self {
+    pub(super) fn new(image_shape: &ImageShape, rows: usize) -> Self {
         Self {
-            bytes: Vec::with_capacity(rows * picture.area()),
+            bytes: Vec::with_capacity(rows * image_shape.area()),
             uses: Vec::with_capacity(rows),
             free: Vec::new(),
-            planes: Vec::with_capacity(rows * picture.planes),
-            growth: rows / 8 + picture.planes,
-            incoming: vec![0; picture.area()],
-            picture: picture.clone(),
+            planes: Vec::with_capacity(rows * image_shape.planes),
+            growth: rows / 8 + image_shape.planes,
+            incoming: vec![0; image_shape.area()],
+            image_shape: image_shape.clone(),
         }
     }
 
     fn plane(&self, id: u32) -> &[u8] {
-        &self.bytes[id as usize * self.picture.area()..][..self.picture.area()]
+        &self.bytes[id as usize * self.image_shape.area()..][..self.image_shape.area()]
     }
 
     fn of(&self, row: usize) -> &[u32] {
-        &self.planes[row * self.picture.planes..][..self.picture.planes]
+        &self.planes[row * self.image_shape.planes..][..self.image_shape.planes]
     }
 
     fn take_in(&mut self, image: &[u8], plane: usize) {
-        self.picture.copy_plane(image, plane, &self.picture.whole(), &mut self.incoming);
+        self.image_shape.copy_plane(image, plane, &self.image_shape.whole(), &mut self.incoming);
     }
 
     pub(super) fn image_len(&self) -> usize {
-        self.picture.planes * self.picture.area()
+        self.image_shape.planes * self.image_shape.area()
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.planes.len() / self.picture.planes
+        self.planes.len() / self.image_shape.planes
     }
 
     pub(super) fn bytes_used(&self) -> usize {
@@ -63,7 +63,7 @@ impl Frames {
 
     /// Whether `row` holds this image.
     pub(super) fn holds(&mut self, row: usize, image: &[u8]) -> bool {
-        (0..self.picture.planes).all(|plane| {
+        (0..self.image_shape.planes).all(|plane| {
             self.take_in(image, plane);
             self.plane(self.of(row)[plane]) == self.incoming
         })
@@ -72,7 +72,7 @@ impl Frames {
     /// Writes an image to a row that is new or released. It shares what planes it can with the row
     /// that came `before` it, and with itself, as a stack that is padded does.
     pub(super) fn keep(&mut self, row: usize, image: &[u8], before: Option<usize>) {
-        let count = self.picture.planes;
+        let count = self.image_shape.planes;
         self.planes.resize(self.planes.len().max((row + 1) * count), 0);
         for plane in 0..count {
             self.take_in(image, plane);
@@ -93,7 +93,7 @@ impl Frames {
     }
 
     fn add_incoming(&mut self) -> u32 {
-        let area = self.picture.area();
+        let area = self.image_shape.area();
         if let Some(id) = self.free.pop() {
             self.bytes[id as usize * area..][..area].copy_from_slice(&self.incoming);
             return id;
@@ -107,7 +107,7 @@ impl Frames {
     }
 
     pub(super) fn release(&mut self, row: usize) {
-        for &id in &self.planes[row * self.picture.planes..][..self.picture.planes] {
+        for &id in &self.planes[row * self.image_shape.planes..][..self.image_shape.planes] {
             let uses = &mut self.uses[id as usize];
             *uses = uses.saturating_sub(1);
             self.free.extend((*uses == 0).then_some(id));
@@ -116,8 +116,10 @@ impl Frames {
 
     /// Copies a rectangle of each plane of a row.
     pub(super) fn copy(&self, row: usize, crop: &Crop, out: &mut [u8]) {
-        for (out, &id) in out.chunks_exact_mut(out.len() / self.picture.planes).zip(self.of(row)) {
-            self.picture.copy_crop(self.plane(id), crop, out);
+        for (out, &id) in
+            out.chunks_exact_mut(out.len() / self.image_shape.planes).zip(self.of(row))
+        {
+            self.image_shape.copy_crop(self.plane(id), crop, out);
         }
     }
 
@@ -127,8 +129,8 @@ impl Frames {
     }
 
     pub(super) fn is_valid(&self, rows: usize) -> bool {
-        self.bytes.len() == self.uses.len() * self.picture.area()
-            && self.planes.len() == rows * self.picture.planes
+        self.bytes.len() == self.uses.len() * self.image_shape.area()
+            && self.planes.len() == rows * self.image_shape.planes
             && self.planes.iter().chain(&self.free).all(|&id| (id as usize) < self.uses.len())
     }
 }

@@ -55,7 +55,8 @@ impl Pool {
         let mut plain = Observations::new(shape, 0);
         plain.reserve(rows);
         let of_bytes = encoder.images(layout).filter(|(_, image)| image.is_bytes);
-        let images = of_bytes.map(|(camera, _)| Frames::new(&camera.picture, rows)).collect();
+        let images =
+            of_bytes.map(|(cnn_shape, _)| Frames::new(&cnn_shape.image_shape, rows)).collect();
         Self { plain, images, free: Vec::new(), growth }
     }
 

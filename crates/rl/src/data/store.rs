@@ -127,8 +127,8 @@ impl Store {
     /// frames in colour, all of a grid of bools, and otherwise one.
     pub(crate) fn bytes_a_transition(layout: &Layout, encoder: &EncoderShape) -> f64 {
         let images =
-            encoder.images(layout).filter(|(_, image)| image.is_bytes).map(|(camera, image)| {
-                let planes = camera.picture.planes;
+            encoder.images(layout).filter(|(_, image)| image.is_bytes).map(|(cnn_shape, image)| {
+                let planes = cnn_shape.image_shape.planes;
                 let new = if image.bounds[1] == 1.0 {
                     planes
                 } else if planes.is_multiple_of(3) {
@@ -136,7 +136,7 @@ impl Store {
                 } else {
                     1
                 };
-                new * (camera.picture.area() + 4) + 4 * planes
+                new * (cnn_shape.image_shape.area() + 4) + 4 * planes
             });
         let obs = 4 * layout.shape().vector + layout.shape().mask + images.sum::<usize>();
         let own = 4 * (layout.action().size() + encoder.state_size()) + 20 + 9 * layout.agents();

@@ -1,4 +1,4 @@
-//! The encoder: normalised quantities, then each image's features, then the memory's.
+//! The encoder: the normalised vector, then each image's features, then the memory's.
 
 use kestrel_env::{DType, ObsNormalizer, Origin};
 use kestrel_nn::Pixels;
@@ -7,7 +7,7 @@ use super::graph::{Value, concat};
 use super::layers::Layers;
 use super::ports::Observed;
 use crate::Policy;
-use crate::model::{Activation, CameraShape, Picture, Piece};
+use crate::model::{CnnShape, ImageShape, Piece};
 
 /// What a model acts on.
 pub(super) struct Seen<'g> {
@@ -54,7 +54,7 @@ pub(super) fn encode<'g>(
     (Seen { features, raw, mask, state }, memory)
 }
 
-/// A row with an entry for each of `width` columns: a quantity's own, and otherwise `other`.
+/// A row with an entry for each of `width` columns: a continuous one's own, and otherwise `other`.
 fn by_column(
     normalizer: &ObsNormalizer,
     width: usize,
@@ -81,9 +81,9 @@ fn narrow<'g>(
     let offset = by_column(normalizer, width, 0.0, |i| offset[i] / unit[i]);
     let [offset, unit] = [offset, by_column(normalizer, width, 1.0, |i| unit[i])]
         .map(|row| wide.graph.row(DType::Float64, row));
-    let most = wide.graph.row(DType::Float64, [f32::MAX.into()]);
-    let least = wide.graph.row(DType::Float64, [f32::MIN.into()]);
-    Some((wide / unit - offset).min(most).max(least).float())
+    let max = wide.graph.row(DType::Float64, [f32::MAX.into()]);
+    let min = wide.graph.row(DType::Float64, [f32::MIN.into()]);
+    Some((wide / unit - offset).min(max).max(min).float())
 }
 
 fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, policy: &Policy) -> Value<'g> {
@@ -96,7 +96,7 @@ fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, policy: &Policy) ->
     scaled.min(row(f32::MAX, &|_| clip)).max(row(f32::MIN, &|_| -clip))
 }
 
-/// The numbers themselves, and each choice one-hot.
+/// The numbers themselves, and each discrete value one-hot.
 fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
     let vector = &policy.encoder.vector;
     if vector.is_plain() {
@@ -119,8 +119,8 @@ fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
 
 fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>) -> Value<'g> {
     let (shape, name) = (&policy.about.encoder, format!("encoder.images.{index}"));
-    let camera @ CameraShape { picture, crop, filters } = &shape.cameras[index];
-    let &Picture { planes, height, width, interleaved } = picture;
+    let cnn_shape @ CnnShape { image_shape, crop, filters } = &shape.cnn_shapes[index];
+    let &ImageShape { planes, height, width, interleaved } = image_shape;
     let middle = |side: usize, seen: usize| (side - seen) / 2..(side - seen) / 2 + seen;
     let mut x = image
         .reshape(&[planes / interleaved, height * width, interleaved])
@@ -134,7 +134,7 @@ fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>)
         layers.graph.constant(DType::Float32, &[planes, 1, 1], each)
     });
     x = ((x - shift) * scale).within(*clip);
-    let outputs = camera.counts().expect("it was built")[2] as usize;
+    let outputs = cnn_shape.counts().expect("it was built")[2] as usize;
     if filters.is_empty() {
         return x.reshape(&[outputs]);
     }
@@ -142,6 +142,10 @@ fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>)
         x = layers.conv(&format!("{name}.conv.{layer}"), stride, x);
     }
     let flat = x.transpose(&[0, 2, 3, 1]).reshape(&[outputs]);
-    let dense = layers.stack(&format!("{name}.dense"), Activation::Relu, flat);
-    if shape.layer_norm { layers.layer_norm(&format!("{name}.norm"), dense) } else { dense.relu() }
+    let dense = layers.stack(&format!("{name}.dense"), flat);
+    if shape.layer_norm {
+        layers.layer_norm(1, &format!("{name}.norm"), dense)
+    } else {
+        dense.relu()
+    }
 }

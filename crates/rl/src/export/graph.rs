@@ -133,6 +133,9 @@ macro_rules! plain {
 plain! {
     relu() = "Relu", "_relu";
     tanh() = "Tanh", "np.tanh";
+    elu() = "Elu", "_elu";
+    leaky_relu() = "LeakyRelu", "_leaky_relu";
+    erf() = "Erf", "_erf";
     sigmoid() = "Sigmoid", "_sigmoid";
     softmax() = "Softmax", "_softmax";
     sqrt() = "Sqrt", "np.sqrt";

@@ -1,31 +1,41 @@
 //! Layers, from a policy's parameters by the names that its file gives them.
 
 use std::collections::HashMap;
+use std::f64::consts::FRAC_1_SQRT_2;
 
 use kestrel_env::DType;
+use kestrel_nn::{Activation, Layer, Stack};
 
 use super::graph::{Graph, Value};
 use crate::Parameter;
-use crate::model::{Activation, Recurrent};
+use crate::model::Recurrent;
 
 pub(super) struct Layers<'g> {
     pub(super) graph: &'g Graph,
     parameters: HashMap<String, Parameter>,
+    stacks: HashMap<String, Stack>,
 }
 
-impl Activation {
-    pub(super) fn trace(self, x: Value<'_>) -> Value<'_> {
-        match self {
-            Self::Relu => x.relu(),
-            Self::Tanh => x.tanh(),
-        }
+fn activate(activation: Activation, x: Value<'_>) -> Value<'_> {
+    let number = |value| x.graph.number(value);
+    match activation {
+        Activation::Relu => x.relu(),
+        Activation::Tanh => x.tanh(),
+        Activation::Silu => x * x.sigmoid(),
+        Activation::Gelu => x * number(0.5) * ((x * number(FRAC_1_SQRT_2)).erf() + number(1.0)),
+        Activation::Elu => x.elu(),
+        Activation::LeakyRelu => x.leaky_relu(),
     }
 }
 
 impl<'g> Layers<'g> {
-    pub(super) fn new(graph: &'g Graph, parameters: Vec<Parameter>) -> Self {
+    pub(super) fn new(
+        graph: &'g Graph,
+        parameters: Vec<Parameter>,
+        stacks: HashMap<String, Stack>,
+    ) -> Self {
         let parameters = parameters.into_iter().map(|own| (own.name.clone(), own)).collect();
-        Self { graph, parameters }
+        Self { graph, parameters, stacks }
     }
 
     fn tensor(&self, name: &str) -> Value<'g> {
@@ -33,28 +43,40 @@ impl<'g> Layers<'g> {
         self.graph.constant(DType::Float32, shape, values.iter().copied())
     }
 
-    /// The outputs of each layer of a stack.
-    pub(super) fn widths(&self, stack: &str) -> Vec<usize> {
-        let bias = |layer| self.parameters.get(&format!("{stack}.{layer}.bias"));
-        (0..).map_while(bias).map(|bias| bias.values.len()).collect()
+    /// The width of a stack's output.
+    pub(super) fn outputs(&self, stack: &str) -> usize {
+        self.stacks[stack].outputs()
     }
 
-    /// Dense layers over the last axis, without their noise. None follows the last.
-    pub(super) fn stack(&self, name: &str, activation: Activation, x: Value<'g>) -> Value<'g> {
-        let layer = |i: usize, x: Value<'g>| {
-            x.matmul(self.tensor(&format!("{name}.{i}.weight")))
-                + self.tensor(&format!("{name}.{i}.bias"))
-        };
-        (1..self.widths(name).len()).fold(layer(0, x), |x, i| layer(i, activation.trace(x)))
+    /// A stack in inference mode and without noise, on `[batch, inputs]`.
+    pub(super) fn stack(&self, name: &str, x: Value<'g>) -> Value<'g> {
+        self.stack_along(1, name, x)
+    }
+
+    /// The same, where the inputs are along this `axis`, which is the last.
+    pub(super) fn stack_along(&self, axis: usize, name: &str, mut x: Value<'g>) -> Value<'g> {
+        let mut inputs = Vec::new();
+        for (layer, own) in self.stacks[name].layers() {
+            let own = format!("{name}.{own}");
+            let tensor = |kind| self.tensor(&format!("{own}.{kind}"));
+            inputs.push(x);
+            x = match layer {
+                Layer::Dense(_) => x.matmul(tensor("weight")) + tensor("bias"),
+                Layer::Activation(activation) => activate(activation, x),
+                Layer::LayerNorm => self.layer_norm(axis, &own, x),
+                Layer::BatchNorm { .. } => {
+                    self.scale(&own, x - tensor("running_mean"), tensor("running_variance"))
+                }
+                Layer::Dropout(_) => x,
+                Layer::Residual(count) => x + inputs[inputs.len() - 1 - count],
+            };
+        }
+        x
     }
 
     /// Hidden layers that several heads share, if there are any.
-    pub(super) fn trunk(&self, name: &str, activation: Activation, x: Value<'g>) -> Value<'g> {
-        if self.widths(name).is_empty() {
-            x
-        } else {
-            activation.trace(self.stack(name, activation, x))
-        }
+    pub(super) fn trunk(&self, name: &str, x: Value<'g>) -> Value<'g> {
+        if self.stacks.contains_key(name) { self.stack(name, x) } else { x }
     }
 
     pub(super) fn conv(&self, name: &str, stride: usize, x: Value<'g>) -> Value<'g> {
@@ -69,9 +91,14 @@ impl<'g> Layers<'g> {
         x.conv(weight, self.tensor(&format!("{name}.bias")), stride).relu()
     }
 
-    pub(super) fn layer_norm(&self, name: &str, x: Value<'g>) -> Value<'g> {
-        let centred = x - x.mean(1);
-        let deviation = ((centred * centred).mean(1) + self.graph.number(1e-5)).sqrt();
+    pub(super) fn layer_norm(&self, axis: usize, name: &str, x: Value<'g>) -> Value<'g> {
+        let centred = x - x.mean(axis);
+        self.scale(name, centred, (centred * centred).mean(axis))
+    }
+
+    /// What either norm does once it has taken off the mean.
+    fn scale(&self, name: &str, centred: Value<'g>, variance: Value<'g>) -> Value<'g> {
+        let deviation = (variance + self.graph.number(Layer::EPSILON.into())).sqrt();
         centred / deviation * self.tensor(&format!("{name}.gain"))
             + self.tensor(&format!("{name}.bias"))
     }
@@ -85,8 +112,8 @@ impl<'g> Layers<'g> {
         state: Value<'g>,
     ) -> [Value<'g>; 2] {
         let part = |x: Value<'g>, index: usize| x.cols(index * units..(index + 1) * units);
-        let of_input = self.stack("encoder.memory.input", Activation::Tanh, x);
-        let of_hidden = self.stack("encoder.memory.hidden", Activation::Tanh, part(state, 0));
+        let of_input = self.stack("encoder.memory.input", x);
+        let of_hidden = self.stack("encoder.memory.hidden", part(state, 0));
         let sum = of_input + of_hidden;
         let gate = |index| part(sum, index).sigmoid();
         if kind == Recurrent::Gru {

@@ -18,7 +18,7 @@ use layers::Layers;
 use ports::Ports;
 
 use crate::tensor_file::write_whole;
-use crate::{Agent, Policy, Result, error::invalid};
+use crate::{Policy, Result, error::invalid};
 
 impl Policy {
     /// Writes its deterministic actions as an ONNX model (`.onnx`), or as a Python module that needs
@@ -43,7 +43,7 @@ impl Policy {
     }
 
     fn trace(&mut self, graph: &Graph, has_optional_inputs: bool) -> Ports {
-        let layers = Layers::new(graph, self.parameters());
+        let layers = Layers::new(graph, self.parameters(), self.stacks());
         let state_size = if self.needs_state(true) { self.state_size() } else { 0 };
         let ports = Ports::new(&self.layout, state_size);
         let observed = ports.observe(graph, self.expects_masks(), has_optional_inputs);
@@ -51,12 +51,5 @@ impl Policy {
         let (decision, own) = models::decide(self, &layers, &seen);
         ports.give(graph, &decision, memory.into_iter().chain(own));
         ports
-    }
-}
-
-impl Agent {
-    /// As [`Policy::export`].
-    pub fn export(&mut self, path: impl AsRef<Path>) -> Result<()> {
-        self.policy().export(path)
     }
 }

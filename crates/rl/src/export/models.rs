@@ -7,15 +7,9 @@ use kestrel_env::{DType::Float32, Member};
 use super::features::Seen;
 use super::graph::{Value, concat};
 use super::layers::Layers;
+use super::ports::Decision;
 use crate::Policy;
-use crate::model::{Accord, Activation, Architecture, FORBIDDEN, Goals, Head, QShape};
-
-/// An agent's action, before its choices are made.
-pub(super) struct Decision<'g> {
-    /// One for each entry of a mask. The first of the highest in each group is chosen.
-    pub(super) scores: Option<Value<'g>>,
-    pub(super) quantities: Option<Value<'g>>,
-}
+use crate::model::{Aggregation, Architecture, FORBIDDEN, Goals, Head, QShape};
 
 /// Returns the model's own part of the next state too.
 pub(super) fn decide<'g>(
@@ -25,43 +19,37 @@ pub(super) fn decide<'g>(
 ) -> (Decision<'g>, Option<Value<'g>>) {
     let (model, mut state) = (Tracing { policy, layers, seen }, seen.state);
     let (features, action) = (seen.features, policy.layout.action());
-    let (options, quantities) = (action.mask_size(), action.quantities());
-    let choose = |scores| Decision { scores: Some(scores), quantities: None };
+    let (options, continuous) = (action.mask_size(), action.quantities());
+    let choose = |scores| Decision { scores: Some(scores), continuous: None };
     let members = |shape, count| (0..count).map(move |k| model.q(&format!("members.{k}."), shape));
     let mut decision = match &policy.about.architecture {
         Architecture::QNetwork(member) | Architecture::SoftQ { member, count: 1, .. } => {
             choose(model.q("", member))
         }
         Architecture::SoftQ { member, .. } => choose(model.q("members.0.", member)),
-        Architecture::QEnsemble { member, count, accord } => {
-            let each = members(member, *count).map(|q| match accord {
-                Accord::Average => q,
-                Accord::Vote => model.masked(q).one_hot_of_best(options),
+        Architecture::QEnsemble { member, count, aggregation } => {
+            let each = members(member, *count).map(|q| match aggregation {
+                Aggregation::Average => q,
+                Aggregation::Vote => model.masked(q).one_hot_of_best(options),
             });
             choose(each.reduce(|a, b| a + b).expect("it has a member"))
         }
-        Architecture::ActorCritic(network) => {
-            let outputs = layers.stack("actor", network.activation, features);
+        Architecture::ActorCritic { .. } => {
+            let outputs = layers.stack("actor", features);
             Decision {
                 scores: (options > 0).then(|| outputs.cols(0..options)),
-                quantities: (quantities > 0).then(|| outputs.cols(options..options + quantities)),
+                continuous: (continuous > 0).then(|| outputs.cols(options..options + continuous)),
             }
         }
-        Architecture::Options { network, count } => {
-            choose(model.follow_option(network.activation, *count, &mut state))
+        Architecture::Options { count, .. } => choose(model.follow_option(*count, &mut state)),
+        Architecture::Deterministic(_)
+        | Architecture::SoftActorCritic { .. }
+        | Architecture::Grac { .. } => model.actor("actor", features, continuous),
+        Architecture::Hierarchy { goals, .. } => {
+            let goal = model.follow_goal(goals, &mut state);
+            model.actor("low.actor", features.beside(goal), continuous)
         }
-        Architecture::Deterministic(shape) => {
-            model.actor("actor", shape.network.activation, features, quantities)
-        }
-        Architecture::SoftActorCritic { network, .. } | Architecture::Guided { network, .. } => {
-            model.actor("actor", network.activation, features, quantities)
-        }
-        Architecture::Hierarchy { level, goals } => {
-            let activation = level.network.activation;
-            let goal = model.follow_goal(activation, goals, &mut state);
-            model.actor("low.actor", activation, features.beside(goal), quantities)
-        }
-        Architecture::Team(shape) => model.team(shape.network.activation),
+        Architecture::Team(_) => model.team(),
     };
     decision.scores = decision.scores.map(|scores| model.masked(scores));
     (decision, state)
@@ -84,25 +72,21 @@ impl<'g> Tracing<'_, 'g> {
     }
 
     /// Logits, or tanh of the first outputs. Any after those are for exploring.
-    fn actor(self, name: &str, activation: Activation, x: Value<'g>, size: usize) -> Decision<'g> {
-        let outputs = self.layers.stack(name, activation, x);
+    fn actor(self, name: &str, x: Value<'g>, size: usize) -> Decision<'g> {
+        let outputs = self.layers.stack(name, x);
         Decision {
             scores: (size == 0).then_some(outputs),
-            quantities: (size > 0).then(|| outputs.cols(0..size).tanh()),
+            continuous: (size > 0).then(|| outputs.cols(0..size).tanh()),
         }
     }
 
     fn q(self, prefix: &str, shape: &QShape) -> Value<'g> {
         let (graph, features) = (self.layers.graph, self.seen.features);
-        let (activation, actions) =
-            (shape.network.activation, self.policy.layout.action().mask_size());
-        let stack = |name: &str, x| self.layers.stack(&format!("{prefix}{name}"), activation, x);
-        let normed = if shape.layer_norm { shape.network.net_arch.len() } else { 0 };
-        let hidden = (0..normed).fold(features, |x, i| {
-            let dense = stack(&format!("hidden.{i}.dense"), x);
-            activation.trace(self.layers.layer_norm(&format!("{prefix}hidden.{i}.norm"), dense))
-        });
-        let mut hidden = self.layers.trunk(&format!("{prefix}trunk"), activation, hidden);
+        let actions = self.policy.layout.action().mask_size();
+        // An implicit head has a row for each fraction.
+        let axis = if matches!(shape.head, Head::Implicit { .. }) { 2 } else { 1 };
+        let stack = |name: &str, x| self.layers.stack_along(axis, &format!("{prefix}{name}"), x);
+        let mut hidden = self.layers.trunk(&format!("{prefix}trunk"), features);
         let (mut draws, width) = (1, shape.head.width());
         if let Head::Implicit { cosines, fractions, .. } = shape.head {
             let cosine = |i: usize| {
@@ -115,9 +99,8 @@ impl<'g> Tracing<'_, 'g> {
                 (0..fractions * cosines).map(cosine),
             );
             let name = format!("{prefix}embedding");
-            let units = self.layers.widths(&name).pop().expect("it has a layer");
-            hidden = hidden.reshape(&[1, units])
-                * self.layers.stack(&name, Activation::Relu, all).relu();
+            let units = self.layers.outputs(&name);
+            hidden = hidden.reshape(&[1, units]) * self.layers.stack(&name, all).relu();
             draws = fractions;
         }
         let each = [draws, actions, width];
@@ -140,15 +123,10 @@ impl<'g> Tracing<'_, 'g> {
     }
 
     /// The logits of the option that goes on, unless it is likelier to end, or else of the best.
-    fn follow_option(
-        self,
-        activation: Activation,
-        count: usize,
-        state: &mut Option<Value<'g>>,
-    ) -> Value<'g> {
+    fn follow_option(self, count: usize, state: &mut Option<Value<'g>>) -> Value<'g> {
         let (graph, actions) = (self.layers.graph, self.policy.layout.action().mask_size());
-        let shared = self.layers.trunk("trunk", activation, self.seen.features);
-        let head = |name| self.layers.stack(name, activation, shared);
+        let shared = self.layers.trunk("trunk", self.seen.features);
+        let head = |name| self.layers.stack(name, shared);
         let numbers =
             |shape: &[usize]| graph.constant(Float32, shape, (1..=count).map(|o| o as f64));
 
@@ -163,12 +141,7 @@ impl<'g> Tracing<'_, 'g> {
     }
 
     /// The way to the place that the goal names, which is set anew when it has lasted its period.
-    fn follow_goal(
-        self,
-        activation: Activation,
-        goals: &Goals,
-        state: &mut Option<Value<'g>>,
-    ) -> Value<'g> {
+    fn follow_goal(self, goals: &Goals, state: &mut Option<Value<'g>>) -> Value<'g> {
         let (before, size, one) = (state.expect("it remembers"), goals.size(), self.number(1.0));
         let normalizer = self.policy.encoder.normalizer.as_ref();
         let scales = || (0..size).map(|dim| goals.scale(dim, normalizer));
@@ -177,7 +150,7 @@ impl<'g> Tracing<'_, 'g> {
         let divisors = scales().map(|scale| if scale > 0.0 { scale } else { f32::MAX }.into());
         let here =
             self.seen.raw.expect("goals are about it").gather(goals.features.iter().copied());
-        let proposed = self.layers.stack("high.actor", activation, self.seen.features).tanh();
+        let proposed = self.layers.stack("high.actor", self.seen.features).tanh();
 
         let age = before.cols(0..1);
         let age = age.is_below(self.number(goals.period as f64)).select(age, self.number(0.0));
@@ -188,23 +161,18 @@ impl<'g> Tracing<'_, 'g> {
         ((place - here) / self.layers.graph.row(Float32, divisors)).within(Goals::CLIP)
     }
 
-    fn team(self, activation: Activation) -> Decision<'g> {
+    fn team(self) -> Decision<'g> {
         let (layout, features) = (&self.policy.layout, self.seen.features);
         let of_agents = self.policy.about.encoder.of_agents(layout);
         let decide = |(index, Member { layout, .. }): (usize, &Member)| {
             let parts = of_agents[index].iter().filter(|part| !part.is_empty()).cloned();
             let own = concat(parts.map(|part| features.cols(part))).expect("it sees something");
-            self.actor(
-                &format!("agents.{index}.actor"),
-                activation,
-                own,
-                layout.action().quantities(),
-            )
+            self.actor(&format!("agents.{index}.actor"), own, layout.action().quantities())
         };
         let each: Vec<_> = layout.members().iter().enumerate().map(decide).collect();
         Decision {
             scores: concat(each.iter().filter_map(|own| own.scores)),
-            quantities: concat(each.iter().filter_map(|own| own.quantities)),
+            continuous: concat(each.iter().filter_map(|own| own.continuous)),
         }
     }
 }

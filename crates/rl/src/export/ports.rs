@@ -7,7 +7,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::graph::{Graph, Value, concat};
-use super::models::Decision;
+
+/// An agent's action, before its discrete parts are chosen.
+pub(super) struct Decision<'g> {
+    /// One for each entry of a mask. The first of the highest in each group is chosen.
+    pub(super) scores: Option<Value<'g>>,
+    pub(super) continuous: Option<Value<'g>>,
+}
 
 #[derive(Serialize)]
 pub(super) struct Ports {
@@ -24,7 +30,7 @@ struct Agent {
     action: Tree,
     /// The input's name.
     mask: Option<String>,
-    /// The entries of a mask for each choice and each switch.
+    /// The entries of a mask for each discrete and each binary action.
     options: Vec<usize>,
     #[serde(skip)]
     layout: Layout,
@@ -224,7 +230,7 @@ impl Ports {
                 choose(scores(), &mut next_switch, &vec![2; leaf.size()])
             } else {
                 next_quantity += leaf.size();
-                let all = decision.quantities.expect("it has quantities");
+                let all = decision.continuous.expect("it has quantities");
                 let own = all.cols(next_quantity - leaf.size()..next_quantity);
                 in_units(leaf, own, &scales.by_ref().take(leaf.size()).collect::<Vec<_>>())
             };

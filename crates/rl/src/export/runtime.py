@@ -27,6 +27,22 @@ def _relu(x: Array) -> Any:
     return np.maximum(x, 0)
 
 
+def _elu(x: Array) -> Any:
+    return np.maximum(x, 0) + np.expm1(np.minimum(x, 0))
+
+
+def _leaky_relu(x: Array) -> Any:
+    return np.maximum(x, x * np.float32(0.01))
+
+
+def _erf(x: Array) -> Any:
+    """Within 1.5e-7, by formula 7.1.26 of Abramowitz and Stegun."""
+    size = np.abs(x).astype(np.float64)
+    series = [1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0]
+    tail = np.polyval(series, 1 / (1 + 0.3275911 * size)) * np.exp(-size * size)
+    return np.copysign(1 - tail, x).astype(x.dtype)
+
+
 def _sigmoid(x: Array) -> Any:
     return (np.tanh(x / 2) + 1) / 2
 
@@ -88,7 +104,7 @@ def _mask(given: Any, rows: int, options: list[int]) -> Array:
         raise ValueError(f"action_masks must have {sum(options)} bools for each of {rows} rows")
     mask = mask.reshape(rows, sum(options)).astype(bool)
     if not np.logical_or.reduceat(mask, np.cumsum([0, *options[:-1]]), 1).all():
-        raise ValueError("action_masks allows nothing for one of the choices")
+        raise ValueError("action_masks allows nothing for one of the discrete actions")
     return mask
 
 

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use kestrel_env::{Layout, Rng, Spaces};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use kestrel_env::{Layout, Rng};
 
-use super::Policy;
-use crate::model::{Architecture, EncoderNetwork, EncoderShape, Interface, Manner};
+use super::{About, Policy};
+use crate::model::{EncoderNetwork, Interface};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
 use crate::{Result, error::invalid, migration};
@@ -17,58 +15,6 @@ pub(crate) const LATEST: &str = "policy.safetensors";
 
 /// The whole state of its training.
 pub const CHECKPOINT: &str = "checkpoint.safetensors";
-
-/// What a policy file says beside its tensors. Nothing in it depends on the time or the machine.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct About {
-    pub(crate) algo: String,
-    pub(crate) env: Option<String>,
-    pub(crate) steps: u64,
-    pub(crate) spaces: Spaces,
-    pub(crate) encoder: EncoderShape,
-    pub(crate) architecture: Architecture,
-    pub(crate) normalize_obs: bool,
-    pub(crate) normalize_reward: bool,
-    #[serde(default)]
-    pub(crate) normalize_cost: bool,
-    /// What rewards were multiplied by, before they were normalised.
-    pub(crate) reward_scale: f64,
-    /// The share of exploring actions that are uniformly random.
-    pub(crate) epsilon: f64,
-    /// How else it explores.
-    pub(crate) manner: Manner,
-    /// Whether training met an action that was not allowed.
-    pub(crate) masked: bool,
-    /// The score that made it a run's best.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) eval_return: Option<f64>,
-    pub(crate) settings: Map<String, Value>,
-}
-
-impl About {
-    /// The settings that decide what an evaluation measures.
-    pub(crate) const TRIAL: [&str; 7] = [
-        "env_kwargs",
-        "atari_preprocessing",
-        "fire_on_reset",
-        "info_action_mask",
-        "eval_episodes",
-        "eval_max_steps",
-        "eval_epsilon",
-    ];
-
-    /// Whether it describes the same networks and normalisers as `other`.
-    pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
-        (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
-            && (self.normalize_obs, self.normalize_reward, self.normalize_cost)
-                == (other.normalize_obs, other.normalize_reward, other.normalize_cost)
-    }
-
-    /// Scores compare only while this stays the same.
-    pub(crate) fn trial(&self) -> Value {
-        serde_json::json!([self.env, Self::TRIAL.map(|key| self.settings.get(key))])
-    }
-}
 
 impl Policy {
     /// Reads a policy file, a checkpoint, or the latest policy of a run directory.
@@ -125,9 +71,9 @@ impl Policy {
     pub fn describe_images(&self) -> String {
         self.about
             .encoder
-            .cameras
+            .cnn_shapes
             .iter()
-            .map(|camera| format!(", sees {}", camera.picture))
+            .map(|cnn_shape| format!(", sees {}", cnn_shape.image_shape))
             .collect()
     }
 

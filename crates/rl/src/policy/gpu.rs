@@ -8,12 +8,12 @@ use crate::state::walk;
 use crate::{Error, Result};
 
 impl Policy {
-    /// Sends its large passes of at least `least_rows` to its GPU, or with `None` keeps all on the CPU.
+    /// Sends its large passes of at least `min_rows` to its GPU, or with `None` keeps all on the CPU.
     #[cfg(feature = "train")]
     #[inline]
-    pub(crate) fn place(&mut self, least_rows: Option<usize>) {
+    pub(crate) fn place(&mut self, min_rows: Option<usize>) {
         if let Some(gpu) = &self.gpu {
-            self.tape.place_on(least_rows.map(|_| gpu), least_rows.unwrap_or(0));
+            self.tape.place_on(min_rows.map(|_| gpu), min_rows.unwrap_or(0));
         }
     }
 

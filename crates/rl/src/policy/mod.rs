@@ -1,12 +1,14 @@
 //! A policy: all that is needed to act, and nothing that learns.
 
+mod about;
 mod file;
 pub(crate) mod gpu;
 mod inspect;
 mod parameters;
 
+pub(crate) use about::About;
 pub use file::CHECKPOINT;
-pub(crate) use file::{About, LATEST};
+pub(crate) use file::LATEST;
 use kestrel_env::{
     Layout, Observation, Observations, RewardNormalizer, RewardScaling, Rng, Spaces,
 };
@@ -144,7 +146,7 @@ impl Policy {
         self.about.masked && !self.layout.holds_mask()
     }
 
-    /// The price of cost, if it keeps one within a limit.
+    /// The Lagrange multiplier, if it keeps a cost within a limit.
     pub(crate) fn multiplier(&self) -> Option<f64> {
         self.model.multiplier().map(f64::from)
     }
@@ -210,7 +212,8 @@ impl Policy {
                 self.encoder.step(self.tape.cleared(), obs, 0..obs.rows(), state);
             self.own_state.clear();
             state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[memory..]));
-            let (mask, rng, manner) = (&obs.mask[..], rng.as_deref_mut(), self.about.manner);
+            let (mask, rng, exploration_mode) =
+                (&obs.mask[..], rng.as_deref_mut(), self.about.exploration_mode);
             let acting = Acting {
                 features,
                 raw: &self.encoder.narrowed,
@@ -219,7 +222,7 @@ impl Policy {
                 rng,
                 state: &mut self.own_state,
                 epsilon,
-                manner,
+                exploration_mode,
                 log_probs,
             };
             self.model.act(acting, actions);

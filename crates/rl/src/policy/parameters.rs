@@ -1,8 +1,12 @@
 //! A policy's numbers, by name.
 
+use std::collections::HashMap;
+
+use kestrel_nn::Stack;
+
 use super::Policy;
 use super::file::Stored;
-use crate::state::{Item, walk};
+use crate::state::{Item, stacks, walk};
 use crate::{Result, error::invalid};
 
 /// One tensor of a network, or one statistic of a normaliser.
@@ -41,7 +45,8 @@ impl Parameter {
             ));
         }
         let sizes = ["count", "variance", "reach", "resolution", "age", "unit", "peaks", "squares"];
-        let signed = !self.is_statistic() || !sizes.iter().any(|size| name.ends_with(size));
+        let is_size = self.is_statistic() && sizes.iter().any(|size| name.ends_with(size));
+        let signed = !is_size && !name.ends_with(".running_variance");
         let finite =
             |x: f64| if self.is_statistic() { x.is_finite() } else { (x as f32).is_finite() };
         match values.iter().find(|&&x| !finite(x) || (x < 0.0 && !signed)) {
@@ -62,6 +67,11 @@ impl Policy {
             }
         });
         all
+    }
+
+    /// Every network, by what the names of its parameters start with.
+    pub(crate) fn stacks(&mut self) -> HashMap<String, Stack> {
+        stacks(&mut Stored(self))
     }
 
     /// A policy of the same shape, whose weights are yet to be set.

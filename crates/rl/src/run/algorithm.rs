@@ -31,19 +31,13 @@ pub(crate) fn configured(settings: &Settings) -> Result<Box<dyn Trainer>> {
 
 /// Its actors, if they run beside the learner and not in turn with it.
 #[inline]
-pub(crate) fn async_actors(trainer: &dyn Trainer) -> Option<&Actors> {
-    trainer.actors().filter(|actors| actors.policy_lag.is_none())
+pub(crate) fn async_actors(trainer: &dyn Trainer) -> Option<Actors> {
+    trainer.needs().actors.filter(|actors| actors.policy_lag.is_none())
 }
 
 /// The batches that the training environments are split into.
 pub(crate) fn actor_count(trainer: &dyn Trainer) -> usize {
     async_actors(trainer).map_or(1, |actors| actors.n_actors)
-}
-
-/// Whether costs are normalised. Auto follows `normalize_reward`.
-pub(crate) fn normalizes_cost(settings: &Settings, run: &Run) -> bool {
-    let value = settings.get("normalize_cost").filter(|_| settings.needs_cost());
-    value.is_some_and(|on| on.as_bool().unwrap_or(run.normalize_reward))
 }
 
 /// Lets exploration go on from where a `pretrained` policy left it, and refuses initial values that its
@@ -73,7 +67,7 @@ pub(crate) fn refuse_actor_queue(settings: &Settings, reason: &str) -> Result<()
 }
 
 fn refuse_with_actors(settings: &Settings, key: &str, reason: &str) -> Result<()> {
-    match configured(settings)?.actors() {
+    match configured(settings)?.needs().actors {
         Some(_) => settings.refuse_unused(key, reason),
         None => Ok(()),
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Setting, ValueKind, file, same_name};
+use super::{Setting, ValueKind, same_name};
 use crate::{Result, error::invalid};
 
 /// Up to here, every format and language that a count passes through holds it exactly.
@@ -36,8 +36,21 @@ fn whole(x: f64) -> Option<u64> {
 pub(super) fn guess(text: &str) -> Value {
     let constant = ["True", "False", "None"].iter().position(|word| *word == text.trim());
     let json = constant.map_or(text, |i| ["true", "false", "null"][i]);
-    let toml = || text.trim().parse().ok().map(|value| file::to_json(&value));
+    let toml = || text.trim().parse().ok().map(|value| to_json(&value));
     serde_json::from_str(json).ok().or_else(toml).unwrap_or_else(|| text.into())
+}
+
+/// JSON has no NaN or infinity, so those become text, which every numeric setting refuses.
+pub(super) fn to_json(value: &toml::Value) -> Value {
+    match value {
+        toml::Value::String(text) => text.as_str().into(),
+        toml::Value::Integer(x) => (*x).into(),
+        toml::Value::Float(x) if x.is_finite() => (*x).into(),
+        toml::Value::Boolean(on) => (*on).into(),
+        toml::Value::Array(items) => items.iter().map(to_json).collect(),
+        toml::Value::Table(table) => table.iter().map(|(k, v)| (k.clone(), to_json(v))).collect(),
+        other => other.to_string().into(),
+    }
 }
 
 /// The text within quotes, as in `--set recurrent="lstm"` where no shell has taken them off.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::DeTable;
 
+use super::coerce::to_json;
 use super::{Setting, Settings, ValueKind, lenient, same_name};
 use crate::migration::{frames_to_steps, settings_of_format_1};
 use crate::remarks::Remarks;
@@ -106,7 +107,7 @@ impl Settings {
         if about.get("format_version").and_then(toml::Value::as_integer) > Some(FORMAT_VERSION) {
             return Err(invalid!("the file's format is newer; install a newer Kestrel"));
         } else if let Some(key) = about.keys().find(|key| !known.contains(&key.as_str())) {
-            return Err(super::names::unknown_setting(self, &format!("{key:.LONGEST_KEY$}")));
+            return Err(self.unknown_setting(&format!("{key:.LONGEST_KEY$}")));
         }
         match about.get("algo").and_then(toml::Value::as_str) {
             Some(other) if !same_name(other, self.algorithm()) => Err(invalid!(
@@ -187,17 +188,4 @@ fn comment(text: &str) -> String {
         lines.last_mut().into_iter().for_each(|line| line.extend([" ", word]));
     }
     lines.join("\n") + "\n"
-}
-
-/// JSON has no NaN or infinity, so those become text, which every numeric setting refuses.
-pub(super) fn to_json(value: &toml::Value) -> Value {
-    match value {
-        toml::Value::String(text) => text.as_str().into(),
-        toml::Value::Integer(x) => (*x).into(),
-        toml::Value::Float(x) if x.is_finite() => (*x).into(),
-        toml::Value::Boolean(on) => (*on).into(),
-        toml::Value::Array(items) => items.iter().map(to_json).collect(),
-        toml::Value::Table(table) => table.iter().map(|(k, v)| (k.clone(), to_json(v))).collect(),
-        other => other.to_string().into(),
-    }
 }

@@ -1,10 +1,9 @@
 //! Whether some settings fit each other, and the spaces that they are for.
 
 use kestrel_env::Layout;
-use serde_json::Value;
 
 use super::{Settings, names};
-use crate::algo::{Cnn, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
+use crate::algo::{Cnn, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
 use crate::model::{EncoderShape, Recurrent};
 use crate::{Result, error::invalid};
 
@@ -17,11 +16,15 @@ impl Settings {
     /// learner yet.
     pub(crate) fn trainer(&self, layout: &Layout) -> Result<(Box<dyn Trainer>, EncoderShape)> {
         let (name, action, run) = (self.algorithm(), layout.action(), self.run()?);
-        if let Some(misfit) = self.misfit_of_team(&run, layout) {
+        let mut trainer = (self.entry.trainer)();
+        self.configure(&mut *trainer)?;
+        let needs = trainer.needs();
+        if let Some(misfit) = self.misfit_of_team(needs, &run, layout) {
             return Err(invalid!("{name} {misfit}"));
-        } else if !self.entry.trains_teams && !self.entry.actions.fit(action) {
-            let general =
-                REGISTRY.iter().filter(|entry| !entry.needs_cost && !entry.contrasts_images);
+        } else if !needs.trains_teams && !self.entry.actions.fit(action) {
+            let general = REGISTRY
+                .iter()
+                .filter(|entry| !entry.needs_cost && !entry.needs().contrasts_images);
             let fitting: Vec<_> =
                 general.filter(|entry| entry.fits(layout)).map(|entry| entry.name).collect();
             return Err(invalid!(
@@ -31,24 +34,17 @@ impl Settings {
                 names::one_of(&fitting)
             ));
         }
-        let mut trainer = (self.entry.trainer)();
-        self.configure(&mut *trainer)?;
-        trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
+        trainer.check(layout, run.n_envs).map_err(|conflict| invalid!("{conflict}"))?;
         let mut encoder = run
             .encoding
-            .shape(layout, |side| trainer.crop(side))
+            .shape(layout, |side| needs.crop.map_or(side, |crop| crop.of(side)))
             .map_err(|cause| invalid!("{cause}"))?;
         encoder.scales_images &= run.normalize_obs;
-        if let Some(lack) =
-            lack_for_contrast(&run, &encoder).filter(|_| self.entry.contrasts_images)
-        {
+        if let Some(lack) = lack_for_contrast(&run, &encoder).filter(|_| needs.contrasts_images) {
             return Err(invalid!("{name} {lack}"));
         }
-        let [length, batch] =
-            ["sequence_length", "batch_size"].map(|key| self.get(key).and_then(Value::as_u64));
-        if let Some((length, batch)) =
-            length.zip(batch).filter(|(a, b)| a > b && self.is_chosen("sequence_length"))
-        {
+        let (length, batch) = trainer.data().sequence_length_and_batch_size();
+        if length > batch && self.is_chosen("sequence_length") {
             return Err(invalid!(
                 "sequence_length is {length}, but batch_size, which counts steps, only {batch}; raise batch_size"
             ));
@@ -60,8 +56,8 @@ impl Settings {
     }
 
     /// What keeps the algorithm from this number of agents, with the remedy.
-    fn misfit_of_team(&self, run: &Run, layout: &Layout) -> Option<String> {
-        Some(match (self.entry.trains_teams, layout.members().len()) {
+    fn misfit_of_team(&self, needs: Needs, run: &Run, layout: &Layout) -> Option<String> {
+        Some(match (needs.trains_teams, layout.members().len()) {
             (false, 0) => return None,
             (false, agents) => {
                 format!("trains one agent, but this environment has a team of {agents}; use maddpg")
@@ -82,12 +78,12 @@ impl Settings {
 
 /// What keeps two crops of each image from being compared, with the remedy.
 fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
-    let flat = encoder.cameras.iter().find(|camera| camera.filters.is_empty());
+    let flat = encoder.cnn_shapes.iter().find(|cnn_shape| cnn_shape.filters.is_empty());
     Some(match flat {
-        _ if encoder.cameras.is_empty() => "needs images, as a Box of uint8 or bools with two or more axes; for other observations use sac".into(),
+        _ if encoder.cnn_shapes.is_empty() => "needs images, as a Box of uint8 or bools with two or more axes; for other observations use sac".into(),
         _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; stack frames, or use sac with recurrent".into(),
         _ if run.encoding.cnn == Cnn::None => "needs a cnn; leave cnn out".into(),
-        Some(camera) => format!("needs a cnn for each image, but one of {} is too small; give it as a vector", camera.picture),
+        Some(cnn_shape) => format!("needs a cnn for each image, but one of {} is too small; give it as a vector", cnn_shape.image_shape),
         None => return None,
     })
 }
@@ -96,7 +92,7 @@ fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
 pub(crate) fn unused(run: &Run, trainer: &dyn Trainer, layout: &Layout) -> Unused {
     let of_sequences = ["sequence_length", "burn_in", "stored_memory"];
     [
-        trainer.unused(layout.action()),
+        trainer.unused(layout),
         run.encoding.unused(layout),
         run.curiosity.unused(),
         unused_if(

@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::algo::{Algorithm, Entry, REGISTRY, Run, Trainer};
-use crate::{Result, error::invalid};
+use crate::{Error, Result, error::invalid};
 
 /// What lies under every algorithm's own.
 const SHARED_PRESETS: &str = include_str!("../../presets/shared.toml");
@@ -86,9 +86,7 @@ impl Settings {
     }
 
     pub(crate) fn defaults(entry: Entry) -> Self {
-        let defaults =
-            (entry.trainer)().config().ok().and_then(|config| config.as_object().cloned());
-        let values = defaults.unwrap_or_default();
+        let values = entry.defaults();
         let described = schema::describe(&(entry.schema)(), &values).into();
         Self { entry, described, base: values.clone(), values, given: Vec::new(), preset: None }
     }
@@ -118,7 +116,7 @@ impl Settings {
         match (presets.iter().find(|(name, _)| same_name(name, wanted)), preset) {
             (Some((name, toml::Value::Table(table))), _) => {
                 for (key, value) in table {
-                    let (key, value) = self.checked(key, &file::to_json(value))?;
+                    let (key, value) = self.checked(key, &coerce::to_json(value))?;
                     self.base[&key] = value.clone();
                     self.values[&key] = value;
                 }
@@ -143,7 +141,7 @@ impl Settings {
         if let Some(toml::Value::Table(table)) = self.preset_tables()?.remove(REFERENCE_ON_ATARI) {
             for (key, value) in &table {
                 if !self.is_chosen(key) {
-                    self.inherit(key, &file::to_json(value))?;
+                    self.inherit(key, &coerce::to_json(value))?;
                 }
             }
         }
@@ -202,7 +200,21 @@ impl Settings {
     #[doc(hidden)]
     pub fn setting(&self, key: &str) -> Result<&Setting> {
         let setting = self.described.iter().find(|setting| same_name(&setting.name, key));
-        setting.ok_or_else(|| names::unknown_setting(self, key))
+        setting.ok_or_else(|| self.unknown_setting(key))
+    }
+
+    fn unknown_setting(&self, key: &str) -> Error {
+        names::unknown_setting(self.algorithm(), key, self.values.keys().map(String::as_str))
+    }
+
+    /// The numbers and lists that trained weights depend on and that somebody has asked for.
+    pub(crate) fn chosen_sizes(&self) -> impl Iterator<Item = &str> {
+        let is_size = |own: &&Setting| {
+            own.fixed == Fixed::ByWeights
+                && matches!(own.kind, ValueKind::Count | ValueKind::List(_))
+        };
+        let sizes = self.described.iter().filter(is_size).map(|own| own.name.as_str());
+        sizes.filter(|key| self.is_chosen(key))
     }
 
     /// Whether somebody asked for this key's value, as opposed to a default or a preset.
@@ -243,8 +255,10 @@ impl Settings {
     pub fn follow_reward_units(&mut self) -> Result<()> {
         let is_scaled =
             self.values["reward_scale"] != 1.0 && self.values["reward_transform"] == "none";
-        let bound =
-            ["v_min", "v_max"].into_iter().find(|key| self.get(key).is_some_and(Value::is_number));
+        let described = self.described.clone();
+        let mut in_units = described.iter().filter(|setting| setting.is_in_reward_units);
+        let bound = in_units.find(|setting| self.values[&setting.name].is_number());
+        let bound = bound.map(|setting| setting.name.as_str());
         match bound.or(is_scaled.then_some("reward_scale")) {
             Some(key)
                 if self.values["normalize_reward"] == true
@@ -304,6 +318,13 @@ impl Settings {
     }
 
     fn check_values(&self) -> Result<()> {
+        if let Some(Setting { name, .. }) =
+            self.described.iter().find(|own| own.fixed == Fixed::Invalid)
+        {
+            return Err(invalid!(
+                "{name} has an unknown mark for \"fixed\"; use true, false, \"while running\" or \"by the weights\""
+            ));
+        }
         self.values.iter().try_for_each(|(key, value)| self.checked(key, value).map(drop))
     }
 

@@ -1,12 +1,11 @@
 //! Names as people type them, and advice when one is unknown.
 
-use super::Settings;
-use crate::algo::REGISTRY;
+use crate::algo::{Entry, REGISTRY};
 use crate::{Error, error::invalid};
 
 /// What to use in place of keywords that people bring from other libraries.
 const ELSEWHERE: &[(&str, &str)] = &[
-    ("policy_kwargs", "set net_arch and activation directly"),
+    ("policy_kwargs", "set net_arch, actor_arch, critic_arch, activation and n_critics directly"),
     ("activation_fn", "use activation"),
     ("verbose", "in Python, pass progress=True to learn"),
     ("tensorboard_log", "a run directory (--out, or out= in Python) holds TensorBoard events"),
@@ -20,6 +19,8 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("optimize_memory_usage", "replay always holds each observation once"),
     ("replay_buffer_class", "replay has the settings prioritized and n_steps"),
     ("lr", "use learning_rate"),
+    ("optimizer_kwargs", "set optimizer_eps, adam_beta1, adam_beta2 and weight_decay directly"),
+    ("betas", "use adam_beta1 and adam_beta2"),
 ];
 
 fn folded(name: &str) -> impl Iterator<Item = char> {
@@ -82,15 +83,18 @@ pub fn nearest<'a>(unknown: &str, valid: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-pub(super) fn unknown_setting(settings: &Settings, key: &str) -> Error {
-    let algorithm = settings.algorithm();
-    let has_it = |other: &Settings| other.values.keys().any(|name| same_name(name, key));
-    let others = REGISTRY.iter().filter(|entry| has_it(&Settings::defaults(**entry)));
-    let others: Vec<_> = others.map(|entry| entry.name).collect();
+/// The error for a `key` that is not among the `valid` ones of an algorithm.
+pub(super) fn unknown_setting<'a>(
+    algorithm: &str,
+    key: &str,
+    valid: impl Iterator<Item = &'a str>,
+) -> Error {
+    let has_it = |entry: &&Entry| entry.defaults().keys().any(|name| same_name(name, key));
+    let others: Vec<_> = REGISTRY.iter().filter(has_it).map(|entry| entry.name).collect();
     let advice = match ELSEWHERE.iter().find(|(name, _)| same_name(name, key)) {
         Some((_, advice)) => (*advice).to_owned(),
         None if !others.is_empty() => format!("it belongs to {}", others.join(", ")),
-        None => nearest(key, settings.values.keys().map(String::as_str)),
+        None => nearest(key, valid),
     };
     invalid!(
         "{algorithm} has no setting {key:?}; {advice}. `kestrel config {algorithm}` lists them all"

@@ -19,6 +19,8 @@ pub struct Setting {
     pub(super) above: Option<f64>,
     pub(super) max: Option<f64>,
     pub(super) fixed: Fixed,
+    /// Whether a number for it is in the units of reward, and so turns `normalize_reward` off.
+    pub(super) is_in_reward_units: bool,
 }
 
 /// The type of a setting.
@@ -49,6 +51,20 @@ pub(crate) enum Fixed {
     Always,
     /// Not even for a new agent that starts from the same weights.
     ByWeights,
+    /// Its mark is none of those, so its algorithm is refused.
+    Invalid,
+}
+
+impl Fixed {
+    fn marked(mark: &Value) -> Self {
+        match (mark, mark.as_str()) {
+            (Value::Null | Value::Bool(false), _) => Self::Never,
+            (_, Some("while running")) => Self::WhileRunning,
+            (Value::Bool(true), _) => Self::Always,
+            (_, Some("by the weights")) => Self::ByWeights,
+            _ => Self::Invalid,
+        }
+    }
 }
 
 impl Setting {
@@ -74,12 +90,8 @@ pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Set
             min: ranged["minimum"].as_f64(),
             above: ranged["exclusiveMinimum"].as_f64(),
             max: ranged["maximum"].as_f64(),
-            fixed: match &schema["fixed"] {
-                Value::Null => Fixed::Never,
-                Value::String(how) if how == "by the weights" => Fixed::ByWeights,
-                Value::String(_) => Fixed::WhileRunning,
-                _ => Fixed::Always,
-            },
+            fixed: Fixed::marked(&schema["fixed"]),
+            is_in_reward_units: schema["in reward units"] == true,
         }
     };
     defaults.iter().map(describe).collect()

@@ -111,6 +111,7 @@ fn each_kind_of_wrong_file_has_its_own_cause() {
         let at = header["actor.0.weight"]["data_offsets"][0].as_u64().unwrap() as usize;
         data[at..at + 4].copy_from_slice(&f32::NAN.to_le_bytes());
     });
+    const CRITIC: &str = "/values/policy/architecture/networks/critic";
     let (path, wide) = (tempfile::NamedTempFile::new().unwrap(), json!([9000, 9000]));
     for (bytes, cause, spoils_policy) in [
         (vec![], "not a Kestrel", true),
@@ -122,9 +123,12 @@ fn each_kind_of_wrong_file_has_its_own_cause() {
         ),
         (file[..100].to_vec(), "cut short", true),
         ([&file[..], &[0]].concat(), "too long", true),
-        (with("/format_version", 3.into()), "its format is newer", true),
+        (with("/format_version", 4.into()), "its format is newer", true),
         (nan, "actor.0.weight: it is not finite", true),
-        (with("/values/policy/architecture/network/net_arch", wide.clone()), "do not fit", true),
+        (with(&format!("{CRITIC}/net_arch"), wide.clone()), "do not fit", true),
+        (with(&format!("{CRITIC}/residual_blocks"), u64::MAX.into()), "do not fit", true),
+        (with(&format!("{CRITIC}/dropout"), 1.into()), "do not fit", true),
+        (with("/values/policy/architecture/networks/n_critics", 0.into()), "do not fit", true),
         (with("/values/settings/net_arch", wide), "do not fit", false),
         (with("/values/settings/activation", "tanh".into()), "do not fit", false),
     ] {

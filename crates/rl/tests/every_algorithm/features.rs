@@ -79,8 +79,8 @@ fn combinations(entry: &Entry) -> impl Iterator<Item = (String, [bool; 2], bool)
         let settings: Vec<_> =
             words.iter().filter(|(is_on, _)| *is_on).map(|(_, word)| *word).collect();
         let is_declared = on.iter().zip(entry.combines_with()).all(|(on, (_, can))| can || !on);
-        let has_needs =
-            (pixels || !entry.contrasts_images) && (masks || entry.actions != Actions::Discrete);
+        let has_needs = (pixels || !entry.needs().contrasts_images)
+            && (masks || entry.actions != Actions::Discrete);
         (settings.join(" "), [pixels, masks], is_declared && has_needs)
     })
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod features;
+mod networks;
 mod settings;
 
 use common::{agent, envs_for, task};
@@ -18,7 +19,7 @@ fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
         let (env, _) = task(entry);
         let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
         let data = match (has("buffer_size"), has("n_epochs")) {
-            _ if entry.contrasts_images => {
+            _ if entry.needs().contrasts_images => {
                 "learning_starts=100 buffer_size=300 batch_size=4 train_freq=2 features_dim=8"
             }
             (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
@@ -61,7 +62,9 @@ impl Env for Fork {
 /// CURL needs images, and HIRO places to reach, so they have tasks of their own.
 #[test]
 fn the_defaults_learn_a_delayed_reward_in_any_units() {
-    for entry in REGISTRY.iter().filter(|entry| !entry.contrasts_images && !entry.sets_goals) {
+    for entry in
+        REGISTRY.iter().filter(|entry| !entry.needs().contrasts_images && !entry.needs().sets_goals)
+    {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
                 || (entry.actions != Actions::Discrete && seed == 2);

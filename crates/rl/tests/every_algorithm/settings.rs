@@ -55,7 +55,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 }
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
-/// `device` is left to `gpu.rs`.
+/// `device` is left to `gpu.rs`. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -76,6 +76,7 @@ fn every_setting_changes_what_is_learned() {
         "terminal_on_life_loss",
         "info_action_mask",
         "float_images",
+        "reward_m",
     ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
@@ -92,7 +93,9 @@ fn every_setting_changes_what_is_learned() {
             let of_images = ["cnn", "features_dim", "layer_norm", "channel_order", "image_scale"]
                 .contains(&key.as_str());
             let of_memory = context.contains("recurrent") || key == "recurrent";
-            if if name == "curl" {
+            if if name == "option-critic" && key == "dropout" {
+                true
+            } else if name == "curl" {
                 of_memory || key == "cnn" || key == "channel_order"
             } else if name == "maddpg" {
                 of_images || of_memory || key.starts_with("curiosity")

@@ -81,6 +81,23 @@ fn a_bounded_target_never_passes_the_best_return_there_has_been_room_for() {
 }
 
 #[test]
+fn a_given_range_of_rewards_sets_the_bounds_unless_a_reward_has_passed_it() {
+    // A hundred steps of the same reward are worth 63.397 times that.
+    for (range, expected) in [
+        ("", [0.5, 1.0]),
+        ("reward_min=-2 reward_max=10", [-2.0, 10.0]),
+        ("reward_max=0.75", [0.5, 0.75]),
+        ("reward_min=0.6 reward_max=0.6", [0.5, 0.6]),
+        ("reward_max=0.1", [0.5, 0.5]),
+        ("reward_min=-2 reward_max=10 reward_scale=4", [-8.0, 40.0]),
+    ] {
+        let grac = still(&format!("variant=bounded {range}"), 0.0, &[[1e6, 0.0]; 2], &[0.5; 100]);
+        let bounds = ["low", "high"].map(|end| latest(&grac, &format!("train/q_bound_{end}")));
+        assert_near(&bounds, &expected.map(|reward| 63.397 * reward), 0.02);
+    }
+}
+
+#[test]
 fn the_bounds_allow_for_episodes_that_have_not_been_seen_whole() {
     let [here, there] = &[0.0, 1.0].map(|x| Observation::from([x]));
     let mut grac = still("variant=bounded log_every=1", 0.0, &[[1e6, 0.0]; 2], &[1.0]);

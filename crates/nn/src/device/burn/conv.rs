@@ -5,9 +5,9 @@
 
 use burn_tensor::{Int, Tensor, TensorData};
 
-use super::{Gpu, array, join, layer_gradient, matrix, relu_slope, split};
-use crate::conv::{Conv, Filter, Layer};
-use crate::device::{Array, Pass};
+use super::tensors::{Gpu, array, join, layer_gradient, matrix, relu_slope, split};
+use crate::conv::{Filter, Layer};
+use crate::device::{Array, Convolutions, Pass};
 use crate::pixels::Pixels;
 
 /// About the most values in the patches of the images that go through together.
@@ -22,8 +22,8 @@ struct Kept {
     shares: Vec<Vec<Tensor<2>>>,
 }
 
-pub(super) fn forward(gpu: &Gpu, conv: &Conv, parameters: &Array, images: &[u8]) -> Pass {
-    let parameters = split(conv.block(), parameters);
+pub(super) fn forward(gpu: &Gpu, conv: Convolutions, parameters: &Array, images: &[u8]) -> Pass {
+    let parameters = split(conv.tensors, parameters);
     let most = conv.layers.iter().enumerate().map(|(i, layer)| room(layer, i > 0)).max();
     let at_once = (PATCHES.min(gpu.largest) / most.unwrap_or(1)).max(1);
     let pass = |images: &[u8]| {
@@ -35,16 +35,16 @@ pub(super) fn forward(gpu: &Gpu, conv: &Conv, parameters: &Array, images: &[u8])
         activations
     };
     // A power of two leaves the usual batches in equal shares, which need the same kernels.
-    let shares: Vec<_> = images.chunks(conv.bytes() << at_once.ilog2()).map(pass).collect();
+    let shares: Vec<_> = images.chunks(bytes(conv) << at_once.ilog2()).map(pass).collect();
     let mut outputs: Vec<_> = shares.iter().map(|share| share[share.len() - 1].clone()).collect();
     let output = if outputs.len() == 1 { outputs.remove(0) } else { Tensor::cat(outputs, 0) };
-    Pass { output: array(output), kept: Box::new(Kept { parameters, shares }) }
+    Pass { output: array(output), tracked: None, kept: Box::new(Kept { parameters, shares }) }
 }
 
-pub(super) fn backward(conv: &Conv, pass: &Pass, dy: &Array) -> Array {
+pub(super) fn backward(conv: Convolutions, pass: &Pass, dy: &Array) -> Array {
     let Kept { parameters, shares } =
         pass.kept.downcast_ref().expect("the pass is a convolution's");
-    let (layers, mut start) = (&conv.layers, 0);
+    let (layers, mut start) = (conv.layers, 0);
     let dy = matrix(dy, layers[layers.len() - 1].filter.channels);
     let each = shares.iter().map(|activations| {
         let rows = activations[layers.len()].dims()[0];
@@ -66,6 +66,11 @@ pub(super) fn backward(conv: &Conv, pass: &Pass, dy: &Array) -> Array {
     join(sum.into_iter().flatten())
 }
 
+/// Those of one image.
+fn bytes(conv: Convolutions) -> usize {
+    conv.layers[0].input.iter().product::<usize>() * conv.pixels.size()
+}
+
 /// The most values that a layer holds in one tensor for an image.
 fn room(layer: &Layer, has_input_gradient: bool) -> usize {
     let (Filter { channels, kernel, stride }, [height, width, _]) = (layer.filter, layer.input);
@@ -76,8 +81,8 @@ fn room(layer: &Layer, has_input_gradient: bool) -> usize {
 }
 
 /// Uploads images, and makes the first layer's input of them.
-fn widen(gpu: &Gpu, conv: &Conv, images: &[u8]) -> Tensor<2> {
-    let (Pixels { is_float, planes, clip }, count) = (&*conv.pixels, images.len() / conv.bytes());
+fn widen(gpu: &Gpu, conv: Convolutions, images: &[u8]) -> Tensor<2> {
+    let (Pixels { is_float, planes, clip }, count) = (conv.pixels, images.len() / bytes(conv));
     let values: Tensor<1> = if *is_float {
         let values = images.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
         Tensor::from_data(TensorData::new(values.collect(), [images.len() / 4]), &gpu.device)
@@ -143,12 +148,12 @@ fn input_gradient(layer: &Layer, weight: Tensor<2>, dy: Tensor<2>) -> Tensor<2> 
     dx.slice([0..images, 0..height, 0..width, 0..inputs]).reshape([images * height * width, inputs])
 }
 
-/// Each picture on a larger one of zeros, `margin` from its top and its left.
-fn framed(pictures: Tensor<4>, margin: usize, [high, wide]: [usize; 2]) -> Tensor<4> {
-    let [count, height, width, channels] = pictures.dims();
+/// Each image on a larger one of zeros, `margin` from its top and its left.
+fn framed(images: Tensor<4>, margin: usize, [high, wide]: [usize; 2]) -> Tensor<4> {
+    let [count, height, width, channels] = images.dims();
     if [height, width] == [high, wide] {
-        return pictures;
+        return images;
     }
     let place = [0..count, margin..margin + height, margin..margin + width, 0..channels];
-    Tensor::zeros([count, high, wide, channels], &pictures.device()).slice_assign(place, pictures)
+    Tensor::zeros([count, high, wide, channels], &images.device()).slice_assign(place, images)
 }

@@ -2,8 +2,8 @@
 
 use kestrel_nn::{NonFinite, Optimizer, Var};
 
-use super::OffPolicy;
-use crate::algo::{Clock, Log};
+use super::settings::{OffPolicy, Rates};
+use crate::algo::Log;
 use crate::data::Batch;
 use crate::model::{Critics, EncoderNetwork, Values};
 use crate::state::{State, Visitor};
@@ -18,9 +18,8 @@ pub(super) struct CriticLearner {
 
 /// What a critic's step needs beside its values and their target.
 pub(super) struct Fitting<'t, 'a> {
-    pub(super) settings: &'a OffPolicy,
     pub(super) batch: Batch<'a>,
-    pub(super) clock: &'a Clock,
+    pub(super) rates: Rates,
     /// What each row counts for, unless they all count alike.
     pub(super) weight: Option<Var<'t>>,
 }
@@ -46,7 +45,7 @@ impl CriticLearner {
     ) -> Result<Var<'t>, NonFinite> {
         let error = self.fit_as("train/critic_", q, y, how, log)?;
         if log.is_detailed() {
-            log.add("train/critic_learning_rate", how.settings.critic_rate(how.clock));
+            log.add("train/critic_learning_rate", how.rates.critic);
             describe(q, error, log);
         }
         Ok(error)
@@ -58,13 +57,13 @@ impl CriticLearner {
         prefix: &str,
         q: Values<'t>,
         y: Var<'t>,
-        Fitting { settings, batch, clock, weight }: &Fitting<'t, '_>,
+        Fitting { batch, rates, weight }: &Fitting<'t, '_>,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
         let errors = q.map(|q| y - q);
         let weighted = |each: Var<'t>| weight.map_or(each, |weight| each * weight);
         let loss = 0.5 * batch.weighted_mean(weighted(errors.map(Var::square).sum()));
-        let (rate, clip) = (settings.critic_rate(clock), settings.optimization.clip());
+        let (rate, clip) = (rates.critic, rates.max_grad_norm);
         log.stepped(
             prefix,
             self.optimizer.minimize(loss, rate, clip).map_err(NonFinite::of("critic's "))?,
@@ -72,13 +71,13 @@ impl CriticLearner {
         Ok(weighted(errors.map(Var::abs).mean()))
     }
 
-    pub(super) fn move_target(&self, tau: f32) {
+    pub(super) fn update_targets(&self, tau: f32) {
         self.target.move_toward(&self.online, tau);
         self.target_encoder.move_toward(&self.encoder, tau);
     }
 }
 
-/// Logs Q(s, a), its absolute error, and how far twins are apart.
+/// Logs Q(s, a), its absolute error, and how far the first two critics are apart.
 pub(super) fn describe(q: Values, error: Var, log: &mut Log) {
     log.add("train/td_error", error.mean().item());
     log.spread("train/q_", q.min());

@@ -4,15 +4,14 @@
 //! l_ij = f(x_i) W f_target(x+_j), where x and x+ are two crops of s
 //! L = mean_i (ln sum_j exp l_ij - l_ii)
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Block, NonFinite, Optimizer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Sac, sac};
-use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Data, Unused, Update, presets};
-use crate::model::{DiscreteForm, Interface, Model};
+use crate::algo::{Actions, Algorithm, CropSize, Data, Needs, Unused, Update, extends, presets};
+use crate::model::{Architecture, DiscreteForm, Interface, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of CURL, which include [`Sac`]'s.
@@ -51,15 +50,19 @@ impl Algorithm for Curl {
     const ABOUT: &str = "SAC from pixels, whose encoder also learns to match two crops of an image";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
     const PRESETS: &[&str] = presets!("pixels", "curl");
-    const CONTRASTS_IMAGES: bool = true;
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
         self.base.data()
     }
 
-    fn crop(&self, side: usize) -> usize {
-        self.crop_size.unwrap_or((0.84 * side as f64).round() as usize)
+    fn needs(&self) -> Needs {
+        let crop = Some(self.crop_size.map_or(CropSize::Share(0.84), CropSize::Pixels));
+        Needs { contrasts_images: true, crop, ..self.base.needs() }
+    }
+
+    fn architecture(&self, layout: &Layout) -> Result<Option<Architecture>, String> {
+        self.base.architecture(layout)
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
@@ -68,13 +71,14 @@ impl Algorithm for Curl {
         let (bilinear, bound) =
             (Block::filled("bilinear", width, width, 0.0), (width as f64).recip());
         bilinear.update(|_, _, values| values.fill_with(|| rng.uniform(-bound, bound) as f32));
-        let optimizer = self.off_policy.optimization.optimizer(encoder.blocks().chain([&bilinear]));
+        let optimizer =
+            self.base.off_policy.optimization.optimizer(encoder.blocks().chain([&bilinear]));
         let (model, sac) = self.base.build(interface, rng);
         (model, Learner { sac, bilinear, optimizer })
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
-        self.learn(&mut learner.sac, &mut update)?;
+        self.base.learn(&mut learner.sac, &mut update)?;
 
         let Update { experience, tape, log, clock, .. } = update;
         let (batch, tape) = (experience.latest(), tape.cleared());
@@ -85,7 +89,7 @@ impl Algorithm for Curl {
             (0..).zip(out).for_each(|(i, out)| *out = i as f32)
         });
         let loss = -logits.log_softmax().pick(own).mean();
-        let optimization = &self.off_policy.optimization;
+        let optimization = &self.base.off_policy.optimization;
         let rate = optimization.rate(self.contrastive_learning_rate, &clock);
         log.stepped(
             "train/contrastive_",
@@ -103,7 +107,7 @@ impl Algorithm for Curl {
             log.add("train/contrastive_accuracy", hits.count() as f64 / best.len() as f64);
         }
 
-        self.follow(&learner.sac, &clock);
+        self.base.update_targets(&learner.sac, &clock);
         Ok(())
     }
 

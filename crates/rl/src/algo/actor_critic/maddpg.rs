@@ -7,31 +7,61 @@
 //!
 //! An agent learns only from the steps that it took part in.
 
-use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::{NonFinite, Var};
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Mode, NonFinite, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Ddpg, ddpg};
-use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
-use crate::model::{EncoderNetwork, Interface, Manner, Model, Players};
+use super::deterministic::{self, Sample};
+use super::{ActionNoise, Ddpg, OffPolicy};
+use crate::algo::{Actions, Algorithm, Clock, Data, Needs, Run, Unused, Update, presets};
+use crate::maths::losses::{td_target, with_saturation};
+use crate::model::{
+    Architecture, DeterministicShape, EncoderNetwork, ExplorationMode, Interface, Model,
+    TeamNetworks,
+};
 use crate::state::{State, Visitor};
 
-/// The settings of MADDPG, which are [`Ddpg`]'s for every agent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// The settings of MADDPG, which hold for every agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "MADDPG")]
+#[non_exhaustive]
 pub struct Maddpg {
+    /// The Polyak coefficient of each target update.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
+    pub tau: f64,
+    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
+    /// they still have a gradient.
+    #[schemars(range(min = 0))]
+    pub saturation_penalty: f64,
+    /// How it explores.
     #[serde(flatten)]
-    base: Ddpg,
+    pub noise: ActionNoise,
+    /// Its replay, networks and optimisers.
+    #[serde(flatten)]
+    pub off_policy: OffPolicy,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
 
-extends!(Maddpg, Ddpg);
+impl Default for Maddpg {
+    fn default() -> Self {
+        let Ddpg { tau, saturation_penalty, noise, off_policy, run } = Ddpg::default();
+        Self { tau, saturation_penalty, noise, off_policy, run }
+    }
+}
 
 pub struct Learner {
-    players: Players,
+    team: TeamNetworks,
     encoder: EncoderNetwork,
-    agents: Vec<ddpg::Learner>,
+    agents: Vec<deterministic::Learner>,
+}
+
+impl Maddpg {
+    fn shape(&self) -> DeterministicShape {
+        self.noise.shape(self.off_policy.shape(1))
+    }
 }
 
 impl Algorithm for Maddpg {
@@ -39,71 +69,94 @@ impl Algorithm for Maddpg {
     const ABOUT: &str = "Multi-agent DDPG: agents that act alone, and critics that see them all";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
     const PRESETS: &[&str] = presets!("maddpg");
-    const TRAINS_TEAMS: bool = true;
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        self.base.data()
+        Data::Replay(&self.off_policy.replay)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { trains_teams: true, ..Needs::with_training_mode() }
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(Architecture::Team(self.shape())))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let (players, encoder) = (Players::new(&self.shape(), interface, rng), interface.encoder());
-        let agents = players.all.iter().map(|own| self.learner(&own.networks, encoder)).collect();
-        (players.clone(), Learner { players, encoder: encoder.clone(), agents })
+        let (team, encoder) =
+            (TeamNetworks::new(&self.shape(), interface, rng), interface.encoder());
+        let agents = team
+            .all
+            .iter()
+            .map(|own| deterministic::Learner::new(&own.networks, encoder, &self.off_policy));
+        (team.clone(), Learner { agents: agents.collect(), encoder: encoder.clone(), team })
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
-        let Learner { players, encoder, agents } = learner;
+        let Learner { team, encoder, agents } = learner;
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
-        let mut features = players.state(batch.features(tape), None);
+        let mut features = team.state(batch.features(tape), None);
         let next_features = batch.target_features(&agents[0].critic.target_encoder, tape);
-        let action = players.for_critics(features, batch.action(tape));
+        let action = team.for_critics(features, batch.action(tape));
 
-        let next_actions = players.all.iter().zip(&*agents).map(|(player, own)| {
-            own.target_actor.action(player.sees(next_features), batch.next_mask(), rng)[0]
+        let next_actions = team.all.iter().zip(&*agents).map(|(agent, own)| {
+            own.target_actor.action(
+                Mode::Inference,
+                agent.features(next_features),
+                batch.next_mask(),
+                rng,
+            )[0]
         });
         let next_action = next_actions.reduce(Var::concat).expect("a team has an agent");
 
-        let mut errors = None;
-        for (index, (player, own)) in players.all.iter().zip(&mut *agents).enumerate() {
+        let (rates, mut errors) = (self.off_policy.rates(&clock), None);
+        for (index, (agent, own)) in team.all.iter().zip(&mut *agents).enumerate() {
             // Every critic trains the encoder, so the one before has moved it.
             if index > 0 && !encoder.is_empty() {
-                features = players.state(batch.features(tape), None);
+                features = team.state(batch.features(tape), None);
             }
-            let next_features = players.state(next_features, Some(index));
-            let next_action = players.of_those_in(next_features, next_action);
+            let next_features = team.state(next_features, Some(index));
+            let next_action = team.without_absent(next_features, next_action);
             let [reward, discount] = batch.of_agent(index, tape);
-            let weight = player.presence(features).map(over_those_present);
+            let weight = agent.presence(features).map(over_those_present);
             let sample =
-                ddpg::Sample { batch, features, action, reward, discount, next_features, weight };
-            let error = log.within(&player.member.name, |log| {
-                let error = self.fit_critic(own, sample, next_action, &clock, log)?;
-                let loss = self.actor_loss(own, batch, player.sees(features), rng, |chosen| {
-                    let q = own.critic.online.first_q(features, player.instead(action, chosen));
-                    weight.map_or(q, |weight| q * weight)
-                });
-                self.step_actor(own, loss, &clock, log).map(|()| error)
+                Sample { batch, features, action, reward, discount, next_features, weight };
+            let error = log.within(&agent.member.name, |log| {
+                let y = td_target(
+                    reward,
+                    discount,
+                    own.critic.target.q(next_features, next_action).min(),
+                );
+                let error = own.update_critics(sample, y, rates, rng, log)?;
+
+                let [chosen, outputs] =
+                    own.actor.action(Mode::Training, agent.features(features), batch.mask(), rng);
+                let q = own.critic.online.first_q(features, agent.replace_action(action, chosen));
+                let loss = -weight.map_or(q, |weight| q * weight).mean();
+                let loss = with_saturation(loss, outputs, self.saturation_penalty);
+                rates.update_actor(&mut own.actor_optimizer, loss, log).map(|()| error)
             })?;
             errors = Some(errors.map_or(error, |sum| sum + error));
         }
-        agents.iter().for_each(|own| own.move_targets(self.tau as f32));
+        agents.iter().for_each(|own| own.update_targets(self.tau));
         experience
             .reprioritize(errors.expect("a team has an agent") * (agents.len() as f32).recip());
         Ok(())
     }
 
-    fn manner(&self, clock: &Clock) -> Manner {
-        self.base.manner(clock)
+    fn exploration_mode(&self, _: &Clock) -> ExplorationMode {
+        ExplorationMode::Noise(self.noise.noise())
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        learner.agents.iter_mut().for_each(Ddpg::weights_replaced);
+        learner.agents.iter().for_each(|own| own.update_targets(1.0));
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        self.base.unused(action)
+        [self.noise.unused(action), self.off_policy.unused(false)].concat()
     }
 }
 

@@ -3,6 +3,7 @@
 mod critic;
 mod curl;
 mod ddpg;
+mod deterministic;
 mod grac;
 mod hiro;
 mod maddpg;

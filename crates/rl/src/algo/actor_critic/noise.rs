@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::algo::{Unused, unused_if};
-use crate::model::Noise;
+use crate::model::{ActorCriticShape, DeterministicShape, Noise};
 
 /// What is added to a deterministic action in training.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ActionNoise {
-    /// Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck).
+    /// Gaussian noise, drawn anew for each step, or Ornstein-Uhlenbeck (OU) noise, which is correlated in time.
     #[schemars(extend("fixed" = true))]
     pub action_noise: NoiseKind,
     /// Its sigma, where the actions' bounds are -1 and 1.
@@ -20,7 +20,7 @@ pub struct ActionNoise {
     /// The most that Gaussian noise adds or takes.
     #[schemars(range(min = 0))]
     pub noise_clip: Option<f64>,
-    /// How fast drifting noise returns to 0.
+    /// How fast OU noise returns to 0.
     #[schemars(range(min = 0, max = 1))]
     pub ou_theta: f64,
     /// The time that one step of it stands for.
@@ -52,11 +52,20 @@ impl Default for ActionNoise {
 }
 
 impl ActionNoise {
+    /// The shape of deterministic `networks` that explore with it.
+    pub(super) fn shape(&self, networks: ActorCriticShape) -> DeterministicShape {
+        DeterministicShape {
+            networks,
+            has_cost: false,
+            has_ou_noise: self.action_noise == NoiseKind::Ou,
+        }
+    }
+
     pub(super) fn noise(&self) -> Noise {
         match self.action_noise {
             NoiseKind::Gaussian => Noise::Gaussian { std: self.noise_std, clip: self.noise_clip },
             NoiseKind::Ou => {
-                Noise::Drift { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
+                Noise::Ou { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
             }
         }
     }

@@ -4,32 +4,34 @@
 //! L_mu = -mean(Q(s, mu(s)) - lambda C(s, mu(s)))
 //! lambda <- max(0, lambda + rate (mean C(s, mu(s)) - limit))
 
-use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::NonFinite;
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Mode, NonFinite};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Ddpg;
 use super::critic::{CriticLearner, Fitting};
-use super::ddpg::{self, Sample};
-use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update, presets};
-use crate::maths::losses::td_target;
-use crate::model::{Constraint, DeterministicShape, Interface, Manner, Model};
+use super::deterministic::{self, Sample};
+use super::{ActionNoise, Ddpg, OffPolicy};
+use crate::algo::{Actions, Algorithm, Clock, Data, Needs, Run, Unused, Update, presets};
+use crate::maths::losses::{td_target, with_saturation};
+use crate::model::{
+    Architecture, Constraint, Deterministic, DeterministicShape, ExplorationMode, Interface, Model,
+};
 use crate::state::{State, Visitor};
 
-/// The settings of primal-dual DDPG, which include [`Ddpg`]'s.
+/// The settings of primal-dual DDPG.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "PDDDPG")]
+#[non_exhaustive]
 pub struct PdDdpg {
     /// The most that the discounted cost from a state on may be, averaged over the states in
     /// replay. It is no limit on an episode's sum.
     #[schemars(range(min = -1e30, max = 1e30))]
     pub cost_limit: f64,
-    /// How fast the price of cost follows its excess over the limit.
+    /// The step size of the Lagrange multiplier, which follows the excess of cost over the limit.
     #[schemars(range(min = 0, max = 1))]
     pub multiplier_learning_rate: f64,
-    /// What each unit of the present excess adds to that price at once. It stills the swings of cost
+    /// What each unit of the present excess adds to that multiplier at once. It damps the swings of cost
     /// around the limit (Stooke et al., 2020).
     #[schemars(range(min = 0, max = 1e12))]
     pub multiplier_damping: f64,
@@ -37,28 +39,55 @@ pub struct PdDdpg {
     /// Auto is `normalize_reward`.
     #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
     pub normalize_cost: Option<bool>,
+    /// The cost critic's step size. Auto is that of the other critics.
+    #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
+    pub cost_critic_learning_rate: Option<f64>,
+    /// The Polyak coefficient of each target update.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
+    pub tau: f64,
+    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
+    /// they still have a gradient.
+    #[schemars(range(min = 0))]
+    pub saturation_penalty: f64,
+    /// How it explores.
     #[serde(flatten)]
-    base: Ddpg,
+    pub noise: ActionNoise,
+    /// Its replay, networks and optimisers.
+    #[serde(flatten)]
+    pub off_policy: OffPolicy,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
-
-extends!(PdDdpg, Ddpg);
 
 impl Default for PdDdpg {
     fn default() -> Self {
+        let Ddpg { tau, saturation_penalty, noise, off_policy, run } = Ddpg::default();
         Self {
             cost_limit: 1.0,
             multiplier_learning_rate: 5e-4,
             multiplier_damping: 0.0,
             normalize_cost: None,
-            base: Ddpg::default(),
+            cost_critic_learning_rate: None,
+            tau,
+            saturation_penalty,
+            noise,
+            off_policy,
+            run,
         }
     }
 }
 
 pub struct Learner {
-    primal: ddpg::Learner,
+    primal: deterministic::Learner,
     cost_critic: CriticLearner,
     constraint: Constraint,
+}
+
+impl PdDdpg {
+    fn shape(&self) -> DeterministicShape {
+        DeterministicShape { has_cost: true, ..self.noise.shape(self.off_policy.shape(1)) }
+    }
 }
 
 impl Algorithm for PdDdpg {
@@ -70,15 +99,24 @@ impl Algorithm for PdDdpg {
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        self.base.data()
+        Data::Replay(&self.off_policy.replay)
+    }
+
+    fn needs(&self) -> Needs {
+        let normalizes_cost = self.normalize_cost.unwrap_or(self.run.normalize_reward);
+        Needs { normalizes_cost, ..Needs::with_training_mode() }
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(Architecture::Deterministic(self.shape())))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let shape = DeterministicShape { has_cost: true, ..self.shape() };
-        let (model, primal) = self.build_as(&shape, interface, rng);
+        let (model, encoder) =
+            (Deterministic::new(&self.shape(), interface, rng), interface.encoder());
+        let primal = deterministic::Learner::new(&model, encoder, &self.off_policy);
         let constraint = model.constraint.clone().expect("asked for");
-        let cost_critic =
-            CriticLearner::new(&constraint.critic, interface.encoder(), &self.off_policy);
+        let cost_critic = CriticLearner::new(&constraint.critic, encoder, &self.off_policy);
         (model, Learner { primal, cost_critic, constraint })
     }
 
@@ -90,28 +128,34 @@ impl Algorithm for PdDdpg {
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let sample @ Sample { next_features, .. } = Sample::of(batch, primal, tape);
+        let rates = self.off_policy.rates(&clock);
 
-        let [next_action, _] = primal.target_actor.action(next_features, batch.next_mask(), rng);
-        let error = self.fit_critic(primal, sample, next_action, &clock, log)?;
+        let [next_action, _] =
+            primal.target_actor.action(Mode::Inference, next_features, batch.next_mask(), rng);
+        let next_q = primal.critic.target.q(next_features, next_action).min();
+        let y = td_target(sample.reward, sample.discount, next_q);
+        let error = primal.update_critics(sample, y, rates, rng, log)?;
+
         let next_cost = cost_critic.target.first_q(next_features, next_action);
         let y = td_target(batch.scaled_cost(scaling, tape), sample.discount, next_cost);
         // The first critic's step has moved the encoder, which this one trains too.
         let features = batch.features(tape);
-        let c = cost_critic.online.q(features, sample.action);
-        let fitting = Fitting { settings: &self.off_policy, batch, clock: &clock, weight: None };
+        let c = cost_critic.online.training_outputs(features.concat(sample.action), rng);
+        let own_rates = self.off_policy.rates_from([None, self.cost_critic_learning_rate], &clock);
+        let fitting = Fitting { batch, rates: own_rates, weight: None };
         cost_critic.fit_as("train/cost_critic_", c, y, &fitting, log)?;
 
-        let mut mean_cost = 0.0;
-        let loss = self.actor_loss(primal, batch, features, rng, |action| {
-            let cost = cost_critic.online.first_q(features, action);
-            mean_cost = cost.mean().item();
-            let damping = self.multiplier_damping as f32 * (mean_cost - limit);
-            primal.critic.online.first_q(features, action)
-                - (constraint.multiplier() + damping).max(0.0) * cost
-        });
-        self.step_actor(primal, loss, &clock, log)?;
-        primal.move_targets(self.tau as f32);
-        cost_critic.move_target(self.tau as f32);
+        let [action, outputs] = primal.actor.action(Mode::Training, features, batch.mask(), rng);
+        let cost = cost_critic.online.first_q(features, action);
+        let mean_cost = cost.mean().item();
+        let lambda = (constraint.multiplier()
+            + self.multiplier_damping as f32 * (mean_cost - limit))
+            .max(0.0);
+        let loss = -(primal.critic.online.first_q(features, action) - lambda * cost).mean();
+        let loss = with_saturation(loss, outputs, self.saturation_penalty);
+        rates.update_actor(&mut primal.actor_optimizer, loss, log)?;
+        primal.update_targets(self.tau);
+        cost_critic.update_targets(self.tau as f32);
 
         let rate = self.off_policy.optimization.rate(Some(self.multiplier_learning_rate), &clock);
         log.add("train/multiplier", constraint.raise(rate * (mean_cost - limit)));
@@ -120,17 +164,17 @@ impl Algorithm for PdDdpg {
         Ok(())
     }
 
-    fn manner(&self, clock: &Clock) -> Manner {
-        self.base.manner(clock)
+    fn exploration_mode(&self, _: &Clock) -> ExplorationMode {
+        ExplorationMode::Noise(self.noise.noise())
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        Ddpg::weights_replaced(&mut learner.primal);
-        learner.cost_critic.move_target(1.0);
+        learner.primal.update_targets(1.0);
+        learner.cost_critic.update_targets(1.0);
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        self.base.unused(action)
+        [self.noise.unused(action), self.off_policy.unused(false)].concat()
     }
 }
 

@@ -8,19 +8,20 @@
 //! With a value for each discrete action, mean_j may replace min_j (Zhou et al., 2022,
 //! arXiv:2209.10081).
 
-use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::{NonFinite, Optimizer, Var};
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Mode, NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::OffPolicy;
 use super::critic::{CriticLearner, Fitting};
 use crate::algo::{
-    Actions, Algorithm, Clock, Data, Run, Temperature, Unused, Update, presets, unused_if,
+    Actions, Algorithm, Clock, Data, Needs, Run, Temperature, Unused, Update, presets, unused_if,
 };
 use crate::maths::losses::td_target;
 use crate::model::{
-    Critics, DiscreteForm, EncoderNetwork, Interface, Model, SoftActorCritic, entropy, most_entropy,
+    Architecture, Critics, DiscreteForm, EncoderNetwork, Interface, Model, SoftActorCritic,
+    entropy, max_entropy,
 };
 use crate::state::{State, Visitor};
 
@@ -36,18 +37,18 @@ pub struct Sac {
     /// Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
     #[schemars(extend("null" = "auto"))]
     pub target_entropy: Option<f64>,
-    /// The entropy that a learned temperature aims for, as a share of a uniform choice's.
+    /// The entropy that a learned temperature aims for, as a share of a uniform distribution's.
     #[schemars(range(min = 0, max = 1))]
     pub target_entropy_ratio: f64,
     /// Whether the critics give a value for each discrete action, or take a drawn one as input.
     #[schemars(extend("fixed" = "by the weights"))]
     pub discrete_form: DiscreteForm,
-    /// Whether the exact form takes the critics' mean. Their least shuns actions that are seldom tried.
+    /// Whether the exact form takes the critics' mean. Their minimum shuns actions that are seldom tried.
     pub average_critics: bool,
-    /// How far each move takes the target networks.
+    /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// The updates between moves of the target critics.
+    /// The gradient steps between updates of the target critics.
     #[schemars(range(min = 1))]
     pub target_update_interval: u64,
     /// Its replay, networks and optimisers.
@@ -93,10 +94,20 @@ impl Algorithm for Sac {
         Data::Replay(&self.off_policy.replay)
     }
 
+    fn needs(&self) -> Needs {
+        Needs::with_training_mode()
+    }
+
+    fn architecture(&self, layout: &Layout) -> Result<Option<Architecture>, String> {
+        let is_discrete = layout.action().quantities() == 0;
+        let form = if is_discrete { self.discrete_form } else { DiscreteForm::Exact };
+        Ok(Some(Architecture::SoftActorCritic { networks: self.off_policy.shape(2), form }))
+    }
+
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (settings, alpha) = (&self.off_policy, self.temperature.start());
         let model =
-            SoftActorCritic::new(&settings.network, self.discrete_form, interface, alpha, rng);
+            SoftActorCritic::shaped(&settings.shape(2), self.discrete_form, interface, alpha, rng);
         let learner = Learner {
             critic: CriticLearner::new(&model.critics, interface.encoder(), settings),
             actor_optimizer: settings.optimization.optimizer([model.actor.block()]),
@@ -108,23 +119,23 @@ impl Algorithm for Sac {
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
         self.learn(learner, &mut update)?;
-        self.follow(learner, &update.clock);
+        self.update_targets(learner, &update.clock);
         Ok(())
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        learner.critic.move_target(1.0);
+        learner.critic.update_targets(1.0);
     }
 
     fn check(&self, action: &ActionLayout) -> Result<(), String> {
-        let (least, most) = match action.quantities() {
+        let (min, max) = match action.quantities() {
             0 => (0.0, (action.mask_size() as f64).ln()),
             count => (f64::NEG_INFINITY, count as f64 * std::f64::consts::LN_2),
         };
-        match self.target_entropy.filter(|target| !(least..most).contains(target)) {
+        match self.target_entropy.filter(|target| !(min..max).contains(target)) {
             Some(target) => Err(format!(
-                "target_entropy is {target}, but the entropy of these actions lies from {least} to \
-                 below {most:.3}; choose one in between, or auto"
+                "target_entropy is {target}, but the entropy of these actions lies from {min} to \
+                 below {max:.3}; choose one in between, or auto"
             )),
             None => Ok(()),
         }
@@ -142,7 +153,12 @@ impl Algorithm for Sac {
                 &["target_entropy_ratio"],
                 "target_entropy is set",
             ),
-            if self.temperature.is_learned() { Vec::new() } else { self.off_policy.unused() },
+            self.off_policy.unused(self.temperature.is_learned()),
+            unused_if(
+                self.off_policy.n_critics == Some(1),
+                &["average_critics"],
+                "there is one critic",
+            ),
         ]
         .concat()
     }
@@ -158,35 +174,46 @@ impl Sac {
     ) -> Result<(), NonFinite> {
         let Update { experience, tape, rng, log, clock, .. } = update;
         let Learner { model, critic, actor_optimizer, ent_coef_optimizer } = learner;
-        let settings = &self.off_policy;
+        let (settings, rates) = (&self.off_policy, self.off_policy.rates(clock));
         let (batch, tape) = (experience.sample(settings.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
         let next_features = batch.both_next_features(&critic.target_encoder, tape);
         let alpha = self.temperature.current(&model.log_ent_coef, tape, clock);
 
-        let [next_q, next_entropy] =
-            self.expectation(model, &critic.target, next_features, batch.next_mask(), rng);
+        let [next_q, next_entropy] = self.expectation(
+            Mode::Inference,
+            model,
+            &critic.target,
+            next_features,
+            batch.next_mask(),
+            rng,
+        );
         let y = td_target(batch.reward(tape), batch.discount(tape), next_q + alpha * next_entropy);
         let action = batch.critic_action(tape);
         let q = match model.form {
             Some(DiscreteForm::Exact) => {
-                critic.online.outputs(features).map(|q| (q * action).sum_cols())
+                critic.online.training_outputs(features, rng).map(|q| (q * action).sum_cols())
             }
-            _ => critic.online.q(features, action),
+            _ => critic.online.training_outputs(features.concat(action), rng),
         };
-        let error = critic.fit(q, y, &Fitting { settings, batch, clock, weight: None }, log)?;
+        let error = critic.fit(q, y, &Fitting { batch, rates, weight: None }, log)?;
 
-        let [q, entropy] =
-            self.expectation(model, &critic.online, [features; 2], batch.mask(), rng);
-        let loss = -(q + alpha * entropy).mean();
-        settings.step_actor(actor_optimizer, loss, settings.actor_rate(clock), log)?;
+        let [q, entropy] = self.expectation(
+            Mode::Training,
+            model,
+            &critic.online,
+            [features; 2],
+            batch.mask(),
+            rng,
+        );
+        rates.update_actor(actor_optimizer, -(q + alpha * entropy).mean(), log)?;
 
         let entropy = entropy.mean().item();
         let target = self.target_entropy.map_or_else(
             || match model.form {
                 Some(_) => {
                     self.target_entropy_ratio as f32
-                        * most_entropy(action, batch.mask()).mean().item()
+                        * max_entropy(action, batch.mask()).mean().item()
                 }
                 None => -(action.shape()[1] as f32),
             },
@@ -209,9 +236,10 @@ impl Sac {
     }
 
     /// The critics' expected value under pi, and pi's entropy. Both are sums over the actions in the
-    /// exact form, and otherwise come from one draw.
+    /// exact form, and otherwise come from one draw. The `mode` is the actor's.
     fn expectation<'t>(
         &self,
+        mode: Mode,
         model: &SoftActorCritic,
         critics: &Critics,
         [features, critics_features]: [Var<'t>; 2],
@@ -219,18 +247,19 @@ impl Sac {
         rng: &mut Rng,
     ) -> [Var<'t>; 2] {
         if model.form == Some(DiscreteForm::Exact) {
-            let (log_pi, q) = (model.log_probs(features, mask), critics.outputs(critics_features));
+            let (log_pi, q) =
+                (model.log_probs_in(mode, features, mask), critics.outputs(critics_features));
             let q = if self.average_critics { q.mean() } else { q.min() };
             return [(log_pi.exp() * q).sum_cols(), entropy(log_pi)];
         }
-        let (action, log_prob) = model.sample(features, mask, rng);
+        let (action, log_prob) = model.sample_in(mode, features, mask, rng);
         [critics.q(critics_features, action).min(), -log_prob]
     }
 
-    /// Moves the targets, if that is due.
-    pub(super) fn follow(&self, learner: &Learner, clock: &Clock) {
+    /// Updates the targets, if that is due.
+    pub(super) fn update_targets(&self, learner: &Learner, clock: &Clock) {
         if (clock.updates + 1).is_multiple_of(self.target_update_interval) {
-            learner.critic.move_target(self.tau as f32);
+            learner.critic.update_targets(self.tau as f32);
         }
     }
 }

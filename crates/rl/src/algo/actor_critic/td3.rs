@@ -1,22 +1,30 @@
 //! Twin delayed DDPG (Fujimoto et al., 2018, arXiv:1802.09477).
 //!
 //! y = r + discount min_j Q_target_j(s', a'), where a' is mu_target(s') with clipped noise
-//! The actor climbs Q_1, and the targets move, only in every `policy_delay`th update.
+//! L_Q = sum_j mean (y - Q_j(s, a))^2 / 2, and L_mu = -mean Q_1(s, mu(s))
+//!
+//! The actor and the targets are updated only in every `policy_delay`th update.
 
-use kestrel_env::{ActionLayout, Rng};
-use kestrel_nn::{NonFinite, Var};
+use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_nn::{Mode, NonFinite, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Ddpg;
-use super::ddpg::{Learner, Sample};
-use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets, unused_if};
-use crate::model::{DeterministicShape, Interface, Manner, Model, Noise};
+use super::deterministic::{Learner, Sample};
+use super::settings::Rates;
+use super::{ActionNoise, Ddpg, OffPolicy};
+use crate::algo::{
+    Actions, Algorithm, Clock, Data, Log, Needs, Run, Unused, Update, presets, unused_if,
+};
+use crate::maths::losses::{td_target, with_saturation};
+use crate::model::{
+    Architecture, Deterministic, DeterministicShape, ExplorationMode, Interface, Model, Noise,
+};
 
-/// The settings of TD3, which include [`Ddpg`]'s.
+/// The settings of TD3.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "TD3")]
+#[non_exhaustive]
 pub struct Td3 {
     /// The critics' updates for each one of the actor.
     #[schemars(range(min = 1))]
@@ -27,19 +35,36 @@ pub struct Td3 {
     /// The most that this noise adds or takes.
     #[schemars(range(min = 0))]
     pub target_noise_clip: f64,
+    /// The Polyak coefficient of each target update.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
+    pub tau: f64,
+    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
+    /// they still have a gradient.
+    #[schemars(range(min = 0))]
+    pub saturation_penalty: f64,
+    /// How it explores.
     #[serde(flatten)]
-    base: Ddpg,
+    pub noise: ActionNoise,
+    /// Its replay, networks and optimisers.
+    #[serde(flatten)]
+    pub off_policy: OffPolicy,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
-
-extends!(Td3, Ddpg);
 
 impl Default for Td3 {
     fn default() -> Self {
+        let Ddpg { tau, saturation_penalty, noise, off_policy, run } = Ddpg::default();
         Self {
             policy_delay: 2,
             target_policy_noise: 0.2,
             target_noise_clip: 0.5,
-            base: Ddpg::default(),
+            tau,
+            saturation_penalty,
+            noise,
+            off_policy,
+            run,
         }
     }
 }
@@ -52,37 +77,45 @@ impl Algorithm for Td3 {
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        self.base.data()
+        Data::Replay(&self.off_policy.replay)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::with_training_mode()
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(Architecture::Deterministic(self.shape())))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        self.build_as(&self.twin_shape(), interface, rng)
+        let model = Deterministic::new(&self.shape(), interface, rng);
+        (model.clone(), Learner::new(&model, interface.encoder(), &self.off_policy))
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let batch = experience.sample(self.off_policy.replay.batch_size, rng);
-        let sample = Sample::of(batch, learner, tape.cleared());
-        let error = self.step(learner, sample, clock.updates, &clock, rng, log)?;
+        let (sample, rates) =
+            (Sample::of(batch, learner, tape.cleared()), self.off_policy.rates(&clock));
+        let error = self.step(learner, sample, clock.updates, rates, rng, log)?;
         experience.reprioritize(error);
         Ok(())
     }
 
-    fn manner(&self, clock: &Clock) -> Manner {
-        self.base.manner(clock)
+    fn exploration_mode(&self, _: &Clock) -> ExplorationMode {
+        ExplorationMode::Noise(self.noise.noise())
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        Ddpg::weights_replaced(learner);
+        learner.update_targets(1.0);
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        let keys = ["target_policy_noise", "target_noise_clip"];
-        let smoothing = match action.quantities() {
-            0 => unused_if(true, &keys, "a discrete action is drawn from the actor"),
-            _ => self.idle_smoothing(),
-        };
-        [self.base.unused(action), smoothing].concat()
+        let (keys, is_discrete) =
+            (["target_policy_noise", "target_noise_clip"], action.quantities() == 0);
+        let smoothing = unused_if(is_discrete, &keys, "a discrete action is drawn from the actor");
+        [smoothing, self.unused_with_smoothing(action)].concat()
     }
 }
 
@@ -94,43 +127,51 @@ impl Td3 {
         learner: &mut Learner,
         sample @ Sample { batch, features, next_features, .. }: Sample<'t, '_>,
         updates: u64,
-        clock: &Clock,
+        rates: Rates,
         rng: &mut Rng,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
         let [mut next_action, _] =
-            learner.target_actor.action(next_features, batch.next_mask(), rng);
+            learner.target_actor.action(Mode::Inference, next_features, batch.next_mask(), rng);
         if !learner.target_actor.is_discrete {
-            let smoothing = Noise::Gaussian {
-                std: self.target_policy_noise,
-                clip: Some(self.target_noise_clip),
-            };
-            next_action = features.tape().constant_from(
-                [next_action],
-                next_action.shape(),
-                |[plain], smoothed| {
-                    smoothed.copy_from_slice(plain);
-                    smoothing.disturb(smoothed, &mut [], rng);
-                },
-            );
+            next_action = self.smoothed(next_action, rng);
         }
-        let error = self.fit_critic(learner, sample, next_action, clock, log)?;
+        let next_q = learner.critic.target.q(next_features, next_action).min();
+        let y = td_target(sample.reward, sample.discount, next_q);
+        let error = learner.update_critics(sample, y, rates, rng, log)?;
 
         if (updates + 1).is_multiple_of(self.policy_delay) {
-            self.climb_critic(learner, sample, clock, rng, log)?;
+            let [action, outputs] =
+                learner.actor.action(Mode::Training, features, batch.mask(), rng);
+            let loss = -learner.critic.online.first_q(features, action).mean();
+            let loss = with_saturation(loss, outputs, self.saturation_penalty);
+            rates.update_actor(&mut learner.actor_optimizer, loss, log)?;
+            learner.update_targets(self.tau);
         }
         Ok(error)
     }
 
-    pub(super) fn twin_shape(&self) -> DeterministicShape {
-        DeterministicShape { twins: true, ..self.shape() }
+    /// clip(a + clip(N(0, sigma^2), -c, c), -1, 1)
+    fn smoothed<'t>(&self, action: Var<'t>, rng: &mut Rng) -> Var<'t> {
+        let noise =
+            Noise::Gaussian { std: self.target_policy_noise, clip: Some(self.target_noise_clip) };
+        action.tape().constant_from([action], action.shape(), |[plain], smoothed| {
+            smoothed.copy_from_slice(plain);
+            noise.add_to(smoothed, &mut [], rng);
+        })
     }
 
-    pub(super) fn idle_smoothing(&self) -> Unused {
-        unused_if(
+    pub(super) fn shape(&self) -> DeterministicShape {
+        self.noise.shape(self.off_policy.shape(2))
+    }
+
+    /// The settings that have no effect even where targets are smoothed.
+    pub(super) fn unused_with_smoothing(&self, action: &ActionLayout) -> Unused {
+        let clip = unused_if(
             self.target_policy_noise == 0.0,
             &["target_noise_clip"],
             "target_policy_noise is 0",
-        )
+        );
+        [self.noise.unused(action), self.off_policy.unused(false), clip].concat()
     }
 }

@@ -8,27 +8,39 @@ use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dqn, Loss, Networks, Parts, QRule, Sample};
-use crate::algo::presets;
-use crate::algo::variant::extends;
-use crate::model::{Accord, Head, Interface, Model, QEnsemble, mean_of};
+use super::{Dqn, Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss};
+use crate::algo::{Data, Replay, Run, presets};
+use crate::model::{Aggregation, Architecture, Head, Interface, Model, QEnsemble, mean_of};
 
-/// The settings of averaged DQN, which include [`Dqn`]'s.
+/// The settings of averaged DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "AveragedDQN")]
+#[non_exhaustive]
 pub struct AveragedDqn {
     /// The past copies of the network that are averaged.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "by the weights"))]
     pub n_targets: usize,
+    /// Its target and its loss.
     #[serde(flatten)]
-    base: Dqn,
+    pub td: TdLoss,
+    /// What every Q-learner has.
+    #[serde(flatten)]
+    pub q: QSettings,
+    /// What is learned from, and when.
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// How it explores.
+    #[serde(flatten)]
+    pub exploration: Exploration,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
-
-extends!(AveragedDqn, Dqn);
 
 impl Default for AveragedDqn {
     fn default() -> Self {
-        Self { n_targets: 4, base: Dqn::default() }
+        let Dqn { td, q, replay, exploration, run } = Dqn::default();
+        Self { n_targets: 4, td, q, replay, exploration, run }
     }
 }
 
@@ -39,7 +51,12 @@ impl QRule for AveragedDqn {
     type Own = ();
 
     fn parts(&self) -> Parts<'_> {
-        self.base.parts()
+        Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
+    }
+
+    fn model(&self) -> Architecture {
+        let (member, count) = (self.q.shape(Head::Values), self.n_targets);
+        Architecture::QEnsemble { member, count, aggregation: Aggregation::Average }
     }
 
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
@@ -47,7 +64,7 @@ impl QRule for AveragedDqn {
         let targets: Vec<_> = (0..self.n_targets).map(|_| online[0].duplicate()).collect();
         let acting_targets = self.n_targets - 1;
         let members = [&online, &targets[..acting_targets]].concat();
-        let model = QEnsemble { members, accord: Accord::Average };
+        let model = QEnsemble { members, aggregation: Aggregation::Average };
         (model, Networks { online, targets, acting_targets }, ())
     }
 

@@ -9,14 +9,16 @@ use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dqn, Loss, Networks, Parts, QRule, Sample};
-use crate::algo::presets;
-use crate::algo::variant::extends;
-use crate::model::{Accord, Head, Interface, Model, QEnsemble, QNetwork, QShape};
+use super::{Dqn, Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss};
+use crate::algo::{Data, Replay, Run, presets};
+use crate::model::{
+    Aggregation, Architecture, Head, Interface, Model, QEnsemble, QNetwork, QShape,
+};
 
-/// The settings of bootstrapped DQN, which include [`Dqn`]'s.
+/// The settings of bootstrapped DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "BootstrappedDQN")]
+#[non_exhaustive]
 pub struct BootstrappedDqn {
     /// The networks of the ensemble. Each training episode follows one of them.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "by the weights"))]
@@ -28,19 +30,35 @@ pub struct BootstrappedDqn {
     /// have seen nothing.
     #[schemars(range(min = 0), extend("fixed" = "by the weights"))]
     pub prior_scale: f64,
+    /// Its target and its loss.
     #[serde(flatten)]
-    base: Dqn,
+    pub td: TdLoss,
+    /// What every Q-learner has.
+    #[serde(flatten)]
+    pub q: QSettings,
+    /// What is learned from, and when.
+    #[serde(flatten)]
+    pub replay: Replay,
+    /// How it explores.
+    #[serde(flatten)]
+    pub exploration: Exploration,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
-
-extends!(BootstrappedDqn, Dqn);
 
 impl Default for BootstrappedDqn {
     fn default() -> Self {
-        Self { n_heads: 4, mask_prob: 0.5, prior_scale: 0.0, base: Dqn::default() }
+        let Dqn { td, q, replay, exploration, run } = Dqn::default();
+        Self { n_heads: 4, mask_prob: 0.5, prior_scale: 0.0, td, q, replay, exploration, run }
     }
 }
 
 impl BootstrappedDqn {
+    fn shape(&self) -> QShape {
+        QShape { prior_scale: self.prior_scale, ..self.q.shape(Head::Values) }
+    }
+
     /// m_k, drawn from the transition's serial number, so that it never changes and takes no memory.
     fn mask(&self, serial: u64, head: usize) -> f32 {
         let stream = (serial << 10 | head as u64) ^ self.run.seed.rotate_left(44);
@@ -56,15 +74,19 @@ impl QRule for BootstrappedDqn {
     type Own = ();
 
     fn parts(&self) -> Parts<'_> {
-        self.base.parts()
+        Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
+    }
+
+    fn model(&self) -> Architecture {
+        let (member, count) = (self.shape(), self.n_heads);
+        Architecture::QEnsemble { member, count, aggregation: Aggregation::Vote }
     }
 
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        let shape = QShape { prior_scale: self.prior_scale, ..self.q.shape(Head::Values) };
         let members: Vec<_> =
-            (0..self.n_heads).map(|_| QNetwork::shaped(&shape, interface, rng)).collect();
+            (0..self.n_heads).map(|_| QNetwork::shaped(&self.shape(), interface, rng)).collect();
         let networks = Networks::new(&members);
-        (QEnsemble { members, accord: Accord::Vote }, networks, ())
+        (QEnsemble { members, aggregation: Aggregation::Vote }, networks, ())
     }
 
     fn loss<'t>(
@@ -76,7 +98,9 @@ impl QRule for BootstrappedDqn {
         sample.log_disagreement("train/head_disagreement", &networks.online);
         let (batch, tape) = (sample.batch, sample.tape);
         Ok(Loss::mean(networks.online.iter().enumerate().map(|(k, head)| {
-            let next_value = sample.best_next(networks, k, self.td.double);
+            let next_q = sample.next(&networks.targets[k]).q();
+            let chooser = if self.td.double { sample.next(head).q() } else { next_q };
+            let next_value = next_q.pick(sample.greedy(chooser));
             let q = sample.now(head);
             let Loss { loss, priority } =
                 sample.regress(q, sample.target(next_value), self.td.huber_delta);

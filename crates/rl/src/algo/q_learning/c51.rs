@@ -25,9 +25,11 @@ pub struct C51 {
     /// The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
     /// normalised rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
+    #[schemars(extend("in reward units" = true))]
     pub v_min: Option<f64>,
     /// The highest, on the same terms. Auto is 10.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
+    #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
     /// Let the online network choose the next action, and the target network only score it.
     pub double: bool,
@@ -68,12 +70,13 @@ impl QRule for C51 {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
+    fn head(&self) -> Head {
+        let (min, max) = self.bounds();
+        Head::Atoms { count: self.n_atoms, min, max }
+    }
+
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Overflow) {
-        let ((min, max), count) = (self.bounds(), self.n_atoms);
-        Networks::one(
-            self.q.network(Head::Atoms { count, min, max }, interface, rng),
-            Overflow::default(),
-        )
+        Networks::one(self.q.network(self.head(), interface, rng), Overflow::default())
     }
 
     fn loss<'t>(
@@ -82,7 +85,9 @@ impl QRule for C51 {
         overflow: &mut Overflow,
         sample: &mut Sample<'t, '_>,
     ) -> Result<Loss<'t>, NonFinite> {
-        let next_probs = sample.best_next(networks, 0, self.double).log_softmax().exp();
+        let next = sample.next(&networks.targets[0]);
+        let chooser = if self.double { sample.next(&networks.online[0]) } else { next };
+        let next_probs = next.of(sample.greedy(chooser.q())).log_softmax().exp();
         let ((min, max), [rows, atoms], mut beyond) = (self.bounds(), next_probs.shape(), 0.0);
         let support = Support { min: min as f32, max: max as f32 };
         let inputs = [next_probs, sample.reward, sample.discount];

@@ -1,6 +1,8 @@
 //! Deep Q-network (Mnih et al., 2015, doi:10.1038/nature14236).
 //!
-//! y = r + discount * max_b Q_target(s', b)
+//! y = r + discount * max_b Q_target(s', b), and L = (y - Q(s, a))^2 / 2
+//!
+//! With `double`, the online network chooses b, and the target network only scores it.
 
 use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
@@ -9,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss, settings};
 use crate::algo::{Data, Replay, Run, presets};
-use crate::model::{Head, Interface, Model};
+use crate::model::{Head, Interface, Model, masked};
 
 /// The settings of DQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,8 +62,12 @@ impl QRule for Dqn {
         _: &mut (),
         sample: &mut Sample<'t, '_>,
     ) -> Result<Loss<'t>, NonFinite> {
-        let next_value = sample.best_next(networks, 0, self.td.double);
-        let q = sample.now(&networks.online[0]);
-        Ok(sample.regress(q, sample.target(next_value), self.td.huber_delta))
+        let (online, target) = (&networks.online[0], &networks.targets[0]);
+        let next_q = sample.next(target).q();
+        let chooser = if self.td.double { sample.next(online).q() } else { next_q };
+        let next_action = masked(chooser, sample.batch.next_mask()).argmax();
+        let y = (sample.reward + sample.discount * next_q.pick(next_action)).detach();
+        let q = sample.now(online);
+        Ok(sample.regress(q, y, self.td.huber_delta))
     }
 }

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dqn;
-use crate::algo::presets;
-use crate::algo::variant::variant;
+use crate::algo::{presets, variant};
 
 /// The settings of dueling DQN, which are [`Dqn`]'s with other defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

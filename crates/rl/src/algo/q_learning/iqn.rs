@@ -4,7 +4,7 @@
 //! at fractions that are drawn anew for each transition.
 
 use kestrel_env::Rng;
-use kestrel_nn::NonFinite;
+use kestrel_nn::{Mode, NonFinite};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -77,11 +77,17 @@ impl QRule for Iqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
-    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+    fn head(&self) -> Head {
         let (cosines, fractions) = (self.n_cosines, self.n_acting_quantiles);
-        let head =
-            Head::Implicit { cosines, embedding_arch: self.embedding_arch.clone(), fractions };
-        Networks::one(self.q.network(head, interface, rng), ())
+        Head::Implicit { cosines, embedding_arch: self.embedding_arch.clone(), fractions }
+    }
+
+    fn rows_per_transition(&self) -> usize {
+        self.n_quantiles.max(self.n_target_quantiles).max(self.n_acting_quantiles)
+    }
+
+    fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
+        Networks::one(self.q.network(self.head(), interface, rng), ())
     }
 
     fn loss<'t>(
@@ -92,13 +98,15 @@ impl QRule for Iqn {
     ) -> Result<Loss<'t>, NonFinite> {
         let (online, target) = (&networks.online[0], &networks.targets[0]);
         let next_q = sample.next(if self.quantiles.double { online } else { target }).q();
-        let next = target.outputs_at(
+        let next = target.outputs_in(
+            Mode::Inference,
             sample.next_features(target),
             self.n_target_quantiles,
             Some(sample.rng),
         );
         let y = sample.target(next.of(sample.greedy(next_q)));
-        let outputs = online.outputs_at(sample.features, self.n_quantiles, Some(sample.rng));
+        let outputs =
+            online.outputs_in(Mode::Training, sample.features, self.n_quantiles, Some(sample.rng));
         sample.describe(outputs);
         Ok(self.quantiles.of(outputs, y, sample))
     }

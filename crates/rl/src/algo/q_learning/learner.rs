@@ -1,14 +1,14 @@
 //! What the family shares: sampling, replay weights, the optimiser's step and target copies.
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{NonFinite, Optimizer};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Exploration, Loss, QSettings, Sample};
-use crate::algo::{Actions, Algorithm, Clock, Data, Unused, Update};
-use crate::model::{EncoderNetwork, Interface, Model, QNetwork};
+use crate::algo::{Actions, Algorithm, Clock, Data, Needs, Unused, Update};
+use crate::model::{Architecture, EncoderNetwork, Head, Interface, Model, QNetwork};
 use crate::state::{State, Visitor};
 
 /// What a paper changes: its networks and its loss. The rest of an [`Algorithm`] follows.
@@ -21,6 +21,21 @@ pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 's
     type Own: State + Send;
 
     fn parts(&self) -> Parts<'_>;
+
+    /// What its Q-networks give.
+    fn head(&self) -> Head {
+        Head::Values
+    }
+
+    /// The description of the model that acts.
+    fn model(&self) -> Architecture {
+        Architecture::QNetwork(self.parts().0.shape(self.head()))
+    }
+
+    /// The rows that go through a network for each transition.
+    fn rows_per_transition(&self) -> usize {
+        1
+    }
 
     /// The model that acts, and the networks that learn.
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Self::Own);
@@ -68,7 +83,7 @@ impl Networks {
     }
 
     /// Older copies make way, and the newest move towards the online networks.
-    fn move_targets(&self, tau: f32) {
+    fn update_targets(&self, tau: f32) {
         let newer = self.targets.iter().rev().skip(self.online.len());
         self.targets.iter().rev().zip(newer).for_each(|(old, newer)| old.move_toward(newer, 1.0));
         self.targets
@@ -83,24 +98,24 @@ pub struct QLearner<Own> {
     /// The encoder, and its target.
     encoders: [EncoderNetwork; 2],
     optimizer: Optimizer,
-    /// The step up to which the target networks have had their moves.
-    moved_at: u64,
+    /// The step up to which the target networks have had their updates.
+    updated_at: u64,
     own: Own,
 }
 
 impl<Own> QLearner<Own> {
-    /// Makes every move that has come due by `now`. The online networks have stood still since the
-    /// last update, so all but those which leave a copy behind amount to one.
-    fn move_targets(&mut self, settings: &QSettings, now: u64) {
+    /// Makes every target update that has come due by `now`. The online networks have stood still since the
+    /// last gradient step, so all but those which leave a copy behind amount to one.
+    fn update_targets(&mut self, settings: &QSettings, now: u64) {
         let interval = settings.target_update_interval;
-        let moves =
-            (now / interval).saturating_sub(std::mem::replace(&mut self.moved_at, now) / interval);
-        if moves > 0 {
-            let apart = (self.networks.acting_targets as u64).min(moves - 1);
-            let tau = |moves: u64| (1.0 - (1.0 - settings.tau).powf(moves as f64)) as f32;
-            self.encoders[1].move_toward(&self.encoders[0], tau(moves));
-            self.networks.move_targets(tau(moves - apart));
-            (0..apart).for_each(|_| self.networks.move_targets(settings.tau as f32));
+        let due = (now / interval)
+            .saturating_sub(std::mem::replace(&mut self.updated_at, now) / interval);
+        if due > 0 {
+            let apart = (self.networks.acting_targets as u64).min(due - 1);
+            let tau = |count: u64| (1.0 - (1.0 - settings.tau).powf(count as f64)) as f32;
+            self.encoders[1].move_toward(&self.encoders[0], tau(due));
+            self.networks.update_targets(tau(due - apart));
+            (0..apart).for_each(|_| self.networks.update_targets(settings.tau as f32));
         }
     }
 }
@@ -116,18 +131,26 @@ impl<R: QRule> Algorithm for R {
         self.parts().1
     }
 
+    fn needs(&self) -> Needs {
+        Needs { rows_per_transition: self.rows_per_transition(), ..Needs::with_training_mode() }
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(self.model()))
+    }
+
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Self::Learner) {
         let (model, networks, own) = self.networks(interface, rng);
         let encoders = [interface.encoder().clone(), interface.encoder().duplicate()];
         let blocks = networks.online.iter().flat_map(QNetwork::blocks).chain(encoders[0].blocks());
         let optimizer = self.parts().0.optimization.optimizer(blocks);
-        (model, QLearner { networks, encoders, optimizer, moved_at: 0, own })
+        (model, QLearner { networks, encoders, optimizer, updated_at: 0, own })
     }
 
     fn update(&self, learner: &mut Self::Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let Parts(settings, data, _) = self.parts();
-        learner.move_targets(settings, clock.time());
+        learner.update_targets(settings, clock.time());
 
         let batch = match data {
             Data::Replay(replay) => experience.sample(replay.batch_size, rng),
@@ -176,7 +199,7 @@ impl<Own: State> State for QLearner<Own> {
         visitor.part("targets", &mut self.networks.targets);
         visitor.part("target_encoder", &mut self.encoders[1]);
         visitor.part("optimizer", &mut self.optimizer);
-        visitor.value("moved_at", &mut self.moved_at);
+        visitor.value("moved_at", &mut self.updated_at);
         self.own.visit(visitor);
     }
 }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, Temperature, Unused, presets};
 use crate::model::{
-    Head, Interface, Model, SoftQNetwork, entropy, log_ent_coef, most_entropy, soft_policy,
+    Architecture, Head, Interface, Model, SoftQNetwork, Values, entropy, log_ent_coef, max_entropy,
+    soft_policy,
 };
 use crate::state::{State, Visitor};
 
@@ -30,6 +31,9 @@ pub struct MaxSqn {
     /// The TD error beyond which the loss is linear. With none it is half the square throughout.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub huber_delta: Option<f64>,
+    /// The Q-networks, whose minimum a target takes.
+    #[schemars(range(min = 1, max = 64), extend("fixed" = "by the weights"))]
+    pub n_critics: usize,
     /// What every Q-learner has.
     #[serde(flatten)]
     pub q: QSettings,
@@ -52,6 +56,7 @@ impl Default for MaxSqn {
             temperature,
             target_entropy_ratio: 0.5,
             huber_delta: None,
+            n_critics: 2,
             q,
             replay,
             exploration,
@@ -75,16 +80,21 @@ impl QRule for MaxSqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
+    fn model(&self) -> Architecture {
+        Architecture::SoftQ {
+            member: self.q.shape(Head::Values),
+            count: self.n_critics,
+            value: None,
+        }
+    }
+
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Alpha) {
-        let twins = [(); 2].map(|()| self.q.network(Head::Values, interface, rng));
+        let each = (0..self.n_critics).map(|_| self.q.network(Head::Values, interface, rng));
         let log = log_ent_coef(self.temperature.start());
         let model =
-            SoftQNetwork { networks: twins.to_vec(), log_ent_coef: log.clone(), value: None };
-        (
-            model,
-            Networks::new(&twins),
-            Alpha { optimizer: self.q.optimization.optimizer([&log]), log },
-        )
+            SoftQNetwork { networks: each.collect(), log_ent_coef: log.clone(), value: None };
+        let networks = Networks::new(&model.networks);
+        (model, networks, Alpha { optimizer: self.q.optimization.optimizer([&log]), log })
     }
 
     fn loss<'t>(
@@ -96,17 +106,20 @@ impl QRule for MaxSqn {
         let alpha = self.temperature.current(&own.log, sample.tape, &sample.clock);
         let (mask, next_mask) = (sample.batch.mask(), sample.batch.next_mask());
 
-        let next_q = [0, 1].map(|j| sample.next(&networks.targets[j]).q());
-        let [best_1, best_2] = next_q.map(|q| q.pick(sample.greedy(q)));
+        let next_q = Values::of(networks.targets.iter().map(|target| sample.next(target).q()));
+        let next_value = next_q.map(|q| q.pick(sample.greedy(q))).min();
         let y = sample
-            .target(best_1.min(best_2) + alpha * entropy(soft_policy(next_q[0], next_mask, alpha)));
-        let outputs = [0, 1].map(|j| sample.now(&networks.online[j]));
-        let Loss { loss, priority } =
-            Loss::mean(outputs.map(|q| sample.regress(q, y, self.huber_delta)));
+            .target(next_value + alpha * entropy(soft_policy(next_q.first, next_mask, alpha)));
+        let mut acting_q = None;
+        let Loss { loss, priority } = Loss::mean(networks.online.iter().map(|network| {
+            let outputs = sample.now(network);
+            acting_q.get_or_insert(outputs.q());
+            sample.regress(outputs, y, self.huber_delta)
+        }));
 
-        let q = outputs[0].q();
+        let q = acting_q.expect("there is a network");
         let entropy = entropy(soft_policy(q, mask, alpha)).mean().item();
-        let target = self.target_entropy_ratio as f32 * most_entropy(q, mask).mean().item();
+        let target = self.target_entropy_ratio as f32 * max_entropy(q, mask).mean().item();
         let (learned, Sample { tape, clock, log, .. }) =
             ((&own.log, &mut own.optimizer), &mut *sample);
         self.temperature.learn(
@@ -119,7 +132,7 @@ impl QRule for MaxSqn {
         )?;
         sample.log.add("train/entropy", entropy);
         sample.log.add("train/ent_coef", alpha);
-        Ok(Loss { loss: 2.0 * loss, priority })
+        Ok(Loss { loss: self.n_critics as f32 * loss, priority })
     }
 
     fn own_unused(&self) -> Unused {

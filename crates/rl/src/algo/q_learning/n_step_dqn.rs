@@ -68,9 +68,11 @@ impl QRule for NStepDqn {
         _: &mut (),
         sample: &mut Sample<'t, '_>,
     ) -> Result<Loss<'t>, NonFinite> {
-        let next_value = sample.best_next(networks, 0, self.td.double);
-        let returns = sample.batch.returns(next_value, 1.0);
-        let q = sample.now(&networks.online[0]);
+        let (online, target) = (&networks.online[0], &networks.targets[0]);
+        let next_q = sample.next(target).q();
+        let chooser = if self.td.double { sample.next(online).q() } else { next_q };
+        let returns = sample.batch.returns(next_q.pick(sample.greedy(chooser)), 1.0);
+        let q = sample.now(online);
         Ok(sample.regress(q, returns, self.td.huber_delta))
     }
 }

@@ -1,14 +1,13 @@
 //! DQN with prioritized replay (Schaul et al., 2016, arXiv:1511.05952).
 //!
 //! A transition is drawn in proportion to p = (|TD error| + eps)^alpha, and its loss is weighted by
-//! (p / least p)^-beta.
+//! (p / min p)^-beta.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dqn;
-use crate::algo::presets;
-use crate::algo::variant::variant;
+use crate::algo::{presets, variant};
 
 /// The settings of prioritized DQN, which are [`Dqn`]'s with other defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -69,11 +69,12 @@ impl QRule for QrDqn {
         Parts(&self.q, Data::Replay(&self.replay), Some(&self.exploration))
     }
 
+    fn head(&self) -> Head {
+        Head::Quantiles { count: self.n_quantiles }
+    }
+
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, ()) {
-        Networks::one(
-            self.q.network(Head::Quantiles { count: self.n_quantiles }, interface, rng),
-            (),
-        )
+        Networks::one(self.q.network(self.head(), interface, rng), ())
     }
 
     fn loss<'t>(
@@ -82,7 +83,9 @@ impl QRule for QrDqn {
         _: &mut (),
         sample: &mut Sample<'t, '_>,
     ) -> Result<Loss<'t>, NonFinite> {
-        let next_quantiles = sample.best_next(networks, 0, self.quantiles.double);
+        let next = sample.next(&networks.targets[0]);
+        let chooser = if self.quantiles.double { sample.next(&networks.online[0]) } else { next };
+        let next_quantiles = next.of(sample.greedy(chooser.q()));
         let outputs = sample.now(&networks.online[0]);
         Ok(self.quantiles.of(outputs, sample.target(next_quantiles), sample))
     }

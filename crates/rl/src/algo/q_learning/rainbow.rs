@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::C51;
-use crate::algo::presets;
-use crate::algo::variant::variant;
+use crate::algo::{presets, variant};
 
 /// The settings of Rainbow, which are [`C51`]'s with other defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

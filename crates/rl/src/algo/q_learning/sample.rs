@@ -1,9 +1,8 @@
 //! A batch as a paper's loss sees it, with the steps that several of those losses take.
 
 use kestrel_env::Rng;
-use kestrel_nn::{Tape, Var};
+use kestrel_nn::{Mode, Tape, Var};
 
-use super::Networks;
 use crate::algo::{Clock, Log};
 use crate::data::Batch;
 use crate::maths::losses::{td_loss, td_target};
@@ -70,9 +69,9 @@ impl<'t, 'a> Sample<'t, 'a> {
         }
     }
 
-    /// A network's outputs at s.
+    /// A network's outputs at s, in training mode. Its head is not implicit.
     pub(super) fn now<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
-        let outputs = network.outputs(self.features, Some(self.rng));
+        let outputs = network.outputs_in(Mode::Training, self.features, 0, Some(self.rng));
         self.describe(outputs);
         outputs
     }
@@ -84,7 +83,7 @@ impl<'t, 'a> Sample<'t, 'a> {
 
     /// s', as `network` takes it.
     pub(super) fn next_features(&mut self, network: &QNetwork) -> Var<'t> {
-        let is_target = network.is_copy && !self.target_encoder.is_empty();
+        let is_target = network.is_target && !self.target_encoder.is_empty();
         *self.next_features[usize::from(is_target)].get_or_insert_with(|| match is_target {
             true => self.batch.target_features(self.target_encoder, self.tape),
             false => self.batch.next_features(self.tape),
@@ -94,14 +93,6 @@ impl<'t, 'a> Sample<'t, 'a> {
     /// The best action that s' allows.
     pub(super) fn greedy(&self, next_q: Var<'t>) -> Var<'t> {
         masked(next_q, self.batch.next_mask()).argmax()
-    }
-
-    /// What the target of network `k` gives for the action at s' that it thinks best, or if
-    /// `double` that the online network does.
-    pub(super) fn best_next(&mut self, networks: &Networks, k: usize, double: bool) -> Var<'t> {
-        let target = self.next(&networks.targets[k]);
-        let chooser = if double { self.next(&networks.online[k]) } else { target };
-        target.of(self.greedy(chooser.q()))
     }
 
     /// y = r + discount * next_value, for each column of `next_value`.

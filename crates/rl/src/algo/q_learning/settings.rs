@@ -11,10 +11,10 @@ use crate::model::{Activation, Head, Interface, Network, QNetwork, QShape};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct QSettings {
-    /// The environment steps between moves of the target network.
+    /// The environment steps between updates of the target network.
     #[schemars(range(min = 1))]
     pub target_update_interval: u64,
-    /// How far each move takes the target network. 1 is a copy.
+    /// The Polyak coefficient of each target update. 1 is a copy.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
     /// Have the last hidden layer twice: for the state's value, and for each action's advantage.

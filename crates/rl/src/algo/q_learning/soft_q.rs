@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, Temperature, presets};
 use crate::model::{
-    Head, Interface, Model, SoftQNetwork, SoftValue, entropy, log_ent_coef, soft_policy,
+    Architecture, Head, Interface, Model, SoftQNetwork, SoftValue, entropy, log_ent_coef,
+    soft_policy,
 };
 
 /// The settings of soft Q-learning.
@@ -59,6 +60,14 @@ impl QRule for SoftQ {
 
     fn parts(&self) -> Parts<'_> {
         Parts(&self.q, Data::Replay(&self.replay), None)
+    }
+
+    fn model(&self) -> Architecture {
+        Architecture::SoftQ {
+            member: self.q.shape(Head::Values),
+            count: 1,
+            value: Some(self.soft_value),
+        }
     }
 
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Block) {

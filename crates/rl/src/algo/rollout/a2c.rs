@@ -2,15 +2,15 @@
 //!
 //! L = -mean ln pi(a | s) A - c_H mean H + c_V mean (R - V(s))^2, in one step for each rollout
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::learner::{Learner, PolicyGradient, Terms};
-use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
-use crate::maths::returns::standardize;
-use crate::model::{Interface, Model};
+use super::targets::{Gae, ValueTarget};
+use crate::algo::{Actions, Algorithm, Data, Needs, Run, Unused, Update, presets};
+use crate::model::{Architecture, Interface, Model};
 
 /// The settings of A2C.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,17 +35,6 @@ pub struct A2c {
     pub run: Run,
 }
 
-/// What a state's value is moved towards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ValueTarget {
-    /// The value plus the advantage.
-    Gae,
-    /// The discounted return, bootstrapped only where it is cut short.
-    Return,
-}
-
 impl Default for A2c {
     fn default() -> Self {
         Self {
@@ -60,19 +49,9 @@ impl Default for A2c {
 }
 
 impl A2c {
-    /// Computes the rollout's advantages and value targets, and if it `freezes` the policy, ln pi_old.
-    pub(super) fn estimate(
-        &self,
-        Learner { model, targets, .. }: &mut Learner,
-        freezes: bool,
-        update: &mut Update,
-    ) {
-        let lambda = self.gae_lambda as f32;
-        let value_lambda = if self.value_target == ValueTarget::Gae { lambda } else { 1.0 };
-        targets.compute(model, [lambda, value_lambda], freezes, update);
-        if self.normalize_advantage {
-            standardize(&mut targets.advantage);
-        }
+    fn gae(&self) -> Gae {
+        let Self { gae_lambda: lambda, value_target, normalize_advantage, .. } = *self;
+        Gae { lambda, value_target, normalize_advantage }
     }
 }
 
@@ -87,13 +66,21 @@ impl Algorithm for A2c {
         Data::whole_rollout(self.n_steps)
     }
 
+    fn needs(&self) -> Needs {
+        PolicyGradient::needs()
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(self.gradient.architecture()))
+    }
+
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         self.gradient.build(interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
-        self.estimate(learner, false, &mut update);
-        let Update { mut experience, tape, log, clock, .. } = update;
+        learner.targets.compute(&learner.model, self.gae(), false, &mut update);
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
         let batch = experience.all();
         let features = batch.features(tape);
@@ -102,13 +89,12 @@ impl Algorithm for A2c {
         let advantage = tape.constant(&targets.advantage, 1);
         let policy_loss = -(pi.log_prob(batch.action(tape)) * advantage).mean();
         let (value, value_target) =
-            (model.value(features), tape.constant(&targets.value_target, 1));
+            (model.training_value(features, rng), tape.constant(&targets.value_target, 1));
         let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
         self.gradient.step(learner, loss, &clock, log)
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        let same = unused_if(self.gae_lambda == 1.0, &["value_target"], "gae_lambda is 1");
-        [PolicyGradient::unused(action), same].concat()
+        [self.gradient.unused(action), self.gae().unused()].concat()
     }
 }

@@ -6,16 +6,18 @@
 //! Two things are not the paper's, and keep a narrow policy from running away from its own stale steps: A is
 //! centred, and the learning rate falls while pi is far from mu.
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::learner::{Learner, PolicyGradient, Terms};
-use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets, unused_if};
+use crate::algo::{
+    Actions, Actors, Algorithm, Data, Needs, Run, Unused, Update, presets, unused_if,
+};
 use crate::maths::losses::approx_kl;
 use crate::maths::returns::{VTrace, center};
-use crate::model::{Interface, Model};
+use crate::model::{Architecture, Interface, Model};
 use crate::state::{State, Visitor};
 
 /// The settings of IMPALA.
@@ -57,23 +59,6 @@ pub struct Impala {
     pub run: Run,
 }
 
-/// The actors that collect experience beside the learner.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Actors {
-    /// The threads that share out the environments, each with its own copy of the weights.
-    #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
-    pub n_actors: usize,
-    /// The unrolls, of `n_steps` from one actor each, that may wait for the learner. On Ray, those
-    /// that each worker may be ahead of it.
-    #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
-    pub queue_size: usize,
-    /// Act in turn with the learner, on weights this many updates old, so that a run repeats. With
-    /// auto, the actors run freely.
-    #[schemars(range(max = 10_000), extend("null" = "auto", "fixed" = true))]
-    pub policy_lag: Option<usize>,
-}
-
 impl Default for Impala {
     fn default() -> Self {
         Self {
@@ -92,13 +77,13 @@ impl Default for Impala {
     }
 }
 
-pub struct Paced {
+pub struct ImpalaLearner {
     learner: Learner,
     /// The share of the learning rate that keeps to `max_lag_kl`.
     rate_share: f64,
 }
 
-impl State for Paced {
+impl State for ImpalaLearner {
     fn visit(&mut self, visitor: &mut Visitor) {
         self.learner.visit(visitor);
         visitor.value("rate_share", &mut self.rate_share);
@@ -110,25 +95,29 @@ impl Algorithm for Impala {
     const ABOUT: &str = "Asynchronous actors, whose stale steps V-trace corrects for";
     const ACTIONS: Actions = Actions::Any;
     const PRESETS: &[&str] = presets!("impala");
-    type Learner = Paced;
+    type Learner = ImpalaLearner;
 
     fn data(&self) -> Data<'_> {
         Data::whole_rollout(self.n_steps)
     }
 
-    fn actors(&self) -> Option<&Actors> {
-        Some(&self.actors)
+    fn needs(&self) -> Needs {
+        Needs { actors: Some(self.actors), ..PolicyGradient::needs() }
     }
 
-    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Paced) {
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(self.gradient.architecture()))
+    }
+
+    fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, ImpalaLearner) {
         let (model, learner) = self.gradient.build(interface, rng);
-        (model, Paced { learner, rate_share: 1.0 })
+        (model, ImpalaLearner { learner, rate_share: 1.0 })
     }
 
-    fn update(&self, paced: &mut Paced, mut update: Update) -> Result<(), NonFinite> {
-        let Paced { learner, rate_share } = paced;
+    fn update(&self, own: &mut ImpalaLearner, mut update: Update) -> Result<(), NonFinite> {
+        let ImpalaLearner { learner, rate_share } = own;
         learner.targets.evaluate_ends(&learner.model, &mut update);
-        let Update { mut experience, tape, log, clock, .. } = update;
+        let Update { mut experience, tape, rng, log, clock, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&mut *learner, tape.cleared());
         let batch = experience.all();
         let features = batch.features(tape);
@@ -161,12 +150,15 @@ impl Algorithm for Impala {
 
         let policy_loss = -(log_prob * tape.constant(&targets.advantage, 1)).mean();
         let value_target = tape.constant(&targets.value_target, 1);
+        // Targets come from values without dropout, so the fit then needs a pass of its own.
+        let has_dropout = self.gradient.network.dropout > 0.0;
+        let value = if has_dropout { model.training_value(features, rng) } else { value };
         let loss = self.gradient.loss(Terms { policy_loss, pi, value, value_target }, log);
 
         // The divergence grows with the square of the rate. The share goes a twentieth of the way each time.
         let kl = f64::from(approx_kl(ratio, log_ratio));
         let change =
-            self.max_lag_kl.map_or(f64::INFINITY, |most| (most / kl).clamp(1e-3, 4.0).powf(0.025));
+            self.max_lag_kl.map_or(f64::INFINITY, |max| (max / kl).clamp(1e-3, 4.0).powf(0.025));
         *rate_share = (*rate_share * change).clamp(1e-3, 1.0);
         log.add("train/approx_kl", kl);
         let mut optimization = self.gradient.optimization.clone();
@@ -177,7 +169,7 @@ impl Algorithm for Impala {
     fn unused(&self, action: &ActionLayout) -> Unused {
         let (is_in_turn, threads) = (self.actors.policy_lag.is_some(), ["n_actors", "queue_size"]);
         [
-            PolicyGradient::unused(action),
+            self.gradient.unused(action),
             unused_if(
                 is_in_turn,
                 &threads,

@@ -6,8 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::targets::Targets;
-use crate::algo::{Clock, Log, Optimization, Unused, unused_if};
-use crate::model::{Activation, ActorCritic, Distribution, Interface, Network};
+use crate::algo::unused::unused_net_arch;
+use crate::algo::{Clock, Log, Needs, Optimization, Unused, unused_if};
+use crate::model::{
+    Activation, ActorCritic, ActorCriticShape, Architecture, Distribution, Interface, Network,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of every actor-critic that learns from rollouts.
@@ -26,6 +29,12 @@ pub struct PolicyGradient {
     /// The actor's and the critic's.
     #[serde(flatten)]
     pub network: Network,
+    /// The widths of the actor's hidden layers. Auto is `net_arch`.
+    #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
+    pub actor_arch: Option<Vec<usize>>,
+    /// The widths of the critic's hidden layers. Auto is `net_arch`.
+    #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
+    pub critic_arch: Option<Vec<usize>>,
     /// One optimiser steps both.
     #[serde(flatten)]
     pub optimization: Optimization,
@@ -39,6 +48,8 @@ impl Default for PolicyGradient {
             vf_coef: 0.5,
             log_std_init: 0.0,
             network: Network::new(&[64, 64], Activation::Tanh),
+            actor_arch: None,
+            critic_arch: None,
             optimization: Optimization {
                 max_grad_norm: Some(0.5),
                 optimizer_eps: 1e-5,
@@ -71,8 +82,25 @@ impl PolicyGradient {
         settings
     }
 
+    /// With batch norm, the policy that is fitted would not be the one that acted.
+    pub(super) fn needs() -> Needs {
+        Needs { takes_dropout: true, ..Needs::default() }
+    }
+
+    fn archs(&self) -> [Option<&Vec<usize>>; 2] {
+        [self.actor_arch.as_ref(), self.critic_arch.as_ref()]
+    }
+
+    fn shape(&self) -> ActorCriticShape {
+        ActorCriticShape::new(&self.network, self.archs(), 1)
+    }
+
+    pub(super) fn architecture(&self) -> Architecture {
+        Architecture::ActorCritic { networks: self.shape() }
+    }
+
     pub(super) fn build(&self, interface: &Interface, rng: &mut Rng) -> (ActorCritic, Learner) {
-        let model = ActorCritic::new(&self.network, interface, self.log_std_init as f32, rng);
+        let model = ActorCritic::shaped(&self.shape(), interface, self.log_std_init as f32, rng);
         let optimizer =
             self.optimization.optimizer(model.blocks().chain(interface.encoder().blocks()));
         (model.clone(), Learner { model, optimizer, targets: Targets::default() })
@@ -104,8 +132,10 @@ impl PolicyGradient {
         self.optimization.step(&mut learner.optimizer, loss, clock, log)
     }
 
-    pub(super) fn unused(action: &ActionLayout) -> Unused {
-        unused_if(action.quantities() == 0, &["log_std_init"], "no action is continuous")
+    pub(super) fn unused(&self, action: &ActionLayout) -> Unused {
+        let log_std =
+            unused_if(action.quantities() == 0, &["log_std_init"], "no action is continuous");
+        [log_std, unused_net_arch(self.archs())].concat()
     }
 }
 

@@ -8,9 +8,10 @@ mod ppo;
 mod targets;
 mod vpg;
 
-pub use a2c::{A2c, ValueTarget};
-pub use impala::{Actors, Impala};
+pub use a2c::A2c;
+pub use impala::Impala;
 pub use learner::PolicyGradient;
 pub use option_critic::OptionCritic;
 pub use ppo::Ppo;
+pub use targets::ValueTarget;
 pub use vpg::Vpg;

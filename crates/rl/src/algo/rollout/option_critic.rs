@@ -5,7 +5,7 @@
 //! L = c_V (R - Q(s, o))^2 - ln pi(a | s, o) (R - Q(s, o)) - c_H H + beta(s, o-) (Q(s, o-) - V + xi),
 //! where o- is the option of the step before.
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,8 @@ use crate::algo::{
     unused_if,
 };
 use crate::model::{
-    Activation, EncoderNetwork, Interface, Model, Network, OptionNetwork, entropy, move_blocks,
+    Activation, Architecture, EncoderNetwork, Interface, Model, Network, OptionNetwork, entropy,
+    polyak_update,
 };
 use crate::state::{State, Visitor};
 
@@ -33,7 +34,7 @@ pub struct OptionCritic {
     /// The steps of each environment in a rollout.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
-    /// The environment steps between moves of the target network.
+    /// The environment steps between updates of the target network.
     #[schemars(range(min = 1))]
     pub target_update_interval: u64,
     /// The weight of the entropy bonus.
@@ -94,6 +95,10 @@ impl Algorithm for OptionCritic {
 
     fn data(&self) -> Data<'_> {
         Data::whole_rollout(self.n_steps)
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(Architecture::Options { network: self.network.clone(), count: self.n_options }))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
@@ -159,7 +164,7 @@ impl Algorithm for OptionCritic {
 
     fn weights_replaced(Learner { online, target, encoders, .. }: &mut Learner) {
         encoders[1].move_toward(&encoders[0], 1.0);
-        move_blocks(target.blocks(), online.blocks(), 1.0);
+        polyak_update(target.blocks(), online.blocks(), 1.0);
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {

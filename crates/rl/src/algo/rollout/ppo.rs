@@ -6,21 +6,21 @@
 //!
 //! The last term is not the paper's. It is 0 unless a ratio has gone far beyond the clip.
 
-use kestrel_env::{ActionLayout, Rng};
+use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::learner::{Learner, PolicyGradient, Terms};
-use super::{A2c, ValueTarget};
-use crate::algo::variant::extends;
-use crate::algo::{Actions, Algorithm, Data, Run, Unused, Update, presets};
+use super::targets::{Gae, ValueTarget};
+use crate::algo::{Actions, Algorithm, Data, Needs, Run, Unused, Update, presets};
 use crate::maths::losses::{approx_kl, clipped_surrogate};
-use crate::model::{Interface, Model};
+use crate::model::{Architecture, Interface, Model};
 
-/// The settings of PPO, which include [`A2c`]'s.
+/// The settings of PPO.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "PPO")]
+#[non_exhaustive]
 pub struct Ppo {
     /// The most transitions in a minibatch.
     #[schemars(range(min = 1))]
@@ -45,23 +45,27 @@ pub struct Ppo {
     /// With a memory, the steps of an episode that are learned from together.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
+    /// The steps of each environment in a rollout.
+    #[schemars(range(min = 1))]
+    pub n_steps: usize,
+    /// How far advantages look ahead: 0 for one step, 1 for the whole episode.
+    #[schemars(range(min = 0, max = 1))]
+    pub gae_lambda: f64,
+    /// Bring each rollout's advantages to mean 0 and deviation 1.
+    pub normalize_advantage: bool,
+    /// What the value learns: itself plus the advantage, or the plain discounted return.
+    pub value_target: ValueTarget,
+    /// Its networks and its loss.
     #[serde(flatten)]
-    base: A2c,
+    pub gradient: PolicyGradient,
+    /// What every algorithm has.
+    #[serde(flatten)]
+    pub run: Run,
 }
-
-extends!(Ppo, A2c);
 
 /// The paper's settings for MuJoCo.
 impl Default for Ppo {
     fn default() -> Self {
-        let base = A2c {
-            n_steps: 2048,
-            gae_lambda: 0.95,
-            normalize_advantage: true,
-            value_target: ValueTarget::Gae,
-            gradient: PolicyGradient::default(),
-            run: Run { steps: 300_000, ..Run::default() },
-        };
         Self {
             batch_size: 64,
             n_epochs: 10,
@@ -70,12 +74,22 @@ impl Default for Ppo {
             clip_range_vf: None,
             target_kl: None,
             sequence_length: 16,
-            base,
+            n_steps: 2048,
+            gae_lambda: 0.95,
+            normalize_advantage: true,
+            value_target: ValueTarget::Gae,
+            gradient: PolicyGradient::default(),
+            run: Run { steps: 300_000, ..Run::default() },
         }
     }
 }
 
 impl Ppo {
+    fn gae(&self) -> Gae {
+        let Self { gae_lambda: lambda, value_target, normalize_advantage, .. } = *self;
+        Gae { lambda, value_target, normalize_advantage }
+    }
+
     /// The values of ln q outside which it is pulled back.
     fn rollback_bounds(&self) -> Option<[f32; 2]> {
         let (margin, eps) = (self.rollback_margin?, self.clip_range);
@@ -95,13 +109,21 @@ impl Algorithm for Ppo {
         Data::Rollout { n_steps: self.n_steps, batch_size, n_epochs, sequence_length }
     }
 
+    fn needs(&self) -> Needs {
+        PolicyGradient::needs()
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(self.gradient.architecture()))
+    }
+
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         self.gradient.build(interface, rng)
     }
 
     fn update(&self, learner: &mut Learner, mut update: Update) -> Result<(), NonFinite> {
         if update.index == 0 {
-            self.estimate(learner, true, &mut update);
+            learner.targets.compute(&learner.model, self.gae(), true, &mut update);
         }
         let Update { mut experience, tape, rng, log, clock, index, .. } = update;
         let (Learner { model, targets, .. }, tape) = (&*learner, tape.cleared());
@@ -136,7 +158,7 @@ impl Algorithm for Ppo {
         }
 
         let (mut value, value_target) =
-            (model.value(features), batch.column(tape, |t| targets.value_target[t]));
+            (model.training_value(features, rng), batch.column(tape, |t| targets.value_target[t]));
         if let Some(range) = self.clip_range_vf {
             let old = batch.column(tape, |t| targets.value[t]);
             value = old + (value - old).clamp(-range as f32, range as f32);
@@ -150,6 +172,6 @@ impl Algorithm for Ppo {
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        self.base.unused(action)
+        [self.gradient.unused(action), self.gae().unused()].concat()
     }
 }

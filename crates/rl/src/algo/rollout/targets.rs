@@ -1,13 +1,41 @@
 //! What is computed once for a rollout.
 
-use crate::algo::{Log, Update};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::algo::{Log, Unused, Update, unused_if};
 use crate::data::{Batch, Experience};
-use crate::maths::returns::{Link, VTrace, gae, moments};
+use crate::maths::returns::{Link, VTrace, gae, moments, standardize};
 use crate::model::ActorCritic;
 use crate::state::{State, Visitor};
 
 /// Rows of one forward pass: few enough that the activations stay in the cache.
 const CHUNK: usize = 128;
+
+/// What a state's value is moved towards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ValueTarget {
+    /// The value plus the advantage.
+    Gae,
+    /// The discounted return, bootstrapped only where it is cut short.
+    Return,
+}
+
+/// The settings of generalised advantage estimation (Schulman et al., 2016).
+#[derive(Clone, Copy)]
+pub(super) struct Gae {
+    pub(super) lambda: f64,
+    pub(super) value_target: ValueTarget,
+    pub(super) normalize_advantage: bool,
+}
+
+impl Gae {
+    pub(super) fn unused(self) -> Unused {
+        unused_if(self.lambda == 1.0, &["value_target"], "gae_lambda is 1")
+    }
+}
 
 /// An entry for each transition, under the weights that collected it.
 #[derive(Default)]
@@ -42,12 +70,12 @@ fn add_values(shortfalls: &mut [f32], value: &[f32], log: &mut Log) {
 }
 
 impl Targets {
-    /// Generalised advantages with the first of `lambdas`, and value targets with the second.
+    /// Generalised advantages, and value targets.
     /// If it `freezes` the policy, it keeps ln pi of every action too, for the minibatches to come.
     pub(super) fn compute(
         &mut self,
         model: &ActorCritic,
-        lambdas: [f32; 2],
+        settings: Gae,
         freezes: bool,
         update: &mut Update,
     ) {
@@ -65,11 +93,17 @@ impl Targets {
                 log_prob.extend_from_slice(&pi.log_prob(batch.action(tape)).values());
             }
         }
+        let lambda = settings.lambda as f32;
+        let lambdas =
+            [lambda, if settings.value_target == ValueTarget::Gae { lambda } else { 1.0 }];
         for (column, lambda) in [&mut *advantage, &mut *value_target].into_iter().zip(lambdas) {
             column.resize(value.len(), 0.0);
             gae(column, lambda, |t| link(experience, value, end_value, t));
         }
         add_values(value_target, value, log);
+        if settings.normalize_advantage {
+            standardize(advantage);
+        }
     }
 
     /// V-trace's advantages and value targets for a whole rollout, whose ends have been evaluated.

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::A2c;
-use crate::algo::presets;
-use crate::algo::variant::variant;
+use crate::algo::{presets, variant};
 
 /// The settings of VPG, which are [`A2c`]'s with other defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

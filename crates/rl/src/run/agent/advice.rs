@@ -6,7 +6,7 @@ use crate::run::train::Training;
 
 pub(super) fn about_images(Training { settings, policy, warnings, .. }: &mut Training) {
     let is_raw_screen =
-        policy.about.encoder.cameras.iter().any(|camera| camera.picture.height >= 210);
+        policy.about.encoder.cnn_shapes.iter().any(|cnn_shape| cnn_shape.image_shape.height >= 210);
     if settings.preset() == Some("atari") && is_raw_screen && policy.env_name().is_none() {
         warnings.add(
             "only a game that is given by its id is preprocessed; give that, or wrap it yourself",

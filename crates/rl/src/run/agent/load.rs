@@ -162,10 +162,10 @@ impl Checkpoint {
         let keeps_step = is_same("n_envs") && is_same("log_info");
 
         let layout = Layout::new(about.spaces).map_err(|error| file.error(error))?;
-        let (_, encoder) = stored.trainer(&layout).map_err(|error| file.error(error))?;
+        let (trainer, encoder) = stored.trainer(&layout).map_err(|error| file.error(error))?;
         let damaged =
             || file.error("the file is damaged (its parts do not fit each other); use a backup");
-        if memory::weights(&stored, &layout, &encoder) > file.data_len() as f64 + SPARE_WEIGHTS {
+        if memory::weights(&*trainer, &layout, &encoder) > file.data_len() as f64 + SPARE_WEIGHTS {
             return Err(damaged());
         }
         let mut agent = Agent::assemble(settings.clone(), layout, factory, None)?;

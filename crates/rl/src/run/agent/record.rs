@@ -55,6 +55,11 @@ impl Agent {
         self.recorder.save_policy(path.as_ref(), &mut self.training.policy)
     }
 
+    /// As [`crate::Policy::export`].
+    pub fn export(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        self.policy().export(path)
+    }
+
     /// Writes the checkpoint that the latest call of `learn` has put off, if the run directory is still there.
     #[doc(hidden)]
     pub fn write_deferred_checkpoint(&mut self) -> Result<()> {

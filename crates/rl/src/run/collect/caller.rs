@@ -82,7 +82,7 @@ impl CallerLoop {
             let ((vector, pixels, mask), given) = (obs.row(row), step.obs.row_mut(row));
             if (vector, pixels) != (given.0, given.1) {
                 is_out_of_turn |=
-                    training.policy.memory_size() > 0 || training.settings.entry.sets_goals;
+                    training.policy.memory_size() > 0 || training.trainer().needs().sets_goals;
                 continue;
             }
             let own = std::iter::once(transition.obs).chain(transition.obs.agents());

@@ -16,7 +16,7 @@ pub(crate) fn add_logged(transitions: &[Transition], training: &mut Training) ->
                  with replay, such as sac or dqn",
             training.settings.algorithm()
         ));
-    } else if training.settings.entry.sets_goals {
+    } else if training.trainer().needs().sets_goals {
         let name = training.settings.algorithm();
         return Err(invalid!(
             "{name} learns from steps under its own goals, which a log lacks; pass whole episodes to observe, in order"

@@ -42,7 +42,7 @@ pub(crate) fn fit_settings(
         return Err(invalid!("workers is {workers}, but n_envs only {n_envs}; raise n_envs"));
     }
     if factory.cluster().is_some() {
-        return match trainer.actors().and_then(|actors| actors.policy_lag) {
+        return match trainer.needs().actors.and_then(|actors| actors.policy_lag) {
             Some(_) => Err(invalid!("on Ray the actors run freely; leave policy_lag out")),
             None => Ok(()),
         };

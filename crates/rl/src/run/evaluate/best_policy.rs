@@ -35,13 +35,13 @@ impl Score {
     fn new(evaluation: &Evaluation, plan: EvalPlan, current: &Policy) -> Self {
         Self {
             mean: evaluation.mean(),
-            settings: current.about.trial(),
+            settings: current.about.eval_settings(),
             limits: (evaluation.unfinished > 0).then_some((plan.max_steps, plan.max_unfinished)),
         }
     }
 
     fn is_comparable(&self, plan: EvalPlan, current: &Policy) -> bool {
-        self.settings == current.about.trial()
+        self.settings == current.about.eval_settings()
             && self.limits.is_none_or(|own| own == (plan.max_steps, plan.max_unfinished))
     }
 }
@@ -98,7 +98,8 @@ impl BestPolicy {
     ) -> Result<()> {
         let score = Score::new(evaluation, plan, current);
         if let Some(Saved { about, score: Some(best) }) = &self.saved {
-            let wins_ties = about.trial() != score.settings && !self.is_of_other_task(current);
+            let wins_ties =
+                about.eval_settings() != score.settings && !self.is_of_other_task(current);
             if best.mean > score.mean || (best.mean == score.mean && wins_ties) {
                 return Ok(());
             }

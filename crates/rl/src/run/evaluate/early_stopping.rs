@@ -23,7 +23,7 @@ pub(crate) fn check_stop_rules(run: &Run) -> Result<()> {
 struct BestScore {
     score: Option<f64>,
     /// What the score was measured on.
-    #[serde(rename = "trial")]
+    #[serde(rename = "eval_settings")]
     eval_settings: Value,
     /// The evaluations since, leaving out those that followed no update.
     unbeaten: u64,
@@ -56,7 +56,7 @@ impl EarlyStopping {
         run: &Run,
         [steps, updates]: [u64; 2],
     ) -> Option<StopReason> {
-        self.best.count(score, policy.about.trial(), updates);
+        self.best.count(score, policy.about.eval_settings(), updates);
         let is_stale = run.stop_patience.is_some_and(|n| self.best.unbeaten >= n);
         let rule = match run.stop_at_return {
             Some(enough) if score >= enough => Some(StopReason::StopAtReturn),

@@ -7,7 +7,6 @@ use crate::algo::{Data, Icm, Run, Trainer};
 use crate::data::Store;
 use crate::model::{EncoderNetwork, Interface};
 use crate::policy::About;
-use crate::run::algorithm::normalizes_cost;
 use crate::run::resources::{gpu, memory};
 use crate::settings::Settings;
 use crate::{Policy, Result, error::invalid};
@@ -27,19 +26,19 @@ pub(super) fn build(
     env: Option<String>,
 ) -> Result<Built> {
     let (mut trainer, shape) = settings.trainer(&layout)?;
-    memory::check(settings, run, trainer.data(), &layout, &shape)?;
+    memory::check(settings, run, &*trainer, &layout, &shape)?;
     let gpu = gpu::open(run)?;
     let is_orthogonal = matches!(trainer.data(), Data::Rollout { .. });
     let encoder =
         EncoderNetwork::new(&shape, &layout, is_orthogonal, &mut Rng::stream(run.seed, "encoder"));
     let interface = Interface::new(&encoder, &layout);
     let model = trainer.build(&interface, &mut Rng::stream(run.seed, "weights"));
-    let name = settings.algorithm();
+    let (name, needs) = (settings.algorithm(), trainer.needs());
     if !interface.is_encoder_trained() {
         return Err(invalid!(
             "{name} does not train Interface::encoder; set cnn and recurrent to none"
         ));
-    } else if model.architecture().weights(&interface).is_none() {
+    } else if model.architecture().size(&layout, &shape).is_none() {
         let space = &layout.spaces().action;
         return Err(invalid!(
             "{name}'s model cannot act in {space}; narrow its Algorithm::ACTIONS"
@@ -52,11 +51,11 @@ pub(super) fn build(
     });
     let store = match trainer.data() {
         Data::Replay(replay) => {
-            let notes = if settings.entry.sets_goals { model.state_size() } else { 0 };
+            let notes = if needs.sets_goals { model.state_size() } else { 0 };
             Store::replay(&layout, &shape, replay.buffer_size, replay.prioritized).with_notes(notes)
         }
         Data::Rollout { n_steps, .. } => {
-            let notes = if trainer.actors().is_some() { 1 } else { 2 * model.state_size() };
+            let notes = if needs.actors.is_some() { 1 } else { 2 * model.state_size() };
             Store::rollout(&layout, &shape, (n_steps + 1) * run.n_envs).with_notes(notes)
         }
     };
@@ -70,10 +69,10 @@ pub(super) fn build(
         architecture: model.architecture(),
         normalize_obs: run.normalize_obs,
         normalize_reward: run.normalize_reward,
-        normalize_cost: normalizes_cost(settings, run),
+        normalize_cost: needs.normalizes_cost,
         reward_scale: run.reward_scale,
         epsilon: 0.0,
-        manner: Default::default(),
+        exploration_mode: Default::default(),
         masked: false,
         eval_return: None,
         settings: Default::default(),

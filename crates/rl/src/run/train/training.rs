@@ -58,7 +58,7 @@ impl Training {
     pub(crate) fn new(settings: Settings, layout: Layout, env: Option<String>) -> Result<Self> {
         let run = settings.run()?;
         let Built { trainer, mut policy, curiosity, store } = build(&settings, &run, layout, env)?;
-        let lag = trainer.actors().and_then(|actors| actors.policy_lag);
+        let lag = trainer.needs().actors.and_then(|actors| actors.policy_lag);
         let mut training = Self {
             behavior: Behavior::new(&mut policy, lag, run.seed),
             updater: Updater::new(trainer, curiosity, run.seed),
@@ -108,7 +108,7 @@ impl Training {
 
     /// The length of an unroll, and the actors, if they run beside the learner.
     #[inline]
-    pub(crate) fn async_actors(&self) -> Option<(usize, &Actors)> {
+    pub(crate) fn async_actors(&self) -> Option<(usize, Actors)> {
         let actors = async_actors(self.trainer())?;
         let Data::Rollout { n_steps, .. } = self.trainer().data() else { return None };
         Some((n_steps, actors))
@@ -118,7 +118,7 @@ impl Training {
     pub(crate) fn note_kind(&self) -> NoteKind {
         match self.store().note_size {
             0 => NoteKind::Nothing,
-            _ if self.trainer().actors().is_some() => NoteKind::LogProb,
+            _ if self.trainer().needs().actors.is_some() => NoteKind::LogProb,
             _ => NoteKind::State { with_before: !self.store().is_replay() },
         }
     }
@@ -128,7 +128,7 @@ impl Training {
     /// Takes new settings, whose fixed ones the caller has found unchanged.
     pub(crate) fn configure(&mut self, settings: Settings) -> Result<()> {
         let (run, (trainer, shape)) = (settings.run()?, settings.trainer(&self.policy.layout)?);
-        memory::check(&settings, &run, trainer.data(), &self.policy.layout, &shape)?;
+        memory::check(&settings, &run, &*trainer, &self.policy.layout, &shape)?;
         self.updater.curiosity.iter_mut().for_each(|icm| icm.settings = run.curiosity.clone());
         settings.configure(&mut *self.updater.trainer)?;
         (self.settings, self.run) = (settings, run);
@@ -187,7 +187,7 @@ impl Training {
         let is_warming_up = self.counters.is_warming_up(trainer.data());
         let epsilon = trainer.epsilon(clock).unwrap_or(0.0);
         self.policy.about.epsilon = if is_warming_up { 1.0 } else { epsilon };
-        self.policy.about.manner = trainer.manner(clock);
+        self.policy.about.exploration_mode = trainer.exploration_mode(clock);
         self.policy.about.steps = clock.steps;
     }
 

@@ -1,4 +1,4 @@
-//! The least and the most that a value can be, going by the rewards and episodes so far.
+//! The lowest and the highest that a value can be, going by the rewards and episodes so far.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,8 @@ use kestrel_env::{RewardScaling, Step};
 use kestrel_nn::Var;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{Log, Run};
+use super::Grac;
+use crate::algo::Log;
 use crate::maths::returns::discounted_steps;
 
 /// In the units that are learned.
@@ -51,15 +52,15 @@ impl Bounds {
     }
 }
 
-/// The least of the last `WINDOW` values.
+/// The minimum of the last `WINDOW` values.
 #[derive(Default, Serialize, Deserialize)]
-struct Least<const WINDOW: u64> {
-    /// Each with its number. They rise, since one that a later one undercuts can never be the least.
+struct RollingMin<const WINDOW: u64> {
+    /// Each with its number. They rise, since one that a later one undercuts can never be the minimum.
     candidates: VecDeque<(u64, f64)>,
     count: u64,
 }
 
-impl<const WINDOW: u64> Least<WINDOW> {
+impl<const WINDOW: u64> RollingMin<WINDOW> {
     fn add(&mut self, value: f64) {
         while self.candidates.back().is_some_and(|&(_, earlier)| earlier >= value) {
             self.candidates.pop_back();
@@ -73,16 +74,16 @@ impl<const WINDOW: u64> Least<WINDOW> {
     }
 
     fn get(&self) -> Option<f64> {
-        self.candidates.front().map(|&(_, least)| least)
+        self.candidates.front().map(|&(_, min)| min)
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Extremes {
     best_reward: f64,
-    worst_reward: Least<100_000>,
+    worst_reward: RollingMin<100_000>,
     longest: u64,
-    shortest: Least<1000>,
+    shortest: RollingMin<1000>,
     /// The length so far of each environment's episode.
     running: Vec<u64>,
     /// Whether an episode has broken off, as in a shuffled log, so that any length is possible.
@@ -112,17 +113,23 @@ impl Extremes {
         self.is_behind = true;
     }
 
-    pub(super) fn bounds(&self, run: &Run, scaling: RewardScaling) -> Bounds {
+    pub(super) fn bounds(&self, config: &Grac, scaling: RewardScaling) -> Bounds {
+        let run = &config.run;
         if self.is_behind && self.shortest.get().is_none() {
             return Bounds::NONE;
         }
         let sum = |steps| discounted_steps(run.gamma, steps);
         let learned = |reward| scaling.on_average(reward);
         let longest = sum(if self.has_gaps { 1e6 } else { self.longest as f64 });
-        // The best reward counts as at least 1, or if normalised as one whose return would be 1.
-        let best =
-            learned(self.best_reward).max(if run.normalize_reward { longest.recip() } else { 1.0 });
-        let worst = self.worst_reward.get().map_or(0.0, learned);
+        let given = |reward: Option<f64>| reward.map(|reward| learned(run.transformed(reward)));
+        // The best reward must be positive. Unless it is given as that, it counts as at least 1, or if
+        // normalised as one whose return would be 1.
+        let floor = if run.normalize_reward { longest.recip() } else { 1.0 };
+        let best = learned(self.best_reward)
+            .max(given(config.reward_max).filter(|&max| max > 0.0).unwrap_or(floor));
+        let worst =
+            self.worst_reward.get().map(learned).into_iter().chain(given(config.reward_min));
+        let worst = worst.reduce(f64::min).unwrap_or(0.0);
         let low =
             worst * if worst >= 0.0 { sum(self.shortest.get().unwrap_or(1.0)) } else { longest };
         let high = (best * longest) as f32;
@@ -135,11 +142,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_least_value_is_forgotten_when_it_leaves_the_window() {
-        let mut least = Least::<3>::default();
+    fn the_minimum_is_forgotten_when_it_leaves_the_window() {
+        let mut min = RollingMin::<3>::default();
         let seen = [5.0, 1.0, 4.0, 3.0, 6.0, 7.0, 8.0].map(|value| {
-            least.add(value);
-            least.get().unwrap()
+            min.add(value);
+            min.get().unwrap()
         });
         assert_eq!(seen, [5.0, 1.0, 1.0, 1.0, 3.0, 3.0, 6.0]);
     }

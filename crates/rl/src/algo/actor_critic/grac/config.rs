@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::algo::{Clock, OffPolicy, Run, Unused, unused_if};
 use crate::maths::linear;
-use crate::model::{Activation, Network};
+use crate::model::{Activation, ActorCriticShape, Network};
 
 /// The settings of GRAC.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,14 @@ pub struct Grac {
     /// What that share goes to by the last planned update, in the paper's variant.
     #[schemars(range(min = 0, max = 1))]
     pub stop_ratio_final: f64,
+    /// The lowest reward of a step, in the environment's units, from which the bounded variants take the lowest
+    /// value. Auto is the lowest that has been seen lately, which also holds if that is lower still.
+    #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto"))]
+    pub reward_min: Option<f64>,
+    /// The highest, on the same terms. Give it for a sparse reward, so that values are not capped before
+    /// that has been seen.
+    #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto"))]
+    pub reward_max: Option<f64>,
     /// How strongly the actor is drawn to the actions that the search finds.
     #[schemars(range(min = 0))]
     pub search_coef: f64,
@@ -61,6 +69,8 @@ impl Default for Grac {
             extra_critic_steps: None,
             stop_ratio: None,
             stop_ratio_final: 0.9,
+            reward_min: None,
+            reward_max: None,
             search_coef: 1.0,
             saturation_penalty: 1e-3,
             off_policy: OffPolicy {
@@ -73,6 +83,10 @@ impl Default for Grac {
 }
 
 impl Grac {
+    pub(super) fn shape(&self) -> ActorCriticShape {
+        self.off_policy.shape(if self.variant == GracVariant::SingleCritic { 1 } else { 2 })
+    }
+
     /// u / U: the next update's number, as a share of those that `schedule_steps` plan.
     pub(super) fn progress(&self, clock: &Clock) -> f64 {
         let replay = &self.off_policy.replay;
@@ -110,7 +124,7 @@ impl Grac {
         }
     }
 
-    pub(super) fn idle_keys(&self) -> Unused {
+    pub(super) fn unused_keys(&self) -> Unused {
         let ratios = ["stop_ratio_final", "stop_ratio"];
         [
             unused_if(self.variant != GracVariant::Paper, &ratios[..1], "the variant is not paper"),
@@ -119,7 +133,17 @@ impl Grac {
                 &ratios,
                 "extra_critic_steps leaves no step to spare",
             ),
-            self.off_policy.unused(),
+            unused_if(
+                self.variant == GracVariant::Paper,
+                &["reward_min", "reward_max"],
+                "the variant is paper",
+            ),
+            unused_if(
+                self.variant == GracVariant::SingleCritic,
+                &["n_critics"],
+                "the variant is single-critic",
+            ),
+            self.off_policy.unused(false),
         ]
         .concat()
     }

@@ -9,20 +9,21 @@
 mod bounds;
 mod config;
 
-use kestrel_env::{ActionLayout, Rng, Step};
-use kestrel_nn::{NonFinite, Optimizer, Tape, Var};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
+use kestrel_nn::{Mode, NonFinite, Optimizer, Tape, Var};
 
 use self::bounds::{Bounds, Extremes};
 pub use self::config::{Grac, GracVariant};
 use super::critic::describe;
-use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
+use super::settings::Rates;
+use crate::algo::{Actions, Algorithm, Clock, Data, Log, Needs, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::with_saturation;
-use crate::model::{Guided, Interface, Manner, Model, Values};
+use crate::model::{Architecture, ExplorationMode, GracNetworks, Interface, Model, Values};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
-    model: Guided,
+    model: GracNetworks,
     actor_optimizer: Optimizer,
     critic_optimizer: Optimizer,
     extremes: Extremes,
@@ -49,9 +50,17 @@ impl Algorithm for Grac {
         Data::Replay(&self.off_policy.replay)
     }
 
+    fn needs(&self) -> Needs {
+        Needs::with_training_mode()
+    }
+
+    fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
+        Ok(Some(Architecture::Grac { networks: self.shape() }))
+    }
+
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let (settings, twins) = (&self.off_policy, self.variant != GracVariant::SingleCritic);
-        let model = Guided::new(&settings.network, twins, interface, rng);
+        let (settings, model) =
+            (&self.off_policy, GracNetworks::new(&self.shape(), interface, rng));
         let actor_optimizer = settings.optimization.optimizer([model.actor.block()]);
         let critic_optimizer = settings
             .optimization
@@ -66,14 +75,14 @@ impl Algorithm for Grac {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let bounds = match self.variant {
             GracVariant::Paper => Bounds::NONE,
-            _ => learner.extremes.bounds(&self.run, experience.options.rewards),
+            _ => learner.extremes.bounds(self, experience.options.rewards),
         };
         let (batch, tape) =
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
 
         let frozen = self.freeze(&learner.model, batch, tape, bounds, (&clock, rng, log));
-        let q = learner.model.critics.q(features, frozen.actions[0]);
+        let q = learner.model.critics.training_outputs(features.concat(frozen.actions[0]), rng);
         let error = q.map(|q| (q - frozen.y).abs()).mean();
         if log.is_detailed() {
             describe(q, error, log);
@@ -81,14 +90,14 @@ impl Algorithm for Grac {
             log.add("train/q_bound_low", bounds.low);
             log.add("train/q_bound_high", bounds.high);
         }
-        let first_loss = self.fit_critics(learner, batch, q, &frozen, &clock, log)?;
+        let first_loss = self.fit_critics(learner, batch, q, &frozen, (&clock, rng, log))?;
 
         let (model, radius) = (&learner.model, self.radius(&clock));
         let (cap, slowing, limits) = match self.variant {
             GracVariant::SingleCritic => (bounds.margin(), 1.0, bounds),
             _ => (20.0 * self.reach(&clock), 1.0 + first_loss, Bounds::NONE),
         };
-        let pi = model.policy(features);
+        let pi = model.policy(Mode::Training, features);
         let sample = pi.sample(rng);
         let found = model.improve(features, sample, radius, rng);
         let [of_sample, of_found] =
@@ -97,19 +106,20 @@ impl Algorithm for Grac {
         let weight = self.search_coef as f32 / sample.shape()[1] as f32;
         let loss = -(of_sample + weight * gain * pi.log_prob(found)).mean();
         let loss = with_saturation(loss, pi.unsquashed, self.saturation_penalty);
-        let rate = self.off_policy.actor_rate(&clock) / slowing;
-        self.off_policy.step_actor(&mut learner.actor_optimizer, loss, rate, log)?;
+        let rates = self.off_policy.rates(&clock);
+        let rates = Rates { actor: rates.actor / slowing, ..rates };
+        rates.update_actor(&mut learner.actor_optimizer, loss, log)?;
         log.add("train/search_gain", gain.mean().item());
         log.add("train/search_radius", radius);
         experience.reprioritize(error);
         Ok(())
     }
 
-    fn manner(&self, clock: &Clock) -> Manner {
+    fn exploration_mode(&self, clock: &Clock) -> ExplorationMode {
         let share = (1.0 - 10.0 * self.progress(clock)).max(0.05);
         match self.variant {
-            GracVariant::SingleCritic => Manner::Sampling,
-            _ => Manner::Search { share, radius: self.radius(clock) },
+            GracVariant::SingleCritic => ExplorationMode::Sampling,
+            _ => ExplorationMode::Search { share, radius: self.radius(clock) },
         }
     }
 
@@ -122,14 +132,23 @@ impl Algorithm for Grac {
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {
-        self.idle_keys()
+        self.unused_keys()
+    }
+
+    fn check(&self, _: &ActionLayout) -> Result<(), String> {
+        match self.reward_min.zip(self.reward_max) {
+            Some((min, max)) if min > max => {
+                Err(format!("reward_min is {min}, which is above reward_max, {max}; swap them"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Grac {
     fn freeze<'t>(
         &self,
-        model: &Guided,
+        model: &GracNetworks,
         batch: Batch,
         tape: &'t Tape,
         bounds: Bounds,
@@ -139,12 +158,12 @@ impl Grac {
         let boxed_q =
             |action| model.critics.q(next_features, action).map(|q| bounds.apply(q).detach());
         let (next_action, anchors) = if self.variant == GracVariant::SingleCritic {
-            // The lesser of two actions' values stands in for the lesser of two critics.
-            let pi = model.policy(next_features);
+            // The minimum over two actions stands in for the minimum over two critics.
+            let pi = model.policy(Mode::Inference, next_features);
             let (of_mean, of_sample) = (boxed_q(pi.mean).first, boxed_q(pi.sample(rng)).first);
             let value = bounds.apply((of_mean - bounds.margin()).max(of_sample.min(of_mean)));
             log.add("train/pessimism", (of_mean - value).mean().item());
-            (pi.mean.detach(), Values { first: value, second: None })
+            (pi.mean.detach(), Values::of([value]))
         } else {
             let picked = model.pick(next_features, self.radius(clock), rng).detach();
             (picked, boxed_q(picked))
@@ -168,11 +187,9 @@ impl Grac {
         batch: Batch,
         q: Values<'t>,
         &Frozen { actions, y, anchors, tolerance }: &Frozen<'t>,
-        clock: &Clock,
-        log: &mut Log,
+        (clock, rng, log): (&Clock, &mut Rng, &mut Log),
     ) -> Result<f32, NonFinite> {
-        let (rate, clip) =
-            (self.off_policy.critic_rate(clock), self.off_policy.optimization.clip());
+        let Rates { critic: rate, max_grad_norm: clip, .. } = self.off_policy.rates(clock);
         let squared = |errors: Values<'t>| batch.weighted_mean(errors.map(Var::square).sum());
         let first = critic_optimizer
             .minimize(squared(q.map(|q| q - y)), rate, clip)
@@ -182,8 +199,9 @@ impl Grac {
         let mut step = || {
             y.tape().scope(|| {
                 // Each step moves the encoder too.
-                let td =
-                    squared(model.critics.q(batch.features(y.tape()), actions[0]).map(|q| q - y));
+                let input = batch.features(y.tape()).concat(actions[0]);
+                let td = squared(model.critics.training_outputs(input, rng).map(|q| q - y));
+                // In inference mode, as the anchors were.
                 let reg =
                     squared(model.critics.q(batch.next_features(y.tape()), actions[1]) - anchors);
                 let balance = || (td.item().sqrt() + 1.0) / (reg.item().sqrt() + 1.0);

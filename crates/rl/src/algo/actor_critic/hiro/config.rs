@@ -4,9 +4,8 @@ use kestrel_env::{ActionLayout, Layout};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::variant::extends;
-use crate::algo::{Td3, Unused, unused_if};
-use crate::model::{Goals, Noise};
+use crate::algo::{Td3, Unused, extends, unused_if};
+use crate::model::{ActorCriticShape, Goals, Noise};
 
 /// The settings of HIRO, which include [`Td3`]'s for both levels.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,7 +14,7 @@ pub struct Hiro {
     /// The steps that a goal lasts.
     #[schemars(range(min = 1, max = 10_000), extend("fixed" = "by the weights"))]
     pub goal_period: usize,
-    /// The coordinates that goals are about, counted from 0 among the observation's quantities. Auto
+    /// The coordinates that goals are about, counted from 0 among the observation's continuous values. Auto
     /// is all of them.
     #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
     pub goal_dims: Option<Vec<usize>>,
@@ -26,7 +25,7 @@ pub struct Hiro {
     /// The sigma of the noise on a goal in training, where goals reach from -1 to 1.
     #[schemars(range(min = 0, max = 1000))]
     pub goal_noise_std: f64,
-    /// What the low level is paid for.
+    /// The intrinsic reward of the low level.
     pub goal_reward: GoalReward,
     /// The weight of the environment's reward beside that. Auto is 1 with `progress`, and otherwise 0.
     #[schemars(range(min = 0, max = 1e12), extend("null" = "auto"))]
@@ -34,6 +33,18 @@ pub struct Hiro {
     /// The low level's updates for each one of the high level.
     #[schemars(range(min = 1))]
     pub high_update_interval: u64,
+    /// The step size of the high level's actor. Auto is that of the low level's.
+    #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
+    pub high_actor_learning_rate: Option<f64>,
+    /// The step size of the high level's critics. Auto is that of the low level's.
+    #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
+    pub high_critic_learning_rate: Option<f64>,
+    /// The widths of the hidden layers of the high level's actor. Auto is those of the low level's.
+    #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
+    pub high_actor_arch: Option<Vec<usize>>,
+    /// The widths of the hidden layers of the high level's critics. Auto is those of the low level's.
+    #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
+    pub high_critic_arch: Option<Vec<usize>>,
     /// What the high level's sums of rewards are multiplied by.
     #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
     pub high_reward_scale: f64,
@@ -43,7 +54,7 @@ pub struct Hiro {
     #[schemars(range(min = 2, max = 1000))]
     pub n_candidates: usize,
     #[serde(flatten)]
-    base: Td3,
+    pub(super) base: Td3,
 }
 
 extends!(Hiro, Td3);
@@ -73,6 +84,10 @@ impl Default for Hiro {
             goal_reward: GoalReward::Progress,
             task_reward_weight: None,
             high_update_interval: 2,
+            high_actor_learning_rate: None,
+            high_critic_learning_rate: None,
+            high_actor_arch: None,
+            high_critic_arch: None,
             high_reward_scale: 0.1,
             relabel: true,
             n_candidates: 10,
@@ -85,12 +100,12 @@ impl Hiro {
     /// Its goals in `layout`, or what keeps them from fitting it.
     pub(super) fn goals(&self, layout: &Layout) -> Result<Goals, String> {
         let (all, space): (Vec<_>, _) = (
-            layout.quantities(self.run.encoding.reads_float_images()).flatten().collect(),
+            layout.quantities(self.base.run.encoding.reads_float_images()).flatten().collect(),
             &layout.spaces().observation,
         );
         if all.is_empty() {
             return Err(format!(
-                "hiro's goals are about observed quantities, and {space} has none; add a Box that is no \
+                "hiro's goals are about continuous observations, and {space} has none; add a Box that is no \
                  image, such as a position, or use td3"
             ));
         }
@@ -102,7 +117,7 @@ impl Hiro {
             || dims.iter().enumerate().any(is_repeated)
         {
             return Err(format!(
-                "goal_dims is {dims:?}; name some of the observation's quantities, from 0 to {}, each once",
+                "goal_dims is {dims:?}; name some of the observation's continuous values, from 0 to {}, each once",
                 all.len() - 1
             ));
         }
@@ -131,14 +146,19 @@ impl Hiro {
         Noise::Gaussian { std: self.goal_noise_std, clip: None }
     }
 
+    /// The networks of the high level.
+    pub(super) fn high_shape(&self) -> ActorCriticShape {
+        let low = self.base.shape().networks;
+        ActorCriticShape {
+            actor: low.actor.with_arch(self.high_actor_arch.as_ref()),
+            critic: low.critic.with_arch(self.high_critic_arch.as_ref()),
+            ..low
+        }
+    }
+
     /// A goal is continuous whatever the action is, so targets are always smoothed.
-    pub(super) fn idle_keys(&self, action: &ActionLayout) -> Unused {
-        [
-            self.noise.unused(action),
-            self.off_policy.unused(),
-            self.idle_smoothing(),
-            unused_if(!self.relabel, &["n_candidates"], "relabel is false"),
-        ]
-        .concat()
+    pub(super) fn unused_keys(&self, action: &ActionLayout) -> Unused {
+        let candidates = unused_if(!self.relabel, &["n_candidates"], "relabel is false");
+        [self.base.unused_with_smoothing(action), candidates].concat()
     }
 }

@@ -15,17 +15,17 @@ pub use config::{GoalReward, Hiro};
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{NonFinite, Tape};
 
-use super::Td3;
-use super::ddpg::{self, Sample};
-use crate::algo::{Actions, Algorithm, Clock, Data, Log, Unused, Update, presets};
+use self::relabel::{fill, goal_from};
+use super::deterministic::{self, Sample};
+use crate::algo::{Actions, Algorithm, Clock, Data, Log, Needs, Unused, Update, presets};
 use crate::data::{Batch, Experience, Segments};
-use crate::model::{Goals, Hierarchy, Interface, Manner, Model};
+use crate::model::{Architecture, ExplorationMode, Goals, Hierarchy, Interface, Model};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
     goals: Goals,
-    high: ddpg::Learner,
-    low: ddpg::Learner,
+    high: deterministic::Learner,
+    low: deterministic::Learner,
     segments: Segments,
 }
 
@@ -34,29 +34,46 @@ impl Algorithm for Hiro {
     const ABOUT: &str = "Two levels of TD3: one sets goals, and the other reaches them";
     const ACTIONS: Actions = Actions::DiscreteOrContinuous;
     const PRESETS: &[&str] = presets!("hiro");
-    const SETS_GOALS: bool = true;
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {
-        Td3::data(self)
+        self.base.data()
+    }
+
+    fn needs(&self) -> Needs {
+        let steps = self.goal_period.min(self.base.off_policy.replay.buffer_size);
+        let relabelled = (steps * self.n_candidates, "goal_period or n_candidates");
+        Needs {
+            sets_goals: true,
+            scored_rows: self.relabel.then_some(relabelled),
+            ..self.base.needs()
+        }
+    }
+
+    fn architecture(&self, layout: &Layout) -> Result<Option<Architecture>, String> {
+        let (high, low, goals) = (self.high_shape(), self.base.shape(), self.goals(layout)?);
+        Ok(Some(Architecture::Hierarchy { high, low, goals }))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let goals = self.goals(interface.layout()).expect("the observation was checked");
-        let model = Hierarchy::new(&self.twin_shape(), &goals, interface, rng);
-        let [high, low] =
-            [&model.high, &model.low].map(|level| self.learner(level, interface.encoder()));
+        let model = Hierarchy::new(&self.high_shape(), &self.base.shape(), &goals, interface, rng);
+        let [high, low] = [&model.high, &model.low].map(|level| {
+            deterministic::Learner::new(level, interface.encoder(), &self.base.off_policy)
+        });
         (model, Learner { goals, high, low, segments: Segments::default() })
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let Learner { goals, high, low, segments } = learner;
-        let (size, interval) = (self.off_policy.replay.batch_size, self.high_update_interval);
+        let (td3, settings) = (&self.base, &self.base.off_policy);
+        let (size, interval) = (settings.replay.batch_size, self.high_update_interval);
 
         let sample = self.low_sample(goals, low, experience.sample(size, rng), tape.cleared(), log);
+        let rates = settings.rates(&clock);
         let error =
-            log.within("low", |log| self.step(low, sample, clock.updates, &clock, rng, log))?;
+            log.within("low", |log| td3.step(low, sample, clock.updates, rates, rng, log))?;
         experience.reprioritize(error);
 
         if !(clock.updates + 1).is_multiple_of(interval) {
@@ -79,33 +96,31 @@ impl Algorithm for Hiro {
         let sample = Sample::of(experience.across(segments, goals.period), high, tape);
         let sample = Sample { action, reward: goals.reward_scale * sample.reward, ..sample };
         let updates = clock.updates / interval;
-        log.within("high", |log| self.step(high, sample, updates, &clock, rng, log)).map(drop)
+        let rates = settings
+            .rates_from([self.high_actor_learning_rate, self.high_critic_learning_rate], &clock);
+        log.within("high", |log| td3.step(high, sample, updates, rates, rng, log)).map(drop)
     }
 
-    fn manner(&self, _: &Clock) -> Manner {
-        Manner::Goals { goal: self.goal_noise(), action: self.noise.noise() }
+    fn exploration_mode(&self, _: &Clock) -> ExplorationMode {
+        ExplorationMode::Goals { goal: self.goal_noise(), action: self.base.noise.noise() }
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        [&learner.high, &learner.low].iter().for_each(|level| level.move_targets(1.0));
+        [&learner.high, &learner.low].iter().for_each(|level| level.update_targets(1.0));
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
-        self.idle_keys(action)
+        self.unused_keys(action)
     }
 
     fn check(&self, _: &ActionLayout) -> Result<(), String> {
-        let least = 2 * self.goal_period * self.run.n_envs;
-        match self.off_policy.replay.buffer_size {
-            size if size < least => Err(format!(
-                "buffer_size is {size}, which may hold no whole segment of a goal; raise it to {least} or more"
+        let min = 2 * self.goal_period * self.base.run.n_envs;
+        match self.base.off_policy.replay.buffer_size {
+            size if size < min => Err(format!(
+                "buffer_size is {size}, which may hold no whole segment of a goal; raise it to {min} or more"
             )),
             _ => Ok(()),
         }
-    }
-
-    fn check_observation(&self, layout: &Layout) -> Result<(), String> {
-        self.goals(layout).map(drop)
     }
 }
 
@@ -114,7 +129,7 @@ impl Hiro {
     fn low_sample<'t, 'a>(
         &self,
         goals: &Goals,
-        low: &ddpg::Learner,
+        low: &deterministic::Learner,
         batch: Batch<'a>,
         tape: &'t Tape,
         log: &mut Log,
@@ -136,7 +151,7 @@ impl Hiro {
             log.add("train/intrinsic_reward", intrinsic.mean().item());
         }
         let reward = intrinsic + self.task_weight() * plain.reward;
-        // A distance is a price for each step, and a cosine mostly a pay. If either stopped where an episode
+        // A distance is a penalty for each step, and a cosine mostly a bonus. If either stopped where an episode
         // does, the low level would seek that end or shun it, whatever it means for the task.
         let discount = match self.goal_reward {
             GoalReward::Progress => plain.discount,
@@ -164,24 +179,8 @@ impl Hiro {
     }
 }
 
-/// What is left, `from` a raw vector, of the goal that transition `t` followed.
-#[inline]
-fn goal_from(
-    goals: &Goals,
-    stored: &Experience,
-    from: &[f32],
-    t: usize,
-) -> impl Iterator<Item = f32> {
-    goals.between(from, stored.notes(t)[1..].iter().copied(), stored.normalizer())
-}
-
 fn length(values: impl Iterator<Item = f32>) -> f32 {
     values.map(|x| x * x).sum::<f32>().sqrt()
-}
-
-#[inline]
-fn fill(out: &mut [f32], values: impl Iterator<Item = f32>) {
-    out.iter_mut().zip(values).for_each(|(out, x)| *out = x);
 }
 
 impl State for Learner {

@@ -4,12 +4,27 @@
 use kestrel_env::Rng;
 use kestrel_nn::{Tape, Var};
 
-use super::{fill, goal_from};
 use crate::data::{Batch, Experience, Segments};
 use crate::model::{Actor, Goals};
 
 /// The deviation of drawn candidates, where goals reach from -1 to 1.
 const SPREAD: f32 = 0.5;
+
+/// What is left, `from` a raw vector, of the goal that transition `t` followed.
+#[inline]
+pub(super) fn goal_from(
+    goals: &Goals,
+    stored: &Experience,
+    from: &[f32],
+    t: usize,
+) -> impl Iterator<Item = f32> {
+    goals.between(from, stored.notes(t)[1..].iter().copied(), stored.normalizer())
+}
+
+#[inline]
+pub(super) fn fill(out: &mut [f32], values: impl Iterator<Item = f32>) {
+    out.iter_mut().zip(values).for_each(|(out, x)| *out = x);
+}
 
 /// The goal that each segment was given.
 pub(super) fn stored<'t>(

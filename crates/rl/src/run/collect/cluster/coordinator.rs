@@ -232,7 +232,8 @@ impl Coordinator {
             Some(policy) => self.workers.publish(&policy.export_bytes())?,
             None => self.publish(training)?,
         }
-        let (epsilon, manner) = (training.policy.about.epsilon, training.policy.about.manner);
+        let (epsilon, exploration_mode) =
+            (training.policy.about.epsilon, training.policy.about.exploration_mode);
         let parts: Vec<_> = plan.split(self.live().count().max(1)).collect();
         self.scores = vec![None; parts.len()];
         while self.scores.contains(&None) {
@@ -246,7 +247,7 @@ impl Coordinator {
                     self.send(
                         worker,
                         Pending::Evaluate(part),
-                        &Request::Evaluate { plan, epsilon, manner },
+                        &Request::Evaluate { plan, epsilon, exploration_mode },
                     )?;
                 }
             }
@@ -282,11 +283,12 @@ impl Coordinator {
         let is_started = std::mem::replace(&mut self.slots[worker].is_started, true);
         let (seed, version) =
             ((!is_started).then(|| seeds.seed()), training.counters.clock.updates);
-        let (epsilon, manner) = (training.policy.about.epsilon, training.policy.about.manner);
+        let (epsilon, exploration_mode) =
+            (training.policy.about.epsilon, training.policy.about.exploration_mode);
         self.send(
             worker,
             Pending::Unroll,
-            &Request::Unroll { steps, seed, version, epsilon, manner },
+            &Request::Unroll { steps, seed, version, epsilon, exploration_mode },
         )
     }
 

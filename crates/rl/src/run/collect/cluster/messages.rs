@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::algo::Run;
-use crate::model::Manner;
+use crate::model::ExplorationMode;
 use crate::policy::About;
 use crate::run::collect::actor::{ActorConfig, Unroll};
 use crate::run::evaluate::EvalPlan;
@@ -32,10 +32,10 @@ pub(super) enum Request {
         seed: Option<u64>,
         version: u64,
         epsilon: f64,
-        manner: Manner,
+        exploration_mode: ExplorationMode,
     },
     /// Answered with an evaluation.
-    Evaluate { plan: EvalPlan, epsilon: f64, manner: Manner },
+    Evaluate { plan: EvalPlan, epsilon: f64, exploration_mode: ExplorationMode },
 }
 
 pub(super) fn json(message: &impl Serialize) -> String {

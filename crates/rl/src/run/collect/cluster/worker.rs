@@ -44,16 +44,18 @@ impl Worker {
     pub fn work(&mut self, weights: &[u8], request: &str) -> Result<Vec<u8>> {
         let (actor, bytes) = (&mut self.actor, weights.to_vec());
         match messages::from_json(request)? {
-            Request::Unroll { steps, seed, version, epsilon, manner } => {
+            Request::Unroll { steps, seed, version, epsilon, exploration_mode } => {
                 actor.set_weights(&Weights { version, bytes });
-                (actor.policy.about.epsilon, actor.policy.about.manner) = (epsilon, manner);
+                (actor.policy.about.epsilon, actor.policy.about.exploration_mode) =
+                    (epsilon, exploration_mode);
                 seed.inspect(|&seed| actor.restart(seed));
                 let unroll = (0..steps).map(|_| actor.step()).collect::<kestrel_env::Result<_>>();
                 Ok(messages::pack(unroll.map_err(|error| Error::running(error, "on a worker"))?))
             }
-            Request::Evaluate { plan, epsilon, manner } => {
+            Request::Evaluate { plan, epsilon, exploration_mode } => {
                 actor.policy.import_bytes(weights);
-                (actor.policy.about.epsilon, actor.policy.about.manner) = (epsilon, manner);
+                (actor.policy.about.epsilon, actor.policy.about.exploration_mode) =
+                    (epsilon, exploration_mode);
                 let envs = match &mut self.eval_envs {
                     Some(envs) => envs,
                     none => none.insert(self.factory.make(Purpose::Evaluation, &self.run)?),

@@ -1,0 +1,13 @@
+//! Convolutions with ReLU over an image, which are one operation on the tape.
+//!
+//! An image goes through all the layers before the next one starts, and a band of its patches at a
+//! time is laid out as rows for a matrix product. So the scratch memory fits in the cache, whatever
+//! the batch. Activations are `[height, width, channels]`, which makes each line of a patch one run.
+
+mod network;
+mod patches;
+
+pub use network::Conv;
+pub(crate) use network::Passed;
+pub use patches::Filter;
+pub(crate) use patches::Layer;

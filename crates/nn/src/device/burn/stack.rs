@@ -1,0 +1,171 @@
+//! The forward and the backward pass of each layer on the GPU.
+
+use std::f32::consts::{FRAC_1_SQRT_2, TAU};
+
+use burn_tensor::{Tensor, TensorData};
+
+use super::tensors::{array, join, layer_gradient, matrix, relu_slope, split};
+use crate::device::{Array, Pass, Slopes};
+use crate::kernel::{dropout, norm};
+use crate::layer::{Activation, Layer, Mode};
+use crate::stack::plan::{Context, Plan, Stage};
+
+/// Beyond this, tanh is 1 in `f32`, and some drivers overflow while computing it.
+const SATURATED: f32 = 10.0;
+
+type Matrix = Tensor<2>;
+
+/// What one stage's backward pass needs.
+struct Record {
+    stage: Stage,
+    input: Matrix,
+    tensors: Vec<Matrix>,
+    /// A norm's normalised input and inverse deviation, or dropout's mask.
+    kept: Vec<Matrix>,
+}
+
+struct Kept {
+    mode: Mode,
+    records: Vec<Record>,
+}
+
+pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: Context) -> Pass {
+    let (mut x, is_training) = (matrix(input, plan.inputs()), context.mode == Mode::Training);
+    let mut all = split(&plan.layout.tensors, parameters).into_iter();
+    let (mut records, mut is_tracked): (Vec<Record>, _) = (Vec::new(), false);
+    for (index, stage) in plan.stages.iter().enumerate() {
+        let mut tensors: Vec<_> = all.by_ref().take(stage.tensors.len()).collect();
+        let (input, mut kept) = (x.clone(), Vec::new());
+        let mut normalize = |centred: Matrix, variance: Matrix, tensors: &[Matrix]| {
+            let scale = (variance + Layer::EPSILON).sqrt().recip();
+            kept = vec![centred * scale.clone(), scale];
+            kept[0].clone() * tensors[0].clone() + tensors[1].clone()
+        };
+        x = match stage.layer {
+            Layer::Dense(_) => x.matmul(tensors[0].clone()) + tensors[1].clone(),
+            Layer::Activation(function) => activate(function, x),
+            Layer::LayerNorm => {
+                let centred = x.clone() - x.mean_dim(1);
+                normalize(centred.clone(), centred.square().mean_dim(1), &tensors)
+            }
+            Layer::BatchNorm { momentum } if is_training => {
+                let (mean, rows) = (x.clone().mean_dim(0), x.dims()[0]);
+                let centred = x - mean.clone();
+                let variance = centred.clone().square().mean_dim(0);
+                for (i, batch) in [(2, mean), (3, variance.clone() * norm::unbiasing(rows))] {
+                    tensors[i] = (batch - tensors[i].clone()) * momentum + tensors[i].clone();
+                }
+                is_tracked = true;
+                normalize(centred, variance, &tensors)
+            }
+            Layer::BatchNorm { .. } => {
+                normalize(x - tensors[2].clone(), tensors[3].clone(), &tensors)
+            }
+            Layer::Dropout(probability) if is_training => {
+                let mut mask = vec![0.0; x.shape().num_elements()];
+                dropout::draw(&mut mask, probability, context.seed_of(index));
+                kept = vec![Tensor::from_data(TensorData::new(mask, x.dims()), &x.device())];
+                x * kept[0].clone()
+            }
+            Layer::Dropout(_) => x,
+            Layer::Residual(_) => {
+                let start = stage.block_start.expect("it ends a block");
+                x + records.get(start).map_or(&input, |start| &start.input).clone()
+            }
+        };
+        if let Some(function) = stage.fused {
+            x = activate(function, x);
+        }
+        records.push(Record { stage: stage.clone(), input, tensors, kept });
+    }
+    let tracked = is_tracked.then(|| join(records.iter().flat_map(|own| own.tensors.clone())));
+    Pass { output: array(x), tracked, kept: Box::new(Kept { mode: context.mode, records }) }
+}
+
+pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<Option<Array>> {
+    let Kept { mode, records } = pass.kept.downcast_ref().expect("the pass is a stack's");
+    let mut dy = matrix(dy, records[records.len() - 1].stage.outputs);
+    let (mut gradients, mut skipped) = (Vec::new(), Vec::new());
+    for (index, Record { stage, input, tensors, kept }) in records.iter().enumerate().rev() {
+        match stage.layer {
+            Layer::Dense(_) => {
+                if wanted.parameters {
+                    gradients.push(layer_gradient(input.clone(), dy.clone(), 1).to_vec());
+                }
+                if index > 0 || wanted.input || stage.starts_block {
+                    dy = dy.matmul(tensors[0].clone().transpose());
+                }
+            }
+            Layer::Activation(function) => dy = dy * slope(function, input.clone()),
+            Layer::LayerNorm | Layer::BatchNorm { .. } => {
+                let (normalized, scale) = (kept[0].clone(), kept[1].clone());
+                if wanted.parameters {
+                    let sums = [dy.clone() * normalized.clone(), dy.clone()].map(|x| x.sum_dim(0));
+                    let of_statistics = tensors[2..].iter().map(Tensor::zeros_like);
+                    gradients.push(sums.into_iter().chain(of_statistics).collect());
+                }
+                let (mut g, axis) =
+                    (dy * tensors[0].clone(), usize::from(stage.layer == Layer::LayerNorm));
+                if stage.layer == Layer::LayerNorm || *mode == Mode::Training {
+                    let tilt = (g.clone() * normalized.clone()).mean_dim(axis);
+                    g = g.clone() - g.mean_dim(axis) - normalized * tilt;
+                }
+                dy = g * scale;
+            }
+            Layer::Dropout(_) => dy = kept.iter().fold(dy, |dy, mask| dy * mask.clone()),
+            Layer::Residual(_) => skipped.push((stage.block_start, dy.clone())),
+        }
+        for (_, gradient) in skipped.iter().filter(|(start, _)| *start == Some(index)) {
+            dy = dy + gradient.clone();
+        }
+        dy = match index.checked_sub(1).and_then(|before| records[before].stage.fused) {
+            None => dy,
+            Some(Activation::Tanh) => dy * (1.0 - input.clone().square()),
+            Some(_) => relu_slope(dy, input),
+        };
+    }
+    Slopes {
+        input: wanted.input.then(|| array(dy)),
+        parameters: wanted.parameters.then(|| join(gradients.into_iter().rev().flatten())),
+    }
+}
+
+fn tanh(x: Matrix) -> Matrix {
+    x.clamp(-SATURATED, SATURATED).tanh()
+}
+
+fn sigmoid(x: Matrix) -> Matrix {
+    (tanh(x * 0.5) + 1.0) * 0.5
+}
+
+fn normal_cdf(x: Matrix) -> Matrix {
+    ((x * FRAC_1_SQRT_2).erf() + 1.0) * 0.5
+}
+
+fn activate(function: Activation, x: Matrix) -> Matrix {
+    match function {
+        Activation::Relu => x.clamp_min(0.0),
+        Activation::Tanh => tanh(x),
+        Activation::Silu => x.clone() * sigmoid(x),
+        Activation::Gelu => x.clone() * normal_cdf(x),
+        Activation::Elu => x.clone().clamp_min(0.0) + (x.clamp_max(0.0).exp() - 1.0),
+        Activation::LeakyRelu => x.clone().clamp_min(0.0) + x.clamp_max(0.0) * Activation::LEAK,
+    }
+}
+
+fn slope(function: Activation, x: Matrix) -> Matrix {
+    let below_zero = |slope: f32| x.ones_like().mask_fill(x.clone().lower_equal_elem(0.0), slope);
+    match function {
+        Activation::Relu => below_zero(0.0),
+        Activation::Tanh => 1.0 - tanh(x).square(),
+        Activation::Silu => {
+            let gate = sigmoid(x.clone());
+            gate.clone() * (x * (1.0 - gate) + 1.0)
+        }
+        Activation::Gelu => {
+            normal_cdf(x.clone()) + x.clone() * (x.square() * -0.5).exp() / TAU.sqrt()
+        }
+        Activation::Elu => x.clamp_max(0.0).exp(),
+        Activation::LeakyRelu => below_zero(Activation::LEAK),
+    }
+}

@@ -1,0 +1,122 @@
+//! The backward pass of each layer on the CPU.
+
+use super::dense;
+use super::plan::{Plan, Stage, WORTH_A_THREAD};
+use crate::buffer::Buffer;
+use crate::kernel::finish::{Then, finish};
+use crate::kernel::norm::{self, Normed};
+use crate::kernel::{activation, add, dropout};
+use crate::layer::{Layer, Mode};
+use crate::workspace::Workspace;
+
+/// What a backward pass reads, and the gradients that it adds to. `None` is not computed.
+pub(crate) struct Backward<'a> {
+    pub(crate) mode: Mode,
+    pub(crate) input: &'a [f32],
+    pub(crate) hidden: &'a [f32],
+    pub(crate) output_gradient: &'a [f32],
+    pub(crate) input_gradient: Option<&'a mut [f32]>,
+    pub(crate) parameter_gradient: Option<&'a mut [f32]>,
+}
+
+impl Plan {
+    /// Each stage takes the gradient from before its own fused activation, and leaves the same for the
+    /// stage before it.
+    pub(crate) fn backward(&self, values: &[f32], mut pass: Backward, workspace: &mut Workspace) {
+        let [mut delta, mut earlier] = std::mem::take(&mut workspace.deltas);
+        let rows = pass.input.len() / self.inputs();
+        let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
+        let is_training = pass.mode == Mode::Training;
+        for (index, stage) in self.stages.iter().enumerate().rev() {
+            let x = self.input_of(index, rows, pass.input, pass.hidden);
+            let before = index.checked_sub(1).and_then(|before| self.stages[before].fused);
+            let (len, is_last) = (rows * stage.outputs, index + 1 == self.stages.len());
+            let gradient = pass.parameter_gradient.as_deref_mut();
+            let is_deferred = index == 0 && self.defers_input_gradient();
+            let dx = earlier.first(if is_deferred { 0 } else { x.len() });
+            let dy = if is_last { pass.output_gradient } else { &delta[..len] };
+            let kept = &pass.hidden[stage.kept.at(rows)..];
+            let normed = || Normed { x, dy, gain: stage.tensor(0, values), kept };
+            match stage.layer {
+                Layer::Dense(_) => {
+                    let dy = match is_last {
+                        true => dense::Delta::Given(pass.output_gradient),
+                        false => dense::Delta::Own(&mut delta[..len]),
+                    };
+                    let slope = before.filter(|_| !stage.starts_block);
+                    let dx = (!is_deferred).then_some((&mut *dx, slope));
+                    dense::backward(stage, values, x, dy, (dx, gradient), threads, workspace);
+                }
+                Layer::Activation(function) => activation::backward(function, dx, dy, x),
+                Layer::LayerNorm => {
+                    let sums = workspace.scratch.first(2 * stage.inputs);
+                    norm::by_rows_backward(dx, sums, normed());
+                    add_to_gain_and_bias(stage, gradient, sums);
+                }
+                Layer::BatchNorm { .. } => {
+                    let sums = workspace.scratch.first(2 * stage.inputs);
+                    norm::by_columns_backward(dx, sums, normed(), is_training);
+                    add_to_gain_and_bias(stage, gradient, sums);
+                }
+                Layer::Dropout(_) if is_training => dropout::apply(dx, dy, kept),
+                Layer::Dropout(_) => dx.copy_from_slice(dy),
+                Layer::Residual(_) => {
+                    dx.copy_from_slice(dy);
+                    skipped(stage, rows, &mut workspace.skipped).copy_from_slice(dy);
+                }
+            }
+            if stage.starts_block {
+                for end in self.stages.iter().filter(|end| end.block_start == Some(index)) {
+                    add(dx, skipped(end, rows, &mut workspace.skipped));
+                }
+            }
+            if before.is_some() && (stage.starts_block || !matches!(stage.layer, Layer::Dense(_))) {
+                finish(dx, Then::slope(before, x));
+            }
+            if !is_deferred {
+                std::mem::swap(&mut delta, &mut earlier);
+            }
+        }
+        workspace.deltas = [delta, earlier];
+        if let Some(gradient) = pass.input_gradient {
+            self.add_input_gradient(values, pass.output_gradient, gradient, workspace);
+        }
+    }
+
+    /// Whether the first stage's product for the input's gradient waits until that is asked for.
+    #[inline]
+    fn defers_input_gradient(&self) -> bool {
+        matches!(self.stages[0], Stage { layer: Layer::Dense(_), starts_block: false, .. })
+    }
+
+    /// The last step of a backward pass, from the gradient that it left in `workspace`.
+    pub(crate) fn add_input_gradient(
+        &self,
+        values: &[f32],
+        output_gradient: &[f32],
+        gradient: &mut [f32],
+        Workspace { pool, scratch, deltas: [delta, _], .. }: &mut Workspace,
+    ) {
+        if !self.defers_input_gradient() {
+            return add(gradient, delta);
+        }
+        let (first, rows) = (&self.stages[0], gradient.len() / self.inputs());
+        let dy =
+            if self.stages.len() == 1 { output_gradient } else { &delta[..rows * first.outputs] };
+        let threads = pool.share(rows * values.len(), WORTH_A_THREAD);
+        dense::add_input_gradient(first, values, dy, gradient, (pool, threads), scratch);
+    }
+}
+
+/// Where the gradient that skips a residual block waits for the block's first stage.
+fn skipped<'a>(end: &Stage, rows: usize, buffer: &'a mut Buffer) -> &'a mut [f32] {
+    let start = end.output.at(rows);
+    &mut buffer.first(start + rows * end.outputs)[start..]
+}
+
+fn add_to_gain_and_bias(stage: &Stage, gradient: Option<&mut [f32]>, sums: &[f32]) {
+    let Some(gradient) = gradient else { return };
+    for (place, sums) in stage.tensors.iter().zip(sums.chunks(stage.inputs)) {
+        add(&mut gradient[place.clone()], sums);
+    }
+}

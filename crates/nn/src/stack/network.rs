@@ -1,0 +1,148 @@
+//! A list of layers together with its parameters.
+
+use std::sync::Arc;
+
+use rand::Rng;
+
+use super::backward::Backward;
+use super::noisy;
+use super::plan::{Context, Plan};
+use crate::block::Block;
+use crate::init::{self, Init};
+use crate::layer::{Activation, Layer, Mode, Start};
+use crate::workspace::Workspace;
+
+/// A network: a list of [`Layer`]s, with all their parameters and running statistics in one [`Block`].
+///
+/// Dense layer `i` has the tensors `i.weight` and `i.bias`, and if noisy `i.weight_sigma` and
+/// `i.bias_sigma`. Those of norm `j` start with `norm.j`. As with a block, `clone` shares the
+/// parameters and [`Stack::duplicate`] copies them.
+#[derive(Clone)]
+pub struct Stack(Arc<Parts>);
+
+struct Parts {
+    plan: Plan,
+    block: Block,
+    has_dropout: bool,
+    has_statistics: bool,
+}
+
+impl Stack {
+    /// These `layers`, on rows of so many `inputs`.
+    pub fn of(inputs: usize, layers: &[Layer], init: Init, rng: &mut impl Rng) -> Self {
+        let plan = Plan::new(inputs, layers, init == Init::Noisy);
+        let block = Block::zeros(plan.layout.clone());
+        initialize(&plan, block.write().numbers.on_host(), init, rng);
+        let has_dropout = layers.iter().any(|layer| matches!(layer, Layer::Dropout(_)));
+        let has_statistics = layers.iter().any(|layer| matches!(layer, Layer::BatchNorm { .. }));
+        Self(Arc::new(Parts { plan, block, has_dropout, has_statistics }))
+    }
+
+    /// Dense layers with an activation between them. `widths` runs from the input to the output.
+    #[doc(hidden)]
+    pub fn new(widths: &[usize], activation: Activation, init: Init, rng: &mut impl Rng) -> Self {
+        let pair = |&width| [Layer::Activation(activation), Layer::Dense(width)];
+        let layers: Vec<_> = widths[1..].iter().flat_map(pair).skip(1).collect();
+        Self::of(widths[0], &layers, init, rng)
+    }
+
+    /// The parameters.
+    #[inline]
+    pub fn block(&self) -> &Block {
+        &self.0.block
+    }
+
+    /// An independent copy, as for a target network.
+    pub fn duplicate(&self) -> Self {
+        let (plan, block) = (self.plan().clone(), self.block().duplicate());
+        Self(Arc::new(Parts { plan, block, ..*self.0 }))
+    }
+
+    /// Each layer, with what the names of its tensors start with.
+    pub fn layers(&self) -> impl Iterator<Item = (Layer, &str)> {
+        self.plan().layers.iter().map(|(layer, name)| (*layer, name.as_str()))
+    }
+
+    /// The width of its output.
+    pub fn outputs(&self) -> usize {
+        self.plan().outputs()
+    }
+
+    /// The size of the noise on each weight. There are none unless the stack is noisy.
+    #[doc(hidden)]
+    pub fn visit_sigmas(&self, mut visit: impl FnMut(&[f32])) {
+        let sigmas = self.plan().stages.iter().filter_map(|stage| stage.sigmas.first());
+        sigmas.for_each(|sigma| visit(&self.block().read().data()[sigma.clone()]));
+    }
+
+    #[inline]
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
+    /// Only a training pass with dropout draws from `rng`, and needs one.
+    #[inline]
+    pub(crate) fn context(&self, mode: Mode, rng: Option<&mut impl Rng>) -> Context {
+        let draws = mode == Mode::Training && self.0.has_dropout;
+        Context {
+            mode,
+            seed: if draws { rng.expect("dropout needs an rng").next_u64() } else { 0 },
+        }
+    }
+
+    /// Follows the statistics of a pass, which left them in `hidden`.
+    #[inline]
+    pub(crate) fn track_statistics(&self, mode: Mode, hidden: &[f32], rows: usize) {
+        if mode == Mode::Training && self.0.has_statistics {
+            let values = &mut self.block().write_statistics().numbers;
+            self.plan().track_statistics(values.on_host(), hidden, rows);
+        }
+    }
+
+    /// `noise` is the forward pass's, with the parameters that it gave.
+    pub(crate) fn run_backward(
+        &self,
+        version: u64,
+        noise: Option<(&[f32], &[f32])>,
+        mut pass: Backward,
+        workspace: &mut Workspace,
+    ) {
+        let (plan, stored) = (self.plan(), self.block().read());
+        assert_eq!(stored.version, version, "the weights changed after the forward pass");
+        let Some((noise, perturbed)) = noise else {
+            return plan.backward(stored.data(), pass, workspace);
+        };
+        let Some(gradient) = pass.parameter_gradient.take() else {
+            return plan.backward(perturbed, pass, workspace);
+        };
+        let mut buffer = std::mem::take(&mut workspace.partial);
+        let of_perturbed = buffer.first(noise.len());
+        of_perturbed.fill(0.0);
+        let pass = Backward { parameter_gradient: Some(&mut *of_perturbed), ..pass };
+        plan.backward(perturbed, pass, workspace);
+        noisy::add_gradient(plan, gradient, of_perturbed, noise);
+        workspace.partial = buffer;
+    }
+}
+
+fn initialize(plan: &Plan, values: &mut [f32], init: Init, rng: &mut impl Rng) {
+    let head = plan.starts.iter().rposition(|&start| start == Start::Weight);
+    let mut starts = plan.starts.iter().enumerate();
+    for stage in &plan.stages {
+        for (place, (index, start)) in stage.tensors.iter().zip(&mut starts) {
+            let values = &mut values[place.clone()];
+            match (start, init) {
+                (&Start::Filled(value), _) => values.fill(value),
+                (_, Init::Uniform | Init::Noisy) => init::uniform(values, stage.inputs, rng),
+                (Start::Weight, Init::Orthogonal { head_gain }) => {
+                    let gain = if Some(index) == head { head_gain } else { 2_f32.sqrt() };
+                    init::orthogonal(values, stage.outputs, gain, rng);
+                }
+                (Start::Bias, Init::Orthogonal { .. }) => {}
+            }
+        }
+        for sigma in &stage.sigmas {
+            values[sigma.clone()].fill(0.5 / (stage.inputs as f32).sqrt());
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What DDPG and its descendants share: target networks and optimisers, and a batch as critics take it.
+
+use kestrel_env::Rng;
+use kestrel_nn::{NonFinite, Optimizer, Tape, Var};
+
+use super::critic::{CriticLearner, Fitting};
+use super::settings::{OffPolicy, Rates};
+use crate::algo::Log;
+use crate::data::Batch;
+use crate::model::{Actor, Deterministic, EncoderNetwork};
+use crate::state::{State, Visitor};
+
+pub struct Learner {
+    pub(super) actor: Actor,
+    pub(super) target_actor: Actor,
+    pub(super) actor_optimizer: Optimizer,
+    pub(super) critic: CriticLearner,
+}
+
+/// Transitions, as the critics take them.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<'t, 'a> {
+    pub(super) batch: Batch<'a>,
+    pub(super) features: Var<'t>,
+    pub(super) action: Var<'t>,
+    pub(super) reward: Var<'t>,
+    pub(super) discount: Var<'t>,
+    /// By the target encoder.
+    pub(super) next_features: Var<'t>,
+    /// What each row counts for, unless they all count alike.
+    pub(super) weight: Option<Var<'t>>,
+}
+
+impl<'t, 'a> Sample<'t, 'a> {
+    pub(super) fn of(batch: Batch<'a>, learner: &Learner, tape: &'t Tape) -> Self {
+        Self {
+            features: batch.features(tape),
+            action: batch.critic_action(tape),
+            reward: batch.reward(tape),
+            discount: batch.discount(tape),
+            next_features: batch.target_features(&learner.critic.target_encoder, tape),
+            weight: None,
+            batch,
+        }
+    }
+}
+
+impl Learner {
+    pub(super) fn new(
+        model: &Deterministic,
+        encoder: &EncoderNetwork,
+        settings: &OffPolicy,
+    ) -> Self {
+        Self {
+            actor: model.actor.clone(),
+            target_actor: model.actor.duplicate(),
+            actor_optimizer: settings.optimization.optimizer([model.actor.stack.block()]),
+            critic: CriticLearner::new(&model.critics, encoder, settings),
+        }
+    }
+
+    /// One step on sum_j mean (y - Q_j(s, a))^2 / 2. Returns each transition's error.
+    pub(super) fn update_critics<'t>(
+        &mut self,
+        Sample { batch, features, action, weight, .. }: Sample<'t, '_>,
+        y: Var<'t>,
+        rates: Rates,
+        rng: &mut Rng,
+        log: &mut Log,
+    ) -> Result<Var<'t>, NonFinite> {
+        let q = self.critic.online.training_outputs(features.concat(action), rng);
+        self.critic.fit(q, y, &Fitting { batch, rates, weight }, log)
+    }
+
+    pub(super) fn update_targets(&self, tau: f64) {
+        self.critic.update_targets(tau as f32);
+        self.target_actor.stack.block().move_toward(self.actor.stack.block(), tau as f32);
+    }
+}
+
+impl State for Learner {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        visitor.part("target_actor", &mut self.target_actor.stack);
+        visitor.part("actor_optimizer", &mut self.actor_optimizer);
+        visitor.part("critic", &mut self.critic);
+    }
+}

@@ -1,0 +1,56 @@
+//! The time that schedules run on.
+
+use serde::{Deserialize, Serialize};
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Clock {
+    /// Environment steps, summed over environments.
+    pub steps: u64,
+    /// The steps that would have led to the updates which the caller ran with no new experience.
+    pub offline_steps: u64,
+    /// Gradient steps.
+    pub updates: u64,
+    /// The environment steps over which schedules run.
+    pub schedule_steps: u64,
+    /// The times between which learning rates fall, once a run has gone on past its first plan.
+    #[serde(default)]
+    pub(crate) restart: Option<[u64; 2]>,
+}
+
+impl Clock {
+    /// The steps, and those that offline updates stand for.
+    pub fn time(&self) -> u64 {
+        self.steps + self.offline_steps
+    }
+
+    /// The times between which learning rates fall.
+    pub(crate) fn fall(&self) -> [u64; 2] {
+        self.restart.unwrap_or([0, self.schedule_steps])
+    }
+
+    /// Follows a plan for schedules of `length`. If that is only the run's own length, a longer one gets
+    /// rates that start afresh, since they may have fallen all the way.
+    pub(crate) fn plan(&mut self, length: u64, is_given: bool) {
+        let (before, [from, _]) =
+            (std::mem::replace(&mut self.schedule_steps, length), self.fall());
+        if length != before {
+            let from = if length > before || self.steps == 0 { self.time() } else { from };
+            self.restart =
+                (!is_given && self.time() > 0).then_some([from, length + self.offline_steps]);
+        }
+    }
+
+    /// Starts the rates afresh if they have fallen all the way, and a run of `steps` goes on. They then fall
+    /// until its end, or if that has passed, for as long again. They are read at the start of a `rollout`, and
+    /// the last step of `n_envs` environments may pass the end.
+    pub(crate) fn keep_learning(&mut self, steps: u64, rollout: u64, n_envs: u64) {
+        let (time, end) =
+            (self.time().saturating_sub(rollout), steps.saturating_add(self.offline_steps));
+        let slack = if rollout > 0 { 0 } else { n_envs };
+        if time >= self.fall()[1].saturating_add(slack) {
+            self.restart = Some([time, if end > time { end } else { 2 * time }]);
+        }
+    }
+}

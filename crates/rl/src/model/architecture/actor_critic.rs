@@ -1,0 +1,117 @@
+//! The shapes of an actor and its critics.
+
+use kestrel_env::{ActionLayout, Layout};
+use kestrel_nn::Size;
+use serde::{Deserialize, Serialize};
+
+use super::Network;
+use crate::model::EncoderShape;
+
+/// The hidden layers of an actor, and of each of its critics.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActorCriticShape {
+    pub(crate) actor: Network,
+    pub(crate) critic: Network,
+    pub(crate) n_critics: usize,
+}
+
+impl ActorCriticShape {
+    /// Both are the `network`, with their own widths where those are given. An actor has no dropout.
+    pub(crate) fn new(
+        network: &Network,
+        [actor_arch, critic_arch]: [Option<&Vec<usize>>; 2],
+        n_critics: usize,
+    ) -> Self {
+        let actor = Network { dropout: 0.0, ..network.with_arch(actor_arch) };
+        Self { actor, critic: network.with_arch(critic_arch), n_critics }
+    }
+
+    pub(super) fn size(&self, widths: Widths) -> Option<Size> {
+        let actor = self.actor.size(widths.actor_inputs, widths.actor_outputs)?;
+        let critic = self.critic.size(widths.critic_inputs, widths.critic_outputs)?;
+        (self.n_critics > 0).then(|| actor + critic.times(self.n_critics))
+    }
+}
+
+/// The networks of DDPG and its descendants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeterministicShape {
+    pub(crate) networks: ActorCriticShape,
+    pub(crate) has_cost: bool,
+    /// Whether its noise carries over from step to step.
+    pub(crate) has_ou_noise: bool,
+}
+
+impl DeterministicShape {
+    pub(super) fn size(&self, widths: Widths) -> Option<Size> {
+        let cost_critic = self.networks.critic.size(widths.critic_inputs, 1)?;
+        Some(self.networks.size(widths)? + cost_critic.times(self.has_cost.into()))
+    }
+}
+
+/// How critics take a discrete action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DiscreteForm {
+    /// They give a value for each, so that expectations are sums (Christodoulou, 2019).
+    Exact,
+    /// As a one-hot input, which is drawn so that a gradient passes through.
+    Gumbel,
+}
+
+/// What an actor and its critics take and give.
+#[derive(Clone, Copy)]
+pub(in crate::model) struct Widths {
+    pub(in crate::model) actor_inputs: usize,
+    pub(in crate::model) actor_outputs: usize,
+    pub(in crate::model) critic_inputs: usize,
+    pub(in crate::model) critic_outputs: usize,
+}
+
+impl Widths {
+    /// Logits and then means, beside V(s).
+    pub(in crate::model) fn state_value(inputs: usize, action: &ActionLayout) -> Self {
+        Self { critic_inputs: inputs, ..Self::deterministic(inputs, action) }
+    }
+
+    /// Continuous actions or logits, beside Q(s, a).
+    pub(in crate::model) fn deterministic(inputs: usize, action: &ActionLayout) -> Self {
+        Self::action_value(inputs, action.mask_size() + action.quantities())
+    }
+
+    /// So many outputs, which the critics take too.
+    pub(in crate::model) fn action_value(inputs: usize, outputs: usize) -> Self {
+        let critic_inputs = inputs + outputs;
+        Self { actor_inputs: inputs, actor_outputs: outputs, critic_inputs, critic_outputs: 1 }
+    }
+
+    /// A mean and a deviation of each continuous action, beside Q(s, a).
+    pub(in crate::model) fn gaussian(inputs: usize, action: &ActionLayout) -> Self {
+        Self { actor_outputs: 2 * action.size(), ..Self::deterministic(inputs, action) }
+    }
+
+    /// SAC's. Only a discrete action takes the `form`.
+    pub(in crate::model) fn soft(inputs: usize, action: &ActionLayout, form: DiscreteForm) -> Self {
+        match form {
+            _ if action.quantities() > 0 => Self::gaussian(inputs, action),
+            DiscreteForm::Gumbel => Self::deterministic(inputs, action),
+            DiscreteForm::Exact => {
+                Self { critic_outputs: action.mask_size(), ..Self::state_value(inputs, action) }
+            }
+        }
+    }
+}
+
+/// For each agent of a team: its actor takes its own features, and its critics everything.
+pub(in crate::model) fn team_widths(layout: &Layout, encoder: &EncoderShape) -> Vec<Widths> {
+    let Widths { critic_inputs, .. } =
+        Widths::deterministic(encoder.features(layout), layout.action());
+    let each = layout.members().iter().zip(encoder.of_agents(layout));
+    each.map(|(member, [vector, images])| Widths {
+        critic_inputs,
+        ..Widths::deterministic(vector.len() + images.len(), member.layout.action())
+    })
+    .collect()
+}

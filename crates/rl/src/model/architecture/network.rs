@@ -1,0 +1,171 @@
+//! The settings that shape a network, and the list of layers that they stand for.
+
+use std::ops::Range;
+
+use kestrel_env::Rng;
+use kestrel_nn::{Init, Layer, Size, Stack};
+use serde::{Deserialize, Serialize};
+
+const MAX_RESIDUAL_BLOCKS: usize = 64;
+
+/// The hidden layers of each network. Each is a dense layer, a norm, an activation and dropout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Network {
+    /// The widths of the hidden layers of each network.
+    #[cfg_attr(feature = "train", schemars(inner(range(min = 1)), extend("fixed" = "by the weights")))]
+    pub net_arch: Vec<usize>,
+    /// The activation function of each hidden layer.
+    #[cfg_attr(feature = "train", schemars(extend("fixed" = "by the weights")))]
+    pub activation: Activation,
+    /// Layer norm or batch norm in each hidden layer, before its activation.
+    #[serde(default)]
+    #[cfg_attr(feature = "train", schemars(extend("fixed" = "by the weights")))]
+    pub norm: Norm,
+    /// The residual blocks that follow the first hidden layer. Each is two more layers of that width, whose
+    /// output is added to their input.
+    #[serde(default)]
+    #[cfg_attr(feature = "train", schemars(range(max = MAX_RESIDUAL_BLOCKS), extend("fixed" = "by the weights")))]
+    pub residual_blocks: usize,
+    /// The share of a critic's or Q-network's hidden units that are dropped while it is fitted. Actors,
+    /// targets and acting drop none.
+    #[serde(default)]
+    #[cfg_attr(feature = "train", schemars(range(min = 0, max = 0.9), extend("fixed" = "by the weights")))]
+    pub dropout: f64,
+}
+
+/// The activation function of hidden layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Activation {
+    /// max(x, 0)
+    Relu,
+    /// tanh(x)
+    Tanh,
+    /// x sigmoid(x), which is also called swish.
+    Silu,
+    /// x Phi(x), where Phi is the standard normal distribution function.
+    Gelu,
+    /// x above 0, and exp(x) - 1 below.
+    Elu,
+    /// x above 0, and 0.01 x below.
+    LeakyRelu,
+}
+
+/// How hidden layers are normalised.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Norm {
+    /// Not at all.
+    #[default]
+    None,
+    /// Over the units of each row (Ba et al., 2016).
+    Layer,
+    /// Over the batch while a network is fitted, and otherwise by running statistics (Ioffe and Szegedy, 2015).
+    Batch,
+}
+
+impl Activation {
+    fn layer(self) -> Layer {
+        Layer::Activation(match self {
+            Self::Relu => kestrel_nn::Activation::Relu,
+            Self::Tanh => kestrel_nn::Activation::Tanh,
+            Self::Silu => kestrel_nn::Activation::Silu,
+            Self::Gelu => kestrel_nn::Activation::Gelu,
+            Self::Elu => kestrel_nn::Activation::Elu,
+            Self::LeakyRelu => kestrel_nn::Activation::LeakyRelu,
+        })
+    }
+}
+
+impl Norm {
+    fn layer(self) -> Option<Layer> {
+        match self {
+            Self::None => None,
+            Self::Layer => Some(Layer::LayerNorm),
+            Self::Batch => Some(Layer::BatchNorm { momentum: 0.1 }),
+        }
+    }
+}
+
+/// A [`Stack`] that is yet to be built.
+pub(in crate::model) struct StackShape {
+    inputs: usize,
+    layers: Vec<Layer>,
+}
+
+impl StackShape {
+    pub(in crate::model) fn build(&self, init: Init, rng: &mut Rng) -> Stack {
+        Stack::of(self.inputs, &self.layers, init, rng)
+    }
+
+    /// There is none if a layer is empty.
+    pub(in crate::model) fn size(&self) -> Option<Size> {
+        Size::of(self.inputs, &self.layers)
+    }
+}
+
+impl Network {
+    /// Plain hidden layers of the given widths.
+    pub fn new(net_arch: &[usize], activation: Activation) -> Self {
+        let net_arch = net_arch.to_vec();
+        Self { net_arch, activation, norm: Norm::None, residual_blocks: 0, dropout: 0.0 }
+    }
+
+    /// A new network with these hidden layers.
+    pub fn stack(&self, inputs: usize, outputs: usize, init: Init, rng: &mut Rng) -> Stack {
+        self.head(0, inputs, outputs).build(init, rng)
+    }
+
+    /// The size of that network.
+    pub(in crate::model) fn size(&self, inputs: usize, outputs: usize) -> Option<Size> {
+        self.head(0, inputs, outputs).size()
+    }
+
+    /// The first `depth` hidden layers, for several heads to share, if that is any.
+    pub(in crate::model) fn trunk(&self, depth: usize, inputs: usize) -> Option<StackShape> {
+        (depth > 0).then(|| StackShape { inputs, layers: self.hidden(0..depth) })
+    }
+
+    /// The width that those give.
+    pub(in crate::model) fn trunk_outputs(&self, depth: usize, inputs: usize) -> usize {
+        self.net_arch[..depth].last().copied().unwrap_or(inputs)
+    }
+
+    /// The layers that follow them.
+    pub(in crate::model) fn head(&self, depth: usize, inputs: usize, outputs: usize) -> StackShape {
+        let mut layers = self.hidden(depth..self.net_arch.len());
+        layers.push(Layer::Dense(outputs));
+        StackShape { inputs: self.trunk_outputs(depth, inputs), layers }
+    }
+
+    fn hidden(&self, range: Range<usize>) -> Vec<Layer> {
+        let dropout = (self.dropout > 0.0).then_some(Layer::Dropout(self.dropout as f32));
+        let mut layers = Vec::new();
+        for index in range {
+            let linear = [Layer::Dense(self.net_arch[index])].into_iter().chain(self.norm.layer());
+            let unit = linear.clone().chain([self.activation.layer()]).chain(dropout);
+            layers.extend(unit.clone());
+            for _ in 0..if index == 0 { self.residual_blocks } else { 0 } {
+                let block = unit.clone().chain(linear.clone());
+                layers.extend(block.clone().chain([Layer::Residual(block.count())]));
+            }
+        }
+        layers
+    }
+
+    /// The same with other widths, if there are any.
+    pub(crate) fn with_arch(&self, arch: Option<&Vec<usize>>) -> Self {
+        Self { net_arch: arch.unwrap_or(&self.net_arch).clone(), ..self.clone() }
+    }
+
+    /// Whether settings could have given it. A file may hold anything.
+    pub(super) fn is_valid(&self) -> bool {
+        self.residual_blocks <= MAX_RESIDUAL_BLOCKS && (0.0..=0.9).contains(&self.dropout)
+    }
+}

@@ -1,0 +1,14 @@
+//! Distributions over actions, and noise for exploring.
+
+mod action;
+mod gumbel;
+mod noise;
+mod softmax;
+
+pub use action::{Distribution, masked};
+pub(crate) use action::{FORBIDDEN, entropy, one_hot};
+pub(super) use action::{LN_SQRT_TAU, choose, choose_each, masked_from, normal_like};
+pub(super) use gumbel::straight_through;
+pub(crate) use noise::{ExplorationMode, Noise};
+pub use softmax::SoftValue;
+pub(crate) use softmax::{MIN_ENT_COEF, log_ent_coef, max_entropy, soft_policy};

@@ -1,0 +1,189 @@
+//! The part of an encoder that learns: a CNN for each image, and a memory.
+
+use std::sync::Arc;
+
+use kestrel_env::{Layout, Rng};
+use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Pixels, Stack, Tape, Var};
+
+use super::layer_norm::LayerNorm;
+use super::{CnnShape, Crop, EncoderShape, Recurrent};
+use crate::model::polyak_update;
+use crate::state::{State, Visitor};
+
+#[derive(Clone)]
+struct Cnn {
+    conv: Conv,
+    dense: Stack,
+    norm: Option<LayerNorm>,
+}
+
+/// The layers between observations and features. There are none without images or memory.
+///
+/// `clone` shares the parameters, and [`EncoderNetwork::duplicate`] copies them.
+#[derive(Clone)]
+pub struct EncoderNetwork {
+    pub(crate) shape: Arc<EncoderShape>,
+    /// For each image, unless its pixels are the features.
+    cnns: Vec<Option<Cnn>>,
+    cell: Option<Cell>,
+    width: usize,
+}
+
+impl EncoderNetwork {
+    /// The shape must fit the layout.
+    pub(crate) fn new(
+        shape: &EncoderShape,
+        layout: &Layout,
+        is_orthogonal: bool,
+        rng: &mut Rng,
+    ) -> Self {
+        let init =
+            |head_gain| if is_orthogonal { Init::Orthogonal { head_gain } } else { Init::Uniform };
+        let mut cnn = |cnn_shape: &CnnShape| {
+            let (filters, width): (Vec<_>, _) = (cnn_shape.filters().collect(), shape.features_dim);
+            let conv = Conv::new(cnn_shape.input(), &filters, init(1.0), rng);
+            let dense =
+                Stack::new(&[conv.outputs(), width], Activation::Relu, init(2_f32.sqrt()), rng);
+            Cnn { conv, dense, norm: shape.layer_norm.then(|| LayerNorm::new(width)) }
+        };
+        let cnns = shape.cnn_shapes.iter().map(|own| (!own.filters.is_empty()).then(|| cnn(own)));
+        let (cnns, seen) = (cnns.collect(), shape.seen(layout));
+        let kind = match shape.recurrent {
+            Recurrent::None => None,
+            Recurrent::Gru => Some(CellKind::Gru),
+            Recurrent::Lstm => Some(CellKind::Lstm),
+        };
+        let cell = kind.map(|kind| Cell::new(kind, seen, shape.memory_size, init(1.0), rng));
+        Self { shape: Arc::new(shape.clone()), cnns, cell, width: shape.features(layout) }
+    }
+
+    /// The number of features.
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(crate) fn state_size(&self) -> usize {
+        self.cell.as_ref().map_or(0, Cell::state_size)
+    }
+
+    /// Whether it has nothing to learn, so that a copy gives the same features.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.blocks().next().is_none()
+    }
+
+    /// Whether it looks at less than the whole of an image.
+    pub(crate) fn crops(&self) -> bool {
+        self.shape.cnn_shapes.iter().any(|cnn_shape| {
+            cnn_shape.crop != [cnn_shape.image_shape.height, cnn_shape.image_shape.width]
+        })
+    }
+
+    /// The parameters, for an optimiser.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let cnns = self.cnns.iter().flatten();
+        cnns.flat_map(|cnn| {
+            [cnn.conv.block(), cnn.dense.block()]
+                .into_iter()
+                .chain(cnn.norm.iter().flat_map(LayerNorm::blocks))
+        })
+        .chain(self.cell.iter().flat_map(Cell::blocks))
+    }
+
+    /// An independent copy, as for a target network.
+    pub fn duplicate(&self) -> Self {
+        let mut copy = Self { cell: self.cell.as_ref().map(Cell::duplicate), ..self.clone() };
+        for Cnn { conv, dense, norm } in copy.cnns.iter_mut().flatten() {
+            (*conv, *dense) = (conv.duplicate(), dense.duplicate());
+            *norm = norm.as_ref().map(LayerNorm::duplicate);
+        }
+        copy
+    }
+
+    /// `self = (1 - tau) self + tau online`
+    pub fn move_toward(&self, online: &Self, tau: f32) {
+        polyak_update(self.blocks(), online.blocks(), tau);
+    }
+
+    /// The features of the images of some `rows`, side by side. `copy(image, row, crop, out)` writes
+    /// a rectangle of each plane. It is the middle one, or with an `rng` any.
+    pub(super) fn see<'t>(
+        &self,
+        tape: &'t Tape,
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        mut rng: Option<Rng>,
+        pixels: &[Arc<Pixels>],
+        copy: impl Fn(usize, usize, &Crop, &mut [u8]),
+    ) -> Option<Var<'t>> {
+        let each = self.cnns.iter().zip(&self.shape.cnn_shapes).enumerate().map(
+            |(image, (cnn, shape))| {
+                let (size, pixels) = (shape.input().iter().product::<usize>(), &pixels[image]);
+                let mut fill = |bytes: &mut [u8]| {
+                    let mut span = |side: usize, seen: usize| {
+                        let start = rng
+                            .as_mut()
+                            .map_or((side - seen) / 2, |rng| rng.below(side - seen + 1));
+                        start..start + seen
+                    };
+                    for (out, row) in bytes.chunks_exact_mut(size * pixels.size()).zip(rows.clone())
+                    {
+                        let rows = span(shape.image_shape.height, shape.crop[0]);
+                        copy(
+                            image,
+                            row,
+                            &Crop { rows, cols: span(shape.image_shape.width, shape.crop[1]) },
+                            out,
+                        );
+                    }
+                };
+                let Some(Cnn { conv, dense, norm }) = cnn else {
+                    return tape.constant_with(rows.len(), size, |out| {
+                        widen_in_place(out, size / shape.image_shape.planes, pixels, &mut fill)
+                    });
+                };
+                let features = conv.reading(pixels).forward_through(dense, tape, rows.len(), fill);
+                norm.as_ref().map_or_else(|| features.relu(), |norm| norm.apply(features))
+            },
+        );
+        each.reduce(Var::concat)
+    }
+
+    /// Runs the memory over packed sequences, as [`Cell::unroll`] does. Returns each row's features,
+    /// which are what is `seen` and then h, and the state after it.
+    pub(crate) fn remember<'t>(
+        &self,
+        seen: Var<'t>,
+        initial: Var<'t>,
+        counts: &[usize],
+    ) -> [Var<'t>; 2] {
+        let cell = self.cell.as_ref().expect("it has a memory");
+        let states = cell.unroll(seen, initial, counts);
+        [seen.concat(states.cols(0..cell.units())), states]
+    }
+}
+
+/// Has `fill` write a pixel for each of `out` at its start, in planes of this `area`, and then spreads them out.
+fn widen_in_place(out: &mut [f32], area: usize, pixels: &Pixels, fill: impl FnOnce(&mut [u8])) {
+    let len = out.len();
+    fill(&mut bytemuck::cast_slice_mut(out)[..len * pixels.size()]);
+    for (start, plane) in (0..len / area).rev().map(|at| (at * area, at % pixels.planes.len())) {
+        for i in (start..start + area).rev() {
+            let x = if pixels.is_float { out[i] } else { out[i / 4].to_ne_bytes()[i % 4].into() };
+            out[i] = pixels.input(plane, x);
+        }
+    }
+}
+
+impl State for EncoderNetwork {
+    fn visit(&mut self, visitor: &mut Visitor) {
+        for (i, cnn) in self.cnns.iter_mut().enumerate() {
+            let Some(Cnn { conv, dense, norm }) = cnn else { continue };
+            visitor.part(&format!("images.{i}.conv"), &mut conv.block().clone());
+            visitor.part(&format!("images.{i}.dense"), dense);
+            norm.iter_mut().for_each(|norm| visitor.part(&format!("images.{i}.norm"), norm));
+        }
+        if let Some(Cell { input, hidden, .. }) = &mut self.cell {
+            visitor.part("memory.input", input);
+            visitor.part("memory.hidden", hidden);
+        }
+    }
+}

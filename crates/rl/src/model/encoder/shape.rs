@@ -1,0 +1,156 @@
+//! How a policy's file describes its encoder.
+
+use std::ops::Range;
+
+use kestrel_env::{Image, Layout, append};
+use kestrel_nn::Filter;
+use serde::{Deserialize, Serialize};
+
+use super::{ImageShape, VectorFeatures};
+
+/// The kind of memory that a policy has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Recurrent {
+    /// It acts on the latest observation alone.
+    None,
+    /// A gated recurrent unit (Cho et al., 2014).
+    Gru,
+    /// A long short-term memory (Hochreiter and Schmidhuber, 1997).
+    Lstm,
+}
+
+/// How one image becomes features.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CnnShape {
+    pub(crate) image_shape: ImageShape,
+    /// The height and width of the part that is looked at.
+    pub(crate) crop: [usize; 2],
+    /// The channels, kernel and stride of each convolution. With none, the pixels are the features.
+    pub(crate) filters: Vec<[usize; 3]>,
+}
+
+impl CnnShape {
+    pub(super) fn input(&self) -> [usize; 3] {
+        [self.crop[0], self.crop[1], self.image_shape.planes]
+    }
+
+    pub(super) fn filters(&self) -> impl Iterator<Item = Filter> {
+        self.filters.iter().map(|&[channels, kernel, stride]| Filter { channels, kernel, stride })
+    }
+
+    /// The weights and the activations of its convolutions, and their last outputs, if they fit.
+    pub(crate) fn counts(&self) -> Option<[f64; 3]> {
+        let size = |shape: [usize; 3]| shape.iter().map(|&side| side as f64).product::<f64>();
+        let (mut shape, mut weights, mut activations) =
+            (self.input(), 0.0, size(self.input()) / 4.0);
+        for filter in self.filters() {
+            weights += size([filter.kernel, filter.kernel, shape[2]]) * filter.channels as f64;
+            shape = filter.output(shape)?;
+            activations += size(shape);
+        }
+        Some([weights, activations, size(shape)])
+    }
+}
+
+/// All that decides an encoder's layers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EncoderShape {
+    /// One for each image.
+    pub(crate) cnn_shapes: Vec<CnnShape>,
+    /// Whether images of other numbers than bytes are among them.
+    #[serde(default)]
+    pub(crate) float_images: bool,
+    /// Whether they are scaled by what they have held, and not by their bounds.
+    #[serde(default)]
+    pub(crate) scales_images: bool,
+    /// The width of the dense layer after each one's convolutions.
+    pub(crate) features_dim: usize,
+    /// Whether layer norm follows that layer, in place of ReLU.
+    pub(crate) layer_norm: bool,
+    pub(crate) recurrent: Recurrent,
+    pub(crate) memory_size: usize,
+}
+
+impl EncoderShape {
+    pub(crate) fn units(&self) -> usize {
+        if self.recurrent == Recurrent::None { 0 } else { self.memory_size }
+    }
+
+    /// The numbers that its memory carries from step to step.
+    pub(crate) fn state_size(&self) -> usize {
+        self.units() * if self.recurrent == Recurrent::Lstm { 2 } else { 1 }
+    }
+
+    /// Each CNN's shape, with its image.
+    pub(crate) fn images<'a>(
+        &'a self,
+        layout: &'a Layout,
+    ) -> impl Iterator<Item = (&'a CnnShape, &'a Image)> {
+        self.cnn_shapes.iter().zip(layout.images(self.float_images))
+    }
+
+    /// For each agent of a team, the features of its vector and those of its images.
+    pub(crate) fn of_agents(&self, layout: &Layout) -> Vec<[Range<usize>; 2]> {
+        let vector = VectorFeatures::new(layout, self.float_images);
+        let (mut widths, mut end) = (self.image_widths(), vector.width());
+        let each = layout.members().iter().map(|member| {
+            let images = widths.by_ref().take(member.layout.images(self.float_images).count());
+            [vector.of(&member.vector), append(&mut end, images.sum())]
+        });
+        each.collect()
+    }
+
+    pub(crate) fn has_cnn(&self) -> bool {
+        self.cnn_shapes.iter().any(|cnn_shape| !cnn_shape.filters.is_empty())
+    }
+
+    fn image_widths(&self) -> impl Iterator<Item = usize> {
+        let width = |cnn_shape: &CnnShape| match cnn_shape.filters.is_empty() {
+            true => cnn_shape.input().iter().product(),
+            false => self.features_dim,
+        };
+        self.cnn_shapes.iter().map(width)
+    }
+
+    pub(crate) fn image_features(&self) -> usize {
+        self.image_widths().sum()
+    }
+
+    /// The features before memory is added to them.
+    pub(crate) fn seen(&self, layout: &Layout) -> usize {
+        VectorFeatures::new(layout, self.float_images).width() + self.image_features()
+    }
+
+    /// All the features.
+    pub(crate) fn features(&self, layout: &Layout) -> usize {
+        self.seen(layout) + self.units()
+    }
+
+    pub(crate) fn without_memory(&self) -> Self {
+        Self { recurrent: Recurrent::None, ..self.clone() }
+    }
+
+    /// A lower bound on its weights, and a close one, if it can be built for `layout`.
+    pub(crate) fn weights(&self, layout: &Layout) -> Option<f64> {
+        let widths = 1..=1 << 20;
+        let is_possible = self.cnn_shapes.len() == layout.images(self.float_images).count()
+            && widths.contains(&self.features_dim)
+            && widths.contains(&self.memory_size);
+        let mut total = is_possible.then_some(0.0)?;
+        for (cnn_shape @ CnnShape { image_shape, crop, .. }, image) in self.images(layout) {
+            let is_inside = (1..=image_shape.height).contains(&crop[0])
+                && (1..=image_shape.width).contains(&crop[1]);
+            let [weights, _, outputs] =
+                cnn_shape.counts().filter(|_| is_inside && image_shape.fits(image))?;
+            total += if cnn_shape.filters.is_empty() {
+                0.0
+            } else {
+                weights + outputs * self.features_dim as f64
+            };
+        }
+        Some(total + 3.0 * self.units() as f64 * (self.seen(layout) + self.units()) as f64)
+    }
+}

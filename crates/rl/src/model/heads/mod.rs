@@ -1,0 +1,10 @@
+//! The parts that policies are made of: actors, critics, and the outputs of Q-networks.
+
+mod actor;
+mod critics;
+mod q_head;
+
+pub(crate) use actor::Actor;
+pub use critics::{Critics, Values};
+pub(crate) use q_head::{Head, Outputs};
+pub(super) use q_head::{cosines, fractions};

@@ -1,0 +1,23 @@
+//! Small operations that several models use.
+
+use kestrel_nn::{Block, Var};
+
+/// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.
+pub(super) fn chosen(state: f32, count: usize) -> Option<usize> {
+    (state as usize).checked_sub(1).filter(|&index| index < count)
+}
+
+/// `target = (1 - tau) target + tau online`, block by block.
+pub(crate) fn polyak_update<'a>(
+    target: impl Iterator<Item = &'a Block>,
+    online: impl Iterator<Item = &'a Block>,
+    tau: f32,
+) {
+    target.zip(online).for_each(|(target, online)| target.move_toward(online, tau));
+}
+
+/// The element-wise mean of some values of one shape.
+pub(crate) fn mean_of<'t>(values: impl ExactSizeIterator<Item = Var<'t>>) -> Var<'t> {
+    let count = values.len() as f32;
+    values.reduce(|a, b| a + b).expect("there is a value") / count
+}
