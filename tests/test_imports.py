@@ -146,7 +146,8 @@ def statements(node):
 
 
 def python_file(path):
-    return next(filter(Path.exists, [path.with_suffix(".py"), path / "__init__.py"]), None)
+    files = [path.with_suffix(".py"), path.with_suffix(".pyi"), path / "__init__.py"]
+    return next(filter(Path.exists, files), None)
 
 
 def python_imports(package):
