@@ -19,7 +19,7 @@ import numpy as np
 from gymnasium import spaces
 
 CASE = 10  # units
-MOST_CASES = 8
+MAX_CASES = 8
 SHELF = 120  # units of each product
 DAILY_DEMAND = np.array([12.0, 20.0, 28.0])
 WEEKDAY_FACTOR = [0.5, 0.6, 0.7, 0.9, 1.5, 2.2, 0.6]
@@ -36,7 +36,7 @@ class Shop(gym.Env[Obs, Any]):
         self.observation_space = spaces.Dict(
             stock=spaces.Box(0, SHELF, (3,), np.int64), weekday=spaces.Discrete(7)
         )
-        self.action_space = spaces.MultiDiscrete([MOST_CASES + 1] * 3)
+        self.action_space = spaces.MultiDiscrete([MAX_CASES + 1] * 3)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Obs, Obs]:
         super().reset(seed=seed)
@@ -48,7 +48,7 @@ class Shop(gym.Env[Obs, Any]):
 
     def action_masks(self) -> Any:
         """For each product, the numbers of cases that are sure to fit on its shelf."""
-        return self.stock[:, None] + CASE * np.arange(MOST_CASES + 1) <= SHELF
+        return self.stock[:, None] + CASE * np.arange(MAX_CASES + 1) <= SHELF
 
     def step(self, action: Any) -> tuple[Obs, float, bool, bool, Obs]:
         demand = self.np_random.poisson(DAILY_DEMAND * WEEKDAY_FACTOR[self.day % 7])
@@ -60,7 +60,7 @@ class Shop(gym.Env[Obs, Any]):
 
 def base_stock(levels: Sequence[int]) -> Callable[[Obs], Any]:
     """Orders each product up to its level."""
-    return lambda obs: np.clip((np.array(levels) - obs["stock"]) // CASE, 0, MOST_CASES)
+    return lambda obs: np.clip((np.array(levels) - obs["stock"]) // CASE, 0, MAX_CASES)
 
 
 def tuned_levels() -> list[int]:

@@ -1,4 +1,4 @@
-//! A simulator in Rust: heat a house when power is cheap, and keep it comfortable when it is dear.
+//! A simulator in Rust: heat a house when power is cheap, and keep it warm when it is expensive.
 //!
 //!     cargo run --release --example thermostat
 

@@ -36,7 +36,7 @@ def test_an_action_is_refused_where_no_critic_takes_one():
             agent.inspect([0.0], 0)
 
 
-def test_drifting_noise_is_each_environments_own_and_starts_again_with_its_episode():
+def test_ou_noise_is_each_environments_own_and_starts_again_with_its_episode():
     noise = {"action_noise": "ou", "noise_std": 0.01, "ou_dt": 1, "ou_theta": 0}
     agent = kr.DDPG(kr.Spaces(UNIT, UNIT), n_envs=400, learning_starts=0, **noise, **RAW)
     obs, ends = np.zeros((400, 1)), np.arange(400) < 200

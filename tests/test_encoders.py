@@ -35,8 +35,8 @@ def test_a_cue_in_the_second_camera_is_learned_beside_a_vector(algorithm):
 def test_both_orders_of_channels_give_the_same_policy_and_the_order_is_shown_and_saved(tmp_path):
     first = kr.PPO(kr.Spaces(image(3, 40, 36), UNIT))
     last = kr.PPO(kr.Spaces(image(40, 36, 3), UNIT))
-    picture = first.observation_space.sample()
-    assert first.inspect(picture)["value"] == last.inspect(picture.transpose(1, 2, 0))["value"]
+    obs = first.observation_space.sample()
+    assert first.inspect(obs)["value"] == last.inspect(obs.transpose(1, 2, 0))["value"]
     assert "40x36 with 3 channels first" in repr(first) and "3 channels last" in repr(last)
     assert first.parameters()["encoder.images.0.conv.0.weight"].shape == (8, 8, 3, 32)
 

@@ -15,7 +15,7 @@ from gymnasium.vector.utils import batch_space
 
 # Raw observations far from 0, and actions with an offset or lopsided bounds.
 FAR = spaces.Box(900, 1100, (3,))
-CHOICE = spaces.Discrete(4, start=-1)
+ONE_OF_FOUR = spaces.Discrete(4, start=-1)
 LOPSIDED = spaces.Box(np.float32([0, -5]), np.float32([10, 20]))
 CAMERA = spaces.Box(0, 255, (12, 14, 3), np.uint8)
 SINGLE = [entry["name"] for entry in REGISTRY if not entry["trains_teams"]]
@@ -94,8 +94,8 @@ def check(agent, folder, masks=None):
 
             own, own_state = exports.predict(obs, own_state, starts, action_masks=allowed)
             assert type(own) is type(action)
-            carried = {} if own_state is None else {"next_state": own_state}
-            assert_same(leaves(own, ["action"]) | carried, expected)
+            state_output = {} if own_state is None else {"next_state": own_state}
+            assert_same(leaves(own, ["action"]) | state_output, expected)
             state, taken = after, [*taken, *([leaves(action)] if rows == 7 else [])]
 
     # One observation without a batch, as an environment gives it.
@@ -114,7 +114,7 @@ def test_a_policy_of_an_algorithm_from_another_crate(tmp_path):
 
 def forms():
     for algorithm in SINGLE:
-        kinds = [CHOICE] * (algorithm in [*DISCRETE, "curl", "hiro"])
+        kinds = [ONE_OF_FOUR] * (algorithm in [*DISCRETE, "curl", "hiro"])
         for action_space in kinds + [LOPSIDED] * (ACTIONS[algorithm] != "Discrete"):
             yield pytest.param(algorithm, action_space, id=f"{algorithm}-{action_space.dtype}")
 
@@ -145,7 +145,7 @@ def test_every_algorithm(algorithm, action_space, recurrent, tmp_path):
 )
 def test_settings_that_shape_a_discrete_policy(algorithm, settings, tmp_path):
     seen = FAR if settings.get("normalize_obs", True) else spaces.Box(-3, 3, (3,))
-    _, taken = check(agent_for(algorithm, seen, CHOICE, **settings), tmp_path)
+    _, taken = check(agent_for(algorithm, seen, ONE_OF_FOUR, **settings), tmp_path)
     assert len(np.unique(taken[""])) > 1
 
 
@@ -221,12 +221,12 @@ def meet_masks(agent, obs, mask):
 
 @pytest.mark.parametrize("algorithm", [*DISCRETE, "hiro"])
 def test_masks(algorithm, tmp_path):
-    agent = agent_for(algorithm, FAR, CHOICE)
+    agent = agent_for(algorithm, FAR, ONE_OF_FOUR)
     assert "action_masks" not in Exports(agent, tmp_path).inputs
     check(meet_masks(agent, FAR.sample(), [0, 1, 1, 0]), tmp_path, some_allowed)
 
 
-def test_masks_of_several_choices_and_switches(tmp_path):
+def test_masks_of_several_discrete_and_binary_actions(tmp_path):
     action_space = spaces.Tuple([spaces.MultiBinary(1), UNIT, spaces.MultiDiscrete([2, 4])])
     agent = meet_masks(agent_for("ppo", FAR, action_space), FAR.sample(), [0] + [1] * 7)
     check(agent, tmp_path, lambda random, rows: some_allowed(random, rows, (2, 4, 2)))
@@ -234,7 +234,7 @@ def test_masks_of_several_choices_and_switches(tmp_path):
 
 def test_a_mask_within_the_observation(tmp_path):
     space = spaces.Dict(action_mask=spaces.MultiBinary(4), x=UNIT)
-    exports = Exports(agent_for("dqn", space, CHOICE), tmp_path)
+    exports = Exports(agent_for("dqn", space, ONE_OF_FOUR), tmp_path)
     obs = {"action_mask": np.eye(4, dtype=np.int8), "x": np.zeros((4, 1), np.float32)}
     assert exports.run(obs)["action"].tolist() == exports.predict(obs)[0].tolist() == [-1, 0, 1, 2]
     assert exports.predict(obs, action_masks=np.eye(4)[::-1])[0].tolist() == [2, 1, 0, -1]
@@ -242,7 +242,7 @@ def test_a_mask_within_the_observation(tmp_path):
 
 def test_a_team_of_unequal_agents(tmp_path):
     seen = {"scout": spaces.Dict(eye=CAMERA, x=UNIT), "arm": UNIT, "mule": NESTED}
-    agent = agent_for("maddpg", seen, {"scout": LOPSIDED, "arm": CHOICE, "mule": UNIT})
+    agent = agent_for("maddpg", seen, {"scout": LOPSIDED, "arm": ONE_OF_FOUR, "mule": UNIT})
     exports, _ = check(agent, tmp_path)
     assert exports.outputs == ["action.scout", "action.arm", "action.mule"]
     assert_same(*(predict({"arm": [0.5]})[0] for predict in [exports.predict, agent.predict]))
@@ -287,7 +287,7 @@ def test_a_trained_policy_keeps_its_score_and_says_where_it_comes_from(tmp_path)
 )
 def test_the_numpy_module_refuses_bad_input(change, arguments, cause, tmp_path):
     space = spaces.Dict(day=spaces.Discrete(7), x=UNIT)
-    predict = Exports(agent_for("dqn", space, CHOICE, recurrent="gru"), tmp_path).predict
+    predict = Exports(agent_for("dqn", space, ONE_OF_FOUR, recurrent="gru"), tmp_path).predict
     with pytest.raises(ValueError, match=cause):
         predict({"day": 0, "x": [0.0]} | change, **arguments)
 

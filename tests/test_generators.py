@@ -132,7 +132,7 @@ def test_the_command_draws_the_same_actions(kestrel, tmp_path):
     drawn = agent.evaluate(1, deterministic=False).mean
     assert drawn != agent.evaluate(1).mean
     assert kestrel("eval policy --episodes 1 --stochastic --json")[0]["return_mean"] == drawn
-    assert f": {drawn:.0f} steps" in kestrel("play policy --out film.gif --stochastic")
+    assert f": {drawn:.0f} steps" in kestrel("play policy --out video.gif --stochastic")
 
 
 def test_eval_epsilon_is_the_share_of_random_actions():

@@ -1,4 +1,4 @@
-"""Films of Python's environments."""
+"""Videos of Python's environments."""
 
 from typing import ClassVar
 
@@ -28,9 +28,9 @@ class Lamps(Counter):
 gym.register("Lamps-v0", Lamps)
 
 
-def pictures(path):
-    with Image.open(path) as film:
-        each = ImageSequence.Iterator(film)
+def frames(path):
+    with Image.open(path) as video:
+        each = ImageSequence.Iterator(video)
         return [(np.array(frame.convert("RGB")), frame.info["duration"]) for frame in each]
 
 
@@ -38,13 +38,13 @@ def pictures(path):
 def test_a_gymnasium_environment_is_shown_pixel_for_pixel(form, kestrel, tmp_path):
     kwargs = f"--set env_kwargs.form={form} --set env_kwargs.length=4"
     kestrel(f"train ppo test_play:Lamps-v0 --steps 8 {kwargs} --out run")
-    assert "--env" in kestrel("play run --out film.gif", 2)
-    kestrel("play run --out film.gif --env test_play:Lamps-v0")
-    expected, film = np.zeros((4, 6, 3), np.uint8), pictures(tmp_path / "film.gif")
-    assert [duration for _, duration in film] == [200, 200, 200, 200, 800]
-    for time, (picture, _) in enumerate(film):
+    assert "--env" in kestrel("play run --out video.gif", 2)
+    kestrel("play run --out video.gif --env test_play:Lamps-v0")
+    expected, video = np.zeros((4, 6, 3), np.uint8), frames(tmp_path / "video.gif")
+    assert [duration for _, duration in video] == [200, 200, 200, 200, 800]
+    for time, (frame, _) in enumerate(video):
         expected[1, time] = [200, 50 * time, 0] if form == "rgb" else 200
-        assert np.array_equal(picture, expected)
+        assert np.array_equal(frame, expected)
 
 
 @pytest.mark.parametrize(
@@ -56,10 +56,10 @@ def test_a_gymnasium_environment_is_shown_pixel_for_pixel(form, kestrel, tmp_pat
         ("test_play:Lamps-v0", "growing", 1, "make no GIF"),
     ],
 )
-def test_what_cannot_be_filmed_is_explained(env, form, status, cause, kestrel, tmp_path):
+def test_what_cannot_be_rendered_is_explained(env, form, status, cause, kestrel, tmp_path):
     kestrel(f"train ppo {env} --steps 8 --out run" + f" --set env_kwargs.form={form}" * bool(form))
-    assert cause in kestrel(f"play run --out film.gif --env {env}", status)
-    assert not (tmp_path / "film.gif").exists()
+    assert cause in kestrel(f"play run --out video.gif --env {env}", status)
+    assert not (tmp_path / "video.gif").exists()
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,6 @@ def test_what_cannot_be_filmed_is_explained(env, form, status, cause, kestrel, t
 def test_real_environments(algo, env, size, kestrel, tmp_path):
     brief = "--steps 8 --set n_envs=1 --set eval_episodes=1 --set eval_max_steps=5"
     kestrel(f"train {algo} {env} {brief} --out run")
-    kestrel(f"play run --out film.gif --env {env} --max-steps 20")
-    film = pictures(tmp_path / "film.gif")
-    assert len(film) > 1 and film[0][0].shape[:2] == size and film[0][0].std() > 5
+    kestrel(f"play run --out video.gif --env {env} --max-steps 20")
+    video = frames(tmp_path / "video.gif")
+    assert len(video) > 1 and video[0][0].shape[:2] == size and video[0][0].std() > 5

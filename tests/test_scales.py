@@ -215,7 +215,7 @@ def test_the_order_of_a_log_changes_no_statistic_and_a_shuffled_one_gets_its_epi
 
 
 @pytest.mark.parametrize("algorithm", LEARNERS)
-def test_a_choice_is_stored_as_one_number(algorithm, tmp_path):
+def test_a_discrete_observation_is_stored_as_one_number(algorithm, tmp_path):
     space = Dict(cell=Discrete(2000, start=5), x=UNIT)
 
     def show(answer, rng):

@@ -95,15 +95,15 @@ def test_every_leaf_of_a_nested_observation_reaches_the_network(algorithm):
 
 
 @pytest.mark.parametrize("shape", [(6, 6, 3), (3, 6, 6)])
-def test_a_picture_is_learned_in_either_order_of_axes(shape):
-    class Picture(Bandit):
+def test_an_image_is_learned_in_either_order_of_axes(shape):
+    class Image(Bandit):
         def reset(self, *, seed=None, options=None):
             gym.Env.reset(self, seed=seed)
             self.obs = np.zeros(shape, np.uint8)
             self.obs[-self.np_random.integers(2)] = 255
             return self.obs, {}
 
-    env = Picture(
+    env = Image(
         Discrete(2), lambda obs, a: float(a == (obs[0].max() > 99)), Box(0, 255, shape, np.uint8)
     )
     assert small("ppo", env).learn(4000).evaluate().mean == 1

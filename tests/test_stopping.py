@@ -66,7 +66,7 @@ def test_pieces_of_a_planned_run_show_their_last_steps_and_leave_no_row_behind(t
     assert timeless(tmp_path / "pieces") == timeless(tmp_path / "whole")
 
 
-def test_a_rules_verdict_outlasts_a_stop_at_its_own_evaluation(tmp_path):
+def test_a_stopping_rules_decision_outlasts_a_stop_at_its_own_evaluation(tmp_path):
     agent = small("dqn", "CartPole-v1", steps=5000, stop_at_return=0, eval_every=300)
     agent.learn(5000, lambda event: event.kind != "evaluation").save(tmp_path / "agent")
     agent = kr.load(tmp_path / "agent").learn(4700)

@@ -15,7 +15,7 @@ from pettingzoo import ParallelEnv
 SPEAKER, LEVER, LATE = "speaker", 7, ("late", 0)
 
 
-class Crew(ParallelEnv):
+class Squad(ParallelEnv):
     """Unequal agents under odd ids, in episodes of four steps. Each is paid for its own action.
 
     `SPEAKER` picks the best option that its mask allows, and leaves with 5 more at step 2. `LEVER`
@@ -69,7 +69,7 @@ class Crew(ParallelEnv):
 @pytest.fixture(scope="module")
 def trained():
     settings = {"gamma": 0.5, "log_info": ["fuel"], "eval_every": 4000, "saturation_penalty": 0.01}
-    return small("maddpg", Crew, n_envs=2, **settings).learn(4000)
+    return small("maddpg", Squad, n_envs=2, **settings).learn(4000)
 
 
 def test_unequal_agents_that_come_and_go_each_learn_and_are_credited(trained):
@@ -111,7 +111,7 @@ def test_predict_answers_any_of_the_agents_from_its_own_observation_alone(traine
 
 
 def test_the_callers_loop_learns_as_the_agents_own():
-    class Seeded(Crew):
+    class Seeded(Squad):
         def reset(self, seed=None, options=None):
             return super().reset(None if seed is None else 1)
 
@@ -156,10 +156,10 @@ def test_a_rule_is_scored_with_dicts_of_those_who_act():
         best = {"7": 15 + 3 * obs["7"], "('late', 0)": [[0, 1], [0, 0]]}
         return best | {name: mask.argmax() - 1 for name, mask in (action_masks or {}).items()}
 
-    scores = kr.evaluate(rule, Crew, 3)
+    scores = kr.evaluate(rule, Squad, 3)
     assert [own.tolist() for own in scores.agent_returns.values()] == [[3] * 3, [0] * 3, [2] * 3]
     with pytest.raises(kr.InputError, match='no action for "7"'):
-        kr.evaluate(lambda obs: {"speaker": 0}, Crew)
+        kr.evaluate(lambda obs: {"speaker": 0}, Squad)
 
 
 def test_workers_and_a_borrowed_environment_change_nothing():
@@ -174,10 +174,10 @@ def test_workers_and_a_borrowed_environment_change_nothing():
 
 def test_a_team_and_a_single_agent_are_each_sent_to_what_fits(trained):
     for algorithm, env, settings, cause in [
-        ("td3", Crew, {}, "a team of 3; use maddpg"),
+        ("td3", Squad, {}, "a team of 3; use maddpg"),
         ("ppo", "Navigation-v0", {}, "use maddpg"),
         ("maddpg", "Pendulum-v1", {}, "one agent; use ddpg or td3"),
-        ("maddpg", Crew, {"recurrent": "gru"}, "no form with memory"),
+        ("maddpg", Squad, {"recurrent": "gru"}, "no form with memory"),
         ("maddpg", kr.Spaces({"a": UNIT}, {"a": MultiBinary(2)}), {}, "a Discrete or a Box"),
         ("maddpg", kr.Spaces({"a": UNIT}, {"b": UNIT}), {}, "different agents"),
         ("maddpg", kr.Spaces(*[{1: UNIT, "1": UNIT}] * 2), {}, "two agents are called"),
@@ -226,15 +226,15 @@ def boom(result):
 )
 def test_a_broken_step_names_the_agent(spoil, error, cause):
     with pytest.raises(error, match=cause):
-        kr.MADDPG(Crew(spoil)).learn(5)
+        kr.MADDPG(Squad(spoil)).learn(5)
 
 
 def test_an_agent_without_a_space_and_a_start_without_agents_are_named():
-    class Spaceless(Crew):
+    class Spaceless(Squad):
         def action_space(self, agent):
             return {SPEAKER: UNIT}[agent]
 
-    class Empty(Crew):
+    class Empty(Squad):
         def reset(self, seed=None, options=None):
             return {}, {}
 
@@ -256,8 +256,8 @@ def test_the_command_takes_a_module_and_imports_a_stored_one_only_when_told(tmp_
 
 
 def test_a_teams_spaces_make_an_agent_for_the_same_team():
-    agent = small("maddpg", Crew)
-    expected = {str(own): Crew().action_space(own) for own in Crew.possible_agents}
+    agent = small("maddpg", Squad)
+    expected = {str(own): Squad().action_space(own) for own in Squad.possible_agents}
     assert agent.action_space == expected
     twin = small("maddpg", kr.Spaces(agent.observation_space, agent.action_space))
     assert same_weights(agent, twin)

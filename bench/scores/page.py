@@ -28,9 +28,9 @@ def number(x: float) -> str:
 
 
 def target(row: Row) -> str:
-    if row.least == -inf:
-        return "" if row.most == inf else f"up to {row.most:g}"
-    return f"{row.least:g}" + ("" if row.most == inf else f" to {row.most:g}")
+    if row.low == -inf:
+        return "" if row.high == inf else f"up to {row.high:g}"
+    return f"{row.low:g}" + ("" if row.high == inf else f" to {row.high:g}")
 
 
 def line(row: Row) -> list[str]:
@@ -38,7 +38,7 @@ def line(row: Row) -> list[str]:
     middle, seconds = "not measured", [run["seconds"] for run in seeds(row)]
     if len(figures(row)) == row.seeds:
         score = median(figures(row))
-        middle = number(score) + ("" if row.least <= score <= row.most else " **missed**")
+        middle = number(score) + ("" if row.low <= score <= row.high else " **missed**")
     seconds = [own for own in seconds if own is not None]
     return [
         task,
@@ -47,7 +47,7 @@ def line(row: Row) -> list[str]:
         middle,
         ", ".join(map(number, figures(row))),
         target(row),
-        published(row) if row.least > -inf else "",
+        published(row) if row.low > -inf else "",
         f"{median(seconds):.0f}" if seconds else "",
     ]
 

@@ -6,7 +6,7 @@ from math import inf
 
 @dataclass(frozen=True)
 class Row:
-    """The median of `figure` should lie from `least` to `most`.
+    """The median of `figure` should lie from `low` to `high`.
 
     Runs of over a minute have 3 `seeds`, and those of over half an hour 1.
     """
@@ -14,8 +14,8 @@ class Row:
     algo: str
     env: str
     steps: str
-    least: float = -inf
-    most: float = inf
+    low: float = -inf
+    high: float = inf
     settings: str = ""
     figure: str = "return_mean"
     seeds: int = 5
@@ -36,26 +36,26 @@ class Row:
         return 1000 if self.env.endswith("x1000") else 1
 
 
-def each(algos: str, env: str, steps: str, least: float) -> list[Row]:
-    return [Row(algo, env, steps, least) for algo in algos.split()]
+def each(algos: str, env: str, steps: str, low: float) -> list[Row]:
+    return [Row(algo, env, steps, low) for algo in algos.split()]
 
 
-def discrete(task: str, steps: list[str], least: float) -> list[Row]:
+def discrete(task: str, steps: list[str], low: float) -> list[Row]:
     """Every algorithm that chooses from a vector. `steps` are those with replay and without."""
     env, (few, many) = f"{task}-v1", steps
     q_learners = """dqn double-dqn dueling-dqn prioritized-dqn averaged-dqn bootstrapped-dqn c51
         rainbow qr-dqn iqn soft-q maxsqn"""
     return [
-        *each(f"ppo {q_learners} ddpg td3 sac", env, few, least),
-        Row("sac", env, few, least, settings="discrete_form=gumbel"),
-        Row("pd-ddpg", f"variants:{task}-free", few, least, settings=f"--preset={env}"),
-        *each("n-step-dqn vpg a2c impala option-critic", env, many, least),
+        *each(f"ppo {q_learners} ddpg td3 sac", env, few, low),
+        Row("sac", env, few, low, settings="discrete_form=gumbel"),
+        Row("pd-ddpg", f"variants:{task}-free", few, low, settings=f"--preset={env}"),
+        *each("n-step-dqn vpg a2c impala option-critic", env, many, low),
     ]
 
 
 VARIANTS = [f"variant={name}" for name in ["paper", "bounded", "single-critic"]]
 LIKE_HIRO = "--preset=Pendulum-v1 train_freq=4"
-DRIFTING = "action_noise=ou noise_std=0.5 ou_dt=0.1"
+OU_NOISE = "action_noise=ou noise_std=0.5 ou_dt=0.1"
 CONTINUOUS = "env_kwargs.continuous_actions=true"
 CHEETAH, PONG = "HalfCheetah-v5", "PongNoFrameskip-v4"
 
@@ -88,18 +88,18 @@ SECTIONS = {
     "What each feature is for": [
         *each("ppo dqn", "CartPoleNoVel-v1", "200k", 400),
         *[
-            Row(a, "CartPoleNoVel-v1", "200k", most=100, settings="recurrent=none")
+            Row(a, "CartPoleNoVel-v1", "200k", high=100, settings="recurrent=none")
             for a in ["ppo", "dqn"]
         ],
         # 10,000 episodes. The one good path pays 0.99, and every other at most 0.
         Row("bootstrapped-dqn", "DeepSea-v0", "200k", 0.98, settings="env_kwargs.size=20"),
-        Row("dqn", "DeepSea-v0", "200k", most=0, settings="env_kwargs.size=20"),
+        Row("dqn", "DeepSea-v0", "200k", high=0, settings="env_kwargs.size=20"),
         Row("ppo", "SparseMaze-v0", "500k", 0.8),
-        Row("ppo", "SparseMaze-v0", "500k", most=0.2, settings="curiosity=false"),
+        Row("ppo", "SparseMaze-v0", "500k", high=0.2, settings="curiosity=false"),
         Row("hiro", "PointMaze-v0", "500k", 0.8),
         Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
-        Row("td3", "PointMaze-v0", "1M", most=0.2, settings=LIKE_HIRO),
-        Row("td3", "PointMaze-v0", "300k", settings=f"{LIKE_HIRO} {DRIFTING}"),
+        Row("td3", "PointMaze-v0", "1M", high=0.2, settings=LIKE_HIRO),
+        Row("td3", "PointMaze-v0", "300k", settings=f"{LIKE_HIRO} {OU_NOISE}"),
         # The limit is 0.8. A point that never leaves its start scores -20.
         Row("pd-ddpg", "PointHazard-v0", "200k", 0.72, 0.88, figure="discounted_cost"),
         Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),

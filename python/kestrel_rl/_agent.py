@@ -109,7 +109,7 @@ class Agent(Actor):
         steps = count("steps", steps)
         on_event = None
         if callback is not None:
-            on_event = functools.partial(self._tell, callback, self.config["n_envs"])
+            on_event = functools.partial(self._call_back, callback, self.config["n_envs"])
         if self._closed_out is not None:
             text = (
                 f"the agent was closed, so {self._closed_out} gets nothing more; load it with out="
@@ -120,8 +120,8 @@ class Agent(Actor):
         with contextlib.ExitStack() as stack:
             stack.callback(self._learning.release)
             stack.callback(_generators.release)
-            stack.callback(self._lend, Borrowed.put_down)
-            self._lend(Borrowed.pick_up)
+            stack.callback(self._lend, Borrowed.remember_state)
+            self._lend(Borrowed.check_state)
             if self._out is not None:
                 stack.enter_context(exit_on_termination())
             bar = (
@@ -138,7 +138,7 @@ class Agent(Actor):
         if self._source and isinstance(self._source.training, Borrowed):
             move(self._source.training)
 
-    def _tell(
+    def _call_back(
         self,
         callback: Callable[[Event], object],
         n_envs: int,

@@ -14,7 +14,7 @@ import numpy as np
 
 from ._batches import Batch, Record
 
-MOST_MARKS, MOST_PARTS = 3000, 100
+MAX_MARKS, MAX_PARTS = 3000, 100
 
 _last_user: weakref.WeakValueDictionary[int, Borrowed] = weakref.WeakValueDictionary()
 
@@ -43,10 +43,10 @@ class Borrowed:
             return self.reset([None] * self.count)
         return self._batch.restart()
 
-    def put_down(self) -> None:
+    def remember_state(self) -> None:
         self._left_as = _fingerprint(self._env)
 
-    def pick_up(self) -> None:
+    def check_state(self) -> None:
         if self._left_as != _fingerprint(self._env):
             _last_user.pop(self._id, None)
 
@@ -62,7 +62,7 @@ def _fingerprint(env: Any) -> list[Any]:
     """The attributes nearest to an environment and its wrappers. A step nearly always moves one."""
     marks: list[Any] = []
     queue, seen = deque([env]), set()
-    while queue and len(marks) < MOST_MARKS:
+    while queue and len(marks) < MAX_MARKS:
         value = queue.popleft()
         if isinstance(value, int | float | str | np.generic | None):
             marks.append(repr(value))
@@ -75,5 +75,5 @@ def _fingerprint(env: Any) -> list[Any]:
             parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
             items = value if isinstance(value, list | tuple | deque) else parts.values()
             marks.append(len(items))
-            queue.extend(itertools.islice(items, MOST_PARTS))
+            queue.extend(itertools.islice(items, MAX_PARTS))
     return marks

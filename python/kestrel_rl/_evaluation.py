@@ -29,7 +29,7 @@ class Evaluation:
     discounted_cost: float | None = None
     """The discounted cost from a step on, averaged over all steps, as `cost_limit` bounds it."""
     multiplier: float | None = None
-    """The price that the policy puts on cost, if it keeps that within a limit."""
+    """The Lagrange multiplier of the cost, if the policy keeps that within a limit."""
     agent_returns: dict[str, NDArray[np.float64]] | None = None
     """For a team, each agent's returns by its name. `returns` are their mean."""
 

@@ -18,10 +18,10 @@ class Policy:
     def __init__(self, path: Path) -> None: ...
     def about(self) -> _About: ...
     def predict(
-        self, obs: Any, deterministic: bool, masks: Any, carried: tuple[Any, Any]
+        self, obs: Any, deterministic: bool, masks: Any, policy_state: tuple[Any, Any]
     ) -> tuple[Any, Any]: ...
     def inspect(
-        self, obs: Any, action: Any, masks: Any, carried: tuple[Any, Any]
+        self, obs: Any, action: Any, masks: Any, policy_state: tuple[Any, Any]
     ) -> dict[str, Any]: ...
     def evaluate(
         self, env: Resolved, episodes: int, seed: int | None, deterministic: bool
@@ -67,10 +67,10 @@ class Agent:
         has_python_envs: bool,
     ) -> str: ...
     def predict(
-        self, obs: Any, deterministic: bool, masks: Any, carried: tuple[Any, Any]
+        self, obs: Any, deterministic: bool, masks: Any, policy_state: tuple[Any, Any]
     ) -> tuple[Any, Any]: ...
     def inspect(
-        self, obs: Any, action: Any, masks: Any, carried: tuple[Any, Any]
+        self, obs: Any, action: Any, masks: Any, policy_state: tuple[Any, Any]
     ) -> dict[str, Any]: ...
     def evaluate(
         self, env: Resolved | None, episodes: int | None, seed: int | None, deterministic: bool

@@ -26,16 +26,16 @@ _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "kestrel_rl", "numpy", "pet
 _GENERATOR = "_np_random"
 
 
-class Host:
+class TrainingBatch:
     """Training's batch. It starts new episodes if an evaluation has moved its environments."""
 
     def __init__(self, envs: list[Any], batch: Batch) -> None:
         self.envs, self._batch = envs, batch
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
         self.time_limit = batch.time_limit
-        self.guests: list[Any] = []
+        self.sharing_envs: list[Any] = []
         """Other instances, whose closing might end the world that they share with these."""
-        self.spare: Spare | None = None
+        self.spare: OwnEvalBatch | None = None
         self._has_started = False
         # While the environments are lent, their own random generators.
         self._generators: list[Any] | None = None
@@ -54,7 +54,7 @@ class Host:
             try:
                 return list(self._batch.reset(seeds))
             except Exception:
-                self.spare.give_way()
+                self.spare.fall_back()
                 return self.reset(seeds)
         return self._batch.reset(seeds)
 
@@ -67,20 +67,20 @@ class Host:
         return self._batch.restart() if self._generators is None else self.reset([None])
 
     def close(self) -> None:
-        envs, self.envs = [*self.guests, self._batch], []
+        envs, self.envs = [*self.sharing_envs, self._batch], []
         close_all(envs)
 
 
-class Guest:
-    """Evaluation's batch, which moves the environments of its `host`."""
+class SharedEvalBatch:
+    """Evaluation's batch, which moves the environments of `training`."""
 
-    def __init__(self, batch: Batch, host: Host) -> None:
-        self._batch, self._host = batch, host
+    def __init__(self, batch: Batch, training: TrainingBatch) -> None:
+        self._batch, self._training = batch, training
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
         self.time_limit = batch.time_limit
 
     def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
-        self._host.lend()
+        self._training.lend()
         return self._batch.reset(seeds)
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
@@ -93,7 +93,7 @@ class Guest:
         pass
 
 
-class Spare:
+class OwnEvalBatch:
     """Evaluation's own instance, beside training's one.
 
     A simulator that opens only once may connect at its first reset. If that of either instance
@@ -105,7 +105,7 @@ class Spare:
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
         self.time_limit = batch.time_limit
 
-    def give_way(self) -> None:
+    def fall_back(self) -> None:
         self._batch.close()
         self._batch, self._is_settled = self._borrow(), True
         self.infos = self._batch.infos
@@ -116,7 +116,7 @@ class Spare:
             try:
                 return list(self._batch.reset(seeds))
             except Exception:
-                self.give_way()
+                self.fall_back()
         return self._batch.reset(seeds)
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:

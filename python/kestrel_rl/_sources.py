@@ -16,13 +16,13 @@ from . import _atari, _generators, _names, _native
 from ._batches import Batch, Serial, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
-from ._film import Filmed, require_rendering
 from ._labels import label
 from ._request import Request
-from ._sharing import Guest, Host, Spare, shares_world
+from ._sharing import OwnEvalBatch, SharedEvalBatch, TrainingBatch, shares_world
 from ._spaces import Spaces, describe, describe_team
 from ._teams import Teams, is_team
 from ._vector import Vector
+from ._video import Rendering, require_rendering
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -43,7 +43,7 @@ class Source:
     is_atari = False
     training: Batch | None = None
     time_limit: int | None = None
-    evaluation_disturbs: bool | None = False
+    evaluation_affects_training: bool | None = False
     """Whether an evaluation moves the training environments. None is unknown."""
 
     def probe(self, request: str) -> None:
@@ -77,7 +77,7 @@ class Source:
         """Closes any environments that are in no batch."""
 
 
-class Making(Source):
+class Factory(Source):
     """One that makes environments of its own."""
 
     def __init__(self, label: str) -> None:
@@ -117,7 +117,7 @@ class Making(Source):
         if second is not None:
             self._early[False] = second
         if second is None or _shares_world(first, second, evaluation):
-            self._count, self.evaluation_disturbs = 1, True
+            self._count, self.evaluation_affects_training = 1, True
 
     def count(self, request: str) -> int | None:
         return self._count
@@ -149,9 +149,9 @@ class Making(Source):
             )
             self.label = self.label or (None if self.name else workers.label)
             return workers
-        host = self.training
-        if not request.is_training and isinstance(host, Host) and host.envs:
-            return self._beside(host, request)
+        training = self.training
+        if not request.is_training and isinstance(training, TrainingBatch) and training.envs:
+            return self._beside(training, request)
         envs = several(self._next, request)
         try:
             batch = batch_of(envs, request)
@@ -161,28 +161,30 @@ class Making(Source):
         if request.is_standard:
             return batch
         if not _is_of_suite(envs[0]):
-            self.evaluation_disturbs = self.evaluation_disturbs or None
-        return Host(envs, batch) if request.is_training else batch
+            self.evaluation_affects_training = self.evaluation_affects_training or None
+        return TrainingBatch(envs, batch) if request.is_training else batch
 
-    def _beside(self, host: Host, request: Request) -> Batch:
+    def _beside(self, training: TrainingBatch, request: Request) -> Batch:
         """Evaluation's batch, while training's is open."""
         env = self._second(request)
-        if env is not None and not _shares_world(host.envs[0], env, request):
-            if host.count > 1 or _is_of_suite(env):
+        if env is not None and not _shares_world(training.envs[0], env, request):
+            if training.count > 1 or _is_of_suite(env):
                 return batch_of([env], request)
-            host.spare = Spare(batch_of([env], request), lambda: self._borrow(host, request))
-            return host.spare
+            training.spare = OwnEvalBatch(
+                batch_of([env], request), lambda: self._borrow(training, request)
+            )
+            return training.spare
         if env is None:
-            return self._borrow(host, request)
-        self.evaluation_disturbs = True
-        host.lend()
-        host.guests.append(env)
-        return Guest(batch_of([env], request), host)
+            return self._borrow(training, request)
+        self.evaluation_affects_training = True
+        training.lend()
+        training.sharing_envs.append(env)
+        return SharedEvalBatch(batch_of([env], request), training)
 
-    def _borrow(self, host: Host, request: Request) -> Batch:
-        self.evaluation_disturbs = True
-        host.lend()
-        return Guest(batch_of(host.envs, request), host)
+    def _borrow(self, training: TrainingBatch, request: Request) -> Batch:
+        self.evaluation_affects_training = True
+        training.lend()
+        return SharedEvalBatch(batch_of(training.envs, request), training)
 
     def _leave_to_parent(self) -> None:
         """A fork neither uses nor closes the environments that its parent has made."""
@@ -195,7 +197,7 @@ class Making(Source):
         close_all(envs)
 
 
-class Named(Making):
+class Named(Factory):
     """A Gymnasium id, or `pz:` and a module of PettingZoo's kind."""
 
     def __init__(self, name: str) -> None:
@@ -234,7 +236,7 @@ class Named(Making):
         with _names.importing_for(self._id):
             return super()._batch(request)
 
-    def film(self, request: str) -> Filmed:
+    def make_rendering(self, request: str) -> Rendering:
         """One environment, which draws itself."""
         plain = Request.parse(request)
         kwargs = plain.kwargs | {"render_mode": "rgb_array"}
@@ -248,10 +250,10 @@ class Named(Making):
             raise
         require_rendering(env, self._id)
         rate = _atari.STEPS_A_SECOND if plain.preprocesses and self.is_atari else None
-        return Filmed(env, batch_of([env], plain), rate)
+        return Rendering(env, batch_of([env], plain), rate)
 
 
-class Function(Making):
+class Function(Factory):
     """A function that makes an environment, or a vector of them, each time it is called."""
 
     def __init__(self, function: Maker) -> None:
@@ -292,7 +294,7 @@ class Function(Making):
 class Existing(Source):
     """An environment, or a vector of them, that the user has made."""
 
-    is_shared = evaluation_disturbs = True
+    is_shared = evaluation_affects_training = True
 
     def __init__(self, env: Any) -> None:
         self._env = checked(env)
@@ -404,10 +406,10 @@ def worker_batch(make: Maker, request: Request) -> tuple[Batch, str]:
     """The share of one worker process, and its label."""
     new = functools.partial(new_env, make)
     envs = several(new, request)
-    batch = Host(envs, batch_of(envs, request))
+    batch = TrainingBatch(envs, batch_of(envs, request))
     if request.is_training and request.count > 1 and not _is_of_suite(envs[0]):
         evaluation = dataclasses.replace(request, is_training=False, count=1)
-        batch.guests.append(spare := new(evaluation))
+        batch.sharing_envs.append(spare := new(evaluation))
         if _shares_world(envs[0], spare, evaluation):
             batch.close()
             raise InputError(

@@ -65,7 +65,7 @@ def test_a_worker_that_hangs_is_replaced_and_a_slow_one_is_not(nodes, tmp_path, 
             return super().step(action)
 
     # A worker takes the deadline as it starts, and a busy machine starts one slowly.
-    monkeypatch.setattr("kestrel_rl._ray.workers._patience", lambda place: 2.0)
+    monkeypatch.setattr("kestrel_rl._ray.workers._step_timeout", lambda slot: 2.0)
     settings = {"n_envs": 1, "n_steps": 32, "ray": "auto"}
     with pytest.warns(kr.KestrelWarning) as caught, kr.A2C(Stalling, **settings) as agent:
         assert agent.learn(96).steps == 96

@@ -54,7 +54,7 @@ class Learner:
         end = nn.LayerNorm(self.width) if job["algo"] == "curl" else nn.ReLU()
         self.encoder = Encoder(images.shape[1], self.width, end)
         self.rewards = torch.randn(self.stored)
-        self.choices = torch.randint(self.size, (self.stored, 1))
+        self.discrete_actions = torch.randint(self.size, (self.stored, 1))
         self.build()
 
     def build(self) -> None:
@@ -72,19 +72,25 @@ class Ppo(Learner):
         self.head = mlp(self.width, self.size + 1)
         self.stepper = Stepper(self.encoder, self.head, clip=0.5)
 
-    def judge(self, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate_actions(self, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         outputs = self.head(self.encoder(self.images[rows]))
         logs = outputs[:, 1:].log_softmax(1)
-        return outputs[:, 0], logs.gather(1, self.choices[rows])[:, 0], -(logs.exp() * logs).sum(1)
+        return (
+            outputs[:, 0],
+            logs.gather(1, self.discrete_actions[rows])[:, 0],
+            -(logs.exp() * logs).sum(1),
+        )
 
     def update(self) -> int:
         count, epochs = self.stored // self.settings["batch_size"], self.settings["n_epochs"]
         with torch.no_grad():
-            judged = [self.judge(rows) for rows in np.split(np.arange(self.stored), count)]
-            values, old, _ = (torch.cat(column) for column in zip(*judged, strict=True))
+            evaluated = [
+                self.evaluate_actions(rows) for rows in np.split(np.arange(self.stored), count)
+            ]
+            values, old, _ = (torch.cat(column) for column in zip(*evaluated, strict=True))
         for _ in range(epochs):
             for rows in np.split(self.rng.permutation(self.stored), count):
-                value, log_prob, entropy = self.judge(rows)
+                value, log_prob, entropy = self.evaluate_actions(rows)
                 advantage, ratio = self.rewards[rows] - values[rows], (log_prob - old[rows]).exp()
                 advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
                 gain = torch.min(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
@@ -102,7 +108,7 @@ class Dqn(Learner):
         rows = self.draw()
         with torch.no_grad():
             target = self.rewards[rows] + GAMMA * self.target(self.images[rows + 1]).amax(1)
-        value = self.online(self.images[rows]).gather(1, self.choices[rows])[:, 0]
+        value = self.online(self.images[rows]).gather(1, self.discrete_actions[rows])[:, 0]
         self.stepper.minimize(functional.smooth_l1_loss(value, target))
         return 1
 

@@ -154,7 +154,7 @@ pub(crate) struct Play {
     /// A run directory, for its latest policy, or a policy file such as DIR/best.safetensors
     #[arg(value_name = "DIR|POLICY")]
     pub(crate) path: PathBuf,
-    /// The film
+    /// The video
     #[arg(long, value_name = "FILE.gif")]
     pub(crate) out: PathBuf,
     /// The environment [default: the policy's own, unless that imports a module]
@@ -327,7 +327,7 @@ fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
 }
 
 fn seeds(text: &str) -> std::result::Result<Seeds, String> {
-    const MOST: usize = 10_000;
+    const MAX_SEEDS: usize = 10_000;
     let mut seeds = Vec::new();
     for part in text.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
@@ -336,8 +336,8 @@ fn seeds(text: &str) -> std::result::Result<Seeds, String> {
         for seed in first..=last {
             if seeds.contains(&seed) {
                 return Err(format!("it names {seed} twice"));
-            } else if seeds.len() == MOST {
-                return Err(format!("it names more than {MOST} seeds"));
+            } else if seeds.len() == MAX_SEEDS {
+                return Err(format!("it names more than {MAX_SEEDS} seeds"));
             }
             seeds.push(seed);
         }

@@ -5,8 +5,9 @@ use kestrel_rl::{Policy, Result};
 use serde_json::json;
 
 use crate::args::Eval;
+use crate::host::{Host, envs_of_file};
+use crate::interrupt;
 use crate::output::{costs, figure, note, say, scored};
-use crate::{Host, envs_of_file, interrupt};
 
 pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let mut policy = Policy::load(&arguments.path)?;

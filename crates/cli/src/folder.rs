@@ -6,8 +6,7 @@ use kestrel_report::{Found, PLAN, find_runs, is_run};
 use kestrel_rl::host::CHECKPOINT;
 use kestrel_rl::{Error, Result};
 
-use crate::note;
-use crate::output::quoted;
+use crate::output::{note, quoted};
 
 /// The runs in and under `dir` that can go on. It names those that it leaves out.
 pub(crate) fn runs_to_resume(dir: &Path) -> Vec<PathBuf> {

@@ -27,7 +27,7 @@ fn install() {
             std::thread::sleep(Duration::from_millis(500));
         }
         std::thread::sleep(Duration::from_secs(2));
-        crate::note("finishing the step and its checkpoint; Ctrl-C again stops at once");
+        crate::output::note("finishing the step and its checkpoint; Ctrl-C again stops at once");
     });
 }
 

@@ -5,6 +5,7 @@ mod args;
 mod eval;
 mod folder;
 mod grid;
+mod host;
 mod interrupt;
 mod list;
 mod memory;
@@ -14,6 +15,7 @@ mod play;
 pub mod prefill;
 pub mod progress;
 mod report;
+mod tell_parent;
 mod train;
 mod tune;
 
@@ -22,34 +24,11 @@ use std::path::Path;
 
 use args::{Arguments, Command, Eval, Export, Play, Resume};
 use clap::Parser;
-pub use grid::{Heard, Runners};
+pub use host::{Host, RunEvent, Runners, imports_module};
 pub use interrupt::is_interrupted;
-use kestrel_rl::host::{CHECKPOINT, builtin};
-use kestrel_rl::{Envs, Error, Policy, Result};
+use kestrel_rl::host::CHECKPOINT;
+use kestrel_rl::{Error, Policy, Result};
 use output::{note, say};
-
-/// What differs between the programs that run the command.
-pub trait Host {
-    /// The environments of a name that is not built in.
-    fn envs(&self, name: &str) -> Result<Envs>;
-
-    /// The same `envs`, stepped by workers on the Ray cluster at `address`.
-    fn on_ray(&self, envs: Envs, address: &str) -> Result<Envs>;
-
-    /// That cluster, for up to `most` runs at a time.
-    fn runners(&self, address: &str, most: Option<usize>) -> Result<Box<dyn Runners>>;
-
-    /// What starts this program again.
-    fn command(&self) -> std::process::Command;
-
-    /// Runs the search that a `request` in JSON describes, and returns what is to be printed.
-    fn tune(&self, request: &str, dir: &Path) -> Result<String>;
-
-    /// An error in full.
-    fn describe(&self, error: &Error) -> String {
-        error.to_string()
-    }
-}
 
 /// Runs the command with these arguments, and returns its exit status.
 pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
@@ -107,36 +86,8 @@ fn resume(mut arguments: Resume, host: &dyn Host) -> Result<u8> {
     train::resume(&arguments, host).map(|()| 0)
 }
 
-/// The environments of any name.
-fn envs(name: &str, host: &dyn Host) -> Result<Envs> {
-    if builtin(name).is_some() { Ok(name.into()) } else { host.envs(name) }
-}
-
-/// Whether making this environment imports a module, which a stored name is never trusted to do.
-pub fn imports_module(name: &str) -> bool {
-    name.strip_prefix("gym:").unwrap_or(name).contains(':')
-}
-
-/// The environments that the user `named`, or else those that a file has `stored`.
-fn envs_of_file(named: Option<&str>, stored: Option<&str>, host: &dyn Host) -> Result<Envs> {
-    match (named, stored) {
-        (Some(name), _) => envs(name, host),
-        (None, Some(name)) if !imports_module(name) => envs(name, host),
-        (None, Some(name)) => Err(Error::Invalid(format!(
-            "its environment {name:?} imports a module; if you trust that, name it with --env"
-        ))),
-        (None, None) => {
-            Err(Error::Invalid("its environment had no name; give one with --env".into()))
-        }
-    }
-}
-
 fn export(Export { path, out }: &Export) -> Result<()> {
     let mut policy = Policy::load(path)?;
     policy.export(out)?;
     say(format_args!("{}: {} after {} steps", out.display(), policy.algorithm(), policy.steps()))
-}
-
-fn has_ending(path: &Path, ending: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
 }

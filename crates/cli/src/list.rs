@@ -6,7 +6,8 @@ use kestrel_rl::{Agent, Result, Settings};
 use serde_json::{Value, json};
 
 use crate::args::{Config, List, Listing};
-use crate::{Host, envs, say};
+use crate::host::{Host, envs};
+use crate::output::say;
 
 pub(crate) fn list(arguments: &List) -> Result<()> {
     let (entries, columns) = match arguments.what {

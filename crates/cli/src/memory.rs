@@ -2,7 +2,7 @@
 
 use kestrel_rl::{Agent, Error, Result};
 
-use crate::note;
+use crate::output::note;
 
 pub(crate) fn gib(bytes: f64) -> String {
     format!("{:.1} GiB", bytes / f64::from(1 << 30))

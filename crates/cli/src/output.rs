@@ -44,3 +44,7 @@ pub(crate) fn say(line: impl Display) -> Result<()> {
 pub(crate) fn note(line: impl Display) {
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
+
+pub(crate) fn has_ending(path: &Path, ending: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+}

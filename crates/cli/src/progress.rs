@@ -6,10 +6,8 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use kestrel_rl::host::Progress;
 
-use crate::output::figure;
-
-use crate::grid::tell_parent;
-use crate::note;
+use crate::output::{figure, note};
+use crate::tell_parent;
 
 /// Turns steps into a rate and a time left.
 pub struct Meter {
@@ -40,7 +38,7 @@ impl Meter {
         );
         text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
         text.extend(progress.recent_cost.map(|mean| format!(", cost {}", figure(mean))));
-        text.extend(progress.multiplier.map(|price| format!(", multiplier {}", figure(price))));
+        text.extend(progress.multiplier.map(|value| format!(", multiplier {}", figure(value))));
         text
     }
 }
@@ -63,9 +61,9 @@ pub(crate) fn bar() -> Option<ProgressBar> {
 
 /// When a log gets a line: after 2 seconds, then ever more rarely, down to one a minute.
 #[derive(Default)]
-pub(crate) struct Rarely(Duration);
+pub(crate) struct LogSchedule(Duration);
 
-impl Rarely {
+impl LogSchedule {
     pub(crate) fn is_due(&mut self, elapsed: Duration) -> bool {
         let is_due = elapsed >= self.0.max(Duration::from_secs(2));
         if is_due {
@@ -79,14 +77,14 @@ pub(crate) struct Display {
     meter: Meter,
     is_child: bool,
     bar: Option<ProgressBar>,
-    lines: Rarely,
+    lines: LogSchedule,
     /// The steps in the latest plain line.
     written: Option<u64>,
 }
 
 impl Display {
     pub(crate) fn new(meter: Meter, is_child: bool) -> Self {
-        Self { meter, is_child, bar: bar(), lines: Rarely::default(), written: None }
+        Self { meter, is_child, bar: bar(), lines: LogSchedule::default(), written: None }
     }
 
     pub(crate) fn show(&mut self, progress: Progress) {

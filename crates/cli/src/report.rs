@@ -5,7 +5,7 @@ use kestrel_rl::host::write_whole;
 use kestrel_rl::{Error, Result};
 
 use crate::args::Report;
-use crate::{has_ending, note, say};
+use crate::output::{has_ending, note, say};
 
 pub(crate) fn report(arguments: &Report) -> Result<()> {
     let Report { dirs, out, group_by, metric, by_time, json } = arguments;

@@ -8,15 +8,15 @@ use kestrel_rl::{Agent, Checkpoint, Envs, Error, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
-use crate::grid::tell_parent;
+use crate::host::{Host, envs, envs_of_file, imports_module};
 use crate::output::{costs, figure, note, quoted, say, scored};
 use crate::plan::{self, Plan};
 use crate::progress::{Display, Meter};
-use crate::{Host, envs, envs_of_file, folder, imports_module, interrupt};
+use crate::{folder, interrupt, tell_parent};
 
-/// How a run is to speak, and whether it has more to do.
+/// How a run reports, and whether it has more to do.
 #[derive(Clone, Copy, Default)]
-struct Manner<'a> {
+struct RunOptions<'a> {
     ray: Option<&'a str>,
     json: bool,
     is_child: bool,
@@ -33,7 +33,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let dir =
         arguments.out.clone().map_or_else(|| new_dir(algo, env, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
-    run(agent, &dir, Manner { ray, json: arguments.json, ..Manner::default() })
+    run(agent, &dir, RunOptions { ray, json: arguments.json, ..RunOptions::default() })
 }
 
 fn spread(envs: Envs, ray: Option<&str>, host: &dyn Host) -> Result<Envs> {
@@ -114,8 +114,8 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
     let is_over = agent.has_verdict() && !is_changed;
-    let manner = Manner { ray, json: arguments.json, is_child: arguments.as_child, is_over };
-    run(agent, arguments.shown_as.as_ref().unwrap_or(dir), manner)
+    let options = RunOptions { ray, json: arguments.json, is_child: arguments.as_child, is_over };
+    run(agent, arguments.shown_as.as_ref().unwrap_or(dir), options)
 }
 
 /// Applies the flags to the settings of a run that has `done` some steps.
@@ -162,7 +162,7 @@ pub(crate) fn advise_resuming(dir: &Path, env: &str, ray: Option<&str>) {
 fn run(
     mut agent: Agent,
     dir: &Path,
-    Manner { ray, json, is_child, is_over }: Manner,
+    RunOptions { ray, json, is_child, is_over }: RunOptions,
 ) -> Result<()> {
     interrupt::listen();
     let (settings, shown) = (agent.settings().clone(), dir.display());

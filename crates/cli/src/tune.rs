@@ -5,8 +5,10 @@ use kestrel_rl::{Agent, Error, Result};
 use serde_json::{Value, json};
 
 use crate::args::{Seeds, Tune};
+use crate::host::{Host, envs};
+use crate::output::say;
 use crate::plan::{Plan, Start};
-use crate::{Host, envs, memory, say, train};
+use crate::{memory, train};
 
 pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     let Tune { algo, env, layers, seeds: Seeds(seeds), check_seeds: Seeds(fresh), .. } = arguments;

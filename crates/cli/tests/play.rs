@@ -1,4 +1,4 @@
-//! Films of the built-in tasks.
+//! Videos of the built-in tasks.
 
 mod common;
 
@@ -8,24 +8,24 @@ use std::path::Path;
 use common::{json, kestrel, stderr};
 use tempfile::tempdir;
 
-/// Each picture as a viewer puts it together, and the hundredths of a second that all last.
+/// Each frame as a viewer puts it together, and the hundredths of a second that all last.
 fn watch(path: &Path) -> (Vec<Vec<[u8; 4]>>, u64) {
     let mut options = gif::DecodeOptions::new();
     options.set_color_output(gif::ColorOutput::RGBA);
-    let mut film = options.read_info(std::fs::File::open(path).unwrap()).unwrap();
-    let width = usize::from(film.width());
-    let (mut screen, mut pictures, mut length) =
-        (vec![[0; 4]; width * usize::from(film.height())], vec![], 0);
-    while let Some(frame) = film.read_next_frame().unwrap() {
+    let mut video = options.read_info(std::fs::File::open(path).unwrap()).unwrap();
+    let width = usize::from(video.width());
+    let (mut screen, mut frames, mut length) =
+        (vec![[0; 4]; width * usize::from(video.height())], vec![], 0);
+    while let Some(frame) = video.read_next_frame().unwrap() {
         for (row, line) in frame.buffer.as_chunks().0.chunks(frame.width.into()).enumerate() {
             let start = (row + usize::from(frame.top)) * width + usize::from(frame.left);
             screen[start..][..line.len()].copy_from_slice(line);
         }
         assert!(frame.delay >= 2);
         length += u64::from(frame.delay);
-        pictures.push(screen.clone());
+        frames.push(screen.clone());
     }
-    (pictures, length)
+    (frames, length)
 }
 
 #[test]
@@ -36,14 +36,14 @@ fn every_built_in_task_draws_itself_as_it_goes() {
         kestrel(&dir, &format!("train {algo} {env} --steps 8 --set eval_episodes=1 --out {env}"))
             .success();
         kestrel(&dir, &format!("play {env} --out {env}.gif --episodes 3 --max-steps 9")).success();
-        let (pictures, _) = watch(&dir.path().join(format!("{env}.gif")));
-        assert!(pictures.len() > 1 && pictures[0] != pictures[1], "{env}");
-        assert!(pictures[0].iter().collect::<HashSet<_>>().len() > 2, "{env}");
+        let (frames, _) = watch(&dir.path().join(format!("{env}.gif")));
+        assert!(frames.len() > 1 && frames[0] != frames[1], "{env}");
+        assert!(frames[0].iter().collect::<HashSet<_>>().len() > 2, "{env}");
     }
 }
 
 #[test]
-fn a_film_shows_the_episodes_of_eval_at_the_rate_asked_for() {
+fn a_video_shows_the_episodes_of_eval_at_the_rate_asked_for() {
     let dir = tempdir().unwrap();
     kestrel(&dir, "train ppo CartPole-v1 --steps 500 --out run").success();
     let steps =

@@ -132,9 +132,9 @@ fn a_run_survives_being_killed_at_any_moment_and_in_the_middle_of_a_write() {
     succeeds(dir, &format!("{line} --out whole"));
     let run = dir.join("run");
     let checkpoint = run.join("checkpoint.safetensors");
-    let drafts = |least: u64| -> Vec<_> {
+    let drafts = |min_size: u64| -> Vec<_> {
         let entries = fs::read_dir(&run).into_iter().flatten().flatten();
-        let large = entries.filter(|entry| entry.metadata().is_ok_and(|own| own.len() >= least));
+        let large = entries.filter(|entry| entry.metadata().is_ok_and(|own| own.len() >= min_size));
         large
             .map(|entry| entry.path())
             .filter(|path| path.extension() == Some("partial".as_ref()))

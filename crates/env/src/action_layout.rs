@@ -1,11 +1,10 @@
 //! Between an agent's actions and an environment's.
 //!
-//! An agent's action is a row of `f32`: the index of each choice, then each switch as 0 or 1, then
-//! each quantity scaled so that its bounds are -1 and 1. A mask has an entry for each option of
-//! each choice, then two for each switch (off, on).
+//! An agent's action is a row of `f32`: the index of each discrete action, then each binary action
+//! as 0 or 1, then each continuous action scaled so that its bounds are -1 and 1. A mask has an entry
+//! for each value of each discrete action, then two for each binary one (off, on).
 
-use crate::layout::choice_index;
-use crate::space::{DType, Kind};
+use crate::space::{DType, Kind, discrete_index};
 use crate::{Error, Result, Rng, Space, append, invalid};
 
 /// A bound this far out, such as the largest `f32` or `i32`, means that there is none.
@@ -13,9 +12,9 @@ const NO_BOUND: f64 = 1e9;
 
 #[derive(Clone, Debug)]
 enum Element {
-    Choice { start: f64, count: usize },
-    Switch,
-    Quantity { low: f64, high: f64, centre: f64, radius: f64, dtype: DType },
+    Discrete { start: f64, count: usize },
+    Binary,
+    Continuous { low: f64, high: f64, centre: f64, radius: f64, dtype: DType },
 }
 
 /// How the values of an action space map to an agent's action.
@@ -23,14 +22,14 @@ enum Element {
 pub struct ActionLayout {
     /// In the environment's order, each with its column in the agent's row.
     elements: Vec<(Element, usize)>,
-    choices: Vec<usize>,
-    switches: usize,
+    discrete: Vec<usize>,
+    binary: usize,
     is_bounded: bool,
 }
 
 impl ActionLayout {
     pub(crate) fn new(space: &Space) -> Result<Self> {
-        let (mut elements, mut choices, mut switches, mut is_bounded) = (vec![], vec![], 0, true);
+        let (mut elements, mut discrete, mut binary, mut is_bounded) = (vec![], vec![], 0, true);
         for (_, leaf) in space.leaves("action")? {
             let dtype = leaf.dtype();
             for (low, high) in leaf.bounds() {
@@ -43,23 +42,23 @@ impl ActionLayout {
                 }
                 elements.push(match (leaf.kind(), dtype) {
                     (Kind::MultiBinary, _) | (Kind::Box, DType::Bool) => {
-                        switches += 1;
-                        Element::Switch
+                        binary += 1;
+                        Element::Binary
                     }
                     (Kind::Box, _) if low > -NO_BOUND && high < NO_BOUND => {
                         // Rounding gives each whole number, the ends too, an equal share.
                         let radius = (high - low) / 2.0 + if dtype.is_float() { 0.0 } else { 0.5 };
-                        Element::Quantity { low, high, centre: low.midpoint(high), radius, dtype }
+                        Element::Continuous { low, high, centre: low.midpoint(high), radius, dtype }
                     }
                     (Kind::Box, _) => {
                         is_bounded = false;
                         let centre = 0_f64.clamp(low, high);
-                        Element::Quantity { low, high, centre, radius: 1.0, dtype }
+                        Element::Continuous { low, high, centre, radius: 1.0, dtype }
                     }
                     _ => {
                         let count = (high - low) as usize + 1;
-                        choices.push(count);
-                        Element::Choice { start: low, count }
+                        discrete.push(count);
+                        Element::Discrete { start: low, count }
                     }
                 });
             }
@@ -67,20 +66,20 @@ impl ActionLayout {
         if elements.is_empty() {
             return Err(invalid!("the action space {space} is empty"));
         }
-        let mut next = [0, choices.len(), choices.len() + switches];
+        let mut next = [0, discrete.len(), discrete.len() + binary];
         let place = |element: Element| {
             let next = match element {
-                Element::Choice { .. } => &mut next[0],
-                Element::Switch => &mut next[1],
-                Element::Quantity { .. } => &mut next[2],
+                Element::Discrete { .. } => &mut next[0],
+                Element::Binary => &mut next[1],
+                Element::Continuous { .. } => &mut next[2],
             };
             *next += 1;
             (element, *next - 1)
         };
         Ok(Self {
             elements: elements.into_iter().map(place).collect(),
-            choices,
-            switches,
+            discrete,
+            binary,
             is_bounded,
         })
     }
@@ -91,34 +90,34 @@ impl ActionLayout {
         self.elements.len()
     }
 
-    /// The number of options of each choice.
+    /// The number of values of each discrete action.
     #[inline]
     pub fn choices(&self) -> &[usize] {
-        &self.choices
+        &self.discrete
     }
 
-    /// The number of switches.
+    /// The number of binary actions.
     #[inline]
     pub fn switches(&self) -> usize {
-        self.switches
+        self.binary
     }
 
-    /// The number of quantities.
+    /// The number of continuous actions.
     #[inline]
     pub fn quantities(&self) -> usize {
-        self.size() - self.choices.len() - self.switches
+        self.size() - self.discrete.len() - self.binary
     }
 
-    /// Whether the action is nothing but quantities between bounds.
+    /// Whether the action is wholly continuous and bounded.
     pub fn is_continuous(&self) -> bool {
         self.quantities() == self.size() && self.is_bounded
     }
 
-    /// For each quantity, the value that an agent's 0 stands for, and what its 1 adds.
+    /// For each continuous action, the value that an agent's 0 stands for, and what its 1 adds.
     #[doc(hidden)]
     pub fn scales(&self) -> impl Iterator<Item = (f64, f64)> {
         self.elements.iter().filter_map(|(element, _)| match *element {
-            Element::Quantity { centre, radius, .. } => Some((centre, radius)),
+            Element::Continuous { centre, radius, .. } => Some((centre, radius)),
             _ => None,
         })
     }
@@ -132,9 +131,9 @@ impl ActionLayout {
             for ((element, column), out) in self.elements.iter().zip(out) {
                 let x = f64::from(action[*column]);
                 *out = match *element {
-                    Element::Choice { start, .. } => start + x,
-                    Element::Switch => x,
-                    Element::Quantity { low, high, centre, radius, dtype } => {
+                    Element::Discrete { start, .. } => start + x,
+                    Element::Binary => x,
+                    Element::Continuous { low, high, centre, radius, dtype } => {
                         let value = (centre + radius * x).clamp(low, high);
                         match dtype {
                             DType::Float32 => f64::from(value as f32),
@@ -159,11 +158,11 @@ impl ActionLayout {
         }
         for ((element, column), &value) in self.elements.iter().zip(action) {
             out[*column] = match *element {
-                Element::Choice { start, count } => {
-                    choice_index("the action", value, start, count)? as f32
+                Element::Discrete { start, count } => {
+                    discrete_index("the action", value, start, count)? as f32
                 }
-                Element::Switch => choice_index("the action", value, 0.0, 2)? as f32,
-                Element::Quantity { low, high, centre, radius, .. } => {
+                Element::Binary => discrete_index("the action", value, 0.0, 2)? as f32,
+                Element::Continuous { low, high, centre, radius, .. } => {
                     // A bound written as an `f64` may lie a rounding error outside an `f32` space.
                     let inside = value.clamp(low, high);
                     if !value.is_finite()
@@ -191,7 +190,7 @@ impl ActionLayout {
         action.for_each(|out| *out = rng.uniform(-1.0, 1.0) as f32);
     }
 
-    /// Whether each choice and switch of an agent's action is one that exists.
+    /// Whether each discrete and binary part of an agent's action is one that exists.
     #[doc(hidden)]
     pub fn holds(&self, action: &[f32]) -> bool {
         self.mask_groups()
@@ -205,27 +204,27 @@ impl ActionLayout {
         self.mask_groups().zip(action).all(|(group, &index)| mask[group.start + index as usize])
     }
 
-    /// The mask entries of each choice, then of each switch.
+    /// The mask entries of each discrete action, then of each binary one.
     #[inline]
     pub fn mask_groups(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        let counts = self.choices.iter().copied().chain(std::iter::repeat_n(2, self.switches));
+        let counts = self.discrete.iter().copied().chain(std::iter::repeat_n(2, self.binary));
         counts.scan(0, |end, count| Some(append(end, count)))
     }
 
     /// The number of entries in a mask.
     pub fn mask_size(&self) -> usize {
-        self.choices.iter().sum::<usize>() + 2 * self.switches
+        self.discrete.iter().sum::<usize>() + 2 * self.binary
     }
 
     pub(crate) fn wrong_mask_size(&self, name: &str, size: usize) -> Error {
         invalid!(
-            "{name} has {size} entries; this action space needs {}: one for each option of each \
-             discrete choice, then two (off, on) for each binary switch",
+            "{name} has {size} entries; this action space needs {}: one for each value of each \
+             discrete action, then two (off, on) for each binary action",
             self.mask_size()
         )
     }
 
-    /// Every choice needs an option. In a final observation, one with none gets them all.
+    /// Every discrete action needs an allowed value. In a final observation, one with none gets them all.
     pub(crate) fn check_mask(&self, mask: &mut [bool], is_final: bool) -> Result<()> {
         for group in self.mask_groups() {
             if !mask[group.clone()].contains(&true) {

@@ -8,7 +8,7 @@ pub type EnvResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// One observation. Writing to it reuses its memory.
 ///
-/// Values come leaf after leaf of the space, with a choice as its own number. Images are left out
+/// Values come leaf after leaf of the space, with a discrete value as its own number. Images are left out
 /// of the values, and come as pixels in the same order. A team's is [one for each agent](Self::team).
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observation {
@@ -67,8 +67,8 @@ impl Observation {
         self.pixels.extend(pixels);
     }
 
-    /// Says which actions are allowed: an entry for each option of each discrete choice, then two
-    /// (off, on) for each binary switch. Without a mask, all are.
+    /// Says which actions are allowed: an entry for each value of each discrete action, then two
+    /// (off, on) for each binary action. Without a mask, all are.
     pub fn set_action_mask(&mut self, allowed: impl IntoIterator<Item = bool>) {
         self.mask.clear();
         self.mask.extend(allowed);

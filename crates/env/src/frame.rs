@@ -1,4 +1,4 @@
-//! What an environment looks like, for a film.
+//! What an environment looks like, for a video.
 
 /// A place, with y upwards.
 pub type Point = [f64; 2];

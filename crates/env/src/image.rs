@@ -35,7 +35,7 @@ impl Image {
 pub(crate) fn is_image_of_numbers(leaf: &Leaf) -> bool {
     let is_bound = |x: f64| x.abs() < 1e9;
     let has_low = leaf.bounds().all(|(low, _)| is_bound(low));
-    let (sides, least, interleaved, is_bounded) = match *leaf.shape() {
+    let (sides, min_side, interleaved, is_bounded) = match *leaf.shape() {
         [.., a, b, channels] if channels < a => ([a, b], 12, channels, has_low),
         [.., _, a, b] => ([a, b], 12, 1, has_low),
         // A stack of vectors has no bounds, and may be square by chance.
@@ -52,7 +52,7 @@ pub(crate) fn is_image_of_numbers(leaf: &Leaf) -> bool {
         let (bounds, plane): (Vec<_>, _) = (leaf.bounds().collect(), short * long * interleaved);
         bounds.chunks(plane).all(|plane| plane[interleaved..] == plane[..plane.len() - interleaved])
     };
-    let has_shape = short >= least && long <= short * if is_bounded { 4 } else { 1 };
+    let has_shape = short >= min_side && long <= short * if is_bounded { 4 } else { 1 };
     leaf.kind() == Kind::Box && has_shape && leaf.size() > 0 && is_even()
 }
 

@@ -2,37 +2,24 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::image::is_image_of_numbers;
-use crate::space::{DType, Kind};
+use crate::space::{DType, Kind, discrete_index};
 use crate::{
-    ActionLayout, Image, Member, Observation, Observations, Result, Spaces, append, invalid,
+    ActionLayout, Image, ObsShape, Observation, Observations, Result, Spaces, append, invalid,
 };
 
 const MASK_LEAF: &str = "observation[\"action_mask\"]";
 const MAX_FEATURES: usize = 1 << 26;
-
-/// The widths of a row of [`Observations`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ObsShape {
-    /// Quantities, switches and choices.
-    pub vector: usize,
-    /// The bytes of all images.
-    pub pixels: usize,
-    /// Entries of the action mask.
-    pub mask: usize,
-}
+const MAX_AGENTS: usize = 1024;
 
 /// One leaf that is no image of bytes. It has a column for each of its values.
 #[derive(Clone, Debug)]
 struct Part {
     name: String,
     columns: Range<usize>,
-    /// The first value and the count of each choice. Empty for quantities and switches.
-    choices: Vec<(f64, usize)>,
-    is_quantity: bool,
+    /// The first value and the count of each discrete element. Empty for other leaves.
+    discrete: Vec<(f64, usize)>,
+    is_continuous: bool,
     is_image: bool,
 }
 
@@ -78,15 +65,15 @@ impl Layout {
             }
             let columns = append(&mut shape.vector, leaf.size());
             mask_parts.extend(is_mask.then(|| MaskPart::Values(columns.clone())));
-            let choices: Vec<_> = match leaf.kind() {
+            let discrete: Vec<_> = match leaf.kind() {
                 Kind::Box | Kind::MultiBinary => Vec::new(),
                 _ => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
             };
-            features += choices.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
-            let is_quantity = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
-            let is_image = is_quantity && is_image_of_numbers(leaf);
+            features += discrete.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
+            let is_continuous = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
+            let is_image = is_continuous && is_image_of_numbers(leaf);
             images.extend(is_image.then(|| Image::new(leaf, columns.clone())));
-            parts.push(Part { name, columns, choices, is_quantity, is_image });
+            parts.push(Part { name, columns, discrete, is_continuous, is_image });
         }
         if !mask_parts.is_empty() && mask_size != shape.mask {
             return Err(action.wrong_mask_size(MASK_LEAF, mask_size));
@@ -151,17 +138,17 @@ impl Layout {
         !self.mask_parts.is_empty() || self.members.iter().any(|member| member.layout.holds_mask())
     }
 
-    /// One agent's columns that are quantities, as opposed to switches, choices and any `float_images`.
+    /// One agent's columns that are continuous, as opposed to binary, discrete and any `float_images`.
     pub fn quantities(&self, float_images: bool) -> impl Iterator<Item = Range<usize>> {
-        let is_wanted = move |part: &&Part| part.is_quantity && !(part.is_image && float_images);
+        let is_wanted = move |part: &&Part| part.is_continuous && !(part.is_image && float_images);
         self.parts.iter().filter(is_wanted).map(|part| part.columns.clone())
     }
 
-    /// The column of each choice, and its number of options. A row counts those from 1, so that an
+    /// The column of each discrete element, and its number of values. A row counts those from 1, so that an
     /// absent agent's 0 is none of them.
     pub fn choices(&self) -> Vec<(usize, usize)> {
         let own = self.parts.iter().flat_map(|part| {
-            part.columns.clone().zip(part.choices.iter().map(|&(_, count)| count))
+            part.columns.clone().zip(part.discrete.iter().map(|&(_, count)| count))
         });
         let of_agents = self.members.iter().flat_map(|Member { layout, vector, .. }| {
             layout.choices().into_iter().map(|(column, count)| (vector.start + column, count))
@@ -260,7 +247,7 @@ impl Part {
     #[inline]
     fn encode(&self, values: &[f64], out: &mut [f64]) -> Result<()> {
         let name = &self.name;
-        if self.choices.is_empty() {
+        if self.discrete.is_empty() {
             out.iter_mut().zip(values).for_each(|(out, &x)| *out = x);
             return match values.iter().position(|&x| !(x as f32).is_finite()) {
                 None => Ok(()),
@@ -270,28 +257,125 @@ impl Part {
                 )),
             };
         }
-        for (out, (&value, &(start, count))) in out.iter_mut().zip(values.iter().zip(&self.choices))
+        for (out, (&value, &(start, count))) in
+            out.iter_mut().zip(values.iter().zip(&self.discrete))
         {
-            *out = (choice_index(name, value, start, count)? + 1) as f64;
+            *out = (discrete_index(name, value, start, count)? + 1) as f64;
         }
         Ok(())
     }
 }
 
-pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
-    range.start + by..range.end + by
+/// One agent's place in a team's row, which holds each agent's own layout, one after another.
+///
+/// With several agents the vector ends with a presence flag for each, which is 1 while that agent is
+/// in the episode. Whoever keeps observations therefore knows who acted. An absent agent's part is
+/// zeros. In the last observation of one that is truncated while others go on, the flag is -1.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its name.
+    pub name: String,
+    /// Its own spaces, laid out.
+    pub layout: Layout,
+    /// Its part of the vector.
+    pub vector: Range<usize>,
+    /// Its part of the pixels.
+    pub pixels: Range<usize>,
+    /// Its part of the mask, which is empty unless its action is discrete.
+    pub mask: Range<usize>,
+    /// Its columns of an agent's action.
+    pub action: Range<usize>,
+    /// The flag in the vector that says whether it is there. A lone agent always is.
+    pub presence: Option<usize>,
 }
 
-/// The place of `value` among the `count` whole numbers from `start`.
-pub(crate) fn choice_index(name: &str, value: f64, start: f64, count: usize) -> Result<usize> {
-    let index = (value - start) as usize;
-    if index < count && start + index as f64 == value {
-        return Ok(index);
+impl Member {
+    /// Every agent of `spaces`, and the widths of a row of them all.
+    fn all(spaces: &Spaces, joint: &ActionLayout) -> Result<(Vec<Self>, ObsShape)> {
+        let (mut members, mut shape) = (Vec::<Self>::new(), ObsShape::default());
+        let count = spaces.agents().count();
+        if !(1..=MAX_AGENTS).contains(&count) {
+            return Err(invalid!("the team has {count} agents; use 1 to {MAX_AGENTS}"));
+        }
+        let mut columns = [0, joint.choices().len()];
+        for (name, observation, action) in spaces.agents() {
+            let layout = Layout::new(Spaces::new(observation.clone(), action.clone()))
+                .map_err(|error| invalid!("agent {name:?}: {error}"))?;
+            let (own, sizes) = (layout.action(), layout.shape());
+            let is_continuous = own.is_continuous();
+            if !is_continuous && (own.size(), own.choices().len()) != (1, 1) {
+                return Err(invalid!(
+                    "agent {name:?} has the action space {action}; in a team, each needs a Discrete \
+                     or a Box with finite bounds"
+                ));
+            } else if members.iter().any(|other| other.name == name) {
+                return Err(invalid!("two agents are called {name:?}; give each its own name"));
+            }
+            members.push(Self {
+                name: name.to_owned(),
+                vector: append(&mut shape.vector, sizes.vector),
+                pixels: append(&mut shape.pixels, sizes.pixels),
+                mask: append(&mut shape.mask, sizes.mask),
+                action: append(&mut columns[usize::from(is_continuous)], own.size()),
+                presence: None,
+                layout,
+            });
+        }
+        if members.iter().map(|member| member.action.len()).sum::<usize>() != joint.size() {
+            return Err(invalid!("the team's observations and actions are of different agents"));
+        }
+        for member in members.iter_mut().filter(|_| count > 1) {
+            member.presence = Some(append(&mut shape.vector, 1).start);
+        }
+        Ok((members, shape))
     }
-    let last = start + count as f64 - 1.0;
-    Err(invalid!(
-        "{name} holds {value}, but its space has the whole numbers from {start} to {last}"
-    ))
+
+    /// Whether it is in the episode, by a row's `vector`.
+    #[inline]
+    pub fn is_in(&self, vector: &[impl Copy + Into<f64>]) -> bool {
+        self.presence.is_none_or(|flag| vector[flag].into() != 0.0)
+    }
+
+    /// Checks its observation, and writes it to a row.
+    fn write(
+        &self,
+        obs: &Observation,
+        is_final: bool,
+        (vector, pixels, mask): (&mut [f64], &mut [u8], &mut [bool]),
+    ) -> Result<()> {
+        self.presence.inspect(|&flag| vector[flag] = 1.0);
+        let own = (
+            &mut vector[self.vector.clone()],
+            &mut pixels[self.pixels.clone()],
+            &mut mask[self.mask.clone()],
+        );
+        let written = self.layout.write(obs, is_final, own);
+        written.map_err(|error| invalid!("agent {:?}: {error}", self.name))
+    }
+
+    /// Marks a row as its last, if it is there.
+    pub(crate) fn mark_leaving(&self, out: &mut Observations, row: usize) {
+        self.presence.inspect(|&flag| {
+            let on = &mut out.row_mut(row).0[flag];
+            *on = 0.0 - *on;
+        });
+    }
+
+    /// Takes it out of a row.
+    pub(crate) fn remove(&self, out: &mut Observations, row: usize) {
+        let (Some(flag), (vector, pixels, mask)) = (self.presence, out.row_mut(row)) else {
+            return;
+        };
+        vector[flag] = 0.0;
+        vector[self.vector.clone()].fill(0.0);
+        pixels[self.pixels.clone()].fill(0);
+        mask[self.mask.clone()].fill(true);
+    }
+}
+
+pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
+    range.start + by..range.end + by
 }
 
 #[cfg(test)]

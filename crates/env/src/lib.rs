@@ -15,20 +15,18 @@ mod rng;
 mod space;
 pub mod tasks;
 mod team;
-mod team_layout;
 mod vec_env;
 
 pub use action_layout::ActionLayout;
 pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
 pub use image::Image;
-pub use layout::{Layout, ObsShape};
+pub use layout::{Layout, Member};
 pub use normalize::{ObsNormalizer, Origin, RewardNormalizer, RewardScaling};
-pub use observations::Observations;
+pub use observations::{ObsShape, Observations};
 pub use record::{Share, Step};
 pub use rng::Rng;
 pub use space::{DType, Key, Kind, Leaf, Space, Spaces};
 pub use team::{Team, TeamEnv};
-pub use team_layout::Member;
 pub use vec_env::{SerialEnvs, Snapshot, VecEnv};
 
 /// What can go wrong with an environment.

@@ -2,7 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ObsShape;
+/// The widths of a row of [`Observations`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ObsShape {
+    /// Continuous, binary and discrete values.
+    pub vector: usize,
+    /// The bytes of all images.
+    pub pixels: usize,
+    /// Entries of the action mask.
+    pub mask: usize,
+}
 
 /// Rows of encoded observations, stored by part. They travel with 64 bits, since only a normaliser
 /// knows how to round them without loss.
@@ -10,7 +20,7 @@ use crate::ObsShape;
 pub struct Observations<T = f64> {
     shape: ObsShape,
     rows: usize,
-    /// Quantities, switches, and choices counted from 1.
+    /// Continuous and binary values, and discrete ones counted from 1.
     pub vector: Vec<T>,
     /// The bytes of the images.
     pub pixels: Vec<u8>,

@@ -8,8 +8,8 @@ use crate::{Result, invalid};
 
 const MAX_DEPTH: usize = 16;
 const MAX_SIZE: usize = 1 << 26;
-/// Choices travel as `f32`, which counts exactly up to here.
-const MAX_CHOICES: f64 = (1 << 24) as f64;
+/// Discrete values travel as `f32`, which counts exactly up to here.
+const MAX_DISCRETE: f64 = (1 << 24) as f64;
 
 /// An observation space and an action space.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ impl Spaces {
     }
 
     /// Whether an agent for these can act in `other`. Only the bounds and the number types of
-    /// observed quantities may differ.
+    /// continuous observations may differ.
     pub fn matches(&self, other: &Self) -> bool {
         (self.team, &self.action) == (other.team, &other.action)
             && self.observation.encodes_like(&other.observation)
@@ -90,13 +90,13 @@ pub enum Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Kind {
-    /// Quantities.
+    /// Continuous values.
     Box,
-    /// One choice.
+    /// One discrete value.
     Discrete,
-    /// An array of choices.
+    /// An array of discrete values.
     MultiDiscrete,
-    /// An array of switches.
+    /// An array of binary values.
     MultiBinary,
 }
 
@@ -213,8 +213,8 @@ impl Leaf {
             if low.is_nan() || high.is_nan() || low > high {
                 return Err(invalid!("{name} holds nothing: it runs from {low} to {high}"));
             }
-            if self.kind != Kind::Box && high - low >= MAX_CHOICES {
-                return Err(invalid!("{name} has more than {MAX_CHOICES} choices; use a Box"));
+            if self.kind != Kind::Box && high - low >= MAX_DISCRETE {
+                return Err(invalid!("{name} has more than {MAX_DISCRETE} values; use a Box"));
             }
         }
         Ok(())
@@ -222,13 +222,13 @@ impl Leaf {
 }
 
 impl Space {
-    /// A vector of `f32` quantities, each between its bounds. A bound may be infinite.
+    /// A vector of continuous `f32` values, each between its bounds. A bound may be infinite.
     pub fn boxed(low: &[f64], high: &[f64]) -> Self {
         let shape = [low.len().max(high.len())];
         Self::Leaf(Leaf::new(Kind::Box, DType::Float32, &shape, low, high))
     }
 
-    /// A vector of `size` quantities without bounds.
+    /// A vector of `size` continuous values without bounds.
     pub fn unbounded(size: usize) -> Self {
         let (low, high) = ([f64::NEG_INFINITY], [f64::INFINITY]);
         Self::Leaf(Leaf::new(Kind::Box, DType::Float32, &[size], &low, &high))
@@ -250,7 +250,7 @@ impl Space {
         Self::Leaf(Leaf::new(Kind::MultiDiscrete, DType::Int64, &[counts.len()], &[0.0], &high))
     }
 
-    /// `size` switches, each 0 or 1.
+    /// `size` binary values, each 0 or 1.
     pub fn multi_binary(size: usize) -> Self {
         Self::Leaf(Leaf::new(Kind::MultiBinary, DType::Int8, &[size], &[0.0], &[1.0]))
     }
@@ -354,6 +354,18 @@ impl fmt::Display for Leaf {
             _ => write!(f, "{kind:?}({low_text} to {high_text}, shape {shape:?}, {dtype})"),
         }
     }
+}
+
+/// The place of `value` among the `count` whole numbers from `start`.
+pub(crate) fn discrete_index(name: &str, value: f64, start: f64, count: usize) -> Result<usize> {
+    let index = (value - start) as usize;
+    if index < count && start + index as f64 == value {
+        return Ok(index);
+    }
+    let last = start + count as f64 - 1.0;
+    Err(invalid!(
+        "{name} holds {value}, but its space has the whole numbers from {start} to {last}"
+    ))
 }
 
 #[cfg(test)]

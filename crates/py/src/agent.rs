@@ -14,18 +14,9 @@ use crate::envs::envs;
 use crate::errors::{check_signals, input_error, raised};
 use crate::learning::{Hooks, learn};
 use crate::policy::{self, About, Scores, scores};
+use crate::settings::{parsed, set_all};
 use crate::shared::Shared;
 use crate::transitions::{Given, Transitions};
-
-fn parsed(settings: &str) -> PyResult<Map<String, Value>> {
-    serde_json::from_str(settings)
-        .map_err(|error| input_error!("the settings cannot be read: {error}"))
-}
-
-pub(crate) fn set_all(settings: &mut Settings, changes: &str) -> PyResult<()> {
-    let mut changes = parsed(changes)?.into_iter();
-    changes.try_for_each(|(key, value)| settings.set(&key, value).map(drop)).map_err(raised)
-}
 
 #[pyclass(module = "kestrel_rl._native")]
 pub(crate) struct Checkpoint(Option<kestrel_rl::Checkpoint>);
@@ -152,9 +143,9 @@ impl Agent {
         obs: &Bound<'py, PyAny>,
         deterministic: bool,
         masks: &Bound<PyAny>,
-        carried: crate::state::Carried,
+        policy_state: crate::state::PolicyState,
     ) -> PyResult<policy::Prediction<'py>> {
-        policy::predict(self.0.hold(obs.py())?.policy(), obs, deterministic, masks, carried)
+        policy::predict(self.0.hold(obs.py())?.policy(), obs, deterministic, masks, policy_state)
     }
 
     fn inspect<'py>(
@@ -162,9 +153,9 @@ impl Agent {
         obs: &Bound<'py, PyAny>,
         action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
-        carried: crate::state::Carried,
+        policy_state: crate::state::PolicyState,
     ) -> PyResult<Bound<'py, PyDict>> {
-        policy::inspect(self.0.hold(obs.py())?.policy(), obs, action, masks, carried)
+        policy::inspect(self.0.hold(obs.py())?.policy(), obs, action, masks, policy_state)
     }
 
     fn evaluate(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use kestrel_cli::{Heard, Runners};
+use kestrel_cli::{RunEvent, Runners};
 use kestrel_rl::config::Run;
 use kestrel_rl::host::{self, Cluster, Lock, News, Workers};
 use kestrel_rl::{Envs, Result};
@@ -13,12 +13,7 @@ use pyo3::types::PyBytes;
 
 use crate::batch::Closing;
 use crate::envs::envs;
-use crate::errors::{raised, refused};
-
-/// Python's work, whose refusals are bad input.
-pub(crate) fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
-    Python::attach(|py| work(py).map_err(|error| refused(py, error)))
-}
+use crate::errors::{in_python, raised};
 
 /// `local` environments, on a `_ray.Cluster` if there is one.
 pub(crate) fn spread(local: Envs, cluster: Option<Py<PyAny>>) -> Result<Envs> {
@@ -38,7 +33,7 @@ impl Cluster for Ray {
     fn hire(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
         let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
         let arguments = (briefs, kwargs, run.atari_preprocessing == Some(true));
-        let workers = in_python(|py| self.0.call_method1(py, "hire", arguments))?;
+        let workers = in_python(|py| self.0.call_method1(py, "start_workers", arguments))?;
         Ok(Box::new(Closing::new(workers)))
     }
 }
@@ -49,7 +44,7 @@ impl Workers for Closing {
     }
 
     fn ask(&mut self, worker: usize, order: &str) -> Result<()> {
-        in_python(|py| self.0.call_method1(py, "ask", (worker, order)).map(drop))
+        in_python(|py| self.0.call_method1(py, "submit", (worker, order)).map(drop))
     }
 
     /// An answer is bytes, a loss its cause, and a replacement `None`.
@@ -60,7 +55,7 @@ impl Workers for Closing {
             Err(_) => News::Lost(told.to_string()),
         };
         in_python(|py| {
-            let heard = self.0.bind(py).call_method1("hear", (patience.as_secs_f64(),))?;
+            let heard = self.0.bind(py).call_method1("poll", (patience.as_secs_f64(),))?;
             let heard = heard.extract::<Vec<(usize, Bound<PyAny>)>>()?;
             Ok(heard.into_iter().map(|(worker, told)| (worker, news(told))).collect())
         })
@@ -86,7 +81,7 @@ impl Worker {
 /// A `_ray.Runs`. Each directory is locked while its run is away.
 pub(crate) struct Runs {
     object: Closing,
-    room: usize,
+    capacity: usize,
     locks: HashMap<usize, Lock>,
 }
 
@@ -94,15 +89,15 @@ impl Runs {
     pub(crate) fn on(address: &str, most: Option<usize>) -> Result<Self> {
         in_python(|py| {
             let object = py.import("kestrel_rl._ray")?.call_method1("runs", (address, most))?;
-            let room = object.getattr("room")?.extract()?;
-            Ok(Self { object: Closing::new(object.unbind()), room, locks: HashMap::new() })
+            let capacity = object.getattr("capacity")?.extract()?;
+            Ok(Self { object: Closing::new(object.unbind()), capacity, locks: HashMap::new() })
         })
     }
 }
 
 impl Runners for Runs {
-    fn room(&self) -> usize {
-        self.room
+    fn capacity(&self) -> usize {
+        self.capacity
     }
 
     fn start(&mut self, run: usize, dir: &Path, flags: &[String]) -> Result<()> {
@@ -115,15 +110,15 @@ impl Runners for Runs {
     }
 
     /// Each is `(run, text, status)`, with a status at a run's end.
-    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, Heard)>> {
-        let heard: Vec<(usize, String, Option<i32>)> = in_python(|py| {
-            self.object.0.call_method1(py, "hear", (patience.as_secs_f64(),))?.extract(py)
+    fn poll(&mut self, timeout: Duration) -> Result<Vec<(usize, RunEvent)>> {
+        let events: Vec<(usize, String, Option<i32>)> = in_python(|py| {
+            self.object.0.call_method1(py, "poll", (timeout.as_secs_f64(),))?.extract(py)
         })?;
         let read = |(run, text, status): (usize, String, Option<i32>)| {
-            let Some(code) = status else { return (run, Heard::Line(text)) };
+            let Some(code) = status else { return (run, RunEvent::Line(text)) };
             self.locks.remove(&run);
-            (run, Heard::End(Some(code), text))
+            (run, RunEvent::End(Some(code), text))
         };
-        Ok(heard.into_iter().map(read).collect())
+        Ok(events.into_iter().map(read).collect())
     }
 }

@@ -9,9 +9,9 @@ use kestrel_rl::{Envs, Error, Result};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::cluster::{Runs, in_python, spread};
+use crate::cluster::{Runs, spread};
 use crate::envs::envs;
-use crate::errors::{WorkerError, refused};
+use crate::errors::{WorkerError, in_python, refused};
 
 struct Package {
     /// The words that start the command again.

@@ -7,8 +7,7 @@ use kestrel_rl::{Envs, Result, Spaces};
 use pyo3::prelude::*;
 
 use crate::batch::{Batch, Closing};
-use crate::cluster::in_python;
-use crate::errors::{input_error, raised, refused};
+use crate::errors::{in_python, input_error, raised, refused};
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
 pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
@@ -86,7 +85,7 @@ impl Factory for Source {
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
-            let method = if purpose == Purpose::Film { "film" } else { "make" };
+            let method = if purpose == Purpose::Film { "make_rendering" } else { "make" };
             let make = || {
                 let request = self.request(purpose, run);
                 let object = self.object.bind(py).call_method1(method, (request,))?;
@@ -112,7 +111,7 @@ impl Factory for Source {
     }
 
     fn evaluation_disturbs(&self) -> Option<bool> {
-        self.attribute("evaluation_disturbs")
+        self.attribute("evaluation_affects_training")
     }
 
     fn time_limit(&self, _: &Run) -> Option<u64> {

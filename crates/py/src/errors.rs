@@ -1,4 +1,4 @@
-//! Errors as exceptions, and exceptions carried through Rust as they are.
+//! Errors as exceptions, and exceptions passed through Rust as they are.
 
 use kestrel_rl::Error;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError};
@@ -28,7 +28,7 @@ pub(crate) fn raised(error: Error) -> PyErr {
 }
 
 /// An exception that [`raised`] gives back.
-pub(crate) fn carried(exception: PyErr) -> Error {
+pub(crate) fn wrapped(exception: PyErr) -> Error {
     Error::Env(Box::new(exception))
 }
 
@@ -39,16 +39,21 @@ pub(crate) fn refused(py: Python, exception: PyErr) -> Error {
     } else if exception.is_instance_of::<StepInterrupted>(py) {
         Error::Interrupted
     } else {
-        carried(exception)
+        wrapped(exception)
     }
 }
 
 /// Lets Ctrl-C end long work.
 pub(crate) fn check_signals() -> kestrel_rl::Result<()> {
-    Python::attach(crate::exit::check).map_err(carried)
+    Python::attach(crate::exit::check).map_err(wrapped)
 }
 
 macro_rules! input_error {
     ($($text:tt)*) => { $crate::errors::InputError::new_err(format!($($text)*)) };
 }
 pub(crate) use input_error;
+
+/// Python's work, whose refusals are bad input.
+pub(crate) fn in_python<T>(work: impl FnOnce(Python) -> PyResult<T>) -> kestrel_rl::Result<T> {
+    Python::attach(|py| work(py).map_err(|error| refused(py, error)))
+}

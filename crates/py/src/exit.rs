@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 
-use crate::fork::generation;
+use crate::fork::{count_fork, generation};
 
 /// An environment that hangs must not keep the process from ending.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 static WORKING: AtomicUsize = AtomicUsize::new(0);
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
@@ -33,8 +33,10 @@ impl Drop for Working {
     }
 }
 
-/// A fork has none of the other threads that were at work.
-pub(crate) fn forget_threads() {
+/// For `os.register_at_fork`, in the child, which has none of the other threads that were at work.
+#[pyfunction]
+pub(crate) fn after_fork() {
+    count_fork();
     WORKING.store(0, SeqCst);
 }
 
@@ -48,7 +50,7 @@ pub(crate) fn check(py: Python) -> PyResult<()> {
 pub(crate) fn stop_threads(py: Python) {
     let start = Instant::now();
     IS_STOPPING.store(true, SeqCst);
-    while WORKING.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+    while WORKING.load(SeqCst) > 0 && start.elapsed() < TIMEOUT {
         py.detach(|| std::thread::sleep(Duration::from_millis(1)));
     }
     IS_STOPPING.store(false, SeqCst);

@@ -2,8 +2,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use pyo3::prelude::*;
-
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 
 /// How many forks this process is from the one that imported the package. Unlike a process id, it
@@ -12,11 +10,8 @@ pub(crate) fn generation() -> u64 {
     GENERATION.load(SeqCst)
 }
 
-/// For `os.register_at_fork`, in the child.
-#[pyfunction]
-pub(crate) fn after_fork() {
+pub(crate) fn count_fork() {
     GENERATION.fetch_add(1, SeqCst);
-    crate::exit::forget_threads();
 }
 
 /// What may be used on in a forked process.

@@ -8,7 +8,7 @@ use kestrel_rl::host::{Progress, Turn};
 use kestrel_rl::{Agent, EventKind, StopReason};
 use pyo3::prelude::*;
 
-use crate::errors::{carried, check_signals, raised};
+use crate::errors::{check_signals, raised, wrapped};
 use crate::exit::{self, Working};
 use crate::shared::Shared;
 
@@ -56,7 +56,7 @@ pub(crate) fn learn(
     let (mut drawn, mut keeps_interpreter) = (Instant::now(), false);
     let mut turns = || loop {
         let turn = {
-            let agent = &mut *shared.hold(py).map_err(carried)?;
+            let agent = &mut *shared.hold(py).map_err(wrapped)?;
             let mut advance = || agent.advance(&mut learning, &mut check_signals);
             let turn = if keeps_interpreter { advance() } else { py.detach(advance) }?;
             let before = std::mem::replace(&mut progress, agent.progress());
@@ -74,17 +74,17 @@ pub(crate) fn learn(
                     _ => "evaluation",
                 };
                 let answer = callback.call1((kind, event.steps, event.env, event.metrics));
-                if !answer.and_then(|answer| answer.is_truthy()).map_err(carried)? {
+                if !answer.and_then(|answer| answer.is_truthy()).map_err(wrapped)? {
                     return Ok(StopReason::Callback);
                 }
             }
             _ => {}
         }
-        exit::check(py).map_err(carried)?;
+        exit::check(py).map_err(wrapped)?;
         if drawn.elapsed() >= REDRAW {
             drawn = Instant::now();
-            draw(progress).map_err(carried)?;
-            hooks.on_moment.map(|hook| hook.call0()).transpose().map_err(carried)?;
+            draw(progress).map_err(wrapped)?;
+            hooks.on_moment.map(|hook| hook.call0()).transpose().map_err(wrapped)?;
         }
     };
     let outcome = turns();

@@ -13,6 +13,7 @@ mod learning;
 mod masks;
 mod policy;
 mod registry;
+mod settings;
 mod shared;
 mod state;
 mod team;
@@ -31,9 +32,7 @@ mod _native {
     #[pymodule_export]
     use crate::envs::Growth;
     #[pymodule_export]
-    use crate::exit::stop_threads;
-    #[pymodule_export]
-    use crate::fork::after_fork;
+    use crate::exit::{after_fork, stop_threads};
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]

@@ -7,11 +7,11 @@ use kestrel_rl::{DType, Evaluation, Observation, Settings, Space, Spaces};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::agent::set_all;
 use crate::arrays::array;
 use crate::envs::envs;
 use crate::errors::{KestrelWarning, check_signals, raised};
 use crate::exit::Working;
+use crate::settings::set_all;
 use crate::shared::Shared;
 use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions, python_observation};
@@ -81,13 +81,13 @@ pub(crate) fn predict<'py>(
     obs: &Bound<'py, PyAny>,
     deterministic: bool,
     masks: &Bound<PyAny>,
-    carried: state::Carried,
+    policy_state: state::PolicyState,
 ) -> PyResult<Prediction<'py>> {
     let (py, (obs, form @ Form { rows, .. })) = (obs.py(), read(policy, obs, masks)?);
     warn_if_unmasked(policy, masks)?;
     let needs_state = policy.needs_state(deterministic);
     if needs_state {
-        state::take(policy.state(rows.count()), rows.count(), carried)?;
+        state::take(policy.state(rows.count()), rows.count(), policy_state)?;
     }
     let mut decide = || policy.predict_batch(&obs, deterministic).map(<[f64]>::to_vec);
     let actions = if rows.count() > LONG { py.detach(decide) } else { decide() }.map_err(raised)?;
@@ -101,11 +101,11 @@ pub(crate) fn inspect<'py>(
     obs: &Bound<'py, PyAny>,
     action: &Bound<PyAny>,
     masks: &Bound<PyAny>,
-    carried: state::Carried,
+    policy_state: state::PolicyState,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, (obs, Form { mut rows, team })) = (obs.py(), read(policy, obs, masks)?);
     if policy.needs_state(true) {
-        state::take(policy.state(rows.count()), rows.count(), carried)?;
+        state::take(policy.state(rows.count()), rows.count(), policy_state)?;
     }
     let seen = if action.is_none() {
         policy.inspect(&obs)
@@ -181,9 +181,9 @@ impl Policy {
         obs: &Bound<'py, PyAny>,
         deterministic: bool,
         masks: &Bound<PyAny>,
-        carried: state::Carried,
+        policy_state: state::PolicyState,
     ) -> PyResult<Prediction<'py>> {
-        predict(&mut *self.0.hold(obs.py())?, obs, deterministic, masks, carried)
+        predict(&mut *self.0.hold(obs.py())?, obs, deterministic, masks, policy_state)
     }
 
     fn inspect<'py>(
@@ -191,9 +191,9 @@ impl Policy {
         obs: &Bound<'py, PyAny>,
         action: &Bound<PyAny>,
         masks: &Bound<PyAny>,
-        carried: state::Carried,
+        policy_state: state::PolicyState,
     ) -> PyResult<Bound<'py, PyDict>> {
-        inspect(&mut *self.0.hold(obs.py())?, obs, action, masks, carried)
+        inspect(&mut *self.0.hold(obs.py())?, obs, action, masks, policy_state)
     }
 
     fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {

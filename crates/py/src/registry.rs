@@ -7,8 +7,8 @@ use kestrel_rl::{Preset, Settings};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
-use crate::agent::set_all;
 use crate::errors::raised;
+use crate::settings::set_all;
 
 /// Every algorithm with its settings, as JSON.
 #[pyfunction]

@@ -7,10 +7,10 @@ use crate::arrays::{Numbers, array, shown};
 use crate::errors::raised;
 
 /// The arguments `state` and `episode_start`.
-pub(crate) type Carried<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+pub(crate) type PolicyState<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 
 /// Sets a policy's `state` for some `rows` to the caller's, or to zeros where there is none.
-pub(crate) fn take(state: &mut [f32], rows: usize, (given, starts): Carried) -> PyResult<()> {
+pub(crate) fn take(state: &mut [f32], rows: usize, (given, starts): PolicyState) -> PyResult<()> {
     let (size, mut numbers) = (state.len() / rows.max(1), Numbers::default());
     let refuse = |text: String| Err(raised(Error::Invalid(text)));
     state.fill(0.0);

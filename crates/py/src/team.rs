@@ -10,8 +10,7 @@ use pyo3::types::{PyDict, PyMapping};
 use crate::arrays::{Numbers, array, shown};
 use crate::errors::input_error;
 use crate::masks;
-use crate::transitions::column;
-use crate::values::{Reader, Rows, python_actions, python_observation};
+use crate::values::{Reader, Rows, column, python_actions, python_observation};
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -181,8 +180,8 @@ impl<'py> ByAgent<'py> {
 fn shown_as(action: &Space) -> (usize, Vec<usize>) {
     let leaves = action.leaves("").unwrap_or_default();
     match (action, leaves.iter().find(|(_, leaf)| leaf.kind() != Kind::Box)) {
-        (_, Some((_, choice))) => {
-            (2, choice.bounds().map(|(low, high)| (high - low) as usize + 1).collect())
+        (_, Some((_, discrete))) => {
+            (2, discrete.bounds().map(|(low, high)| (high - low) as usize + 1).collect())
         }
         (Space::Leaf(leaf), _) => (1, leaf.shape().to_vec()),
         _ => (1, vec![action.size()]),

@@ -3,11 +3,10 @@
 use kestrel_rl::{Observation, Outcome, Spaces, Transition};
 use pyo3::prelude::*;
 
-use crate::arrays::{Numbers, shown};
 use crate::errors::input_error;
 use crate::masks;
 use crate::team::{self, ByAgent};
-use crate::values::Reader;
+use crate::values::{Reader, column};
 
 type Any<'py> = Bound<'py, PyAny>;
 
@@ -97,24 +96,4 @@ impl Transitions {
         };
         (0..obs.len()).map(transition).collect()
     }
-}
-
-/// A number or a flag for each of `count` rows. One flag may stand for all.
-pub(crate) fn column(
-    name: &dyn std::fmt::Display,
-    object: &Any,
-    is_flag: bool,
-    count: usize,
-) -> PyResult<Vec<f64>> {
-    let mut numbers = Numbers::default();
-    let is_read = numbers.read(object);
-    if is_read && is_flag && numbers.shape.is_empty() {
-        numbers.values.resize(count, numbers.values[0]);
-    }
-    let are_flags = numbers.values.iter().all(|x| [0.0, 1.0].contains(x));
-    if !is_read || numbers.values.len() != count || (is_flag && !are_flags) {
-        let each = if is_flag { "true or false" } else { "a number" };
-        return Err(input_error!("{name} is {}; give {each} for each of {count}", shown(object)));
-    }
-    Ok(numbers.values)
 }

@@ -240,7 +240,7 @@ pub(crate) fn python_observation<'py>(
     })
 }
 
-/// One choice is a NumPy integer, as the space's own samples are, so it can be a key or an index.
+/// A `Discrete` action is a NumPy integer, as the space's own samples are, so it can be a key or an index.
 fn python_leaf<'py>(
     py: Python<'py>,
     leaf: &Leaf,
@@ -270,4 +270,24 @@ fn nest<'py>(
             Ok(PyTuple::new(py, parts?)?.into_any())
         }
     }
+}
+
+/// A number or a flag for each of `count` rows. One flag may stand for all.
+pub(crate) fn column(
+    name: &dyn std::fmt::Display,
+    object: &Bound<PyAny>,
+    is_flag: bool,
+    count: usize,
+) -> PyResult<Vec<f64>> {
+    let mut numbers = Numbers::default();
+    let is_read = numbers.read(object);
+    if is_read && is_flag && numbers.shape.is_empty() {
+        numbers.values.resize(count, numbers.values[0]);
+    }
+    let are_flags = numbers.values.iter().all(|x| [0.0, 1.0].contains(x));
+    if !is_read || numbers.values.len() != count || (is_flag && !are_flags) {
+        let each = if is_flag { "true or false" } else { "a number" };
+        return Err(input_error!("{name} is {}; give {each} for each of {count}", shown(object)));
+    }
+    Ok(numbers.values)
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use crate::curve::Place;
+use crate::curve::CurvePoint;
 use crate::text::{mark, shortened};
 
 /// Okabe and Ito's, which colour-blind readers tell apart, and then some of Paul Tol's.
@@ -24,7 +24,7 @@ pub(crate) struct Line {
     pub(crate) label: String,
     /// It decides the colour, and the class by which a page picks the line out.
     pub(crate) number: usize,
-    pub(crate) places: Vec<Place>,
+    pub(crate) places: Vec<CurvePoint>,
 }
 
 pub(crate) struct Chart<'a> {
@@ -54,9 +54,9 @@ impl Scale {
             span => margin * span,
         };
         let [low, high] = [low - room, high + room];
-        let least = (high - low) / count;
-        let power = 10_f64.powf(least.log10().floor());
-        let step = [1.0, 2.0, 5.0].iter().map(|x| x * power).find(|&step| step >= least);
+        let min_step = (high - low) / count;
+        let power = 10_f64.powf(min_step.log10().floor());
+        let step = [1.0, 2.0, 5.0].iter().map(|x| x * power).find(|&step| step >= min_step);
         let step = step.unwrap_or(10.0 * power);
         let marks = (low / step).ceil() as i64..=(high / step + 1e-9).floor() as i64;
         let marks = marks.map(|index| index as f64 * step);
@@ -87,7 +87,8 @@ impl Chart<'_> {
     pub(crate) fn draw(&self) -> Markup {
         let ([width, height], [x_title, y_title], [font, glyph]) = (self.size, self.titles, FONT);
         let all = || self.lines.iter().flat_map(|line| &line.places);
-        let band = |place: &Place| place.estimate.interval.unwrap_or([place.estimate.value; 2]);
+        let band =
+            |place: &CurvePoint| place.estimate.interval.unwrap_or([place.estimate.value; 2]);
         let xs = Scale::new(all().map(|place| place.x).chain([0.0]), 0.0, width / 65.0);
         let ys = all().flat_map(|place| band(place).into_iter().chain([place.estimate.value]));
         let ys = Scale::new(ys, 0.04, height / 35.0);
@@ -98,7 +99,7 @@ impl Chart<'_> {
         let [bottom, top] = [(height - 1.8 * font - room(x_title)).round(), 8.0];
         let (x, y) =
             (|value| xs.place(value, [left, right]), |value| ys.place(value, [bottom, top]));
-        let middle = |place: &Place| [x(place.x), y(place.estimate.value)];
+        let middle = |place: &CurvePoint| [x(place.x), y(place.estimate.value)];
 
         html! {
             g font-size=(font) fill=(INK) {

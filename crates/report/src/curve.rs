@@ -4,9 +4,9 @@ use crate::run::Run;
 use crate::series::Axis;
 use crate::statistics::{Estimate, FOR_CURVES, Resamples, sorted};
 
-const MOST_PLACES: usize = 150;
+const MAX_CURVE_POINTS: usize = 150;
 
-pub(crate) struct Place {
+pub(crate) struct CurvePoint {
     pub(crate) x: f64,
     pub(crate) estimate: Estimate,
     /// Whether some of the runs have yet to get here.
@@ -15,7 +15,7 @@ pub(crate) struct Place {
 
 /// It starts where every run has a value. A finished run keeps its last one, and an unfinished one
 /// drops out.
-pub(crate) fn curve(runs: &[Run], metric: &str, axis: Axis) -> Vec<Place> {
+pub(crate) fn curve(runs: &[Run], metric: &str, axis: Axis) -> Vec<CurvePoint> {
     let all = runs.iter().filter_map(|run| Some((run.metrics.get(metric)?, run.is_finished())));
     let all: Vec<_> = all.collect();
     let latest =
@@ -26,9 +26,9 @@ pub(crate) fn curve(runs: &[Run], metric: &str, axis: Axis) -> Vec<Place> {
     let mut places = sorted(&own.chain([start, end]).filter(|x| *x >= start).collect::<Vec<_>>());
     places.dedup();
     let mut reach = 0.0;
-    if places.len() > MOST_PLACES {
-        let step = (end - start) / (MOST_PLACES - 1) as f64;
-        places = (0..MOST_PLACES).rev().map(|i| end - step * i as f64).collect();
+    if places.len() > MAX_CURVE_POINTS {
+        let step = (end - start) / (MAX_CURVE_POINTS - 1) as f64;
+        places = (0..MAX_CURVE_POINTS).rev().map(|i| end - step * i as f64).collect();
         reach = step / 2.0;
     }
 
@@ -43,7 +43,7 @@ pub(crate) fn curve(runs: &[Run], metric: &str, axis: Axis) -> Vec<Place> {
             resamples = Resamples::new(values.len(), FOR_CURVES, 0);
         }
         let estimate = resamples.interquartile_mean(&values);
-        Some(Place { x, estimate, is_partial: values.len() < all.len() })
+        Some(CurvePoint { x, estimate, is_partial: values.len() < all.len() })
     };
     places.into_iter().filter_map(place).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::Refusal;
+use crate::options::Refusal;
 use crate::run::Run;
 
 /// These make no score more likely than another.
@@ -22,7 +22,7 @@ pub(crate) const INCIDENTAL: [&str; 11] = [
 
 /// Every key that one of `runs` has, once.
 fn keys<'a>(runs: &[&'a Run]) -> Vec<&'a str> {
-    let (all, mut seen) = (runs.iter().flat_map(|run| &run.facts), HashSet::new());
+    let (all, mut seen) = (runs.iter().flat_map(|run| &run.attributes), HashSet::new());
     all.map(|(key, _)| key.as_str()).filter(|key| seen.insert(*key)).collect()
 }
 
@@ -46,14 +46,15 @@ pub(crate) fn check_keys(runs: &[Run], group_by: &[String]) -> Result<(), Refusa
 pub(crate) fn labels(runs: &[Run], group_by: &[String]) -> Vec<String> {
     let given: Vec<_> = group_by.iter().map(|key| spelled(key)).collect();
     let mut labels = vec![String::new(); runs.len()];
-    for algo in distinct(runs.iter().map(|run| run.fact("algo"))) {
-        let alike = || runs.iter().enumerate().filter(move |(_, run)| run.fact("algo") == algo);
+    for algo in distinct(runs.iter().map(|run| run.attribute("algo"))) {
+        let alike =
+            || runs.iter().enumerate().filter(move |(_, run)| run.attribute("algo") == algo);
         let keys = match &given[..] {
             [] => telling(&alike().map(|(_, run)| run).collect::<Vec<_>>()),
             given => given.iter().map(String::as_str).collect(),
         };
         for (index, run) in alike() {
-            let part = |key: &&str| match (*key, run.fact(key)) {
+            let part = |key: &&str| match (*key, run.attribute(key)) {
                 ("algo" | "folder", Some(value)) => value.into(),
                 (key, Some(value)) => format!("{key}={value}"),
                 (key, None) => format!("no {key}"),
@@ -67,7 +68,7 @@ pub(crate) fn labels(runs: &[Run], group_by: &[String]) -> Vec<String> {
 /// `algo`, and each further key that tells some of its `runs` apart which those before it do not.
 fn telling<'a>(runs: &[&'a Run]) -> Vec<&'a str> {
     let kinds = |keys: &[&str]| {
-        let kind = |run: &&'a Run| keys.iter().map(|key| run.fact(key)).collect::<Vec<_>>();
+        let kind = |run: &&'a Run| keys.iter().map(|key| run.attribute(key)).collect::<Vec<_>>();
         runs.iter().map(kind).collect::<HashSet<_>>().len()
     };
     let mut telling = vec!["algo"];
@@ -93,7 +94,8 @@ pub(crate) fn distinct<T: PartialEq>(all: impl IntoIterator<Item = T>) -> Vec<T>
 /// another's setting is no difference.
 pub(crate) fn differences<'a>(groups: &[&'a [Run]]) -> Vec<(&'a str, Vec<Vec<&'a str>>)> {
     let runs: Vec<_> = groups.iter().copied().flatten().collect();
-    let values = |run: &'a Run, key: &str| run.fact(key).or(key.contains('.').then_some("not set"));
+    let values =
+        |run: &'a Run, key: &str| run.attribute(key).or(key.contains('.').then_some("not set"));
     let differs = |key: &&str| {
         !["seed", "folder", "threads"].contains(key)
             && distinct(runs.iter().filter_map(|run| values(run, key))).len() > 1

@@ -8,6 +8,7 @@ mod figure;
 mod finding;
 mod groups;
 mod metrics;
+mod options;
 mod page;
 mod run;
 mod section;
@@ -21,23 +22,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 pub use finding::{Found, PLAN, find_runs, is_run};
+pub use options::{Options, Refusal};
 use rayon::prelude::*;
 use run::Run;
 use section::Section;
 pub use text::number;
-
-/// Why no report can be made, with the remedy.
-#[derive(Debug)]
-pub struct Refusal(pub String);
-
-/// How runs are compared.
-#[derive(Default)]
-pub struct Options {
-    /// What makes runs one group. With none, it is whatever differs apart from the seed.
-    pub group_by: Vec<String>,
-    /// What is compared, if not the return.
-    pub metric: Option<String>,
-}
 
 /// Some runs, compared within each environment.
 pub struct Report {

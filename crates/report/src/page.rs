@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::Report;
 use crate::chart::{Chart, Line, colour};
-use crate::curve::Place;
+use crate::curve::CurvePoint;
 use crate::groups::{differences, distinct};
 use crate::run::Run;
 use crate::section::{Group, Section, title};
@@ -16,9 +16,9 @@ use crate::text::{count, number};
 const CURVES: [f64; 2] = [540.0, 330.0];
 const DIAGNOSTICS: [f64; 2] = [270.0, 160.0];
 const DIAGNOSTIC_POINTS: usize = 100;
-const MOST_DIAGNOSTICS: usize = 120;
+const MAX_DIAGNOSTICS: usize = 120;
 /// The most groups that are held against each other.
-const MOST_RIVALS: usize = 12;
+const MAX_RIVALS: usize = 12;
 
 impl Report {
     /// The page.
@@ -69,7 +69,7 @@ impl Report {
             alike.collect::<Option<Vec<_>>>()
         };
         let everywhere: Vec<_> =
-            self.sections[0].groups.iter().filter_map(in_each).take(MOST_RIVALS).collect();
+            self.sections[0].groups.iter().filter_map(in_each).take(MAX_RIVALS).collect();
         let chance = |ours: usize, theirs: usize| {
             let pairs = everywhere[ours].iter().zip(&everywhere[theirs]);
             improvement(&pairs.map(|(a, b)| [&a.scores[..], &b.scores]).collect::<Vec<_>>())
@@ -97,7 +97,7 @@ fn named(number: usize, name: &str) -> Markup {
     html! { span.swatch style={ "background: " (colour(number)) } {} (name) }
 }
 
-/// A choice that dims every other line within the same form.
+/// A selector that dims every other line within the same form.
 fn picker(number: usize, name: &str) -> Markup {
     html! { label { input type="radio" name="line" value=(number); (named(number, name)) } }
 }
@@ -116,9 +116,9 @@ fn bracket(estimate: Estimate, shown: impl Fn(f64) -> String) -> Markup {
 fn section(section: &Section) -> Markup {
     let (groups, measure) = (&section.groups, section.measure());
     let mut best: Vec<_> = groups.iter().collect();
-    if best.len() > MOST_RIVALS {
+    if best.len() > MAX_RIVALS {
         best.sort_by(|a, b| b.iqm.value.total_cmp(&a.iqm.value));
-        best.truncate(MOST_RIVALS);
+        best.truncate(MAX_RIVALS);
     }
     let rows = differences(&groups.iter().map(|group| &group.runs[..]).collect::<Vec<_>>());
     html! {
@@ -155,7 +155,7 @@ fn section(section: &Section) -> Markup {
                     }
                 } }
             }
-            @if best.len() > 1 { (chances(&best, |ours, theirs| best[ours].chance_to_beat(best[theirs]))) }
+            @if best.len() > 1 { (chances(&best, |ours, theirs| best[ours].probability_of_improvement(best[theirs]))) }
             @if best.len() < groups.len() { p { "These are the " (best.len()) " groups with the highest IQM." } }
             @if !rows.is_empty() {
                 h3 { "Settings that differ" }
@@ -201,8 +201,11 @@ fn diagnostics(group: &Group, metric: &str) -> Markup {
     names.sort_by_key(|name| (*name != metric, name.starts_with("train/"), *name));
     let line = |name: &str, (number, run): (usize, &Run)| {
         let points = run.metrics.get(name)?.thinned(DIAGNOSTIC_POINTS).into_iter();
-        let place =
-            |x, value| Place { x, estimate: Estimate { value, interval: None }, is_partial: false };
+        let place = |x, value| CurvePoint {
+            x,
+            estimate: Estimate { value, interval: None },
+            is_partial: false,
+        };
         let places = points.map(|point| place(point.step, point.value)).collect();
         Some(Line { label: run.name.clone(), number, places })
     };
@@ -215,7 +218,7 @@ fn diagnostics(group: &Group, metric: &str) -> Markup {
                     @for (index, (run, score)) in group.runs.iter().zip(&group.scores).enumerate() {
                         tr {
                             th { (picker(index, &run.name)) }
-                            td { (run.fact("seed").unwrap_or_default()) }
+                            td { (run.attribute("seed").unwrap_or_default()) }
                             td { (number(*score)) }
                             td { (run.metrics.steps) }
                             td { (format!("{:.2}", run.metrics.seconds)) }
@@ -224,7 +227,7 @@ fn diagnostics(group: &Group, metric: &str) -> Markup {
                     }
                 } }
                 div.diagnostics {
-                    @for name in names.iter().take(MOST_DIAGNOSTICS) {
+                    @for name in names.iter().take(MAX_DIAGNOSTICS) {
                         @let lines: Vec<_> = group.runs.iter().enumerate().filter_map(|run| line(name, run)).collect();
                         figure {
                             figcaption { (name) }
@@ -232,7 +235,7 @@ fn diagnostics(group: &Group, metric: &str) -> Markup {
                         }
                     }
                 }
-                @if names.len() > MOST_DIAGNOSTICS { p { "A CSV has the other " (names.len() - MOST_DIAGNOSTICS) " metrics." } }
+                @if names.len() > MAX_DIAGNOSTICS { p { "A CSV has the other " (names.len() - MAX_DIAGNOSTICS) " metrics." } }
             }
         }
     }

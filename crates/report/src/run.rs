@@ -5,11 +5,10 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use crate::description;
-use crate::finding::{CHECKPOINT, PLAN};
+use crate::finding::{CHECKPOINT, PLAN, POLICIES};
 use crate::metrics::{self, Metrics};
 use crate::series::mean;
 use crate::text::clean;
-use crate::unnamed::Unnamed;
 
 const CONFIG: &str = "config.toml";
 /// The newest formats of settings and of metrics.
@@ -23,8 +22,23 @@ pub(crate) struct Run {
     /// What there is to go by, if the environment has no name.
     pub(crate) unnamed: Option<Unnamed>,
     /// `algo`, `preset`, every setting, and `folder`, as text.
-    pub(crate) facts: Vec<(String, String)>,
+    pub(crate) attributes: Vec<(String, String)>,
     pub(crate) metrics: Metrics,
+}
+
+/// All that a run directory says of an environment without a name.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Unnamed {
+    /// Such as its class.
+    pub(crate) label: Option<String>,
+    spaces: Option<serde_json::Value>,
+}
+
+impl Unnamed {
+    fn read(dir: &Path, label: Option<String>) -> Self {
+        let spaces = |file| description::value(&dir.join(file), "/values/policy/spaces");
+        Self { label, spaces: POLICIES.into_iter().find_map(spaces) }
+    }
 }
 
 impl Run {
@@ -54,18 +68,18 @@ impl Run {
         }
 
         let preset = about.get("preset").map_or("none".into(), shown);
-        let mut facts = vec![("algo".into(), shown(algo)), ("preset".into(), preset)];
+        let mut attributes = vec![("algo".into(), shown(algo)), ("preset".into(), preset)];
         for (key, value) in &config {
             match value {
-                Value::Table(own) => facts.extend(
+                Value::Table(own) => attributes.extend(
                     own.iter().map(|(name, x)| (clean(&format!("{key}.{name}")), shown(x))),
                 ),
-                _ => facts.push((clean(key), shown(value))),
+                _ => attributes.push((clean(key), shown(value))),
             }
         }
         let folder = dir.parent().filter(|parent| *parent != Path::new(""));
         let folder = folder.unwrap_or(Path::new("."));
-        facts.push(("folder".into(), clean(&folder.to_string_lossy())));
+        attributes.push(("folder".into(), clean(&folder.to_string_lossy())));
 
         let metrics = Metrics::read(&dir.join(metrics::FILE));
         Ok(Self {
@@ -74,16 +88,16 @@ impl Run {
             unnamed: (about.get("env").is_none())
                 .then(|| Unnamed::read(dir, about.get("env_label").map(shown))),
             metrics: metrics.map_err(|error| unreadable(metrics::FILE, &error.to_string()))?,
-            facts,
+            attributes,
         })
     }
 
-    pub(crate) fn fact(&self, key: &str) -> Option<&str> {
-        self.facts.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+    pub(crate) fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
     }
 
     fn number(&self, key: &str) -> Option<f64> {
-        self.fact(key)?.parse().ok()
+        self.attribute(key)?.parse().ok()
     }
 
     /// The last evaluation. Any other metric is noisier, and counts by its last tenth.

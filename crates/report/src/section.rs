@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use crate::chart::Line;
 use crate::curve::curve;
 use crate::groups::{distinct, labels};
+use crate::options::{Options, Refusal};
 use crate::run::{EVALUATED, Run};
 use crate::series::{Axis, mean};
 use crate::statistics::{Estimate, FOR_TABLES, Resamples, improvement, quantile, sorted};
 use crate::text::count;
-use crate::{Options, Refusal};
 
 const IN_TRAINING: &str = "episode/return";
 /// With fewer runs, a bootstrap interval is much too narrow.
@@ -127,14 +127,15 @@ impl Group {
         self.runs.iter().filter(|run| !run.is_finished()).count()
     }
 
-    pub(crate) fn chance_to_beat(&self, other: &Self) -> Estimate {
+    pub(crate) fn probability_of_improvement(&self, other: &Self) -> Estimate {
         improvement(&[[&self.scores, &other.scores]])
     }
 
     /// Whether two of its runs are the same in their seed, and in every setting that matters.
     fn has_copies(&self) -> bool {
         let matters = |key: &str| key == "seed" || !crate::groups::INCIDENTAL.contains(&key);
-        let kinds = self.runs.iter().map(|run| run.facts.iter().filter(|(key, _)| matters(key)));
+        let kinds =
+            self.runs.iter().map(|run| run.attributes.iter().filter(|(key, _)| matters(key)));
         let kinds = kinds.map(Vec::from_iter);
         kinds.collect::<std::collections::HashSet<_>>().len() < self.runs.len()
     }

@@ -1,7 +1,7 @@
 //! One metric of one run, in bounded memory however long the run.
 
 /// The most points that are kept. Beyond it, neighbours are averaged.
-pub(crate) const MOST_POINTS: usize = 1000;
+pub(crate) const MAX_POINTS: usize = 1000;
 
 /// What runs are laid out along.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +55,8 @@ impl Series {
         if let Some(open) = self.points.last_mut().filter(|last| last.rows < self.stride) {
             return *open = open.merged(point);
         }
-        if self.points.len() == MOST_POINTS {
-            (self.points, self.stride) = (self.thinned(MOST_POINTS / 2), 2 * self.stride);
+        if self.points.len() == MAX_POINTS {
+            (self.points, self.stride) = (self.thinned(MAX_POINTS / 2), 2 * self.stride);
         }
         self.points.push(point);
     }
@@ -99,7 +99,7 @@ mod tests {
     fn a_long_one_is_averaged_without_losing_a_row() {
         let series = squares(12_345);
         let all = mean(&series.points).unwrap();
-        assert!((MOST_POINTS / 2..=MOST_POINTS).contains(&series.points.len()));
+        assert!((MAX_POINTS / 2..=MAX_POINTS).contains(&series.points.len()));
         assert_eq!((all.rows, series.ends[1].step), (12_345, 12_345.0));
         assert!((all.value / (12_346.0 * 24_691.0 / 6.0) - 1.0).abs() < 1e-12);
     }

@@ -15,7 +15,7 @@ pub(crate) struct Estimate {
 }
 
 impl Estimate {
-    /// The chance that what this is the chance of does not happen.
+    /// The complement of a probability.
     pub(crate) fn opposite(self) -> Self {
         Self {
             value: 1.0 - self.value,
@@ -84,8 +84,8 @@ fn interval(mut estimates: Vec<f64>) -> [f64; 2] {
     [0.025, 0.975].map(|share| quantile(&estimates, share))
 }
 
-/// The chance that a run of the first of a pair scores above one of the second, where a tie counts
-/// half. It is averaged over the `tasks`, within each of which runs are resampled.
+/// The probability of improvement: that a run of the first of a pair scores above one of the second,
+/// where a tie counts half. It is averaged over the `tasks`, within each of which runs are resampled.
 pub(crate) fn improvement(tasks: &[[&[f64]; 2]]) -> Estimate {
     let (mut value, mut estimates) = (0.0, vec![0.0; FOR_TABLES]);
     for (task, pair) in (0..).zip(tasks) {

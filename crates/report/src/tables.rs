@@ -24,7 +24,7 @@ impl Report {
         for (section, group) in self.groups() {
             for run in &group.runs {
                 for (metric, series) in &run.metrics.series {
-                    let seed = run.fact("seed").unwrap_or_default();
+                    let seed = run.attribute("seed").unwrap_or_default();
                     let names = [&section.env, &group.label, &run.name, seed, metric].map(inert);
                     for point in &series.points {
                         let step = point.step.round() as u64;
@@ -47,7 +47,7 @@ impl Report {
         let describe = |(section, group): (&Section, &Group)| {
             let others = section.groups.iter().filter(|other| other.number != group.number);
             let chances = others.map(|other| {
-                let chance = group.chance_to_beat(other);
+                let chance = group.probability_of_improvement(other);
                 (
                     other.label.clone(),
                     json!({"probability": chance.value, "interval": chance.interval}),

@@ -1,28 +1,7 @@
 //! Tells apart environments that have no name, by their labels and their spaces.
 
-use std::path::Path;
-
-use serde_json::Value;
-
-use crate::description;
-use crate::finding::POLICIES;
 use crate::groups::distinct;
 use crate::run::Run;
-
-/// All that a run directory says of such an environment.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Unnamed {
-    /// Such as its class.
-    label: Option<String>,
-    spaces: Option<Value>,
-}
-
-impl Unnamed {
-    pub(crate) fn read(dir: &Path, label: Option<String>) -> Self {
-        let spaces = |file| description::value(&dir.join(file), "/values/policy/spaces");
-        Self { label, spaces: POLICIES.into_iter().find_map(spaces) }
-    }
-}
 
 /// Names each kind by its label, and where that is not enough also by its first run.
 pub(crate) fn name_all(runs: &mut [Run]) {

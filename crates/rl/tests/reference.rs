@@ -128,7 +128,7 @@ fn the_actor_critics_with_lopsided_bounds() {
 }
 
 #[test]
-fn the_actor_critics_with_a_masked_choice() {
+fn the_actor_critics_with_a_masked_discrete_action() {
     for case in ["td3.gumbel", "pd-ddpg.gumbel", "sac.exact", "sac.least", "sac.gumbel"] {
         agrees(case, Space::discrete(3));
     }

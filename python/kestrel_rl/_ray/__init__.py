@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
-from .. import _native
 from .._errors import InputError
 from .._sources import Resolved, Source, resolve
 from . import connection
@@ -34,17 +33,17 @@ class Cluster:
         connection.connect(self._address)
         return connection.cpus()
 
-    def hire(self, briefs: list[str], kwargs: str, preprocesses: bool) -> Workers:
-        if len(briefs) > self.cpus():
+    def start_workers(self, specs: list[str], kwargs: str, preprocesses: bool) -> Workers:
+        if len(specs) > self.cpus():
             raise InputError(
-                f"{len(briefs)} workers need a CPU each, and the cluster has {connection.cpus()}; "
+                f"{len(specs)} workers need a CPU each, and the cluster has {connection.cpus()}; "
                 "lower workers, or add nodes"
             )
         from .workers import Workers
 
         env = self._env
         made = env.maker(json.loads(kwargs), preprocesses) if isinstance(env, Source) else env
-        return Workers(made, briefs)
+        return Workers(made, specs)
 
 
 def cluster(address: str | None, env: Resolved | None) -> Cluster | None:
@@ -55,16 +54,8 @@ def cluster_for_name(address: str, name: str) -> Cluster:
     return Cluster(address, resolve(name))
 
 
-def runs(address: str, most: int | None) -> Runs:
+def runs(address: str, limit: int | None) -> Runs:
     connection.connect(address)
     from .runs import Runs
 
-    return Runs(connection.room(most))
-
-
-def check_version(drivers: str) -> None:
-    """On a node: what passes between two versions may be misread."""
-    if drivers != _native.VERSION:
-        raise InputError(
-            f"the driver has Kestrel {drivers}, but a node {_native.VERSION}; install the same"
-        )
+    return Runs(connection.capacity(limit))

@@ -14,6 +14,7 @@ import sys
 import threading
 import warnings
 
+from .. import _native
 from .._errors import InputError
 
 # For a cluster that this process starts: no reports, and loopback alone.
@@ -28,7 +29,7 @@ _DEFAULTS = {
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",
 }
 # How often in a row something may be lost, with no work done, before it is given up.
-STRIKES = 3
+MAX_ATTEMPTS = 3
 # The address that this process last connected by, and the cluster that it led to.
 _joined: tuple[str, str] | None = None
 
@@ -112,7 +113,7 @@ def _start(address: str) -> None:
     import ray
 
     if address not in ("local", "auto"):
-        _knock(address)
+        _check_reachable(address)
     # Ray's handler of SIGTERM would end the process without a checkpoint.
     handler = signal.getsignal(signal.SIGTERM)
     try:
@@ -131,7 +132,7 @@ def _start(address: str) -> None:
             signal.signal(signal.SIGTERM, handler)
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray would go on trying for minutes."""
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
@@ -154,11 +155,11 @@ def cpus() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
 
-def room(most: int | None) -> int:
+def capacity(limit: int | None) -> int:
     """How many runs or trials go at a time."""
     if cpus() == 0:
         raise InputError("the cluster has 0 CPUs, and a run needs 1; add nodes")
-    return min(cpus(), most or cpus())
+    return min(cpus(), limit or cpus())
 
 
 def shortage(what: str) -> str:
@@ -178,3 +179,11 @@ def cause(error: BaseException) -> str:
 
     is_gone = isinstance(error, RayActorError)
     return "its process or its node has gone" if is_gone else f"Ray's {type(error).__name__}"
+
+
+def check_version(drivers: str) -> None:
+    """On a node: what passes between two versions may be misread."""
+    if drivers != _native.VERSION:
+        raise InputError(
+            f"the driver has Kestrel {drivers}, but a node {_native.VERSION}; install the same"
+        )

@@ -12,14 +12,14 @@ import ray
 
 from .. import _native
 from .._errors import WorkerError
-from . import check_version, connection
+from . import connection
 
 
 class Leased:
     """The base of what runs there."""
 
     def check(self, version: str) -> None:
-        check_version(version)
+        connection.check_version(version)
 
 
 class Stopped(Exception):

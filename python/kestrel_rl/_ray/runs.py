@@ -33,14 +33,14 @@ from .runner import (
 
 INTERRUPTED = 130
 # A run, a line, and at the run's end its exit status.
-Heard = tuple[int, str, int | None]
+RunEvent = tuple[int, str, int | None]
 
 
 class Runs:
-    def __init__(self, room: int) -> None:
-        self.room = room
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
         self._leases = Leases(KestrelRun)
-        self._heard: queue.SimpleQueue[Heard] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[RunEvent] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
 
     def start(self, run: int, directory: str, flags: list[str]) -> None:
@@ -51,12 +51,12 @@ class Runs:
     def stop(self) -> None:
         self._leases.stopping.set()
 
-    def hear(self, seconds: float) -> list[Heard]:
-        heard = []
+    def poll(self, seconds: float) -> list[RunEvent]:
+        events = []
         with contextlib.suppress(queue.Empty):
-            heard.append(self._heard.get(timeout=seconds))
-            heard.extend(self._heard.get_nowait() for _ in range(self._heard.qsize()))
-        return heard
+            events.append(self._events.get(timeout=seconds))
+            events.extend(self._events.get_nowait() for _ in range(self._events.qsize()))
+        return events
 
     def close(self) -> None:
         self.stop()
@@ -71,21 +71,21 @@ class Runs:
             status, how = INTERRUPTED, ""
         except Exception as error:
             status, how = 1, str(error.cause if isinstance(error, RayTaskError) else error)
-        self._heard.put((run, how, status))
+        self._events.put((run, how, status))
 
     def _persist(self, run: int, directory: Path, flags: list[str]) -> int:
-        strikes = 0
+        failures = 0
         while True:
             before = _written(directory)
             try:
                 with self._leases.actor() as runner:
                     return self._attempt(runner, run, directory, flags)
             except RayError as error:
-                strikes = 1 + (strikes if _written(directory) == before else 0)
-                if isinstance(error, RayTaskError) or strikes == connection.STRIKES:
+                failures = 1 + (failures if _written(directory) == before else 0)
+                if isinstance(error, RayTaskError) or failures == connection.MAX_ATTEMPTS:
                     raise
                 text = f"warning: {connection.cause(error)}; it goes on from its last checkpoint"
-                self._heard.put((run, text, None))
+                self._events.put((run, text, None))
 
     def _attempt(self, runner: Any, run: int, directory: Path, flags: list[str]) -> int:
         try:
@@ -101,7 +101,7 @@ class Runs:
                 _fetch(runner, directory, names, settings)
                 # A result is told only once its files are here.
                 for line in poll.lines:
-                    self._heard.put((run, line, None))
+                    self._events.put((run, line, None))
                 if poll.status is not None:
                     return poll.status
         finally:

@@ -52,7 +52,7 @@ class Trials:
     def _follow(self, key: Any, job: Job, answers: queue.SimpleQueue[bool]) -> None:
         """A lost job starts again, and repeats in silence the stages that it has told of."""
         told = 0
-        for strike in range(1, connection.STRIKES + 1):
+        for attempt in range(1, connection.MAX_ATTEMPTS + 1):
             try:
                 with self._leases.actor() as trial:
                     self._get(trial.start.remote(job))
@@ -69,7 +69,7 @@ class Trials:
             except RayTaskError as error:
                 return self._reports.put((key, WorkerError(str(error))))
             except RayError as error:
-                if strike == connection.STRIKES:
+                if attempt == connection.MAX_ATTEMPTS:
                     return self._reports.put((key, Report([], connection.cause(error))))
                 print(f"warning: a trial starts again: {connection.cause(error)}", file=sys.stderr)
             except Exception as error:

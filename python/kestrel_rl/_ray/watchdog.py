@@ -50,8 +50,8 @@ class Watchdog:
         return timed
 
     def _watch(self, now: float) -> None:
-        least = self._deadline if self._has_stepped else LEEWAY * self._deadline
-        limit = max(least, LEEWAY * self._longest)
+        min_limit = self._deadline if self._has_stepped else LEEWAY * self._deadline
+        limit = max(min_limit, LEEWAY * self._longest)
         if limit != self._limit or now > self._set_at + self._slack:
             faulthandler.dump_traceback_later(limit + self._slack, exit=True, file=_STDERR)
             self._limit, self._set_at = limit, now

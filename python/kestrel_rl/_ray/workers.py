@@ -21,24 +21,24 @@ from .. import _native
 from .._errors import InputError, WorkerError
 from .._sources import resolve
 from .._workers import CLOSING_SECONDS, sendable
-from . import check_version, connection
+from . import connection
 from .watchdog import Watchdog
 
 # An answer, the cause of a loss, or None for a replacement that is ready.
-News = tuple[int, bytes | str | None]
+WorkerEvent = tuple[int, bytes | str | None]
 
 
 class KestrelWorker:
     def is_placed(self) -> None:
         """It returns once the actor has a CPU."""
 
-    def start(self, version: str, env: bytes, brief: str, deadline: float) -> None:
-        check_version(version)
+    def start(self, version: str, env: bytes, spec: str, deadline: float) -> None:
+        connection.check_version(version)
         self._watchdog, made = Watchdog(deadline), pickle.loads(env)
         # A name is that of a built-in task, which cannot hang.
         watched = made if isinstance(made, str) else functools.partial(self._watchdog.make, made)
         try:
-            self._worker = _native.Worker(brief, resolve(watched))
+            self._worker = _native.Worker(spec, resolve(watched))
         finally:
             self._watchdog.rest()
 
@@ -53,14 +53,14 @@ class KestrelWorker:
 
 
 @dataclass
-class _Place:
-    brief: str
+class _Slot:
+    spec: str
     actor: Any = None
     placed: Any = None
-    # The calls that are yet to be heard of. Until it is ready, the only one is its start.
+    # The calls that are yet to return. Until it is ready, the only one is its start.
     calls: deque[Any] = field(default_factory=deque)
     is_ready: bool = False
-    strikes: int = 0
+    failures: int = 0
     # When its oldest call began, as far as the learner can tell.
     busy_since: float = 0.0
     # How often it may have hung. In case it was only slow, the next worker gets twice as long.
@@ -68,52 +68,52 @@ class _Place:
 
 
 class Workers:
-    def __init__(self, env: object, briefs: list[str]) -> None:
+    def __init__(self, env: object, specs: list[str]) -> None:
         self._env = sendable(env)
         self._weights: Any = None
         self._class: Any = ray.remote(num_cpus=1)(KestrelWorker)
-        self._places = [_Place(brief) for brief in briefs]
+        self._slots = [_Slot(spec) for spec in specs]
         self._cause, self._alone_since = "", 0.0
         try:
-            for place in self._places:
-                self._start(place)
+            for slot in self._slots:
+                self._start(slot)
             self._await_start()
         except BaseException:
             self._kill()
             raise
 
-    def _start(self, place: _Place) -> None:
-        place.actor = self._class.remote()
-        place.placed = place.actor.is_placed.remote()
-        arguments = _native.VERSION, self._env, place.brief, _patience(place)
-        place.calls.append(place.actor.start.remote(*arguments))
+    def _start(self, slot: _Slot) -> None:
+        slot.actor = self._class.remote()
+        slot.placed = slot.actor.is_placed.remote()
+        arguments = _native.VERSION, self._env, slot.spec, _step_timeout(slot)
+        slot.calls.append(slot.actor.start.remote(*arguments))
 
     def _await_start(self) -> None:
         end = time.monotonic() + connection.deadline()
-        while starting := [place for place in self._places if not place.is_ready]:
+        while starting := [slot for slot in self._slots if not slot.is_ready]:
             if time.monotonic() > end:
                 self._refuse_late(starting)
-            for index in self._called_back(0.1):
+            for index in self._finished(0.1):
                 try:
-                    ray.get(self._places[index].calls.popleft())
+                    ray.get(self._slots[index].calls.popleft())
                 except RayError as error:
                     _fail(error, f"worker {index} cannot make its environments")
-                self._places[index].is_ready = True
+                self._slots[index].is_ready = True
 
-    def _refuse_late(self, starting: list[_Place]) -> NoReturn:
-        placed = [place.placed for place in starting]
+    def _refuse_late(self, starting: list[_Slot]) -> NoReturn:
+        placed = [slot.placed for slot in starting]
         waiting = ray.wait(placed, num_returns=len(placed), timeout=0)[1]
         if waiting:
-            raise InputError(connection.shortage(f"{len(waiting)} of {len(self._places)} workers"))
+            raise InputError(connection.shortage(f"{len(waiting)} of {len(self._slots)} workers"))
         raise WorkerError(
-            f"{len(starting)} of {len(self._places)} workers have not made their environments in "
+            f"{len(starting)} of {len(self._slots)} workers have not made their environments in "
             f"{connection.deadline():g} s; if that takes longer, raise KESTREL_RAY_TIMEOUT"
         )
 
-    def _called_back(self, seconds: float) -> list[int]:
-        """The places whose oldest call has ended."""
+    def _finished(self, seconds: float) -> list[int]:
+        """The slots whose oldest call has ended."""
         _require_ray()
-        oldest = {place.calls[0]: index for index, place in enumerate(self._places) if place.calls}
+        oldest = {slot.calls[0]: index for index, slot in enumerate(self._slots) if slot.calls}
         calls = list(oldest)
         ended = ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else []
         if calls and not ended:
@@ -124,79 +124,79 @@ class Workers:
         _require_ray()
         self._weights = ray.put(weights)
 
-    def ask(self, worker: int, order: str) -> None:
+    def submit(self, worker: int, order: str) -> None:
         _require_ray()
-        place = self._places[worker]
-        if not place.calls:
-            place.busy_since = time.monotonic()
-        place.calls.append(place.actor.work.remote(self._weights, order))
+        slot = self._slots[worker]
+        if not slot.calls:
+            slot.busy_since = time.monotonic()
+        slot.calls.append(slot.actor.work.remote(self._weights, order))
 
-    def hear(self, seconds: float) -> list[News]:
-        heard = [
-            (index, news) for index in self._called_back(seconds) for news in self._take(index)
+    def poll(self, seconds: float) -> list[WorkerEvent]:
+        events = [
+            (index, event) for index in self._finished(seconds) for event in self._take(index)
         ]
-        if not any(place.is_ready for place in self._places):
+        if not any(slot.is_ready for slot in self._slots):
             is_late = time.monotonic() > self._alone_since + connection.deadline()
-            if is_late or not any(place.calls for place in self._places):
+            if is_late or not any(slot.calls for slot in self._slots):
                 raise WorkerError(
                     f"every worker is lost ({self._cause}), and none has been replaced; the "
                     f"cluster has {connection.cpus()} CPUs. Mend that, and resume the run"
                 )
-        return heard
+        return events
 
     def _take(self, index: int) -> list[bytes | str | None]:
-        place = self._places[index]
-        was_ready = place.is_ready
+        slot = self._slots[index]
+        was_ready = slot.is_ready
         try:
-            answer: bytes | None = ray.get(place.calls.popleft())
+            answer: bytes | None = ray.get(slot.calls.popleft())
         except RayTaskError as error:
             if was_ready:
                 _fail(error, f"in worker {index}")
             cause = f"a new one cannot make its environments: {error.cause!r}"
-            return [self._replace(place, cause)]
+            return [self._replace(slot, cause)]
         except RayError as error:
             cause = connection.cause(error)
-            if was_ready and time.monotonic() - place.busy_since > _patience(place):
+            if was_ready and time.monotonic() - slot.busy_since > _step_timeout(slot):
                 cause += (
-                    f", or a step hung for over {_patience(place):g} s; if steps take that long, "
-                    "raise KESTREL_RAY_TIMEOUT"
+                    f", or a step hung for over {_step_timeout(slot):g} s; if steps take that "
+                    "long, raise KESTREL_RAY_TIMEOUT"
                 )
-                place.hangs += 1
-            cause = self._replace(place, cause)
+                slot.hangs += 1
+            cause = self._replace(slot, cause)
             # Until Ray finds a node dead, it places replacements there. That is no new loss.
-            return [cause] if was_ready or not place.calls else []
-        place.is_ready, place.strikes = True, place.strikes if answer is None else 0
-        place.busy_since = time.monotonic()
+            return [cause] if was_ready or not slot.calls else []
+        slot.is_ready, slot.failures = True, slot.failures if answer is None else 0
+        slot.busy_since = time.monotonic()
         return [answer]
 
-    def _replace(self, place: _Place, cause: str) -> str:
+    def _replace(self, slot: _Slot, cause: str) -> str:
         # It may be only out of reach.
-        ray.kill(place.actor)
+        ray.kill(slot.actor)
         self._cause, self._alone_since = cause, time.monotonic()
-        place.calls.clear()
-        place.is_ready, place.strikes = False, place.strikes + 1
-        if place.strikes == connection.STRIKES:
-            return f"{cause}; dropped for good after {place.strikes} tries"
-        self._start(place)
+        slot.calls.clear()
+        slot.is_ready, slot.failures = False, slot.failures + 1
+        if slot.failures == connection.MAX_ATTEMPTS:
+            return f"{cause}; dropped for good after {slot.failures} tries"
+        self._start(slot)
         return cause
 
     def close(self) -> None:
         with contextlib.suppress(Exception):
             _require_ray()
-            if calls := [place.actor.close.remote() for place in self._places if place.is_ready]:
+            if calls := [slot.actor.close.remote() for slot in self._slots if slot.is_ready]:
                 ray.wait(calls, num_returns=len(calls), timeout=CLOSING_SECONDS)
         self._kill()
 
     def _kill(self) -> None:
-        for place in self._places:
+        for slot in self._slots:
             with contextlib.suppress(Exception):
                 _require_ray()
-                ray.kill(place.actor)
+                ray.kill(slot.actor)
 
 
-def _patience(place: _Place) -> float:
+def _step_timeout(slot: _Slot) -> float:
     """The seconds that a step may take at least. They stop growing, so that hangs stay cheap."""
-    return connection.deadline() * float(2 ** min(place.hangs, 3))
+    return connection.deadline() * float(2 ** min(slot.hangs, 3))
 
 
 def _require_ray() -> None:

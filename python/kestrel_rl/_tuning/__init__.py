@@ -64,7 +64,7 @@ def _pool(request: dict[str, Any]) -> Pool:
     connection.connect(request["ray"])
     from .._ray.trials import Trials
 
-    return Trials(connection.room(request["threads"]))
+    return Trials(connection.capacity(request["threads"]))
 
 
 def _described(result: dict[str, Any], base: Recipe) -> str:

@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 # The winner is checked on other episodes too.
 SEARCHED_EPISODES, FRESH_EPISODES = 0, 1
 # If the first trials all fail, the fault is likely not in their settings.
-MOST_FIRST_FAILURES = 5
+MAX_FIRST_FAILURES = 5
 NO_UPDATE = "it made no update, so its score is that of its first weights"
 # The study, its lock, and the files that SQLite keeps beside each.
 _FILES = [name + end for name in (STUDY, LOCK) for end in ("", "-journal", "-wal", "-shm")]
@@ -147,11 +147,11 @@ class Search:
                 recipe = self._base.with_settings(self._suggest(trial))
                 pool.start(trial, Job(recipe, self._seeds, self._steps, SEARCHED_EPISODES))
             trial, report = pool.next()
-            if outcome := self._hear(trial, report, pool):
+            if outcome := self._receive(trial, report, pool):
                 ended += 1
                 settings = shown(trial.user_attrs["settings"])
                 _note(f"[{ended}/{total}] trial {trial.number} ({settings}): {outcome}")
-                if ended >= MOST_FIRST_FAILURES and self._has_only_failures():
+                if ended >= MAX_FIRST_FAILURES and self._has_only_failures():
                     return
 
     def _pass_on(self, texts: Iterable[str], whose: str) -> None:
@@ -161,7 +161,7 @@ class Search:
                 self._warned.add(text)
                 _note(f"warning: {whose}: {text}")
 
-    def _hear(self, trial: optuna.Trial, report: Report, pool: Pool) -> str | None:
+    def _receive(self, trial: optuna.Trial, report: Report, pool: Pool) -> str | None:
         """What has become of the trial, if it has ended."""
         self._pass_on(report.warnings, f"trial {trial.number}")
         if report.is_last and report.failure is None and not report.has_updated:

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar};
 
-use crate::note;
-use crate::progress::{Rarely, bar, clock};
+use crate::output::note;
+use crate::progress::{LogSchedule, bar, clock};
 
 pub(super) struct Display {
     names: Vec<String>,
@@ -18,7 +18,7 @@ pub(super) struct Display {
     done: usize,
     failed: Vec<usize>,
     started: Instant,
-    lines: Rarely,
+    lines: LogSchedule,
 }
 
 impl Display {

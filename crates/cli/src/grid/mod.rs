@@ -11,23 +11,20 @@ use std::path::{Path, PathBuf};
 use kestrel_rl::config::Run;
 use kestrel_rl::host::holds_run;
 use kestrel_rl::{Checkpoint, Error, Result, Settings};
-pub(crate) use pool::tell_parent;
-pub use pool::{Heard, Runners};
 use processes::Processes;
 
 use crate::args::{Resume, Train};
-use crate::output::quoted;
+use crate::host::{Host, Runners, envs, envs_of_file};
+use crate::output::{note, quoted};
 use crate::plan::{self, Plan, Start};
-use crate::{Host, envs, envs_of_file, folder, interrupt, memory, note, train};
-
-const MOST_RUNS: usize = 10_000;
+use crate::{folder, interrupt, memory, train};
 
 /// Checks every run, writes their plans, and then does as `resume` would. Returns the exit status.
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     let (base, start) = (train::settings(arguments)?, arguments.start());
     let (run, points) = (base.run()?, sweep::points(arguments, &base)?);
     let seeds = arguments.seeds.as_ref().map_or(std::slice::from_ref(&run.seed), |seeds| &seeds.0);
-    if points.len() * seeds.len() > MOST_RUNS {
+    if points.len() * seeds.len() > sweep::MAX_RUNS {
         return Err(sweep::too_many());
     }
     let (mut env, mut gpu, mut needs) = (String::new(), String::new(), Vec::new());

@@ -1,4 +1,4 @@
-//! Starts runs as there is room for them, wherever they run, and shows what they tell.
+//! Starts runs as there is room for them, wherever they run, and shows what they report.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,47 +7,10 @@ use std::time::Duration;
 use kestrel_rl::Result;
 
 use super::display::Display;
-use crate::{interrupt, say};
-
-/// Start the lines of a run's standard output that are for its parent. An environment may print there too.
-const PROGRESS: &str = "\u{1e}progress ";
-const RESULT: &str = "\u{1e}result ";
-
-/// What a run has to tell its parent.
-pub(crate) mod tell_parent {
-    use super::*;
-
-    pub(crate) fn progress(fraction: f64, text: &str) {
-        let _ = say(format_args!("{PROGRESS}{fraction} {text}"));
-    }
-
-    pub(crate) fn result(line: impl std::fmt::Display) -> Result<()> {
-        say(format_args!("{RESULT}{line}"))
-    }
-}
-
-/// Somewhere to run `kestrel resume`. Runs are named by numbers.
-pub trait Runners {
-    /// How many run at a time.
-    fn room(&self) -> usize;
-
-    /// Resumes the run in `dir` with `flags`, and does not wait.
-    fn start(&mut self, run: usize, dir: &Path, flags: &[String]) -> Result<()>;
-
-    /// Asks every run for a checkpoint and an end.
-    fn stop(&mut self) -> Result<()>;
-
-    /// What has become of any runs. It waits up to `patience` for something.
-    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, Heard)>>;
-}
-
-/// What is heard of a run.
-pub enum Heard {
-    /// One that it has printed.
-    Line(String),
-    /// Its exit status if it has one, and how it ended in words.
-    End(Option<i32>, String),
-}
+use crate::host::{RunEvent, Runners};
+use crate::interrupt;
+use crate::output::say;
+use crate::tell_parent::{PROGRESS, RESULT};
 
 /// Resumes each of `dirs` with `flags`, and prints their results in that order. Returns the exit status.
 pub(super) fn run(
@@ -69,8 +32,8 @@ pub(super) fn run(
         if is_interrupted {
             runners.stop()?;
         }
-        let room = if is_interrupted { 0 } else { runners.room() - running.len() };
-        for run in waiting.by_ref().take(room) {
+        let capacity = if is_interrupted { 0 } else { runners.capacity() - running.len() };
+        for run in waiting.by_ref().take(capacity) {
             match runners.start(run, &dirs[run], flags) {
                 Ok(()) => _ = running.insert(run),
                 Err(error) => {
@@ -83,13 +46,13 @@ pub(super) fn run(
             break;
         }
 
-        for (run, heard) in runners.hear(Duration::from_millis(10))? {
-            match heard {
-                Heard::Line(line) => {
+        for (run, event) in runners.poll(Duration::from_millis(10))? {
+            match event {
+                RunEvent::Line(line) => {
                     let result = read(line.trim_end(), run, running.contains(&run), &mut display);
                     results.extend(result.map(|result| (run, result.into())));
                 }
-                Heard::End(code, how) => {
+                RunEvent::End(code, how) => {
                     running.remove(&run);
                     statuses.push(end(code, how, run, &mut display));
                 }

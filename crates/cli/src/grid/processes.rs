@@ -12,8 +12,7 @@ use std::time::Duration;
 
 use kestrel_rl::Result;
 
-use super::pool::{Heard, Runners};
-use crate::Host;
+use crate::host::{Host, RunEvent, Runners};
 
 /// A line, or the end of one of a run's two pipes.
 type Message = (usize, Option<String>);
@@ -54,7 +53,7 @@ impl<'a> Processes<'a> {
 }
 
 impl Runners for Processes<'_> {
-    fn room(&self) -> usize {
+    fn capacity(&self) -> usize {
         self.at_once
     }
 
@@ -75,28 +74,28 @@ impl Runners for Processes<'_> {
         Ok(())
     }
 
-    fn hear(&mut self, patience: Duration) -> Result<Vec<(usize, Heard)>> {
-        let (first, mut heard) = (self.messages.recv_timeout(patience), Vec::new());
+    fn poll(&mut self, timeout: Duration) -> Result<Vec<(usize, RunEvent)>> {
+        let (first, mut events) = (self.messages.recv_timeout(timeout), Vec::new());
         for (run, message) in first.into_iter().chain(self.messages.try_iter().take(1000)) {
             match message {
-                Some(line) => heard.push((run, Heard::Line(line))),
+                Some(line) => events.push((run, RunEvent::Line(line))),
                 None => _ = self.jobs.entry(run).and_modify(|job| job.open_pipes -= 1),
             }
         }
         self.jobs.retain(|&run, job| {
-            let exit = job.exit().map(|exit| (run, Heard::End(exit.code(), exit.to_string())));
-            exit.map(|exit| heard.push(exit)).is_none()
+            let exit = job.exit().map(|exit| (run, RunEvent::End(exit.code(), exit.to_string())));
+            exit.map(|exit| events.push(exit)).is_none()
         });
-        Ok(heard)
+        Ok(events)
     }
 }
 
 impl Job {
     /// How it ended, once all that it wrote has been read.
     fn exit(&mut self) -> Option<ExitStatus> {
-        const PATIENCE: u32 = 200;
+        const MAX_POLLS: u32 = 200;
         let exit = self.child.try_wait().ok()??;
         self.lingered += 1;
-        (self.open_pipes == 0 || self.lingered > PATIENCE).then_some(exit)
+        (self.open_pipes == 0 || self.lingered > MAX_POLLS).then_some(exit)
     }
 }

@@ -3,9 +3,9 @@
 use kestrel_rl::host::ValueKind;
 use kestrel_rl::{Error, Result, Settings};
 
-use super::MOST_RUNS;
 use crate::args::Train;
 
+pub(super) const MAX_RUNS: usize = 10_000;
 /// File systems allow 255 bytes.
 const LONGEST_NAME: usize = 200;
 
@@ -16,7 +16,7 @@ pub(super) struct Point {
 }
 
 pub(super) fn too_many() -> Error {
-    Error::Invalid(format!("--seeds and --sweep make more than {MOST_RUNS} runs; name fewer"))
+    Error::Invalid(format!("--seeds and --sweep make more than {MAX_RUNS} runs; name fewer"))
 }
 
 pub(super) fn points(arguments: &Train, base: &Settings) -> Result<Vec<Point>> {
@@ -35,7 +35,7 @@ pub(super) fn points(arguments: &Train, base: &Settings) -> Result<Vec<Point>> {
             return Err(refuse("another flag sets it too; keep one"));
         }
         let values = values(base, &key, list).map_err(|error| refuse(&error.to_string()))?;
-        if points.len() * values.len() > MOST_RUNS {
+        if points.len() * values.len() > MAX_RUNS {
             return Err(too_many());
         }
         let mut wider = Vec::new();

@@ -11,7 +11,7 @@ const SHORTEST: u64 = 2;
 const QUANTIZING_SPEED: i32 = 20;
 
 #[derive(Default)]
-pub(super) struct Film {
+pub(super) struct Video {
     encoder: Option<Encoder<Vec<u8>>>,
     /// The latest image, and the frame that shows it, whose length is not yet known.
     latest: Option<(Image, Frame<'static>)>,
@@ -24,7 +24,7 @@ fn failed(error: impl std::fmt::Display) -> Error {
     Error::Contract(format!("the frames make no GIF: {error}"))
 }
 
-impl Film {
+impl Video {
     /// Shows `image` for some `seconds`. One that follows the last too soon is left out.
     pub(super) fn add(&mut self, image: Image, seconds: f64) -> Result<()> {
         let [Ok(width), Ok(height)] = image.size.map(u16::try_from) else {

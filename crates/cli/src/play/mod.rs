@@ -7,8 +7,9 @@ use kestrel_rl::host::{Trial, write_whole};
 use kestrel_rl::{Error, Policy, Result};
 
 use crate::args::Play;
-use crate::output::figure;
-use crate::{Host, envs_of_file, has_ending, interrupt, note, say};
+use crate::host::{Host, envs_of_file};
+use crate::interrupt;
+use crate::output::{figure, has_ending, note, say};
 
 /// How long an episode's last frame stays.
 const PAUSE: f64 = 0.6;
@@ -25,13 +26,13 @@ pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let trial = Trial::new(&run, Some(*episodes as usize), *seed)?.deterministic(!stochastic);
 
     interrupt::listen();
-    let mut film = gif::Film::default();
+    let mut video = gif::Video::default();
     let scores = trial.film(&mut policy, envs, &run, |frame, is_last| {
         interrupt::check()?;
         let seconds = fps.unwrap_or(frame.rate).recip() + if is_last { PAUSE } else { 0.0 };
-        film.add(paint::image(frame.view), seconds)
+        video.add(paint::image(frame.view), seconds)
     })?;
-    let bytes = film.finish()?;
+    let bytes = video.finish()?;
     write_whole(out, |file| file.write_all(&bytes))?;
 
     if scores.unfinished > 0 {

@@ -1,4 +1,4 @@
-//! The running mean and deviation of each observed quantity.
+//! The running mean and deviation of each continuous feature of the observations.
 
 use std::ops::Range;
 
@@ -8,14 +8,14 @@ use crate::{Layout, Member, Step, append};
 
 /// The observations from which on outliers are told from the rest.
 const SETTLED: u64 = 16;
-/// Up to this many after a quantity first varies, statistics that an outlier has spoiled are replaced. Later
+/// Up to this many after a feature first varies, statistics that an outlier has spoiled are replaced. Later
 /// on, a policy would suffer more from the change.
 const EARLY: f64 = 4096.0;
 /// How far the rounding of 32 bits makes a constant vary, as a share of it.
 const ROUNDING: f64 = 1.2e-7;
 
-/// What is taken from each quantity, and what it is then divided by, before it is rounded to 32 bits.
-/// That is 0 and 1, unless the rounding would hide how the quantity varies.
+/// What is taken from each feature, and what it is then divided by, before it is rounded to 32 bits.
+/// That is 0 and 1, unless the rounding would hide how the feature varies.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Origin {
@@ -39,10 +39,10 @@ struct Agent {
     presence: Option<usize>,
 }
 
-/// Maps each quantity to `clip((x - mean) / deviation, +-10)`, or to 0 if it has never varied: a
-/// network has learned nothing of such a one. Each statistic has an entry for each quantity.
+/// Maps each feature to `clip((x - mean) / deviation, +-10)`, or to 0 if it has never varied: a
+/// network has learned nothing of such a one. Each statistic has an entry for each feature.
 ///
-/// An outlier counts as if it lay 20 deviations from the mean. One that comes before a quantity has a
+/// An outlier counts as if it lay 20 deviations from the mean. One that comes before a feature has a
 /// scale cannot be told yet, so each time its age doubles, the latest half takes the place of the whole if
 /// its deviation is under a tenth.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ pub struct ObsNormalizer {
     /// How far from the mean a value counts, or 0 for any distance. It is renewed only when the count
     /// has grown by about a tenth, so that a burst of outliers does not widen it for itself.
     pub reach: Vec<f64>,
-    /// The share of the mean by which a quantity may vary and still be constant: that of rounding while all
+    /// The share of the mean by which a feature may vary and still be constant: that of rounding while all
     /// its values have had 32 bits, and then 0.
     pub resolution: Vec<f64>,
     /// The observations since it first varied, as long as they are few.
@@ -76,7 +76,7 @@ pub struct ObsNormalizer {
 }
 
 impl ObsNormalizer {
-    /// The most deviations that a quantity counts for.
+    /// The most deviations that a feature counts for.
     pub const CLIP: f32 = 10.0;
 
     /// One that has seen nothing. It leaves images of numbers out if they are read as `float_images`.
@@ -115,7 +115,7 @@ impl ObsNormalizer {
         }
     }
 
-    /// The column of each quantity in a vector.
+    /// The column of each feature in a vector.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         self.spans().flat_map(|span| span.columns.clone())
     }
@@ -137,7 +137,7 @@ impl ObsNormalizer {
 
     fn add(&mut self, vector: &[f64]) {
         for (Agent { spans, presence }, count) in self.agents.iter().zip(&mut self.count) {
-            if presence.is_some_and(|switch| vector[switch] == 0.0) {
+            if presence.is_some_and(|flag| vector[flag] == 0.0) {
                 continue;
             }
             *count += 1.0;
@@ -202,12 +202,12 @@ impl ObsNormalizer {
         }
     }
 
-    /// Whether any quantity is counted from elsewhere than 0, or in another unit than 1.
+    /// Whether any feature is counted from elsewhere than 0, or in another unit than 1.
     pub fn has_origin(&self) -> bool {
         self.has_origin
     }
 
-    /// Rounds rows of values to 32 bits, with each quantity counted from its [`Origin`].
+    /// Rounds rows of values to 32 bits, with each feature counted from its [`Origin`].
     #[inline]
     pub fn narrow(&self, vectors: &[f64], out: &mut [f32]) {
         out.iter_mut().zip(vectors).for_each(|(out, &x)| *out = x as f32);
@@ -232,26 +232,26 @@ impl ObsNormalizer {
         }
     }
 
-    /// What is taken from each narrowed quantity, and what it is then multiplied by.
+    /// What is taken from each narrowed feature, and what it is then multiplied by.
     pub fn shift_and_scale(&self) -> [&[f32]; 2] {
         [&self.shift, &self.scale]
     }
 
-    /// The place among the statistics of the quantity in a `column`.
+    /// The place among the statistics of the feature in a `column`.
     #[inline]
     pub fn place(&self, column: usize) -> Option<usize> {
         let span = self.spans().find(|span| span.columns.contains(&column))?;
         Some(span.places.start + column - span.columns.start)
     }
 
-    /// Normalises narrowed rows in place. An absent agent's quantities become zeros.
+    /// Normalises narrowed rows in place. An absent agent's features become zeros.
     #[inline]
     pub fn apply(&self, vectors: &mut [f32]) {
         for Agent { spans, presence } in &self.agents {
             for Span { columns, places } in spans {
                 let (shift, scale) = (&self.shift[places.clone()], &self.scale[places.clone()]);
                 for row in vectors.chunks_exact_mut(self.width) {
-                    let is_absent = presence.is_some_and(|switch| row[switch] == 0.0);
+                    let is_absent = presence.is_some_and(|flag| row[flag] == 0.0);
                     let values = &mut row[columns.clone()];
                     for (x, (shift, scale)) in values.iter_mut().zip(shift.iter().zip(scale)) {
                         *x = ((*x - shift) * scale).clamp(-Self::CLIP, Self::CLIP);
@@ -295,7 +295,7 @@ mod tests {
     use super::*;
     use crate::{Outcome, Rng, Space, Spaces};
 
-    /// One that has seen `values` of a quantity, beside a choice, in one episode.
+    /// One that has seen `values` of a feature, beside a discrete one, in one episode.
     fn after(values: impl IntoIterator<Item = f64>) -> ObsNormalizer {
         let space = Space::Tuple(vec![Space::unbounded(1), Space::discrete(50)]);
         let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
@@ -314,7 +314,7 @@ mod tests {
         let mut row = [0.0; 2];
         normalizer.narrow(&[x, 42.0], &mut row);
         normalizer.apply(&mut row);
-        assert_eq!(row[1], 42.0, "a choice is left alone");
+        assert_eq!(row[1], 42.0, "a discrete feature is left alone");
         row[0]
     }
 
@@ -345,7 +345,7 @@ mod tests {
     }
 
     #[test]
-    fn a_quantity_that_never_varied_is_not_seen() {
+    fn a_feature_that_never_varied_is_not_seen() {
         for constant in [0.0, 9.81] {
             assert_eq!(seen(&after([constant; 100]), constant + 0.003), 0.0);
         }
@@ -355,7 +355,7 @@ mod tests {
     }
 
     #[test]
-    fn an_outlier_in_a_quantity_that_varies_only_later_is_forgotten() {
+    fn an_outlier_in_a_feature_that_varies_only_later_is_forgotten() {
         let mut values = [vec![0.0; 12_000], [0.0, 1.0].repeat(2500)].concat();
         values[5000] = 1e6;
         let normalizer = after(values);

@@ -223,10 +223,10 @@ impl RewardNormalizer {
 
     /// How many times their spread the mean of the rewards must be, for them to be centred.
     fn ratio_to_centre(&self) -> f64 {
-        // A price of each step may be all that drives an agent to find a goal: states that it has not
+        // A penalty on each step may be all that drives an agent to find a goal: states that it has not
         // seen are still worth 0. What varies beside it is then a cost of the actions, which under a random
         // policy changes from step to step, where a reward for the state would last.
-        let is_price = self.reward_mean < 0.0
+        let is_step_penalty = self.reward_mean < 0.0
             && self.terminal_share == 0.0
             && match self.count <= RANDOM {
                 true => self.running.change > self.centred_squares[0],
@@ -236,7 +236,7 @@ impl RewardNormalizer {
         match (self.centred > 0.0, self.count <= EARLY) {
             (true, false) => -1.0,
             (false, false) => 1e3,
-            _ if is_price => 1e3,
+            _ if is_step_penalty => 1e3,
             (true, true) => 3.0,
             (false, true) => 5.0,
         }
@@ -335,7 +335,7 @@ mod tests {
     }
 
     #[test]
-    fn a_price_of_each_step_or_a_pay_for_staying_alive_is_no_offset() {
+    fn a_step_penalty_or_an_alive_bonus_is_no_offset() {
         assert_eq!(after(&[-1.0; 2000], 200, false, 0.99).offset, 0.0);
         let with_fuel: Vec<_> = coins(30_000).iter().map(|r| -1.0 - 0.01 * r).collect();
         assert_eq!(after(&with_fuel, 200, false, 0.99).offset, 0.0);

@@ -2,22 +2,25 @@
 
 use std::f64::consts::PI;
 
-use super::{Dynamics, round_to_f32, symmetric, wrap_angle};
+use super::task::{Dynamics, round_to_f32, symmetric, wrap_angle};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 9.8;
 const DT: f64 = 0.2;
-const MAX_SPINS: [f64; 2] = [4.0 * PI, 9.0 * PI];
+const MAX_ANGULAR_VELOCITIES: [f64; 2] = [4.0 * PI, 9.0 * PI];
 
 pub(super) struct Acrobot;
 
 impl Dynamics for Acrobot {
-    /// The angles of the shoulder and the elbow, then their spins.
+    /// The angles of the shoulder and the elbow, then their angular velocities.
     type State = [f64; 4];
 
     fn spaces() -> Spaces {
-        Spaces::new(symmetric([1.0, 1.0, 1.0, 1.0, MAX_SPINS[0], MAX_SPINS[1]]), Space::discrete(3))
+        Spaces::new(
+            symmetric([1.0, 1.0, 1.0, 1.0, MAX_ANGULAR_VELOCITIES[0], MAX_ANGULAR_VELOCITIES[1]]),
+            Space::discrete(3),
+        )
     }
 
     fn start(rng: &mut Rng) -> [f64; 4] {
@@ -34,7 +37,8 @@ impl Dynamics for Acrobot {
         let k4 = rates(moved(k3, DT), torque);
         let next = moved(std::array::from_fn(|i| k1[i] + 2.0 * (k2[i] + k3[i]) + k4[i]), DT / 6.0);
 
-        let spin = |i: usize| next[2 + i].clamp(-MAX_SPINS[i], MAX_SPINS[i]);
+        let spin =
+            |i: usize| next[2 + i].clamp(-MAX_ANGULAR_VELOCITIES[i], MAX_ANGULAR_VELOCITIES[i]);
         *state = [wrap_angle(next[0]), wrap_angle(next[1]), spin(0), spin(1)];
         let is_up = -state[0].cos() - (state[0] + state[1]).cos() > 1.0;
         Outcome::new(if is_up { 0.0 } else { -1.0 }, is_up)

@@ -1,6 +1,6 @@
 //! The cart and pole of Barto, Sutton and Anderson (1983), without friction.
 
-use super::{Dynamics, symmetric};
+use super::task::{Dynamics, symmetric};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
@@ -16,7 +16,7 @@ const MAX_ANGLE: f64 = 12_f64.to_radians();
 pub(super) struct CartPole;
 
 impl Dynamics for CartPole {
-    /// The cart's position and speed, and the pole's angle and spin.
+    /// The cart's position and speed, and the pole's angle and angular velocity.
     type State = [f64; 4];
 
     fn spaces() -> Spaces {

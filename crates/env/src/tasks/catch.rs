@@ -3,7 +3,7 @@
 //! A ball falls a row at each step. The paddle in the last row moves left, stays or moves right. The
 //! episode ends when they are level, and pays 1 if they meet and otherwise -1.
 
-use super::Dynamics;
+use super::task::Dynamics;
 use crate::frame::{Frame, Role};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 

@@ -3,7 +3,7 @@
 //! The observation is the cue, which is -1 or 1 at first and 0 afterwards, and whether the turn has
 //! come. Only that action counts: it pays 1 if it is 1 after the cue 1, or 0 after the cue -1.
 
-use super::{Parameter, Task, restore_numbers, snapshot_numbers};
+use super::task::{Parameter, Task, restore_numbers, snapshot_numbers};
 use crate::frame::{Frame, Role};
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 

@@ -5,7 +5,7 @@
 //! or right. Moving right costs 0.01 / size, and doing so at every step pays 1. Which action means
 //! right differs from cell to cell.
 
-use super::{Parameter, Task, restore_numbers, snapshot_numbers};
+use super::task::{Parameter, Task, restore_numbers, snapshot_numbers};
 use crate::frame::{Frame, Role};
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 

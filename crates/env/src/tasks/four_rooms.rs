@@ -3,7 +3,8 @@
 //! The walker starts anywhere, and earns 1 on reaching the goal. It moves up, down, left or right
 //! as told two times in three, and otherwise in one of the other directions.
 
-use super::{Parameter, Task, grid, restore_numbers, snapshot_numbers};
+use super::grid;
+use super::task::{Parameter, Task, restore_numbers, snapshot_numbers};
 use crate::frame::Frame;
 use crate::{Env, EnvResult, Observation, Outcome, Rng, Space, Spaces, TimeLimit};
 

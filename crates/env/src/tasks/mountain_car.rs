@@ -1,6 +1,6 @@
 //! A car in a valley, too weak to drive straight up its side (Moore, 1990).
 
-use super::{Dynamics, round_to_f32, symmetric};
+use super::task::{Dynamics, round_to_f32, symmetric};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Outcome, Rng, Space, Spaces};
 

@@ -1,11 +1,11 @@
 //! Cooperative navigation (Lowe et al., 2017): agents cover as many landmarks, and avoid each other.
 //!
 //! Agents and landmarks start anywhere within 1 of the origin on both axes. An agent accelerates in any
-//! direction, and sees its velocity, its place, and the offsets of the landmarks and of the others.
+//! direction, and sees its velocity, its position, and the offsets of the landmarks and of the others.
 //! Each step costs every agent half the summed distance from each landmark to its nearest agent, and
 //! 0.5 for each other agent within 0.3 of it.
 
-use super::{Parameter, Task, restore_numbers, snapshot_numbers, symmetric};
+use super::task::{Parameter, Task, restore_numbers, snapshot_numbers, symmetric};
 use crate::frame::{Frame, Point, Role, Shape};
 use crate::{EnvResult, Observation, Outcome, Rng, Space, Spaces, Team, TeamEnv, TimeLimit};
 
@@ -27,7 +27,7 @@ pub(super) const TASK: Task = Task {
     },
 };
 
-/// Each agent's velocity and place, and a landmark.
+/// Each agent's velocity and position, and a landmark.
 struct Navigation(Vec<[Point; 3]>);
 
 fn distance(a: Point, b: Point) -> f64 {

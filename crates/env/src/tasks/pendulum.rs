@@ -2,23 +2,23 @@
 
 use std::f64::consts::PI;
 
-use super::{Dynamics, symmetric, wrap_angle};
+use super::task::{Dynamics, symmetric, wrap_angle};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Observation, Outcome, Rng, Space, Spaces};
 
 const GRAVITY: f64 = 10.0;
 const DT: f64 = 0.05;
-const MAX_SPIN: f64 = 8.0;
+const MAX_ANGULAR_VELOCITY: f64 = 8.0;
 const MAX_TORQUE: f64 = 2.0;
 
 pub(super) struct Pendulum;
 
 impl Dynamics for Pendulum {
-    /// The angle from upright, and the spin.
+    /// The angle from upright, and the angular velocity.
     type State = [f64; 2];
 
     fn spaces() -> Spaces {
-        Spaces::new(symmetric([1.0, 1.0, MAX_SPIN]), symmetric([MAX_TORQUE]))
+        Spaces::new(symmetric([1.0, 1.0, MAX_ANGULAR_VELOCITY]), symmetric([MAX_TORQUE]))
     }
 
     fn start(rng: &mut Rng) -> [f64; 2] {
@@ -29,8 +29,8 @@ impl Dynamics for Pendulum {
         let [angle, spin] = *state;
         let torque = action[0].clamp(-MAX_TORQUE, MAX_TORQUE);
         let cost = wrap_angle(angle).powi(2) + 0.1 * spin * spin + 0.001 * torque * torque;
-        let spin =
-            (spin + DT * (1.5 * GRAVITY * angle.sin() + 3.0 * torque)).clamp(-MAX_SPIN, MAX_SPIN);
+        let spin = (spin + DT * (1.5 * GRAVITY * angle.sin() + 3.0 * torque))
+            .clamp(-MAX_ANGULAR_VELOCITY, MAX_ANGULAR_VELOCITY);
         *state = [angle + DT * spin, spin];
         Outcome::new(-cost, false)
     }
@@ -57,7 +57,7 @@ const ROD_PIXELS: f64 = 9.0;
 const HALF_WIDTH: f64 = 1.5;
 
 impl Dynamics for FromPixels {
-    /// The angles of the frames, from the oldest on, and the spin.
+    /// The angles of the frames, from the oldest on, and the angular velocity.
     type State = [f64; 4];
     const IS_IN_GYMNASIUM: bool = false;
 

@@ -4,7 +4,7 @@
 //! the distance that is left to (1, 0), and the episode ends within 0.1 of there. Within 0.5 of the
 //! origin a step also has a cost, which rises to 1 at the centre.
 
-use super::{Dynamics, symmetric};
+use super::task::{Dynamics, symmetric};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Outcome, Rng, Spaces};
 

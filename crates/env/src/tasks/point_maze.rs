@@ -1,12 +1,12 @@
 //! A point with inertia in a U-shaped maze, whose goal lies just behind a wall.
 //!
 //! ```text
-//! G . .      Each cell is 1 wide. The point starts near S, and sees its place and its velocity, which
+//! G . .      Each cell is 1 wide. The point starts near S, and sees its position and its velocity, which
 //! # # .      is up to 0.05 a step on each axis. It earns 1 and ends the episode within 0.4 of G.
 //! S . .
 //! ```
 
-use super::{Dynamics, symmetric};
+use super::task::{Dynamics, symmetric};
 use crate::frame::{Frame, Role, Shape};
 use crate::{Outcome, Rng, Space, Spaces};
 

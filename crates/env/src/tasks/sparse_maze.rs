@@ -4,7 +4,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Dynamics, grid};
+use super::grid;
+use super::task::Dynamics;
 use crate::frame::Frame;
 use crate::{Outcome, Rng, Space, Spaces};
 

@@ -213,7 +213,7 @@ fn workers_run_no_further_ahead_than_the_queue_allows() {
         let cluster = Pretend::new(|| "CartPole-v1".into());
         let mut agent = agent("impala", cluster.envs(), &format!("n_envs=3 queue_size={size}"));
         agent.learn(6000).unwrap();
-        assert_eq!(cluster.most_asked.load(Relaxed), size);
+        assert_eq!(cluster.max_pending.load(Relaxed), size);
         let first_ratio = logged(&agent, "train/ratio")[0];
         assert!((first_ratio - 1.0).abs() < 0.1, "{first_ratio}");
         *logged(&agent, "train/policy_lag").last().unwrap()

@@ -17,13 +17,13 @@ pub struct Pretend {
     pub losses: Vec<usize>,
     pub replaces: bool,
     /// The most orders that any worker has had waiting.
-    pub most_asked: Arc<AtomicUsize>,
+    pub max_pending: Arc<AtomicUsize>,
 }
 
 impl Pretend {
     pub fn new(envs: impl Fn() -> Envs + Send + Sync + 'static) -> Self {
-        let (losses, most_asked) = Default::default();
-        Self { envs: Arc::new(envs), order_seed: 0, losses, replaces: true, most_asked }
+        let (losses, max_pending) = Default::default();
+        Self { envs: Arc::new(envs), order_seed: 0, losses, replaces: true, max_pending }
     }
 
     pub fn envs(&self) -> Envs {
@@ -63,7 +63,7 @@ impl Workers for Hired {
     fn ask(&mut self, worker: usize, order: &str) -> Result<()> {
         assert!(self.workers[worker].is_some(), "a lost worker is asked");
         self.asked[worker].push_back((self.weights.clone(), order.into()));
-        self.cluster.most_asked.fetch_max(self.asked[worker].len(), Relaxed);
+        self.cluster.max_pending.fetch_max(self.asked[worker].len(), Relaxed);
         Ok(())
     }
 

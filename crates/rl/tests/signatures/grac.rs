@@ -26,8 +26,8 @@ fn target_range(grac: &Agent) -> [f64; 2] {
 #[test]
 fn the_target_takes_the_searched_action_only_where_the_lesser_critic_agrees() {
     // The search climbs the second critic, and never further than 1.
-    let [least, most] = target_range(&still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, 1.0]], &[0.0]));
-    assert!(least > 1.2 && most <= 3.0, "{least} to {most}");
+    let [min, max] = target_range(&still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, 1.0]], &[0.0]));
+    assert!(min > 1.2 && max <= 3.0, "{min} to {max}");
     let disputed = still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, -2.0]], &[0.0]);
     assert_near(&target_range(&disputed), &[1.0; 2], 0.01);
 }

@@ -49,7 +49,7 @@ pub fn bootstrapped(agent: &mut Agent) -> f64 {
 }
 
 #[test]
-fn dqn_takes_the_targets_maximum_and_double_dqn_its_value_of_the_online_choice() {
+fn dqn_takes_the_targets_maximum_and_double_dqn_its_value_of_the_online_argmax() {
     for (algorithm, expected) in [("dqn", 5.0), ("double-dqn", 3.0)] {
         let mut agent = table(algorithm, 2, SLOW_TARGET);
         fill(&mut agent, "q", &[0.0, 0.0, 5.0, 3.0]);

@@ -1,4 +1,4 @@
-"""A Python environment that is filmed."""
+"""A Python environment that renders the frames of a video."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def require_rendering(env: Any, name: str) -> None:
         )
 
 
-class Filmed:
+class Rendering:
     """A batch of the one environment `env`."""
 
     def __init__(self, env: Any, batch: Batch, rate: float | None) -> None:
