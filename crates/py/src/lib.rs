@@ -1,4 +1,8 @@
 //! `kestrel_rl._native`: translates between the Python package and the Rust crates.
+//!
+//! A batch of Python environments is a generator of records, and Rust copies each before it asks for the next, so
+//! environments may reuse their buffers. `learn` releases the interpreter, except while the work between two steps
+//! of a Python environment is too short to pay for taking it back.
 
 mod agent;
 mod arrays;
