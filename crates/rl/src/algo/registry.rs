@@ -131,7 +131,7 @@ mod tests {
                     Layout::new(if entry.needs().trains_teams { team } else { one }).unwrap();
                 let mut settings = Settings::defaults(*entry);
                 let pairs = "net_arch=5,6 norm=layer residual_blocks=2 actor_arch=7 n_critics=3 \
-                             high_critic_arch=9 dueling=true noisy=false prior_scale=1";
+                             high_critic_arch=9 dueling=true prior_scale=1";
                 for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
                     _ = settings.set(key, value);
                 }

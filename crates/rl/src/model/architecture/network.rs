@@ -108,6 +108,13 @@ impl StackShape {
     pub(in crate::model) fn size(&self) -> Option<Size> {
         Size::of(self.inputs, &self.layers)
     }
+
+    /// The same, with a sigma for each weight of its dense layers.
+    pub(super) fn noisy_size(&self) -> Option<Size> {
+        let dense: Vec<_> =
+            self.layers.iter().copied().filter(|own| matches!(own, Layer::Dense(_))).collect();
+        Some(self.size()? + Size { activations: 0.0, ..Size::of(self.inputs, &dense)? })
+    }
 }
 
 impl Network {

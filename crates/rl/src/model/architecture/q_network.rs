@@ -67,7 +67,7 @@ impl QShape {
         }
     }
 
-    /// Without the sigmas of noisy layers. There is none if no such network can be built.
+    /// There is none if no such network can be built.
     pub(super) fn size(&self, features: usize, action: &ActionLayout) -> Option<Size> {
         let takes_prior = !matches!(self.head, Head::Implicit { .. });
         let is_possible = is_one_discrete(action)
@@ -75,7 +75,11 @@ impl QShape {
             && (takes_prior || self.prior_scale <= 0.0);
         let QStacks { trunk, embedding, last, value, prior } =
             is_possible.then(|| self.stacks(features, action.mask_size()))?;
-        let mut stacks = [trunk, embedding, Some(last), value, prior].into_iter().flatten();
-        stacks.try_fold(Size::default(), |sum, stack| Some(sum + stack.size()?))
+        let size = if self.noisy { StackShape::noisy_size } else { StackShape::size };
+        let (learned, others) = ([trunk, Some(last), value], [embedding, prior]);
+        let sizes = learned.iter().flatten().map(size);
+        sizes
+            .chain(others.iter().flatten().map(StackShape::size))
+            .try_fold(Size::default(), |sum, own| Some(sum + own?))
     }
 }

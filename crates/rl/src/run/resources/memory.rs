@@ -10,8 +10,8 @@ use crate::model::EncoderShape;
 use crate::settings::Settings;
 use crate::{Result, error::invalid};
 
-/// The weight itself, its gradient, two moments and a target copy.
-const COPIES_OF_A_WEIGHT: f64 = 5.0;
+/// The weight itself, its gradient, two moments, a target copy, and those that kernels and noise make.
+const COPIES_OF_A_WEIGHT: f64 = 8.0;
 /// Those of the step record, and those that the policy sees.
 const COPIES_OF_AN_OBSERVATION: f64 = 5.0;
 /// Passes over a batch that stay on the tape, and their gradients.
@@ -92,7 +92,7 @@ fn need(
     let of_encoders = encoders(run, layout) * encoder.weights(layout).unwrap_or(0.0);
     let mut parts = vec![
         (stored_key, stored * (transition + noted)),
-        ("features_dim or memory_size", 6.0 * COPIES_OF_A_WEIGHT * of_encoders),
+        ("features_dim or memory_size", 4.0 * COPIES_OF_A_WEIGHT * of_encoders),
         (if sizes.is_empty() { "net_arch" } else { &sizes }, 4.0 * COPIES_OF_A_WEIGHT * weights),
         (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * batch * (activations + pairs)),
         (
