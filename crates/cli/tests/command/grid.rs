@@ -1,12 +1,10 @@
 //! Several runs at once.
 
-mod common;
-
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use common::{json, kestrel, policy, stderr};
+use crate::common::{json, kestrel, policy, stderr};
 use tempfile::tempdir;
 
 #[test]
@@ -81,7 +79,7 @@ fn a_killed_grid_goes_on_from_elsewhere_as_if_it_had_never_stopped() {
 
 #[test]
 fn a_stored_plan_starts_and_is_made_longer_as_the_runs_beside_it_are() {
-    let (dir, stored) = (tempdir().unwrap(), include_str!("stored/1/planned/plan.json"));
+    let (dir, stored) = (tempdir().unwrap(), include_str!("../stored/1/planned/plan.json"));
     let settings = "--seed 3 --steps 1k --set net_arch=8 --set max_grad_norm=none";
     kestrel(&dir, &format!("train ppo CartPole-v1 {settings} --out all/begun")).success();
     for (name, plan) in [

@@ -1,11 +1,9 @@
 //! Videos of the built-in tasks.
 
-mod common;
-
 use std::collections::HashSet;
 use std::path::Path;
 
-use common::{json, kestrel, stderr};
+use crate::common::{json, kestrel, stderr};
 use tempfile::tempdir;
 
 /// Each frame as a viewer puts it together, and the hundredths of a second that all last.

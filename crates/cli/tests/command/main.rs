@@ -1,6 +1,11 @@
 //! The binary, as a user runs it.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod grid;
+mod input;
+mod play;
+mod stopping;
 
 use std::fs;
 use std::path::Path;
