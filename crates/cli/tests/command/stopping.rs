@@ -148,6 +148,10 @@ fn a_run_survives_being_killed_at_any_moment_and_in_the_middle_of_a_write() {
         let line =
             if checkpoint.exists() { "resume run".into() } else { format!("{line} --out run") };
         let mut child = command(dir, &line).spawn().unwrap();
+        // On a busy machine, these delays alone would let no child reach a new checkpoint.
+        if round % 20 == 9 {
+            wait_for(&mut child, || Agent::load(&run).is_ok_and(|saved| saved.steps() > steps));
+        }
         std::thread::sleep(Duration::from_micros(rng.below(1000 * round + 1) as u64));
         wait_for(&mut child, || round % 2 == 1 || is_saving());
         child.kill().unwrap();

@@ -69,7 +69,7 @@ fn the_defaults_learn_a_delayed_reward_in_any_units() {
                 envs_for(entry, move || Fork { is_continuous, scale, cue: 0.0, score: None });
             let mut agent = agent(entry.name, envs, &format!("seed={seed} net_arch=32,32"));
             let has_replay = agent.settings().get("buffer_size").is_some();
-            agent.learn(if has_replay { 5000 } else { 30_000 }).unwrap();
+            agent.learn(if has_replay { 3000 } else { 30_000 }).unwrap();
             let score = agent.evaluate(50, None).unwrap().mean() / scale;
             assert!(score > 0.8, "{} scores {score} at scale {scale}; chance is 0.5", entry.name);
         }
