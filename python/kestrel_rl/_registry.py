@@ -1,5 +1,6 @@
 """A class for each algorithm, with a signature and a docstring that come from its Rust config."""
 
+import functools
 import inspect
 import json
 import textwrap
@@ -21,15 +22,18 @@ COMMON = {
 }
 
 
+# Algorithms share most settings, and wrapping each anew would be a fifth of the import's time.
+@functools.cache
+def _argument(name: str, text: str) -> str:
+    return textwrap.fill(f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
 def docstring(algorithm: dict[str, Any]) -> str:
     own = {
         setting["name"]: f"{setting['doc']} Takes {setting['allowed']}; default {setting['shown']}."
         for setting in algorithm["settings"]
     }
-    arguments = (
-        textwrap.fill(f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8)
-        for name, text in (COMMON | own).items()
-    )
+    arguments = (_argument(name, text) for name, text in (COMMON | own).items())
     heading = f"{algorithm['about']}.\n\nAction spaces: {algorithm['actions']}.\n\nArgs:"
     return "\n".join([heading, *arguments])
 
