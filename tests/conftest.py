@@ -1,5 +1,7 @@
-"""The `kestrel` command, in a directory of its own."""
+"""The `kestrel` command, in a directory of its own, and the order of the tests."""
 
+import contextlib
+import functools
 import json
 import os
 import shlex
@@ -8,23 +10,53 @@ import sys
 from pathlib import Path
 
 import pytest
+from launcher import Launcher
 
 KESTREL = [str(Path(sys.executable).with_name("kestrel"))]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+MAIN = "from kestrel_rl.__main__ import main; main()"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One for each core, and one that waits for the cluster's tests."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores + 1, 8)
+
+
+def pytest_collection_modifyitems(items):
+    """The cluster's tests are the longest chain, so the others run beside it."""
+    items.sort(key=lambda item: item.name != "test_on_a_cluster")
+
+
+def outcome(start, line, status=0):
+    """Returns the objects of `--json`, or else the standard output; after a failure, the errors."""
+    done = start(shlex.split(line))
+    assert done.returncode == status, done.stderr
+    if status:
+        return done.stderr
+    return list(map(json.loads, done.stdout.splitlines())) if "--json" in line else done.stdout
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    with contextlib.closing(Launcher(ENVIRONMENT)) as launcher:
+        yield launcher
+
+
+@pytest.fixture(scope="session")
+def kestrel_in(launcher):
+    """Gives the command for a directory."""
+    return lambda cwd: functools.partial(outcome, lambda words: launcher.run(MAIN, words, cwd))
 
 
 @pytest.fixture
-def kestrel(tmp_path):
-    """Returns the objects of `--json`, or else the standard output; after a failure, the errors."""
+def kestrel(kestrel_in, tmp_path):
+    return kestrel_in(tmp_path)
 
-    def run(line, status=0):
-        command = [*KESTREL, *shlex.split(line)]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stderr
-        if status:
-            return done.stderr
-        return list(map(json.loads, done.stdout.splitlines())) if "--json" in line else done.stdout
 
-    return run
+@pytest.fixture
+def installed(tmp_path):
+    """As `kestrel`, through the installed script in a new interpreter."""
+    options = {"cwd": tmp_path, "env": ENVIRONMENT, "capture_output": True, "text": True}
+    return functools.partial(outcome, lambda words: subprocess.run([*KESTREL, *words], **options))

@@ -1,5 +1,6 @@
 """Small environments, and ways to look inside an agent."""
 
+import math
 import os
 import time
 
@@ -68,6 +69,15 @@ def until(is_so, seconds=90):
         time.sleep(0.05)
 
 
+def sample(space):
+    """As `space.sample()`, which for one bounded number would be most of a toy task's time."""
+    if type(space) is spaces.Box and space.shape == (1,) and space.dtype == np.float32:
+        low, high = space.low.item(), space.high.item()
+        if math.isfinite(high - low):
+            return np.array([space.np_random.uniform(low, high)], np.float32)
+    return space.sample()
+
+
 class Bandit(gym.Env):
     """Episodes of one step, which check each action and pay `reward(obs, action)`."""
 
@@ -78,7 +88,7 @@ class Bandit(gym.Env):
     def reset(self, *, seed=None, options=None):
         if seed is not None:
             self.observation_space.seed(seed)
-        self.obs = self.observation_space.sample()
+        self.obs = sample(self.observation_space)
         return self.obs, {}
 
     def step(self, action):

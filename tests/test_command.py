@@ -16,25 +16,25 @@ from safetensors.numpy import load_file
 
 
 def test_a_module_in_the_current_directory_trains_and_its_prints_stay_out_of_results(
-    kestrel, tmp_path
+    installed, tmp_path
 ):
     (tmp_path / "mine.py").write_text("import envs\nprint('hello')")
-    runs = kestrel("train ppo mine:Noise-v0 --steps 3k --seeds 1-2 --out run --json")
-    assert "--env" in kestrel("eval run/seed-2", 2)
-    (scored,) = kestrel("eval run/seed-2 --env mine:Noise-v0 --json")
+    runs = installed("train ppo mine:Noise-v0 --steps 3k --seeds 1-2 --out run --json")
+    assert "--env" in installed("eval run/seed-2", 2)
+    (scored,) = installed("eval run/seed-2 --env mine:Noise-v0 --json")
     assert scored["return_mean"] == runs[1]["return_mean"]
-    assert kestrel("resume run/seed-1 --env mine:Noise-v0 --steps 4k --json")[0]["steps"] == 4000
+    assert installed("resume run/seed-1 --env mine:Noise-v0 --steps 4k --json")[0]["steps"] == 4000
 
 
-def test_the_command_and_the_package_train_alike(kestrel, tmp_path):
-    kestrel("train dqn gym:CartPole-v1 --steps 2k --seed 3 --out run --json")
+def test_the_command_and_the_package_train_alike(installed, tmp_path):
+    installed("train dqn gym:CartPole-v1 --steps 2k --seed 3 --out run --json")
     assert same_weights(kr.load(tmp_path / "run"), kr.DQN("gym:CartPole-v1", seed=3).learn(2000))
 
 
-def test_failures_have_their_status(kestrel, tmp_path):
-    assert "no environment 'Hoper-v5'" in kestrel("train ppo Hoper-v5", 2)
+def test_failures_have_their_status(installed, tmp_path):
+    assert "no environment 'Hoper-v5'" in installed("train ppo Hoper-v5", 2)
     assert not list(tmp_path.iterdir())
-    said = kestrel("train ppo envs:Noise-v0 --set env_kwargs.fault=raise --out run", 1)
+    said = installed("train ppo envs:Noise-v0 --set env_kwargs.fault=raise --out run", 1)
     assert "envs.py" in said and "the valve is stuck" in said
     assert kr.load(tmp_path / "run").steps == 49
 

@@ -1,9 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -39,11 +36,11 @@ def test_python_examples(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", ["getting-started", "troubleshooting", "command", "comparing", "tuning"]
 )
-def test_command_examples(page, tmp_path):
+def test_command_examples(page, kestrel):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
-        subprocess.run(
-            [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:]], cwd=tmp_path, check=True
-        )
+        # A preset's whole run is scored in bench/.
+        is_whole_run = line.startswith("kestrel train") and "--steps" not in line
+        kestrel(line.removeprefix("kestrel ") + " --steps 5k" * is_whole_run)
 
 
 @pytest.mark.parametrize(
@@ -56,11 +53,10 @@ def test_command_examples(page, tmp_path):
         "hierarchies-and-teams",
     ],
 )
-def test_each_algorithms_command(page, tmp_path):
+def test_each_algorithms_command(page, kestrel):
+    brief = "--steps 1100 --set eval_max_steps=50 --set eval_every=0"
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
-        command = [sys.executable, "-m", "kestrel_rl", *shlex.split(line)[1:], "--steps", "1100"]
-        command += ["--set", "eval_max_steps=50", "--set", "eval_every=0"]
-        subprocess.run(command, cwd=tmp_path, check=True)
+        kestrel(f"{line.removeprefix('kestrel ')} {brief}")
 
 
 def test_links():

@@ -1,7 +1,6 @@
 """Saving, loading, fine-tuning, and what a run directory holds."""
 
 import json
-import subprocess
 import sys
 
 import kestrel_rl as kr
@@ -14,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_normalisers_travel_with_the_policy(algorithm, tmp_path):
+def test_normalisers_travel_with_the_policy(algorithm, launcher, tmp_path):
     def reward(obs, action):
         return float((obs[0] - 1000) * np.sum(action))
 
@@ -30,9 +29,10 @@ def test_normalisers_travel_with_the_policy(algorithm, tmp_path):
     code = (
         "import kestrel_rl as kr; print(kr.Policy.load('policy').predict([[999.2], [1000.8]])[0])"
     )
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    done = launcher.run(code, [], tmp_path)
+    assert done.returncode == 0, done.stderr
     low, high = actions = agent.predict([[999.2], [1000.8]])[0]
-    assert printed == f"{actions}\n" and high > low
+    assert done.stdout == f"{actions}\n" and high > low
 
 
 def test_nothing_is_written_without_out(tmp_path, monkeypatch):

@@ -21,14 +21,16 @@ def test_generated_files_are_current():
         assert (ROOT / path).read_text() == write(), "run scripts/generate.py"
 
 
-def test_a_type_checker_knows_each_setting(tmp_path):
+def test_a_type_checker_knows_each_setting(pytestconfig, tmp_path):
     (tmp_path / "use.py").write_text(
         "import kestrel_rl as kr\n"
         "agent: kr.SAC = kr.SAC('Pendulum-v1', ent_coef='auto', net_arch=(8,)).learn(1e3)\n"
         "kr.PPO('CartPole-v1', learning_rat=0.1)\n"
         "kr.DQN('CartPole-v1', activation='gelu')\n"
     )
-    command = [sys.executable, "-m", "mypy", "--strict", "use.py"]
+    # With a cache that outlives the test, NumPy and Gymnasium are checked once.
+    cache = pytestconfig.cache.mkdir("mypy")
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", cache, "use.py"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert re.findall(r"use.py:(\d+): error", said) == ["3", "4"], said
 

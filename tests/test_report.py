@@ -17,15 +17,21 @@ METRIC = '@SUM(A1)</title></svg></style><script>alert(2)</script>"\n\x00'
 SHOWN = METRIC[:-2] + "\ufffd\ufffd"
 
 
-@pytest.fixture
-def reported(kestrel, tmp_path):
+@pytest.fixture(scope="module")
+def trained(kestrel_in, tmp_path_factory):
     """Two algorithms, and a run whose names would be code if they could."""
+    folder = tmp_path_factory.mktemp("trained")
     for algo in ["ppo", "a2c"]:
         line = f"train {algo} CartPole-v1 --steps 4k --seeds 1-3 --set eval_every=1000 --out {algo}"
-        kestrel(line)
-    with kr.PPO("CartPole-v1", preset=None, n_steps=256, out=tmp_path / RUN / RUN) as agent:
+        kestrel_in(folder)(line)
+    with kr.PPO("CartPole-v1", preset=None, n_steps=256, out=folder / RUN / RUN) as agent:
         agent.learn(2000, lambda event: event.agent.log(METRIC, -1.5))
-    return tmp_path
+    return folder
+
+
+@pytest.fixture
+def reported(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
 
 
 @pytest.fixture

@@ -62,6 +62,8 @@ def environment():
             RAY_AUTH_TOKEN=secrets.token_hex(32),
             RAY_USAGE_STATS_ENABLED="0",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+            # At Ray's low priority, workers would be starved by the tests that run beside these.
+            RAY_worker_niceness="0",
             RAY_TMPDIR=scratch,
             TMPDIR=scratch,
             PYTHONPATH=str(TESTS),
