@@ -51,6 +51,7 @@ def test_command_examples(page, kestrel):
         "actor-critics",
         "pixels-memory-curiosity",
         "hierarchies-and-teams",
+        "networks",
     ],
 )
 def test_each_algorithms_command(page, kestrel):

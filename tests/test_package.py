@@ -26,7 +26,7 @@ def test_a_type_checker_knows_each_setting(pytestconfig, tmp_path):
         "import kestrel_rl as kr\n"
         "agent: kr.SAC = kr.SAC('Pendulum-v1', ent_coef='auto', net_arch=(8,)).learn(1e3)\n"
         "kr.PPO('CartPole-v1', learning_rat=0.1)\n"
-        "kr.DQN('CartPole-v1', activation='gelu')\n"
+        "kr.DQN('CartPole-v1', activation='swish')\n"
     )
     # With a cache that outlives the test, NumPy and Gymnasium are checked once.
     cache = pytestconfig.cache.mkdir("mypy")

@@ -53,13 +53,24 @@ class _Group0(TypedDict, total=False):
     net_arch: Sequence[int]
     """The widths of the hidden layers of each network. Takes a list of up to 256, each a whole
     number from 1."""
-    activation: Literal["relu", "tanh"]
-    """What follows each hidden layer. Takes relu or tanh."""
+    activation: Literal["relu", "tanh", "silu", "gelu", "elu", "leaky_relu"]
+    """The activation function of each hidden layer. Takes relu or tanh or silu or gelu or elu or
+    leaky_relu."""
+    norm: Literal["none", "layer", "batch"]
+    """Layer norm or batch norm in each hidden layer, before its activation. Takes none or layer
+    or batch."""
+    residual_blocks: int
+    """The residual blocks that follow the first hidden layer. Each is two more layers of that
+    width, whose output is added to their input. Takes a whole number from 0 to 64."""
+    dropout: float
+    """The share of a critic's or Q-network's hidden units that are dropped while it is fitted.
+    Actors, targets and acting drop none. Takes a number from 0 to 0.9."""
     learning_rate: float
     """The optimiser's step size. Takes a number from 0 to 1."""
-    lr_schedule: Literal["constant", "linear"]
-    """Whether learning rates stay as they are, or fall linearly to 0 at `schedule_steps`. A run
-    that goes on past that starts them afresh. Takes constant or linear."""
+    lr_schedule: Literal["constant", "linear", "cosine"]
+    """Whether learning rates stay as they are, or fall to 0 at `schedule_steps`, linearly or
+    along half a cosine. A run that goes on past that starts them afresh. Takes constant
+    or linear or cosine."""
     max_grad_norm: float | None
     """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
     optimizer: Literal["adam", "rmsprop"]
@@ -67,10 +78,18 @@ class _Group0(TypedDict, total=False):
     optimizer_eps: float
     """What the optimiser adds to the root of the squared gradient's average. Takes a number from
     1e-12 to 1."""
+    adam_beta1: float
+    """The decay of Adam's average of the gradient. Takes a number from 0 to 0.999."""
+    adam_beta2: float
+    """The decay of Adam's average of the squared gradient. It must be at least the square of
+    `adam_beta1`. Takes a number from 0 to 0.99999."""
+    weight_decay: float
+    """Each step first shrinks the weights by this times the learning rate, as AdamW does.
+    Biases, norms and temperatures are left alone. Takes a number from 0 to 1000."""
     gamma: float
     """The discount of each later step's reward. Takes a number from 0 to 1."""
     normalize_obs: bool
-    """Shift and scale each observed quantity by its running mean and deviation. Takes true or
+    """Shift and scale each observed number by its running mean and deviation. Takes true or
     false."""
     normalize_reward: bool
     """Learn from rewards divided by the running deviation of the discounted return, without a
@@ -221,11 +240,12 @@ class _Group2(TypedDict, total=False):
 
 class _Group3(TypedDict, total=False):
     target_update_interval: int
-    """The environment steps between moves of the target network. Takes a whole number from 1."""
+    """The environment steps between updates of the target network. Takes a whole number from 1."""
 
 class _Group4(TypedDict, total=False):
     tau: float
-    """How far each move takes the target network. 1 is a copy. Takes a number above 0, up to 1."""
+    """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
+    1."""
     dueling: bool
     """Have the last hidden layer twice: for the state's value, and for each action's advantage.
     Takes true or false."""
@@ -249,59 +269,73 @@ class _Group5(TypedDict, total=False):
     halfway. Takes a whole number from 0."""
 
 class _Group6(TypedDict, total=False):
+    actor_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the actor's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
+
+class _Group7(TypedDict, total=False):
     double: bool
     """Let the online network choose the next action, and the target network only score it. Takes
     true or false."""
 
-class _Group7(TypedDict, total=False):
+class _Group8(TypedDict, total=False):
     huber_delta: float | None
     """The TD error beyond which the loss is linear. With none it is half the square throughout.
     Takes a number above 0, or none."""
 
-class _Group8(TypedDict, total=False):
+class _Group9(TypedDict, total=False):
     actor_learning_rate: float | Literal["auto"] | None
     """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_learning_rate: float | Literal["auto"] | None
     """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
-
-class _Group9(TypedDict, total=False):
-    tau: float
-    """How far each move takes the target networks. Takes a number above 0, up to 1."""
+    critic_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of each critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
+    n_critics: int | Literal["auto"] | None
+    """The critics, whose minimum a target takes. Auto is as many as the algorithm's paper has.
+    Takes a whole number from 1 to 64, or auto."""
 
 class _Group10(TypedDict, total=False):
+    tau: float
+    """The Polyak coefficient of each target update. Takes a number above 0, up to 1."""
+
+class _Group11(TypedDict, total=False):
     n_steps: int
     """The steps of each environment in a rollout. Takes a whole number from 1."""
 
-class _Group11(TypedDict, total=False):
+class _Group12(TypedDict, total=False):
     saturation_penalty: float
     """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
     where they still have a gradient. Takes a number from 0."""
 
-class _Group12(TypedDict, total=False):
+class _Group13(TypedDict, total=False):
     ent_coef: float
     """The weight of the entropy bonus. Takes a number from 0."""
     vf_coef: float
     """The weight of the value's squared error. Takes a number from 0."""
 
-class _Group13(TypedDict, total=False):
+class _Group14(TypedDict, total=False):
     action_noise: Literal["gaussian", "ou"]
-    """Noise that is drawn anew for each step, or that drifts (Ornstein-Uhlenbeck). Takes
-    gaussian or ou."""
+    """Gaussian noise, drawn anew for each step, or Ornstein-Uhlenbeck (OU) noise, which is
+    correlated in time. Takes gaussian or ou."""
     noise_std: float
     """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
     noise_clip: float | None
     """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
     ou_theta: float
-    """How fast drifting noise returns to 0. Takes a number from 0 to 1."""
+    """How fast OU noise returns to 0. Takes a number from 0 to 1."""
     ou_dt: float
     """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
-class _Group14(TypedDict, total=False):
+class _Group15(TypedDict, total=False):
     log_std_init: float
     """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
     -20 to 20."""
+    critic_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
 
-class _Group15(TypedDict, total=False):
+class _Group16(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -311,10 +345,10 @@ class _Group15(TypedDict, total=False):
     """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
     number from 0, or none."""
     target_entropy_ratio: float
-    """The entropy that a learned temperature aims for, as a share of a uniform choice's. Takes a
-    number from 0 to 1."""
+    """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
+    Takes a number from 0 to 1."""
 
-class _Group16(TypedDict, total=False):
+class _Group17(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -324,7 +358,7 @@ class _Group16(TypedDict, total=False):
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
 
-class _Group17(TypedDict, total=False):
+class _Group18(TypedDict, total=False):
     n_atoms: int
     """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
     4096."""
@@ -335,12 +369,12 @@ class _Group17(TypedDict, total=False):
     """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
     1000000000000, or auto."""
 
-class _Group18(TypedDict, total=False):
+class _Group19(TypedDict, total=False):
     kappa: float
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
-class _Group19(TypedDict, total=False):
+class _Group20(TypedDict, total=False):
     policy_delay: int
     """The critics' updates for each one of the actor. Takes a whole number from 1."""
     target_policy_noise: float
@@ -349,7 +383,7 @@ class _Group19(TypedDict, total=False):
     target_noise_clip: float
     """The most that this noise adds or takes. Takes a number from 0."""
 
-class _Group20(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
@@ -358,16 +392,16 @@ class _Group20(TypedDict, total=False):
     """Whether the critics give a value for each discrete action, or take a drawn one as input.
     Takes exact or gumbel."""
     average_critics: bool
-    """Whether the exact form takes the critics' mean. Their least shuns actions that are seldom
-    tried. Takes true or false."""
+    """Whether the exact form takes the critics' mean. Their minimum shuns actions that are
+    seldom tried. Takes true or false."""
     target_update_interval: int
-    """The updates between moves of the target critics. Takes a whole number from 1."""
+    """The gradient steps between updates of the target critics. Takes a whole number from 1."""
 
-class _Group21(TypedDict, total=False):
+class _Group22(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group22(TypedDict, total=False):
+class _Group23(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -378,11 +412,11 @@ class _Group22(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group23(TypedDict, total=False):
+class _Group24(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group24(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -397,7 +431,7 @@ class _Group24(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group25(TypedDict, total=False):
+class _Group26(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -407,7 +441,11 @@ class _Group25(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group26(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
+    n_critics: int
+    """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
+
+class _Group28(TypedDict, total=False):
     batch_size: int
     """The most transitions in a minibatch. Takes a whole number from 1."""
     n_epochs: int
@@ -426,7 +464,7 @@ class _Group26(TypedDict, total=False):
     """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
     KL divergence. Takes a number above 0, or none."""
 
-class _Group27(TypedDict, total=False):
+class _Group29(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -457,7 +495,7 @@ class _Group27(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group28(TypedDict, total=False):
+class _Group30(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
@@ -465,7 +503,7 @@ class _Group28(TypedDict, total=False):
     """The value by which an option may trail the others before it learns to end, in the units
     that are learned. Takes a number."""
 
-class _Group29(TypedDict, total=False):
+class _Group31(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
     """The paper's form; one that keeps values within what the rewards allow; or that with one
     critic. Takes paper or bounded or single-critic."""
@@ -478,25 +516,38 @@ class _Group29(TypedDict, total=False):
     stop_ratio_final: float
     """What that share goes to by the last planned update, in the paper's variant. Takes a number
     from 0 to 1."""
+    reward_min: float | Literal["auto"] | None
+    """The lowest reward of a step, in the environment's units, from which the bounded variants
+    take the lowest value. Auto is the lowest that has been seen lately, which also holds
+    if that is lower still. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    reward_max: float | Literal["auto"] | None
+    """The highest, on the same terms. Give it for a sparse reward, so that values are not capped
+    before that has been seen. Takes a number from -1000000000000 to 1000000000000, or
+    auto."""
     search_coef: float
     """How strongly the actor is drawn to the actions that the search finds. Takes a number from
     0."""
 
-class _Group30(TypedDict, total=False):
+class _Group32(TypedDict, total=False):
     cost_limit: float
     """The most that the discounted cost from a state on may be, averaged over the states in
     replay. It is no limit on an episode's sum. Takes a number from
     -1000000000000000000000000000000 to 1000000000000000000000000000000."""
     multiplier_learning_rate: float
-    """How fast the price of cost follows its excess over the limit. Takes a number from 0 to 1."""
+    """The step size of the Lagrange multiplier, which follows the excess of cost over the limit.
+    Takes a number from 0 to 1."""
     multiplier_damping: float
-    """What each unit of the present excess adds to that price at once. It stills the swings of
-    cost around the limit (Stooke et al., 2020). Takes a number from 0 to 1000000000000."""
+    """What each unit of the present excess adds to that multiplier at once. It damps the swings
+    of cost around the limit (Stooke et al., 2020). Takes a number from 0 to
+    1000000000000."""
     normalize_cost: bool | Literal["auto"] | None
     """Learn from costs divided by the size that they usually reach. The limit stays in their own
     units. Auto is `normalize_reward`. Takes true or false, or auto."""
+    cost_critic_learning_rate: float | Literal["auto"] | None
+    """The cost critic's step size. Auto is that of the other critics. Takes a number from 0 to
+    1, or auto."""
 
-class _Group31(TypedDict, total=False):
+class _Group33(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
     """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
     whole number from 3, or auto."""
@@ -504,12 +555,13 @@ class _Group31(TypedDict, total=False):
     """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
     1, or auto."""
 
-class _Group32(TypedDict, total=False):
+class _Group34(TypedDict, total=False):
     goal_period: int
     """The steps that a goal lasts. Takes a whole number from 1 to 10000."""
     goal_dims: Sequence[int] | Literal["auto"] | None
-    """The coordinates that goals are about, counted from 0 among the observation's quantities.
-    Auto is all of them. Takes a list of up to 256, each a whole number from 0, or auto."""
+    """The coordinates that goals are about, counted from 0 among the observation's continuous
+    values. Auto is all of them. Takes a list of up to 256, each a whole number from 0, or
+    auto."""
     goal_scale: Sequence[float] | Literal["auto"] | None
     """How far a goal can lie, in the observation's units: one number, or one for each
     coordinate. Auto is three running deviations of each, or 1 without `normalize_obs`.
@@ -518,12 +570,24 @@ class _Group32(TypedDict, total=False):
     """The sigma of the noise on a goal in training, where goals reach from -1 to 1. Takes a
     number from 0 to 1000."""
     goal_reward: Literal["distance", "cosine", "progress"]
-    """What the low level is paid for. Takes distance or cosine or progress."""
+    """The intrinsic reward of the low level. Takes distance or cosine or progress."""
     task_reward_weight: float | Literal["auto"] | None
     """The weight of the environment's reward beside that. Auto is 1 with `progress`, and
     otherwise 0. Takes a number from 0 to 1000000000000, or auto."""
     high_update_interval: int
     """The low level's updates for each one of the high level. Takes a whole number from 1."""
+    high_actor_learning_rate: float | Literal["auto"] | None
+    """The step size of the high level's actor. Auto is that of the low level's. Takes a number
+    from 0 to 1, or auto."""
+    high_critic_learning_rate: float | Literal["auto"] | None
+    """The step size of the high level's critics. Auto is that of the low level's. Takes a number
+    from 0 to 1, or auto."""
+    high_actor_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the hidden layers of the high level's actor. Auto is those of the low
+    level's. Takes a list of up to 256, each a whole number from 1, or auto."""
+    high_critic_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the hidden layers of the high level's critics. Auto is those of the low
+    level's. Takes a list of up to 256, each a whole number from 1, or auto."""
     high_reward_scale: float
     """What the high level's sums of rewards are multiplied by. Takes a number from 1e-12 to
     1000000000000."""
@@ -534,7 +598,7 @@ class _Group32(TypedDict, total=False):
     """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
 
 class _DQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
 ): ...
 
 class DQN(Agent):
@@ -543,7 +607,7 @@ class DQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DQN]) -> None: ...
 
 class _DoubleDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
 ): ...
 
 class DoubleDQN(Agent):
@@ -552,7 +616,7 @@ class DoubleDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DoubleDQN]) -> None: ...
 
 class _DuelingDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
 ): ...
 
 class DuelingDQN(Agent):
@@ -562,7 +626,7 @@ class DuelingDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DuelingDQN]) -> None: ...
 
 class _PrioritizedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group7, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
 ): ...
 
 class PrioritizedDQN(Agent):
@@ -571,7 +635,7 @@ class PrioritizedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group3, _Group4, _Group5, _Group6, _Group7, _Group10, total=False
+    _Layers, _Group0, _Group3, _Group4, _Group5, _Group7, _Group8, _Group11, total=False
 ): ...
 
 class NStepDQN(Agent):
@@ -588,9 +652,9 @@ class _AveragedDQN(
     _Group3,
     _Group4,
     _Group5,
-    _Group6,
     _Group7,
-    _Group21,
+    _Group8,
+    _Group22,
     total=False,
 ): ...
 
@@ -607,9 +671,9 @@ class _BootstrappedDQN(
     _Group3,
     _Group4,
     _Group5,
-    _Group6,
     _Group7,
-    _Group22,
+    _Group8,
+    _Group23,
     total=False,
 ): ...
 
@@ -620,7 +684,7 @@ class BootstrappedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
 
 class _C51(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group18, total=False
 ): ...
 
 class C51(Agent):
@@ -630,7 +694,7 @@ class C51(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
 
 class _Rainbow(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group6, _Group17, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group18, total=False
 ): ...
 
 class Rainbow(Agent):
@@ -647,9 +711,9 @@ class _QRDQN(
     _Group3,
     _Group4,
     _Group5,
-    _Group6,
-    _Group18,
-    _Group23,
+    _Group7,
+    _Group19,
+    _Group24,
     total=False,
 ): ...
 
@@ -667,9 +731,9 @@ class _IQN(
     _Group3,
     _Group4,
     _Group5,
-    _Group6,
-    _Group18,
-    _Group24,
+    _Group7,
+    _Group19,
+    _Group25,
     total=False,
 ): ...
 
@@ -679,7 +743,7 @@ class IQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
 
 class _SoftQ(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group7, _Group25, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group8, _Group26, total=False
 ): ...
 
 class SoftQ(Agent):
@@ -689,7 +753,17 @@ class SoftQ(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
 
 class _MaxSQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group15, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group5,
+    _Group8,
+    _Group16,
+    _Group27,
+    total=False,
 ): ...
 
 class MaxSQN(Agent):
@@ -698,14 +772,14 @@ class MaxSQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group10, _Group12, _Group14, _Group16, total=False): ...
+class _VPG(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group17, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group10, _Group12, _Group14, _Group16, total=False): ...
+class _A2C(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group17, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -714,7 +788,16 @@ class A2C(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
 
 class _PPO(
-    _Layers, _Group0, _Group1, _Group10, _Group12, _Group14, _Group16, _Group26, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group6,
+    _Group11,
+    _Group13,
+    _Group15,
+    _Group17,
+    _Group28,
+    total=False,
 ): ...
 
 class PPO(Agent):
@@ -722,7 +805,7 @@ class PPO(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group10, _Group12, _Group14, _Group27, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group29, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -730,7 +813,7 @@ class IMPALA(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group3, _Group5, _Group10, _Group12, _Group28, total=False
+    _Layers, _Group0, _Group3, _Group5, _Group11, _Group13, _Group30, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -740,17 +823,27 @@ class OptionCritic(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
 
 class _DDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group12, _Group14, total=False
 ): ...
 
 class DDPG(Agent):
-    """Deep deterministic policy gradient: an actor that climbs its critic. Action spaces:
-    Discrete or Box with finite bounds (within 1e9)."""
+    """Deep deterministic policy gradient: an actor that follows its critic's gradient. Action
+    spaces: Discrete or Box with finite bounds (within 1e9)."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DDPG]) -> None: ...
 
 class _TD3(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, _Group19, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group6,
+    _Group9,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group20,
+    total=False,
 ): ...
 
 class TD3(Agent):
@@ -760,7 +853,7 @@ class TD3(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
 
 class _SAC(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group15, _Group20, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group16, _Group21, total=False
 ): ...
 
 class SAC(Agent):
@@ -769,7 +862,9 @@ class SAC(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
 
-class _GRAC(_Layers, _Group0, _Group1, _Group2, _Group8, _Group11, _Group29, total=False): ...
+class _GRAC(
+    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group12, _Group31, total=False
+): ...
 
 class GRAC(Agent):
     """Actor-critic without target networks, whose actions a search improves. Action spaces: Box
@@ -778,7 +873,17 @@ class GRAC(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_GRAC]) -> None: ...
 
 class _PDDDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, _Group30, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group6,
+    _Group9,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group32,
+    total=False,
 ): ...
 
 class PDDDPG(Agent):
@@ -788,7 +893,17 @@ class PDDDPG(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PDDDPG]) -> None: ...
 
 class _CURL(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group15, _Group20, _Group31, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group6,
+    _Group9,
+    _Group10,
+    _Group16,
+    _Group21,
+    _Group33,
+    total=False,
 ): ...
 
 class CURL(Agent):
@@ -802,12 +917,13 @@ class _HIRO(
     _Group0,
     _Group1,
     _Group2,
-    _Group8,
+    _Group6,
     _Group9,
-    _Group11,
-    _Group13,
-    _Group19,
-    _Group32,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group20,
+    _Group34,
     total=False,
 ): ...
 
@@ -818,7 +934,7 @@ class HIRO(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_HIRO]) -> None: ...
 
 class _MADDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group8, _Group9, _Group11, _Group13, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group12, _Group14, total=False
 ): ...
 
 class MADDPG(Agent):

@@ -31,8 +31,8 @@ pub enum Layer {
     Activation(Activation),
     /// Brings each row to mean 0 and variance 1, and applies a `gain` and a `bias` (Ba et al., 2016).
     LayerNorm,
-    /// The same for each column (Ioffe and Szegedy, 2015). Training uses the batch's statistics, and
-    /// inference their averages, `running_mean` and `running_variance`.
+    /// The same for each column (Ioffe and Szegedy, 2015). Inference uses averages of earlier batches'
+    /// statistics, `running_mean` and `running_variance`.
     BatchNorm {
         /// How far each training pass moves the averages.
         momentum: f32,
@@ -46,10 +46,12 @@ pub enum Layer {
 /// Whether batch norm and dropout behave as in training.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// For acting, targets, and every other pass that is not being fitted.
+    /// For acting, and every other pass that is not being fitted.
     Inference,
     /// For the pass whose outputs a loss fits. It moves running statistics.
     Training,
+    /// Inference with the batch's own statistics, for a target that is compared with a training pass.
+    Target,
 }
 
 /// What a tensor holds at first.

@@ -330,7 +330,7 @@ impl Network for EveryLayer {
 
 #[test]
 fn every_layer_in_each_mode() {
-    for mode in [Mode::Training, Mode::Inference] {
+    for mode in [Mode::Training, Mode::Target, Mode::Inference] {
         assert_passes_agree(|| EveryLayer::new(mode));
     }
 }

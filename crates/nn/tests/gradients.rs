@@ -338,14 +338,14 @@ fn every_layer(activation: Activation, width: usize) -> [Layer; 11] {
 #[test]
 fn every_layer_has_its_gradient_in_each_mode_and_under_noise() {
     let rng = &mut Rng::seed_from_u64(1);
-    for mode in [Mode::Training, Mode::Inference] {
+    for mode in [Mode::Training, Mode::Target, Mode::Inference] {
         for (activation, init) in
             [(Activation::Tanh, Init::Noisy), (Activation::Silu, Init::Uniform)]
         {
             let (stack, x) =
                 (Stack::of(3, &every_layer(activation, 7), init, rng), random_block(6, 3, rng));
             // Running statistics change what inference gives, and yet are not learned.
-            let blocks = if mode == Mode::Training { vec![stack.block(), &x] } else { vec![&x] };
+            let blocks = if mode != Mode::Inference { vec![stack.block(), &x] } else { vec![&x] };
             check("every layer", &blocks, rng, |tape| {
                 stack.forward_in(mode, tape.parameter(&x), Some(&mut Rng::seed_from_u64(0)))
             });
@@ -363,7 +363,12 @@ fn threads_change_no_bit_of_twins_with_every_layer() {
         let blocks = [twins[0].block(), twins[1].block(), &input];
         let mut optimizer = Optimizer::new(Rule::adam(1e-8), blocks).with_weight_decay(0.1);
         for _ in 0..3 {
-            let [first, second] = Stack::train_each(&twins, tape.cleared().parameter(&input), rng);
+            let [first, second] = Stack::forward_each_in(
+                Mode::Training,
+                &twins,
+                tape.cleared().parameter(&input),
+                rng,
+            );
             optimizer.minimize((first - second).square().mean(), 1e-3, None).unwrap();
         }
         blocks.map(flat)

@@ -228,3 +228,14 @@ fn dropout_keeps_the_mean_with_independent_masks_and_only_in_training() {
         assert!((product.mean().item() - 1.0).abs() < 0.02);
     }
 }
+
+#[test]
+fn a_target_takes_the_batchs_statistics_but_drops_nothing_and_moves_nothing() {
+    let layers = [Layer::BatchNorm { momentum: 0.5 }, Layer::Dropout(0.5)];
+    let (tape, rng) = (Tape::default(), &mut Rng::seed_from_u64(0));
+    let (stack, x) = (Stack::of(1, &layers, Init::Uniform, rng), tape.constant(&[2.0, 6.0], 1));
+    for (mode, expected) in [(Mode::Target, [-1.0, 1.0]), (Mode::Inference, [2.0, 6.0])] {
+        let y = stack.forward_in(mode, x, Some(rng));
+        assert!(y.values().iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{mode:?}");
+    }
+}

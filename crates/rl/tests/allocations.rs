@@ -67,6 +67,13 @@ fn steps_and_updates() {
         ("option-critic", "MountainCar-v0", "n_envs=2".to_owned()),
         ("n-step-dqn", "MountainCar-v0", String::new()),
         ("sac", "Pendulum-v1", format!("{replay} net_arch=32,32")),
+        (
+            "sac",
+            "Pendulum-v1",
+            format!(
+                "{replay} net_arch=8 batch_size=8 n_critics=5 norm=batch residual_blocks=1 dropout=0.1 weight_decay=0.1"
+            ),
+        ),
         ("sac", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("td3", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("pd-ddpg", "PointHazard-v0", format!("{replay} net_arch=16 action_noise=ou n_steps=3")),

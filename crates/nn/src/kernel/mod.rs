@@ -11,6 +11,7 @@ pub(crate) mod panels;
 pub(crate) mod pool;
 pub(crate) mod product;
 mod sparse;
+mod strip;
 mod tile;
 pub(crate) mod transpose;
 

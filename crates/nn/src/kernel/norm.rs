@@ -3,13 +3,16 @@
 //! n = (x - mean) / sqrt(variance + epsilon), and y = n gain + bias
 //! dx = (g - mean(g) - n mean(g n)) / sqrt(variance + epsilon), where g = dy gain
 //!
-//! Variances are summed about their means, so a large offset costs no precision. The order of each sum
-//! does not depend on the instruction set.
+//! Variances are summed about their means, so a large offset costs no precision.
 
-use super::{maths, vectorized};
+use pulp::{Simd, WithSimd};
+
+use super::arch;
+use super::strip::in_strips;
 use crate::layer::Layer;
 
-const LANES: usize = 16;
+/// Rows that go through each pass of layer norm together, so that no row waits for its own sums.
+const BAND: usize = 16;
 
 /// What follows the normalisation.
 #[derive(Clone, Copy)]
@@ -34,137 +37,176 @@ fn inverse_deviation(variance: f32) -> f32 {
     (variance + Layer::EPSILON).sqrt().recip()
 }
 
-/// The sum of `term` over the pairs of `a` and `b`.
-#[inline(always)]
-fn sum(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut lanes = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for i in 0..LANES {
-            lanes[i] += term(a[i], b[i]);
-        }
-    }
-    let mut total = 0.0;
-    for (&a, &b) in a_rest.iter().zip(b_rest) {
-        total += term(a, b);
-    }
-    let half: [f32; 8] = std::array::from_fn(|i| lanes[i] + lanes[i + 8]);
-    let quarter: [f32; 4] = std::array::from_fn(|i| half[i] + half[i + 4]);
-    total + ((quarter[0] + quarter[2]) + (quarter[1] + quarter[3]))
-}
+/// Defines a function whose body gets the best instruction set as `$simd`.
+macro_rules! kernel {
+    ($(#[$doc:meta])* fn $name:ident($simd:ident, $($argument:ident: $type:ty),*) $body:block) => {
+        $(#[$doc])*
+        pub(crate) fn $name<'a>($($argument: $type),*) {
+            struct Arguments<'a> { $($argument: $type),* }
 
-/// Layer norm. `kept` gets each row's mean and inverse deviation.
-pub(crate) fn by_rows(y: &mut [f32], x: &[f32], affine: Affine, kept: &mut [f32]) {
-    let Affine { gain, bias, relu } = affine;
-    let (cols, share) = (gain.len(), (gain.len() as f32).recip());
-    vectorized!({
-        let rows = y.chunks_exact_mut(cols).zip(x.chunks_exact(cols));
-        for ((y, x), kept) in rows.zip(kept.as_chunks_mut().0) {
-            let mean = share * sum(x, x, |x, _| x);
-            let scale = inverse_deviation(share * sum(x, x, |x, _| (x - mean) * (x - mean)));
-            *kept = [mean, scale];
-            for ((y, x), (gain, bias)) in y.iter_mut().zip(x).zip(gain.iter().zip(bias)) {
-                let out = ((x - mean) * scale).mul_add(*gain, *bias);
-                *y = if relu { maths::relu(out) } else { out };
-            }
-        }
-    });
-}
+            impl WithSimd for Arguments<'_> {
+                type Output = ();
 
-/// Writes `dx`, and to `sums` the gradient of the gain and then that of the bias.
-pub(crate) fn by_rows_backward(dx: &mut [f32], sums: &mut [f32], normed: Normed) {
-    let Normed { x, dy, gain, kept } = normed;
-    let (cols, share) = (gain.len(), (gain.len() as f32).recip());
-    sums.fill(0.0);
-    let (of_gain, of_bias) = sums.split_at_mut(cols);
-    vectorized!({
-        let rows = dx.chunks_exact_mut(cols).zip(x.chunks_exact(cols).zip(dy.chunks_exact(cols)));
-        for ((dx, (x, dy)), &[mean, scale]) in rows.zip(kept.as_chunks().0) {
-            let (of_gain, of_bias) = (&mut of_gain[..cols], &mut of_bias[..cols]);
-            for i in 0..cols {
-                of_gain[i] = dy[i].mul_add((x[i] - mean) * scale, of_gain[i]);
-                of_bias[i] += dy[i];
-                dx[i] = dy[i] * gain[i];
-            }
-            let shift = share * sum(dx, dx, |g, _| g);
-            let tilt = share * scale * scale * sum(dx, x, |g, x| g * (x - mean));
-            for (dx, x) in dx.iter_mut().zip(x) {
-                *dx = scale * (x - mean).mul_add(-tilt, *dx - shift);
-            }
-        }
-    });
-}
-
-/// Batch norm, with the `running` mean and variance or else the batch's own. `kept` gets a row each of
-/// the means, the variances and the inverse deviations that were used.
-pub(crate) fn by_columns(
-    y: &mut [f32],
-    x: &[f32],
-    Affine { gain, bias, relu }: Affine,
-    running: Option<[&[f32]; 2]>,
-    kept: &mut [f32],
-) {
-    let cols = gain.len();
-    let (share, (mean, rest)) = (cols as f32 / x.len() as f32, kept.split_at_mut(cols));
-    let (variance, scale) = rest[..2 * cols].split_at_mut(cols);
-    vectorized!({
-        if let Some(running) = running {
-            mean.copy_from_slice(running[0]);
-            variance.copy_from_slice(running[1]);
-        } else {
-            mean.fill(0.0);
-            for x in x.chunks_exact(cols) {
-                mean.iter_mut().zip(x).for_each(|(sum, x)| *sum += x);
-            }
-            mean.iter_mut().for_each(|sum| *sum *= share);
-            variance.fill(0.0);
-            for x in x.chunks_exact(cols) {
-                for (sum, (x, mean)) in variance.iter_mut().zip(x.iter().zip(&*mean)) {
-                    *sum = (x - mean).mul_add(x - mean, *sum);
+                #[inline(always)]
+                fn with_simd<S: Simd>(self, $simd: S) {
+                    let Self { $($argument),* } = self;
+                    $body
                 }
             }
-            variance.iter_mut().for_each(|sum| *sum *= share);
+            arch().dispatch(Arguments { $($argument),* });
         }
-        scale.iter_mut().zip(&*variance).for_each(|(out, &own)| *out = inverse_deviation(own));
-        let (mean, scale, bias) = (&mean[..cols], &scale[..cols], &bias[..cols]);
-        for (y, x) in y.chunks_exact_mut(cols).zip(x.chunks_exact(cols)) {
-            for i in 0..cols {
-                let out = ((x[i] - mean[i]) * scale[i]).mul_add(gain[i], bias[i]);
-                y[i] = if relu { maths::relu(out) } else { out };
-            }
-        }
-    });
+    };
 }
 
-/// As [`by_rows_backward`]. Unless the statistics were `of_batch`, they are constants.
-pub(crate) fn by_columns_backward(
-    dx: &mut [f32],
-    sums: &mut [f32],
-    normed: Normed,
-    of_batch: bool,
-) {
-    let Normed { x, dy, gain, kept } = normed;
-    let cols = gain.len();
-    let share = if of_batch { cols as f32 / x.len() as f32 } else { 0.0 };
-    sums.fill(0.0);
-    let (of_gain, of_bias) = sums.split_at_mut(cols);
-    vectorized!({
-        let (mean, scale) = (&kept[..cols], &kept[2 * cols..][..cols]);
-        let (of_gain, of_bias) = (&mut of_gain[..cols], &mut of_bias[..cols]);
-        let rows = || x.chunks_exact(cols).zip(dy.chunks_exact(cols));
-        for (x, dy) in rows() {
-            for i in 0..cols {
-                of_gain[i] = dy[i].mul_add((x[i] - mean[i]) * scale[i], of_gain[i]);
-                of_bias[i] += dy[i];
+kernel! {
+    /// Layer norm. `kept` gets each row's mean and inverse deviation.
+    fn by_rows(simd, y: &'a mut [f32], x: &'a [f32], affine: Affine<'a>, kept: &'a mut [f32]) {
+        let Affine { gain, bias, relu } = affine;
+        let (cols, share) = (gain.len(), (gain.len() as f32).recip());
+        let bands = y.chunks_mut(BAND * cols).zip(x.chunks(BAND * cols));
+        for ((y, x), kept) in bands.zip(kept.as_chunks_mut::<2>().0.chunks_mut(BAND)) {
+            for (x, [mean, _]) in x.chunks_exact(cols).zip(&mut *kept) {
+                let [most, rest] = in_strips!(simd, cols, |strips, starts| {
+                    let mut sum = strips.splat(0.0);
+                    for at in starts {
+                        sum = sum + strips.load(x, at);
+                    }
+                    sum.sum()
+                });
+                *mean = share * (most + rest);
             }
-        }
-        for (dx, (x, dy)) in dx.chunks_exact_mut(cols).zip(rows()) {
-            for i in 0..cols {
-                let shared = ((x[i] - mean[i]) * scale[i]).mul_add(of_gain[i], of_bias[i]);
-                dx[i] = gain[i] * scale[i] * shared.mul_add(-share, dy[i]);
+            for (x, [mean, scale]) in x.chunks_exact(cols).zip(&mut *kept) {
+                let [most, rest] = in_strips!(simd, cols, |strips, starts| {
+                    let mut sum = strips.splat(0.0);
+                    for at in starts {
+                        let centred = strips.load(x, at) - strips.splat(*mean);
+                        sum = centred.mul_add(centred, sum);
+                    }
+                    sum.sum()
+                });
+                *scale = inverse_deviation(share * (most + rest));
             }
+            in_strips!(simd, cols, |strips, starts| for at in starts {
+                let (gain, bias) = (strips.load(gain, at), strips.load(bias, at));
+                let rows = y.chunks_exact_mut(cols).zip(x.chunks_exact(cols));
+                for ((y, x), &[mean, scale]) in rows.zip(&*kept) {
+                    let n = (strips.load(x, at) - strips.splat(mean)) * strips.splat(scale);
+                    n.mul_add(gain, bias).relu_if(relu).store(y, at);
+                }
+            });
         }
-    });
+    }
+}
+
+kernel! {
+    /// Writes `dx`, and to `sums` the gradient of the gain and then that of the bias.
+    fn by_rows_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>) {
+        let Normed { x, dy, gain, kept } = normed;
+        let (cols, share) = (gain.len(), (gain.len() as f32).recip());
+        sums.fill(0.0);
+        let bands = x.chunks(BAND * cols).zip(dy.chunks(BAND * cols));
+        let bands = dx.chunks_mut(BAND * cols).zip(bands);
+        for ((dx, (x, dy)), kept) in bands.zip(kept.as_chunks::<2>().0.chunks(BAND)) {
+            let rows = x.chunks_exact(cols).zip(dy.chunks_exact(cols)).zip(kept);
+            // Minus mean(g) and minus mean(g n), of each row.
+            let mut means = [[0.0; 2]; BAND];
+            for (((x, dy), &[mean, scale]), means) in rows.clone().zip(&mut means) {
+                let [most, rest] = in_strips!(simd, cols, |strips, starts| {
+                    let [mut of_g, mut of_product] = [strips.splat(0.0); 2];
+                    for at in starts {
+                        let g = strips.load(dy, at) * strips.load(gain, at);
+                        of_product = g.mul_add(strips.load(x, at) - strips.splat(mean), of_product);
+                        of_g = of_g + g;
+                    }
+                    [of_g.sum(), of_product.sum()]
+                });
+                *means = [-share * (most[0] + rest[0]), -share * scale * (most[1] + rest[1])];
+            }
+            in_strips!(simd, cols, |strips, starts| for at in starts {
+                let gain = strips.load(gain, at);
+                let [mut of_gain, mut of_bias] = [strips.load(sums, at), strips.load(sums, cols + at)];
+                let rows = rows.clone().zip(&means).zip(dx.chunks_exact_mut(cols));
+                for ((((x, dy), &[mean, scale]), &[shift, tilt]), dx) in rows {
+                    let (dy, scale) = (strips.load(dy, at), strips.splat(scale));
+                    let n = (strips.load(x, at) - strips.splat(mean)) * scale;
+                    (of_gain, of_bias) = (dy.mul_add(n, of_gain), of_bias + dy);
+                    let centred = dy.mul_add(gain, strips.splat(shift));
+                    (n.mul_add(strips.splat(tilt), centred) * scale).store(dx, at);
+                }
+                of_gain.store(sums, at);
+                of_bias.store(sums, cols + at);
+            });
+        }
+    }
+}
+
+kernel! {
+    /// Batch norm, with the `running` mean and variance or else the batch's own. `kept` gets a row each of
+    /// the means, the variances and the inverse deviations that were used.
+    fn by_columns(
+        simd,
+        y: &'a mut [f32],
+        x: &'a [f32],
+        affine: Affine<'a>,
+        running: Option<[&'a [f32]; 2]>,
+        kept: &'a mut [f32]
+    ) {
+        let Affine { gain, bias, relu } = affine;
+        let (cols, share) = (gain.len(), gain.len() as f32 / x.len() as f32);
+        in_strips!(simd, cols, |strips, starts| for at in starts {
+            let [mut mean, mut variance] = [strips.splat(0.0); 2];
+            if let Some(running) = running {
+                (mean, variance) = (strips.load(running[0], at), strips.load(running[1], at));
+            } else {
+                for x in x.chunks_exact(cols) {
+                    mean = mean + strips.load(x, at);
+                }
+                mean = mean * strips.splat(share);
+                for x in x.chunks_exact(cols) {
+                    let centred = strips.load(x, at) - mean;
+                    variance = centred.mul_add(centred, variance);
+                }
+                variance = variance * strips.splat(share);
+            }
+            mean.store(kept, at);
+            variance.store(kept, cols + at);
+            for col in at..at + strips.width() {
+                kept[2 * cols + col] = inverse_deviation(kept[cols + col]);
+            }
+            let factor = strips.load(kept, 2 * cols + at) * strips.load(gain, at);
+            let bias = strips.load(bias, at);
+            for (y, x) in y.chunks_exact_mut(cols).zip(x.chunks_exact(cols)) {
+                (strips.load(x, at) - mean).mul_add(factor, bias).relu_if(relu).store(y, at);
+            }
+        });
+    }
+}
+
+kernel! {
+    /// As [`by_rows_backward`]. Unless the statistics were `of_batch`, they are constants.
+    fn by_columns_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>, of_batch: bool) {
+        let Normed { x, dy, gain, kept } = normed;
+        let cols = gain.len();
+        let share = if of_batch { cols as f32 / x.len() as f32 } else { 0.0 };
+        let rows = x.chunks_exact(cols).zip(dy.chunks_exact(cols));
+        in_strips!(simd, cols, |strips, starts| for at in starts {
+            let (mean, scale) = (strips.load(kept, at), strips.load(kept, 2 * cols + at));
+            let [mut of_product, mut of_bias] = [strips.splat(0.0); 2];
+            for (x, dy) in rows.clone() {
+                let dy = strips.load(dy, at);
+                of_product = dy.mul_add(strips.load(x, at) - mean, of_product);
+                of_bias = of_bias + dy;
+            }
+            (of_product * scale).store(sums, at);
+            of_bias.store(sums, cols + at);
+            let (factor, shift) = (strips.load(gain, at) * scale, of_bias * strips.splat(share));
+            let tilt = of_product * scale * scale * strips.splat(-share);
+            for (dx, (x, dy)) in dx.chunks_exact_mut(cols).zip(rows.clone()) {
+                let centred = strips.load(x, at) - mean;
+                (centred.mul_add(tilt, strips.load(dy, at) - shift) * factor).store(dx, at);
+            }
+        });
+    }
 }
 
 /// What makes the variance of so many `rows` an unbiased estimate.

@@ -26,7 +26,7 @@ impl Plan {
         let [mut delta, mut earlier] = std::mem::take(&mut workspace.deltas);
         let rows = pass.input.len() / self.inputs();
         let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
-        let is_training = pass.mode == Mode::Training;
+        let (is_training, uses_batch) = (pass.mode == Mode::Training, pass.mode != Mode::Inference);
         for (index, stage) in self.stages.iter().enumerate().rev() {
             let x = self.input_of(index, rows, pass.input, pass.hidden);
             let before = index.checked_sub(1).and_then(|before| self.stages[before].fused);
@@ -55,7 +55,7 @@ impl Plan {
                 }
                 Layer::BatchNorm { .. } => {
                     let sums = workspace.scratch.first(2 * stage.inputs);
-                    norm::by_columns_backward(dx, sums, normed(), is_training);
+                    norm::by_columns_backward(dx, sums, normed(), uses_batch);
                     add_to_gain_and_bias(stage, gradient, sums);
                 }
                 Layer::Dropout(_) if is_training => dropout::apply(dx, dy, kept),

@@ -43,7 +43,8 @@ impl Plan {
                 Layer::Activation(function) => activation::forward(function, y, x),
                 Layer::LayerNorm => norm::by_rows(y, x, affine(), kept),
                 Layer::BatchNorm { .. } => {
-                    let running = (!is_training).then(|| [2, 3].map(|i| stage.tensor(i, values)));
+                    let running = (context.mode == Mode::Inference)
+                        .then(|| [2, 3].map(|i| stage.tensor(i, values)));
                     norm::by_columns(y, x, affine(), running, kept);
                 }
                 Layer::Dropout(probability) if is_training => {

@@ -12,7 +12,7 @@ use crate::init::{self, Init};
 use crate::layer::{Activation, Layer, Mode, Start};
 use crate::workspace::Workspace;
 
-/// A network: a list of [`Layer`]s, with all their parameters and running statistics in one [`Block`].
+/// A network: a list of layers, with all their parameters and running statistics in one [`Block`].
 ///
 /// Dense layer `i` has the tensors `i.weight` and `i.bias`, and if noisy `i.weight_sigma` and
 /// `i.bias_sigma`. Those of norm `j` start with `norm.j`. As with a block, `clone` shares the
@@ -29,6 +29,7 @@ struct Parts {
 
 impl Stack {
     /// These `layers`, on rows of so many `inputs`.
+    #[doc(hidden)]
     pub fn of(inputs: usize, layers: &[Layer], init: Init, rng: &mut impl Rng) -> Self {
         let plan = Plan::new(inputs, layers, init == Init::Noisy);
         let block = Block::zeros(plan.layout.clone());
@@ -59,8 +60,15 @@ impl Stack {
     }
 
     /// Each layer, with what the names of its tensors start with.
+    #[doc(hidden)]
     pub fn layers(&self) -> impl Iterator<Item = (Layer, &str)> {
         self.plan().layers.iter().map(|(layer, name)| (*layer, name.as_str()))
+    }
+
+    /// Whether a row's outputs depend on the other rows, outside inference mode.
+    #[doc(hidden)]
+    pub fn has_batch_norm(&self) -> bool {
+        self.0.has_statistics
     }
 
     /// The width of its output.

@@ -21,9 +21,10 @@ impl Stack {
         self.forward_with(Context::INFERENCE, input)
     }
 
-    /// The same in either `mode`. Dropout's masks come from `rng`, so training with dropout needs one. If
+    /// The same in any `mode`. Dropout's masks come from `rng`, so training with dropout needs one. If
     /// there is one, a noisy stack draws its noise from it, once for all rows.
     #[track_caller]
+    #[doc(hidden)]
     pub fn forward_in<'t>(
         &self,
         mode: Mode,

@@ -20,15 +20,16 @@ impl Stack {
         Self::forward_each_with(stacks, [Context::INFERENCE; N], input)
     }
 
-    /// The same in training mode, with dropout's masks from `rng`. It draws no noise on weights.
+    /// The same in any `mode`, with dropout's masks from `rng`. It draws no noise on weights.
     #[track_caller]
     #[doc(hidden)]
-    pub fn train_each<'t, const N: usize>(
+    pub fn forward_each_in<'t, const N: usize>(
+        mode: Mode,
         stacks: &[Self; N],
         input: Var<'t>,
         rng: &mut impl Rng,
     ) -> [Var<'t>; N] {
-        let contexts = stacks.each_ref().map(|stack| stack.context(Mode::Training, Some(rng)));
+        let contexts = stacks.each_ref().map(|stack| stack.context(mode, Some(rng)));
         Self::forward_each_with(stacks, contexts, input)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Unused, unused_if};
 use crate::model::{ChannelOrder, CnnShape, EncoderShape, ImageShape, Recurrent};
 
-/// The least side that the Nature CNN fits.
+/// The shortest side that the Nature CNN fits.
 const NATURE_SIDE: usize = 36;
 
 /// What comes before every other network, and is shared by them.

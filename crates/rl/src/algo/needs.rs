@@ -24,7 +24,8 @@ pub struct Needs {
     pub(crate) normalizes_cost: bool,
     /// It fits its critics or Q-networks in training mode, so they may have dropout.
     pub(crate) takes_dropout: bool,
-    /// It fits all its networks in training mode, so they may have batch norm.
+    /// It fits all its networks in training mode on batches from replay, so they may have batch norm. The
+    /// statistics of a rollout's consecutive steps would give away their futures.
     pub(crate) takes_batch_norm: bool,
     /// The rows that go through its networks for each transition, if more than one.
     pub(crate) rows_per_transition: usize,
@@ -33,8 +34,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// For an algorithm that fits each of its networks in training mode, by a loss that compares no
-    /// probability with an earlier one.
+    /// For an algorithm that fits each of its networks in training mode.
     pub(super) fn with_training_mode() -> Self {
         Self { takes_dropout: true, takes_batch_norm: true, ..Self::default() }
     }

@@ -32,7 +32,7 @@ pub struct Optimization {
     #[serde(default = "adam_beta1")]
     #[schemars(range(min = 0, max = 0.999), extend("fixed" = true))]
     pub adam_beta1: f64,
-    /// The decay of Adam's average of the squared gradient.
+    /// The decay of Adam's average of the squared gradient. It must be at least the square of `adam_beta1`.
     #[serde(default = "adam_beta2")]
     #[schemars(range(min = 0, max = 0.99999), extend("fixed" = true))]
     pub adam_beta2: f64,
@@ -136,6 +136,19 @@ impl Optimization {
     /// `max_grad_norm`, as an optimiser takes it.
     pub fn clip(&self) -> Option<f32> {
         self.max_grad_norm.map(|norm| norm as f32)
+    }
+
+    /// Adam's step is bounded only while the gradient's average forgets faster than the root of its square's.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let Self { adam_beta1, adam_beta2, .. } = *self;
+        match adam_beta1 * adam_beta1 {
+            min if adam_beta2 < min && self.optimizer == OptimizerKind::Adam => Err(format!(
+                "adam_beta2 is {adam_beta2}, which is below the square of adam_beta1, so steps would have no \
+                 bound; raise it to {:.3} or more, or lower adam_beta1",
+                (min * 1e3).ceil() / 1e3
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn unused(&self) -> Unused {

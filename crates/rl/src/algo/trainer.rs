@@ -16,7 +16,7 @@ pub(crate) trait Trainer: State + Send {
     fn config(&self) -> serde_json::Result<Value>;
     fn configure(&mut self, config: &Value) -> serde_json::Result<()>;
     fn unused(&self, layout: &Layout) -> Unused;
-    fn check(&self, layout: &Layout, n_envs: usize) -> Result<(), String>;
+    fn check(&self, layout: &Layout) -> Result<(), String>;
     fn data(&self) -> Data<'_>;
     fn needs(&self) -> Needs;
     /// The model that it would build, or for an algorithm that does not say, an actor and a critic.
@@ -70,40 +70,26 @@ fn unused_of_shared_parts(trainer: &dyn Trainer, layout: &Layout) -> Unused {
     all
 }
 
-fn check_shared_parts(
-    trainer: &dyn Trainer,
-    name: &str,
-    layout: &Layout,
-    n_envs: usize,
-) -> Result<(), String> {
-    let batch = match trainer.data() {
-        Data::Rollout { n_steps, batch_size, n_epochs, .. }
-            if [n_steps, batch_size, n_epochs].contains(&0) =>
-        {
-            return Err("a rollout's steps, minibatches and epochs cannot be 0; raise them".into());
+fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Result<(), String> {
+    part(trainer).as_ref().map_or(Ok(()), Optimization::check)?;
+    let (needs, has_batch_norm) =
+        (trainer.needs(), any_network(trainer, layout, |own| own.norm == Norm::Batch));
+    Err(match trainer.data() {
+        Data::Rollout { n_steps, batch_size, n_epochs, .. } if [n_steps, batch_size, n_epochs].contains(&0) => {
+            "a rollout's steps, minibatches and epochs cannot be 0; raise them".into()
         }
-        Data::Rollout { n_steps, batch_size, .. } => {
-            (batch_size.min(n_steps.saturating_mul(n_envs)), "n_steps")
-        }
-        Data::Replay(replay) => (replay.batch_size, "batch_size"),
-    };
-    let needs = trainer.needs();
-    let has_batch_norm = any_network(trainer, layout, |own| own.norm == Norm::Batch);
-    match batch {
-        _ if has_batch_norm && !needs.takes_batch_norm => Err(format!(
-            "{name} takes no batch norm, under which it would learn from other outputs than it acts on; set \
+        _ if has_batch_norm && !needs.takes_batch_norm => format!(
+            "{name} takes no batch norm, which needs batches from replay that are fitted in training mode; set \
              norm to layer"
-        )),
-        (1, key) if has_batch_norm => Err(format!(
-            "batch norm needs several transitions in a batch; raise {key}, or set norm to layer"
-        )),
-        _ if !needs.takes_dropout && any_network(trainer, layout, |own| own.dropout > 0.0) => {
-            Err(format!(
-                "{name} fits no value network in training mode, which dropout needs; leave dropout out"
-            ))
+        ),
+        Data::Replay(replay) if has_batch_norm && replay.batch_size == 1 => {
+            "batch norm needs several transitions in a batch; raise batch_size, or set norm to layer".into()
         }
-        _ => Ok(()),
-    }
+        _ if !needs.takes_dropout && any_network(trainer, layout, |own| own.dropout > 0.0) => {
+            format!("{name} fits no value network in training mode, which dropout needs; leave dropout out")
+        }
+        _ => return Ok(()),
+    })
 }
 
 impl<A: Algorithm> Trainer for WithLearner<A> {
@@ -119,8 +105,8 @@ impl<A: Algorithm> Trainer for WithLearner<A> {
         [self.config.unused(layout.action()), unused_of_shared_parts(self, layout)].concat()
     }
 
-    fn check(&self, layout: &Layout, n_envs: usize) -> Result<(), String> {
-        check_shared_parts(self, A::NAME, layout, n_envs)?;
+    fn check(&self, layout: &Layout) -> Result<(), String> {
+        check_shared_parts(self, A::NAME, layout)?;
         self.config.check(layout.action())?;
         self.config.architecture(layout).map(drop)
     }

@@ -102,14 +102,16 @@ fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
     if vector.is_plain() {
         return Some(columns);
     }
-    let is_choice = |piece: &Piece| matches!(piece, Piece::Choice { .. });
-    let runs = vector.pieces().chunk_by(|a, b| is_choice(a) && is_choice(b));
+    let is_discrete = |piece: &Piece| matches!(piece, Piece::Discrete { .. });
+    let runs = vector.pieces().chunk_by(|a, b| is_discrete(a) && is_discrete(b));
     concat(runs.map(|run| {
         if let [Piece::Numbers(own)] = run {
             return columns.cols(own.clone());
         }
         let each = run.iter().flat_map(|piece| match *piece {
-            Piece::Choice { column, options } => (1..=options).map(move |option| (column, option)),
+            Piece::Discrete { column, options } => {
+                (1..=options).map(move |option| (column, option))
+            }
             Piece::Numbers(_) => unreachable!("they stand alone"),
         });
         let options = columns.graph.row(DType::Float32, each.clone().map(|(_, own)| own as f64));

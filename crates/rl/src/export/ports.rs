@@ -216,7 +216,7 @@ impl Ports {
     ) {
         let ports: Vec<_> = self.agents.iter().flat_map(|agent| agent.action.ports()).collect();
         let mut scales = self.agents.iter().flat_map(|agent| agent.layout.action().scales());
-        // Among the scores, every choice comes before the first switch.
+        // Among the scores, every discrete action comes before the first binary one.
         let chosen = ports.iter().filter(|port| has_choices(&port.leaf));
         let mut next_switch: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
         let (mut next_choice, mut next_quantity) = (0, 0);
@@ -230,7 +230,7 @@ impl Ports {
                 choose(scores(), &mut next_switch, &vec![2; leaf.size()])
             } else {
                 next_quantity += leaf.size();
-                let all = decision.continuous.expect("it has quantities");
+                let all = decision.continuous.expect("it has continuous actions");
                 let own = all.cols(next_quantity - leaf.size()..next_quantity);
                 in_units(leaf, own, &scales.by_ref().take(leaf.size()).collect::<Vec<_>>())
             };
@@ -246,7 +246,7 @@ impl Ports {
     }
 }
 
-/// The numbers themselves, or each choice counted from 1.
+/// The numbers themselves, or each discrete value counted from 1.
 fn columns<'g>(leaf: &Leaf, flat: Value<'g>) -> Value<'g> {
     if !has_choices(leaf) {
         return flat;

@@ -100,7 +100,7 @@ fn migrate_values(file: &mut TensorFile, features: &VectorFeatures) {
 fn numbers(features: &VectorFeatures) -> impl Iterator<Item = usize> {
     features.pieces().iter().flat_map(|piece| match piece {
         Piece::Numbers(columns) => columns.clone(),
-        Piece::Choice { .. } => 0..0,
+        Piece::Discrete { .. } => 0..0,
     })
 }
 
@@ -112,7 +112,7 @@ fn with_indices(rows: &[f32], features: &VectorFeatures) -> impl Iterator<Item =
             let mut next = |len| rest.split_off(..len).expect("the pieces make up the width");
             match *piece {
                 Piece::Numbers(ref columns) => row.extend_from_slice(next(columns.len())),
-                Piece::Choice { options, .. } => {
+                Piece::Discrete { options, .. } => {
                     let option = next(options).iter().position(|&x| x != 0.0);
                     row.push(option.map_or(0.0, |option| option as f32 + 1.0));
                 }

@@ -34,7 +34,7 @@ impl Settings {
                 names::one_of(&fitting)
             ));
         }
-        trainer.check(layout, run.n_envs).map_err(|conflict| invalid!("{conflict}"))?;
+        trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
         let mut encoder = run
             .encoding
             .shape(layout, |side| needs.crop.map_or(side, |crop| crop.of(side)))

@@ -102,8 +102,10 @@ fn no_change_makes_a_reader_or_the_next_steps_panic() {
 
 #[test]
 fn each_kind_of_wrong_file_has_its_own_cause() {
-    let run = stored_runs().find(|run| run.ends_with("sac")).unwrap();
-    let file = std::fs::read(run.join("checkpoint.safetensors")).unwrap();
+    let runs = stored_runs().filter(|run| run.ends_with("sac"));
+    let files: Vec<_> =
+        runs.map(|run| std::fs::read(run.join("checkpoint.safetensors")).unwrap()).collect();
+    let (oldest, file) = (&files[0], files[files.len() - 1].clone());
     let with = |pointer: &str, value: Value| {
         altered(&file, |own, _, _| *own.pointer_mut(pointer).unwrap() = value)
     };
@@ -125,6 +127,13 @@ fn each_kind_of_wrong_file_has_its_own_cause() {
         ([&file[..], &[0]].concat(), "too long", true),
         (with("/format_version", 4.into()), "its format is newer", true),
         (nan, "actor.0.weight: it is not finite", true),
+        (
+            altered(oldest, |own, _, _| {
+                own["values"]["policy"]["architecture"]["network"]["net_arch"] = wide.clone()
+            }),
+            "do not fit",
+            true,
+        ),
         (with(&format!("{CRITIC}/net_arch"), wide.clone()), "do not fit", true),
         (with(&format!("{CRITIC}/residual_blocks"), u64::MAX.into()), "do not fit", true),
         (with(&format!("{CRITIC}/dropout"), 1.into()), "do not fit", true),

@@ -5,7 +5,7 @@ use kestrel_rl::{Agent, Parameter, Policy, Settings};
 use crate::common::agent;
 use crate::small;
 
-const ON_POLICY: [&str; 5] = ["vpg", "a2c", "ppo", "impala", "option-critic"];
+const WITHOUT_REPLAY: [&str; 6] = ["n-step-dqn", "vpg", "a2c", "ppo", "impala", "option-critic"];
 
 fn attempt(algorithm: &str, env: &str, pairs: &str) -> kestrel_rl::Result<Agent> {
     let mut settings = Settings::new(algorithm)?;
@@ -25,7 +25,7 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
     for (name, env, base) in small() {
         let has_critics = Settings::new(name).unwrap().get("n_critics").is_some();
         let own = [
-            if ON_POLICY.contains(&name) { "norm=layer" } else { "norm=batch" },
+            if WITHOUT_REPLAY.contains(&name) { "norm=layer" } else { "norm=batch" },
             if name == "option-critic" { "" } else { "dropout=0.1" },
             if has_critics { "n_critics=3" } else { "" },
             "residual_blocks=1 activation=gelu weight_decay=0.1 adam_beta1=0.5 lr_schedule=cosine",
@@ -47,7 +47,7 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
 /// A network that was only ever run in inference mode would keep its first statistics.
 #[test]
 fn every_network_with_batch_norm_is_fitted_in_training_mode() {
-    for (name, env, base) in small().filter(|(name, ..)| !ON_POLICY.contains(name)) {
+    for (name, env, base) in small().filter(|(name, ..)| !WITHOUT_REPLAY.contains(name)) {
         let dueling = if name == "iqn" { "dueling=true" } else { "" };
         let mut agent = agent(name, env, &format!("{base} norm=batch {dueling}"));
         agent.learn(400).unwrap();
@@ -96,12 +96,7 @@ fn what_cannot_work_is_refused_with_a_remedy_that_does() {
         ("ppo", "norm=batch", "set norm to layer", "norm=layer"),
         ("option-critic", "dropout=0.1", "leave dropout out", ""),
         ("sac", "norm=batch batch_size=1", "raise batch_size", "norm=batch batch_size=2"),
-        (
-            "n-step-dqn",
-            "norm=batch n_steps=1 n_envs=1",
-            "raise n_steps",
-            "norm=batch n_steps=2 n_envs=1",
-        ),
+        ("n-step-dqn", "norm=batch", "set norm to layer", "norm=layer"),
         ("dqn", "net_arch=[] norm=layer", "no hidden layer", "net_arch=[]"),
         ("dqn", "net_arch=[] residual_blocks=1", "no hidden layer", "net_arch=[]"),
         (
@@ -117,6 +112,7 @@ fn what_cannot_work_is_refused_with_a_remedy_that_does() {
             "actor_arch=5 critic_arch=6",
         ),
         ("td3", "optimizer=rmsprop adam_beta1=0.5", "optimizer is rmsprop", "optimizer=rmsprop"),
+        ("td3", "adam_beta2=0.5", "raise it to 0.811", "adam_beta2=0.811"),
         ("td3", "critic_arch=1e6,1e6", "lower critic_arch", "critic_arch=8,8"),
         (
             "bootstrapped-dqn",

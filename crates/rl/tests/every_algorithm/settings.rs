@@ -41,6 +41,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
 fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     match (setting.name.as_str(), &setting.kind) {
         ("clip_range" | "max_lag_kl" | "target_kl", _) => "1e-5".into(),
+        ("adam_beta2", _) => "0.95".into(),
         ("reward_transform", _) => "tanh".into(),
         ("channel_order", _) => "last".into(),
         ("goal_dims", _) => "1".into(),

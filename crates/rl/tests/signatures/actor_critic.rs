@@ -44,7 +44,7 @@ fn targets(algorithm: &str, heights: &[f64], slope: f64) -> Vec<f64> {
 }
 
 #[test]
-fn td3_takes_the_lesser_critic_at_a_smoothed_action() {
+fn td3_takes_the_lower_critic_at_a_smoothed_action() {
     assert_near(&targets("td3", &[5.0, 3.0], 0.0), &[3.0; 400], 1e-5);
     assert_near(&targets("td3", &[3.0, 5.0], 0.0), &[3.0; 400], 1e-5);
     assert_near(&targets("ddpg", &[5.0], 1.0), &[5.0; 400], 1e-5);

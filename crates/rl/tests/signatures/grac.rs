@@ -24,7 +24,7 @@ fn target_range(grac: &Agent) -> [f64; 2] {
 }
 
 #[test]
-fn the_target_takes_the_searched_action_only_where_the_lesser_critic_agrees() {
+fn the_target_takes_the_searched_action_only_where_the_lower_critic_agrees() {
     // The search climbs the second critic, and never further than 1.
     let [min, max] = target_range(&still("gamma=1", -30.0, &[[1.0, 2.0], [4.0, 1.0]], &[0.0]));
     assert!(min > 1.2 && max <= 3.0, "{min} to {max}");

@@ -48,14 +48,14 @@ pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: C
                 let centred = x.clone() - x.mean_dim(1);
                 normalize(centred.clone(), centred.square().mean_dim(1), &tensors)
             }
-            Layer::BatchNorm { momentum } if is_training => {
+            Layer::BatchNorm { momentum } if context.mode != Mode::Inference => {
                 let (mean, rows) = (x.clone().mean_dim(0), x.dims()[0]);
                 let centred = x - mean.clone();
                 let variance = centred.clone().square().mean_dim(0);
                 for (i, batch) in [(2, mean), (3, variance.clone() * norm::unbiasing(rows))] {
                     tensors[i] = (batch - tensors[i].clone()) * momentum + tensors[i].clone();
                 }
-                is_tracked = true;
+                is_tracked = is_training;
                 normalize(centred, variance, &tensors)
             }
             Layer::BatchNorm { .. } => {
@@ -106,7 +106,7 @@ pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<
                 }
                 let (mut g, axis) =
                     (dy * tensors[0].clone(), usize::from(stage.layer == Layer::LayerNorm));
-                if stage.layer == Layer::LayerNorm || *mode == Mode::Training {
+                if stage.layer == Layer::LayerNorm || *mode != Mode::Inference {
                     let tilt = (g.clone() * normalized.clone()).mean_dim(axis);
                     g = g.clone() - g.mean_dim(axis) - normalized * tilt;
                 }

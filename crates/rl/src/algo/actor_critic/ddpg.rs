@@ -90,9 +90,10 @@ impl Algorithm for Ddpg {
 
         let [next_action, _] =
             learner.target_actor.action(Mode::Inference, next_features, batch.next_mask(), rng);
-        let next_q = learner.critic.target.q(next_features, next_action).min();
+        let inputs = sample.inputs(next_action);
+        let next_q = learner.critic.target.next_outputs(inputs, rng).min();
         let y = td_target(sample.reward, sample.discount, next_q);
-        let error = learner.update_critics(sample, y, rates, rng, log)?;
+        let error = learner.update_critics(sample, inputs, y, rates, rng, log)?;
 
         let [action, outputs] = learner.actor.action(Mode::Training, features, batch.mask(), rng);
         let loss = -learner.critic.online.first_q(features, action).mean();

@@ -7,7 +7,7 @@ use super::critic::{CriticLearner, Fitting};
 use super::settings::{OffPolicy, Rates};
 use crate::algo::Log;
 use crate::data::Batch;
-use crate::model::{Actor, Deterministic, EncoderNetwork};
+use crate::model::{Actor, Deterministic, EncoderNetwork, Inputs};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -43,6 +43,11 @@ impl<'t, 'a> Sample<'t, 'a> {
             batch,
         }
     }
+
+    /// (s, a) and (s', a')
+    pub(super) fn inputs(self, next_action: Var<'t>) -> Inputs<'t> {
+        Inputs::of([self.features, self.action], [self.next_features, next_action])
+    }
 }
 
 impl Learner {
@@ -62,13 +67,14 @@ impl Learner {
     /// One step on sum_j mean (y - Q_j(s, a))^2 / 2. Returns each transition's error.
     pub(super) fn update_critics<'t>(
         &mut self,
-        Sample { batch, features, action, weight, .. }: Sample<'t, '_>,
+        Sample { batch, weight, .. }: Sample<'t, '_>,
+        inputs: Inputs<'t>,
         y: Var<'t>,
         rates: Rates,
         rng: &mut Rng,
         log: &mut Log,
     ) -> Result<Var<'t>, NonFinite> {
-        let q = self.critic.online.training_outputs(features.concat(action), rng);
+        let q = self.critic.online.training_outputs(inputs, rng);
         self.critic.fit(q, y, &Fitting { batch, rates, weight }, log)
     }
 

@@ -125,12 +125,10 @@ impl Algorithm for Maddpg {
             let sample =
                 Sample { batch, features, action, reward, discount, next_features, weight };
             let error = log.within(&agent.member.name, |log| {
-                let y = td_target(
-                    reward,
-                    discount,
-                    own.critic.target.q(next_features, next_action).min(),
-                );
-                let error = own.update_critics(sample, y, rates, rng, log)?;
+                let inputs = sample.inputs(next_action);
+                let y =
+                    td_target(reward, discount, own.critic.target.next_outputs(inputs, rng).min());
+                let error = own.update_critics(sample, inputs, y, rates, rng, log)?;
 
                 let [chosen, outputs] =
                     own.actor.action(Mode::Training, agent.features(features), batch.mask(), rng);

@@ -132,15 +132,18 @@ impl Algorithm for PdDdpg {
 
         let [next_action, _] =
             primal.target_actor.action(Mode::Inference, next_features, batch.next_mask(), rng);
-        let next_q = primal.critic.target.q(next_features, next_action).min();
+        let inputs = sample.inputs(next_action);
+        let next_q = primal.critic.target.next_outputs(inputs, rng).min();
         let y = td_target(sample.reward, sample.discount, next_q);
-        let error = primal.update_critics(sample, y, rates, rng, log)?;
+        let error = primal.update_critics(sample, inputs, y, rates, rng, log)?;
 
-        let next_cost = cost_critic.target.first_q(next_features, next_action);
+        let next_cost = cost_critic.target.next_outputs(inputs, rng).first;
         let y = td_target(batch.scaled_cost(scaling, tape), sample.discount, next_cost);
         // The first critic's step has moved the encoder, which this one trains too.
         let features = batch.features(tape);
-        let c = cost_critic.online.training_outputs(features.concat(sample.action), rng);
+        let c = cost_critic
+            .online
+            .training_outputs(Sample { features, ..sample }.inputs(next_action), rng);
         let own_rates = self.off_policy.rates_from([None, self.cost_critic_learning_rate], &clock);
         let fitting = Fitting { batch, rates: own_rates, weight: None };
         cost_critic.fit_as("train/cost_critic_", c, y, &fitting, log)?;

@@ -20,7 +20,7 @@ use crate::algo::{
 };
 use crate::maths::losses::td_target;
 use crate::model::{
-    Architecture, Critics, DiscreteForm, EncoderNetwork, Interface, Model, SoftActorCritic,
+    Architecture, DiscreteForm, EncoderNetwork, Inputs, Interface, Model, SoftActorCritic, Values,
     entropy, max_entropy,
 };
 use crate::state::{State, Visitor};
@@ -177,35 +177,25 @@ impl Sac {
         let (settings, rates) = (&self.off_policy, self.off_policy.rates(clock));
         let (batch, tape) = (experience.sample(settings.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
-        let next_features = batch.both_next_features(&critic.target_encoder, tape);
+        let [next_features, next_target_features] =
+            batch.both_next_features(&critic.target_encoder, tape);
         let alpha = self.temperature.current(&model.log_ent_coef, tape, clock);
+        let (action, is_exact) =
+            (batch.critic_action(tape), model.form == Some(DiscreteForm::Exact));
 
-        let [next_q, next_entropy] = self.expectation(
-            Mode::Inference,
-            model,
-            &critic.target,
-            next_features,
-            batch.next_mask(),
-            rng,
-        );
+        let next = Draw::new(model, Mode::Inference, next_features, batch.next_mask(), rng);
+        let now = if is_exact { features } else { features.concat(action) };
+        let inputs = Inputs { now, next: next.critic_input(next_target_features) };
+        let [next_q, next_entropy] =
+            self.expectation(next, critic.target.next_outputs(inputs, rng));
         let y = td_target(batch.reward(tape), batch.discount(tape), next_q + alpha * next_entropy);
-        let action = batch.critic_action(tape);
-        let q = match model.form {
-            Some(DiscreteForm::Exact) => {
-                critic.online.training_outputs(features, rng).map(|q| (q * action).sum_cols())
-            }
-            _ => critic.online.training_outputs(features.concat(action), rng),
-        };
+        let q = critic.online.training_outputs(inputs, rng);
+        let q = if is_exact { q.map(|q| (q * action).sum_cols()) } else { q };
         let error = critic.fit(q, y, &Fitting { batch, rates, weight: None }, log)?;
 
-        let [q, entropy] = self.expectation(
-            Mode::Training,
-            model,
-            &critic.online,
-            [features; 2],
-            batch.mask(),
-            rng,
-        );
+        let draw = Draw::new(model, Mode::Training, features, batch.mask(), rng);
+        let [q, entropy] =
+            self.expectation(draw, critic.online.outputs(draw.critic_input(features)));
         rates.update_actor(actor_optimizer, -(q + alpha * entropy).mean(), log)?;
 
         let entropy = entropy.mean().item();
@@ -235,31 +225,57 @@ impl Sac {
         Ok(())
     }
 
-    /// The critics' expected value under pi, and pi's entropy. Both are sums over the actions in the
-    /// exact form, and otherwise come from one draw. The `mode` is the actor's.
-    fn expectation<'t>(
-        &self,
-        mode: Mode,
-        model: &SoftActorCritic,
-        critics: &Critics,
-        [features, critics_features]: [Var<'t>; 2],
-        mask: &[bool],
-        rng: &mut Rng,
-    ) -> [Var<'t>; 2] {
-        if model.form == Some(DiscreteForm::Exact) {
-            let (log_pi, q) =
-                (model.log_probs_in(mode, features, mask), critics.outputs(critics_features));
-            let q = if self.average_critics { q.mean() } else { q.min() };
-            return [(log_pi.exp() * q).sum_cols(), entropy(log_pi)];
+    /// The critics' expected value under pi, given their outputs `q`, and pi's entropy.
+    fn expectation<'t>(&self, draw: Draw<'t>, q: Values<'t>) -> [Var<'t>; 2] {
+        match draw {
+            Draw::One { log_prob, .. } => [q.min(), -log_prob],
+            Draw::All { log_pi } => {
+                let q = if self.average_critics { q.mean() } else { q.min() };
+                [(log_pi.exp() * q).sum_cols(), entropy(log_pi)]
+            }
         }
-        let (action, log_prob) = model.sample_in(mode, features, mask, rng);
-        [critics.q(critics_features, action).min(), -log_prob]
     }
 
     /// Updates the targets, if that is due.
     pub(super) fn update_targets(&self, learner: &Learner, clock: &Clock) {
         if (clock.updates + 1).is_multiple_of(self.target_update_interval) {
             learner.critic.update_targets(self.tau as f32);
+        }
+    }
+}
+
+/// What an expectation under pi is taken over.
+#[derive(Clone, Copy)]
+enum Draw<'t> {
+    One {
+        action: Var<'t>,
+        log_prob: Var<'t>,
+    },
+    /// Every discrete action, in the exact form.
+    All {
+        log_pi: Var<'t>,
+    },
+}
+
+impl<'t> Draw<'t> {
+    fn new(
+        model: &SoftActorCritic,
+        mode: Mode,
+        features: Var<'t>,
+        mask: &[bool],
+        rng: &mut Rng,
+    ) -> Self {
+        if model.form == Some(DiscreteForm::Exact) {
+            return Self::All { log_pi: model.log_probs_in(mode, features, mask) };
+        }
+        let (action, log_prob) = model.sample_in(mode, features, mask, rng);
+        Self::One { action, log_prob }
+    }
+
+    fn critic_input(self, features: Var<'t>) -> Var<'t> {
+        match self {
+            Self::One { action, .. } => features.concat(action),
+            Self::All { .. } => features,
         }
     }
 }

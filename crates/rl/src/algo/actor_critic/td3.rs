@@ -136,9 +136,10 @@ impl Td3 {
         if !learner.target_actor.is_discrete {
             next_action = self.smoothed(next_action, rng);
         }
-        let next_q = learner.critic.target.q(next_features, next_action).min();
+        let inputs = sample.inputs(next_action);
+        let next_q = learner.critic.target.next_outputs(inputs, rng).min();
         let y = td_target(sample.reward, sample.discount, next_q);
-        let error = learner.update_critics(sample, y, rates, rng, log)?;
+        let error = learner.update_critics(sample, inputs, y, rates, rng, log)?;
 
         if (updates + 1).is_multiple_of(self.policy_delay) {
             let [action, outputs] =

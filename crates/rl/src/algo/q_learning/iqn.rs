@@ -4,13 +4,13 @@
 //! at fractions that are drawn anew for each transition.
 
 use kestrel_env::Rng;
-use kestrel_nn::{Mode, NonFinite};
+use kestrel_nn::NonFinite;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, QuantileLoss, Sample, settings};
 use crate::algo::{Data, Replay, Run, presets};
-use crate::model::{Head, Interface, Model};
+use crate::model::{End, Head, Interface, Model};
 
 /// The settings of IQN.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -98,16 +98,9 @@ impl QRule for Iqn {
     ) -> Result<Loss<'t>, NonFinite> {
         let (online, target) = (&networks.online[0], &networks.targets[0]);
         let next_q = sample.next(if self.quantiles.double { online } else { target }).q();
-        let next = target.outputs_in(
-            Mode::Inference,
-            sample.next_features(target),
-            self.n_target_quantiles,
-            Some(sample.rng),
-        );
+        let next = sample.outputs(target, End::Next, self.n_target_quantiles);
         let y = sample.target(next.of(sample.greedy(next_q)));
-        let outputs =
-            online.outputs_in(Mode::Training, sample.features, self.n_quantiles, Some(sample.rng));
-        sample.describe(outputs);
+        let outputs = sample.outputs(online, End::Now, self.n_quantiles);
         Ok(self.quantiles.of(outputs, y, sample))
     }
 

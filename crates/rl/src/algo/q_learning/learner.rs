@@ -132,7 +132,9 @@ impl<R: QRule> Algorithm for R {
     }
 
     fn needs(&self) -> Needs {
-        Needs { rows_per_transition: self.rows_per_transition(), ..Needs::with_training_mode() }
+        let (rows_per_transition, takes_batch_norm) =
+            (self.rows_per_transition(), matches!(self.data(), Data::Replay(_)));
+        Needs { rows_per_transition, takes_batch_norm, ..Needs::with_training_mode() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

@@ -25,7 +25,7 @@ pub struct MaxSqn {
     /// How entropy is weighed against reward.
     #[serde(flatten)]
     pub temperature: Temperature,
-    /// The entropy that a learned temperature aims for, as a share of a uniform choice's.
+    /// The entropy that a learned temperature aims for, as a share of a uniform distribution's.
     #[schemars(range(min = 0, max = 1))]
     pub target_entropy_ratio: f64,
     /// The TD error beyond which the loss is linear. With none it is half the square throughout.

@@ -6,7 +6,7 @@ use kestrel_nn::{Mode, Tape, Var};
 use crate::algo::{Clock, Log};
 use crate::data::Batch;
 use crate::maths::losses::{td_loss, td_target};
-use crate::model::{EncoderNetwork, Outputs, QNetwork, masked, mean_of};
+use crate::model::{EncoderNetwork, End, Inputs, Outputs, QNetwork, masked, mean_of};
 
 pub struct Sample<'t, 'a> {
     pub(super) batch: Batch<'a>,
@@ -69,20 +69,42 @@ impl<'t, 'a> Sample<'t, 'a> {
         }
     }
 
-    /// A network's outputs at s, in training mode. Its head is not implicit.
+    /// A network's outputs at s, in training mode.
     pub(super) fn now<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
-        let outputs = network.outputs_in(Mode::Training, self.features, 0, Some(self.rng));
-        self.describe(outputs);
+        self.outputs(network, End::Now, network.acting_fractions())
+    }
+
+    /// A network's outputs at s', for a target.
+    pub(super) fn next<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
+        self.outputs(network, End::Next, network.acting_fractions())
+    }
+
+    /// Either of those, with so many `fractions` for each row if the head is implicit.
+    pub(super) fn outputs<'n>(
+        &mut self,
+        network: &'n QNetwork,
+        end: End,
+        fractions: usize,
+    ) -> Outputs<'t, 'n> {
+        let (mode, features) = match end {
+            End::Now => (Mode::Training, self.features),
+            End::Next => (Mode::Target, self.next_features(network)),
+        };
+        let outputs = if network.has_batch_norm() {
+            let inputs = Inputs { now: self.features, next: self.next_features(network) };
+            let joint = network.outputs_in(mode, inputs.joint(end), fractions, Some(self.rng));
+            joint.map(|all| inputs.part(end, all))
+        } else {
+            network.outputs_in(mode, features, fractions, Some(self.rng))
+        };
+        if mode == Mode::Training {
+            self.describe(outputs);
+        }
         outputs
     }
 
-    /// A network's outputs at s'.
-    pub(super) fn next<'n>(&mut self, network: &'n QNetwork) -> Outputs<'t, 'n> {
-        network.outputs(self.next_features(network), Some(self.rng))
-    }
-
     /// s', as `network` takes it.
-    pub(super) fn next_features(&mut self, network: &QNetwork) -> Var<'t> {
+    fn next_features(&mut self, network: &QNetwork) -> Var<'t> {
         let is_target = network.is_target && !self.target_encoder.is_empty();
         *self.next_features[usize::from(is_target)].get_or_insert_with(|| match is_target {
             true => self.batch.target_features(self.target_encoder, self.tape),
@@ -117,7 +139,7 @@ impl<'t, 'a> Sample<'t, 'a> {
     }
 
     /// Logs Q(s, a), and a dueling network's streams.
-    pub(super) fn describe(&mut self, outputs: Outputs<'t, '_>) {
+    fn describe(&mut self, outputs: Outputs<'t, '_>) {
         if self.log.is_detailed() {
             self.log.spread("train/q_", outputs.q().pick(self.action));
             if let Some([value, advantage]) = outputs.streams {

@@ -14,7 +14,7 @@ const FEW: f64 = 8.0;
 pub(crate) struct PixelRange {
     frames: f64,
     extreme: Vec<f64>,
-    /// How many frames have gone beyond that since it was set, and how far the least of them.
+    /// How many frames have gone beyond that since it was set, and how far the nearest of them.
     beyond: Vec<f64>,
     candidate: Vec<f64>,
 }

@@ -12,7 +12,7 @@ pub(crate) enum Piece {
     /// Numbers that stay as they are.
     Numbers(Range<usize>),
     /// A discrete value, which becomes one-hot.
-    Choice { column: usize, options: usize },
+    Discrete { column: usize, options: usize },
 }
 
 /// A vector's columns in their order, less those of images, which go to a CNN.
@@ -34,7 +34,7 @@ impl VectorFeatures {
         let (columns, mut pieces, mut next) = (layout.shape().vector, Vec::new(), 0);
         for (own, options) in others.into_iter().chain([(columns..columns, None)]) {
             pieces.extend((next < own.start).then_some(Piece::Numbers(next..own.start)));
-            pieces.extend(options.map(|options| Piece::Choice { column: own.start, options }));
+            pieces.extend(options.map(|options| Piece::Discrete { column: own.start, options }));
             next = own.end;
         }
         let all = Self { pieces, columns, width: 0 };
@@ -61,7 +61,7 @@ impl VectorFeatures {
     pub(crate) fn before(&self, end: usize) -> usize {
         let count = |piece: &Piece| match *piece {
             Piece::Numbers(Range { start, end: own }) => own.min(end).saturating_sub(start),
-            Piece::Choice { column, options } => options * usize::from(column < end),
+            Piece::Discrete { column, options } => options * usize::from(column < end),
         };
         self.pieces.iter().map(count).sum()
     }
@@ -78,7 +78,7 @@ impl VectorFeatures {
             for piece in &self.pieces {
                 match *piece {
                     Piece::Numbers(ref own) => next(own.len()).copy_from_slice(&row[own.clone()]),
-                    Piece::Choice { column, options } => {
+                    Piece::Discrete { column, options } => {
                         let out = next(options);
                         out.fill(0.0);
                         chosen(row[column], options).inspect(|&option| out[option] = 1.0);

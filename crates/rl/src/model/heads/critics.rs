@@ -3,6 +3,7 @@
 use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
+use super::{End, Inputs};
 use crate::model::{Inspection, Network, Widths, one_hot, polyak_update, widened};
 use crate::state::{State, Visitor};
 
@@ -101,13 +102,30 @@ impl Critics {
         Values::of(pairs.chain(odd.iter().map(|critic| critic.forward(input))))
     }
 
-    /// The same in training mode, for the pass that a loss fits.
-    pub(crate) fn training_outputs<'t>(&self, input: Var<'t>, rng: &mut Rng) -> Values<'t> {
+    /// Their outputs at the start of some transitions, in training mode, for a loss to fit.
+    pub(crate) fn training_outputs<'t>(&self, inputs: Inputs<'t>, rng: &mut Rng) -> Values<'t> {
+        self.outputs_at(End::Now, Mode::Training, inputs, rng)
+    }
+
+    /// Their outputs at the end, for its target.
+    pub(crate) fn next_outputs<'t>(&self, inputs: Inputs<'t>, rng: &mut Rng) -> Values<'t> {
+        self.outputs_at(End::Next, Mode::Target, inputs, rng)
+    }
+
+    fn outputs_at<'t>(
+        &self,
+        end: End,
+        mode: Mode,
+        inputs: Inputs<'t>,
+        rng: &mut Rng,
+    ) -> Values<'t> {
+        let is_joint = self.0[0].has_batch_norm();
+        let input = if is_joint { inputs.joint(end) } else { inputs.at(end) };
         let passes = self.0.chunks(2).flat_map(|critics| match critics.first_chunk::<2>() {
-            Some(pair) => Stack::train_each(pair, input, rng).map(Some),
-            None => [Some(critics[0].forward_in(Mode::Training, input, Some(rng))), None],
+            Some(pair) => Stack::forward_each_in(mode, pair, input, rng).map(Some),
+            None => [Some(critics[0].forward_in(mode, input, Some(rng))), None],
         });
-        Values::of(passes.flatten())
+        Values::of(passes.flatten().map(|all| if is_joint { inputs.part(end, all) } else { all }))
     }
 
     /// The parameters, for an optimiser.

@@ -2,9 +2,11 @@
 
 mod actor;
 mod critics;
+mod inputs;
 mod q_head;
 
 pub(crate) use actor::Actor;
 pub use critics::{Critics, Values};
+pub(crate) use inputs::{End, Inputs};
 pub(crate) use q_head::{Head, Outputs};
 pub(super) use q_head::{cosines, fractions};

@@ -64,6 +64,13 @@ pub(crate) struct Outputs<'t, 'a> {
 }
 
 impl<'t> Outputs<'t, '_> {
+    /// The same rows of each of its parts.
+    pub(crate) fn map(self, rows: impl Fn(Var<'t>) -> Var<'t>) -> Self {
+        let (fractions, streams) =
+            (self.fractions.map(&rows), self.streams.map(|both| both.map(&rows)));
+        Self { raw: rows(self.raw), fractions, streams, ..self }
+    }
+
     /// The expected return of each action, as `[B, A]`.
     pub(crate) fn q(self) -> Var<'t> {
         let (raw, width) = (self.raw, self.head.width());

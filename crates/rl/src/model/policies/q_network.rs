@@ -59,12 +59,19 @@ impl QNetwork {
 
     /// With an `rng`, noisy layers draw their noise, and an implicit head its fractions.
     pub(crate) fn outputs<'t>(&self, features: Var<'t>, rng: Option<&mut Rng>) -> Outputs<'t, '_> {
-        let count =
-            if let Head::Implicit { fractions, .. } = self.shape.head { fractions } else { 0 };
-        self.outputs_in(Mode::Inference, features, count, rng)
+        self.outputs_in(Mode::Inference, features, self.acting_fractions(), rng)
     }
 
-    /// The same in either `mode`, with `count` fractions for each row if the head is implicit.
+    /// The fractions for each row, if the head is implicit.
+    pub(crate) fn acting_fractions(&self) -> usize {
+        if let Head::Implicit { fractions, .. } = self.shape.head { fractions } else { 0 }
+    }
+
+    pub(crate) fn has_batch_norm(&self) -> bool {
+        self.stacks().any(Stack::has_batch_norm)
+    }
+
+    /// [`Self::outputs`] in any `mode`, with `count` fractions for each row if the head is implicit.
     pub(crate) fn outputs_in<'t>(
         &self,
         mode: Mode,

@@ -23,7 +23,7 @@ pub(crate) fn check_stop_rules(run: &Run) -> Result<()> {
 struct BestScore {
     score: Option<f64>,
     /// What the score was measured on.
-    #[serde(rename = "eval_settings")]
+    #[serde(rename = "trial")]
     eval_settings: Value,
     /// The evaluations since, leaving out those that followed no update.
     unbeaten: u64,

@@ -10,7 +10,7 @@ mod bounds;
 mod config;
 
 use kestrel_env::{ActionLayout, Layout, Rng, Step};
-use kestrel_nn::{Mode, NonFinite, Optimizer, Tape, Var};
+use kestrel_nn::{Mode, NonFinite, Optimizer, Var};
 
 use self::bounds::{Bounds, Extremes};
 pub use self::config::{Grac, GracVariant};
@@ -19,7 +19,7 @@ use super::settings::Rates;
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Needs, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::with_saturation;
-use crate::model::{Architecture, ExplorationMode, GracNetworks, Interface, Model, Values};
+use crate::model::{Architecture, ExplorationMode, GracNetworks, Inputs, Interface, Model, Values};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -33,6 +33,8 @@ pub struct Learner {
 struct Frozen<'t> {
     /// a and a*
     actions: [Var<'t>; 2],
+    /// Those of the critics' first step.
+    inputs: Inputs<'t>,
     y: Var<'t>,
     anchors: Values<'t>,
     /// The root of REG must be below this for the steps to stop.
@@ -81,8 +83,8 @@ impl Algorithm for Grac {
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
 
-        let frozen = self.freeze(&learner.model, batch, tape, bounds, (&clock, rng, log));
-        let q = learner.model.critics.training_outputs(features.concat(frozen.actions[0]), rng);
+        let frozen = self.freeze(&learner.model, batch, features, bounds, (&clock, rng, log));
+        let q = learner.model.critics.training_outputs(frozen.inputs, rng);
         let error = q.map(|q| (q - frozen.y).abs()).mean();
         if log.is_detailed() {
             describe(q, error, log);
@@ -150,23 +152,27 @@ impl Grac {
         &self,
         model: &GracNetworks,
         batch: Batch,
-        tape: &'t Tape,
+        features: Var<'t>,
         bounds: Bounds,
         (clock, rng, log): (&Clock, &mut Rng, &mut Log),
     ) -> Frozen<'t> {
-        let next_features = batch.next_features(tape);
-        let boxed_q =
-            |action| model.critics.q(next_features, action).map(|q| bounds.apply(q).detach());
+        let tape = features.tape();
+        let (action, next_features) = (batch.action(tape), batch.next_features(tape));
+        let inputs = |next_action| Inputs::of([features, action], [next_features, next_action]);
+        let boxed_q = |next_action, rng: &mut Rng| {
+            model.critics.next_outputs(inputs(next_action), rng).map(|q| bounds.apply(q).detach())
+        };
         let (next_action, anchors) = if self.variant == GracVariant::SingleCritic {
             // The minimum over two actions stands in for the minimum over two critics.
             let pi = model.policy(Mode::Inference, next_features);
-            let (of_mean, of_sample) = (boxed_q(pi.mean).first, boxed_q(pi.sample(rng)).first);
+            let (of_mean, of_sample) =
+                (boxed_q(pi.mean, rng).first, boxed_q(pi.sample(rng), rng).first);
             let value = bounds.apply((of_mean - bounds.margin()).max(of_sample.min(of_mean)));
             log.add("train/pessimism", (of_mean - value).mean().item());
             (pi.mean.detach(), Values::of([value]))
         } else {
             let picked = model.pick(next_features, self.radius(clock), rng).detach();
-            (picked, boxed_q(picked))
+            (picked, boxed_q(picked, rng))
         };
 
         let (reward, discount, value) = (batch.reward(tape), batch.discount(tape), anchors.min());
@@ -176,7 +182,13 @@ impl Grac {
             GracVariant::Bounded => bounds.best_reward.min((0.01 * size(value)).max(size(reward))),
             _ => f32::INFINITY,
         };
-        Frozen { actions: [batch.action(tape), next_action], y, anchors, tolerance }
+        Frozen {
+            actions: [action, next_action],
+            inputs: inputs(next_action),
+            y,
+            anchors,
+            tolerance,
+        }
     }
 
     /// Steps the critics until their loss has fallen far enough. Returns L0, the TD of their
@@ -186,7 +198,7 @@ impl Grac {
         Learner { model, critic_optimizer, .. }: &mut Learner,
         batch: Batch,
         q: Values<'t>,
-        &Frozen { actions, y, anchors, tolerance }: &Frozen<'t>,
+        &Frozen { actions, y, anchors, tolerance, .. }: &Frozen<'t>,
         (clock, rng, log): (&Clock, &mut Rng, &mut Log),
     ) -> Result<f32, NonFinite> {
         let Rates { critic: rate, max_grad_norm: clip, .. } = self.off_policy.rates(clock);
@@ -199,11 +211,11 @@ impl Grac {
         let mut step = || {
             y.tape().scope(|| {
                 // Each step moves the encoder too.
-                let input = batch.features(y.tape()).concat(actions[0]);
-                let td = squared(model.critics.training_outputs(input, rng).map(|q| q - y));
-                // In inference mode, as the anchors were.
-                let reg =
-                    squared(model.critics.q(batch.next_features(y.tape()), actions[1]) - anchors);
+                let (features, next_features) =
+                    (batch.features(y.tape()), batch.next_features(y.tape()));
+                let inputs = Inputs::of([features, actions[0]], [next_features, actions[1]]);
+                let td = squared(model.critics.training_outputs(inputs, rng).map(|q| q - y));
+                let reg = squared(model.critics.next_outputs(inputs, rng) - anchors);
                 let balance = || (td.item().sqrt() + 1.0) / (reg.item().sqrt() + 1.0);
                 let omega = *omega.get_or_insert_with(|| if is_paper { 1.0 } else { balance() });
                 critic_optimizer
