@@ -31,9 +31,12 @@ class Rail(gym.Env):
 
 @pytest.mark.parametrize("is_discrete", [False, True])
 def test_default_goals_steer_in_any_units_and_travel_in_the_state(is_discrete):
-    agent = small("hiro", lambda: Rail(is_discrete), goal_period=4, gamma=0.8, tau=0.02)
-    # Standing still scores -14,000, and the best is -2,100.
-    assert agent.learn(10_000).evaluate().mean > -7000
+    settings = {"goal_period": 4, "gamma": 0.8, "tau": 0.02}
+    # With the task's reward, the low level may find the way under any goal. Without, goals lead.
+    for own in [{}, {"task_reward_weight": 0}]:
+        agent = small("hiro", lambda: Rail(is_discrete), **settings, **own)
+        # Standing still scores -14,000, and the best is -2,100.
+        assert agent.learn(10_000).evaluate().mean > -7000
     start = {"a_side": [0, 1], "place": [[0.0], [0.0]]}
     goal = agent.inspect(start)["goal"]
     assert goal[0, 0] < -100 and goal[1, 0] > 100

@@ -47,27 +47,28 @@ fn norms(widths: &[usize], activation: Activation, batch: usize) {
     let mut rng = Rng::new(0);
     let input: Vec<_> = (0..batch * widths[0]).map(|_| rng.normal() as f32).collect();
     let norms = [None, Some(Layer::LayerNorm), Some(Layer::BatchNorm { momentum: 0.1 })];
-    let [plain, layer, batch_norm] = norms.map(|norm| {
+    let stacks = norms.map(|norm| {
         let between = norm.into_iter().chain([Layer::Activation(activation)]);
         let layers =
             widths[2..].iter().flat_map(|&width| between.clone().chain([Layer::Dense(width)]));
         let layers: Vec<_> = [Layer::Dense(widths[1])].into_iter().chain(layers).collect();
-        let stack = Stack::of(widths[0], &layers, Init::Uniform, &mut Rng::new(0));
-        let (mut tape, mut gradients) = (Tape::default(), Gradients::new([stack.block()]));
-        seconds(|| {
-            let input = tape.cleared().constant(&input, widths[0]);
-            stack
-                .forward_in(Mode::Training, input, Some(&mut rng))
-                .square()
-                .mean()
-                .backward(&mut gradients);
-        })
+        Stack::of(widths[0], &layers, Init::Uniform, &mut rng)
     });
+    let (mut tape, mut gradients) =
+        (Tape::default(), stacks.each_ref().map(|own| Gradients::new([own.block()])));
+    // They take turns, so that a change in the machine's speed meets all three.
+    let mut best = [f64::INFINITY; 3];
+    for turn in (0..3).cycle().take(15) {
+        best[turn] = best[turn].min(seconds(|| {
+            let input = tape.cleared().constant(&input, widths[0]);
+            let output = stacks[turn].forward_in(Mode::Training, input, Some(&mut rng));
+            output.square().mean().backward(&mut gradients[turn]);
+        }));
+    }
     let name = widths.iter().map(usize::to_string).collect::<Vec<_>>().join("-");
-    let [layer, batch_norm] = [layer, batch_norm].map(|seconds| seconds / plain);
+    let [plain, layer, batch_norm] = [best[0] * 1e6, best[1] / best[0], best[2] / best[0]];
     println!(
-        "| {name} {activation:?}, batch {batch} | {:.1} | {layer:.2} | {batch_norm:.2} |",
-        plain * 1e6
+        "| {name} {activation:?}, batch {batch} | {plain:.1} | {layer:.2} | {batch_norm:.2} |"
     );
 }
 
