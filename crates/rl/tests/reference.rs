@@ -31,6 +31,13 @@ fn row<'a>(entry: impl Fn(&str) -> &'a Value) -> ([Observation; 2], Vec<f64>, Ou
     (seen, action.map(numbers).unwrap_or_default(), outcome.truncated(entry("truncated") == true))
 }
 
+/// The norm takes such a bias off again with the batch's mean, so its gradient is 0.
+fn is_bias_before_batch_norm(name: &str, fixture: &Value) -> bool {
+    name.strip_suffix(".bias").and_then(|layer| layer.rsplit_once('.')).is_some_and(|(stack, i)| {
+        fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some()
+    })
+}
+
 fn agrees(case: &str, action_space: Space) {
     let algorithm = case.split('.').next().unwrap();
     let (fixture, mut settings) = (fixture(case), Settings::new(algorithm).unwrap());
@@ -96,7 +103,12 @@ fn agrees(case: &str, action_space: Space) {
             |from: &[f64]| from.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max);
         let is_frozen =
             ours.name.contains("prior") || (algorithm, &*ours.name) == ("soft-q", "log_ent_coef");
-        assert!(is_frozen || distance(&before.values) > 2e-4, "{case} does not move {}", ours.name);
+        let moved = distance(&before.values);
+        if is_bias_before_batch_norm(&ours.name, &fixture) {
+            assert!(moved < 1e-9, "{case} moves {}", ours.name);
+        } else {
+            assert!(is_frozen || moved > 2e-4, "{case} does not move {}", ours.name);
+        }
         assert!(
             distance(&ours.values) < 1e-5,
             "{case}: {} is {} off",
@@ -162,4 +174,29 @@ fn two_levels_and_a_team_whose_agents_come_and_go() {
     agrees("hiro.progress", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
     agrees("hiro.gumbel", Space::discrete(3));
     agrees("maddpg", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn three_critics_with_batch_norm_under_adamw_on_a_cosine() {
+    agrees("td3.batch-norm", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn three_critics_with_layer_norm_and_a_residual_block() {
+    agrees("sac.residual", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn double_dueling_dqn_with_batch_norm() {
+    agrees("dqn.batch-norm", Space::discrete(3));
+}
+
+#[test]
+fn a_cost_critic_with_its_own_rate() {
+    agrees("pd-ddpg.rates", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn a_high_level_with_its_own_layers_and_rates() {
+    agrees("hiro.rates", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }
