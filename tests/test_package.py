@@ -64,7 +64,7 @@ def test_layers_of_settings(tmp_path):
     ("settings", "cause"),
     [
         ({"learning_rat": 1}, "the nearest is learning_rate"),
-        ({"policy_kwargs": {}}, "set net_arch and activation"),
+        ({"policy_kwargs": {}}, "set net_arch, .*activation"),
         ({"learning_rate": lambda left: left}, "use a number"),
         ({"max_grad_norm": float("nan")}, "is nan"),
         ({"n_steps": 1.5}, "whole number"),

@@ -46,7 +46,11 @@ fn layers(widths: &[usize], activation: Activation, batch: usize, peak: f64) {
 fn norms(widths: &[usize], activation: Activation, batch: usize) {
     let mut rng = Rng::new(0);
     let input: Vec<_> = (0..batch * widths[0]).map(|_| rng.normal() as f32).collect();
-    let norms = [None, Some(Layer::LayerNorm), Some(Layer::BatchNorm { momentum: 0.1 })];
+    let norms = [
+        None,
+        Some(Layer::LayerNorm),
+        Some(Layer::BatchNorm { momentum: 0.1, epsilon: Layer::EPSILON }),
+    ];
     let stacks = norms.map(|norm| {
         let between = norm.into_iter().chain([Layer::Activation(activation)]);
         let layers =

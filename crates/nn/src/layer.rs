@@ -36,6 +36,8 @@ pub enum Layer {
     BatchNorm {
         /// How far each training pass moves the averages.
         momentum: f32,
+        /// What is added to a variance before its root is taken.
+        epsilon: f32,
     },
     /// In training, zeroes each input with this probability and scales up the others.
     Dropout(f32),
@@ -50,8 +52,18 @@ pub enum Mode {
     Inference,
     /// For the pass whose outputs a loss fits. It moves running statistics.
     Training,
+    /// Training with batch renormalisation (Ioffe, 2017): the batch's statistics carry the gradient, and
+    /// constants correct the outputs towards those of inference.
+    Renormalizing,
     /// Inference with the batch's own statistics, for a target that is compared with a training pass.
     Target,
+}
+
+impl Mode {
+    #[inline]
+    pub(crate) fn is_training(self) -> bool {
+        matches!(self, Self::Training | Self::Renormalizing)
+    }
 }
 
 /// What a tensor holds at first.
@@ -75,7 +87,7 @@ pub(crate) struct Shape {
 }
 
 impl Layer {
-    /// What a norm adds to a variance before it takes the root.
+    /// What layer norm adds, and batch norm usually, to a variance before it takes the root.
     pub const EPSILON: f32 = 1e-5;
 
     pub(crate) fn shape(self, inputs: usize) -> Shape {
@@ -98,7 +110,7 @@ impl Layer {
             Self::BatchNorm { .. } => {
                 let running = [row("running_mean", 0.0), row("running_variance", 1.0)];
                 let tensors = [[row("gain", 1.0), row("bias", 0.0)], running].concat();
-                Shape { prefix: "norm.", tensors, kept: [0, inputs.saturating_mul(3)], ..same }
+                Shape { prefix: "norm.", tensors, kept: [0, inputs.saturating_mul(5)], ..same }
             }
             Self::Dropout(_) => Shape { kept: [inputs, 0], ..same },
         }

@@ -305,7 +305,12 @@ impl EveryLayer {
         // No bias comes right before batch norm, since its gradient would be only rounding.
         let then = Layer::Activation;
         let layers = [
-            &[Dense(370), then(Silu), BatchNorm { momentum: 0.3 }, then(Relu)][..],
+            &[
+                Dense(370),
+                then(Silu),
+                BatchNorm { momentum: 0.3, epsilon: Layer::EPSILON },
+                then(Relu),
+            ][..],
             &[Dense(370), LayerNorm, then(Tanh), Dropout(0.2), then(Gelu), Residual(5)],
             &[then(LeakyRelu), Dense(3), then(Elu)],
         ];
@@ -330,7 +335,7 @@ impl Network for EveryLayer {
 
 #[test]
 fn every_layer_in_each_mode() {
-    for mode in [Mode::Training, Mode::Target, Mode::Inference] {
+    for mode in [Mode::Training, Mode::Renormalizing, Mode::Target, Mode::Inference] {
         assert_passes_agree(|| EveryLayer::new(mode));
     }
 }

@@ -330,7 +330,8 @@ fn units_that_are_off_for_a_whole_batch_leave_the_gradient_that_its_rows_add_up_
 /// One of each layer, with `activation` and `width` units.
 fn every_layer(activation: Activation, width: usize) -> [Layer; 11] {
     use Layer::{BatchNorm, Dense, Dropout, LayerNorm, Residual};
-    let (then, batch) = (Layer::Activation(activation), BatchNorm { momentum: 0.1 });
+    let (then, batch) =
+        (Layer::Activation(activation), BatchNorm { momentum: 0.1, epsilon: Layer::EPSILON });
     let dense = Dense(width);
     [dense, batch, then, dense, LayerNorm, then, Dropout(0.3), dense, Residual(5), then, Dense(2)]
 }

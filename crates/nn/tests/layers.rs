@@ -172,8 +172,10 @@ fn activations_after_a_dense_layer_after_a_norm_and_at_the_end() {
 
 #[test]
 fn batch_norm_in_each_mode() {
-    let (norm, relu) =
-        (|momentum| Layer::BatchNorm { momentum }, Layer::Activation(Activation::Relu));
+    let (norm, relu) = (
+        |momentum| Layer::BatchNorm { momentum, epsilon: Layer::EPSILON },
+        Layer::Activation(Activation::Relu),
+    );
     let layers = [norm(0.1), Layer::Dense(35), norm(0.3), relu, Layer::Dense(3), norm(0.1)];
     assert_agrees("batch_norm false", &stacked(Mode::Inference, 9, 5, &layers));
     // A bias before a norm of the batch has no gradient, apart from rounding.
@@ -231,7 +233,7 @@ fn dropout_keeps_the_mean_with_independent_masks_and_only_in_training() {
 
 #[test]
 fn a_target_takes_the_batchs_statistics_but_drops_nothing_and_moves_nothing() {
-    let layers = [Layer::BatchNorm { momentum: 0.5 }, Layer::Dropout(0.5)];
+    let layers = [Layer::BatchNorm { momentum: 0.5, epsilon: Layer::EPSILON }, Layer::Dropout(0.5)];
     let (tape, rng) = (Tape::default(), &mut Rng::seed_from_u64(0));
     let (stack, x) = (Stack::of(1, &layers, Init::Uniform, rng), tape.constant(&[2.0, 6.0], 1));
     for (mode, expected) in [(Mode::Target, [-1.0, 1.0]), (Mode::Inference, [2.0, 6.0])] {

@@ -56,9 +56,9 @@ macro_rules! for_training {
 
 for_training! {
     pub use algo::{
-        A2c, AveragedDqn, BootstrappedDqn, C51, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
-        Hiro, Impala, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, PrioritizedDqn, QrDqn, Rainbow,
-        Sac, SoftQ, Td3, Vpg,
+        A2c, AveragedDqn, BootstrappedDqn, C51, CrossQ, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
+        Hiro, Impala, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, Pqn, PrioritizedDqn, QrDqn,
+        Rainbow, Sac, SoftQ, Td3, Tqc, Vpg, Xqc,
     };
     pub use run::{
         Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
@@ -70,10 +70,9 @@ for_training! {
     /// The parts that the algorithms' configs share.
     pub mod config {
         pub use crate::algo::{
-            ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, ImageScale, Exploration, GoalReward, GracVariant,
-            LrSchedule,
-            NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
-            QuantileLoss, Replay, RewardTransform, Run, TdLoss, Temperature, ValueTarget,
+            ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant, ImageScale,
+            LrSchedule, NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
+            QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Temperature, ValueTarget,
         };
         pub use crate::model::{
             Activation, ChannelOrder, DiscreteForm, Network, Norm, Recurrent, SoftValue,

@@ -160,6 +160,9 @@ impl State for RewardNormalizer {
         visitor.statistic("centred", one(&mut self.centred));
         visitor.statistic("centred_squares", &mut self.centred_squares);
         visitor.statistic("centred_peaks", &mut self.centred_peaks);
+        self.bound
+            .iter_mut()
+            .for_each(|own| visitor.statistic("largest_returns", &mut own.largest));
     }
 }
 

@@ -1,10 +1,12 @@
 //! Running statistics that bring observations and rewards near 1, whatever their unit and offset, and
 //! which one odd value does not spoil.
 
+mod bound;
 mod observations;
 mod peaks;
 mod rewards;
 
+pub use bound::ReturnBound;
 pub use observations::{ObsNormalizer, Origin};
 pub use rewards::{RewardNormalizer, RewardScaling};
 

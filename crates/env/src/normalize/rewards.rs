@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::add;
 use super::peaks::{Occasions, limit, usual};
+use super::{ReturnBound, add};
 use crate::Step;
 
 /// The rewards that a policy brings while it is still random, and those within which it can get used to
@@ -99,6 +99,8 @@ pub struct RewardNormalizer {
     pub centred_peaks: [f64; 3],
     /// 1 if rewards are centred, and otherwise 0.
     pub centred: f64,
+    /// What keeps returns within a critic's atoms, if it has any.
+    pub bound: Option<ReturnBound>,
     /// What belongs to the episodes under way.
     pub running: Running,
 }
@@ -109,6 +111,9 @@ pub struct RewardNormalizer {
 pub struct Running {
     /// For each agent in each environment: the discounted return so far, raw and centred, and the last reward.
     returns: Vec<Option<[f64; 3]>>,
+    /// With a bound, the steps that each of those has summed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lengths: Vec<f64>,
     /// The mean square of a reward's change from one step to the next.
     change: f64,
     /// The rewards of the present occasion.
@@ -151,18 +156,15 @@ impl RewardNormalizer {
                     self.running.returns[stream] = None;
                 }
                 if share.is_none_or(|share| share.acted) {
-                    self.add(
-                        stream,
-                        reward(place),
-                        share.map_or(step.terminated[row], |s| s.terminated),
-                    );
+                    let terminated = share.map_or(step.terminated[row], |s| s.terminated);
+                    self.add(stream, reward(place), terminated, step.truncated[row] && !terminated);
                 }
             }
         }
     }
 
     #[inline]
-    fn add(&mut self, stream: usize, raw: f64, terminated: bool) {
+    fn add(&mut self, stream: usize, raw: f64, terminated: bool, truncated: bool) {
         let Running { occasions: [of_size, of_distance], largest, .. } = &mut self.running;
         let mut reward = within(raw, 0.0, limit(usual(&self.peaks)));
         *largest = largest.max(reward.abs());
@@ -181,13 +183,22 @@ impl RewardNormalizer {
         let centred = reward
             - offset(self.reward_mean, self.terminal_share, 1.0 - self.gamma)
                 * if terminated { 1.0 } else { 1.0 - self.gamma };
-        let Running { returns, seen, change, .. } = &mut self.running;
+        let Running { returns, lengths, seen, change, .. } = &mut self.running;
+        let (is_first, streams) = (returns[stream].is_none(), returns.len());
         let [sum, centred_sum, last] = returns[stream].get_or_insert([0.0, 0.0, reward]);
         average(change, (reward - std::mem::replace(last, reward)).powi(2));
         (*sum, *centred_sum) = (reward + self.gamma * *sum, centred + self.gamma * *centred_sum);
         add(*sum, self.count, &mut self.mean, &mut self.variance);
         average(&mut self.centred_squares[0], centred * centred);
         average(&mut self.centred_squares[1], *centred_sum * *centred_sum);
+        if let Some(bound) = &mut self.bound {
+            lengths.resize(streams, 0.0);
+            lengths[stream] = if is_first { 1.0 } else { lengths[stream] + 1.0 };
+            match truncated {
+                true => bound.add_truncated([*sum, *centred_sum], lengths[stream], self.gamma),
+                false => bound.add([*sum, *centred_sum]),
+            }
+        }
         *seen += 1;
         if *seen >= Occasions::STEPS * returns.len() {
             self.end_occasion();
@@ -204,6 +215,7 @@ impl RewardNormalizer {
             let Self {
                 peaks,
                 gamma,
+                bound,
                 running: Running { mut returns, occasions: [of_size, _], .. },
                 ..
             } = std::mem::take(self);
@@ -213,7 +225,8 @@ impl RewardNormalizer {
                 occasions: [of_size, Occasions::default()],
                 ..Running::default()
             };
-            return *self = Self { peaks, gamma, running, ..Self::default() };
+            let bound = bound.map(|old| ReturnBound::new(old.limit));
+            return *self = Self { peaks, gamma, bound, running, ..Self::default() };
         }
         // What is left of equal rewards once they are centred is rounding.
         let (spread, size) = (self.centred_squares[0].sqrt(), self.reward_mean.abs());
@@ -243,11 +256,17 @@ impl RewardNormalizer {
     }
 
     /// Divides by the deviation of the return. That counts as at least a tenth of the mean return, so
-    /// that returns which hardly vary are not blown up, and a tenth of the usual large reward.
+    /// that returns which hardly vary are not blown up, and a tenth of the usual large reward. A bound may
+    /// ask for more.
     pub fn scaling(&self) -> RewardScaling {
-        self.dividing_by(|peak| match self.centred > 0.0 {
-            true => self.centred_squares[1].sqrt().max(0.1 * peak),
-            false => self.variance.sqrt().max(0.1 * self.mean.abs()).max(0.1 * peak),
+        let is_centred = self.centred > 0.0;
+        let deviation = match is_centred {
+            true => self.centred_squares[1].sqrt(),
+            false => self.variance.sqrt().max(0.1 * self.mean.abs()),
+        };
+        self.dividing_by(|peak| {
+            let bounded = self.bound.as_ref().map_or(0.0, |own| own.min_scale(is_centred, peak));
+            deviation.max(0.1 * peak).max(bounded)
         })
     }
 
@@ -284,8 +303,19 @@ mod tests {
 
     /// One that has seen `rewards` in episodes of `length` steps, which end by termination or not.
     fn after(rewards: &[f64], length: usize, terminates: bool, gamma: f64) -> RewardScaling {
+        bounded_after(None, rewards, length, terminates, gamma)
+    }
+
+    fn bounded_after(
+        bound: Option<ReturnBound>,
+        rewards: &[f64],
+        length: usize,
+        terminates: bool,
+        gamma: f64,
+    ) -> RewardScaling {
         let layout = Layout::new(Spaces::new(Space::discrete(1), Space::discrete(2))).unwrap();
-        let (mut normalizer, mut step) = (RewardNormalizer::default(), Step::new(&layout, 1, &[]));
+        let (mut normalizer, mut step) =
+            (RewardNormalizer { bound, ..Default::default() }, Step::new(&layout, 1, &[]));
         for (t, &reward) in rewards.iter().enumerate() {
             let ends = (t + 1) % length == 0;
             let outcome = Outcome::new(reward, ends && terminates).truncated(ends);
@@ -306,6 +336,25 @@ mod tests {
         assert_eq!(after(&[], 2, true, 0.5).factor, 1.0);
         let scale = after(&[2.0, 4.0, 2.0, 4.0], 2, true, 0.5).factor.recip();
         assert!((scale - 1.5).abs() < 1e-12, "the returns are 2, 5, 2, 5");
+    }
+
+    #[test]
+    fn a_bound_keeps_values_within_the_atoms_even_past_a_time_limit() {
+        let scale = |rewards: &[f64], length, terminates| {
+            let bound = Some(ReturnBound::new(5.0));
+            bounded_after(bound, rewards, length, terminates, 0.99).factor.recip()
+        };
+        let ended = (1.0 - 0.99_f64.powi(20)) / 0.01;
+        assert!((scale(&[-1.0; 2000], 20, false) - 100.0 / 5.0).abs() < 1e-9);
+        let deviation = after(&[-1.0; 2000], 20, true, 0.99).factor.recip();
+        assert!(deviation > ended / 5.0 && scale(&[-1.0; 2000], 20, true) == deviation);
+
+        let mut rewards = vec![0.0; 9000];
+        rewards.iter_mut().skip(2999).step_by(3000).for_each(|r| *r = 7.0);
+        assert!((scale(&rewards, 3000, true) - 7.0 / 5.0).abs() < 1e-9);
+        let mut spoiled = coins(9000);
+        spoiled[5000] = -1e6;
+        assert!(scale(&spoiled, 500, false) < 1.1 * scale(&coins(9000), 500, false));
     }
 
     #[test]

@@ -10,6 +10,7 @@ pub(crate) mod norm;
 pub(crate) mod panels;
 pub(crate) mod pool;
 pub(crate) mod product;
+pub(crate) mod softmax;
 mod sparse;
 mod strip;
 mod tile;

@@ -3,13 +3,17 @@
 //! n = (x - mean) / sqrt(variance + epsilon), and y = n gain + bias
 //! dx = (g - mean(g) - n mean(g n)) / sqrt(variance + epsilon), where g = dy gain
 //!
+//! Batch renormalisation puts r n + d in the place of n, with constants that make up the difference from the
+//! running statistics, within bounds.
+//!
 //! Variances are summed about their means, so a large offset costs no precision.
 
-use pulp::{Simd, WithSimd};
+use super::strip::{in_strips, kernel};
+use crate::layer::{Layer, Mode};
 
-use super::arch;
-use super::strip::in_strips;
-use crate::layer::Layer;
+/// The most that renormalisation multiplies or divides by, and the most that it adds or takes.
+pub(crate) const MAX_STRETCH: f32 = 3.0;
+pub(crate) const MAX_SHIFT: f32 = 5.0;
 
 /// Rows that go through each pass of layer norm together, so that no row waits for its own sums.
 const BAND: usize = 16;
@@ -33,29 +37,8 @@ pub(crate) struct Normed<'a> {
 }
 
 #[inline(always)]
-fn inverse_deviation(variance: f32) -> f32 {
-    (variance + Layer::EPSILON).sqrt().recip()
-}
-
-/// Defines a function whose body gets the best instruction set as `$simd`.
-macro_rules! kernel {
-    ($(#[$doc:meta])* fn $name:ident($simd:ident, $($argument:ident: $type:ty),*) $body:block) => {
-        $(#[$doc])*
-        pub(crate) fn $name<'a>($($argument: $type),*) {
-            struct Arguments<'a> { $($argument: $type),* }
-
-            impl WithSimd for Arguments<'_> {
-                type Output = ();
-
-                #[inline(always)]
-                fn with_simd<S: Simd>(self, $simd: S) {
-                    let Self { $($argument),* } = self;
-                    $body
-                }
-            }
-            arch().dispatch(Arguments { $($argument),* });
-        }
-    };
+fn inverse_root(x: f32) -> f32 {
+    x.sqrt().recip()
 }
 
 kernel! {
@@ -84,7 +67,7 @@ kernel! {
                     }
                     sum.sum()
                 });
-                *scale = inverse_deviation(share * (most + rest));
+                *scale = inverse_root(share * (most + rest) + Layer::EPSILON);
             }
             in_strips!(simd, cols, |strips, starts| for at in starts {
                 let (gain, bias) = (strips.load(gain, at), strips.load(bias, at));
@@ -141,23 +124,25 @@ kernel! {
 }
 
 kernel! {
-    /// Batch norm, with the `running` mean and variance or else the batch's own. `kept` gets a row each of
-    /// the means, the variances and the inverse deviations that were used.
+    /// Batch norm, with the `running` mean and variance in inference, and otherwise the batch's own. `kept` gets a
+    /// row each of the means, the variances and the inverse deviations that were used, and of r and d.
     fn by_columns(
         simd,
         y: &'a mut [f32],
         x: &'a [f32],
         affine: Affine<'a>,
-        running: Option<[&'a [f32]; 2]>,
+        running: [&'a [f32]; 2],
+        epsilon: f32,
+        mode: Mode,
         kept: &'a mut [f32]
     ) {
         let Affine { gain, bias, relu } = affine;
         let (cols, share) = (gain.len(), gain.len() as f32 / x.len() as f32);
         in_strips!(simd, cols, |strips, starts| for at in starts {
-            let [mut mean, mut variance] = [strips.splat(0.0); 2];
-            if let Some(running) = running {
-                (mean, variance) = (strips.load(running[0], at), strips.load(running[1], at));
-            } else {
+            let [running_mean, running_variance] = [strips.load(running[0], at), strips.load(running[1], at)];
+            let [mut mean, mut variance] = [running_mean, running_variance];
+            if mode != Mode::Inference {
+                [mean, variance] = [strips.splat(0.0); 2];
                 for x in x.chunks_exact(cols) {
                     mean = mean + strips.load(x, at);
                 }
@@ -168,13 +153,18 @@ kernel! {
                 }
                 variance = variance * strips.splat(share);
             }
-            mean.store(kept, at);
-            variance.store(kept, cols + at);
-            for col in at..at + strips.width() {
-                kept[2 * cols + col] = inverse_deviation(kept[cols + col]);
+            let scale = (variance + strips.splat(epsilon)).map(inverse_root);
+            let [mut r, mut d] = [strips.splat(1.0), strips.splat(0.0)];
+            if mode == Mode::Renormalizing {
+                let running_scale = (running_variance + strips.splat(epsilon)).map(inverse_root);
+                r = (scale.map(f32::recip) * running_scale).map(|r| r.clamp(1.0 / MAX_STRETCH, MAX_STRETCH));
+                d = ((mean - running_mean) * running_scale).map(|d| d.clamp(-MAX_SHIFT, MAX_SHIFT));
             }
-            let factor = strips.load(kept, 2 * cols + at) * strips.load(gain, at);
-            let bias = strips.load(bias, at);
+            for (row, strip) in [mean, variance, scale, r, d].into_iter().enumerate() {
+                strip.store(kept, row * cols + at);
+            }
+            let gain = strips.load(gain, at);
+            let (factor, bias) = (scale * r * gain, d.mul_add(gain, strips.load(bias, at)));
             for (y, x) in y.chunks_exact_mut(cols).zip(x.chunks_exact(cols)) {
                 (strips.load(x, at) - mean).mul_add(factor, bias).relu_if(relu).store(y, at);
             }
@@ -191,19 +181,36 @@ kernel! {
         let rows = x.chunks_exact(cols).zip(dy.chunks_exact(cols));
         in_strips!(simd, cols, |strips, starts| for at in starts {
             let (mean, scale) = (strips.load(kept, at), strips.load(kept, 2 * cols + at));
+            let (r, d) = (strips.load(kept, 3 * cols + at), strips.load(kept, 4 * cols + at));
             let [mut of_product, mut of_bias] = [strips.splat(0.0); 2];
             for (x, dy) in rows.clone() {
                 let dy = strips.load(dy, at);
                 of_product = dy.mul_add(strips.load(x, at) - mean, of_product);
                 of_bias = of_bias + dy;
             }
-            (of_product * scale).store(sums, at);
+            (of_product * scale).mul_add(r, of_bias * d).store(sums, at);
             of_bias.store(sums, cols + at);
-            let (factor, shift) = (strips.load(gain, at) * scale, of_bias * strips.splat(share));
+            let (factor, shift) = (strips.load(gain, at) * scale * r, of_bias * strips.splat(share));
             let tilt = of_product * scale * scale * strips.splat(-share);
             for (dx, (x, dy)) in dx.chunks_exact_mut(cols).zip(rows.clone()) {
                 let centred = strips.load(x, at) - mean;
                 (centred.mul_add(tilt, strips.load(dy, at) - shift) * factor).store(dx, at);
+            }
+        });
+    }
+}
+
+kernel! {
+    /// Scales each column to length 1. One of zeros stays as it is.
+    fn unit_columns(simd, matrix: &'a mut [f32], cols: usize) {
+        in_strips!(simd, cols, |strips, starts| for at in starts {
+            let mut square = strips.splat(f32::MIN_POSITIVE);
+            for row in matrix.chunks_exact(cols) {
+                square = strips.load(row, at).mul_add(strips.load(row, at), square);
+            }
+            let factor = square.map(inverse_root);
+            for row in matrix.chunks_exact_mut(cols) {
+                (strips.load(row, at) * factor).store(row, at);
             }
         });
     }
@@ -214,13 +221,14 @@ pub(crate) fn unbiasing(rows: usize) -> f32 {
     rows as f32 / (rows.max(2) - 1) as f32
 }
 
-/// Moves a running mean and variance towards those that [`by_columns`] has `kept` of so many `rows`.
+/// Moves a running mean and variance towards those that [`by_columns`] has `kept` of so many `rows`. One that
+/// has overflowed is left out, since it would stay for good.
 pub(crate) fn track(running: [&mut [f32]; 2], kept: &[f32], rows: usize, momentum: f32) {
     let batch = kept.chunks(running[0].len()).zip([1.0, unbiasing(rows)]);
     for (running, (batch, factor)) in running.into_iter().zip(batch) {
-        running
-            .iter_mut()
-            .zip(batch)
-            .for_each(|(old, new)| *old += momentum * (factor * new - *old));
+        for (old, new) in running.iter_mut().zip(batch) {
+            let moved = *old + momentum * (factor * new - *old);
+            *old = if moved.is_finite() { moved } else { *old };
+        }
     }
 }

@@ -26,6 +26,28 @@ macro_rules! in_strips {
 }
 pub(super) use in_strips;
 
+/// Defines a function whose body gets the best instruction set as `$simd`.
+macro_rules! kernel {
+    ($(#[$doc:meta])* fn $name:ident($simd:ident, $($argument:ident: $type:ty),*) $body:block) => {
+        $(#[$doc])*
+        pub(crate) fn $name<'a>($($argument: $type),*) {
+            struct Arguments<'a> { $($argument: $type),* }
+
+            impl pulp::WithSimd for Arguments<'_> {
+                type Output = ();
+
+                #[inline(always)]
+                fn with_simd<S: pulp::Simd>(self, $simd: S) {
+                    let Self { $($argument),* } = self;
+                    $body
+                }
+            }
+            $crate::kernel::arch().dispatch(Arguments { $($argument),* });
+        }
+    };
+}
+pub(super) use kernel;
+
 impl<S: Simd, const K: usize> Strips<S, K> {
     #[inline(always)]
     pub(super) fn width(self) -> usize {
@@ -84,6 +106,32 @@ impl<S: Simd, const K: usize> Strip<S, K> {
             self.1[k] = super::finish::relu(self.0, self.1[k]);
         }
         self
+    }
+
+    #[inline(always)]
+    pub(super) fn max(mut self, other: Self) -> Self {
+        for k in 0..K {
+            self.1[k] = self.0.max_f32s(self.1[k], other.1[k]);
+        }
+        self
+    }
+
+    /// The same function of each value, which must vectorise.
+    #[inline(always)]
+    pub(super) fn map(mut self, f: impl Fn(f32) -> f32) -> Self {
+        for x in bytemuck::cast_slice_mut::<_, f32>(&mut self.1) {
+            *x = f(*x);
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub(super) fn largest(self) -> f32 {
+        let mut all = self.1[0];
+        for k in 1..K {
+            all = self.0.max_f32s(all, self.1[k]);
+        }
+        self.0.reduce_max_f32s(all)
     }
 
     #[inline(always)]

@@ -26,7 +26,7 @@ impl Plan {
         let [mut delta, mut earlier] = std::mem::take(&mut workspace.deltas);
         let rows = pass.input.len() / self.inputs();
         let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
-        let (is_training, uses_batch) = (pass.mode == Mode::Training, pass.mode != Mode::Inference);
+        let (is_training, uses_batch) = (pass.mode.is_training(), pass.mode != Mode::Inference);
         for (index, stage) in self.stages.iter().enumerate().rev() {
             let x = self.input_of(index, rows, pass.input, pass.hidden);
             let before = index.checked_sub(1).and_then(|before| self.stages[before].fused);
@@ -45,7 +45,10 @@ impl Plan {
                     };
                     let slope = before.filter(|_| !stage.starts_block);
                     let dx = (!is_deferred).then_some((&mut *dx, slope));
-                    dense::backward(stage, values, x, dy, (dx, gradient), threads, workspace);
+                    // Batch norm takes a bias off again with the mean. Adam would follow the rounding.
+                    let has_bias = !(uses_batch && self.feeds_batch_norm(index));
+                    let wanted = dense::Wanted { dx, gradient, has_bias };
+                    dense::backward(stage, values, x, dy, wanted, threads, workspace);
                 }
                 Layer::Activation(function) => activation::backward(function, dx, dy, x),
                 Layer::LayerNorm => {
@@ -81,6 +84,13 @@ impl Plan {
         if let Some(gradient) = pass.input_gradient {
             self.add_input_gradient(values, pass.output_gradient, gradient, workspace);
         }
+    }
+
+    /// Whether batch norm, and nothing else, takes a stage's outputs as they are.
+    #[inline]
+    fn feeds_batch_norm(&self, stage: usize) -> bool {
+        let next = self.stages.get(stage + 1).filter(|_| self.stages[stage].fused.is_none());
+        matches!(next, Some(Stage { layer: Layer::BatchNorm { .. }, starts_block: false, .. }))
     }
 
     /// Whether the first stage's product for the input's gradient waits until that is asked for.

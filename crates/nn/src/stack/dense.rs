@@ -55,9 +55,14 @@ pub(super) enum Delta<'a> {
     Own(&'a mut [f32]),
 }
 
-/// Where the input's gradient is written, with the activation whose slope it is multiplied by; and the
-/// block's gradient, to add to.
-pub(super) type Wanted<'a> = (Option<(&'a mut [f32], Option<Activation>)>, Option<&'a mut [f32]>);
+pub(super) struct Wanted<'a> {
+    /// Where the input's gradient is written, with the activation whose slope it is multiplied by.
+    pub(super) dx: Option<(&'a mut [f32], Option<Activation>)>,
+    /// The block's gradient, to add to.
+    pub(super) gradient: Option<&'a mut [f32]>,
+    /// Whether the bias has any effect.
+    pub(super) has_bias: bool,
+}
 
 #[inline]
 pub(super) fn backward(
@@ -65,13 +70,13 @@ pub(super) fn backward(
     values: &[f32],
     x: &[f32],
     dy: Delta,
-    (dx, mut gradient): Wanted,
+    Wanted { dx, mut gradient, has_bias }: Wanted,
     threads: usize,
     Workspace { pool, scratch, active, transposed, .. }: &mut Workspace,
 ) {
     let Stage { inputs, outputs, .. } = *stage;
     let (rows, weight) = (x.len() / inputs, stage.weight(values));
-    if let Some(gradient) = &mut gradient {
+    if let Some(gradient) = gradient.as_mut().filter(|_| has_bias) {
         let dy = match &dy {
             Delta::Given(dy) => *dy,
             Delta::Own(dy) => dy,

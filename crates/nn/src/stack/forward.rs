@@ -4,7 +4,7 @@ use super::dense;
 use super::plan::{Context, Plan, WORTH_A_THREAD};
 use crate::kernel::norm::{self, Affine};
 use crate::kernel::{activation, dropout, vectorized};
-use crate::layer::{Activation, Layer, Mode};
+use crate::layer::{Activation, Layer};
 use crate::workspace::Workspace;
 
 /// What a forward pass reads and fills.
@@ -23,7 +23,7 @@ impl Plan {
         let Forward { context, values, input, hidden, output } = pass;
         let rows = output.len() / self.outputs();
         let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
-        let is_training = context.mode == Mode::Training;
+        let is_training = context.mode.is_training();
         for (index, stage) in self.stages.iter().enumerate().skip(first) {
             let (earlier, own) = hidden.split_at_mut(stage.kept.at(rows));
             let (kept, later) = own.split_at_mut(stage.output.at(rows) - earlier.len());
@@ -42,10 +42,9 @@ impl Plan {
                 }
                 Layer::Activation(function) => activation::forward(function, y, x),
                 Layer::LayerNorm => norm::by_rows(y, x, affine(), kept),
-                Layer::BatchNorm { .. } => {
-                    let running = (context.mode == Mode::Inference)
-                        .then(|| [2, 3].map(|i| stage.tensor(i, values)));
-                    norm::by_columns(y, x, affine(), running, kept);
+                Layer::BatchNorm { epsilon, .. } => {
+                    let running = [2, 3].map(|i| stage.tensor(i, values));
+                    norm::by_columns(y, x, affine(), running, epsilon, context.mode, kept);
                 }
                 Layer::Dropout(probability) if is_training => {
                     let mask = &mut kept[..x.len()];
@@ -70,7 +69,7 @@ impl Plan {
     /// Moves the running statistics in `values` towards those of a training pass of so many rows.
     pub(crate) fn track_statistics(&self, values: &mut [f32], hidden: &[f32], rows: usize) {
         for stage in &self.stages {
-            if let Layer::BatchNorm { momentum } = stage.layer {
+            if let Layer::BatchNorm { momentum, .. } = stage.layer {
                 let places = [2, 3].map(|i| stage.tensors[i].clone());
                 let running = values.get_disjoint_mut(places).expect("tensors lie apart");
                 norm::track(running, &hidden[stage.kept.at(rows)..], rows, momentum);

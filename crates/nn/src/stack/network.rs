@@ -6,9 +6,10 @@ use rand::Rng;
 
 use super::backward::Backward;
 use super::noisy;
-use super::plan::{Context, Plan};
+use super::plan::{Context, Plan, Stage};
 use crate::block::Block;
 use crate::init::{self, Init};
+use crate::kernel::norm;
 use crate::layer::{Activation, Layer, Mode, Start};
 use crate::workspace::Workspace;
 
@@ -71,6 +72,27 @@ impl Stack {
         self.0.has_statistics
     }
 
+    /// Sets the biases of its dense layers to 0.
+    #[doc(hidden)]
+    pub fn zero_biases(&self) {
+        let numbers = &mut self.block().write().numbers;
+        self.dense_stages().for_each(|stage| numbers.on_host()[stage.tensors[1].clone()].fill(0.0));
+    }
+
+    /// Scales the incoming weights of each unit of its dense layers to length 1.
+    #[doc(hidden)]
+    pub fn normalize_units(&self) {
+        let numbers = &mut self.block().write().numbers;
+        let values = numbers.on_host();
+        for stage in self.dense_stages() {
+            norm::unit_columns(&mut values[stage.tensors[0].clone()], stage.outputs);
+        }
+    }
+
+    fn dense_stages(&self) -> impl Iterator<Item = &Stage> {
+        self.plan().stages.iter().filter(|stage| matches!(stage.layer, Layer::Dense(_)))
+    }
+
     /// The width of its output.
     pub fn outputs(&self) -> usize {
         self.plan().outputs()
@@ -91,7 +113,7 @@ impl Stack {
     /// Only a training pass with dropout draws from `rng`, and needs one.
     #[inline]
     pub(crate) fn context(&self, mode: Mode, rng: Option<&mut impl Rng>) -> Context {
-        let draws = mode == Mode::Training && self.0.has_dropout;
+        let draws = mode.is_training() && self.0.has_dropout;
         Context {
             mode,
             seed: if draws { rng.expect("dropout needs an rng").next_u64() } else { 0 },
@@ -101,7 +123,7 @@ impl Stack {
     /// Follows the statistics of a pass, which left them in `hidden`.
     #[inline]
     pub(crate) fn track_statistics(&self, mode: Mode, hidden: &[f32], rows: usize) {
-        if mode == Mode::Training && self.0.has_statistics {
+        if mode.is_training() && self.0.has_statistics {
             let values = &mut self.block().write_statistics().numbers;
             self.plan().track_statistics(values.on_host(), hidden, rows);
         }

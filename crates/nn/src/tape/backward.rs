@@ -11,7 +11,7 @@ use crate::cell::Unrolled;
 use crate::conv::Passed;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::norm::{self, Normed};
-use crate::kernel::{add, sum_of, vectorized_rows};
+use crate::kernel::{add, sum_of, vectorized, vectorized_rows};
 use crate::stack::Stack;
 use crate::stack::backward::Backward;
 use crate::workspace::Workspace;
@@ -276,9 +276,9 @@ fn propagate(
         Op::Sloped(x) => to(x, &mut |dx| {
             let slopes = &values.values[node.range.start - dx.len().next_multiple_of(LINE)..];
             let rows = dx.chunks_exact_mut(cols_of(x)).zip(slopes.chunks_exact(cols_of(x)));
-            for ((dx, slopes), dy) in rows.zip(dy) {
+            vectorized!(for ((dx, slopes), dy) in rows.zip(dy) {
                 dx.iter_mut().zip(slopes).for_each(|(dx, slope)| *dx += dy * slope);
-            }
+            });
         }),
         Op::Concat(a, b) => {
             let (left, right) = (cols_of(a), cols_of(b));

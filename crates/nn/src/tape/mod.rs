@@ -1,6 +1,7 @@
 //! The tape: values in one reused arena, and the operations that made them.
 
 mod backward;
+mod categorical;
 mod elementwise;
 mod graph;
 mod groups;

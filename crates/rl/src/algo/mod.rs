@@ -5,6 +5,7 @@
 
 mod actor_critic;
 mod algorithm;
+mod atoms;
 mod clock;
 mod curiosity;
 mod encoding;
@@ -22,8 +23,8 @@ mod trainer;
 mod unused;
 
 pub use actor_critic::{
-    ActionNoise, Curl, Ddpg, GoalReward, Grac, GracVariant, Hiro, Maddpg, NoiseKind, OffPolicy,
-    PdDdpg, Sac, Td3,
+    ActionNoise, CrossQ, Curl, Ddpg, GoalReward, Grac, GracVariant, Hiro, Maddpg, NoiseKind,
+    OffPolicy, PdDdpg, Sac, SampleNoise, SoftActor, Td3, Tqc, Xqc,
 };
 pub use algorithm::{Algorithm, Update};
 pub use clock::Clock;
@@ -37,7 +38,7 @@ pub(crate) use needs::{CropSize, Needs};
 pub use optimization::{LrSchedule, Optimization, OptimizerKind};
 pub use q_learning::{
     AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Exploration, Iqn, MaxSqn,
-    NStepDqn, PrioritizedDqn, QSettings, QrDqn, QuantileLoss, Rainbow, SoftQ, TdLoss,
+    NStepDqn, Pqn, PrioritizedDqn, QSettings, QrDqn, QuantileLoss, Rainbow, SoftQ, TdLoss,
 };
 pub use registry::{Entry, REGISTRY};
 pub use replay::Replay;

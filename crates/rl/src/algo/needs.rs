@@ -22,6 +22,10 @@ pub struct Needs {
     pub(crate) actors: Option<Actors>,
     /// Its costs get a normaliser.
     pub(crate) normalizes_cost: bool,
+    /// The size that its normalised returns must stay within.
+    pub(crate) return_bound: Option<f64>,
+    /// It explores with pink noise.
+    pub(crate) has_pink_noise: bool,
     /// It fits its critics or Q-networks in training mode, so they may have dropout.
     pub(crate) takes_dropout: bool,
     /// It fits all its networks in training mode on batches from replay, so they may have batch norm. The

@@ -16,9 +16,13 @@ pub struct Optimization {
     /// The optimiser's step size.
     #[schemars(range(min = 0, max = 1))]
     pub learning_rate: f64,
-    /// Whether learning rates stay as they are, or fall to 0 at `schedule_steps`, linearly or along half a
+    /// Whether learning rates stay as they are, or fall until `schedule_steps`, linearly or along half a
     /// cosine. A run that goes on past that starts them afresh.
     pub lr_schedule: LrSchedule,
+    /// The share of each learning rate that is left where it has stopped falling.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 1))]
+    pub lr_final_fraction: f64,
     /// The length to which a longer gradient is scaled down.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub max_grad_norm: Option<f64>,
@@ -58,7 +62,7 @@ fn adam_beta2() -> f64 {
 pub enum LrSchedule {
     /// Not at all.
     Constant,
-    /// Down to 1e-10 at `schedule_steps`.
+    /// Down to `lr_final_fraction` of themselves at `schedule_steps`, or to 1e-10 if that is more.
     Linear,
     /// The same, along half a cosine (Loshchilov and Hutter, 2017).
     Cosine,
@@ -80,6 +84,7 @@ impl Default for Optimization {
         Self {
             learning_rate: 3e-4,
             lr_schedule: LrSchedule::Constant,
+            lr_final_fraction: 0.0,
             max_grad_norm: None,
             optimizer: OptimizerKind::Adam,
             optimizer_eps: 1e-8,
@@ -106,7 +111,8 @@ impl Optimization {
     /// The present rate of an optimiser that has its `own` starting rate, or `learning_rate`.
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
-        let (end, [from, until]) = (start.min(1e-10), clock.fall());
+        let (end, [from, until]) =
+            (start.min(1e-10).max(self.lr_final_fraction * start), clock.fall());
         let [time, length] = [clock.time(), until].map(|time| time.saturating_sub(from) as f64);
         let rate = match self.lr_schedule {
             LrSchedule::Constant => start,
@@ -153,7 +159,12 @@ impl Optimization {
 
     pub(super) fn unused(&self) -> Unused {
         let is_rmsprop = self.optimizer == OptimizerKind::RmsProp;
-        unused_if(is_rmsprop, &["adam_beta1", "adam_beta2"], "optimizer is rmsprop")
+        let is_constant = self.lr_schedule == LrSchedule::Constant;
+        [
+            unused_if(is_rmsprop, &["adam_beta1", "adam_beta2"], "optimizer is rmsprop"),
+            unused_if(is_constant, &["lr_final_fraction"], "lr_schedule is constant"),
+        ]
+        .concat()
     }
 }
 
@@ -170,5 +181,15 @@ mod tests {
             (cosine.rate(Some(1.0), &clock) * 1e4).round()
         });
         assert_eq!(rates, [10_000.0, 8536.0, 5000.0, 1464.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn a_rate_may_stop_at_a_share_of_itself() {
+        let (lr_schedule, lr_final_fraction) = (LrSchedule::Linear, 0.2);
+        let falling = Optimization { lr_schedule, lr_final_fraction, ..Optimization::default() };
+        let rates = [0, 200, 400, 700].map(|steps| {
+            falling.rate(Some(0.5), &Clock { steps, schedule_steps: 400, ..Clock::default() })
+        });
+        assert_eq!(rates, [0.5, 0.3, 0.1, 0.1]);
     }
 }

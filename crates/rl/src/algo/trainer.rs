@@ -5,11 +5,13 @@ use kestrel_nn::NonFinite;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Algorithm, Clock, Data, Needs, Optimization, Unused, Update, unused_if};
+use super::{Algorithm, Clock, Data, Encoding, Needs, Optimization, Unused, Update, unused_if};
 use crate::model::{
-    ActorCriticShape, Architecture, ExplorationMode, Interface, Model, Network, Norm,
+    ActorCriticShape, Architecture, ExplorationMode, Interface, Model, Network, Recurrent,
 };
 use crate::state::{State, Visitor};
+
+const MIN_SEQUENCES: usize = 4;
 
 /// An [`Algorithm`] together with its learner. Its checks include those of the shared parts of its config.
 pub(crate) trait Trainer: State + Send {
@@ -72,8 +74,9 @@ fn unused_of_shared_parts(trainer: &dyn Trainer, layout: &Layout) -> Unused {
 
 fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Result<(), String> {
     part(trainer).as_ref().map_or(Ok(()), Optimization::check)?;
-    let (needs, has_batch_norm) =
-        (trainer.needs(), any_network(trainer, layout, |own| own.norm == Norm::Batch));
+    let has_batch_norm = trainer.architecture(layout).is_some_and(|own| own.has_batch_norm());
+    let has_memory = part(trainer).is_some_and(|own: Encoding| own.recurrent != Recurrent::None);
+    let needs = trainer.needs();
     Err(match trainer.data() {
         Data::Rollout { n_steps, batch_size, n_epochs, .. } if [n_steps, batch_size, n_epochs].contains(&0) => {
             "a rollout's steps, minibatches and epochs cannot be 0; raise them".into()
@@ -85,6 +88,10 @@ fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Res
         Data::Replay(replay) if has_batch_norm && replay.batch_size == 1 => {
             "batch norm needs several transitions in a batch; raise batch_size, or set norm to layer".into()
         }
+        Data::Replay(replay) if has_batch_norm && has_memory && replay.batch_size / MIN_SEQUENCES < replay.sequence_length => format!(
+            "batch norm needs {MIN_SEQUENCES} sequences in a batch, since the statistics of one give away its future; \
+             raise batch_size, lower sequence_length, or set norm to layer"
+        ),
         _ if !needs.takes_dropout && any_network(trainer, layout, |own| own.dropout > 0.0) => {
             format!("{name} fits no value network in training mode, which dropout needs; leave dropout out")
         }

@@ -6,6 +6,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use kestrel_env::DType;
 use kestrel_nn::{Activation, Layer, Stack};
 
+use super::folding::{Folded, fold};
 use super::graph::{Graph, Value};
 use crate::Parameter;
 use crate::model::Recurrent;
@@ -55,20 +56,30 @@ impl<'g> Layers<'g> {
 
     /// The same, where the inputs are along this `axis`, which is the last.
     pub(super) fn stack_along(&self, axis: usize, name: &str, mut x: Value<'g>) -> Value<'g> {
-        let mut inputs = Vec::new();
-        for (layer, own) in self.stacks[name].layers() {
-            let own = format!("{name}.{own}");
-            let tensor = |kind| self.tensor(&format!("{own}.{kind}"));
+        let (mut inputs, layers) = (Vec::new(), fold(name, &self.stacks[name], &self.parameters));
+        for (layer, own, folded) in layers {
             inputs.push(x);
-            x = match layer {
-                Layer::Dense(_) => x.matmul(tensor("weight")) + tensor("bias"),
-                Layer::Activation(activation) => activate(activation, x),
-                Layer::LayerNorm => self.layer_norm(axis, &own, x),
-                Layer::BatchNorm { .. } => {
-                    self.scale(&own, x - tensor("running_mean"), tensor("running_variance"))
+            x = match (layer, folded) {
+                (_, Folded::Dense { weight, bias }) => {
+                    let outputs = bias.len();
+                    let weight = self.graph.constant(
+                        DType::Float32,
+                        &[weight.len() / outputs, outputs],
+                        weight,
+                    );
+                    x.matmul(weight) + self.graph.constant(DType::Float32, &[outputs], bias)
                 }
-                Layer::Dropout(_) => x,
-                Layer::Residual(count) => x + inputs[inputs.len() - 1 - count],
+                (_, Folded::Affine { factor, shift }) => {
+                    x * self.graph.row(DType::Float32, factor)
+                        + self.graph.row(DType::Float32, shift)
+                }
+                (Layer::Activation(activation), _) => activate(activation, x),
+                (Layer::LayerNorm, _) => self.layer_norm(axis, &own, x),
+                (Layer::Residual(count), _) => x + inputs[inputs.len() - 1 - count],
+                (
+                    Layer::Dense(_) | Layer::BatchNorm { .. } | Layer::Dropout(_),
+                    Folded::Nothing,
+                ) => x,
             };
         }
         x
@@ -93,11 +104,7 @@ impl<'g> Layers<'g> {
 
     pub(super) fn layer_norm(&self, axis: usize, name: &str, x: Value<'g>) -> Value<'g> {
         let centred = x - x.mean(axis);
-        self.scale(name, centred, (centred * centred).mean(axis))
-    }
-
-    /// What either norm does once it has taken off the mean.
-    fn scale(&self, name: &str, centred: Value<'g>, variance: Value<'g>) -> Value<'g> {
+        let variance = (centred * centred).mean(axis);
         let deviation = (variance + self.graph.number(Layer::EPSILON.into())).sqrt();
         centred / deviation * self.tensor(&format!("{name}.gain"))
             + self.tensor(&format!("{name}.bias"))

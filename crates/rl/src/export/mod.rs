@@ -4,6 +4,7 @@
 //! the environment's units, and each format is a way to write that down.
 
 mod features;
+mod folding;
 mod graph;
 mod layers;
 mod models;

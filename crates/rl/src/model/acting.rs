@@ -70,6 +70,8 @@ pub struct Acting<'t, 'a> {
     pub(crate) rng: Option<&'a mut Rng>,
     /// As the step before left it, to be updated.
     pub(crate) state: &'a mut [f32],
+    /// Standard normal noise for each continuous action, to explore with. If it is empty, that is drawn anew.
+    pub(crate) pink: &'a [f32],
     pub(crate) epsilon: f64,
     pub(crate) exploration_mode: ExplorationMode,
     /// For ln pi of each action that is drawn. Empty unless that is wanted.

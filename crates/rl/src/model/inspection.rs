@@ -29,11 +29,11 @@ pub struct Inspection {
     pub termination: Vec<f64>,
     /// The returns that `atom_probs` are over.
     pub atoms: Vec<f64>,
-    /// For each action, the probability of each atom.
+    /// For each entry of `q`, the probability of each atom.
     pub atom_probs: Vec<f64>,
     /// The shares of probability that lie below the `quantiles`.
     pub fractions: Vec<f64>,
-    /// For each action, the return at each fraction.
+    /// For each entry of `q`, the return at each fraction.
     pub quantiles: Vec<f64>,
 }
 

@@ -19,12 +19,18 @@ pub(crate) struct About {
     pub(crate) normalize_reward: bool,
     #[serde(default)]
     pub(crate) normalize_cost: bool,
+    /// The size that the normaliser keeps returns within, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) return_bound: Option<f64>,
     /// What rewards were multiplied by, before they were normalised.
     pub(crate) reward_scale: f64,
     /// The share of exploring actions that are uniformly random.
     pub(crate) epsilon: f64,
     /// How else it explores.
     pub(crate) exploration_mode: ExplorationMode,
+    /// Whether the noise that it explores with is pink, and not drawn anew for each step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_pink_noise: bool,
     /// Whether training met an action that was not allowed.
     pub(crate) masked: bool,
     /// The score that made it a run's best.
@@ -48,6 +54,8 @@ impl About {
     /// Whether it describes the same networks and normalisers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
         (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
+            && (self.return_bound, self.has_pink_noise)
+                == (other.return_bound, other.has_pink_noise)
             && (self.normalize_obs, self.normalize_reward, self.normalize_cost)
                 == (other.normalize_obs, other.normalize_reward, other.normalize_cost)
     }

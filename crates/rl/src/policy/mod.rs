@@ -10,12 +10,12 @@ pub(crate) use about::About;
 pub use file::CHECKPOINT;
 pub(crate) use file::LATEST;
 use kestrel_env::{
-    Layout, Observation, Observations, RewardNormalizer, RewardScaling, Rng, Spaces,
+    Layout, Observation, Observations, ReturnBound, RewardNormalizer, RewardScaling, Rng, Spaces,
 };
 use kestrel_nn::Tape;
 pub use parameters::Parameter;
 
-use crate::model::{Acting, Encoder, EncoderNetwork, Model};
+use crate::model::{Acting, Encoder, EncoderNetwork, Model, pink};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
@@ -39,8 +39,10 @@ pub struct Policy {
     observations: Observations,
     /// A row for each of the caller's latest observations.
     state: Vec<f32>,
-    /// The model's part of some states, apart from the memory that comes before it in each.
+    /// The model's part of some states, apart from the memory before it in each, and the pink noise after it.
     own_state: Vec<f32>,
+    /// That noise's latest values.
+    pink: Vec<f32>,
     actions: Vec<f32>,
     decoded: Vec<f64>,
 }
@@ -52,9 +54,11 @@ impl Policy {
         encoder: EncoderNetwork,
         model: Box<dyn Model>,
     ) -> Self {
+        let mut rewards = RewardNormalizer::default();
+        rewards.bound = about.return_bound.map(ReturnBound::new);
         let mut policy = Self {
             encoder: Encoder::new(&layout, about.normalize_obs, encoder),
-            rewards: about.normalize_reward.then(RewardNormalizer::default),
+            rewards: about.normalize_reward.then_some(rewards),
             costs: about.normalize_cost.then(RewardNormalizer::default),
             tape: Tape::default(),
             gpu: None,
@@ -62,6 +66,7 @@ impl Policy {
             observations: Observations::new(layout.shape(), 1),
             state: Vec::new(),
             own_state: Vec::new(),
+            pink: Vec::new(),
             actions: Vec::new(),
             decoded: Vec::new(),
             about,
@@ -132,7 +137,13 @@ impl Policy {
 
     #[inline]
     pub(crate) fn state_size(&self) -> usize {
-        self.memory_size() + self.model.state_size()
+        self.memory_size() + self.model.state_size() + self.pink_size()
+    }
+
+    /// The numbers at its end that are the state of pink noise.
+    #[inline]
+    fn pink_size(&self) -> usize {
+        if self.about.has_pink_noise { pink::PARTS * self.layout.action().quantities() } else { 0 }
     }
 
     /// Restarts the random stream of [`Policy::predict_batch`].
@@ -206,12 +217,19 @@ impl Policy {
         log_probs: &mut [f32],
     ) {
         let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
+        let (size, memory) = (self.state_size().max(1), self.memory_size());
+        let own = memory..memory + self.model.state_size();
+        self.pink.clear();
+        if let Some(rng) = rng.as_deref_mut().filter(|_| self.about.has_pink_noise) {
+            for state in state.chunks_exact_mut(size) {
+                self.pink.extend(pink::step(&mut state[own.end..], rng));
+            }
+        }
         if epsilon < 1.0 || self.remembers() {
-            let (size, memory) = (self.state_size().max(1), self.memory_size());
             let (features, after) =
                 self.encoder.step(self.tape.cleared(), obs, 0..obs.rows(), state);
             self.own_state.clear();
-            state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[memory..]));
+            state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[own.clone()]));
             let (mask, rng, exploration_mode) =
                 (&obs.mask[..], rng.as_deref_mut(), self.about.exploration_mode);
             let acting = Acting {
@@ -221,13 +239,14 @@ impl Policy {
                 mask,
                 rng,
                 state: &mut self.own_state,
+                pink: &self.pink,
                 epsilon,
                 exploration_mode,
                 log_probs,
             };
             self.model.act(acting, actions);
             for (row, state) in state.chunks_exact_mut(size).enumerate() {
-                let (remembered, own) = state.split_at_mut(memory);
+                let (remembered, own) = state[..own.end].split_at_mut(memory);
                 after.inspect(|after| {
                     remembered.copy_from_slice(&after.values()[row * memory..][..memory])
                 });
@@ -239,6 +258,9 @@ impl Policy {
             for (row, action) in actions.chunks_exact_mut(layout.size()).enumerate() {
                 if rng.uniform(0.0, 1.0) < epsilon {
                     layout.sample(obs.row(row).2, rng, action);
+                    let noise = pink::row(&self.pink, row, layout.quantities());
+                    let continuous = &mut action[layout.size() - layout.quantities()..];
+                    continuous.iter_mut().zip(noise).for_each(|(a, &x)| *a = pink::uniform(x));
                 }
             }
         }

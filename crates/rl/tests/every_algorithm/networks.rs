@@ -1,11 +1,13 @@
 //! Norms, residual blocks, dropout, and the sizes of actors and critics, in every algorithm that takes them.
 
+use kestrel_rl::host::REGISTRY;
 use kestrel_rl::{Agent, Parameter, Policy, Settings};
 
-use crate::common::agent;
+use crate::common::{agent, task};
 use crate::small;
 
-const WITHOUT_REPLAY: [&str; 6] = ["n-step-dqn", "vpg", "a2c", "ppo", "impala", "option-critic"];
+const NO_BATCH_NORM: [&str; 8] =
+    ["n-step-dqn", "pqn", "vpg", "a2c", "ppo", "impala", "option-critic", "grac"];
 
 fn attempt(algorithm: &str, env: &str, pairs: &str) -> kestrel_rl::Result<Agent> {
     let mut settings = Settings::new(algorithm)?;
@@ -25,10 +27,11 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
     for (name, env, base) in small() {
         let has_critics = Settings::new(name).unwrap().get("n_critics").is_some();
         let own = [
-            if WITHOUT_REPLAY.contains(&name) { "norm=layer" } else { "norm=batch" },
+            if NO_BATCH_NORM.contains(&name) { "norm=layer" } else { "norm=batch" },
             if name == "option-critic" { "" } else { "dropout=0.1" },
             if has_critics { "n_critics=3" } else { "" },
-            "residual_blocks=1 activation=gelu weight_decay=0.1 adam_beta1=0.5 lr_schedule=cosine",
+            if name == "xqc" { "" } else { "weight_decay=0.1" },
+            "residual_blocks=1 activation=gelu adam_beta1=0.5 lr_schedule=cosine",
         ];
         let (settings, path) = (format!("{base} {}", own.join(" ")), dir.path().join(name));
         let mut whole = agent(name, env, &settings);
@@ -47,7 +50,7 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
 /// A network that was only ever run in inference mode would keep its first statistics.
 #[test]
 fn every_network_with_batch_norm_is_fitted_in_training_mode() {
-    for (name, env, base) in small().filter(|(name, ..)| !WITHOUT_REPLAY.contains(name)) {
+    for (name, env, base) in small().filter(|(name, ..)| !NO_BATCH_NORM.contains(name)) {
         let dueling = if name == "iqn" { "dueling=true" } else { "" };
         let mut agent = agent(name, env, &format!("{base} norm=batch {dueling}"));
         agent.learn(400).unwrap();
@@ -112,7 +115,20 @@ fn what_cannot_work_is_refused_with_a_remedy_that_does() {
             "actor_arch=5 critic_arch=6",
         ),
         ("td3", "optimizer=rmsprop adam_beta1=0.5", "optimizer is rmsprop", "optimizer=rmsprop"),
-        ("td3", "adam_beta2=0.5", "raise it to 0.811", "adam_beta2=0.811"),
+        ("td3", "adam_beta2=0.5", "raise it to 0.810", "adam_beta2=0.810"),
+        (
+            "dqn",
+            "norm=batch recurrent=gru batch_size=31",
+            "4 sequences",
+            "norm=batch recurrent=gru batch_size=32",
+        ),
+        ("ppo", "dropout=0.1 clip_range_vf=0.2", "leave one of them out", "dropout=0.1"),
+        ("grac", "norm=batch", "set norm to layer", "norm=layer"),
+        ("xqc", "weight_decay=0.1", "at length 1", ""),
+        ("xqc", "v_min=6", "set them below and above", "v_min=6 v_max=7"),
+        ("tqc", "n_quantiles=2", "leaves none", "n_quantiles=2 top_quantiles_to_drop_per_net=1"),
+        ("crossq", "norm=layer renorm_warmup_steps=5", "norm is not batch", "norm=layer"),
+        ("sac", "lr_final_fraction=0.1", "is constant", "lr_final_fraction=0.1 lr_schedule=linear"),
         ("td3", "critic_arch=1e6,1e6", "lower critic_arch", "critic_arch=8,8"),
         (
             "bootstrapped-dqn",
@@ -121,9 +137,10 @@ fn what_cannot_work_is_refused_with_a_remedy_that_does() {
             "net_arch=9,9 n_heads=2",
         ),
     ] {
-        let said = attempt(name, "CartPole-v1", settings).err().unwrap().to_string();
+        let (env, _) = task(REGISTRY.iter().find(|entry| entry.name == name).unwrap());
+        let said = attempt(name, env, settings).err().unwrap().to_string();
         assert!(said.contains(cause), "{name} {settings}: {said}");
-        attempt(name, "CartPole-v1", remedy).unwrap();
+        attempt(name, env, remedy).unwrap();
     }
 }
 

@@ -6,7 +6,8 @@ use burn_tensor::{Tensor, TensorData};
 
 use super::tensors::{array, join, layer_gradient, matrix, relu_slope, split};
 use crate::device::{Array, Pass, Slopes};
-use crate::kernel::{dropout, norm};
+use crate::kernel::dropout;
+use crate::kernel::norm::{self, MAX_SHIFT, MAX_STRETCH};
 use crate::layer::{Activation, Layer, Mode};
 use crate::stack::plan::{Context, Plan, Stage};
 
@@ -20,7 +21,8 @@ struct Record {
     stage: Stage,
     input: Matrix,
     tensors: Vec<Matrix>,
-    /// A norm's normalised input and inverse deviation, or dropout's mask.
+    /// A norm's normalised input and inverse deviation, or dropout's mask. Renormalisation multiplies the
+    /// second by r, and adds r n + d.
     kept: Vec<Matrix>,
 }
 
@@ -30,36 +32,48 @@ struct Kept {
 }
 
 pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: Context) -> Pass {
-    let (mut x, is_training) = (matrix(input, plan.inputs()), context.mode == Mode::Training);
+    let (mut x, is_training) = (matrix(input, plan.inputs()), context.mode.is_training());
     let mut all = split(&plan.layout.tensors, parameters).into_iter();
     let (mut records, mut is_tracked): (Vec<Record>, _) = (Vec::new(), false);
     for (index, stage) in plan.stages.iter().enumerate() {
         let mut tensors: Vec<_> = all.by_ref().take(stage.tensors.len()).collect();
         let (input, mut kept) = (x.clone(), Vec::new());
-        let mut normalize = |centred: Matrix, variance: Matrix, tensors: &[Matrix]| {
-            let scale = (variance + Layer::EPSILON).sqrt().recip();
-            kept = vec![centred * scale.clone(), scale];
-            kept[0].clone() * tensors[0].clone() + tensors[1].clone()
-        };
+        let inverse_root = |x: Matrix| x.sqrt().recip();
+        let affine = |n: Matrix, tensors: &[Matrix]| n * tensors[0].clone() + tensors[1].clone();
         x = match stage.layer {
             Layer::Dense(_) => x.matmul(tensors[0].clone()) + tensors[1].clone(),
             Layer::Activation(function) => activate(function, x),
             Layer::LayerNorm => {
                 let centred = x.clone() - x.mean_dim(1);
-                normalize(centred.clone(), centred.square().mean_dim(1), &tensors)
+                let scale = inverse_root(centred.clone().square().mean_dim(1) + Layer::EPSILON);
+                kept = vec![centred * scale.clone(), scale];
+                affine(kept[0].clone(), &tensors)
             }
-            Layer::BatchNorm { momentum } if context.mode != Mode::Inference => {
+            Layer::BatchNorm { momentum, epsilon } if context.mode != Mode::Inference => {
                 let (mean, rows) = (x.clone().mean_dim(0), x.dims()[0]);
                 let centred = x - mean.clone();
                 let variance = centred.clone().square().mean_dim(0);
-                for (i, batch) in [(2, mean), (3, variance.clone() * norm::unbiasing(rows))] {
-                    tensors[i] = (batch - tensors[i].clone()) * momentum + tensors[i].clone();
+                let scale = inverse_root(variance.clone() + epsilon);
+                kept = vec![centred * scale.clone(), scale.clone()];
+                if context.mode == Mode::Renormalizing {
+                    let running = inverse_root(tensors[3].clone() + epsilon);
+                    let r = (running.clone() / scale).clamp(1.0 / MAX_STRETCH, MAX_STRETCH);
+                    let d = (mean.clone() - tensors[2].clone()) * running;
+                    kept[1] = kept[1].clone() * r.clone();
+                    kept.push(kept[0].clone() * r + d.clamp(-MAX_SHIFT, MAX_SHIFT));
+                }
+                for (i, batch) in [(2, mean), (3, variance * norm::unbiasing(rows))] {
+                    let moved = (batch - tensors[i].clone()) * momentum + tensors[i].clone();
+                    let is_finite = moved.clone().abs().lower_elem(f32::MAX);
+                    tensors[i] = tensors[i].clone().mask_where(is_finite, moved);
                 }
                 is_tracked = is_training;
-                normalize(centred, variance, &tensors)
+                affine(kept.get(2).unwrap_or(&kept[0]).clone(), &tensors)
             }
-            Layer::BatchNorm { .. } => {
-                normalize(x - tensors[2].clone(), tensors[3].clone(), &tensors)
+            Layer::BatchNorm { epsilon, .. } => {
+                let scale = inverse_root(tensors[3].clone() + epsilon);
+                kept = vec![(x - tensors[2].clone()) * scale.clone(), scale];
+                affine(kept[0].clone(), &tensors)
             }
             Layer::Dropout(probability) if is_training => {
                 let mut mask = vec![0.0; x.shape().num_elements()];
@@ -100,7 +114,8 @@ pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<
             Layer::LayerNorm | Layer::BatchNorm { .. } => {
                 let (normalized, scale) = (kept[0].clone(), kept[1].clone());
                 if wanted.parameters {
-                    let sums = [dy.clone() * normalized.clone(), dy.clone()].map(|x| x.sum_dim(0));
+                    let scaled = kept.get(2).unwrap_or(&normalized).clone();
+                    let sums = [dy.clone() * scaled, dy.clone()].map(|x| x.sum_dim(0));
                     let of_statistics = tensors[2..].iter().map(Tensor::zeros_like);
                     gradients.push(sums.into_iter().chain(of_statistics).collect());
                 }

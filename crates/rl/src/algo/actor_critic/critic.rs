@@ -63,12 +63,22 @@ impl CriticLearner {
         let errors = q.map(|q| y - q);
         let weighted = |each: Var<'t>| weight.map_or(each, |weight| each * weight);
         let loss = 0.5 * batch.weighted_mean(weighted(errors.map(Var::square).sum()));
-        let (rate, clip) = (rates.critic, rates.max_grad_norm);
-        log.stepped(
-            prefix,
-            self.optimizer.minimize(loss, rate, clip).map_err(NonFinite::of("critic's "))?,
-        );
+        rates.update_critics(prefix, &mut self.optimizer, loss, log)?;
         Ok(weighted(errors.map(Var::abs).mean()))
+    }
+
+    /// One step on any `loss`, which has a row for each transition.
+    pub(super) fn minimize(
+        &mut self,
+        loss: Var,
+        batch: Batch,
+        rates: Rates,
+        log: &mut Log,
+    ) -> Result<(), NonFinite> {
+        if log.is_detailed() {
+            log.add("train/critic_learning_rate", rates.critic);
+        }
+        rates.update_critics("train/critic_", &mut self.optimizer, batch.weighted_mean(loss), log)
     }
 
     pub(super) fn update_targets(&self, tau: f32) {
@@ -80,6 +90,11 @@ impl CriticLearner {
 /// Logs Q(s, a), its absolute error, and how far the first two critics are apart.
 pub(super) fn describe(q: Values, error: Var, log: &mut Log) {
     log.add("train/td_error", error.mean().item());
+    describe_values(q, log);
+}
+
+/// The same, without an error.
+pub(super) fn describe_values(q: Values, log: &mut Log) {
     log.spread("train/q_", q.min());
     q.second.inspect(|&second| log.add("train/twin_gap", (q.first - second).abs().mean().item()));
 }

@@ -67,7 +67,7 @@ impl Algorithm for Ddpg {
     }
 
     fn needs(&self) -> Needs {
-        Needs::with_training_mode()
+        self.noise.needs()
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

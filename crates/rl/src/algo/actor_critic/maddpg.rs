@@ -76,7 +76,7 @@ impl Algorithm for Maddpg {
     }
 
     fn needs(&self) -> Needs {
-        Needs { trains_teams: true, ..Needs::with_training_mode() }
+        Needs { trains_teams: true, ..self.noise.needs() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

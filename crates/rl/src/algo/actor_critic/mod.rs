@@ -1,6 +1,7 @@
 //! Off-policy actor-critics.
 
 mod critic;
+mod crossq;
 mod curl;
 mod ddpg;
 mod deterministic;
@@ -11,15 +12,22 @@ mod noise;
 mod pd_ddpg;
 mod sac;
 mod settings;
+mod soft;
 mod td3;
+mod tqc;
+mod xqc;
 
+pub use crossq::CrossQ;
 pub use curl::Curl;
 pub use ddpg::Ddpg;
 pub use grac::{Grac, GracVariant};
 pub use hiro::{GoalReward, Hiro};
 pub use maddpg::Maddpg;
-pub use noise::{ActionNoise, NoiseKind};
+pub use noise::{ActionNoise, NoiseKind, SampleNoise};
 pub use pd_ddpg::PdDdpg;
 pub use sac::Sac;
 pub use settings::OffPolicy;
+pub use soft::SoftActor;
 pub use td3::Td3;
+pub use tqc::Tqc;
+pub use xqc::Xqc;

@@ -4,20 +4,21 @@ use kestrel_env::ActionLayout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{Unused, unused_if};
+use crate::algo::{Needs, Unused, unused_if};
 use crate::model::{ActorCriticShape, DeterministicShape, Noise};
 
 /// What is added to a deterministic action in training.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ActionNoise {
-    /// Gaussian noise, drawn anew for each step, or Ornstein-Uhlenbeck (OU) noise, which is correlated in time.
+    /// Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
+    /// Ornstein-Uhlenbeck (OU).
     #[schemars(extend("fixed" = true))]
     pub action_noise: NoiseKind,
     /// Its sigma, where the actions' bounds are -1 and 1.
     #[schemars(range(min = 0, max = 1000))]
     pub noise_std: f64,
-    /// The most that Gaussian noise adds or takes.
+    /// The most that Gaussian or pink noise adds or takes.
     #[schemars(range(min = 0))]
     pub noise_clip: Option<f64>,
     /// How fast OU noise returns to 0.
@@ -37,6 +38,28 @@ pub enum NoiseKind {
     Gaussian,
     /// x <- x - theta x dt + sigma sqrt(dt) N(0, 1), from 0 at each episode's start.
     Ou,
+    /// N(0, sigma^2) at each step, with a power that falls as 1 / f (Eberhard et al., 2023). It also moves the
+    /// random actions before `learning_starts`.
+    Pink,
+}
+
+/// What a stochastic policy's exploring actions are drawn from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SampleNoise {
+    /// A new draw for each step.
+    Gaussian,
+    /// Noise with a power that falls as 1 / f (Eberhard et al., 2023). It also moves the random actions
+    /// before `learning_starts`.
+    Pink,
+}
+
+impl SampleNoise {
+    /// What an algorithm that explores with it needs.
+    pub(super) fn needs(self) -> Needs {
+        Needs { has_pink_noise: self == Self::Pink, ..Needs::with_training_mode() }
+    }
 }
 
 impl Default for ActionNoise {
@@ -61,9 +84,19 @@ impl ActionNoise {
         }
     }
 
+    /// What an algorithm that explores with it needs.
+    pub(super) fn needs(&self) -> Needs {
+        Needs {
+            has_pink_noise: self.action_noise == NoiseKind::Pink,
+            ..Needs::with_training_mode()
+        }
+    }
+
     pub(super) fn noise(&self) -> Noise {
         match self.action_noise {
-            NoiseKind::Gaussian => Noise::Gaussian { std: self.noise_std, clip: self.noise_clip },
+            NoiseKind::Gaussian | NoiseKind::Pink => {
+                Noise::Gaussian { std: self.noise_std, clip: self.noise_clip }
+            }
             NoiseKind::Ou => {
                 Noise::Ou { std: self.noise_std, theta: self.ou_theta, dt: self.ou_dt }
             }
@@ -77,6 +110,7 @@ impl ActionNoise {
                 unused_if(true, &all, "a discrete action is drawn from the actor")
             }
             NoiseKind::Gaussian => unused_if(true, &all[3..], "action_noise is gaussian"),
+            NoiseKind::Pink => unused_if(true, &all[3..], "action_noise is pink"),
             NoiseKind::Ou => unused_if(true, &["noise_clip"], "action_noise is ou"),
         }
     }

@@ -104,7 +104,7 @@ impl Algorithm for PdDdpg {
 
     fn needs(&self) -> Needs {
         let normalizes_cost = self.normalize_cost.unwrap_or(self.run.normalize_reward);
-        Needs { normalizes_cost, ..Needs::with_training_mode() }
+        Needs { normalizes_cost, ..self.noise.needs() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

@@ -13,15 +13,16 @@ use kestrel_nn::{Mode, NonFinite, Optimizer, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OffPolicy;
 use super::critic::{CriticLearner, Fitting};
+use super::soft::check_target_entropy;
+use super::{OffPolicy, SampleNoise};
 use crate::algo::{
     Actions, Algorithm, Clock, Data, Needs, Run, Temperature, Unused, Update, presets, unused_if,
 };
 use crate::maths::losses::td_target;
 use crate::model::{
-    Architecture, DiscreteForm, EncoderNetwork, Inputs, Interface, Model, SoftActorCritic, Values,
-    entropy, max_entropy,
+    Architecture, DiscreteForm, EncoderNetwork, Head, Inputs, Interface, Model, SoftActorCritic,
+    Values, entropy, max_entropy,
 };
 use crate::state::{State, Visitor};
 
@@ -51,6 +52,9 @@ pub struct Sac {
     /// The gradient steps between updates of the target critics.
     #[schemars(range(min = 1))]
     pub target_update_interval: u64,
+    /// Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so correlated in time.
+    #[schemars(extend("fixed" = true))]
+    pub action_noise: SampleNoise,
     /// Its replay, networks and optimisers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
@@ -69,6 +73,7 @@ impl Default for Sac {
             average_critics: true,
             tau: 0.005,
             target_update_interval: 1,
+            action_noise: SampleNoise::Gaussian,
             temperature,
             off_policy,
             run,
@@ -95,19 +100,29 @@ impl Algorithm for Sac {
     }
 
     fn needs(&self) -> Needs {
-        Needs::with_training_mode()
+        self.action_noise.needs()
     }
 
     fn architecture(&self, layout: &Layout) -> Result<Option<Architecture>, String> {
         let is_discrete = layout.action().quantities() == 0;
         let form = if is_discrete { self.discrete_form } else { DiscreteForm::Exact };
-        Ok(Some(Architecture::SoftActorCritic { networks: self.off_policy.shape(2), form }))
+        Ok(Some(Architecture::SoftActorCritic {
+            networks: self.off_policy.shape(2),
+            form,
+            head: Head::Values,
+        }))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (settings, alpha) = (&self.off_policy, self.temperature.start());
-        let model =
-            SoftActorCritic::shaped(&settings.shape(2), self.discrete_form, interface, alpha, rng);
+        let model = SoftActorCritic::shaped(
+            &settings.shape(2),
+            self.discrete_form,
+            &Head::Values,
+            interface,
+            alpha,
+            rng,
+        );
         let learner = Learner {
             critic: CriticLearner::new(&model.critics, interface.encoder(), settings),
             actor_optimizer: settings.optimization.optimizer([model.actor.block()]),
@@ -128,17 +143,7 @@ impl Algorithm for Sac {
     }
 
     fn check(&self, action: &ActionLayout) -> Result<(), String> {
-        let (min, max) = match action.quantities() {
-            0 => (0.0, (action.mask_size() as f64).ln()),
-            count => (f64::NEG_INFINITY, count as f64 * std::f64::consts::LN_2),
-        };
-        match self.target_entropy.filter(|target| !(min..max).contains(target)) {
-            Some(target) => Err(format!(
-                "target_entropy is {target}, but the entropy of these actions lies from {min} to \
-                 below {max:.3}; choose one in between, or auto"
-            )),
-            None => Ok(()),
-        }
+        check_target_entropy(self.target_entropy, action)
     }
 
     fn unused(&self, action: &ActionLayout) -> Unused {
@@ -147,6 +152,11 @@ impl Algorithm for Sac {
         [
             self.temperature.unused(&["target_entropy", "target_entropy_ratio"]),
             unused_if(action.quantities() > 0, &discrete, "the actions are continuous"),
+            unused_if(
+                action.quantities() == 0,
+                &["action_noise"],
+                "a discrete action is drawn from the actor",
+            ),
             unused_if(is_gumbel, &["average_critics"], "discrete_form is gumbel"),
             unused_if(
                 self.target_entropy.is_some(),

@@ -94,6 +94,19 @@ pub(super) struct Rates {
 }
 
 impl Rates {
+    /// Takes the critics' step on `loss`, and logs it under `prefix`.
+    pub(super) fn update_critics(
+        self,
+        prefix: &str,
+        optimizer: &mut Optimizer,
+        loss: Var,
+        log: &mut Log,
+    ) -> Result<(), NonFinite> {
+        let stepped = optimizer.minimize(loss, self.critic, self.max_grad_norm);
+        log.stepped(prefix, stepped.map_err(NonFinite::of("critic's "))?);
+        Ok(())
+    }
+
     /// Takes the actor's step on `loss`, and logs it.
     pub(super) fn update_actor(
         self,

@@ -81,7 +81,7 @@ impl Algorithm for Td3 {
     }
 
     fn needs(&self) -> Needs {
-        Needs::with_training_mode()
+        self.noise.needs()
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

@@ -9,10 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
-use crate::algo::{Data, Log, Replay, Run, presets};
-use crate::maths::projection::Support;
+use crate::algo::atoms::{Atoms, Overflow, describe_distribution};
+use crate::algo::{Data, Replay, Run, presets};
 use crate::model::{Head, Interface, Model};
-use crate::state::{State, Visitor};
 
 /// The settings of C51.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,8 +54,8 @@ impl Default for C51 {
 }
 
 impl C51 {
-    fn bounds(&self) -> (f64, f64) {
-        (self.v_min.unwrap_or(-10.0), self.v_max.unwrap_or(10.0))
+    fn atoms(&self) -> Atoms {
+        Atoms::new(self.n_atoms, [self.v_min, self.v_max], 10.0, &self.run)
     }
 }
 
@@ -71,8 +70,7 @@ impl QRule for C51 {
     }
 
     fn head(&self) -> Head {
-        let (min, max) = self.bounds();
-        Head::Atoms { count: self.n_atoms, min, max }
+        self.atoms().head()
     }
 
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Overflow) {
@@ -87,82 +85,20 @@ impl QRule for C51 {
     ) -> Result<Loss<'t>, NonFinite> {
         let next = sample.next(&networks.targets[0]);
         let chooser = if self.double { sample.next(&networks.online[0]) } else { next };
-        let next_probs = next.of(sample.greedy(chooser.q())).log_softmax().exp();
-        let ((min, max), [rows, atoms], mut beyond) = (self.bounds(), next_probs.shape(), 0.0);
-        let support = Support { min: min as f32, max: max as f32 };
-        let inputs = [next_probs, sample.reward, sample.discount];
+        let (next_probs, atoms) = (next.of(sample.greedy(chooser.q())).probs(), self.atoms());
         let target =
-            sample.tape.constant_from(inputs, [rows, atoms], |[probs, reward, discount], out| {
-                for (row, (probs, out)) in
-                    probs.chunks(atoms).zip(out.chunks_mut(atoms)).enumerate()
-                {
-                    beyond += support.project(probs, reward[row], discount[row], out);
-                }
-            });
+            overflow.project(atoms, next_probs, [sample.reward, sample.discount], sample.log);
         let outputs = sample.now(&networks.online[0]);
-        let log_probs = outputs.of(sample.action).log_softmax();
-        let loss = -(target * log_probs).sum_cols();
+        let logits = outputs.of(sample.action);
+        let loss = logits.cross_entropy(target);
 
-        overflow.watch(beyond / rows as f32, &sample.reward.values(), self, sample.log);
         if sample.log.is_detailed() {
-            let probs = log_probs.exp();
-            let edges = probs.cols(0..1) + probs.cols(atoms - 1..atoms);
-            sample.log.add("train/edge_mass", edges.mean().item());
-            sample.log.add("train/td_error", outputs.mean_of(target - probs).abs().mean().item());
+            describe_distribution(&self.head(), logits, target, sample.log);
         }
         Ok(Loss { loss, priority: loss })
     }
 
     fn conflict(&self) -> Option<String> {
-        let (min, max) = self.bounds();
-        (min as f32 >= max as f32).then(|| {
-            format!("v_min is {min} and v_max is {max}; set them below and above every discounted return")
-        })
-    }
-}
-
-/// Watches for targets that fall outside the atoms, and so pile up on the outermost.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Overflow {
-    /// Their share of the mass, averaged over the last few hundred updates.
-    share: f32,
-    /// The same average of the rewards' sizes, and of what of them lies beyond the atoms. A rare
-    /// large reward loses much of its worth with hardly any mass.
-    paid: f32,
-    cut: f32,
-    updates: u64,
-    has_warned: bool,
-}
-
-impl Overflow {
-    fn watch(&mut self, share: f32, rewards: &[f32], config: &C51, log: &mut Log) {
-        const MEMORY: u64 = 300;
-        let (min, max) = config.bounds();
-        let sum = |beyond: f32| rewards.iter().map(|r| (r.abs() - beyond).max(0.0)).sum::<f32>();
-        let reach = max.abs().max(min.abs()) as f32;
-        for (mean, new) in
-            [(&mut self.share, share), (&mut self.paid, sum(0.0)), (&mut self.cut, sum(reach))]
-        {
-            *mean += (new - *mean) / MEMORY as f32;
-        }
-        self.updates += 1;
-        // A new network spreads its mass evenly, which puts one atom's worth over the edge.
-        let is_piling = self.share > 0.1 + 1.0 / config.n_atoms as f32;
-        // The normaliser makes room for any reward that comes again.
-        let is_cutting =
-            !config.run.normalize_reward && self.updates > MEMORY && self.cut > 0.1 * self.paid;
-        if (is_piling || is_cutting) && !std::mem::replace(&mut self.has_warned, true) {
-            let units = if config.run.normalize_reward { " normalised rewards" } else { "" };
-            log.warnings.push(format!(
-                "returns pile up on an edge atom, since they lie outside {min} to {max}{units}; set \
-                 v_min and v_max below and above every discounted return"
-            ));
-        }
-    }
-}
-
-impl State for Overflow {
-    fn visit(&mut self, visitor: &mut Visitor) {
-        visitor.value("overflow", self);
+        self.atoms().check().err()
     }
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::{Data, Replay, Run, Temperature, Unused, presets};
 use crate::model::{
-    Architecture, Head, Interface, Model, SoftQNetwork, Values, entropy, log_ent_coef, max_entropy,
-    soft_policy,
+    Architecture, Head, Interface, Model, Network, Norm, SoftQNetwork, Values, entropy,
+    log_ent_coef, max_entropy, soft_policy,
 };
 use crate::state::{State, Visitor};
 
@@ -110,14 +110,17 @@ impl QRule for MaxSqn {
         let next_value = next_q.map(|q| q.pick(sample.greedy(q))).min();
         let y = sample
             .target(next_value + alpha * entropy(soft_policy(next_q.first, next_mask, alpha)));
-        let mut acting_q = None;
+        let mut fitted_q = None;
         let Loss { loss, priority } = Loss::mean(networks.online.iter().map(|network| {
             let outputs = sample.now(network);
-            acting_q.get_or_insert(outputs.q());
+            fitted_q.get_or_insert(outputs.q());
             sample.regress(outputs, y, self.huber_delta)
         }));
 
-        let q = acting_q.expect("there is a network");
+        // Dropout and batch norm make the fitted values differ from those that act.
+        let Network { dropout, norm, .. } = self.q.network;
+        let fitted_q = fitted_q.filter(|_| dropout == 0.0 && norm != Norm::Batch);
+        let q = fitted_q.unwrap_or_else(|| networks.online[0].q(sample.features));
         let entropy = entropy(soft_policy(q, mask, alpha)).mean().item();
         let target = self.target_entropy_ratio as f32 * max_entropy(q, mask).mean().item();
         let (learned, Sample { tape, clock, log, .. }) =

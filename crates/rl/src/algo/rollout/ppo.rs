@@ -171,6 +171,15 @@ impl Algorithm for Ppo {
         learner.targets.cover(count)
     }
 
+    fn check(&self, _: &ActionLayout) -> Result<(), String> {
+        if self.clip_range_vf.is_some() && self.gradient.network.dropout > 0.0 {
+            return Err(
+                "dropout alone would move values past clip_range_vf; leave one of them out".into(),
+            );
+        }
+        Ok(())
+    }
+
     fn unused(&self, action: &ActionLayout) -> Unused {
         [self.gradient.unused(action), self.gae().unused()].concat()
     }

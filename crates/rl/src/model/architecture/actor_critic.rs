@@ -4,8 +4,8 @@ use kestrel_env::{ActionLayout, Layout};
 use kestrel_nn::Size;
 use serde::{Deserialize, Serialize};
 
-use super::Network;
-use crate::model::EncoderShape;
+use super::{BatchNorm, Network};
+use crate::model::{EncoderShape, Head};
 
 /// The hidden layers of an actor, and of each of its critics.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,11 @@ impl ActorCriticShape {
     ) -> Self {
         let actor = Network { dropout: 0.0, ..network.with_arch(actor_arch) };
         Self { actor, critic: network.with_arch(critic_arch), n_critics }
+    }
+
+    pub(crate) fn with_batch_norm(mut self, batch_norm: BatchNorm) -> Self {
+        (self.actor.batch_norm, self.critic.batch_norm) = (batch_norm, batch_norm);
+        self
     }
 
     pub(super) fn size(&self, widths: Widths) -> Option<Size> {
@@ -92,10 +97,17 @@ impl Widths {
         Self { actor_outputs: 2 * action.size(), ..Self::deterministic(inputs, action) }
     }
 
-    /// SAC's. Only a discrete action takes the `form`.
-    pub(in crate::model) fn soft(inputs: usize, action: &ActionLayout, form: DiscreteForm) -> Self {
+    /// SAC's. Only a discrete action takes the `form`, and only continuous ones the `head`.
+    pub(in crate::model) fn soft(
+        inputs: usize,
+        action: &ActionLayout,
+        form: DiscreteForm,
+        head: &Head,
+    ) -> Self {
         match form {
-            _ if action.quantities() > 0 => Self::gaussian(inputs, action),
+            _ if action.quantities() > 0 => {
+                Self { critic_outputs: head.width(), ..Self::gaussian(inputs, action) }
+            }
             DiscreteForm::Gumbel => Self::deterministic(inputs, action),
             DiscreteForm::Exact => {
                 Self { critic_outputs: action.mask_size(), ..Self::state_value(inputs, action) }

@@ -11,6 +11,7 @@ pub(crate) use actor_critic::{ActorCriticShape, DeterministicShape};
 pub(super) use actor_critic::{Widths, team_widths};
 pub(crate) use goals::Goals;
 pub(crate) use models::{Aggregation, Architecture};
+pub(crate) use network::BatchNorm;
 pub(super) use network::StackShape;
 pub use network::{Activation, Network, Norm};
 pub(crate) use q_network::{QShape, is_one_discrete};

@@ -5,24 +5,49 @@ use kestrel_nn::Size;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActorCriticShape, DeterministicShape, DiscreteForm, Goals, Network, QShape, Widths,
+    ActorCriticShape, DeterministicShape, DiscreteForm, Goals, Network, Norm, QShape, Widths,
     is_one_discrete, team_widths,
 };
-use crate::model::{EncoderShape, SoftValue};
+use crate::model::{EncoderShape, Head, SoftValue};
 
 /// All that is needed to build a model for some spaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "model", rename_all = "snake_case")]
 pub enum Architecture {
     QNetwork(QShape),
-    QEnsemble { member: QShape, count: usize, aggregation: Aggregation },
-    SoftQ { member: QShape, count: usize, value: Option<SoftValue> },
-    ActorCritic { networks: ActorCriticShape },
-    Options { network: Network, count: usize },
+    QEnsemble {
+        member: QShape,
+        count: usize,
+        aggregation: Aggregation,
+    },
+    SoftQ {
+        member: QShape,
+        count: usize,
+        value: Option<SoftValue>,
+    },
+    ActorCritic {
+        networks: ActorCriticShape,
+    },
+    Options {
+        network: Network,
+        count: usize,
+    },
     Deterministic(DeterministicShape),
-    SoftActorCritic { networks: ActorCriticShape, form: DiscreteForm },
-    Grac { networks: ActorCriticShape },
-    Hierarchy { high: ActorCriticShape, low: DeterministicShape, goals: Goals },
+    SoftActorCritic {
+        networks: ActorCriticShape,
+        form: DiscreteForm,
+        /// What each critic gives. Only those of continuous actions give more than a value.
+        #[serde(default, skip_serializing_if = "Head::is_values")]
+        head: Head,
+    },
+    Grac {
+        networks: ActorCriticShape,
+    },
+    Hierarchy {
+        high: ActorCriticShape,
+        low: DeterministicShape,
+        goals: Goals,
+    },
     Team(DeterministicShape),
 }
 
@@ -59,6 +84,10 @@ impl Architecture {
         }
     }
 
+    pub(crate) fn has_batch_norm(&self) -> bool {
+        self.networks().iter().any(|own| own.norm == Norm::Batch && !own.net_arch.is_empty())
+    }
+
     /// The size of all its stacks behind this `encoder`, unless it cannot act in `layout`. Nothing is built.
     pub(crate) fn size(&self, layout: &Layout, encoder: &EncoderShape) -> Option<Size> {
         let (features, action) = (encoder.features(layout), layout.action());
@@ -86,8 +115,13 @@ impl Architecture {
             Self::Deterministic(shape) => {
                 shape.size(Widths::deterministic(features, action)).filter(|_| has_one_kind)
             }
-            Self::SoftActorCritic { networks, form } => {
-                networks.size(Widths::soft(features, action, *form)).filter(|_| has_one_kind)
+            Self::SoftActorCritic { networks, form, head } => {
+                let fits = match head {
+                    Head::Values => has_one_kind,
+                    Head::Implicit { .. } => false,
+                    _ => action.is_continuous() && head.is_possible(),
+                };
+                networks.size(Widths::soft(features, action, *form, head)).filter(|_| fits)
             }
             Self::Grac { networks } => {
                 networks.size(Widths::gaussian(features, action)).filter(|_| action.is_continuous())

@@ -33,6 +33,29 @@ pub struct Network {
     #[serde(default)]
     #[cfg_attr(feature = "train", schemars(range(min = 0, max = 0.9), extend("fixed" = "by the weights")))]
     pub dropout: f64,
+    /// An algorithm's own choice, and no setting.
+    #[serde(default, skip_serializing_if = "BatchNorm::is_plain")]
+    #[cfg_attr(feature = "train", schemars(skip))]
+    pub(crate) batch_norm: BatchNorm,
+}
+
+/// Where a network has batch norm, if that is its `norm`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BatchNorm {
+    /// Before each activation, with PyTorch's constants.
+    #[default]
+    Plain,
+    /// On the input and before each activation, with running statistics that move by 0.01 and an epsilon of 1e-3.
+    InputAndBefore,
+    /// The same, but after each activation.
+    InputAndAfter,
+}
+
+impl BatchNorm {
+    fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
 }
 
 /// The activation function of hidden layers.
@@ -83,16 +106,6 @@ impl Activation {
     }
 }
 
-impl Norm {
-    fn layer(self) -> Option<Layer> {
-        match self {
-            Self::None => None,
-            Self::Layer => Some(Layer::LayerNorm),
-            Self::Batch => Some(Layer::BatchNorm { momentum: 0.1 }),
-        }
-    }
-}
-
 /// A [`Stack`] that is yet to be built.
 pub(in crate::model) struct StackShape {
     inputs: usize,
@@ -121,7 +134,8 @@ impl Network {
     /// Plain hidden layers of the given widths.
     pub fn new(net_arch: &[usize], activation: Activation) -> Self {
         let net_arch = net_arch.to_vec();
-        Self { net_arch, activation, norm: Norm::None, residual_blocks: 0, dropout: 0.0 }
+        let (norm, batch_norm) = Default::default();
+        Self { net_arch, activation, norm, residual_blocks: 0, dropout: 0.0, batch_norm }
     }
 
     /// A new network with these hidden layers.
@@ -151,12 +165,30 @@ impl Network {
         StackShape { inputs: self.trunk_outputs(depth, inputs), layers }
     }
 
+    fn norm_layer(&self) -> Option<Layer> {
+        match (self.norm, self.batch_norm) {
+            (Norm::None, _) => None,
+            (Norm::Layer, _) => Some(Layer::LayerNorm),
+            (Norm::Batch, BatchNorm::Plain) => {
+                Some(Layer::BatchNorm { momentum: 0.1, epsilon: Layer::EPSILON })
+            }
+            (Norm::Batch, _) => Some(Layer::BatchNorm { momentum: 0.01, epsilon: 1e-3 }),
+        }
+    }
+
     fn hidden(&self, range: Range<usize>) -> Vec<Layer> {
         let dropout = (self.dropout > 0.0).then_some(Layer::Dropout(self.dropout as f32));
-        let mut layers = Vec::new();
+        let (norm, is_batch) = (self.norm_layer(), self.norm == Norm::Batch);
+        let is_after = is_batch && self.batch_norm == BatchNorm::InputAndAfter;
+        let [before, after] = if is_after { [None, norm] } else { [norm, None] };
+        let on_input =
+            norm.filter(|_| is_batch && !self.batch_norm.is_plain() && range.contains(&0));
+        let mut layers = Vec::from_iter(on_input);
         for index in range {
-            let linear = [Layer::Dense(self.net_arch[index])].into_iter().chain(self.norm.layer());
-            let unit = linear.clone().chain([self.activation.layer()]).chain(dropout);
+            let dense = [Layer::Dense(self.net_arch[index])].into_iter();
+            let linear = dense.clone().chain(norm);
+            let unit =
+                dense.chain(before).chain([self.activation.layer()]).chain(after).chain(dropout);
             layers.extend(unit.clone());
             for _ in 0..if index == 0 { self.residual_blocks } else { 0 } {
                 let block = unit.clone().chain(linear.clone());

@@ -1,7 +1,10 @@
 //! How a continuous policy explores, where its networks alone do not say.
 
 use kestrel_env::Rng;
+use kestrel_nn::Var;
 use serde::{Deserialize, Serialize};
+
+use super::normal_like;
 
 /// All sizes are on actions whose bounds are -1 and 1.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -19,10 +22,16 @@ pub enum ExplorationMode {
 }
 
 impl ExplorationMode {
-    /// Adds its noise to `actions`, if it has any.
-    pub(crate) fn add_noise(self, actions: &mut [f32], state: &mut [f32], rng: &mut Rng) {
+    /// Adds its noise to `actions`, if it has any. Gaussian noise is made of `pink`, unless that is empty.
+    pub(crate) fn add_noise(
+        self,
+        actions: &mut [f32],
+        state: &mut [f32],
+        pink: &[f32],
+        rng: &mut Rng,
+    ) {
         if let Self::Noise(action) | Self::Goals { action, .. } = self {
-            action.add_to(actions, state, rng);
+            action.add_from(actions, state, pink, rng);
         }
     }
 }
@@ -39,14 +48,19 @@ pub enum Noise {
 impl Noise {
     /// Adds it to `actions`, which stay within their bounds.
     pub(crate) fn add_to(self, actions: &mut [f32], state: &mut [f32], rng: &mut Rng) {
+        self.add_from(actions, state, &[], rng);
+    }
+
+    fn add_from(self, actions: &mut [f32], state: &mut [f32], pink: &[f32], rng: &mut Rng) {
         let add =
             |action: &mut f32, noise: f64| *action = (*action + noise as f32).clamp(-1.0, 1.0);
         match self {
             Self::Gaussian { std, clip } => {
                 let clip = clip.unwrap_or(f64::INFINITY);
-                actions
-                    .iter_mut()
-                    .for_each(|action| add(action, (std * rng.normal()).min(clip).max(-clip)));
+                for (i, action) in actions.iter_mut().enumerate() {
+                    let normal = pink.get(i).map_or_else(|| rng.normal(), |&x| x.into());
+                    add(action, (std * normal).min(clip).max(-clip));
+                }
             }
             Self::Ou { std, theta, dt } => {
                 for (action, x) in actions.iter_mut().zip(state) {
@@ -56,6 +70,15 @@ impl Noise {
                 }
             }
         }
+    }
+}
+
+/// Standard normal noise in the shape of `mean`: `pink`, or if that is empty a new draw.
+pub(in crate::model) fn exploring_noise<'t>(mean: Var<'t>, pink: &[f32], rng: &mut Rng) -> Var<'t> {
+    if pink.is_empty() {
+        normal_like(mean, rng)
+    } else {
+        mean.tape().constant(pink, mean.shape()[1])
     }
 }
 

@@ -3,7 +3,7 @@
 use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
-use super::{End, Inputs};
+use super::{End, Head, Inputs, Outputs};
 use crate::model::{Inspection, Network, Widths, one_hot, polyak_update, widened};
 use crate::state::{State, Visitor};
 
@@ -46,6 +46,11 @@ impl<'t> Values<'t> {
     /// Their element-wise minimum.
     pub fn min(self) -> Var<'t> {
         self.reduce(Var::min)
+    }
+
+    /// Them all, side by side.
+    pub(crate) fn concat(self) -> Var<'t> {
+        self.reduce(Var::concat)
     }
 
     /// Their sum.
@@ -121,11 +126,30 @@ impl Critics {
     ) -> Values<'t> {
         let is_joint = self.0[0].has_batch_norm();
         let input = if is_joint { inputs.joint(end) } else { inputs.at(end) };
+        let outputs = self.outputs_in(mode, input, rng);
+        if is_joint { outputs.map(|all| inputs.part(end, all)) } else { outputs }
+    }
+
+    /// Their outputs at both ends, from one pass in a training `mode`. Those at the end are constants.
+    pub(crate) fn joint_outputs<'t>(
+        &self,
+        mode: Mode,
+        inputs: Inputs<'t>,
+        rng: &mut Rng,
+    ) -> [Values<'t>; 2] {
+        let outputs = self.outputs_in(mode, inputs.joint(End::Now), rng);
+        [
+            outputs.map(|all| inputs.part(End::Now, all)),
+            outputs.map(|all| inputs.part(End::Next, all.detach())),
+        ]
+    }
+
+    fn outputs_in<'t>(&self, mode: Mode, input: Var<'t>, rng: &mut Rng) -> Values<'t> {
         let passes = self.0.chunks(2).flat_map(|critics| match critics.first_chunk::<2>() {
             Some(pair) => Stack::forward_each_in(mode, pair, input, rng).map(Some),
             None => [Some(critics[0].forward_in(mode, input, Some(rng))), None],
         });
-        Values::of(passes.flatten().map(|all| if is_joint { inputs.part(end, all) } else { all }))
+        Values::of(passes.flatten())
     }
 
     /// The parameters, for an optimiser.
@@ -154,9 +178,24 @@ impl Critics {
 
     /// Each one's value of a continuous action.
     pub(in crate::model) fn inspect(&self, features: Var, action: Var) -> Inspection {
-        let q = self.q(features, action);
-        let each = q.reduce(Var::concat);
-        Inspection { q: widened(each), value: widened(q.min()), ..Inspection::default() }
+        self.inspect_as(&Head::Values, features, action)
+    }
+
+    /// The same for critics with any `head`, with their distributions.
+    pub(in crate::model) fn inspect_as(
+        &self,
+        head: &Head,
+        features: Var,
+        action: Var,
+    ) -> Inspection {
+        let outputs = Outputs::of_head(self.q(features, action).concat(), head);
+        let (q, value) = (widened(outputs.q()), widened(-(-outputs.q()).max_cols()));
+        outputs.describe(Inspection { q, value, ..Inspection::default() })
+    }
+
+    /// Scales the incoming weights of each unit to length 1.
+    pub(crate) fn normalize_units(&self) {
+        self.0.iter().for_each(Stack::normalize_units);
     }
 }
 

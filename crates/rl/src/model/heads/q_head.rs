@@ -11,10 +11,11 @@ use crate::model::{Inspection, widened};
 /// The most atoms, quantiles, fractions or cosines.
 const MAX_COUNT: usize = 4096;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Head {
     /// Q itself.
+    #[default]
     Values,
     /// The logits of evenly spaced returns.
     Atoms { count: usize, min: f64, max: f64 },
@@ -25,6 +26,29 @@ pub enum Head {
 }
 
 impl Head {
+    pub(in crate::model) fn is_values(&self) -> bool {
+        *self == Self::Values
+    }
+
+    /// The expected return of each row of one action's `outputs`.
+    pub(crate) fn mean<'t>(&self, outputs: Var<'t>) -> Var<'t> {
+        match self {
+            Self::Atoms { .. } => outputs.softmax_mean(self.atom_row(outputs.tape())),
+            _ => outputs.sum_cols() / self.width() as f32,
+        }
+    }
+
+    /// The mean return under each row of probabilities of the atoms.
+    pub(crate) fn mean_under<'t>(&self, probs: Var<'t>) -> Var<'t> {
+        (probs * self.atom_row(probs.tape()).repeat_rows(probs.shape()[0])).sum_cols()
+    }
+
+    fn atom_row<'t>(&self, tape: &'t Tape) -> Var<'t> {
+        tape.constant_with(1, self.width(), |out| {
+            out.iter_mut().zip(self.atoms()).for_each(|(out, z)| *out = z as f32);
+        })
+    }
+
     /// The outputs for each action.
     pub(crate) fn width(&self) -> usize {
         match *self {
@@ -63,7 +87,12 @@ pub(crate) struct Outputs<'t, 'a> {
     pub(crate) streams: Option<[Var<'t>; 2]>,
 }
 
-impl<'t> Outputs<'t, '_> {
+impl<'t, 'a> Outputs<'t, 'a> {
+    /// Those of several actions, or several critics, side by side.
+    pub(crate) fn of_head(raw: Var<'t>, head: &'a Head) -> Self {
+        Self { raw, head, fractions: None, streams: None }
+    }
+
     /// The same rows of each of its parts.
     pub(crate) fn map(self, rows: impl Fn(Var<'t>) -> Var<'t>) -> Self {
         let (fractions, streams) =
@@ -76,9 +105,8 @@ impl<'t> Outputs<'t, '_> {
         let (raw, width) = (self.raw, self.head.width());
         let actions = raw.shape()[1] / width;
         match (self.head, self.fractions) {
-            (Head::Atoms { .. }, _) => self.mean_of(self.probs()).reshape(actions),
-            (Head::Quantiles { .. }, _) => {
-                (raw.reshape(width).sum_cols() / width as f32).reshape(actions)
+            (Head::Atoms { .. } | Head::Quantiles { .. }, _) => {
+                self.head.mean(raw.reshape(width)).reshape(actions)
             }
             (_, Some(tau)) => raw.reshape(tau.shape()[1] * actions).mean_of_groups(tau.shape()[1]),
             (_, None) => raw,
@@ -99,28 +127,15 @@ impl<'t> Outputs<'t, '_> {
         self.fractions.unwrap_or_else(|| fractions(self.raw.tape(), shape, None))
     }
 
-    /// The mean return under each row of probabilities of the atoms.
-    pub(crate) fn mean_of(self, probs: Var<'t>) -> Var<'t> {
-        (probs * self.atoms().repeat_rows(probs.shape()[0])).sum_cols()
-    }
-
-    fn probs(self) -> Var<'t> {
-        self.raw.reshape(self.head.width()).log_softmax().exp()
-    }
-
-    fn atoms(self) -> Var<'t> {
-        self.raw.tape().constant_with(1, self.head.width(), |out| {
-            out.iter_mut().zip(self.head.atoms()).for_each(|(out, z)| *out = z as f32);
-        })
-    }
-
     /// Adds the distributions to `seen`.
     pub(in crate::model) fn describe(self, mut seen: Inspection) -> Inspection {
         match self.head {
             Head::Values => {}
             Head::Atoms { .. } => {
-                (seen.atoms, seen.atom_probs) =
-                    (self.head.atoms().collect(), widened(self.probs()));
+                (seen.atoms, seen.atom_probs) = (
+                    self.head.atoms().collect(),
+                    widened(self.raw.reshape(self.head.width()).probs()),
+                );
             }
             Head::Quantiles { .. } | Head::Implicit { .. } => {
                 let (tape, [rows, count]) = (self.raw.tape(), self.fractions().shape());

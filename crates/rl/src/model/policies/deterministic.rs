@@ -94,10 +94,10 @@ impl Model for Deterministic {
     }
 
     fn act(&self, acting: Acting, actions: &mut [f32]) {
-        let Acting { features, mask, mut rng, state, exploration_mode, .. } = acting;
+        let Acting { features, mask, mut rng, state, pink, exploration_mode, .. } = acting;
         self.actor.decide(features, mask, rng.as_deref_mut(), actions);
         if let Some(rng) = rng.filter(|_| !self.actor.is_discrete) {
-            exploration_mode.add_noise(actions, state, rng);
+            exploration_mode.add_noise(actions, state, pink, rng);
         }
     }
 

@@ -6,7 +6,7 @@ use kestrel_nn::{Init, Mode, Stack, Var};
 use super::search::search;
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Critics, ExplorationMode, Inspection, Interface,
-    LN_SQRT_TAU, Model, Widths, normal_like, widened,
+    LN_SQRT_TAU, Model, Widths, exploring_noise, normal_like, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -28,7 +28,11 @@ pub(crate) struct Gaussian<'t> {
 impl<'t> Gaussian<'t> {
     /// A draw within the bounds, which a gradient passes through.
     pub(crate) fn sample(self, rng: &mut Rng) -> Var<'t> {
-        (self.mean + self.std * normal_like(self.mean, rng)).clamp(-1.0, 1.0)
+        self.at(normal_like(self.mean, rng))
+    }
+
+    fn at(self, noise: Var<'t>) -> Var<'t> {
+        (self.mean + self.std * noise).clamp(-1.0, 1.0)
     }
 
     /// The logarithm of the plain density, as `[B, 1]`.
@@ -83,10 +87,14 @@ impl Model for GracNetworks {
         Architecture::Grac { networks: self.shape.clone() }
     }
 
-    fn act(&self, Acting { features, rng, exploration_mode, .. }: Acting, actions: &mut [f32]) {
+    fn act(
+        &self,
+        Acting { features, rng, pink, exploration_mode, .. }: Acting,
+        actions: &mut [f32],
+    ) {
         let pi = self.policy(Mode::Inference, features);
         let Some(rng) = rng else { return actions.copy_from_slice(&pi.mean.values()) };
-        actions.copy_from_slice(&pi.sample(rng).values());
+        actions.copy_from_slice(&pi.at(exploring_noise(pi.mean, pink, rng)).values());
         let (ExplorationMode::Search { share, radius }, mut picked) = (exploration_mode, None)
         else {
             return;

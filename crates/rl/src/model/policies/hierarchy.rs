@@ -9,7 +9,7 @@ use kestrel_nn::Var;
 use super::Deterministic;
 use crate::model::{
     Acting, ActorCriticShape, Architecture, DeterministicShape, ExplorationMode, Goals, Inspection,
-    Interface, Model, Widths, widened,
+    Interface, Model, Widths, pink, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -93,8 +93,9 @@ impl Model for Hierarchy {
 
     fn act(&self, mut acting: Acting, actions: &mut [f32]) {
         self.renew_goals(&mut acting);
-        let Acting { features, raw, normalizer, mask, mut rng, state, exploration_mode, .. } =
-            acting;
+        let Acting {
+            features, raw, normalizer, mask, mut rng, state, pink, exploration_mode, ..
+        } = acting;
         let (rows, size, state_size) = (features.shape()[0], self.goals.size(), self.state_size());
         let goal = features.tape().constant_with(rows, size, |out| {
             let each = state.chunks(state_size).zip(raw.chunks(raw.len() / rows));
@@ -105,10 +106,10 @@ impl Model for Hierarchy {
         });
         self.low.actor.decide(features.concat(goal), mask, rng.as_deref_mut(), actions);
         let Some(rng) = rng.filter(|_| !self.low.actor.is_discrete) else { return };
-        for (action, state) in
-            actions.chunks_mut(actions.len() / rows).zip(state.chunks_mut(state_size))
-        {
-            exploration_mode.add_noise(action, &mut state[1 + size..], rng);
+        let each = actions.chunks_mut(actions.len() / rows).zip(state.chunks_mut(state_size));
+        for (row, (action, state)) in each.enumerate() {
+            let pink = pink::row(pink, row, action.len());
+            exploration_mode.add_noise(action, &mut state[1 + size..], pink, rng);
         }
     }
 

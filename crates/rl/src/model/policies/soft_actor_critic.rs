@@ -6,9 +6,9 @@ use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use crate::model::{
-    Acting, ActorCriticShape, Architecture, Critics, DiscreteForm, Inspection, Interface,
-    LN_SQRT_TAU, Model, Network, Widths, choose_each, log_ent_coef, masked, normal_like,
-    straight_through, widened,
+    Acting, ActorCriticShape, Architecture, Critics, DiscreteForm, Head, Inspection, Interface,
+    LN_SQRT_TAU, Model, Network, Widths, choose_each, exploring_noise, log_ent_coef, masked,
+    normal_like, straight_through, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -17,6 +17,8 @@ use crate::state::{State, Visitor};
 #[non_exhaustive]
 pub struct SoftActorCritic {
     shape: ActorCriticShape,
+    /// What each critic gives.
+    pub(crate) head: Head,
     /// There is none if the actions are continuous.
     pub form: Option<DiscreteForm>,
     /// From features to logits, or to the mean and then the ln std of each action before squashing.
@@ -36,24 +38,38 @@ impl SoftActorCritic {
         ent_coef: f32,
         rng: &mut Rng,
     ) -> Self {
-        Self::shaped(&ActorCriticShape::new(network, [None; 2], 2), form, interface, ent_coef, rng)
+        Self::shaped(
+            &ActorCriticShape::new(network, [None; 2], 2),
+            form,
+            &Head::Values,
+            interface,
+            ent_coef,
+            rng,
+        )
     }
 
     pub(crate) fn shaped(
         shape: &ActorCriticShape,
         form: DiscreteForm,
+        head: &Head,
         interface: &Interface,
         ent_coef: f32,
         rng: &mut Rng,
     ) -> Self {
-        let widths = Widths::soft(interface.features(), interface.action(), form);
+        let widths = Widths::soft(interface.features(), interface.action(), form, head);
         Self {
             shape: shape.clone(),
+            head: head.clone(),
             form: (interface.action().quantities() == 0).then_some(form),
             actor: shape.actor.stack(widths.actor_inputs, widths.actor_outputs, Init::Uniform, rng),
             critics: Critics::new(&shape.critic, shape.n_critics, widths, rng),
             log_ent_coef: log_ent_coef(ent_coef),
         }
+    }
+
+    /// The actor, and each critic.
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        [&self.actor].into_iter().chain(&self.critics.0)
     }
 
     fn mean_and_log_std(outputs: Var<'_>) -> (Var<'_>, Var<'_>) {
@@ -109,22 +125,23 @@ impl Model for SoftActorCritic {
         Architecture::SoftActorCritic {
             networks: self.shape.clone(),
             form: self.form.unwrap_or(DiscreteForm::Exact),
+            head: self.head.clone(),
         }
     }
 
-    fn act(&self, Acting { features, mask, rng, .. }: Acting, actions: &mut [f32]) {
+    fn act(&self, Acting { features, mask, rng, pink, .. }: Acting, actions: &mut [f32]) {
         if self.form.is_some() {
             return choose_each(masked(self.actor.forward(features), mask), rng, actions);
         }
         let (mean, log_std) = Self::mean_and_log_std(self.actor.forward(features));
-        let u = rng.map_or(mean, |rng| mean + log_std.exp() * normal_like(mean, rng));
+        let u = rng.map_or(mean, |rng| mean + log_std.exp() * exploring_noise(mean, pink, rng));
         actions.copy_from_slice(&u.tanh().values());
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
         let Some(form) = self.form else {
             let (mean, log_std) = Self::mean_and_log_std(self.actor.forward(features));
-            let seen = self.critics.inspect(features, mean.tanh());
+            let seen = self.critics.inspect_as(&self.head, features, mean.tanh());
             return Inspection { mean: widened(mean.tanh()), std: widened(log_std.exp()), ..seen };
         };
         let log_pi = self.log_probs(features, mask);
@@ -141,7 +158,7 @@ impl Model for SoftActorCritic {
     }
 
     fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
-        self.form.is_none().then(|| self.critics.inspect(features, action))
+        self.form.is_none().then(|| self.critics.inspect_as(&self.head, features, action))
     }
 }
 

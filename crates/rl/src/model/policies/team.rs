@@ -8,7 +8,7 @@ use kestrel_nn::Var;
 use super::Deterministic;
 use crate::model::{
     Acting, Architecture, DeterministicShape, Inspection, Interface, Model, VectorFeatures, Widths,
-    choose, team_widths, widened,
+    choose, pink, team_widths, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -169,7 +169,7 @@ impl Model for TeamNetworks {
     }
 
     fn act(&self, acting: Acting, actions: &mut [f32]) {
-        let Acting { features, mask, mut rng, state, exploration_mode, .. } = acting;
+        let Acting { features, mask, mut rng, state, pink, exploration_mode, .. } = acting;
         self.decide(features, mask, rng.as_deref_mut(), actions);
         let (Some(rng), [discrete, continuous], size) = (rng, self.sizes, self.state_size()) else {
             return;
@@ -178,6 +178,7 @@ impl Model for TeamNetworks {
             exploration_mode.add_noise(
                 &mut action[discrete..],
                 &mut state[row * size..][..size],
+                pink::row(pink, row, continuous),
                 rng,
             );
         }

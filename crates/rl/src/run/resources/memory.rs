@@ -53,7 +53,13 @@ fn activations(trainer: &dyn Trainer, run: &Run, layout: &Layout, encoder: &Enco
         }
         _ => 1.0,
     };
-    let rows = trainer.needs().rows_per_transition.max(1) as f64;
+    // Batch norm takes both ends of a transition together.
+    let ends = if trainer.architecture(layout).is_some_and(|own| own.has_batch_norm()) {
+        2.0
+    } else {
+        1.0
+    };
+    let rows = ends * trainer.needs().rows_per_transition.max(1) as f64;
     2.0 * encoder.features(layout) as f64
         + encoders(run, layout) * reach * (of_images + of_memory)
         + rows * size(trainer, layout, encoder).activations

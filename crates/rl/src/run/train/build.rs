@@ -49,17 +49,6 @@ pub(super) fn build(
         tape.place_on(gpu.as_ref(), 1);
         Icm::new(&run.curiosity, &shape, &layout, tape, &mut Rng::stream(run.seed, "curiosity"))
     });
-    let store = match trainer.data() {
-        Data::Replay(replay) => {
-            let notes = if needs.sets_goals { model.state_size() } else { 0 };
-            Store::replay(&layout, &shape, replay.buffer_size, replay.prioritized).with_notes(notes)
-        }
-        Data::Rollout { n_steps, .. } => {
-            let notes = if needs.actors.is_some() { 1 } else { 2 * model.state_size() };
-            Store::rollout(&layout, &shape, (n_steps + 1) * run.n_envs).with_notes(notes)
-        }
-    };
-    let store = store.with_costs(settings.needs_cost());
     let about = About {
         algo: name.to_owned(),
         env,
@@ -70,9 +59,11 @@ pub(super) fn build(
         normalize_obs: run.normalize_obs,
         normalize_reward: run.normalize_reward,
         normalize_cost: needs.normalizes_cost,
+        return_bound: needs.return_bound.filter(|_| run.normalize_reward),
         reward_scale: run.reward_scale,
         epsilon: 0.0,
         exploration_mode: Default::default(),
+        has_pink_noise: needs.has_pink_noise && layout.action().quantities() > 0,
         masked: false,
         eval_return: None,
         settings: Default::default(),
@@ -80,5 +71,18 @@ pub(super) fn build(
     let mut policy = Policy::new(about, layout, encoder, model);
     (policy.tape, policy.gpu) = (Tape::with_threads(run.thread_count()), gpu);
     policy.seed(run.seed);
+    let (layout, shape) = (&policy.layout, &policy.about.encoder);
+    let own_state = policy.state_size() - policy.memory_size();
+    let store = match trainer.data() {
+        Data::Replay(replay) => {
+            let notes = if needs.sets_goals { own_state } else { 0 };
+            Store::replay(layout, shape, replay.buffer_size, replay.prioritized).with_notes(notes)
+        }
+        Data::Rollout { n_steps, .. } => {
+            let notes = if needs.actors.is_some() { 1 } else { 2 * own_state };
+            Store::rollout(layout, shape, (n_steps + 1) * run.n_envs).with_notes(notes)
+        }
+    };
+    let store = store.with_costs(settings.needs_cost());
     Ok(Built { trainer, policy, curiosity, store })
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{Clock, OffPolicy, Run, Unused, unused_if};
+use crate::algo::{Clock, OffPolicy, Run, SampleNoise, Unused, unused_if};
 use crate::maths::linear;
 use crate::model::{Activation, ActorCriticShape, Network};
 
@@ -41,6 +41,9 @@ pub struct Grac {
     /// they still have a gradient.
     #[schemars(range(min = 0))]
     pub saturation_penalty: f64,
+    /// Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so correlated in time.
+    #[schemars(extend("fixed" = true))]
+    pub action_noise: SampleNoise,
     /// Its replay, networks and optimisers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
@@ -73,6 +76,7 @@ impl Default for Grac {
             reward_max: None,
             search_coef: 1.0,
             saturation_penalty: 1e-3,
+            action_noise: SampleNoise::Gaussian,
             off_policy: OffPolicy {
                 network: Network::new(&[64, 64], Activation::Relu),
                 ..OffPolicy::default()

@@ -19,7 +19,9 @@ use super::settings::Rates;
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Needs, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::with_saturation;
-use crate::model::{Architecture, ExplorationMode, GracNetworks, Inputs, Interface, Model, Values};
+use crate::model::{
+    Architecture, ExplorationMode, GracNetworks, Inputs, Interface, Model, Norm, Values,
+};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -53,7 +55,7 @@ impl Algorithm for Grac {
     }
 
     fn needs(&self) -> Needs {
-        Needs::with_training_mode()
+        self.action_noise.needs()
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
@@ -142,6 +144,10 @@ impl Algorithm for Grac {
             Some((min, max)) if min > max => {
                 Err(format!("reward_min is {min}, which is above reward_max, {max}; swap them"))
             }
+            _ if self.off_policy.network.norm == Norm::Batch => Err(
+                "grac takes many steps on one batch, which batch norm's running statistics would then follow \
+                 alone; set norm to layer".into(),
+            ),
             _ => Ok(()),
         }
     }
