@@ -12,6 +12,7 @@ from . import _startup  # noqa: F401
 from . import _algorithms
 from ._agent import Agent, Event
 from ._algorithms import *  # noqa: F403
+from ._auto import Auto
 from ._errors import DivergedError, InputError, KestrelWarning, WorkerError
 from ._evaluation import Evaluation, evaluate
 from ._loading import load, make
@@ -24,6 +25,7 @@ del VERSION
 
 __all__ = [
     "Agent",
+    "Auto",
     "DivergedError",
     "Evaluation",
     "Event",

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import functools
 import json
+import sys
 import threading
 import warnings
 import weakref
@@ -52,6 +53,7 @@ class Agent(Actor):
 
     _algorithm: ClassVar[str]
     _inner: _native.Agent
+    _has_choice_to_print = False
 
     def __init__(
         self,
@@ -94,6 +96,11 @@ class Agent(Actor):
         for text in self._inner.take_warnings():
             warnings.warn(text, KestrelWarning, stacklevel=stacklevel)
 
+    def _print_choice(self, steps: int) -> None:
+        if self._has_choice_to_print:
+            print(self._inner.describe_auto(steps), file=sys.stderr)
+            self._has_choice_to_print = False
+
     def learn(
         self: Self,
         steps: int | float,
@@ -122,6 +129,8 @@ class Agent(Actor):
             stack.callback(_generators.release)
             stack.callback(self._lend, Borrowed.remember_state)
             self._lend(Borrowed.check_state)
+            if steps:
+                self._print_choice(steps)
             if self._out is not None:
                 stack.enter_context(exit_on_termination())
             bar = (

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from . import _native, _ray, _recording
 from ._agent import Agent
 from ._arguments import Path, settings_json
+from ._auto import Auto
 from ._errors import InputError
 from ._registry import CLASSES
 from ._sources import Environment, closed_on_error, resolve, resolve_stored
@@ -12,8 +13,9 @@ from ._spaces import Spaces
 
 
 def make(algorithm: str, env: "Environment | Spaces", **settings: Any) -> Agent:
-    """A new agent, by its algorithm's name. The keywords are those of the algorithm's class."""
-    return CLASSES[_native.algorithm_name(algorithm)](env, **settings)
+    """A new agent, by its algorithm's name or `auto`. The keywords are those of that class."""
+    name = _native.algorithm_name(algorithm)
+    return (Auto if name == "auto" else CLASSES[name])(env, **settings)
 
 
 def load(

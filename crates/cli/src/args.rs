@@ -3,14 +3,19 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use kestrel_rl::host::parse_count;
+use kestrel_rl::host::{AUTO, parse_count, same_name};
 use kestrel_rl::{Preset, Result, Settings};
 
+use crate::host::{Host, envs};
 use crate::plan::Start;
 
 /// Deep reinforcement learning that trains fast on a CPU.
 #[derive(Parser)]
-#[command(name = "kestrel", version, after_help = "Start with: kestrel train ppo CartPole-v1")]
+#[command(
+    name = "kestrel",
+    version,
+    after_help = "Start with: kestrel train auto CartPole-v1 --steps 30k"
+)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -40,7 +45,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct Train {
-    /// The algorithm, such as ppo, dqn or sac
+    /// `auto` to have it chosen, or an algorithm such as ppo, dqn or xqc
     pub(crate) algo: String,
     /// A built-in environment or, with the Python package, a Gymnasium id or pz:MODULE
     pub(crate) env: String,
@@ -211,7 +216,7 @@ pub(crate) struct Report {
 
 #[derive(Args)]
 pub(crate) struct Tune {
-    /// The algorithm
+    /// The algorithm, or `auto`
     pub(crate) algo: String,
     /// A built-in environment, a Gymnasium id or pz:MODULE
     pub(crate) env: String,
@@ -275,9 +280,9 @@ pub(crate) enum Listing {
 
 #[derive(Args)]
 pub(crate) struct Config {
-    /// The algorithm
+    /// The algorithm, or `auto`
     pub(crate) algo: String,
-    /// The environment whose preset applies
+    /// The environment whose preset applies, or that `auto` chooses for
     pub(crate) env: Option<String>,
     #[command(flatten)]
     pub(crate) layers: Layers,
@@ -290,18 +295,27 @@ impl Train {
 }
 
 impl Layers {
-    pub(crate) fn settings(&self, algo: &str, env: Option<&str>) -> Result<Settings> {
+    pub(crate) fn settings(
+        &self,
+        algo: &str,
+        env: Option<&str>,
+        host: &dyn Host,
+    ) -> Result<Settings> {
+        if let Some(name) = env.filter(|_| same_name(algo, AUTO)) {
+            return Settings::auto(&mut envs(name, host)?, |settings| self.apply(settings, env));
+        }
         let mut settings = Settings::new(algo)?;
+        self.apply(&mut settings, env).map(|()| settings)
+    }
+
+    fn apply(&self, settings: &mut Settings, env: Option<&str>) -> Result<()> {
         if let Some(preset) = self.preset.as_deref().map(Preset::Named).or(env.map(Preset::For)) {
             settings.apply(preset)?;
         }
         if let Some(path) = &self.config {
             settings.read(path)?;
         }
-        for (key, value) in &self.set {
-            settings.set(key, value.as_str())?;
-        }
-        Ok(settings)
+        self.set.iter().try_for_each(|(key, value)| settings.set(key, value.as_str()).map(drop))
     }
 }
 

@@ -72,7 +72,7 @@ fn environments() -> Result<Vec<Value>> {
 }
 
 pub(crate) fn config(Config { algo, env, layers }: &Config, host: &dyn Host) -> Result<()> {
-    let mut settings = layers.settings(algo, env.as_deref())?;
+    let mut settings = layers.settings(algo, env.as_deref(), host)?;
     settings.follow_reward_units()?;
     // A name with a preset is known to be right, even where that environment is not installed.
     let is_known = |name: &&str| builtin(name).is_none() && settings.preset() == Some(name);

@@ -18,6 +18,9 @@ pub(crate) struct Plan {
     algo: String,
     pub(crate) env: String,
     preset: Option<String>,
+    /// What `auto` has chosen, in a preset's place.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    auto: Map<String, Value>,
     /// Those that lie over the preset.
     settings: Map<String, Value>,
     #[serde(flatten)]
@@ -46,21 +49,22 @@ impl Start {
 }
 
 impl Plan {
-    pub(crate) fn new(settings: &Settings, env: &str, start: &Start) -> Self {
+    pub(crate) fn new(settings: &Settings, env: &str, start: &Start) -> Result<Self> {
         let absolute = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone()))
         };
-        Self {
+        Ok(Self {
             format_version: FORMAT_VERSION,
             algo: settings.algorithm().into(),
             env: env.into(),
             preset: settings.preset().map(Into::into),
+            auto: settings.auto_choices()?.unwrap_or_default(),
             settings: settings.chosen(),
             start: Start {
                 init_from: absolute(&start.init_from),
                 prefill: absolute(&start.prefill),
             },
-        }
+        })
     }
 
     pub(crate) fn write(&self, dir: &Path) -> Result<()> {
@@ -82,6 +86,7 @@ impl Plan {
     pub(crate) fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::new(&self.algo)?;
         settings.apply(Preset::Named(self.preset.as_deref().unwrap_or("none")))?;
+        settings.inherit_all(&self.auto)?;
         for (key, value) in &self.settings {
             settings.set(key, value.clone())?;
         }

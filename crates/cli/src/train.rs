@@ -24,7 +24,7 @@ struct RunOptions<'a> {
 }
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
-    let (settings, ray) = (settings(arguments)?, arguments.ray.as_deref());
+    let (settings, ray) = (settings(arguments, host)?, arguments.ray.as_deref());
     arguments.out.as_deref().map(folder::refuse_runs_under).transpose()?;
     let envs = spread(envs(&arguments.env, host)?, ray, host)?;
     let mut agent = arguments.start().agent(settings, envs)?;
@@ -33,6 +33,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let dir =
         arguments.out.clone().map_or_else(|| new_dir(algo, env, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
+    agent.settings().describe_auto()?.into_iter().for_each(note);
     run(agent, &dir, RunOptions { ray, json: arguments.json, ..RunOptions::default() })
 }
 
@@ -43,8 +44,8 @@ fn spread(envs: Envs, ray: Option<&str>, host: &dyn Host) -> Result<Envs> {
     }
 }
 
-pub(crate) fn settings(arguments: &Train) -> Result<Settings> {
-    let mut settings = arguments.layers.settings(&arguments.algo, Some(&arguments.env))?;
+pub(crate) fn settings(arguments: &Train, host: &dyn Host) -> Result<Settings> {
+    let mut settings = arguments.layers.settings(&arguments.algo, Some(&arguments.env), host)?;
     arguments.seed.map(|seed| settings.set("seed", seed)).transpose()?;
     set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
     Ok(settings)

@@ -17,7 +17,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
             "seed {seed} is among both --seeds and --check-seeds; check the winner on others"
         )));
     }
-    let mut settings = layers.settings(algo, Some(env))?;
+    let mut settings = layers.settings(algo, Some(env), host)?;
     train::set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
     if layers.set.iter().any(|(key, _)| settings.setting(key).is_ok_and(|own| own.name == "seed")) {
         return Err(Error::Invalid("seed would have no effect; give --seeds".into()));
@@ -43,7 +43,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     let env = agent.policy().env_name().unwrap_or_default();
     let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), env));
     let request = json!({
-        "plan": Plan::new(&settings, env, &Start::default()),
+        "plan": Plan::new(&settings, env, &Start::default())?,
         "cores": cores,
         "threads": run.threads,
         "ray": arguments.ray,
@@ -57,6 +57,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
         "prints_space": arguments.print_space,
         "json": arguments.json,
     });
+    agent.settings().describe_auto()?.into_iter().for_each(crate::note);
     drop(agent);
     say(host.tune(&request.to_string(), &arguments.out.clone().unwrap_or(name.into()))?)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kestrel_rl::host::is_atari;
+use kestrel_rl::host::{AUTO, is_atari};
 use kestrel_rl::{DType, Parameter, Preset, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -73,17 +73,24 @@ impl Agent {
         weights: Option<PathBuf>,
         cluster: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let envs = spread(envs(env)?, cluster).map_err(raised)?;
-        let mut settings = Settings::new(algo).map_err(raised)?;
+        let (mut envs, changes) = (spread(envs(env)?, cluster).map_err(raised)?, parsed(changes)?);
+        // A task of the user's own may have the id of an Atari game.
+        let name = envs.name().filter(|name| envs.is_atari() || !is_atari(name)).map(str::to_owned);
         let preset = if preset == "auto" {
-            // A task of the user's own may have the id of an Atari game.
-            envs.name().filter(|name| envs.is_atari() || !is_atari(name)).map(Preset::For)
+            name.as_deref().map(Preset::For)
         } else {
             Some(Preset::Named(preset))
         };
-        preset.map(|preset| settings.apply(preset)).transpose().map_err(raised)?;
-        config.map(|path| settings.read(path)).transpose().map_err(raised)?;
-        set_all(&mut settings, changes)?;
+        let change = |settings: &mut Settings| {
+            preset.map(|preset| settings.apply(preset)).transpose()?;
+            config.as_ref().map(|path| settings.read(path)).transpose()?;
+            changes.iter().try_for_each(|(key, value)| settings.set(key, value.clone()).map(drop))
+        };
+        let settings = match algo {
+            AUTO => Settings::auto(&mut envs, change),
+            _ => Settings::new(algo).and_then(|mut own| change(&mut own).map(|()| own)),
+        };
+        let settings = settings.map_err(raised)?;
         let agent = match weights {
             Some(path) => kestrel_rl::Agent::from_weights(path, settings, envs),
             None => kestrel_rl::Agent::new(settings, envs),
@@ -93,6 +100,13 @@ impl Agent {
 
     fn about(&self, py: Python) -> PyResult<About> {
         Ok(policy::about(self.0.hold(py)?.policy()))
+    }
+
+    /// The choice of `auto`, for a first run of so many `steps`.
+    fn describe_auto(&self, py: Python, steps: u64) -> PyResult<Option<String>> {
+        self.detached(py, |agent| {
+            agent.fit_total_steps(steps).and_then(|()| agent.settings().describe_auto())
+        })
     }
 
     fn gpu_name(&self, py: Python) -> PyResult<Option<String>> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kestrel_rl::host::{REGISTRY, Setting, ValueKind, builtin, write_whole};
+use kestrel_rl::host::{AUTO, REGISTRY, Setting, ValueKind, builtin, same_name, write_whole};
 use kestrel_rl::{Preset, Settings};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ fn annotation(kind: &ValueKind) -> String {
 /// The registry's spelling of an algorithm's name.
 #[pyfunction]
 pub(crate) fn algorithm_name(name: &str) -> PyResult<&'static str> {
-    Ok(Settings::new(name).map_err(raised)?.algorithm())
+    Ok(if same_name(name, AUTO) { AUTO } else { Settings::new(name).map_err(raised)?.algorithm() })
 }
 
 #[pyfunction]

@@ -103,7 +103,7 @@ for_training! {
             ACTOR_THREAD, Cluster, EvalPlan, Factory, Growth, Learning, Lock, Poll, Progress, Purpose,
             Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, nearest_builtin,
         };
-        pub use crate::settings::{Setting, ValueKind, is_atari, parse_count, read_toml};
+        pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};
         pub use crate::whole_file::write_whole;
     }
 }

@@ -25,7 +25,7 @@ def tune(request_json: str, out: Path) -> str:
     """Returns what is to be printed."""
     request = json.loads(request_json)
     plan = request["plan"]
-    base = Recipe(plan["algo"], plan["env"], plan["preset"], plan["settings"])
+    base = Recipe(plan["algo"], plan["env"], plan["preset"], plan["settings"], plan.get("auto", {}))
     given = request["space"]
     space = spaces.default(base) if given is None else spaces.checked(given, base, request["fixed"])
     if request["prints_space"]:

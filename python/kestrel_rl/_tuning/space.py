@@ -47,6 +47,7 @@ _OWN: dict[str, Space] = {
     "rainbow": _Q | {"priority_alpha": {"low": 0.3, "high": 0.8}},
     "soft-q": _Q | {"ent_coef": _log(0.001, 0.3)},
     "maxsqn": _Q | {"target_entropy_ratio": {"low": 0.1, "high": 0.8}},
+    "pqn": _EPSILON | {"n_steps": [16, 32, 64, 128], "q_lambda": [0.5, 0.65, 0.8, 0.95]},
     "vpg": _GRADIENT | {"n_steps": [250, 500, 1000, 2000]},
     "a2c": _GRADIENT | _ROLLOUT,
     "ppo": _GRADIENT
@@ -62,6 +63,9 @@ _OWN: dict[str, Space] = {
     | {"n_options": [2, 4, 8], "termination_margin": _log(0.001, 0.1)},
     **dict.fromkeys(["ddpg", "td3", "maddpg"], _NOISY),
     **dict.fromkeys(["sac", "curl"], _SAC),
+    "tqc": _SAC | {"top_quantiles_to_drop_per_net": [0, 1, 2, 5]},
+    "crossq": _REPLAY | {"net_arch": _CRITICS["net_arch"], "policy_delay": [1, 2, 3]},
+    "xqc": _CRITICS | {"policy_delay": [1, 2, 3]},
     "grac": _REPLAY | {"search_coef": _log(0.1, 3.0)},
     "pd-ddpg": _NOISY,
     "hiro": _NOISY | {"goal_period": [5, 10, 20], "goal_noise_std": _log(0.1, 3.0)},

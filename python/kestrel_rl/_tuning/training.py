@@ -33,15 +33,18 @@ class Recipe:
     env: str
     preset: str | None
     settings: dict[str, Any]
+    auto: dict[str, Any]
+    """What `auto` has chosen, which lies under the settings."""
 
     def with_settings(self, more: dict[str, Any]) -> Recipe:
         return dataclasses.replace(self, settings=self.settings | more)
 
     def json(self) -> str:
-        return json.dumps({key: own for key, own in self.settings.items() if key != "threads"})
+        settings = self.auto | self.settings
+        return json.dumps({key: own for key, own in settings.items() if key != "threads"})
 
     def agent(self, seed: int, **more: Any) -> Agent:
-        settings = self.settings | more | {"seed": seed}
+        settings = self.auto | self.settings | more | {"seed": seed}
         return make(self.algo, self.env, preset=self.preset, **settings)
 
     def config(self) -> dict[str, Any]:

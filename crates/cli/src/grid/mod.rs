@@ -21,7 +21,7 @@ use crate::{folder, interrupt, memory, train};
 
 /// Checks every run, writes their plans, and then does as `resume` would. Returns the exit status.
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
-    let (base, start) = (train::settings(arguments)?, arguments.start());
+    let (base, start) = (train::settings(arguments, host)?, arguments.start());
     let (run, points) = (base.run()?, sweep::points(arguments, &base)?);
     let seeds = arguments.seeds.as_ref().map_or(std::slice::from_ref(&run.seed), |seeds| &seeds.0);
     if points.len() * seeds.len() > sweep::MAX_RUNS {
@@ -45,7 +45,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     let mut plans = Vec::new();
     for sweep::Point { name, mut settings } in points {
         for &seed in seeds {
-            let plan = Plan::new(settings.set("seed", seed)?, &env, &start);
+            let plan = Plan::new(settings.set("seed", seed)?, &env, &start)?;
             plans.push((folder.join(&name).join(format!("seed-{seed}")), plan));
         }
     }
@@ -62,6 +62,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     }
     plans.iter().try_for_each(|(dir, plan)| plan.write(dir))?;
 
+    base.describe_auto()?.into_iter().for_each(note);
     let preset = base.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let (algo, shown) = (base.algorithm(), folder.display());
     note(format_args!("{algo} on {env}{preset}{gpu}, {} runs in {shown}", dirs.len()));

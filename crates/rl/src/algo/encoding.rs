@@ -140,12 +140,17 @@ impl Encoding {
     }
 
     pub(crate) fn unused(&self, layout: &Layout) -> Unused {
-        let keys = ["features_dim", "layer_norm", "channel_order", "image_scale"];
+        let keys = ["features_dim", "channel_order", "image_scale"];
         let has_cnn = self.shape(layout, |side| side).map_or(true, |shape| shape.has_cnn());
         let has_channels = layout.images(self.reads_float_images()).any(|own| own.shape.len() > 2);
         let has_none = |float_images| layout.images(float_images).next().is_none();
         let no_image = "the observation has no image, which is a Box of uint8 or bools with two or more axes, or a large one of other numbers";
         [
+            unused_if(
+                !has_cnn,
+                &["layer_norm"],
+                "it follows a cnn, which no image passes through; norm=layer is for hidden layers",
+            ),
             unused_if(has_none(self.float_images), &["cnn"], no_image),
             unused_if(has_none(self.reads_float_images()), &keys, no_image),
             unused_if(
@@ -153,7 +158,7 @@ impl Encoding {
                 &["float_images"],
                 "no Box of floats or wide integers has the shape of an image",
             ),
-            unused_if(!has_cnn, &keys[..2], "no image passes through a cnn"),
+            unused_if(!has_cnn, &keys[..1], "no image passes through a cnn"),
             unused_if(!has_cnn && self.cnn == Cnn::Small, &["cnn"], "no image is 3 pixels a side"),
             unused_if(!has_channels, &["channel_order"], "no image has channels"),
             unused_if(self.recurrent == Recurrent::None, &["memory_size"], "recurrent is none"),

@@ -176,6 +176,13 @@ impl Run {
     /// The default of `eval_max_steps`.
     pub(crate) const EVAL_MAX_STEPS: u64 = 100_000;
 
+    pub(crate) fn keys() -> Vec<String> {
+        match serde_json::to_value(Self::default()) {
+            Ok(Value::Object(defaults)) => defaults.into_iter().map(|(key, _)| key).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether the Atari game of this `id` gets the usual wrappers.
     #[doc(hidden)]
     pub fn preprocesses(&self, id: &str) -> bool {

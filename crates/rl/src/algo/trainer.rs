@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Algorithm, Clock, Data, Encoding, Needs, Optimization, Unused, Update, unused_if};
 use crate::model::{
-    ActorCriticShape, Architecture, ExplorationMode, Interface, Model, Network, Recurrent,
+    ActorCriticShape, Architecture, ExplorationMode, Interface, Model, Network, Norm, Recurrent,
 };
 use crate::state::{State, Visitor};
 
@@ -74,6 +74,11 @@ fn unused_of_shared_parts(trainer: &dyn Trainer, layout: &Layout) -> Unused {
 
 fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Result<(), String> {
     part(trainer).as_ref().map_or(Ok(()), Optimization::check)?;
+    if any_network(trainer, layout, |own| own.norm == Norm::Layer && own.net_arch.contains(&1)) {
+        return Err(
+            "layer norm makes a layer of one unit a constant; widen it, or set norm to none".into(),
+        );
+    }
     let has_batch_norm = trainer.architecture(layout).is_some_and(|own| own.has_batch_norm());
     let has_memory = part(trainer).is_some_and(|own: Encoding| own.recurrent != Recurrent::None);
     let needs = trainer.needs();

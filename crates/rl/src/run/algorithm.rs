@@ -13,8 +13,7 @@ use crate::{Result, error::invalid};
 
 /// Refuses a config that lacks any key of [`Run`]. All other code can rely on those.
 pub(crate) fn check_has_run(settings: &Settings) -> Result<()> {
-    let run = serde_json::to_value(Run::default()).unwrap_or_default();
-    if run.as_object().is_some_and(|run| run.keys().all(|key| settings.get(key).is_some())) {
+    if Run::keys().iter().all(|key| settings.get(key).is_some()) {
         return Ok(());
     }
     let name = settings.algorithm();

@@ -85,6 +85,13 @@ impl Setting {
                 "learning_rate" if shown.contains("<function") => {
                     ", and lr_schedule for one that falls"
                 }
+                "net_arch" if value.is_object() => {
+                    ", and actor_arch or critic_arch for one network alone"
+                }
+                "optimizer" if same_name(shown.trim_matches('"'), "adamw") => {
+                    "; with weight_decay, adam is AdamW"
+                }
+                "activation" if same_name(shown.trim_matches('"'), "swish") => "; swish is silu",
                 _ => "",
             };
             invalid!("{} is {shown:.200}; use {}{hint}", self.name, self.allowed())

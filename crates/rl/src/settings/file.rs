@@ -90,6 +90,9 @@ impl Settings {
     }
 
     fn check_origin(&self, about: &toml::Value) -> Result<()> {
+        if self.is_run_alone {
+            return Ok(());
+        }
         let about = about.as_table().ok_or_else(|| invalid!("{ABOUT} is no table; remove it"))?;
         let is_setting = |key: &&String| self.values.keys().any(|name| same_name(name, key));
         if let Some(key) = about.keys().find(is_setting) {

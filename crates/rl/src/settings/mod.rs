@@ -1,5 +1,6 @@
 //! One flat set of keys for TOML, `--set` and Python, derived from each algorithm's config.
 
+mod auto;
 mod coerce;
 mod file;
 mod fitting;
@@ -9,11 +10,12 @@ mod schema;
 
 use std::sync::Arc;
 
+pub use auto::AUTO;
+pub(crate) use auto::Task;
 pub use coerce::parse_count;
 pub use file::read_toml;
 pub(crate) use fitting::unused;
-pub(crate) use names::same_name;
-pub use names::{is_atari, nearest};
+pub use names::{is_atari, nearest, same_name};
 pub(crate) use schema::Fixed;
 pub use schema::{Setting, ValueKind};
 use serde::Deserialize;
@@ -41,6 +43,10 @@ pub struct Settings {
     /// The keys that were set by name.
     given: Vec<String>,
     preset: Option<String>,
+    /// What `auto` has chosen them for.
+    task: Option<auto::Task>,
+    /// Whether they stand in for those of an algorithm that is yet to be chosen, and so pass over its own keys.
+    is_run_alone: bool,
 }
 
 /// Which preset to lay over the defaults.
@@ -78,9 +84,12 @@ impl Settings {
         let names = || REGISTRY.iter().map(|entry| entry.name);
         match REGISTRY.iter().find(|entry| same_name(entry.name, algorithm)) {
             Some(entry) => Ok(Self::defaults(*entry)),
+            None if same_name(algorithm, AUTO) => {
+                Err(invalid!("auto chooses by the environment; name one too"))
+            }
             None => Err(invalid!(
                 "there is no algorithm {algorithm:?}; {}",
-                nearest(algorithm, names())
+                nearest(algorithm, names().chain([AUTO]))
             )),
         }
     }
@@ -88,13 +97,21 @@ impl Settings {
     pub(crate) fn defaults(entry: Entry) -> Self {
         let values = entry.defaults();
         let described = schema::describe(&(entry.schema)(), &values).into();
-        Self { entry, described, base: values.clone(), values, given: Vec::new(), preset: None }
+        let (given, preset, task, is_run_alone) = Default::default();
+        Self { entry, described, base: values.clone(), values, given, preset, task, is_run_alone }
     }
 
     /// For checking the keys of [`Run`], where there is no algorithm.
     #[doc(hidden)]
     pub fn of_run() -> Self {
         crate::Ppo::default().into()
+    }
+
+    /// The same, but it passes over every other key.
+    pub(crate) fn of_run_alone() -> Self {
+        let mut settings = Self { is_run_alone: true, ..Self::of_run() };
+        settings.resolve("n_envs", Run::default().n_envs);
+        settings
     }
 
     /// The algorithm's name.
@@ -109,6 +126,13 @@ impl Settings {
 
     /// Lays a preset over the settings so far.
     pub fn apply(&mut self, preset: Preset) -> Result<&mut Self> {
+        match preset {
+            _ if self.task.is_none() && !self.is_run_alone => {}
+            Preset::Named(name) if !same_name(name, "none") => {
+                return Err(invalid!("auto takes no preset; leave it out, or name an algorithm"));
+            }
+            _ => return Ok(self),
+        }
         let presets = self.presets()?;
         let (Preset::For(wanted) | Preset::Named(wanted)) = preset;
         let wanted = wanted.strip_prefix("gym:").unwrap_or(wanted);
@@ -161,6 +185,9 @@ impl Settings {
             }
             _ => key,
         };
+        if self.is_run_alone && !Run::keys().iter().any(|own| same_name(own, key)) {
+            return Ok(self);
+        }
         let (key, value) = self.checked(key, &value)?;
         self.values[&key] = value;
         self.given.push(key);
@@ -248,6 +275,12 @@ impl Settings {
     /// The same, for a value from a file.
     pub(crate) fn inherit(&mut self, key: &str, value: &Value) -> Result<()> {
         self.checked(key, value).map(|(key, value)| self.resolve(&key, value))
+    }
+
+    /// The same, for each of some keys.
+    #[doc(hidden)]
+    pub fn inherit_all(&mut self, values: &Map<String, Value>) -> Result<()> {
+        values.iter().try_for_each(|(key, value)| self.inherit(key, value))
     }
 
     /// Turns `normalize_reward` off where it would undo a setting that is in the units of reward.

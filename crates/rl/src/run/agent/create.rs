@@ -47,6 +47,7 @@ impl Agent {
         for key in &settings.fixed_by_weights() {
             let Some(stored) = policy.about.settings.get(key) else { continue };
             if settings.is_chosen(key) && settings.get(key) != Some(stored) {
+                let stored = settings.setting(key)?.to_toml(stored);
                 return Err(invalid!("{key} is {stored} for these weights; leave it out"));
             }
             settings.inherit(key, stored)?;
@@ -84,6 +85,7 @@ impl Agent {
                 (Some(factory), Some(envs), layout)
             }
         };
+        settings.follow_auto()?;
         let warning = fit_replay_to_memory(&mut settings, &layout)?;
         let mut agent = Self::assemble(settings, layout, factory, envs)?;
         advice::about_images(&mut agent.training);

@@ -106,17 +106,13 @@ impl Agent {
     /// Prepares to take `steps` more steps.
     #[doc(hidden)]
     pub fn begin(&mut self, steps: u64) -> Result<Learning> {
-        let target = self.steps().saturating_add(steps);
-        if target >= 1 << 53 {
-            return Err(invalid!("{steps} steps are too many; use fewer, or set max_seconds"));
-        }
+        let target = self.target_after(steps)?;
         self.collector.start_workers(&mut self.training)?;
         self.collector.open_envs(&self.training)?;
         self.training.may_be_corrupt = false;
         self.recorder.metrics.provisional.clear();
-        self.training.has_total_steps |= self.training.settings.is_chosen("steps");
+        self.fit_total_steps(steps)?;
         if steps > 0 {
-            self.fit_total_steps(target)?;
             self.evaluator.state.early_stopping.clear_if_reported();
         }
         self.prepare_evaluations()?;
@@ -137,12 +133,24 @@ impl Agent {
         })
     }
 
-    /// Lets the run end at `target`, if that lies past its end or nobody has said how long it is.
-    fn fit_total_steps(&mut self, target: u64) -> Result<()> {
-        let (total, is_new) = (self.training.run.steps, self.steps() == 0);
-        if target > total || (target < total && is_new && !self.training.has_total_steps) {
+    fn target_after(&self, steps: u64) -> Result<u64> {
+        let target = Some(self.steps().saturating_add(steps)).filter(|&target| target < 1 << 53);
+        target.ok_or_else(|| invalid!("{steps} steps are too many; use fewer, or set max_seconds"))
+    }
+
+    /// Lets the run end after `steps` more, if that lies past its end or nobody has said how long it is.
+    #[doc(hidden)]
+    pub fn fit_total_steps(&mut self, steps: u64) -> Result<()> {
+        self.training.has_total_steps |= self.training.settings.is_chosen("steps");
+        let (total, target) = (self.training.run.steps, self.target_after(steps)?);
+        let is_new = self.steps() == 0;
+        let is_shorter = target < total && is_new && !self.training.has_total_steps;
+        if steps > 0 && (target > total || is_shorter) {
             let mut settings = self.training.settings.clone();
             settings.resolve("steps", target);
+            if is_new {
+                settings.follow_auto()?;
+            }
             self.training.configure(settings)?;
             if is_new {
                 self.record(Recorder::write_checkpoint)?;

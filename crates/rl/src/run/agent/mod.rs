@@ -1,6 +1,7 @@
 //! The public face. [`Agent`] builds its parts and drives them, and none of them knows it.
 
 mod advice;
+mod auto;
 mod create;
 mod evaluate;
 mod learn;

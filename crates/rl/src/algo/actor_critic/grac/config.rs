@@ -140,7 +140,7 @@ impl Grac {
             unused_if(
                 self.variant == GracVariant::Paper,
                 &["reward_min", "reward_max"],
-                "the variant is paper",
+                "the variant is paper, and only bounded and single-critic keep values within bounds",
             ),
             unused_if(
                 self.variant == GracVariant::SingleCritic,
