@@ -183,6 +183,33 @@ fn batch_norm_in_each_mode() {
 }
 
 #[test]
+fn batch_renormalisation_within_its_bounds_and_at_them() {
+    use Layer::Dense;
+    let [relu, tanh] = [Activation::Relu, Activation::Tanh].map(Layer::Activation);
+    let norm = Layer::BatchNorm { momentum: 0.3, epsilon: 1e-3 };
+    let layers = [Dense(199), relu, Dense(35), norm, tanh, Dense(3), norm];
+    assert_agrees_above(1.0, "renorm", &stacked(Mode::Renormalizing, 9, 5, &layers));
+}
+
+#[test]
+fn a_running_statistic_that_would_overflow_stays_as_it_was() {
+    let layers = [Layer::BatchNorm { momentum: 0.5, epsilon: Layer::EPSILON }];
+    let (tape, rng) = (Tape::default(), &mut Rng::seed_from_u64(0));
+    let stack = Stack::of(1, &layers, Init::Uniform, rng);
+    stack.forward_in(Mode::Training, tape.constant(&[-1e30, 1e30], 1), Some(rng));
+    assert!((stack.forward(tape.constant(&[2.0], 1)).item() - 2.0).abs() < 1e-4);
+}
+
+#[test]
+fn the_mean_and_the_cross_entropy_of_a_softmax() {
+    let (tape, x, atoms, targets) =
+        (Tape::default(), waving(0, 7, 37), waving(1, 1, 37), waving(2, 7, 37));
+    let (logits, targets) = (30.0 * tape.parameter(&x), (3.0 * tape.parameter(&targets)).probs());
+    let mean = logits.softmax_mean(tape.parameter(&atoms));
+    assert_agrees("categorical", &results(mean.concat(0.01 * logits.cross_entropy(targets)), &[&x]));
+}
+
+#[test]
 fn residual_blocks_at_the_input_within_each_other_and_at_the_end() {
     use Layer::{Dense, LayerNorm, Residual};
     let [relu, tanh] = [Activation::Relu, Activation::Tanh].map(Layer::Activation);

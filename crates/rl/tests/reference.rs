@@ -32,10 +32,16 @@ fn row<'a>(entry: impl Fn(&str) -> &'a Value) -> ([Observation; 2], Vec<f64>, Ou
 }
 
 /// The norm takes such a bias off again with the batch's mean, so its gradient is 0.
-fn is_bias_before_batch_norm(name: &str, fixture: &Value) -> bool {
-    name.strip_suffix(".bias").and_then(|layer| layer.rsplit_once('.')).is_some_and(|(stack, i)| {
-        fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some()
-    })
+fn is_bias_before_batch_norm(algorithm: &str, name: &str, fixture: &Value) -> bool {
+    let Some((stack, i)) = name.strip_suffix(".bias").and_then(|own| own.rsplit_once('.')) else {
+        return false;
+    };
+    let has_norm = |i: usize| fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some();
+    match (algorithm, i.parse().unwrap_or(usize::MAX - 1)) {
+        ("crossq", _) => false,
+        ("xqc", i) => has_norm(i + 1) || name.ends_with("norm.0.bias"),
+        (_, i) => has_norm(i),
+    }
 }
 
 fn agrees(case: &str, action_space: Space) {
@@ -104,7 +110,7 @@ fn agrees(case: &str, action_space: Space) {
         let is_frozen =
             ours.name.contains("prior") || (algorithm, &*ours.name) == ("soft-q", "log_ent_coef");
         let moved = distance(&before.values);
-        if is_bias_before_batch_norm(&ours.name, &fixture) {
+        if is_bias_before_batch_norm(algorithm, &ours.name, &fixture) {
             assert!(moved < 1e-9, "{case} moves {}", ours.name);
         } else {
             assert!(is_frozen || moved > 2e-4, "{case} does not move {}", ours.name);
@@ -199,4 +205,16 @@ fn a_cost_critic_with_its_own_rate() {
 #[test]
 fn a_high_level_with_its_own_layers_and_rates() {
     agrees("hiro.rates", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+}
+
+#[test]
+fn xqc_tqc_and_crossq() {
+    for case in ["xqc", "tqc", "crossq"] {
+        agrees(case, Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
+    }
+}
+
+#[test]
+fn pqn_over_episodes_that_end_in_each_way() {
+    agrees("pqn", Space::discrete(3));
 }

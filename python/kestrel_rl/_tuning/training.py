@@ -33,7 +33,7 @@ class Recipe:
     env: str
     preset: str | None
     settings: dict[str, Any]
-    auto: dict[str, Any]
+    auto: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What `auto` has chosen, which lies under the settings."""
 
     def with_settings(self, more: dict[str, Any]) -> Recipe:

@@ -40,7 +40,7 @@ fn folded(name: &str) -> impl Iterator<Item = char> {
 }
 
 /// Case, and hyphens for underscores, make no difference.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub fn same_name(a: &str, b: &str) -> bool {
     folded(a).eq(folded(b))
 }
 

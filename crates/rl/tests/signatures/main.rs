@@ -11,6 +11,7 @@ mod maddpg;
 mod options;
 mod q_learning;
 mod rollout;
+mod soft_critics;
 
 use common::agent;
 use kestrel_rl::{Agent, Observation, Outcome, Space, Spaces, Transition};

@@ -228,3 +228,17 @@ fn replaced_weights_reach_the_targets_but_spare_the_copies_that_act() {
     averaged.set_parameters(&before).unwrap();
     assert!(averaged.parameters() == before);
 }
+
+#[test]
+fn pqn_mixes_the_best_next_value_with_the_rest_of_the_rollout() {
+    for (lambda, expected) in [(0.0, 4.0), (0.25, 3.25), (1.0, 1.0)] {
+        let rollout = "gamma=1 n_envs=1 n_steps=2 n_epochs=1000 learning_rate=0.01";
+        let mut pqn = table("pqn", 2, &format!("{rollout} q_lambda={lambda}"));
+        fill(&mut pqn, "q", &[0.0, 0.0, 0.0, 4.0]);
+        let [s, next] = &[0.0, 1.0].map(|state| Observation::from([state]));
+        pqn.observe(Transition::new(s, &[0.0], Outcome::new(0.0, false), next)).unwrap();
+        pqn.observe(Transition::new(next, &[0.0], Outcome::new(1.0, true), next)).unwrap();
+        update(&mut pqn, 1);
+        assert_near(&[q(&mut pqn, 0.0)[0]], &[expected], 0.05);
+    }
+}
