@@ -1,5 +1,7 @@
 """An agent whose algorithm and settings are chosen for it."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from ._agent import Agent

@@ -206,7 +206,10 @@ fn the_mean_and_the_cross_entropy_of_a_softmax() {
         (Tape::default(), waving(0, 7, 37), waving(1, 1, 37), waving(2, 7, 37));
     let (logits, targets) = (30.0 * tape.parameter(&x), (3.0 * tape.parameter(&targets)).probs());
     let mean = logits.softmax_mean(tape.parameter(&atoms));
-    assert_agrees("categorical", &results(mean.concat(0.01 * logits.cross_entropy(targets)), &[&x]));
+    assert_agrees(
+        "categorical",
+        &results(mean.concat(0.01 * logits.cross_entropy(targets)), &[&x]),
+    );
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn is_bias_before_batch_norm(algorithm: &str, name: &str, fixture: &Value) -> bo
     let Some((stack, i)) = name.strip_suffix(".bias").and_then(|own| own.rsplit_once('.')) else {
         return false;
     };
-    let has_norm = |i: usize| fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some();
+    let has_norm =
+        |i: usize| fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some();
     match (algorithm, i.parse().unwrap_or(usize::MAX - 1)) {
         ("crossq", _) => false,
         ("xqc", i) => has_norm(i + 1) || name.ends_with("norm.0.bias"),

@@ -46,7 +46,7 @@ impl Task {
         match self.kind {
             Kind::Team => "maddpg",
             Kind::Continuous => "xqc",
-            Kind::Discrete => "dqn",
+            Kind::Discrete => "rainbow",
             Kind::Other => "ppo",
         }
     }
@@ -65,10 +65,28 @@ impl Task {
                 let own = [("gamma", json!((gamma * 1e3).round() / 1e3)), warm_up];
                 [&own[..], &update_every(if self.has_images { 4 } else { 1 }, run)].concat()
             }
-            Kind::Discrete => [&[warm_up][..], &update_every(2, run)].concat(),
+            Kind::Discrete => {
+                let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
+                let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
+                [discrete_recipe(), vec![warm_up], update_every(steps as usize, run).into()]
+                    .concat()
+            }
             Kind::Team | Kind::Other => Vec::new(),
         }
     }
+}
+
+/// A mixture of this library's own: Rainbow with PQN's layer norm and falling rate, and without noisy layers.
+/// `docs/auto.md` shows what each part is worth.
+fn discrete_recipe() -> Vec<(&'static str, Value)> {
+    vec![
+        ("noisy", json!(false)),
+        ("norm", json!("layer")),
+        ("batch_size", json!(64)),
+        ("learning_rate", json!(1e-3)),
+        ("lr_schedule", json!("linear")),
+        ("exploration_final_eps", json!(0.03)),
+    ]
 }
 
 /// One update for so many `steps`, however many environments share them.

@@ -18,17 +18,22 @@ fn xqc_learns_both_outcomes_of_a_gamble_and_keeps_each_units_weights_at_length_1
         });
         of_units.collect()
     };
-    let [mut xqc, mut sac] = [("xqc", "n_atoms=5 v_min=-2 v_max=2"), ("sac", "norm=batch")].map(|(name, own)| {
-        let (mut agent, mut turn) = (lever(name, &format!("{QUICK} {own}")), 0);
-        play_bandit(&mut agent, 2500, |_| {
-            turn += 1;
-            if turn % 4 == 0 { 2.0 } else { -1.0 }
+    let [mut xqc, mut sac] =
+        [("xqc", "n_atoms=5 v_min=-2 v_max=2"), ("sac", "norm=batch")].map(|(name, own)| {
+            let (mut agent, mut turn) = (lever(name, &format!("{QUICK} {own}")), 0);
+            play_bandit(&mut agent, 2500, |_| {
+                turn += 1;
+                if turn % 4 == 0 { 2.0 } else { -1.0 }
+            });
+            agent
         });
-        agent
-    });
     assert!(lengths(&mut xqc).iter().all(|square| (square - 1.0).abs() < 1e-5));
     assert!(lengths(&mut sac).iter().any(|square| (square - 1.0).abs() > 0.1));
-    assert_near(&[latest(&xqc, "train/edge_mass"), latest(&xqc, "train/q_mean")], &[0.25, -0.25], 0.08);
+    assert_near(
+        &[latest(&xqc, "train/edge_mass"), latest(&xqc, "train/q_mean")],
+        &[0.25, -0.25],
+        0.08,
+    );
 }
 
 #[test]
@@ -83,8 +88,9 @@ fn pink_noise_keeps_to_one_side_in_the_warm_up_and_after_it() {
     };
     for name in ["xqc", "tqc", "crossq", "sac", "td3", "ddpg", "grac"] {
         for warm_up in [0, 5000] {
-            let [white, pink] = ["gaussian", "pink"]
-                .map(|kind| correlation(name, &format!("action_noise={kind} learning_starts={warm_up}")));
+            let [white, pink] = ["gaussian", "pink"].map(|kind| {
+                correlation(name, &format!("action_noise={kind} learning_starts={warm_up}"))
+            });
             assert!(white.abs() < 0.1 && pink > 0.3, "{name} {warm_up}: {white}, {pink}");
         }
     }

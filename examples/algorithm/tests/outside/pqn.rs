@@ -6,7 +6,7 @@
 //! L = 1/2 mean (R - Q(s, a))^2
 
 use kestrel_rl::Rng;
-use kestrel_rl::config::{Activation, Exploration, LrSchedule, Network, Norm, Optimization, Run};
+use kestrel_rl::config::{Activation, Exploration, LrSchedule, Network, Optimization, Run};
 use kestrel_rl::extend::{
     ActionLayout, Actions, Algorithm, Clock, Data, Interface, Model, NonFinite, Optimizer,
     QNetwork, State, Update, Visitor, masked, schemars, serde,
@@ -50,8 +50,7 @@ impl Default for Pqn {
         (optimization.learning_rate, optimization.lr_schedule) = (1e-3, LrSchedule::Linear);
         (optimization.max_grad_norm, exploration.exploration_final_eps) = (Some(10.0), 0.2);
         (run.steps, run.n_envs) = (500_000, 32);
-        let mut network = Network::new(&[64, 64], Activation::Relu);
-        network.norm = Norm::Layer;
+        let network = Network::new(&[64, 64], Activation::Relu);
         let (n_steps, batch_size, n_epochs, q_lambda) = (64, 128, 4, 0.95);
         Self { n_steps, batch_size, n_epochs, q_lambda, network, optimization, exploration, run }
     }
@@ -83,7 +82,7 @@ impl Algorithm for Pqn {
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let network = QNetwork::new(&self.network, interface, rng);
+        let network = QNetwork::with_layer_norm(&self.network, interface, rng);
         let blocks = network.blocks().chain(interface.encoder().blocks());
         let optimizer = self.optimization.optimizer(blocks);
         (network.clone(), Learner { network, optimizer, returns: Vec::new() })

@@ -1,10 +1,10 @@
-//! `cargo run --release -p kestrel-pqn -- DIR [KEY=VALUE]...` trains PQN on CartPole, or goes on with
+//! `cargo run --release -p advantage-learning -- DIR [KEY=VALUE]...` trains on CartPole, or goes on with
 //! the run in `DIR`.
 
 use std::error::Error;
 use std::path::Path;
 
-use kestrel_pqn::Pqn;
+use advantage_learning::AdvantageLearning;
 use kestrel_rl::{Agent, Checkpoint, Settings};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -18,11 +18,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok(())
     };
     let mut agent = if Path::new(dir).join("checkpoint.safetensors").exists() {
-        let mut checkpoint = Checkpoint::open_as::<Pqn>(dir)?;
+        let mut checkpoint = Checkpoint::open_as::<AdvantageLearning>(dir)?;
         change(checkpoint.settings())?;
         checkpoint.load(None)?
     } else {
-        let mut settings = Pqn::default().into();
+        let mut settings = AdvantageLearning::default().into();
         change(&mut settings)?;
         Agent::new(settings, "CartPole-v1")?
     };

@@ -1,0 +1,106 @@
+"""`auto` chooses from the spaces, the time limit and the budget, and gives way to any setting."""
+
+import gymnasium as gym
+import kestrel_rl as kr
+import numpy as np
+import pytest
+from envs import UNIT, Bandit, Noise, same_weights
+from gymnasium import spaces
+
+CAMERA = spaces.Box(0, 255, (6, 6, 2), np.uint8)
+QUICK = {"net_arch": [8], "learning_starts": 20}
+
+
+@pytest.mark.parametrize("observed", [UNIT, spaces.Dict(eye=CAMERA, room=spaces.Discrete(5))])
+@pytest.mark.parametrize(
+    ("action_space", "chosen"),
+    [
+        (UNIT, kr.XQC),
+        (spaces.Discrete(3), kr.Rainbow),
+        (spaces.Box(-np.inf, np.inf, (2,)), kr.PPO),
+        (spaces.MultiDiscrete([2, 3]), kr.PPO),
+        (spaces.Dict(gear=spaces.Discrete(2), pedal=UNIT), kr.PPO),
+    ],
+)
+def test_every_kind_of_space_gets_an_algorithm_that_takes_it(observed, action_space, chosen, capsys):
+    agent = kr.Auto(lambda: Bandit(action_space, observation_space=observed), net_arch=[8])
+    agent.learn(2100 if chosen is kr.PPO else 200).learn(10)
+    assert type(agent) is chosen and agent.updates > 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith(f"auto chose {chosen.__name__.lower()}")
+
+
+def test_a_team_and_bare_spaces(capsys):
+    assert type(kr.make("Auto", "Navigation-v0")) is kr.MADDPG
+    assert type(kr.Auto(kr.Spaces(UNIT, UNIT))) is kr.XQC
+    assert capsys.readouterr().err.startswith("auto chose xqc")
+
+
+def test_neither_a_name_nor_a_preset_matters():
+    named, made = (kr.Auto(env) for env in ["MountainCar-v0", gym.make("MountainCar-v0")])
+    assert named.config == made.config and named.preset is None
+    with pytest.raises(kr.InputError, match="auto takes no preset"):
+        kr.make("auto", "MountainCar-v0", preset="reference")
+
+
+@pytest.mark.parametrize(("limit", "gamma"), [(20, 0.95), (200, 0.975), (5000, 0.995), (-1, 0.99)])
+@pytest.mark.parametrize("env", ["Pendulum-v1", "gym:Pendulum-v1"])
+def test_the_discount_follows_the_time_limit(env, limit, gamma):
+    assert kr.Auto(env, env_kwargs={"max_episode_steps": limit}).config["gamma"] == gamma
+
+
+def test_the_first_learn_gives_the_budget_unless_steps_does(capsys):
+    def warm_up(steps, **settings):
+        agent = kr.Auto("Pendulum-v1", net_arch=[8], **settings).learn(steps)
+        return agent.learn(900).config["learning_starts"]
+
+    assert [warm_up(300), warm_up(300, steps=7000), warm_up(300, learning_starts=5)] == [30, 700, 5]
+    lines = capsys.readouterr().err.splitlines()
+    assert "learning_starts=30" in lines[0] and "learning_starts" not in lines[2]
+
+
+def test_more_environments_get_as_many_updates_for_each_step():
+    vector = gym.make_vec("Pendulum-v1", 4, "sync")
+    agents = [kr.Auto("Pendulum-v1", **QUICK), kr.Auto("Pendulum-v1", n_envs=4, **QUICK)]
+    assert [agent.learn(400).updates for agent in [*agents, kr.Auto(vector, **QUICK)]] == [380] * 3
+
+
+def test_a_simulator_that_opens_only_once_is_closed_after_the_look():
+    class Exclusive(Noise):
+        is_open = False
+
+        def __init__(self):
+            assert not Exclusive.is_open
+            super().__init__()
+            Exclusive.is_open = True
+
+        def close(self):
+            Exclusive.is_open = False
+
+    assert kr.Auto(Exclusive, **QUICK).learn(100).updates > 0
+
+
+def test_a_setting_of_another_algorithm_names_the_choice():
+    with pytest.raises(kr.InputError, match=r"auto chose xqc.*clip_range.*belongs to ppo"):
+        kr.Auto("Pendulum-v1", clip_range=0.1)
+
+
+def test_the_command_a_grid_a_stored_config_and_python_train_alike(kestrel, tmp_path):
+    (tmp_path / "own.toml").write_text("net_arch = [8]\nenv_kwargs = { max_episode_steps = 100 }")
+    kestrel("train auto Pendulum-v1 --config own.toml --steps 400 --seed 2 --out one")
+    kestrel("train auto Pendulum-v1 --config own.toml --steps 400 --seeds 1-2 --out grid")
+    kestrel("train xqc Pendulum-v1 --config one/config.toml --out again")
+    agent = kr.Auto("Pendulum-v1", config=tmp_path / "own.toml", seed=2).learn(400)
+    assert (agent.config["gamma"], agent.updates) == (0.95, 360)
+    for run in ["one", "grid/seed-2", "again"]:
+        assert same_weights(agent, kr.load(tmp_path / run)), run
+    assert "gamma = 0.975" in kestrel("config auto Pendulum-v1")
+    assert "name one too" in kestrel("config auto", 2)
+
+
+def test_a_search_starts_from_the_choice(kestrel, tmp_path):
+    (tmp_path / "space.toml").write_text("tau = [0.1, 0.2]")
+    small = "--set net_arch=8 --set eval_episodes=1 --steps 300 --seeds 1 --check-seeds 2"
+    said = kestrel(f"tune auto Pendulum-v1 --space space.toml --trials 1 {small} --out study")
+    assert "kestrel train xqc Pendulum-v1" in said
+    assert "learning_starts = 30\n" in (tmp_path / "study" / "best.toml").read_text()
