@@ -22,12 +22,16 @@ __all__ = [
     "MADDPG",
     "PDDDPG",
     "PPO",
+    "PQN",
     "QRDQN",
     "SAC",
     "TD3",
+    "TQC",
     "VPG",
+    "XQC",
     "AveragedDQN",
     "BootstrappedDQN",
+    "CrossQ",
     "DoubleDQN",
     "DuelingDQN",
     "MaxSQN",
@@ -68,9 +72,12 @@ class _Group0(TypedDict, total=False):
     learning_rate: float
     """The optimiser's step size. Takes a number from 0 to 1."""
     lr_schedule: Literal["constant", "linear", "cosine"]
-    """Whether learning rates stay as they are, or fall to 0 at `schedule_steps`, linearly or
-    along half a cosine. A run that goes on past that starts them afresh. Takes constant
-    or linear or cosine."""
+    """Whether learning rates stay as they are, or fall until `schedule_steps`, linearly or along
+    half a cosine. A run that goes on past that starts them afresh. Takes constant or
+    linear or cosine."""
+    lr_final_fraction: float
+    """The share of each learning rate that is left where it has stopped falling. Takes a number
+    from 0 to 1."""
     max_grad_norm: float | None
     """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
     optimizer: Literal["adam", "rmsprop"]
@@ -239,19 +246,13 @@ class _Group2(TypedDict, total=False):
     true or false."""
 
 class _Group3(TypedDict, total=False):
-    target_update_interval: int
-    """The environment steps between updates of the target network. Takes a whole number from 1."""
+    actor_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the actor's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
 
 class _Group4(TypedDict, total=False):
-    tau: float
-    """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
-    1."""
-    dueling: bool
-    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
-    Takes true or false."""
-    noisy: bool
-    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
-    Takes true or false."""
+    target_update_interval: int
+    """The environment steps between updates of the target network. Takes a whole number from 1."""
 
 class _Group5(TypedDict, total=False):
     exploration_fraction: float
@@ -269,9 +270,15 @@ class _Group5(TypedDict, total=False):
     halfway. Takes a whole number from 0."""
 
 class _Group6(TypedDict, total=False):
-    actor_arch: Sequence[int] | Literal["auto"] | None
-    """The widths of the actor's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
-    each a whole number from 1, or auto."""
+    tau: float
+    """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
+    1."""
+    dueling: bool
+    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
+    Takes true or false."""
+    noisy: bool
+    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
+    Takes true or false."""
 
 class _Group7(TypedDict, total=False):
     double: bool
@@ -279,11 +286,6 @@ class _Group7(TypedDict, total=False):
     true or false."""
 
 class _Group8(TypedDict, total=False):
-    huber_delta: float | None
-    """The TD error beyond which the loss is linear. With none it is half the square throughout.
-    Takes a number above 0, or none."""
-
-class _Group9(TypedDict, total=False):
     actor_learning_rate: float | Literal["auto"] | None
     """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_learning_rate: float | Literal["auto"] | None
@@ -295,6 +297,11 @@ class _Group9(TypedDict, total=False):
     """The critics, whose minimum a target takes. Auto is as many as the algorithm's paper has.
     Takes a whole number from 1 to 64, or auto."""
 
+class _Group9(TypedDict, total=False):
+    huber_delta: float | None
+    """The TD error beyond which the loss is linear. With none it is half the square throughout.
+    Takes a number above 0, or none."""
+
 class _Group10(TypedDict, total=False):
     tau: float
     """The Polyak coefficient of each target update. Takes a number above 0, up to 1."""
@@ -304,38 +311,6 @@ class _Group11(TypedDict, total=False):
     """The steps of each environment in a rollout. Takes a whole number from 1."""
 
 class _Group12(TypedDict, total=False):
-    saturation_penalty: float
-    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
-    where they still have a gradient. Takes a number from 0."""
-
-class _Group13(TypedDict, total=False):
-    ent_coef: float
-    """The weight of the entropy bonus. Takes a number from 0."""
-    vf_coef: float
-    """The weight of the value's squared error. Takes a number from 0."""
-
-class _Group14(TypedDict, total=False):
-    action_noise: Literal["gaussian", "ou"]
-    """Gaussian noise, drawn anew for each step, or Ornstein-Uhlenbeck (OU) noise, which is
-    correlated in time. Takes gaussian or ou."""
-    noise_std: float
-    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
-    noise_clip: float | None
-    """The most that Gaussian noise adds or takes. Takes a number from 0, or none."""
-    ou_theta: float
-    """How fast OU noise returns to 0. Takes a number from 0 to 1."""
-    ou_dt: float
-    """The time that one step of it stands for. Takes a number above 0, up to 1."""
-
-class _Group15(TypedDict, total=False):
-    log_std_init: float
-    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
-    -20 to 20."""
-    critic_arch: Sequence[int] | Literal["auto"] | None
-    """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
-    each a whole number from 1, or auto."""
-
-class _Group16(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -344,11 +319,59 @@ class _Group16(TypedDict, total=False):
     ent_coef_final: float | None
     """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
     number from 0, or none."""
+
+class _Group13(TypedDict, total=False):
+    saturation_penalty: float
+    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
+    where they still have a gradient. Takes a number from 0."""
+
+class _Group14(TypedDict, total=False):
+    action_noise: Literal["gaussian", "pink"]
+    """Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so
+    correlated in time. Takes gaussian or pink."""
+
+class _Group15(TypedDict, total=False):
+    ent_coef: float
+    """The weight of the entropy bonus. Takes a number from 0."""
+    vf_coef: float
+    """The weight of the value's squared error. Takes a number from 0."""
+
+class _Group16(TypedDict, total=False):
+    action_noise: Literal["gaussian", "ou", "pink"]
+    """Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
+    Ornstein-Uhlenbeck (OU). Takes gaussian or ou or pink."""
+    noise_std: float
+    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
+    noise_clip: float | None
+    """The most that Gaussian or pink noise adds or takes. Takes a number from 0, or none."""
+    ou_theta: float
+    """How fast OU noise returns to 0. Takes a number from 0 to 1."""
+    ou_dt: float
+    """The time that one step of it stands for. Takes a number above 0, up to 1."""
+
+class _Group17(TypedDict, total=False):
+    policy_delay: int
+    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+
+class _Group18(TypedDict, total=False):
+    log_std_init: float
+    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
+    -20 to 20."""
+    critic_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
+
+class _Group19(TypedDict, total=False):
+    n_atoms: int
+    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
+    4096."""
+
+class _Group20(TypedDict, total=False):
     target_entropy_ratio: float
     """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
     Takes a number from 0 to 1."""
 
-class _Group17(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -358,10 +381,12 @@ class _Group17(TypedDict, total=False):
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
 
-class _Group18(TypedDict, total=False):
-    n_atoms: int
-    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
-    4096."""
+class _Group22(TypedDict, total=False):
+    target_entropy: float | Literal["auto"] | None
+    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
+    Auto is minus the number of actions, or in XQC half of that. Takes a number, or auto."""
+
+class _Group23(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
     """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
     normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
@@ -369,21 +394,23 @@ class _Group18(TypedDict, total=False):
     """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
     1000000000000, or auto."""
 
-class _Group19(TypedDict, total=False):
+class _Group24(TypedDict, total=False):
     kappa: float
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
-class _Group20(TypedDict, total=False):
-    policy_delay: int
-    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+class _Group25(TypedDict, total=False):
+    batch_size: int
+    """The most transitions in a minibatch. Takes a whole number from 1."""
+
+class _Group26(TypedDict, total=False):
     target_policy_noise: float
     """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
     from 0 to 1000."""
     target_noise_clip: float
     """The most that this noise adds or takes. Takes a number from 0."""
 
-class _Group21(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
@@ -397,11 +424,11 @@ class _Group21(TypedDict, total=False):
     target_update_interval: int
     """The gradient steps between updates of the target critics. Takes a whole number from 1."""
 
-class _Group22(TypedDict, total=False):
+class _Group28(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group23(TypedDict, total=False):
+class _Group29(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -412,11 +439,11 @@ class _Group23(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group24(TypedDict, total=False):
+class _Group30(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group25(TypedDict, total=False):
+class _Group31(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -431,7 +458,7 @@ class _Group25(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group26(TypedDict, total=False):
+class _Group32(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -441,13 +468,18 @@ class _Group26(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group27(TypedDict, total=False):
+class _Group33(TypedDict, total=False):
     n_critics: int
     """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
 
-class _Group28(TypedDict, total=False):
-    batch_size: int
-    """The most transitions in a minibatch. Takes a whole number from 1."""
+class _Group34(TypedDict, total=False):
+    n_epochs: int
+    """The passes over each rollout. Takes a whole number from 1 to 1000."""
+    q_lambda: float
+    """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
+    from 0 to 1."""
+
+class _Group35(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000000."""
     clip_range: float
@@ -464,7 +496,7 @@ class _Group28(TypedDict, total=False):
     """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
     KL divergence. Takes a number above 0, or none."""
 
-class _Group29(TypedDict, total=False):
+class _Group36(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -495,7 +527,7 @@ class _Group29(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group30(TypedDict, total=False):
+class _Group37(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
@@ -503,7 +535,27 @@ class _Group30(TypedDict, total=False):
     """The value by which an option may trail the others before it learns to end, in the units
     that are learned. Takes a number."""
 
-class _Group31(TypedDict, total=False):
+class _Group38(TypedDict, total=False):
+    n_quantiles: int
+    """The quantiles of the return that each critic gives. Takes a whole number from 1 to 4096."""
+    top_quantiles_to_drop_per_net: int
+    """How many of the highest quantiles a target leaves out, for each critic. More make it more
+    cautious. Takes a whole number from 0."""
+
+class _Group39(TypedDict, total=False):
+    renorm_warmup_steps: int
+    """The steps that each network takes with plain batch norm, before renormalisation corrects
+    it towards its running statistics. Takes a whole number from 0."""
+
+class _Group40(TypedDict, total=False):
+    v_min: float | Literal["auto"] | None
+    """The lowest of them. A number turns `normalize_reward` off. Auto is -5, which normalised
+    returns are kept above. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    v_max: float | Literal["auto"] | None
+    """The highest, on the same terms. Auto is 5. Takes a number from -1000000000000 to
+    1000000000000, or auto."""
+
+class _Group41(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
     """The paper's form; one that keeps values within what the rewards allow; or that with one
     critic. Takes paper or bounded or single-critic."""
@@ -528,7 +580,7 @@ class _Group31(TypedDict, total=False):
     """How strongly the actor is drawn to the actions that the search finds. Takes a number from
     0."""
 
-class _Group32(TypedDict, total=False):
+class _Group42(TypedDict, total=False):
     cost_limit: float
     """The most that the discounted cost from a state on may be, averaged over the states in
     replay. It is no limit on an episode's sum. Takes a number from
@@ -547,7 +599,7 @@ class _Group32(TypedDict, total=False):
     """The cost critic's step size. Auto is that of the other critics. Takes a number from 0 to
     1, or auto."""
 
-class _Group33(TypedDict, total=False):
+class _Group43(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
     """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
     whole number from 3, or auto."""
@@ -555,7 +607,7 @@ class _Group33(TypedDict, total=False):
     """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
     1, or auto."""
 
-class _Group34(TypedDict, total=False):
+class _Group44(TypedDict, total=False):
     goal_period: int
     """The steps that a goal lasts. Takes a whole number from 1 to 10000."""
     goal_dims: Sequence[int] | Literal["auto"] | None
@@ -598,7 +650,7 @@ class _Group34(TypedDict, total=False):
     """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
 
 class _DQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
 ): ...
 
 class DQN(Agent):
@@ -607,7 +659,7 @@ class DQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DQN]) -> None: ...
 
 class _DoubleDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
 ): ...
 
 class DoubleDQN(Agent):
@@ -616,7 +668,7 @@ class DoubleDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DoubleDQN]) -> None: ...
 
 class _DuelingDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
 ): ...
 
 class DuelingDQN(Agent):
@@ -626,7 +678,7 @@ class DuelingDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_DuelingDQN]) -> None: ...
 
 class _PrioritizedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group8, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
 ): ...
 
 class PrioritizedDQN(Agent):
@@ -635,7 +687,7 @@ class PrioritizedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group3, _Group4, _Group5, _Group7, _Group8, _Group11, total=False
+    _Layers, _Group0, _Group4, _Group5, _Group6, _Group7, _Group9, _Group11, total=False
 ): ...
 
 class NStepDQN(Agent):
@@ -649,12 +701,12 @@ class _AveragedDQN(
     _Group0,
     _Group1,
     _Group2,
-    _Group3,
     _Group4,
     _Group5,
+    _Group6,
     _Group7,
-    _Group8,
-    _Group22,
+    _Group9,
+    _Group28,
     total=False,
 ): ...
 
@@ -668,12 +720,12 @@ class _BootstrappedDQN(
     _Group0,
     _Group1,
     _Group2,
-    _Group3,
     _Group4,
     _Group5,
+    _Group6,
     _Group7,
-    _Group8,
-    _Group23,
+    _Group9,
+    _Group29,
     total=False,
 ): ...
 
@@ -684,7 +736,17 @@ class BootstrappedDQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
 
 class _C51(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group18, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group19,
+    _Group23,
+    total=False,
 ): ...
 
 class C51(Agent):
@@ -694,7 +756,17 @@ class C51(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
 
 class _Rainbow(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group5, _Group7, _Group18, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group4,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group19,
+    _Group23,
+    total=False,
 ): ...
 
 class Rainbow(Agent):
@@ -708,12 +780,12 @@ class _QRDQN(
     _Group0,
     _Group1,
     _Group2,
-    _Group3,
     _Group4,
     _Group5,
+    _Group6,
     _Group7,
-    _Group19,
     _Group24,
+    _Group30,
     total=False,
 ): ...
 
@@ -728,12 +800,12 @@ class _IQN(
     _Group0,
     _Group1,
     _Group2,
-    _Group3,
     _Group4,
     _Group5,
+    _Group6,
     _Group7,
-    _Group19,
-    _Group25,
+    _Group24,
+    _Group31,
     total=False,
 ): ...
 
@@ -743,7 +815,7 @@ class IQN(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
 
 class _SoftQ(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group4, _Group8, _Group26, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group4, _Group6, _Group9, _Group32, total=False
 ): ...
 
 class SoftQ(Agent):
@@ -757,12 +829,13 @@ class _MaxSQN(
     _Group0,
     _Group1,
     _Group2,
-    _Group3,
     _Group4,
     _Group5,
-    _Group8,
-    _Group16,
-    _Group27,
+    _Group6,
+    _Group9,
+    _Group12,
+    _Group20,
+    _Group33,
     total=False,
 ): ...
 
@@ -772,14 +845,21 @@ class MaxSQN(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group17, total=False): ...
+class _PQN(_Layers, _Group0, _Group5, _Group11, _Group25, _Group34, total=False): ...
+
+class PQN(Agent):
+    """Q(lambda) with layer norm, without replay or a target network. Action spaces: Discrete."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PQN]) -> None: ...
+
+class _VPG(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group21, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group17, total=False): ...
+class _A2C(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group21, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -791,12 +871,13 @@ class _PPO(
     _Layers,
     _Group0,
     _Group1,
-    _Group6,
+    _Group3,
     _Group11,
-    _Group13,
     _Group15,
-    _Group17,
-    _Group28,
+    _Group18,
+    _Group21,
+    _Group25,
+    _Group35,
     total=False,
 ): ...
 
@@ -805,7 +886,7 @@ class PPO(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group6, _Group11, _Group13, _Group15, _Group29, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group36, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -813,7 +894,7 @@ class IMPALA(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group3, _Group5, _Group11, _Group13, _Group30, total=False
+    _Layers, _Group0, _Group4, _Group5, _Group11, _Group15, _Group37, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -823,7 +904,7 @@ class OptionCritic(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
 
 class _DDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group12, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group10, _Group13, _Group16, total=False
 ): ...
 
 class DDPG(Agent):
@@ -837,12 +918,13 @@ class _TD3(
     _Group0,
     _Group1,
     _Group2,
-    _Group6,
-    _Group9,
+    _Group3,
+    _Group8,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group20,
+    _Group13,
+    _Group16,
+    _Group17,
+    _Group26,
     total=False,
 ): ...
 
@@ -853,7 +935,18 @@ class TD3(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
 
 class _SAC(
-    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group16, _Group21, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group8,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group20,
+    _Group27,
+    total=False,
 ): ...
 
 class SAC(Agent):
@@ -862,8 +955,74 @@ class SAC(Agent):
 
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
 
+class _TQC(
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group8,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group17,
+    _Group22,
+    _Group38,
+    total=False,
+): ...
+
+class TQC(Agent):
+    """Truncated quantile critics: SAC whose targets drop the highest quantiles of the return.
+    Action spaces: Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_TQC]) -> None: ...
+
+class _CrossQ(
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group8,
+    _Group12,
+    _Group14,
+    _Group17,
+    _Group22,
+    _Group39,
+    total=False,
+): ...
+
+class CrossQ(Agent):
+    """SAC with batch renormalisation in place of target networks. Action spaces: Box with finite
+    bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_CrossQ]) -> None: ...
+
+class _XQC(
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group8,
+    _Group10,
+    _Group12,
+    _Group14,
+    _Group17,
+    _Group19,
+    _Group22,
+    _Group40,
+    total=False,
+): ...
+
+class XQC(Agent):
+    """SAC with a well-conditioned critic: continuous control from the fewest steps. Action
+    spaces: Box with finite bounds (within 1e9)."""
+
+    def __init__(self, env: Environment | Spaces, **settings: Unpack[_XQC]) -> None: ...
+
 class _GRAC(
-    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group12, _Group31, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group13, _Group14, _Group41, total=False
 ): ...
 
 class GRAC(Agent):
@@ -877,12 +1036,12 @@ class _PDDDPG(
     _Group0,
     _Group1,
     _Group2,
-    _Group6,
-    _Group9,
+    _Group3,
+    _Group8,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group32,
+    _Group13,
+    _Group16,
+    _Group42,
     total=False,
 ): ...
 
@@ -897,12 +1056,14 @@ class _CURL(
     _Group0,
     _Group1,
     _Group2,
-    _Group6,
-    _Group9,
+    _Group3,
+    _Group8,
     _Group10,
-    _Group16,
-    _Group21,
-    _Group33,
+    _Group12,
+    _Group14,
+    _Group20,
+    _Group27,
+    _Group43,
     total=False,
 ): ...
 
@@ -917,13 +1078,14 @@ class _HIRO(
     _Group0,
     _Group1,
     _Group2,
-    _Group6,
-    _Group9,
+    _Group3,
+    _Group8,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group20,
-    _Group34,
+    _Group13,
+    _Group16,
+    _Group17,
+    _Group26,
+    _Group44,
     total=False,
 ): ...
 
@@ -934,7 +1096,7 @@ class HIRO(Agent):
     def __init__(self, env: Environment | Spaces, **settings: Unpack[_HIRO]) -> None: ...
 
 class _MADDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group6, _Group9, _Group10, _Group12, _Group14, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group10, _Group13, _Group16, total=False
 ): ...
 
 class MADDPG(Agent):

@@ -22,8 +22,12 @@ fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
             _ if entry.needs().contrasts_images => {
                 "learning_starts=100 buffer_size=300 batch_size=4 train_freq=2 features_dim=8"
             }
+            // Batch norm needs four sequences.
+            _ if ["xqc", "crossq"].contains(&entry.name) => {
+                "learning_starts=100 buffer_size=300 batch_size=32"
+            }
             (true, _) => "learning_starts=100 buffer_size=300 batch_size=16",
-            (_, true) => "n_steps=64 n_epochs=2 batch_size=32",
+            (_, true) => "n_steps=64 n_envs=1 n_epochs=2 batch_size=32",
             _ if has("policy_lag") => "n_steps=8 n_envs=1 policy_lag=2",
             _ => "n_steps=8 n_envs=1",
         };

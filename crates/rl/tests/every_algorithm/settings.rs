@@ -94,7 +94,7 @@ fn every_setting_changes_what_is_learned() {
             let of_images = ["cnn", "features_dim", "layer_norm", "channel_order", "image_scale"]
                 .contains(&key.as_str());
             let of_memory = context.contains("recurrent") || key == "recurrent";
-            if if name == "option-critic" && key == "dropout" {
+            if if [("option-critic", "dropout"), ("xqc", "weight_decay")].contains(&(name, key)) {
                 true
             } else if name == "curl" {
                 of_memory || key == "cnn" || key == "channel_order"

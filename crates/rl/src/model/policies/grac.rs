@@ -73,7 +73,19 @@ impl GracNetworks {
     /// The actor's sample, or what a search from it finds under the last critic, whichever has the
     /// higher minimum over the critics.
     pub(crate) fn pick<'t>(&self, features: Var<'t>, radius: f32, rng: &mut Rng) -> Var<'t> {
-        let sample = self.policy(Mode::Inference, features).sample(rng).detach();
+        self.pick_with(&[], features, radius, rng)
+    }
+
+    /// The same, where the sample has any `pink` noise.
+    fn pick_with<'t>(
+        &self,
+        pink: &[f32],
+        features: Var<'t>,
+        radius: f32,
+        rng: &mut Rng,
+    ) -> Var<'t> {
+        let pi = self.policy(Mode::Inference, features);
+        let sample = pi.at(exploring_noise(pi.mean, pink, rng)).detach();
         let found =
             search(&self.critics.0[self.critics.0.len() - 1], features, sample, radius, rng);
         let [of_found, of_sample] =
@@ -102,7 +114,8 @@ impl Model for GracNetworks {
         let size = pi.mean.shape()[1];
         for (row, action) in actions.chunks_exact_mut(size).enumerate() {
             if rng.uniform(0.0, 1.0) < share {
-                let picked = picked.get_or_insert_with(|| self.pick(features, radius, rng));
+                let picked =
+                    picked.get_or_insert_with(|| self.pick_with(pink, features, radius, rng));
                 action.copy_from_slice(&picked.values()[row * size..][..size]);
             }
         }
