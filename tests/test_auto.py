@@ -50,11 +50,11 @@ def test_the_discount_follows_the_time_limit(env, limit, gamma):
 
 
 def test_the_first_learn_gives_the_budget_unless_steps_does(capsys):
-    def warm_up(steps, **settings):
-        agent = kr.Auto("Pendulum-v1", net_arch=[8], **settings).learn(steps)
+    def warm_up(**settings):
+        agent = kr.Auto("Pendulum-v1", net_arch=[8], **settings).learn(300)
         return agent.learn(900).config["learning_starts"]
 
-    assert [warm_up(300), warm_up(300, steps=7000), warm_up(300, learning_starts=5)] == [30, 700, 5]
+    assert [warm_up(), warm_up(steps=2000), warm_up(learning_starts=5)] == [30, 200, 5]
     lines = capsys.readouterr().err.splitlines()
     assert "learning_starts=30" in lines[0] and "learning_starts" not in lines[2]
 

@@ -118,6 +118,15 @@ def test_a_policy_of_an_algorithm_from_another_crate(tmp_path):
     assert len(np.unique(check(policy, tmp_path)[1][""])) > 1
 
 
+@pytest.mark.parametrize("algorithm", ["xqc", "crossq"])
+def test_batch_norm_leaves_a_plain_mlp(algorithm, tmp_path):
+    def operations(name):
+        agent_for(name, FAR, LOPSIDED).export(tmp_path / "policy.onnx")
+        return [node.op_type for node in onnx.load(tmp_path / "policy.onnx").graph.node]
+
+    assert operations(algorithm) == operations("sac")
+
+
 def forms():
     for algorithm in SINGLE:
         kinds = [ONE_OF_FOUR] * (algorithm in [*DISCRETE, "curl", "hiro"])
@@ -149,7 +158,7 @@ def test_every_algorithm(algorithm, action_space, recurrent, tmp_path):
         ("sac", {"discrete_form": "gumbel"}),
         ("dqn", {"norm": "batch", "activation": "elu", "dropout": 0.5}),
         ("rainbow", {"norm": "layer", "residual_blocks": 2, "activation": "leaky_relu"}),
-        ("iqn", {"norm": "layer", "dueling": True, "activation": "gelu"}),
+        ("iqn", {"norm": "layer", "dueling": True, "activation": "gelu", "net_arch": [32, 24]}),
         ("iqn", {"norm": "batch", "residual_blocks": 1}),
         ("bootstrapped-dqn", {"norm": "layer", "prior_scale": 2, "activation": "silu"}),
         ("maxsqn", {"n_critics": 1, "norm": "layer"}),

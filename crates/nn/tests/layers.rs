@@ -271,3 +271,13 @@ fn a_target_takes_the_batchs_statistics_but_drops_nothing_and_moves_nothing() {
         assert!(y.values().iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{mode:?}");
     }
 }
+
+#[test]
+fn no_gradient_passes_a_batch_norm_whose_rows_are_all_the_same() {
+    let norm = Layer::BatchNorm { momentum: 0.1, epsilon: 1e-3 };
+    let (stack, tape, x) =
+        (waving_stack(5, &[Layer::Dense(35), norm]), Tape::default(), waving(30, 1, 5));
+    let rows = tape.parameter(&x).repeat_rows(100);
+    let all = results(stack.forward_in(Mode::Training, rows, None::<&mut Rng>), &[&x]);
+    assert_eq!(all[1], [0.0; 5]);
+}

@@ -15,6 +15,11 @@ use crate::layer::{Layer, Mode};
 pub(crate) const MAX_STRETCH: f32 = 3.0;
 pub(crate) const MAX_SHIFT: f32 = 5.0;
 
+/// A column whose variance is under this times its squared mean is the same in every row, but for rounding.
+/// It passes no gradient on. Exact sums would cancel in the layers before it, but Adam makes whole steps of what
+/// is left by rounding, and in inference the norm blows that drift up.
+pub(crate) const CONSTANT: f32 = 1e-10;
+
 /// Rows that go through each pass of layer norm together, so that no row waits for its own sums.
 const BAND: usize = 16;
 
@@ -190,7 +195,9 @@ kernel! {
             }
             (of_product * scale).mul_add(r, of_bias * d).store(sums, at);
             of_bias.store(sums, cols + at);
-            let (factor, shift) = (strips.load(gain, at) * scale * r, of_bias * strips.splat(share));
+            let varies = (strips.load(kept, cols + at) - mean * mean * strips.splat(CONSTANT))
+                .map(|excess| f32::from(excess > 0.0 || !of_batch));
+            let (factor, shift) = (strips.load(gain, at) * scale * r * varies, of_bias * strips.splat(share));
             let tilt = of_product * scale * scale * strips.splat(-share);
             for (dx, (x, dy)) in dx.chunks_exact_mut(cols).zip(rows.clone()) {
                 let centred = strips.load(x, at) - mean;

@@ -1,6 +1,7 @@
 //! One flat set of keys for TOML, `--set` and Python, derived from each algorithm's config.
 
 mod auto;
+mod auto_rules;
 mod coerce;
 mod file;
 mod fitting;
@@ -10,8 +11,8 @@ mod schema;
 
 use std::sync::Arc;
 
-pub use auto::AUTO;
-pub(crate) use auto::Task;
+pub use auto_rules::AUTO;
+pub(crate) use auto_rules::Task;
 pub use coerce::parse_count;
 pub use file::read_toml;
 pub(crate) use fitting::unused;
@@ -44,7 +45,7 @@ pub struct Settings {
     given: Vec<String>,
     preset: Option<String>,
     /// What `auto` has chosen them for.
-    task: Option<auto::Task>,
+    task: Option<Task>,
     /// Whether they stand in for those of an algorithm that is yet to be chosen, and so pass over its own keys.
     is_run_alone: bool,
 }

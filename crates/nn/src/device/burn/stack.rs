@@ -7,7 +7,7 @@ use burn_tensor::{Tensor, TensorData};
 use super::tensors::{array, join, layer_gradient, matrix, relu_slope, split};
 use crate::device::{Array, Pass, Slopes};
 use crate::kernel::dropout;
-use crate::kernel::norm::{self, MAX_SHIFT, MAX_STRETCH};
+use crate::kernel::norm::{self, CONSTANT, MAX_SHIFT, MAX_STRETCH};
 use crate::layer::{Activation, Layer, Mode};
 use crate::stack::plan::{Context, Plan, Stage};
 
@@ -54,7 +54,8 @@ pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: C
                 let centred = x - mean.clone();
                 let variance = centred.clone().square().mean_dim(0);
                 let scale = inverse_root(variance.clone() + epsilon);
-                kept = vec![centred * scale.clone(), scale.clone()];
+                let is_constant = variance.clone().lower_equal(mean.clone().square() * CONSTANT);
+                kept = vec![centred * scale.clone(), scale.clone().mask_fill(is_constant, 0.0)];
                 if context.mode == Mode::Renormalizing {
                     let running = inverse_root(tensors[3].clone() + epsilon);
                     let r = (running.clone() / scale).clamp(1.0 / MAX_STRETCH, MAX_STRETCH);

@@ -16,7 +16,9 @@ use super::critic::{CriticLearner, describe_values};
 use super::soft::{ActorLearner, ActorStep, architecture, check_target_entropy};
 use super::{OffPolicy, SampleNoise, SoftActor};
 use crate::algo::atoms::{Atoms, Overflow, describe_distribution};
-use crate::algo::{Actions, Algorithm, Data, LrSchedule, Needs, Run, Unused, Update, presets};
+use crate::algo::{
+    Actions, Algorithm, Data, LrSchedule, Needs, Run, Unused, Update, presets, unused_if,
+};
 use crate::model::{
     ActorCriticShape, Architecture, BatchNorm, Inputs, Interface, Model, Norm, Values,
 };
@@ -33,7 +35,7 @@ pub struct Xqc {
     /// The returns, evenly spaced, that a distribution is over.
     #[schemars(range(min = 2, max = 4096), extend("fixed" = "by the weights"))]
     pub n_atoms: usize,
-    /// The lowest of them. A number turns `normalize_reward` off. Auto is -5, which normalised returns are kept above.
+    /// The lowest of them. A number turns `normalize_reward` off. Auto is -5, which suits normalised rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_min: Option<f64>,
@@ -41,6 +43,10 @@ pub struct Xqc {
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
+    /// Normalised rewards are scaled down until every discounted return so far is within this. Below the atoms'
+    /// reach, it leaves room for the distribution's tail.
+    #[schemars(range(min = 0.01, max = 5), extend("fixed" = "by the weights"))]
+    pub return_bound: f64,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
@@ -64,7 +70,16 @@ impl Default for Xqc {
         (network.norm, replay.batch_size) = (Norm::Batch, 128);
         (optimization.learning_rate, optimization.lr_schedule) = (1e-3, LrSchedule::Linear);
         optimization.lr_final_fraction = 0.1;
-        Self { n_atoms: 64, v_min: None, v_max: None, tau: 0.01, soft, off_policy, run }
+        Self {
+            n_atoms: 64,
+            v_min: None,
+            v_max: None,
+            return_bound: 3.0,
+            tau: 0.01,
+            soft,
+            off_policy,
+            run,
+        }
     }
 }
 
@@ -97,7 +112,7 @@ impl Algorithm for Xqc {
     }
 
     fn needs(&self) -> Needs {
-        Needs { return_bound: Some(REACH), ..self.soft.action_noise.needs() }
+        Needs { return_bound: Some(self.return_bound), ..self.soft.action_noise.needs() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
@@ -164,7 +179,9 @@ impl Algorithm for Xqc {
 
     fn unused(&self, _: &ActionLayout) -> Unused {
         let decay = ("weight_decay", "xqc keeps each unit's weights at length 1");
-        [self.soft.unused(&self.off_policy), vec![decay]].concat()
+        let bound =
+            unused_if(!self.run.normalize_reward, &["return_bound"], "normalize_reward is false");
+        [self.soft.unused(&self.off_policy), vec![decay], bound].concat()
     }
 }
 

@@ -1,0 +1,95 @@
+//! What `auto` chooses. It sees the spaces, the episodes' time limit and the budget of steps, and nothing else.
+
+use kestrel_env::Layout;
+use serde_json::{Value, json};
+
+use crate::algo::{Actions, Run};
+
+/// What stands in an algorithm's place for it.
+pub const AUTO: &str = "auto";
+
+/// The length that an episode without a time limit is taken to have.
+const USUAL_EPISODE: u64 = 500;
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Team,
+    Continuous,
+    Discrete,
+    /// Mixed, several discrete, or unbounded actions.
+    Other,
+}
+
+/// All that it knows of a task.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Task {
+    kind: Kind,
+    episode: u64,
+    has_images: bool,
+}
+
+impl Task {
+    pub(crate) fn new(layout: &Layout, time_limit: Option<u64>, run: &Run) -> Self {
+        let kind = match layout.action() {
+            _ if layout.spaces().is_team() => Kind::Team,
+            action if Actions::Continuous.fit(action) => Kind::Continuous,
+            action if Actions::Discrete.fit(action) => Kind::Discrete,
+            _ => Kind::Other,
+        };
+        let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
+        Self { kind, episode: time_limit.unwrap_or(USUAL_EPISODE), has_images }
+    }
+
+    pub(super) fn algorithm(self) -> &'static str {
+        match self.kind {
+            Kind::Team => "maddpg",
+            Kind::Continuous => "xqc",
+            Kind::Discrete => "rainbow",
+            Kind::Other => "ppo",
+        }
+    }
+
+    /// In Python the budget is known only once the agent has been built. So what follows from it must be
+    /// free to change during a run.
+    pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
+        let budget = run.schedule_steps.unwrap_or(run.steps);
+        let warm_up = (
+            "learning_starts",
+            json!(self.episode.saturating_mul(10).clamp(1000, 10_000).min(budget / 10)),
+        );
+        match self.kind {
+            Kind::Continuous => {
+                let gamma = (1.0 - 5.0 / self.episode as f64).clamp(0.95, 0.995);
+                let own = [("gamma", json!((gamma * 1e3).round() / 1e3)), warm_up];
+                [&own[..], &update_every(if self.has_images { 4 } else { 1 }, run)].concat()
+            }
+            Kind::Discrete => {
+                let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
+                let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
+                [discrete_recipe(), vec![warm_up], update_every(steps as usize, run).into()]
+                    .concat()
+            }
+            Kind::Team | Kind::Other => Vec::new(),
+        }
+    }
+}
+
+/// A mixture of this library's own: Rainbow with PQN's layer norm and falling rate, and without noisy layers.
+/// `docs/auto.md` shows what each part is worth.
+fn discrete_recipe() -> Vec<(&'static str, Value)> {
+    vec![
+        ("noisy", json!(false)),
+        ("norm", json!("layer")),
+        ("batch_size", json!(64)),
+        ("learning_rate", json!(1e-3)),
+        ("lr_schedule", json!("linear")),
+        ("exploration_final_eps", json!(0.03)),
+    ]
+}
+
+/// One update for so many `steps`, however many environments share them.
+fn update_every(steps: usize, run: &Run) -> [(&'static str, Value); 2] {
+    let [train_freq, gradient_steps] =
+        [steps / run.n_envs, run.n_envs / steps].map(|n| json!(n.max(1)));
+    [("train_freq", train_freq), ("gradient_steps", gradient_steps)]
+}
