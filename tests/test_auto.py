@@ -43,7 +43,7 @@ def test_neither_a_name_nor_a_preset_matters():
         kr.make("auto", "MountainCar-v0", preset="reference")
 
 
-@pytest.mark.parametrize(("limit", "gamma"), [(20, 0.95), (200, 0.975), (5000, 0.995), (-1, 0.99)])
+@pytest.mark.parametrize(("limit", "gamma"), [(20, 0.95), (200, 0.975), (5000, 0.99), (-1, 0.99)])
 @pytest.mark.parametrize("env", ["Pendulum-v1", "gym:Pendulum-v1"])
 def test_the_discount_follows_the_time_limit(env, limit, gamma):
     assert kr.Auto(env, env_kwargs={"max_episode_steps": limit}).config["gamma"] == gamma
@@ -104,3 +104,23 @@ def test_a_search_starts_from_the_choice(kestrel, tmp_path):
     said = kestrel(f"tune auto Pendulum-v1 --space space.toml --trials 1 {small} --out study")
     assert "kestrel train xqc Pendulum-v1" in said
     assert "learning_starts = 30\n" in (tmp_path / "study" / "best.toml").read_text()
+
+
+def test_it_waits_for_the_larger_reward_under_a_short_time_limit():
+    class Invest(gym.Env):
+        """Action 0 pays 1 at once, and action 1 pays 7.5 after five steps."""
+
+        observation_space, action_space = spaces.Discrete(5), spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.waited = 0
+            return 0, {}
+
+        def step(self, action):
+            if self.waited == action == 0:
+                return 0, 1.0, False, False, {}
+            self.waited = (self.waited + 1) % 5
+            return self.waited, 7.5 * (self.waited == 0), False, False, {}
+
+    agent = kr.Auto(lambda: gym.wrappers.TimeLimit(Invest(), 20), net_arch=[32, 32]).learn(20_000)
+    assert agent.evaluate(1).mean == 30

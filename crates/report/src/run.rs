@@ -12,7 +12,7 @@ use crate::text::clean;
 
 const CONFIG: &str = "config.toml";
 /// The newest formats of settings and of metrics.
-const VERSIONS: [(&str, i64); 2] = [("format_version", 2), ("metrics_version", 1)];
+const VERSIONS: [(&str, i64); 2] = [("format_version", 3), ("metrics_version", 1)];
 pub(crate) const EVALUATED: &str = "eval/return_mean";
 
 pub(crate) struct Run {

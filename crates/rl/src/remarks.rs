@@ -2,7 +2,8 @@
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Remarks {
-    pub(crate) is_of_format_1: bool,
+    /// The version of its format, if that is not the present one.
+    pub(crate) earlier_format: Option<i64>,
     pub(crate) env: Option<String>,
     /// What an environment without a name is, such as its class.
     pub(crate) env_label: Option<String>,

@@ -1,5 +1,7 @@
 //! The largest discounted return, for critics whose values must stay within fixed atoms.
 
+use serde::{Deserialize, Serialize};
+
 /// Keeps scaled returns within a `limit` (Lee et al., 2025, arXiv:2502.15280).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -16,21 +18,32 @@ impl ReturnBound {
         Self { limit, largest: [0.0; 2] }
     }
 
-    /// Counts the raw and the centred return so far.
+    /// Counts the returns of an `episode` so far. Values look past a time limit, so if it is `truncated` they are
+    /// taken as if its rewards went on at the same rate.
     #[inline]
-    pub(super) fn add(&mut self, returns: [f64; 2]) {
-        self.largest = [0, 1].map(|i| self.largest[i].max(returns[i].abs()));
-    }
-
-    /// Counts those of an episode that is cut short after so many `steps`. Values look past that, so they
-    /// are taken as if its rewards went on at the same rate.
-    pub(super) fn add_truncated(&mut self, returns: [f64; 2], steps: f64, gamma: f64) {
-        let share = 1.0 - gamma.powf(steps);
-        self.add(returns.map(|sum| if share > 0.0 { sum / share } else { sum }));
+    pub(super) fn add(&mut self, episode: &Episode, truncated: bool, gamma: f64) {
+        let share = if truncated && gamma < 1.0 { 1.0 - gamma.powf(episode.steps) } else { 1.0 };
+        self.largest = [0, 1].map(|i| self.largest[i].max(episode.returns[i].abs() / share));
     }
 
     /// The least that rewards must be divided by, where `peak` is the usual large one.
     pub(super) fn min_scale(&self, is_centred: bool, peak: f64) -> f64 {
         self.largest[usize::from(is_centred)].max(peak) / self.limit
+    }
+}
+
+/// What a bound knows of an episode under way.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Episode {
+    steps: f64,
+    /// Its discounted return: raw, and centred.
+    returns: [f64; 2],
+}
+
+impl Episode {
+    #[inline]
+    pub(super) fn add(&mut self, rewards: [f64; 2], gamma: f64) {
+        self.steps += 1.0;
+        self.returns = [0, 1].map(|i| rewards[i] + gamma * self.returns[i]);
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bound::Episode;
 use super::peaks::{Occasions, limit, usual};
 use super::{ReturnBound, add};
 use crate::Step;
@@ -111,9 +112,9 @@ pub struct RewardNormalizer {
 pub struct Running {
     /// For each agent in each environment: the discounted return so far, raw and centred, and the last reward.
     returns: Vec<Option<[f64; 3]>>,
-    /// With a bound, the steps that each of those has summed.
+    /// The same episodes, as a bound counts them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    lengths: Vec<f64>,
+    episodes: Vec<Episode>,
     /// The mean square of a reward's change from one step to the next.
     change: f64,
     /// The rewards of the present occasion.
@@ -183,7 +184,7 @@ impl RewardNormalizer {
         let centred = reward
             - offset(self.reward_mean, self.terminal_share, 1.0 - self.gamma)
                 * if terminated { 1.0 } else { 1.0 - self.gamma };
-        let Running { returns, lengths, seen, change, .. } = &mut self.running;
+        let Running { returns, episodes, seen, change, .. } = &mut self.running;
         let (is_first, streams) = (returns[stream].is_none(), returns.len());
         let [sum, centred_sum, last] = returns[stream].get_or_insert([0.0, 0.0, reward]);
         average(change, (reward - std::mem::replace(last, reward)).powi(2));
@@ -192,12 +193,15 @@ impl RewardNormalizer {
         average(&mut self.centred_squares[0], centred * centred);
         average(&mut self.centred_squares[1], *centred_sum * *centred_sum);
         if let Some(bound) = &mut self.bound {
-            lengths.resize(streams, 0.0);
-            lengths[stream] = if is_first { 1.0 } else { lengths[stream] + 1.0 };
-            match truncated {
-                true => bound.add_truncated([*sum, *centred_sum], lengths[stream], self.gamma),
-                false => bound.add([*sum, *centred_sum]),
+            episodes.resize(streams, Episode::default());
+            if is_first {
+                episodes[stream] = Episode::default();
             }
+            // A maximum never forgets, so no reward counts for more than the usual large one.
+            let near_mean = within(reward, self.reward_mean, usual(&self.centred_peaks));
+            let rewards = [within(reward, 0.0, usual(&self.peaks)), centred - (reward - near_mean)];
+            episodes[stream].add(rewards, self.gamma);
+            bound.add(&episodes[stream], truncated, self.gamma);
         }
         *seen += 1;
         if *seen >= Occasions::STEPS * returns.len() {
@@ -355,6 +359,7 @@ mod tests {
         let mut spoiled = coins(9000);
         spoiled[5000] = -1e6;
         assert!(scale(&spoiled, 500, false) < 1.1 * scale(&coins(9000), 500, false));
+        assert!(scale(&spoiled, 1, true) < 1.1 * scale(&coins(9000), 1, true));
     }
 
     #[test]

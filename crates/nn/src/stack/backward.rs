@@ -45,8 +45,7 @@ impl Plan {
                     };
                     let slope = before.filter(|_| !stage.starts_block);
                     let dx = (!is_deferred).then_some((&mut *dx, slope));
-                    // Batch norm takes a bias off again with the mean. Adam would follow the rounding.
-                    let has_bias = !(uses_batch && self.feeds_batch_norm(index));
+                    let has_bias = !(uses_batch && self.cancels_bias(index));
                     let wanted = dense::Wanted { dx, gradient, has_bias };
                     dense::backward(stage, values, x, dy, wanted, threads, workspace);
                 }
@@ -59,6 +58,9 @@ impl Plan {
                 Layer::BatchNorm { .. } => {
                     let sums = workspace.scratch.first(2 * stage.inputs);
                     norm::by_columns_backward(dx, sums, normed(), uses_batch);
+                    if uses_batch && self.cancels_bias(index) {
+                        sums[stage.inputs..].fill(0.0);
+                    }
                     add_to_gain_and_bias(stage, gradient, sums);
                 }
                 Layer::Dropout(_) if is_training => dropout::apply(dx, dy, kept),
@@ -86,11 +88,16 @@ impl Plan {
         }
     }
 
-    /// Whether batch norm, and nothing else, takes a stage's outputs as they are.
+    /// Whether a later batch norm takes a stage's bias off again, with the batch's mean. Its gradient is then
+    /// only rounding, which Adam would follow.
     #[inline]
-    fn feeds_batch_norm(&self, stage: usize) -> bool {
+    pub(crate) fn cancels_bias(&self, stage: usize) -> bool {
         let next = self.stages.get(stage + 1).filter(|_| self.stages[stage].fused.is_none());
-        matches!(next, Some(Stage { layer: Layer::BatchNorm { .. }, starts_block: false, .. }))
+        next.filter(|next| !next.starts_block).is_some_and(|next| match next.layer {
+            Layer::BatchNorm { .. } => true,
+            Layer::Dense(_) => self.cancels_bias(stage + 1),
+            _ => false,
+        })
     }
 
     /// Whether the first stage's product for the input's gradient waits until that is asked for.

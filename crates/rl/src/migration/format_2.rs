@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use safetensors::tensor::TensorInfo;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::tensor_file::TensorFile;
 
@@ -13,6 +13,7 @@ const MAX_DEPTH: usize = 256;
 type Tensors = HashMap<String, TensorInfo>;
 
 pub(super) fn migrate(file: &mut TensorFile) {
+    complete_settings(file.values_mut());
     let Some(about) = file.values_mut().get_mut("policy") else { return };
     rename(about, "manner", "exploration_mode");
     for noise in ["/exploration_mode/kind", "/exploration_mode/action/kind"] {
@@ -31,6 +32,24 @@ pub(super) fn migrate(file: &mut TensorFile) {
         model["network"]["norm"] = json!("layer");
         let depth = model["network"]["net_arch"].as_array().map_or(0, Vec::len).min(MAX_DEPTH);
         join_normalized_layers(file.tensors_mut(), depth);
+    }
+}
+
+/// The setting that format 2 lacks, and whose default would not suit its weights.
+pub(crate) fn settings_of_format_2(algorithm: &str) -> Option<(&'static str, Value)> {
+    ["c51", "rainbow"].contains(&algorithm).then_some(("return_bound", Value::Null))
+}
+
+fn complete_settings(values: &mut Map<String, Value>) {
+    let algorithm = values.get("policy").and_then(|about| about["algo"].as_str());
+    let Some((key, value)) = algorithm.and_then(settings_of_format_2) else { return };
+    let places = values.iter_mut().filter_map(|(name, own)| match name.as_str() {
+        "settings" => Some(own),
+        "policy" => own.get_mut("settings"),
+        _ => None,
+    });
+    for settings in places.filter_map(Value::as_object_mut) {
+        settings.insert(key.into(), value.clone());
     }
 }
 

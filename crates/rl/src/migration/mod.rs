@@ -8,6 +8,7 @@ mod format_2;
 use std::path::Path;
 
 pub(crate) use format_1::{frames_to_steps, settings_of_format_1};
+pub(crate) use format_2::settings_of_format_2;
 
 use crate::Result;
 use crate::tensor_file::TensorFile;

@@ -59,8 +59,13 @@ impl Task {
         );
         match self.kind {
             Kind::Continuous => {
-                let gamma = (1.0 - 5.0 / self.episode as f64).clamp(0.95, 0.995);
-                let own = [("gamma", json!((gamma * 1e3).round() / 1e3)), warm_up];
+                let gamma = (1.0 - 5.0 / self.episode as f64).clamp(0.95, 0.99);
+                // Layer norm learns as much from each step as batch norm, in little more than half the time.
+                let own = [
+                    ("gamma", json!((gamma * 1e3).round() / 1e3)),
+                    ("norm", json!("layer")),
+                    warm_up,
+                ];
                 [&own[..], &update_every(if self.has_images { 4 } else { 1 }, run)].concat()
             }
             Kind::Discrete => {
@@ -90,6 +95,6 @@ fn discrete_recipe() -> Vec<(&'static str, Value)> {
 /// One update for so many `steps`, however many environments share them.
 fn update_every(steps: usize, run: &Run) -> [(&'static str, Value); 2] {
     let [train_freq, gradient_steps] =
-        [steps / run.n_envs, run.n_envs / steps].map(|n| json!(n.max(1)));
+        [(steps, run.n_envs), (run.n_envs, steps)].map(|(a, b)| json!(((a + b / 2) / b).max(1)));
     [("train_freq", train_freq), ("gradient_steps", gradient_steps)]
 }

@@ -9,13 +9,13 @@ use toml::de::DeTable;
 
 use super::coerce::to_json;
 use super::{Setting, Settings, ValueKind, lenient, same_name};
-use crate::migration::{frames_to_steps, settings_of_format_1};
+use crate::migration::{frames_to_steps, settings_of_format_1, settings_of_format_2};
 use crate::remarks::Remarks;
 use crate::{Error, Result, error::invalid};
 
 /// The table that says where a file came from. It holds no settings.
 const ABOUT: &str = "about";
-const FORMAT_VERSION: i64 = 2;
+const FORMAT_VERSION: i64 = 3;
 /// That of the `metrics.jsonl` beside a run's file.
 const METRICS_VERSION: i64 = 1;
 /// No setting's name is near it, and the nearest to a longer one would take long to find.
@@ -24,8 +24,11 @@ const LONGEST_KEY: usize = 200;
 impl Settings {
     /// Sets the keys of a TOML file, such as a run's `config.toml`.
     pub fn read(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
-        if self.read_with_remarks(path.as_ref())?.is_of_format_1 {
-            for (key, value) in settings_of_format_1(&self.values) {
+        if let Some(version) = self.read_with_remarks(path.as_ref())?.earlier_format {
+            let of_format_1 = (version == 1).then(|| settings_of_format_1(&self.values));
+            for (key, value) in
+                of_format_1.into_iter().flatten().chain(settings_of_format_2(self.algorithm()))
+            {
                 if self.get(key).is_some() && !self.is_chosen(key) {
                     self.resolve(key, value);
                 }
@@ -71,7 +74,7 @@ impl Settings {
         let about = |key| Some(table.get(ABOUT)?.get(key)?.as_str()?.to_owned());
         let comments = lenient::comments(&text).into_iter();
         Ok(Remarks {
-            is_of_format_1: version == Some(1),
+            earlier_format: version.filter(|&version| version < FORMAT_VERSION),
             env: about("env"),
             env_label: about("env_label"),
             preset: about("preset"),

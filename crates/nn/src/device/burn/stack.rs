@@ -24,6 +24,8 @@ struct Record {
     /// A norm's normalised input and inverse deviation, or dropout's mask. Renormalisation multiplies the
     /// second by r, and adds r n + d.
     kept: Vec<Matrix>,
+    /// 0 if batch norm cancels its bias, and otherwise 1.
+    bias_share: f32,
 }
 
 struct Kept {
@@ -91,7 +93,8 @@ pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: C
         if let Some(function) = stage.fused {
             x = activate(function, x);
         }
-        records.push(Record { stage: stage.clone(), input, tensors, kept });
+        let bias_share = f32::from(context.mode == Mode::Inference || !plan.cancels_bias(index));
+        records.push(Record { stage: stage.clone(), input, tensors, kept, bias_share });
     }
     let tracked = is_tracked.then(|| join(records.iter().flat_map(|own| own.tensors.clone())));
     Pass { output: array(x), tracked, kept: Box::new(Kept { mode: context.mode, records }) }
@@ -101,11 +104,14 @@ pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<
     let Kept { mode, records } = pass.kept.downcast_ref().expect("the pass is a stack's");
     let mut dy = matrix(dy, records[records.len() - 1].stage.outputs);
     let (mut gradients, mut skipped) = (Vec::new(), Vec::new());
-    for (index, Record { stage, input, tensors, kept }) in records.iter().enumerate().rev() {
+    for (index, Record { stage, input, tensors, kept, bias_share }) in
+        records.iter().enumerate().rev()
+    {
         match stage.layer {
             Layer::Dense(_) => {
                 if wanted.parameters {
-                    gradients.push(layer_gradient(input.clone(), dy.clone(), 1).to_vec());
+                    let [weight, bias] = layer_gradient(input.clone(), dy.clone(), 1);
+                    gradients.push(vec![weight, bias * *bias_share]);
                 }
                 if index > 0 || wanted.input || stage.starts_block {
                     dy = dy.matmul(tensors[0].clone().transpose());
@@ -116,7 +122,8 @@ pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<
                 let (normalized, scale) = (kept[0].clone(), kept[1].clone());
                 if wanted.parameters {
                     let scaled = kept.get(2).unwrap_or(&normalized).clone();
-                    let sums = [dy.clone() * scaled, dy.clone()].map(|x| x.sum_dim(0));
+                    let sums =
+                        [dy.clone() * scaled, dy.clone() * *bias_share].map(|x| x.sum_dim(0));
                     let of_statistics = tensors[2..].iter().map(Tensor::zeros_like);
                     gradients.push(sums.into_iter().chain(of_statistics).collect());
                 }

@@ -30,7 +30,7 @@ pub struct OffPolicy {
     /// The widths of each critic's hidden layers. Auto is `net_arch`.
     #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub critic_arch: Option<Vec<usize>>,
-    /// The critics, whose minimum a target takes. Auto is as many as the algorithm's paper has.
+    /// The critics, whose minimum a target takes. Auto is one or two, as the algorithm has it.
     #[schemars(range(min = 1, max = 64), extend("null" = "auto", "fixed" = "by the weights"))]
     pub n_critics: Option<usize>,
     /// The actor and the critics have an optimiser each.

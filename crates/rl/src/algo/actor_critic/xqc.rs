@@ -64,11 +64,11 @@ pub struct Xqc {
 impl Default for Xqc {
     fn default() -> Self {
         let (mut soft, mut off_policy, run): (SoftActor, OffPolicy, _) = Default::default();
-        (soft.temperature.ent_coef_init, soft.policy_delay) = (0.01, 3);
+        (soft.temperature.ent_coef_init, soft.policy_delay) = (0.01, 2);
         soft.action_noise = SampleNoise::Pink;
         let OffPolicy { network, replay, optimization, .. } = &mut off_policy;
         (network.norm, replay.batch_size) = (Norm::Batch, 128);
-        (optimization.learning_rate, optimization.lr_schedule) = (1e-3, LrSchedule::Linear);
+        (optimization.learning_rate, optimization.lr_schedule) = (2e-3, LrSchedule::Linear);
         optimization.lr_final_fraction = 0.1;
         Self {
             n_atoms: 64,

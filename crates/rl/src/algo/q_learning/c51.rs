@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, settings};
 use crate::algo::atoms::{Atoms, Overflow, describe_distribution};
-use crate::algo::{Data, Replay, Run, presets};
+use crate::algo::{Data, Replay, Run, Unused, presets, unused_if};
 use crate::model::{Head, Interface, Model};
 
 /// The settings of C51.
@@ -30,6 +30,10 @@ pub struct C51 {
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
+    /// Normalised rewards are scaled down until every discounted return so far is within this. Below the atoms'
+    /// reach, it leaves room for the distribution's tail.
+    #[schemars(range(min = 0.01, max = 10), extend("fixed" = "by the weights"))]
+    pub return_bound: Option<f64>,
     /// Let the online network choose the next action, and the target network only score it.
     pub double: bool,
     /// What every Q-learner has.
@@ -49,7 +53,17 @@ pub struct C51 {
 impl Default for C51 {
     fn default() -> Self {
         let ((q, exploration, run), replay) = (Default::default(), settings::replay());
-        Self { n_atoms: 51, v_min: None, v_max: None, double: false, q, replay, exploration, run }
+        Self {
+            n_atoms: 51,
+            v_min: None,
+            v_max: None,
+            return_bound: Some(6.0),
+            double: false,
+            q,
+            replay,
+            exploration,
+            run,
+        }
     }
 }
 
@@ -71,6 +85,10 @@ impl QRule for C51 {
 
     fn head(&self) -> Head {
         self.atoms().head()
+    }
+
+    fn return_bound(&self) -> Option<f64> {
+        self.return_bound
     }
 
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Overflow) {
@@ -96,6 +114,10 @@ impl QRule for C51 {
             describe_distribution(&self.head(), logits, target, sample.log);
         }
         Ok(Loss { loss, priority: loss })
+    }
+
+    fn own_unused(&self) -> Unused {
+        unused_if(!self.run.normalize_reward, &["return_bound"], "normalize_reward is false")
     }
 
     fn conflict(&self) -> Option<String> {

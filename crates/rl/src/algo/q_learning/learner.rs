@@ -37,6 +37,11 @@ pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 's
         1
     }
 
+    /// The size that its normalised returns must stay within.
+    fn return_bound(&self) -> Option<f64> {
+        None
+    }
+
     /// The model that acts, and the networks that learn.
     fn networks(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Networks, Self::Own);
 
@@ -134,7 +139,8 @@ impl<R: QRule> Algorithm for R {
     fn needs(&self) -> Needs {
         let (rows_per_transition, takes_batch_norm) =
             (self.rows_per_transition(), matches!(self.data(), Data::Replay(_)));
-        Needs { rows_per_transition, takes_batch_norm, ..Needs::with_training_mode() }
+        let return_bound = self.return_bound();
+        Needs { rows_per_transition, takes_batch_norm, return_bound, ..Needs::with_training_mode() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

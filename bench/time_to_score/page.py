@@ -1,0 +1,118 @@
+"""Writes the tables and the figure of `docs/auto.md` from `results.jsonl`."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from run import load
+from tasks import MUJOCO, PEER_SECONDS, PEERS, PUBLISHED_SAC, SUITE, Task
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "auto.md"
+RESULTS = load()
+STEPS, SECONDS, RETURN = range(3)
+NAMES = {"kestrel": "Kestrel auto"} | {
+    peer: peer.replace("-", " ").upper().replace("CROSSQ", "CrossQ") for peer in PEERS
+}
+
+Array = NDArray[np.float64]
+
+
+def curves(side: str, task: Task, steps: int | None = None) -> list[Array]:
+    """One for each seed, with a row of steps, seconds and return for each point."""
+    key = side, task.name, steps or (task.steps if side == "kestrel" else 0)
+    return [np.array(own["curve"]) for run, own in sorted(RESULTS.items()) if run[:3] == key]
+
+
+def at(side: str, task: Task, axis: int, x: ArrayLike, column: int = RETURN) -> Array:
+    """The median over the seeds. A run that has ended keeps its last value."""
+    each = [np.interp(x, own[:, axis], own[:, column]) for own in curves(side, task)]
+    return np.median(each, 0) if each else np.full(np.shape(x), np.nan)
+
+
+def relative(side: str, axis: int, x: ArrayLike) -> Array:
+    return np.mean([at(side, task, axis, x) / PUBLISHED_SAC[task.name][2] for task in MUJOCO], 0)
+
+
+def number(x: float) -> str:
+    digits = 0 if abs(x) >= 50 else 1 if abs(x) >= 3 else 2
+    return "not measured" if np.isnan(x) else f"{x:.{digits}f}"
+
+
+def against(x: float, target: float) -> str:
+    return number(x) + " **missed**" * bool(x < target)
+
+
+def name(task: Task) -> str:
+    return task.name + " \\*" * task.is_tuned_on
+
+
+def mujoco() -> list[list[str]]:
+    rows = [["task", "seeds", "at 100k", "at 300k", "seconds", "published SAC at 100k; 300k; 1M"]]
+    for task in MUJOCO:
+        early, late = at("kestrel", task, STEPS, [100_000, task.steps])
+        seconds = at("kestrel", task, STEPS, task.steps, SECONDS)
+        figures = [number(early), against(late, task.target), number(seconds)]
+        published = "; ".join(map(str, PUBLISHED_SAC[task.name]))
+        rows.append([name(task), str(len(curves("kestrel", task))), *figures, published])
+    early, late = relative("kestrel", STEPS, [100_000, 300_000])
+    return [*rows, ["relative", "", against(early, 0.6), against(late, 1), "", "0.27; 0.66; 1"]]
+
+
+def equal_time() -> list[list[str]]:
+    rows = [["", *(task.name for task in MUJOCO)]]
+    for side, shown in NAMES.items():
+        rows.append([shown, *(number(at(side, t, SECONDS, PEER_SECONDS)) for t in MUJOCO)])
+    rates = [[own[-1, SECONDS] / own[-1, STEPS] for own in curves("sb3-sac", t)] for t in MUJOCO]
+    seconds = [number(1e6 * np.median(own) if own else np.nan) for own in rates]
+    return [*rows, ["SB3 SAC's seconds for 1M steps, scaled up", *seconds]]
+
+
+def suite() -> list[list[str]]:
+    rows = [["task", "steps", "median", "each seed", "target", "seconds", "a third; three times"]]
+    for task in SUITE:
+        each = ", ".join(number(own[-1, RETURN]) for own in curves("kestrel", task))
+        score, seconds = (at("kestrel", task, STEPS, task.steps, c) for c in [RETURN, SECONDS])
+        others = (curves("kestrel", task, steps) for steps in [task.steps // 3, task.steps * 3])
+        budgets = "; ".join(number(own[0][-1, RETURN] if own else np.nan) for own in others)
+        figures = [against(score, task.target), each, f"{task.target:g}", number(seconds), budgets]
+        rows.append([name(task), f"{task.steps // 1000}k", *figures])
+    return rows
+
+
+def draw(path: Path) -> None:
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 9})
+    figure, axes = plt.subplots(1, len(MUJOCO), figsize=(10, 2.7), layout="constrained")
+    lines = {}
+    for task, panel in zip(MUJOCO, axes, strict=True):
+        for colour, (side, shown) in enumerate(NAMES.items()):
+            if own := curves(side, task):
+                seconds = np.median([curve[:, SECONDS] for curve in own], 0)
+                style = {"color": f"C{colour}", "linewidth": 1 if colour else 2}
+                (lines[shown],) = panel.plot(seconds / 60, at(side, task, SECONDS, seconds), **style)
+        level = panel.axhline(PUBLISHED_SAC[task.name][2], color="grey", linewidth=1, linestyle=":")
+        panel.set(title=task.name, xlim=0)
+        panel.spines[["top", "right"]].set_visible(False)
+    lines["published SAC after 1M steps"] = level
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=8, frameon=False)
+    figure.supxlabel("minutes of training on one core", size=9)
+    figure.supylabel("return", size=9)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    text = PAGE.read_text()
+    tables = {"MuJoCo": mujoco(), "After five minutes": equal_time(), "Other tasks": suite()}
+    for heading, rows in tables.items():
+        head, *body = ("| " + " | ".join(cells) + " |\n" for cells in rows)
+        old = re.search(rf"^### {heading}\n(?:.*\n)*?((?:\|.*\n)+)", text, re.MULTILINE)
+        assert old, f"{PAGE} has no table under {heading!r}"
+        new = "".join([head, "|---" * len(rows[0]) + "|\n", *body])
+        text = text[: old.start(1)] + new + text[old.end(1) :]
+    PAGE.write_text(text)
+    draw(PAGE.with_suffix(".svg"))
+
+
+if __name__ == "__main__":
+    main()
