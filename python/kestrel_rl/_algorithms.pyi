@@ -294,7 +294,7 @@ class _Group8(TypedDict, total=False):
     """The widths of each critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
     each a whole number from 1, or auto."""
     n_critics: int | Literal["auto"] | None
-    """The critics, whose minimum a target takes. Auto is as many as the algorithm's paper has.
+    """The critics, whose minimum a target takes. Auto is one or two, as the algorithm has it.
     Takes a whole number from 1 to 64, or auto."""
 
 class _Group9(TypedDict, total=False):
@@ -393,6 +393,10 @@ class _Group23(TypedDict, total=False):
     v_max: float | Literal["auto"] | None
     """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
     1000000000000, or auto."""
+    return_bound: float | None
+    """Normalised rewards are scaled down until every discounted return so far is within this.
+    Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
+    from 0.01 to 10, or none."""
 
 class _Group24(TypedDict, total=False):
     kappa: float
@@ -549,11 +553,15 @@ class _Group39(TypedDict, total=False):
 
 class _Group40(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
-    """The lowest of them. A number turns `normalize_reward` off. Auto is -5, which normalised
-    returns are kept above. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    """The lowest of them. A number turns `normalize_reward` off. Auto is -5, which suits
+    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
     v_max: float | Literal["auto"] | None
     """The highest, on the same terms. Auto is 5. Takes a number from -1000000000000 to
     1000000000000, or auto."""
+    return_bound: float
+    """Normalised rewards are scaled down until every discounted return so far is within this.
+    Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
+    from 0.01 to 5."""
 
 class _Group41(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
