@@ -22,7 +22,9 @@ QUICK = {"net_arch": [8], "learning_starts": 20}
         (spaces.Dict(gear=spaces.Discrete(2), pedal=UNIT), kr.PPO),
     ],
 )
-def test_every_kind_of_space_gets_an_algorithm_that_takes_it(observed, action_space, chosen, capsys):
+def test_every_kind_of_space_gets_an_algorithm_that_takes_it(
+    observed, action_space, chosen, capsys
+):
     agent = kr.Auto(lambda: Bandit(action_space, observation_space=observed), net_arch=[8])
     agent.learn(2100 if chosen is kr.PPO else 200).learn(10)
     assert type(agent) is chosen and agent.updates > 0

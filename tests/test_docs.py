@@ -19,6 +19,7 @@ def blocks(page, language):
     [
         "README.md",
         "docs/getting-started.md",
+        "docs/auto.md",
         "docs/environments.md",
         "docs/stable-baselines3.md",
         "docs/troubleshooting.md",

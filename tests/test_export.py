@@ -114,7 +114,9 @@ def check(agent, folder, masks=None):
 
 
 def test_a_policy_of_an_algorithm_from_another_crate(tmp_path):
-    policy = kr.Policy.load(Path(__file__).parent.parent / "examples/algorithm/tests/outside/stored")
+    policy = kr.Policy.load(
+        Path(__file__).parent.parent / "examples/algorithm/tests/outside/stored"
+    )
     assert len(np.unique(check(policy, tmp_path)[1][""])) > 1
 
 

@@ -90,7 +90,9 @@ def draw(path: Path) -> None:
             if own := curves(side, task):
                 seconds = np.median([curve[:, SECONDS] for curve in own], 0)
                 style = {"color": f"C{colour}", "linewidth": 1 if colour else 2}
-                (lines[shown],) = panel.plot(seconds / 60, at(side, task, SECONDS, seconds), **style)
+                (lines[shown],) = panel.plot(
+                    seconds / 60, at(side, task, SECONDS, seconds), **style
+                )
         level = panel.axhline(PUBLISHED_SAC[task.name][2], color="grey", linewidth=1, linestyle=":")
         panel.set(title=task.name, xlim=0)
         panel.spines[["top", "right"]].set_visible(False)

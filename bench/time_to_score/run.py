@@ -39,10 +39,12 @@ class Run(NamedTuple):
 
 
 def all_runs() -> list[Run]:
-    """First seeds come first. The suite also runs at a third of its budget, and at three times it."""
+    """First seeds come first. The suite also gets a third of its steps, and three times them."""
     tasks = [(task, task.steps) for task in SUITE + MUJOCO]
     runs = [Run("kestrel", t.name, n, seed + 1) for t, n in tasks for seed in range(t.seeds)]
-    runs += [Run(peer, task.name, 0, seed) for peer in PEERS for task in MUJOCO for seed in (1, 2, 3)]
+    runs += [
+        Run(peer, task.name, 0, seed) for peer in PEERS for task in MUJOCO for seed in (1, 2, 3)
+    ]
     runs += [Run("kestrel", t.name, n, 1) for t in SUITE for n in [t.steps // 3, t.steps * 3]]
     return sorted(runs, key=lambda run: run.seed)
 
@@ -67,7 +69,9 @@ def complete(run: Run, cores: queue.Queue[int]) -> None:
     core = cores.get()
     try:
         command = ["taskset", "-c", str(core), sys.executable, *map(str, words)]
-        output = subprocess.check_output(command, cwd=folder, env=os.environ | ONE_THREAD, text=True)
+        output = subprocess.check_output(
+            command, cwd=folder, env=os.environ | ONE_THREAD, text=True
+        )
     finally:
         cores.put(core)
     curve = json.loads(output.splitlines()[-1])
@@ -81,7 +85,9 @@ def complete(run: Run, cores: queue.Queue[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for SIDE TASK steps=N seed=S")
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="a regex for SIDE TASK steps=N seed=S"
+    )
     pattern = parser.parse_args().pattern
     runs = [run for run in all_runs() if re.search(pattern, str(run))]
     if not runs:

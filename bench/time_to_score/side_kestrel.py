@@ -1,4 +1,4 @@
-"""`python side_kestrel.py TASK SEED STEPS DIR` trains `auto`, or goes on in DIR, and prints its curve."""
+"""`python side_kestrel.py TASK SEED STEPS DIR` trains `auto` in DIR, and prints its curve."""
 
 import json
 import sys

@@ -32,7 +32,7 @@ class Task:
 
 
 MUJOCO = [
-    Task(name, 300_000, sac[1], is_tuned_on=name in ["Walker2d-v5", "HalfCheetah-v5"])
+    Task(name, 300_000, sac[1], is_tuned_on=name not in ["Hopper-v5", "Ant-v5"])
     for name, sac in PUBLISHED_SAC.items()
 ]
 SUITE = [
@@ -69,7 +69,8 @@ def for_kestrel(name: str) -> Any:
     if name.startswith("dm_control"):
         return lambda: Twice(gym.make(f"shimmy:{name}"))
     if name.startswith("MiniGrid"):
-        return lambda: importlib.import_module("minigrid.wrappers").ImgObsWrapper(gym.make(name))
+        view = importlib.import_module("minigrid.wrappers").ImgObsWrapper
+        return lambda: view(gym.make(name))
     if name.startswith("MinAtar"):
         importlib.import_module("minatar.gym").register_envs()
     return name
