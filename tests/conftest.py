@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,9 @@ from launcher import Launcher
 KESTREL = [str(Path(sys.executable).with_name("kestrel"))]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 MAIN = "from kestrel_rl.__main__ import main; main()"
+
+# A shell's background job ignores Ctrl-C, which the tests' processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -124,5 +124,16 @@ def test_it_waits_for_the_larger_reward_under_a_short_time_limit():
             self.waited = (self.waited + 1) % 5
             return self.waited, 7.5 * (self.waited == 0), False, False, {}
 
-    agent = kr.Auto(lambda: gym.wrappers.TimeLimit(Invest(), 20), net_arch=[32, 32]).learn(20_000)
-    assert agent.evaluate(1).mean == 30
+    def limited():
+        return gym.wrappers.TimeLimit(Invest(), 20)
+
+    assert kr.Auto(limited).config["gamma"] == 0.9
+    assert kr.Auto(limited, net_arch=[32, 32], gamma=0.99).learn(20_000).evaluate(1).mean == 30
+
+
+@pytest.mark.parametrize(("algorithm", "env"), [("xqc", "Pendulum-v1"), ("rainbow", "Acrobot-v1")])
+def test_weights_from_a_file_decide_the_networks_shape(algorithm, env, kestrel, tmp_path):
+    first = kr.make(algorithm, env, net_arch=[8])
+    first.save_policy(tmp_path / "first")
+    kestrel(f"train auto {env} --init-from first --steps 200 --set eval_episodes=1 --out run")
+    assert kr.load(tmp_path / "run").config["norm"] == first.config["norm"] != "layer"

@@ -89,7 +89,8 @@ def test_fine_tuning_keeps_weights_and_normalisers_alone(algorithm, tmp_path):
     trained.save_policy(tmp_path / "policy")
     tuned = kr.load(tmp_path / "policy", env, keep="weights", seed=5, gamma=0.5)
     assert same_weights(tuned, trained) and (tuned.steps, tuned.history) == (0, [])
-    assert tuned.config["gamma"] == 0.5 and tuned.config["learning_rate"] != 2e-3
+    default = kr.make(algorithm, env).config["learning_rate"]
+    assert (tuned.config["gamma"], tuned.config["learning_rate"]) == (0.5, default)
     explored = np.mean([tuned.act([0.0]) for _ in range(400)])
     assert explored > (0.6 if algorithm in DISCRETE else 0.4), "no random warm-up"
     for arguments, cause in [

@@ -8,16 +8,22 @@ use crate::Result;
 impl Settings {
     pub(crate) fn for_task(task: Task) -> Result<Self> {
         let mut settings = Self { task: Some(task), ..Self::new(task.algorithm())? };
-        settings.follow_auto()?;
+        let choices = task.choices(&settings.run()?);
+        choices.iter().try_for_each(|(key, value)| settings.inherit(key, value))?;
         Ok(settings)
     }
 
     /// What `auto` chooses under the other settings as they stand, apart from what somebody has asked for.
+    /// The networks' shape stays as it is, since it may have come from a file of weights.
     #[doc(hidden)]
     pub fn auto_choices(&self) -> Result<Option<Map<String, Value>>> {
         let Some(task) = self.task else { return Ok(None) };
-        let free = task.choices(&self.run()?).into_iter().filter(|(key, _)| !self.is_chosen(key));
-        Ok(Some(free.map(|(key, value)| (key.into(), value)).collect()))
+        let mut choices = Map::new();
+        for (key, value) in task.choices(&self.run()?) {
+            let value = if self.setting(key)?.is_live() { value } else { self.values[key].clone() };
+            choices.extend((!self.is_chosen(key)).then(|| (key.into(), value)));
+        }
+        Ok(Some(choices))
     }
 
     pub(crate) fn follow_auto(&mut self) -> Result<()> {

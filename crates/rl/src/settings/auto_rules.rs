@@ -49,6 +49,12 @@ impl Task {
         }
     }
 
+    /// The discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
+    fn gamma(self, parts: f64, lowest: f64) -> (&'static str, Value) {
+        let gamma = (1.0 - parts / self.episode as f64).clamp(lowest, 0.99);
+        ("gamma", json!((gamma * 1e3).round() / 1e3))
+    }
+
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
@@ -59,20 +65,15 @@ impl Task {
         );
         match self.kind {
             Kind::Continuous => {
-                let gamma = (1.0 - 5.0 / self.episode as f64).clamp(0.95, 0.99);
                 // Layer norm learns as much from each step as batch norm, in little more than half the time.
-                let own = [
-                    ("gamma", json!((gamma * 1e3).round() / 1e3)),
-                    ("norm", json!("layer")),
-                    warm_up,
-                ];
+                let own = [self.gamma(5.0, 0.95), ("norm", json!("layer")), warm_up];
                 [&own[..], &update_every(if self.has_images { 4 } else { 1 }, run)].concat()
             }
             Kind::Discrete => {
                 let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
                 let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
-                [discrete_recipe(), vec![warm_up], update_every(steps as usize, run).into()]
-                    .concat()
+                let own = vec![self.gamma(2.0, 0.9), warm_up];
+                [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
             }
             Kind::Team | Kind::Other => Vec::new(),
         }
@@ -80,7 +81,6 @@ impl Task {
 }
 
 /// A mixture of this library's own: Rainbow with PQN's layer norm and falling rate, and without noisy layers.
-/// `docs/auto.md` shows what each part is worth.
 fn discrete_recipe() -> Vec<(&'static str, Value)> {
     vec![
         ("noisy", json!(false)),

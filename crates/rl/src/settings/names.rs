@@ -21,6 +21,7 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("rms_prop_eps", "use optimizer_eps"),
     ("optimize_memory_usage", "replay always holds each observation once"),
     ("replay_buffer_class", "replay has the settings prioritized and n_steps"),
+    ("algo", "name the algorithm in the command, or use its class"),
     ("lr", "use learning_rate"),
     ("optimizer_kwargs", "set optimizer_eps, adam_beta1, adam_beta2 and weight_decay directly"),
     ("optimizer_class", "use optimizer"),
