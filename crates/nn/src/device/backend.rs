@@ -62,7 +62,7 @@ pub(crate) trait Backend: Send + Sync {
     fn step(&self, step: &Step, gradient: &Array, before: [&Array; 3]) -> [Array; 3];
 }
 
-/// The hardware behind a [`Device`].
+/// The hardware behind a `Device`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Adapter {
