@@ -8,7 +8,7 @@ use rand::Rng;
 use crate::block::Block;
 use crate::init::Init;
 use crate::kernel::finish::Then;
-use crate::kernel::maths::{sigmoid, tanh};
+use crate::kernel::maths::Maths;
 use crate::kernel::matrix::{Matrix, Onto};
 use crate::kernel::product::product;
 use crate::kernel::vectorized;
@@ -132,13 +132,13 @@ impl Cell {
                 weight,
                 Then::Nothing,
             );
-            vectorized!(for i in 0..count {
+            vectorized!(|maths| for i in 0..count {
                 let sums = [&of_input[(row + i) * gates..], &of_hidden[i * gates..]];
                 let (opened, after) =
                     (&mut opened[(row + i) * 4 * units..], &mut states[(row + i) * size..]);
                 match self.kind {
-                    CellKind::Gru => gru(units, sums, &before[i * size..], opened, after),
-                    CellKind::Lstm => lstm(units, sums, &before[i * size..], opened, after),
+                    CellKind::Gru => gru(maths, units, sums, &before[i * size..], opened, after),
+                    CellKind::Lstm => lstm(maths, units, sums, &before[i * size..], opened, after),
                 }
             });
             (row, last) = (row + count, Some(row));
@@ -170,14 +170,23 @@ impl Cell {
         let mut end = rows;
         for count in counts.iter().rev().map(|&count| count as usize) {
             let start = end - count;
-            vectorized!(for (row, carried) in (start..end).zip(carried.chunks_exact_mut(size)) {
+            vectorized!(|maths| for (row, carried) in
+                (start..end).zip(carried.chunks_exact_mut(size))
+            {
                 carried.iter_mut().zip(&dy[row * size..]).for_each(|(sum, dy)| *sum += dy);
                 let (opened, before) = (&opened[row * 4 * units..], &befores[row * size..]);
                 let of_hidden = &mut of_hidden[row * gates..][..gates];
                 match self.kind {
                     CellKind::Gru => gru_slopes(units, opened, before, carried, [own, of_hidden]),
                     CellKind::Lstm => {
-                        lstm_slopes(units, opened, [before, &states[row * size..]], carried, own);
+                        lstm_slopes(
+                            maths,
+                            units,
+                            opened,
+                            [before, &states[row * size..]],
+                            carried,
+                            own,
+                        );
                         of_hidden.copy_from_slice(own);
                     }
                 }
@@ -208,18 +217,25 @@ impl Cell {
     }
 }
 
-/// r, z = sigmoid(x + s); n = tanh(x_n + r s_n); h' = n + z (h - n)
+/// r, z = maths.sigmoid(x + s); n = tanh(x_n + r s_n); h' = n + z (h - n)
 #[inline(always)]
-fn gru(units: usize, [x, s]: [&[f32]; 2], h: &[f32], opened: &mut [f32], after: &mut [f32]) {
+fn gru(
+    maths: Maths,
+    units: usize,
+    [x, s]: [&[f32]; 2],
+    h: &[f32],
+    opened: &mut [f32],
+    after: &mut [f32],
+) {
     opened[..2 * units]
         .iter_mut()
         .zip(x.iter().zip(s))
-        .for_each(|(gate, (x, s))| *gate = sigmoid(x + s));
+        .for_each(|(gate, (x, s))| *gate = maths.sigmoid(x + s));
     let ([_, _, x_n], [_, _, s_n], [r, z, n, kept]) =
         (parts(x, units), parts(s, units), parts_mut(opened, units));
     kept.copy_from_slice(s_n);
     for (n, (x, (r, s))) in n.iter_mut().zip(x_n.iter().zip(r.iter().zip(s_n))) {
-        *n = tanh(x + r * s);
+        *n = maths.tanh(x + r * s);
     }
     for (after, (n, (z, h))) in after.iter_mut().zip(n.iter().zip(z.iter().zip(h))) {
         *after = n + z * (h - n);
@@ -241,28 +257,39 @@ fn gru_slopes(units: usize, opened: &[f32], h: &[f32], dh: &mut [f32], [dx, ds]:
     ds[..2 * units].copy_from_slice(&dx[..2 * units]);
 }
 
-/// i, f, o = sigmoid(x + s); g = tanh(x_g + s_g); c' = f c + i g; h' = o tanh c'
+/// i, f, o = maths.sigmoid(x + s); g = tanh(x_g + s_g); c' = f c + i g; h' = o tanh c'
 #[inline(always)]
-fn lstm(units: usize, [x, s]: [&[f32]; 2], before: &[f32], opened: &mut [f32], after: &mut [f32]) {
+fn lstm(
+    maths: Maths,
+    units: usize,
+    [x, s]: [&[f32]; 2],
+    before: &[f32],
+    opened: &mut [f32],
+    after: &mut [f32],
+) {
     let ([x, s], gates) = ([x, s].map(|sum| parts::<4>(sum, units)), parts_mut::<4>(opened, units));
     for k in [0, 1, 3] {
         gates[k]
             .iter_mut()
             .zip(x[k].iter().zip(s[k]))
-            .for_each(|(gate, (x, s))| *gate = sigmoid(x + s));
+            .for_each(|(gate, (x, s))| *gate = maths.sigmoid(x + s));
     }
-    gates[2].iter_mut().zip(x[2].iter().zip(s[2])).for_each(|(gate, (x, s))| *gate = tanh(x + s));
+    gates[2]
+        .iter_mut()
+        .zip(x[2].iter().zip(s[2]))
+        .for_each(|(gate, (x, s))| *gate = maths.tanh(x + s));
     let ([i, f, g, o], [_, c], [next_h, next_c]) =
         (gates, parts(before, units), parts_mut(after, units));
     for j in 0..units {
         next_c[j] = f[j] * c[j] + i[j] * g[j];
-        next_h[j] = o[j] * tanh(next_c[j]);
+        next_h[j] = o[j] * maths.tanh(next_c[j]);
     }
 }
 
 /// Writes the gradient of x + s, and leaves in `carried` what reaches the state other than through s.
 #[inline(always)]
 fn lstm_slopes(
+    maths: Maths,
     units: usize,
     opened: &[f32],
     states: [&[f32]; 2],
@@ -273,7 +300,7 @@ fn lstm_slopes(
         (parts(opened, units), states.map(|state| parts(state, units)));
     let ([dh, dc], [di, df, dg, d_o]) = (parts_mut(carried, units), parts_mut(sums, units));
     for j in 0..units {
-        let shown = tanh(next_c[j]);
+        let shown = maths.tanh(next_c[j]);
         let total = dc[j] + dh[j] * o[j] * (1.0 - shown * shown);
         di[j] = total * g[j] * i[j] * (1.0 - i[j]);
         df[j] = total * c[j] * f[j] * (1.0 - f[j]);

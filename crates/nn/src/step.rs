@@ -1,5 +1,6 @@
 //! One step of Adam or RMSProp.
 
+use crate::kernel::maths::Maths;
 use crate::kernel::vectorized;
 
 pub(crate) const RMS_DECAY: f32 = 0.99;
@@ -41,14 +42,14 @@ impl Step {
     /// One pass that steps the weights and zeroes their gradient.
     pub(crate) fn apply(&self, w: &mut [f32], g: &mut [f32], m: &mut [f32], v: &mut [f32]) {
         let Self { rule, learning_rate, clip, corrections } = *self;
-        vectorized!({
+        vectorized!(|maths| {
             let all = w.iter_mut().zip(g).zip(m.iter_mut().zip(v));
             match rule {
                 Rule::Adam { betas, epsilon } => {
                     for ((w, g), (m, v)) in all {
                         let g = clip * std::mem::take(g);
-                        *m = average(*m, g, betas[0]);
-                        *v = average(*v, g * g, betas[1]);
+                        *m = average(maths, *m, g, betas[0]);
+                        *v = average(maths, *v, g * g, betas[1]);
                         let root = (*v * corrections[1]).sqrt() + epsilon;
                         *w -= learning_rate * corrections[0] * *m / root;
                     }
@@ -56,7 +57,7 @@ impl Step {
                 Rule::RmsProp { epsilon } => {
                     for ((w, g), (_, v)) in all {
                         let g = clip * std::mem::take(g);
-                        *v = average(*v, g * g, RMS_DECAY);
+                        *v = average(maths, *v, g * g, RMS_DECAY);
                         *w -= learning_rate * g / (v.sqrt() + epsilon);
                     }
                 }
@@ -67,7 +68,7 @@ impl Step {
 
 /// A moving average that drops to zero before it decays into denormals, which are slow.
 #[inline(always)]
-fn average(old: f32, new: f32, decay: f32) -> f32 {
-    let average = decay.mul_add(old, (1.0 - decay) * new);
+fn average(maths: Maths, old: f32, new: f32, decay: f32) -> f32 {
+    let average = maths.mul_add(decay, old, (1.0 - decay) * new);
     if average.abs() < 1e-30 { 0.0 } else { average }
 }

@@ -1,6 +1,6 @@
 //! Activations as passes of their own, each beside its slope.
 
-use super::maths::{self, normal_cdf, sigmoid};
+use super::maths::relu;
 use super::vectorized;
 use crate::layer::Activation;
 
@@ -12,12 +12,12 @@ pub(crate) fn forward(function: Activation, y: &mut [f32], x: &[f32]) {
             }
         };
     }
-    vectorized!(match function {
-        Activation::Relu => value!(|x| maths::relu(x)),
-        Activation::Tanh => value!(|x| maths::tanh(x)),
-        Activation::Silu => value!(|x| x * sigmoid(x)),
-        Activation::Gelu => value!(|x| x * normal_cdf(x)),
-        Activation::Elu => value!(|x| if x > 0.0 { x } else { maths::exp(x) - 1.0 }),
+    vectorized!(|maths| match function {
+        Activation::Relu => value!(|x| relu(x)),
+        Activation::Tanh => value!(|x| maths.tanh(x)),
+        Activation::Silu => value!(|x| x * maths.sigmoid(x)),
+        Activation::Gelu => value!(|x| x * maths.normal_cdf(x)),
+        Activation::Elu => value!(|x| if x > 0.0 { x } else { maths.exp(x) - 1.0 }),
         Activation::LeakyRelu => value!(|x| if x > 0.0 { x } else { Activation::LEAK * x }),
     });
 }
@@ -34,19 +34,19 @@ pub(crate) fn backward(function: Activation, dx: &mut [f32], dy: &[f32], x: &[f3
             }
         };
     }
-    vectorized!(match function {
+    vectorized!(|maths| match function {
         Activation::Relu => slope!(|x| if x > 0.0 { 1.0 } else { 0.0 }),
-        Activation::Tanh => slope!(|x| 1.0 - maths::tanh(x) * maths::tanh(x)),
-        Activation::Silu => slope!(|x| sigmoid(x) * (1.0 + x * (1.0 - sigmoid(x)))),
-        Activation::Gelu => slope!(|x| normal_cdf(x) + x * PEAK * maths::exp(-0.5 * x * x)),
-        Activation::Elu => slope!(|x| if x > 0.0 { 1.0 } else { maths::exp(x) }),
+        Activation::Tanh => slope!(|x| 1.0 - maths.tanh(x) * maths.tanh(x)),
+        Activation::Silu => slope!(|x| maths.sigmoid(x) * (1.0 + x * (1.0 - maths.sigmoid(x)))),
+        Activation::Gelu => slope!(|x| maths.normal_cdf(x) + x * PEAK * maths.exp(-0.5 * x * x)),
+        Activation::Elu => slope!(|x| if x > 0.0 { 1.0 } else { maths.exp(x) }),
         Activation::LeakyRelu => slope!(|x| if x > 0.0 { 1.0 } else { Activation::LEAK }),
     });
 }
 
 #[inline]
 pub(crate) fn tanh_in_place(y: &mut [f32]) {
-    vectorized!(for y in y {
-        *y = maths::tanh(*y);
+    vectorized!(|maths| for y in y {
+        *y = maths.tanh(*y);
     });
 }

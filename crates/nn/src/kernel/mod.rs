@@ -18,7 +18,9 @@ pub(crate) mod transpose;
 
 use std::sync::LazyLock;
 
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
+
+use maths::Maths;
 
 /// The widest instruction set of this processor, or AVX2 if `KESTREL_NO_AVX512` is set.
 #[inline]
@@ -47,19 +49,31 @@ fn every_arch() -> Vec<Arch> {
 /// The bound makes a closure `FnOnce` itself. Any other is called through a shim, which need not
 /// be inlined, and would then run on the baseline set.
 #[inline(always)]
-pub(crate) fn dispatch<R>(body: impl FnOnce() -> R) -> R {
-    arch().dispatch(body)
+pub(crate) fn dispatch<R>(body: impl FnOnce(Maths) -> R) -> R {
+    struct Body<F>(F);
+    impl<R, F: FnOnce(Maths) -> R> WithSimd for Body<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, simd: S) -> R {
+            self.0(Maths::of(simd))
+        }
+    }
+    arch().dispatch(Body(body))
 }
 
-/// Compiles a block of plain loops once for each instruction set, and runs the best.
+/// Compiles a block of plain loops once for each instruction set, and runs the best. It may name that set's [`Maths`].
 ///
 /// Whatever the block calls must be `#[inline(always)]`, or it is left with the baseline set.
 macro_rules! vectorized {
-    ($body:expr) => {
+    (|$maths:pat_param| $body:expr) => {
         $crate::kernel::dispatch(
             #[inline(always)]
-            || $body,
+            |$maths| $body,
         )
+    };
+    ($body:expr) => {
+        $crate::kernel::vectorized!(|_| $body)
     };
 }
 pub(crate) use vectorized;

@@ -1,6 +1,6 @@
 //! The softmax of long rows, such as those of a distribution over atoms, and what is made of it.
 
-use super::maths;
+use super::maths::Maths;
 use super::strip::{in_strips, kernel};
 
 kernel! {
@@ -23,7 +23,7 @@ kernel! {
         }
         // A smaller share would count for nothing, and its products would be denormal, which is slow.
         for p in probs.iter_mut() {
-            *p = if *p < -40.0 { 0.0 } else { maths::exp(*p) };
+            *p = if *p < -40.0 { 0.0 } else { Maths::of(simd).exp(*p) };
         }
         for (probs, log_sum) in probs.chunks_exact_mut(cols).zip(log_sums) {
             let [most, rest] = in_strips!(simd, cols, |strips, starts| {
@@ -33,7 +33,7 @@ kernel! {
                 }
                 sum.sum()
             });
-            *log_sum += maths::ln(most + rest);
+            *log_sum += Maths::of(simd).ln(most + rest);
             let factor = (most + rest).recip();
             in_strips!(simd, cols, |strips, starts| for at in starts {
                 (strips.load(probs, at) * strips.splat(factor)).store(probs, at);

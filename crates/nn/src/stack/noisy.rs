@@ -37,11 +37,11 @@ pub(crate) fn perturb(
         for (place, sigmas) in stage.tensors.iter().zip(&stage.sigmas) {
             let (out, noise) = (&mut perturbed[place.clone()], &noise[place.clone()]);
             let parameters = values[place.clone()].iter().zip(&values[sigmas.clone()]);
-            vectorized!(
-                for ((out, e), (mean, sigma)) in out.iter_mut().zip(noise).zip(parameters) {
-                    *out = sigma.mul_add(*e, *mean);
-                }
-            );
+            vectorized!(|maths| for ((out, e), (mean, sigma)) in
+                out.iter_mut().zip(noise).zip(parameters)
+            {
+                *out = maths.mul_add(*sigma, *e, *mean);
+            });
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Element-wise functions, each beside its derivative.
 
-use crate::kernel::{maths, vectorized};
+use crate::kernel::maths::relu;
+use crate::kernel::vectorized;
 
 #[derive(Clone, Copy)]
 pub(super) enum Unary {
@@ -36,16 +37,16 @@ impl Unary {
                 }
             };
         }
-        vectorized!(match self {
+        vectorized!(|maths| match self {
             Self::Affine { scale, shift } => value!(|x| scale * x + shift),
             Self::Square => value!(|x| x * x),
             Self::Abs => value!(|x| x.abs()),
-            Self::Exp => value!(|x| maths::exp(x)),
-            Self::Ln => value!(|x| maths::ln(x)),
-            Self::Relu => value!(|x| maths::relu(x)),
-            Self::Tanh => value!(|x| maths::tanh(x)),
-            Self::Sigmoid => value!(|x| maths::sigmoid(x)),
-            Self::Softplus => value!(|x| maths::softplus(x)),
+            Self::Exp => value!(|x| maths.exp(x)),
+            Self::Ln => value!(|x| maths.ln(x)),
+            Self::Relu => value!(|x| relu(x)),
+            Self::Tanh => value!(|x| maths.tanh(x)),
+            Self::Sigmoid => value!(|x| maths.sigmoid(x)),
+            Self::Softplus => value!(|x| maths.softplus(x)),
             Self::Clamp { low, high } => value!(|x| x.clamp(low, high)),
             Self::Huber { delta } => value!(|x| {
                 if x.abs() <= delta { 0.5 * x * x } else { delta * (x.abs() - 0.5 * delta) }
@@ -62,7 +63,7 @@ impl Unary {
                 }
             };
         }
-        vectorized!(match self {
+        vectorized!(|maths| match self {
             Self::Affine { scale, .. } => slope!(|_, _| scale),
             Self::Square => slope!(|x, _| 2.0 * x),
             Self::Abs => slope!(|x, _| step(x > 0.0) - step(x < 0.0)),
@@ -71,7 +72,7 @@ impl Unary {
             Self::Relu => slope!(|x, _| step(x > 0.0)),
             Self::Tanh => slope!(|_, y| 1.0 - y * y),
             Self::Sigmoid => slope!(|_, y| y * (1.0 - y)),
-            Self::Softplus => slope!(|x, _| maths::sigmoid(x)),
+            Self::Softplus => slope!(|x, _| maths.sigmoid(x)),
             Self::Clamp { .. } => slope!(|x, y| step(x == y)),
             Self::Huber { delta } => slope!(|x, _| x.clamp(-delta, delta)),
         });

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
 use super::elementwise::{Binary, Unary};
 use super::{Op, Var};
-use crate::kernel::{maths, sum_of, vectorized, vectorized_rows};
+use crate::kernel::{sum_of, vectorized, vectorized_rows};
 
 impl Var<'_> {
     /// x^2
@@ -102,10 +102,10 @@ impl Var<'_> {
             });
             Unary::Exp.forward(exps, out);
             row_sums(sums, exps, cols);
+            vectorized!(|maths| for sum in sums.iter_mut() {
+                *sum = maths.ln(*sum);
+            });
             vectorized_rows!(cols, {
-                for sum in sums.iter_mut() {
-                    *sum = maths::ln(*sum);
-                }
                 for (out, ln_sum) in out.chunks_exact_mut(cols).zip(&*sums) {
                     out.iter_mut().for_each(|out| *out -= ln_sum);
                 }
