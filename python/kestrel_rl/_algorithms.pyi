@@ -169,13 +169,14 @@ class _Group0(TypedDict, total=False):
     info_action_mask: bool
     """Take `info["action_mask"]` of a Python environment as its action mask. Takes true or
     false."""
-    workers: int
-    """The processes that share out Python environments. With 0 they run in this one. On Ray they
-    take any environment, and 0 is one for each, as far as the cluster has CPUs. Takes a
-    whole number from 0 to 1024."""
+    workers: int | Literal["auto"] | None
+    """The worker processes that step Python environments, or with 0 none. Auto shares an
+    installed environment out between this process and others, where that pays. On Ray
+    they take any environment, and auto or 0 is one for each, as far as the cluster has
+    CPUs. Takes a whole number from 0 to 1024, or auto."""
     threads: int | Literal["auto"] | None
-    """The most threads for an update. Auto is every core. Small networks use one. Takes a whole
-    number from 1 to 1024, or auto."""
+    """The most cores for an update, and for automatic `workers`. Auto is every core. Small
+    networks use one. Takes a whole number from 1 to 1024, or auto."""
     device: Literal["cpu", "gpu"]
     """Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`. Takes
     cpu or gpu."""

@@ -70,7 +70,7 @@ class Serial:
         self._envs = envs
         self._masks = [mask_method(env) for env in envs]
         self._info_masks = InfoMasks(request)
-        self._streams = Streams(len(envs), not request.is_standard)
+        self._streams = Streams.of(len(envs), request)
         self.time_limit = time_limit(envs[0])
         self.count = len(envs)
         self.infos: list[Info] = [{} for _ in envs]

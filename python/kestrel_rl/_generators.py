@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from . import _native, _numpy_state
+from ._request import Request
 
 # After this many steps, a batch's environments share one stream of each generator that none of them
 # has drawn from, which spares them the swaps.
@@ -120,12 +121,17 @@ def seeded(*entropy: int) -> Iterator[None]:
 class Streams:
     """Those of a batch's environments. They do nothing unless they are `needed`."""
 
-    def __init__(self, count: int, needed: bool = True) -> None:
+    def __init__(self, count: int, needed: bool = True, may_share: bool = True) -> None:
         self._rows = [_Stream(row) for row in range(count)] if needed else []
         self._shared: set[_Generator] = set()
         self._drawn_from: set[_Generator] = set()
-        self._trial = TRIAL_STEPS * count if count > 1 and needed else 0
+        self._trial = TRIAL_STEPS * count if count > 1 and needed and may_share else 0
         self._is_one = count == 1 or not needed
+
+    @classmethod
+    def of(cls, count: int, request: Request) -> Streams:
+        """An installed environment's stay apart, so that automatic workers change no result."""
+        return cls(count, not request.is_standard, not request.is_installed)
 
     def enter(self, row: int) -> None:
         """Puts an environment's streams in place."""

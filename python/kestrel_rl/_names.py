@@ -21,6 +21,13 @@ def is_of_suite(entry_point: object) -> bool:
     return re.split("[.:]", str(module))[0] in _SUITES
 
 
+def is_installed(module: str | None) -> bool:
+    """Whether one that has been imported is Python's own or a package's. An editable one is not."""
+    folders = re.split(r"[/\\]", getattr(sys.modules.get(str(module)), "__file__", None) or "")
+    is_pythons = str(module).partition(".")[0] in sys.stdlib_module_names
+    return is_pythons or not {"site-packages", "dist-packages"}.isdisjoint(folders)
+
+
 def is_users_own(name: str) -> bool:
     """Whether `name` has a module, or is an id that the user has registered. It imports nothing."""
     registry = getattr(sys.modules.get("gymnasium"), "registry", {})

@@ -13,7 +13,12 @@ class Request:
 
     is_training: bool
     count: int
+    total: int
+    """The environments of the whole batch, where this is one process's share."""
     workers: int
+    max_processes: int
+    """The most, with this one, that it may be shared out between unasked."""
+    steps: int
     seed: int
     kwargs: dict[str, Any]
     preprocesses: bool
@@ -24,7 +29,10 @@ class Request:
     """The place of its first environment among the run's."""
     is_standard: bool = False
     """Whether they are a known suite's own, which share no state and use no global generator."""
+    is_installed: bool = False
+    """Whether they are an installed package's, and given by name."""
 
     @classmethod
     def parse(cls, text: str) -> Request:
-        return cls(**json.loads(text))
+        fields = json.loads(text)
+        return cls(**fields, total=fields["count"])

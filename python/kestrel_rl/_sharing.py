@@ -138,7 +138,7 @@ def shares_world(env: Any, other: Any, batch: Batch) -> bool:
         [(_, obs, mask)] = batch.reset([0])
         start = _state(env, other)
         for _ in range(PROBE_STEPS):
-            record, *_ = batch.step([_any_action(other, obs, mask)], False)
+            record, *_ = batch.step([any_action(other, obs, mask)], False)
             _, obs, mask, _, terminated, truncated, _ = record
             if not is_team(other) and (terminated or truncated):
                 break
@@ -153,7 +153,7 @@ def shares_world(env: Any, other: Any, batch: Batch) -> bool:
     return any(end.get(path) == value != moved.get(path, value) for path, value in start.items())
 
 
-def _any_action(env: Any, obs: Any, mask: Any) -> Any:
+def any_action(env: Any, obs: Any, mask: Any) -> Any:
     if is_team(env):
         return {str(a): _sample(env.action_space(a), obs[a], mask.get(a)) for a in env.agents}
     return _sample(env.action_space, obs, mask)

@@ -6,23 +6,32 @@ import contextlib
 import dataclasses
 import functools
 import os
-import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _atari, _generators, _names, _native
-from ._batches import Batch, Serial, close_all
+from . import _atari, _auto_workers, _generators, _names, _native
+from ._auto_workers import Sample
+from ._batches import Batch, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError
 from ._labels import label
+from ._making import (
+    Maker,
+    batch_of,
+    checked,
+    have_one_world,
+    is_of_suite,
+    is_vector,
+    new_env,
+    several,
+)
 from ._request import Request
-from ._sharing import OwnEvalBatch, SharedEvalBatch, TrainingBatch, shares_world
+from ._sharing import OwnEvalBatch, SharedEvalBatch, TrainingBatch
 from ._spaces import Spaces, describe, describe_team
-from ._teams import Teams, is_team
-from ._vector import Vector
 from ._video import Rendering, require_rendering
+from ._workers import Workers, shares
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -31,7 +40,6 @@ if TYPE_CHECKING:
 
 _Made: TypeAlias = "Env[Any, Any] | VectorEnv[Any, Any, Any] | ParallelEnv[Any, Any, Any]"
 Environment: TypeAlias = "str | _Made | Callable[[], _Made]"
-Maker: TypeAlias = Callable[[], Any]
 
 
 class Source:
@@ -41,7 +49,7 @@ class Source:
     label: str | None = None
     is_shared = False
     is_atari = False
-    training: Batch | None = None
+    training: Batch | Workers | None = None
     time_limit: int | None = None
     evaluation_affects_training: bool | None = False
     """Whether an evaluation moves the training environments. None is unknown."""
@@ -53,7 +61,7 @@ class Source:
         """The number of environments in a batch, if that is not free to choose."""
         return None
 
-    def make(self, request: str) -> Batch:
+    def make(self, request: str) -> Batch | Workers:
         parsed = Request.parse(request)
         with _generators.released_after():
             batch = self._batch(parsed)
@@ -62,7 +70,7 @@ class Source:
             self.training = batch
         return batch
 
-    def _batch(self, request: Request) -> Batch:
+    def _batch(self, request: Request) -> Batch | Workers:
         raise NotImplementedError
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
@@ -86,12 +94,16 @@ class Factory(Source):
         # The training environments so far, and those that were made early, by what they are for.
         self._made = 0
         self._early: dict[bool, Any] = {}
+        self._samples: list[Sample] = []
         self._process = os.getpid()
 
     def _new(self, request: Request) -> Any:
         raise NotImplementedError
 
     def _is_standard(self) -> bool:
+        return False
+
+    def _is_installed(self) -> bool:
         return False
 
     def _next(self, request: Request) -> Any:
@@ -110,13 +122,13 @@ class Factory(Source):
         if parsed.count == 1 or parsed.workers or self._is_standard():
             return
         first = self._first(parsed)
-        if _is_vector(first) or _is_of_suite(first):
+        if is_vector(first) or is_of_suite(first):
             return
         evaluation = dataclasses.replace(parsed, is_training=False, count=1)
         second = self._second(evaluation)
         if second is not None:
             self._early[False] = second
-        if second is None or _shares_world(first, second, evaluation):
+        if second is None or have_one_world(first, second, evaluation):
             self._count, self.evaluation_affects_training = 1, True
 
     def count(self, request: str) -> int | None:
@@ -136,20 +148,44 @@ class Factory(Source):
                 raise
             return None
 
-    def _batch(self, request: Request) -> Batch:
+    def _batch(self, request: Request) -> Batch | Workers:
         self._leave_to_parent()
         first = self._made if request.is_training else 0
         self._made += request.count if request.is_training else 0
-        request = dataclasses.replace(request, first=first, is_standard=self._is_standard())
-        if request.workers and self._count is None:
-            from ._workers import Workers
-
-            workers = Workers(
-                self.maker(request.kwargs, request.preprocesses), request, self._label
-            )
+        request = dataclasses.replace(
+            request, first=first, is_standard=self._is_standard(), is_installed=self._is_installed()
+        )
+        if self._count is not None:
+            return self._in_process(request)
+        if request.workers:
+            make = self.maker(request.kwargs, request.preprocesses)
+            workers = Workers(make, request, self._label, shares(request.count, request.workers))
             self.label = self.label or (None if self.name else workers.label)
             return workers
-        training = self.training
+        if (
+            request.is_installed
+            and request.max_processes > 1
+            and not request.kwargs.get("render_mode")
+        ):
+            return self._shared_out(request)
+        return self._in_process(request)
+
+    def _shared_out(self, request: Request) -> Batch | Workers:
+        make = self.maker(request.kwargs, request.preprocesses)
+        workers = _auto_workers.started(make, request, self._label, self._samples.append)
+        if workers is None:
+            return self._in_process(request)
+        try:
+            workers.own_share = self._in_process(
+                dataclasses.replace(request, count=workers.first_row)
+            )
+        except BaseException:
+            workers.close()
+            raise
+        return workers
+
+    def _in_process(self, request: Request) -> Batch:
+        training = self.training.own_share if isinstance(self.training, Workers) else self.training
         if not request.is_training and isinstance(training, TrainingBatch) and training.envs:
             return self._beside(training, request)
         envs = several(self._next, request)
@@ -160,15 +196,15 @@ class Factory(Source):
             raise
         if request.is_standard:
             return batch
-        if not _is_of_suite(envs[0]):
+        if not is_of_suite(envs[0]):
             self.evaluation_affects_training = self.evaluation_affects_training or None
         return TrainingBatch(envs, batch) if request.is_training else batch
 
     def _beside(self, training: TrainingBatch, request: Request) -> Batch:
         """Evaluation's batch, while training's is open."""
         env = self._second(request)
-        if env is not None and not _shares_world(training.envs[0], env, request):
-            if training.count > 1 or _is_of_suite(env):
+        if env is not None and not have_one_world(training.envs[0], env, request):
+            if training.count > 1 or is_of_suite(env):
                 return batch_of([env], request)
             training.spare = OwnEvalBatch(
                 batch_of([env], request), lambda: self._borrow(training, request)
@@ -189,11 +225,11 @@ class Factory(Source):
     def _leave_to_parent(self) -> None:
         """A fork neither uses nor closes the environments that its parent has made."""
         if self._process != os.getpid():
-            self._process, self._early, self.training = os.getpid(), {}, None
+            self._process, self._early, self._samples, self.training = os.getpid(), {}, [], None
 
     def close(self) -> None:
         self._leave_to_parent()
-        envs, self._early = self._early.values(), {}
+        envs, self._early, self._samples = [*self._early.values(), *self._samples], {}, []
         close_all(envs)
 
 
@@ -220,18 +256,27 @@ class Named(Factory):
     def makes(self, env: object) -> bool:
         return isinstance(env, str) and env == self._id
 
-    def _is_standard(self) -> bool:
+    def _module(self) -> str:
+        """The one whose code makes it."""
+        if self._id.startswith("pz:"):
+            return self._id[3:]
         with _names.importing_for(self._id):
-            is_team = self._id.startswith("pz:")
-            return _names.is_of_suite(
-                self._id[3:] if is_team else _names.find_spec(self._id).entry_point
-            )
+            return str(getattr(_names.find_spec(self._id).entry_point, "__module__", ""))
+
+    def _is_standard(self) -> bool:
+        return _names.is_of_suite(self._module())
+
+    def _is_installed(self) -> bool:
+        with _names.importing_for(self._id):
+            if self._id.startswith("pz:"):
+                _names.find_parallel(self._id)
+        return _names.is_installed(self._module())
 
     def _new(self, request: Request) -> Any:
         with _names.importing_for(self._id):
             return new_env(self.maker(request.kwargs, request.preprocesses), request)
 
-    def _batch(self, request: Request) -> Batch:
+    def _batch(self, request: Request) -> Batch | Workers:
         # Workers are given the path as it stands.
         with _names.importing_for(self._id):
             return super()._batch(request)
@@ -266,7 +311,7 @@ class Function(Factory):
         parsed = Request.parse(request)
         if not (self._is_counted or parsed.workers):
             first, self._is_counted = self._first(parsed), True
-            self._count = first.num_envs if _is_vector(first) else self._count
+            self._count = first.num_envs if is_vector(first) else self._count
         return self._count
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
@@ -301,7 +346,7 @@ class Existing(Source):
         self.label = label(env)
 
     def count(self, request: str) -> int:
-        return int(self._env.num_envs) if _is_vector(self._env) else 1
+        return int(self._env.num_envs) if is_vector(self._env) else 1
 
     def _batch(self, request: Request) -> Batch:
         return Borrowed(self._env, batch_of([self._env], request))
@@ -345,97 +390,3 @@ def resolve_stored(name: str | None) -> Resolved | None:
     if name is None or _native.imports_module(name):
         return None
     return name if _native.is_builtin(name) else Named(name)
-
-
-def checked(env: Any) -> Any:
-    kind = type(env).__name__
-    if hasattr(env, "step_wait") and not _is_vector(env):
-        raise TypeError(
-            f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
-            "that makes one environment, and set n_envs"
-        )
-    if hasattr(env, "agent_iter"):
-        raise TypeError(
-            f"in a {kind}, agents take turns; give the module's parallel_env(), or convert it with "
-            "pettingzoo.utils.aec_to_parallel"
-        )
-    if not all(hasattr(env, name) for name in ["reset", "step"]):
-        raise TypeError(
-            f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "
-            "ParallelEnv, or a function that makes one"
-        )
-    for name in ["observation_space", "action_space"]:
-        if getattr(env, name, None) is None:
-            raise InputError(f"{kind} has no {name}; set it in __init__")
-    return env
-
-
-def new_env(make: Maker, request: Request) -> Any:
-    """The first of `request`. What it draws from global generators follows from the run's seed.
-
-    An environment for evaluation is the same for every run, as its episodes are.
-    """
-    entropy = (1, request.seed, request.first) if request.is_training else (0,)
-    with _generators.seeded(*entropy):
-        env = checked(make())
-    wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
-    if wrappers and isinstance(env, wrappers.Game):
-        env.follow(request)
-    return env
-
-
-def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
-    """The environments of `request`, or the one vector of them that `make` gives."""
-    envs: list[Any] = []
-    growth = _native.Growth()
-    try:
-        for index in range(request.count):
-            envs.append(make(dataclasses.replace(request, first=request.first + index)))
-            if _is_vector(envs[-1]):
-                if request.workers:
-                    raise InputError("workers run single environments; leave workers out")
-                break
-            growth.check(len(envs), request.count)
-    except BaseException:
-        close_all(envs)
-        raise
-    return envs
-
-
-def worker_batch(make: Maker, request: Request) -> tuple[Batch, str]:
-    """The share of one worker process, and its label."""
-    new = functools.partial(new_env, make)
-    envs = several(new, request)
-    batch = TrainingBatch(envs, batch_of(envs, request))
-    if request.is_training and request.count > 1 and not _is_of_suite(envs[0]):
-        evaluation = dataclasses.replace(request, is_training=False, count=1)
-        batch.sharing_envs.append(spare := new(evaluation))
-        if _shares_world(envs[0], spare, evaluation):
-            batch.close()
-            raise InputError(
-                "the instances of this simulator share one world; set workers to n_envs, to give "
-                "each a process"
-            )
-    return batch, label(envs[0])
-
-
-def batch_of(envs: list[Any], request: Request) -> Batch:
-    if _is_vector(envs[0]):
-        return Vector(envs[0], request)
-    return Teams(envs, request) if is_team(envs[0]) else Serial(envs, request)
-
-
-def _shares_world(env: Any, other: Any, request: Request) -> bool:
-    if _is_vector(other) or _is_of_suite(other):
-        return False
-    with _generators.released_after():
-        return shares_world(env, other, batch_of([other], request))
-
-
-def _is_of_suite(env: Any) -> bool:
-    """Gymnasium's own vector environments hold any, and so do not count."""
-    return not _is_vector(env) and _names.is_of_suite(type(core(env)))
-
-
-def _is_vector(env: Any) -> bool:
-    return hasattr(env, "single_observation_space")

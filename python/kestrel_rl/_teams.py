@@ -23,7 +23,7 @@ class Teams:
     def __init__(self, envs: Sequence[Any], request: Request) -> None:
         self._envs = envs
         self._info_masks = InfoMasks(request)
-        self._streams = Streams(len(envs), not request.is_standard)
+        self._streams = Streams.of(len(envs), request)
         self.time_limit = time_limit(envs[0])
         self._acting: list[list[Any]] = [[] for _ in envs]
         self._finished: list[set[Any]] = [set() for _ in envs]

@@ -1,4 +1,4 @@
-"""Environments in processes of their own, for simulators that are slow.
+"""Environments in processes of their own. The native module steps them.
 
 Workers are new interpreters, which get their environments' maker by value. So a script needs no
 `__main__` guard, and a class that was defined in a notebook works.
@@ -13,48 +13,50 @@ import pickle
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any, cast
+from collections.abc import Callable
+from typing import Any, BinaryIO, cast
 
-import cloudpickle  # type: ignore[import-untyped]
-
-from ._batches import Info, Record, same_spaces
+from . import _channel
+from ._batches import Batch, Info, same_spaces
 from ._errors import InputError, WorkerError, describe_exit
 from ._request import Request
 
 CLOSING_SECONDS = 3
-# The path comes as arguments, since reading it from the input might swallow the first request.
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:];"
-    "from kestrel_rl._worker import serve; serve()"
+    "import sys; _, parent, memory, *sys.path[:] = sys.argv; del sys.argv[1:];"
+    "from kestrel_rl._worker import serve; serve(int(parent), int(memory))"
 )
 
 
 class _Worker:
-    def __init__(self, rows: range, name: str, path: list[str]) -> None:
+    def __init__(self, rows: range, name: str, flags: list[str], path: list[str]) -> None:
         self.rows, self.parent = rows, os.getpid()
         self._name = f"the worker for {name} (environments {rows[0]} to {rows[-1]})"
-        # In a session of its own it never sees Ctrl-C. It ends when its input does.
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _START, *path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-        self.requests = cast(IO[bytes], self.process.stdin)
-        self.replies = cast(IO[bytes], self.process.stdout)
+        with _channel.new_memory() as memory:
+            # In a session of its own it never sees Ctrl-C.
+            self.process = subprocess.Popen(
+                [
+                    sys.executable,
+                    *flags,
+                    "-c",
+                    _START,
+                    str(self.parent),
+                    str(memory.fileno()),
+                    *path,
+                ],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[memory.fileno()],
+                start_new_session=True,
+            )
+            pipes = cast(BinaryIO, self.process.stdout), cast(BinaryIO, self.process.stdin)
+            self.channel = _channel.connect(memory, *pipes, is_worker=False)
 
-    def send(self, request: object) -> None:
-        # A worker that has died is noticed by `receive`.
-        with contextlib.suppress(OSError):
-            pickle.dump(request, self.requests)
-            self.requests.flush()
-
-    def receive(self) -> Any:
-        try:
-            reply, failure = pickle.load(self.replies)
-        except (EOFError, pickle.UnpicklingError):
-            raise WorkerError(f"{self._name} {describe_exit(self.process.wait())}") from None
+    def unpack(self, answer: bytes | None) -> Any:
+        if answer is None:
+            raise WorkerError(f"{self._name} {describe_exit(self.process.wait())}")
+        reply, failure = pickle.loads(answer)
         if failure is None:
             return reply
         where = WorkerError(f"in {self._name}:\n{failure}")
@@ -68,60 +70,71 @@ class _Worker:
 class Workers:
     """A batch, shared out between processes. After any failure it starts new ones."""
 
-    def __init__(self, make: Callable[[], Any], request: Request, name: str) -> None:
+    own_share: Batch | None = None
+    """The first rows, where this process steps any. The native module closes it."""
+
+    def __init__(
+        self, make: Callable[[], Any], request: Request, name: str, shares: list[range]
+    ) -> None:
         self._maker, self._request, self._path = sendable(make), request, list(map(str, sys.path))
-        count, workers = request.count, request.workers
-        self._shares = [
-            range(i * count // workers, (i + 1) * count // workers) for i in range(workers)
-        ]
-        self._name = name
+        self._name, self._shares = name, shares
         self._workers: list[_Worker] = []
         weakref.finalize(self, _stop, self._workers, CLOSING_SECONDS)
-        self.count = count
-        self.infos: list[Info] = [{} for _ in range(count)]
+        self.count, self.first_row = request.count, shares[0][0]
         self.spaces, self.time_limit, self.label = self._start()
 
     def _start(self) -> tuple[str, int | None, str]:
+        if os.name != "posix":
+            raise InputError("workers need Linux or macOS; use WSL, or an AsyncVectorEnv")
+
         def share(rows: range) -> tuple[bytes, Request]:
             first = self._request.first + rows[0]
             return self._maker, dataclasses.replace(self._request, count=len(rows), first=first)
 
-        self._workers.extend(_Worker(rows, self._name, self._path) for rows in self._shares)
-        replies = self._ask(share)
+        # This process's own share gives the same warnings.
+        flags = ["-Wignore"] if self.first_row else []
+        self._workers.extend(_Worker(rows, self._name, flags, self._path) for rows in self._shares)
+        replies = self.ask("start", share)
         return same_spaces(reply[0] for reply in replies), replies[0][1], replies[0][2]
 
-    def _ask(self, request: Callable[[range], object]) -> list[Any]:
+    def ask(self, method: str, arguments: Callable[[range], tuple[Any, ...]]) -> list[Any]:
+        """Calls a method of each worker's `Server`."""
         try:
             for worker in self._workers:
-                worker.send(request(worker.rows))
-            return [worker.receive() for worker in self._workers]
+                worker.channel.send(pickle.dumps((method, arguments(worker.rows))))
+            return [worker.unpack(worker.channel.receive()) for worker in self._workers]
         except BaseException:
-            _stop(self._workers, 0.5)
+            self.stop()
             raise
 
-    def _records(self, replies: list[list[bytes]]) -> Iterator[Record]:
-        for rows, reply in zip(self._shares, replies, strict=True):
-            for index, *rest in map(pickle.loads, reply):
-                if len(rest) > 2:
-                    self.infos[rows[index]] = rest[-1]
-                yield rows[index], *rest
-
-    def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
+    def running(self) -> list[_Worker]:
         if not self._workers:
             self._start()
-        return self._records(self._ask(lambda rows: ("reset", [seeds[i] for i in rows])))
+        return self._workers
 
-    def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
-        return self._records(self._ask(lambda rows: ("step", [actions[i] for i in rows], restarts)))
+    @property
+    def infos(self) -> list[Info]:
+        """They are fetched only for a callback."""
+        infos = list(self.own_share.infos) if self.own_share else []
+        _forget_inherited(self._workers)
+        infos += [pickle.loads(info) for reply in self.ask("infos", lambda _: ()) for info in reply]
+        return infos + [{} for _ in range(len(infos), self.count)]
 
-    def restart(self) -> Iterator[Record]:
-        return self.reset([None])
+    def stop(self) -> None:
+        _stop(self._workers, 0.5)
 
     def close(self) -> None:
         _stop(self._workers, CLOSING_SECONDS)
 
 
+def shares(count: int, processes: int) -> list[range]:
+    """The rows of each. The first has the fewest."""
+    return [range(i * count // processes, (i + 1) * count // processes) for i in range(processes)]
+
+
 def sendable(make: object) -> bytes:
+    import cloudpickle  # type: ignore[import-untyped]
+
     try:
         return bytes(cloudpickle.dumps(make))
     except Exception as error:
@@ -131,22 +144,24 @@ def sendable(make: object) -> bytes:
         ) from error
 
 
-def _stop(workers: list[_Worker], seconds: float) -> None:
-    # A fork leaves its parent's workers alone.
+def _forget_inherited(workers: list[_Worker]) -> None:
+    """A fork leaves its parent's workers alone."""
     workers[:] = [worker for worker in workers if worker.parent == os.getpid()]
-    for worker in workers:
-        # Asked in words, since a forked child of this process may hold the pipe open.
-        worker.send(None)
-        with contextlib.suppress(OSError):
-            worker.requests.close()
-        worker.replies.close()
+
+
+def _stop(workers: list[_Worker], seconds: float) -> None:
+    _forget_inherited(workers)
     try:
+        for worker in workers:
+            # To close the pipes is not enough, since a fork of this process may hold them open.
+            # A channel that another thread waits on ends with its process.
+            with contextlib.suppress(RuntimeError):
+                worker.channel.close()
         for worker in workers:
             worker.process.wait(seconds)
     except subprocess.TimeoutExpired:
         pass
     finally:
         while workers:
-            process = workers.pop().process
-            process.kill()
-            process.wait()
+            with workers.pop().process as process:
+                process.kill()

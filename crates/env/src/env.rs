@@ -1,5 +1,7 @@
 //! One environment, in its own units.
 
+use serde::{Deserialize, Serialize};
+
 use crate::frame::Frame;
 use crate::{Rng, Spaces};
 
@@ -10,7 +12,7 @@ pub type EnvResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 ///
 /// Values come leaf after leaf of the space, with a discrete value as its own number. Images are left out
 /// of the values, and come as pixels in the same order. A team's is [one for each agent](Self::team).
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     values: Vec<f64>,
     pixels: Vec<u8>,

@@ -23,6 +23,7 @@ pub struct Observations<T = f64> {
     /// Continuous and binary values, and discrete ones counted from 1.
     pub vector: Vec<T>,
     /// The bytes of the images.
+    #[serde(with = "serde_bytes")]
     pub pixels: Vec<u8>,
     /// Which actions are allowed.
     pub mask: Vec<bool>,

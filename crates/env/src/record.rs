@@ -54,7 +54,6 @@ pub struct Step {
     /// Whether the caller goes on after an episode ends. If not, a new one need not start.
     pub restarts: bool,
     /// `upcoming` in the environment's own units. Empty, unless the caller adds a row for each.
-    #[serde(skip)]
     pub raw: Vec<Observation>,
 }
 
@@ -132,6 +131,29 @@ impl Step {
         self.obs.copy_from(&self.upcoming);
         self.first.copy_from_slice(&self.upcoming_first);
         self.alive.fill(false);
+    }
+
+    /// Takes what the environments wrote to `part`, which is the record of the rows from `first` on. If that has no
+    /// `upcoming`, its `next_obs` stands for it.
+    pub fn set_rows(&mut self, first: usize, part: &Self) {
+        fn set<T: Clone>(all: &mut [T], part: &[T], [first, rows]: [usize; 2]) {
+            all[first * part.len() / rows..][..part.len()].clone_from_slice(part);
+        }
+        let place = [first, part.rows()];
+        let upcoming = if part.upcoming.rows() == 0 { &part.next_obs } else { &part.upcoming };
+        for row in 0..part.rows() {
+            self.next_obs.copy_row(first + row, &part.next_obs, row);
+            self.upcoming.copy_row(first + row, upcoming, row);
+        }
+        set(&mut self.alive, &part.alive, place);
+        set(&mut self.reward, &part.reward, place);
+        set(&mut self.shares, &part.shares, place);
+        set(&mut self.cost, &part.cost, place);
+        set(&mut self.terminated, &part.terminated, place);
+        set(&mut self.truncated, &part.truncated, place);
+        set(&mut self.info, &part.info, place);
+        set(&mut self.upcoming_first, &part.upcoming_first, place);
+        set(&mut self.raw, &part.raw, place);
     }
 
     /// Records that a row's episode starts at `obs`.

@@ -2,13 +2,13 @@
 
 use kestrel_env::frame::{Frame, View};
 use kestrel_env::{Error as EnvError, Layout, Step, VecEnv};
-use kestrel_rl::Outcome;
+use kestrel_rl::{Outcome, Spaces};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::arrays::{Numbers, shown};
-use crate::errors::{StepInterrupted, input_error, refused};
+use crate::errors::{StepInterrupted, in_python, input_error, refused};
 use crate::fork::generation;
 use crate::masks;
 use crate::team::{self, ByAgent};
@@ -42,9 +42,9 @@ impl Drop for Closing {
 }
 
 pub(crate) struct Batch {
-    object: Closing,
-    layout: Layout,
-    count: usize,
+    pub(crate) object: Closing,
+    pub(crate) layout: Layout,
+    pub(crate) count: usize,
     reader: Reader,
     number: Numbers,
     costs: Costs,
@@ -80,7 +80,7 @@ impl Costs {
 }
 
 /// A `StopIteration` cannot leave the generator of records as itself, so it is unwrapped here.
-fn failed(exception: PyErr) -> EnvError {
+pub(crate) fn failed(exception: PyErr) -> EnvError {
     if Python::attach(|py| exception.is_instance_of::<StepInterrupted>(py)) {
         return EnvError::Failed(Box::new(kestrel_rl::Error::Interrupted));
     }
@@ -89,6 +89,10 @@ fn failed(exception: PyErr) -> EnvError {
         exception.cause(py).filter(|_| is_wrapper)
     });
     EnvError::Failed(Box::new(stop.unwrap_or(exception)))
+}
+
+pub(crate) fn parse_spaces(json: &str) -> PyResult<Spaces> {
+    serde_json::from_str(json).map_err(|error| input_error!("these spaces cannot be used: {error}"))
 }
 
 impl VecEnv for Batch {
@@ -140,9 +144,14 @@ impl VecEnv for Batch {
 }
 
 impl Batch {
-    pub(crate) fn new(object: Closing, layout: Layout, count: usize) -> Self {
+    pub(crate) fn open(object: Bound<PyAny>) -> kestrel_rl::Result<Self> {
+        let closing = Closing::new(object.clone().unbind());
+        let (spaces, count) = in_python(|_| {
+            let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;
+            Ok((spaces, object.getattr("count")?.extract()?))
+        })?;
         let (reader, number, costs) = Default::default();
-        Self { object, layout, count, reader, number, costs }
+        Ok(Self { object: closing, layout: Layout::new(spaces)?, count, reader, number, costs })
     }
 
     /// Each record is copied before the next is asked for, so an environment may reuse its buffers.

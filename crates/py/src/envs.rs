@@ -1,13 +1,14 @@
 //! Where Python's environments come from. `_sources.py` is the other end.
 
-use kestrel_env::{Layout, VecEnv};
+use kestrel_env::VecEnv;
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{Factory, Purpose};
-use kestrel_rl::{Envs, Result, Spaces};
+use kestrel_rl::host::{Factory, Purpose, max_processes};
+use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 
-use crate::batch::{Batch, Closing};
-use crate::errors::{in_python, input_error, raised, refused};
+use crate::batch::{Batch, parse_spaces};
+use crate::errors::{in_python, raised, refused};
+use crate::workers::Workers;
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
 pub(crate) fn envs(given: &Bound<PyAny>) -> PyResult<Envs> {
@@ -40,10 +41,6 @@ impl Growth {
     }
 }
 
-fn parse_spaces(json: &str) -> PyResult<Spaces> {
-    serde_json::from_str(json).map_err(|error| input_error!("these spaces cannot be used: {error}"))
-}
-
 struct Source {
     object: Py<PyAny>,
     name: Option<String>,
@@ -57,8 +54,10 @@ impl Source {
         let is_training = purpose == Purpose::Training;
         let request = serde_json::json!({
             "is_training": is_training,
-            "count": if is_training { run.n_envs } else { run.workers.max(1) },
-            "workers": run.workers,
+            "count": if is_training { run.n_envs } else { run.worker_count().max(1) },
+            "workers": run.worker_count(),
+            "max_processes": if is_training && run.workers.is_none() { max_processes(run) } else { 1 },
+            "steps": run.steps,
             "seed": run.seed,
             "kwargs": run.env_kwargs,
             "preprocesses": run.preprocesses(self.name().unwrap_or_default()),
@@ -86,14 +85,13 @@ impl Factory for Source {
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         Python::attach(|py| {
             let method = if purpose == Purpose::Video { "make_rendering" } else { "make" };
-            let make = || {
-                let request = self.request(purpose, run);
-                let object = self.object.bind(py).call_method1(method, (request,))?;
-                let spaces = parse_spaces(object.getattr("spaces")?.extract()?)?;
-                Ok((spaces, object.getattr("count")?.extract()?, Closing::new(object.unbind())))
+            let made = self.object.bind(py).call_method1(method, (self.request(purpose, run),));
+            let made = made.map_err(|error| refused(py, error))?;
+            let Ok(own) = made.getattr("own_share") else {
+                return Ok(Box::new(Batch::open(made)?) as _);
             };
-            let (spaces, count, object) = make().map_err(|error| refused(py, error))?;
-            Ok(Box::new(Batch::new(object, Layout::new(spaces)?, count)) as _)
+            let own = (!own.is_none()).then(|| Batch::open(own)).transpose()?;
+            Ok(Box::new(Workers::open(made, own)?) as _)
         })
     }
 

@@ -7,6 +7,7 @@
 mod agent;
 mod arrays;
 mod batch;
+mod channel;
 mod cluster;
 mod command;
 mod envs;
@@ -24,11 +25,14 @@ mod team;
 mod trace;
 mod transitions;
 mod values;
+mod workers;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::agent::{Agent, Checkpoint};
+    #[pymodule_export]
+    use crate::channel::Channel;
     #[pymodule_export]
     use crate::cluster::Worker;
     #[pymodule_export]
@@ -48,6 +52,8 @@ mod _native {
     use crate::shared::is_actor_thread;
     #[pymodule_export]
     use crate::trace::trace;
+    #[pymodule_export]
+    use crate::workers::{Share, end_with_parent};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -101,7 +101,7 @@ for_training! {
         pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
             ACTOR_THREAD, Cluster, EvalPlan, Factory, Growth, Learning, Lock, Poll, Progress, Purpose,
-            Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, nearest_builtin,
+            Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
         };
         pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};
         pub use crate::whole_file::write_whole;

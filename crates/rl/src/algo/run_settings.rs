@@ -64,11 +64,12 @@ pub struct Run {
     /// Take `info["action_mask"]` of a Python environment as its action mask.
     #[schemars(extend("fixed" = "while running"))]
     pub info_action_mask: bool,
-    /// The processes that share out Python environments. With 0 they run in this one. On Ray
-    /// they take any environment, and 0 is one for each, as far as the cluster has CPUs.
-    #[schemars(range(max = 1024), extend("fixed" = "while running"))]
-    pub workers: usize,
-    /// The most threads for an update. Auto is every core. Small networks use one.
+    /// The worker processes that step Python environments, or with 0 none. Auto shares an installed environment out
+    /// between this process and others, where that pays. On Ray they take any environment, and auto or 0 is one
+    /// for each, as far as the cluster has CPUs.
+    #[schemars(range(max = 1024), extend("null" = "auto", "fixed" = "while running"))]
+    pub workers: Option<usize>,
+    /// The most cores for an update, and for automatic `workers`. Auto is every core. Small networks use one.
     #[schemars(range(min = 1, max = 1024), extend("null" = "auto", "fixed" = "while running"))]
     pub threads: Option<usize>,
     /// Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`.
@@ -127,7 +128,7 @@ impl Default for Run {
             schedule_steps: None,
             n_envs: 1,
             env_kwargs: Map::new(),
-            workers: 0,
+            workers: None,
             threads: None,
             device: Device::Cpu,
             eval_every: None,
@@ -189,6 +190,12 @@ impl Run {
         let is_ram = id.to_ascii_lowercase().contains("-ram")
             || self.env_kwargs.get("obs_type").is_some_and(|kind| kind == "ram");
         self.atari_preprocessing.unwrap_or(!is_ram)
+    }
+
+    /// The `workers` that were asked for.
+    #[doc(hidden)]
+    pub fn worker_count(&self) -> usize {
+        self.workers.unwrap_or(0)
     }
 
     /// `threads`, or the number of cores.

@@ -24,7 +24,9 @@ mod warnings;
 
 pub use agent::{Agent, Checkpoint, Learning, Progress, Turn};
 pub use collect::{ACTOR_THREAD, Transition, Worker};
-pub use envs::{Cluster, Envs, Factory, Purpose, WorkerEvent, Workers, builtin, nearest_builtin};
+pub use envs::{
+    Cluster, Envs, Factory, Purpose, WorkerEvent, Workers, builtin, max_processes, nearest_builtin,
+};
 pub use evaluate::{EvalPlan, Evaluation, evaluate};
 pub use event::{Event, EventKind, StopReason};
 pub use intervals::Poll;

@@ -34,7 +34,9 @@ impl Settings {
 
 /// The spaces and the time limit of one environment, which is closed again.
 fn inspect(factory: &mut dyn Factory, run: &Run) -> Result<(Layout, Option<u64>)> {
-    let envs =
-        factory.make(Purpose::Evaluation, &Run { workers: run.workers.min(1), ..run.clone() })?;
+    let envs = factory.make(
+        Purpose::Evaluation,
+        &Run { workers: Some(run.worker_count().min(1)), ..run.clone() },
+    )?;
     Ok((envs.layout().clone(), factory.time_limit(run)))
 }

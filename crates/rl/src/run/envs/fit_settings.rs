@@ -32,13 +32,16 @@ pub(crate) fn fit_settings(
         ));
     }
     fit_atari(settings, &**factory)?;
-    factory.unused().iter().try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
+    let has_workers = settings.run()?.worker_count() > 0;
+    let mut unused =
+        factory.unused().into_iter().filter(|&(key, _)| has_workers || key != "workers");
+    unused.try_for_each(|(key, why)| settings.refuse_unused(key, why))?;
     if factory.cluster().is_some() {
         refuse_actor_count(settings, "on Ray the setting workers says how many actors")?;
     }
     let (run, trainer) = (settings.run()?, configured(settings)?);
-    if run.workers > run.n_envs {
-        let Run { workers, n_envs, .. } = run;
+    let (workers, n_envs) = (run.worker_count(), run.n_envs);
+    if workers > n_envs {
         return Err(invalid!("workers is {workers}, but n_envs only {n_envs}; raise n_envs"));
     }
     if factory.cluster().is_some() {
@@ -47,7 +50,7 @@ pub(crate) fn fit_settings(
             None => Ok(()),
         };
     }
-    machine::fit(run.workers as f64 * BYTES_PER_WORKER, "workers")?;
+    machine::fit(workers as f64 * BYTES_PER_WORKER, "workers")?;
     let count = factory.count(&run)?;
     fit_actors(settings, &run, actor_count(&*trainer), count.is_some())?;
     match count.filter(|&count| count != run.n_envs) {
@@ -62,7 +65,7 @@ fn refuse_env_settings(settings: &Settings) -> Result<()> {
     let keys = [
         ("env_kwargs", true),
         ("atari_preprocessing", run.atari_preprocessing == Some(true)),
-        ("workers", true),
+        ("workers", run.worker_count() > 0),
         ("log_info", true),
         ("max_seconds", true),
         ("stop_at_return", true),
@@ -88,7 +91,7 @@ fn fit_atari(settings: &mut Settings, factory: &dyn Factory) -> Result<()> {
 
 /// Each of `count` actors needs an environment, and a worker if there are any.
 fn fit_actors(settings: &mut Settings, run: &Run, count: usize, is_one_batch: bool) -> Result<()> {
-    let (max, remedy) = match run.workers {
+    let (max, remedy) = match run.worker_count() {
         _ if is_one_batch => (1, "pass a name, or a function that makes one environment"),
         0 => (run.n_envs, "raise n_envs"),
         workers => (workers.min(run.n_envs), "raise workers and n_envs"),

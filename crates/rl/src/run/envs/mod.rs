@@ -9,6 +9,7 @@ mod in_process;
 mod provider;
 mod spec;
 
+pub use batches::max_processes;
 pub(crate) use batches::{actor_share, seeds};
 pub use cluster::{Cluster, WorkerEvent, Workers};
 pub(crate) use errors::{check_spaces, env_error, error_at_step};

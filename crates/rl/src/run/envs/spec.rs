@@ -97,7 +97,7 @@ impl Factory for OnCluster {
 
     /// The learner itself needs only one, to see its spaces.
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
-        self.local.make(purpose, &Run { n_envs: 1, workers: 0, ..run.clone() })
+        self.local.make(purpose, &Run { n_envs: 1, workers: Some(0), ..run.clone() })
     }
 
     fn time_limit(&self, run: &Run) -> Option<u64> {

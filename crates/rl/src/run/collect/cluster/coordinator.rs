@@ -75,14 +75,14 @@ pub(crate) struct Coordinator {
 impl Coordinator {
     /// Starts `workers`, or with 0 one for each environment, as far as the cluster has room.
     pub(crate) fn start(cluster: &dyn Cluster, training: &Training) -> Result<Self> {
-        let count = match training.run.workers {
+        let count = match training.run.worker_count() {
             0 => cluster.cpus()?.clamp(1, training.run.n_envs),
             count => count,
         };
         let updates_normalizer = matches!(Mode::of(training), Mode::Sync { .. });
         let (mut configs, mut slots, mut first_env) = (Vec::new(), Vec::new(), 0);
         for worker in 0..count {
-            let run = Run { workers: 0, ..actor_share(&training.run, worker, count) };
+            let run = Run { workers: Some(0), ..actor_share(&training.run, worker, count) };
             let (envs, actor) = (
                 run.n_envs,
                 ActorConfig { first_env, note_kind: training.note_kind(), updates_normalizer },

@@ -1,0 +1,90 @@
+"""Sharing an installed environment out between processes, unasked.
+
+A clock decides whether it pays, since it changes no result. That holds only if a new interpreter
+makes the same task, which the user may have altered in this one. So both run a trial.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import inspect
+import math
+import pickle
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import _generators
+from ._batches import close_all, layers
+from ._borrowed import core
+from ._making import Maker, batch_of, new_env
+from ._names import is_installed
+from ._request import Request
+from ._sharing import any_action
+from ._workers import Workers, shares
+
+TRIAL_STEPS, TRIAL_SECONDS = 30, 0.1
+# What a process must have to do in each step, and what the run must gain for their start.
+MIN_SHARE_SECONDS, MIN_GAIN_SECONDS = 40e-6, 1.0
+
+
+class Trial(NamedTuple):
+    steps: int
+    step_seconds: float
+    digest: bytes
+    """Of all that the environment gave."""
+
+
+class Sample:
+    """An instance for trials. It stays open with the others, since it may share a world."""
+
+    def __init__(self, make: Maker, request: Request) -> None:
+        self._request = dataclasses.replace(request, is_training=False, count=1)
+        self.env = new_env(make, self._request)
+
+    def trial(self, steps: int, seconds: float = math.inf) -> Trial:
+        batch, digest = batch_of([self.env], self._request), hashlib.sha256()
+        times: list[float] = []
+        with _generators.released_after():
+            records = list(batch.reset([0]))
+            while len(times) < steps and sum(times) < seconds:
+                action = any_action(self.env, *records[-1][1:3])
+                start = time.perf_counter()
+                records = list(batch.step([action], True))
+                times.append(time.perf_counter() - start)
+                digest.update(pickle.dumps([record[:6] for record in records]))
+        return Trial(len(times), sorted(times)[len(times) // 2], digest.digest())
+
+    def close(self) -> None:
+        close_all([self.env])
+
+
+def started(
+    make: Maker, request: Request, name: str, keep: Callable[[Sample], None]
+) -> Workers | None:
+    """The workers for all but the first share, if they pay and work."""
+    workers = None
+    try:
+        keep(sample := Sample(make, request))
+        if not _is_unaltered(sample.env):
+            return None
+        steps, seconds, digest = sample.trial(TRIAL_STEPS, TRIAL_SECONDS)
+        processes = min(request.max_processes, int(request.count * seconds / MIN_SHARE_SECONDS))
+        if processes < 2 or request.steps * seconds * (1 - 1 / processes) < MIN_GAIN_SECONDS:
+            return None
+        workers = Workers(make, request, name, shares(request.count, processes)[1:])
+        if set(workers.ask("trial", lambda _: (steps,))) == {digest}:
+            return workers
+    except Exception:
+        # A fault of the environment's own comes again in this process, and is reported then.
+        pass
+    close_all([workers])
+    return None
+
+
+def _is_unaltered(env: Any) -> bool:
+    """Whether its wrappers and it run only installed code."""
+    classes = {kind for layer in [*layers(env), core(env)] for kind in type(layer).__mro__}
+    functions = (own for kind in classes for own in vars(kind).values() if inspect.isfunction(own))
+    return all(is_installed(own.__globals__.get("__name__")) for own in functions)

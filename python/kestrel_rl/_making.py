@@ -1,0 +1,115 @@
+"""Making environments with a function, and batches of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from . import _generators, _names, _native
+from ._batches import Batch, Serial, close_all
+from ._borrowed import core
+from ._errors import InputError
+from ._labels import label
+from ._request import Request
+from ._sharing import TrainingBatch, shares_world
+from ._teams import Teams, is_team
+from ._vector import Vector
+
+Maker: TypeAlias = Callable[[], Any]
+
+
+def checked(env: Any) -> Any:
+    kind = type(env).__name__
+    if hasattr(env, "step_wait") and not is_vector(env):
+        raise TypeError(
+            f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
+            "that makes one environment, and set n_envs"
+        )
+    if hasattr(env, "agent_iter"):
+        raise TypeError(
+            f"in a {kind}, agents take turns; give the module's parallel_env(), or convert it with "
+            "pettingzoo.utils.aec_to_parallel"
+        )
+    if not all(hasattr(env, name) for name in ["reset", "step"]):
+        raise TypeError(
+            f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "
+            "ParallelEnv, or a function that makes one"
+        )
+    for name in ["observation_space", "action_space"]:
+        if getattr(env, name, None) is None:
+            raise InputError(f"{kind} has no {name}; set it in __init__")
+    return env
+
+
+def new_env(make: Maker, request: Request) -> Any:
+    """The first of `request`. What it draws from global generators follows from the run's seed.
+
+    An environment for evaluation is the same for every run, as its episodes are.
+    """
+    entropy = (1, request.seed, request.first) if request.is_training else (0,)
+    with _generators.seeded(*entropy):
+        env = checked(make())
+    wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
+    if wrappers and isinstance(env, wrappers.Game):
+        env.follow(request)
+    return env
+
+
+def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
+    """The environments of `request`, or the one vector of them that `make` gives."""
+    envs: list[Any] = []
+    growth = _native.Growth()
+    try:
+        for index in range(request.count):
+            envs.append(make(dataclasses.replace(request, first=request.first + index)))
+            if is_vector(envs[-1]):
+                if request.workers:
+                    raise InputError("workers run single environments; leave workers out")
+                break
+            growth.check(len(envs), request.total)
+    except BaseException:
+        close_all(envs)
+        raise
+    return envs
+
+
+def worker_batch(make: Maker, request: Request) -> tuple[Batch, str]:
+    """The share of one worker process, and its label."""
+    new = functools.partial(new_env, make)
+    envs = several(new, request)
+    batch = TrainingBatch(envs, batch_of(envs, request))
+    if request.is_training and request.count > 1 and not is_of_suite(envs[0]):
+        evaluation = dataclasses.replace(request, is_training=False, count=1)
+        batch.sharing_envs.append(spare := new(evaluation))
+        if have_one_world(envs[0], spare, evaluation):
+            batch.close()
+            raise InputError(
+                "the instances of this simulator share one world; set workers to n_envs, to give "
+                "each a process"
+            )
+    return batch, label(envs[0])
+
+
+def batch_of(envs: list[Any], request: Request) -> Batch:
+    if is_vector(envs[0]):
+        return Vector(envs[0], request)
+    return Teams(envs, request) if is_team(envs[0]) else Serial(envs, request)
+
+
+def have_one_world(env: Any, other: Any, request: Request) -> bool:
+    if is_vector(other) or is_of_suite(other):
+        return False
+    with _generators.released_after():
+        return shares_world(env, other, batch_of([other], request))
+
+
+def is_of_suite(env: Any) -> bool:
+    """Gymnasium's own vector environments hold any, and so do not count."""
+    return not is_vector(env) and _names.is_of_suite(type(core(env)))
+
+
+def is_vector(env: Any) -> bool:
+    return hasattr(env, "single_observation_space")
