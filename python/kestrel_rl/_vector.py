@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _atari
+from . import _atari, _envpool
 from ._batches import MASKS, Info, InfoMasks, Record, mask_method, reset, time_limit
 from ._errors import InputError, WorkerError, describe_exit
 from ._generators import Seeder, Streams
@@ -24,8 +24,18 @@ class Vector:
 
     def __init__(self, env: Any, request: Request) -> None:
         from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+        from gymnasium.vector.utils import batch_space
 
         _atari.require_raw_scores(env)
+        pool = _envpool.config_of(env.unwrapped)
+        _envpool.require_whole_steps(pool)
+        # EnvPool is seeded when it is made, and its observation_space is that of one environment.
+        self._takes_seeds = not pool
+        self._batch_space = (
+            batch_space(env.single_observation_space, env.num_envs)
+            if pool
+            else env.observation_space
+        )
         self._env = env
         self.count: int = env.num_envs
         self.infos: list[Info] = [{} for _ in range(self.count)]
@@ -37,7 +47,7 @@ class Vector:
         self._is_midway = False
         declared = getattr(getattr(base, "spec", None), "max_episode_steps", None)
         self.time_limit = time_limit(base.envs[0] if isinstance(base, SyncVectorEnv) else env)
-        self.time_limit = self.time_limit or declared
+        self.time_limit = self.time_limit or declared or pool.get("max_episode_steps")
         # Some versions share one `metadata` between all vector environments of a class.
         mode = getattr(base, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
         self._mode: str | None = getattr(mode, "value", mode)
@@ -84,7 +94,8 @@ class Vector:
         with self._calling():
             if self._is_async and seeds[0] is not None:
                 self._base.set_attr("_kestrel_seeder", [Seeder(seed or 0) for seed in seeds])
-            obs, info = reset(self._env, list(seeds) if self._has_members else seeds[0])
+            seed = list(seeds) if self._has_members else seeds[0]
+            obs, info = reset(self._env, seed if self._takes_seeds else None)
         return self._starts(range(self.count), obs, info)
 
     def restart(self) -> Iterable[Record]:
@@ -99,10 +110,12 @@ class Vector:
         """Each environment's observation and mask."""
         from gymnasium.vector.utils import iterate
 
-        rows = range(self.count)
-        read = self._info_masks.read
-        masks = self._masks() if self._masks else [read(_row(info, row)) for row in rows]
-        return list(zip(iterate(self._env.observation_space, obs), masks, strict=True))
+        masks: Iterable[Any] = [None] * self.count
+        if self._masks:
+            masks = self._masks()
+        elif isinstance(info, list) or "action_mask" in info:
+            masks = [self._info_masks.read(_row(info, row)) for row in range(self.count)]
+        return list(zip(iterate(self._batch_space, obs), masks, strict=True))
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         obs, rewards, terminated, truncated, info = self._step(self._joined(actions))
