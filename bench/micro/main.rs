@@ -1,10 +1,11 @@
 //! Times the hot paths on one core, each as a share of what the core can do at best: arithmetic
-//! against its multiply-adds, and the rest against a plain copy of as many bytes. A layer counts as
-//! its dense product, so one that skips ReLU's zeros can pass 100%.
+//! against its multiply-adds, and the rest against a plain copy of as many bytes. A ReLU layer gets no
+//! share, since it skips as many operations as it meets zeros.
 //!
 //!     cargo bench -p kestrel-micro
 
 mod machine;
+mod precision;
 mod replay;
 
 use std::hint::black_box;
@@ -32,14 +33,18 @@ fn layers(widths: &[usize], activation: Activation, batch: usize, peak: f64) {
 
     let forward =
         seconds(|| _ = black_box(stack.forward(tape.cleared().constant(&input, widths[0]))));
-    row(&format!("{name}: forward"), forward, pass(weights(widths)), "arithmetic");
+    let row = |name: String, seconds: f64, limit| match activation {
+        Activation::Relu => println!("| {name} | {:.2} | |", seconds * 1e6),
+        _ => row(&name, seconds, limit, "arithmetic"),
+    };
+    row(format!("{name}: forward"), forward, pass(weights(widths)));
     let both = seconds(|| {
         let output = stack.forward(tape.cleared().constant(&input, widths[0]));
         output.square().mean().backward(&mut gradients);
     });
     // The input needs no gradient.
     let limit = pass(2.0 * weights(widths) + weights(&widths[1..]));
-    row(&format!("{name}: forward and backward"), both, limit, "arithmetic");
+    row(format!("{name}: forward and backward"), both, limit);
 }
 
 /// A forward and a backward pass with a norm before each activation, against those without.
@@ -104,9 +109,10 @@ fn main() -> Result<()> {
     println!("Peak arithmetic: {:.0} GFLOP/s\n", peak / 1e9);
     println!("| work | microseconds | share of peak |\n|---|---|---|");
     layers(&[4, 64, 64, 2], Activation::Tanh, 64, peak);
-    layers(&[3, 64, 64, 1], Activation::Relu, 256, peak);
-    layers(&[23, 256, 256, 1], Activation::Relu, 256, peak);
-    layers(&[64, 512, 512, 8], Activation::Relu, 256, peak);
+    for widths in [[3, 64, 64, 1], [23, 256, 256, 1], [64, 512, 512, 8]] {
+        layers(&widths, Activation::Tanh, 256, peak);
+        layers(&widths, Activation::Relu, 256, peak);
+    }
     optimizer(&[4, 64, 64, 2]);
     optimizer(&[23, 256, 256, 1]);
     for size in [50_000, 1_000_000] {
@@ -124,5 +130,6 @@ fn main() -> Result<()> {
         norms(&[23, 128, 128, 1], activation, 256);
         norms(&[23, 256, 256, 1], activation, 256);
     }
+    precision::table();
     Ok(())
 }

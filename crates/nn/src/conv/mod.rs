@@ -4,10 +4,12 @@
 //! time is laid out as rows for a matrix product. So the scratch memory fits in the cache, whatever
 //! the batch. Activations are `[height, width, channels]`, which makes each line of a patch one run.
 
+mod in_bf16;
 mod network;
+mod passes;
 mod patches;
 
 pub use network::Conv;
-pub(crate) use network::Passed;
+pub(crate) use passes::Passed;
 pub use patches::Filter;
 pub(crate) use patches::Layer;

@@ -2,6 +2,7 @@
 
 pub(crate) mod activation;
 pub(crate) mod active;
+pub(crate) mod bf16;
 pub(crate) mod dropout;
 pub(crate) mod finish;
 pub(crate) mod maths;

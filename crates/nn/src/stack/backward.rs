@@ -112,16 +112,18 @@ impl Plan {
         values: &[f32],
         output_gradient: &[f32],
         gradient: &mut [f32],
-        Workspace { pool, scratch, deltas: [delta, _], .. }: &mut Workspace,
+        workspace: &mut Workspace,
     ) {
         if !self.defers_input_gradient() {
-            return add(gradient, delta);
+            return add(gradient, &workspace.deltas[0]);
         }
+        let delta = std::mem::take(&mut workspace.deltas[0]);
         let (first, rows) = (&self.stages[0], gradient.len() / self.inputs());
         let dy =
             if self.stages.len() == 1 { output_gradient } else { &delta[..rows * first.outputs] };
-        let threads = pool.share(rows * values.len(), WORTH_A_THREAD);
-        dense::add_input_gradient(first, values, dy, gradient, (pool, threads), scratch);
+        let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
+        dense::add_input_gradient(first, values, dy, gradient, threads, workspace);
+        workspace.deltas[0] = delta;
     }
 }
 

@@ -1,5 +1,6 @@
 //! A dense layer's products, with an activation or its slope fused into them.
 
+use super::dense_bf16::Products;
 use super::plan::Stage;
 use crate::buffer::{Buffer, LINE};
 use crate::kernel::finish::Then;
@@ -19,9 +20,14 @@ pub(super) fn forward(
     x: &[f32],
     y: &mut [f32],
     threads: usize,
-    Workspace { pool, scratch, partial, .. }: &mut Workspace,
+    workspace: &mut Workspace,
 ) {
-    let x = Matrix::new(x, x.len() / stage.inputs, stage.inputs);
+    let rows = x.len() / stage.inputs;
+    let x = Matrix::new(x, rows, stage.inputs);
+    if let Some(mut in_bf16) = Products::of(stage, rows, workspace) {
+        return in_bf16.forward(values, x, y);
+    }
+    let Workspace { pool, scratch, partial, .. } = workspace;
     let (weight, bias) = (stage.weight(values).as_right_operand(scratch), stage.bias(values));
     if let Some(panels) = Panels::of(x, weight) {
         let (x, weight) = panels.add_all_but_last(y, bias, pool, partial);
@@ -72,19 +78,23 @@ pub(super) fn backward(
     dy: Delta,
     Wanted { dx, mut gradient, has_bias }: Wanted,
     threads: usize,
-    Workspace { pool, scratch, active, transposed, .. }: &mut Workspace,
+    workspace: &mut Workspace,
 ) {
     let Stage { inputs, outputs, .. } = *stage;
     let (rows, weight) = (x.len() / inputs, stage.weight(values));
+    let whole = match &dy {
+        Delta::Given(dy) => Matrix::new(dy, rows, outputs),
+        Delta::Own(dy) => Matrix::new(dy, rows, outputs),
+    };
     if let Some(gradient) = gradient.as_mut().filter(|_| has_bias) {
-        let dy = match &dy {
-            Delta::Given(dy) => *dy,
-            Delta::Own(dy) => dy,
-        };
-        let (db, dy) = (&mut gradient[stage.tensors[1].clone()], Matrix::new(dy, rows, outputs));
-        product(db, Onto::Output, Matrix::ones(rows), dy, Then::Nothing);
+        let db = &mut gradient[stage.tensors[1].clone()];
+        product(db, Onto::Output, Matrix::ones(rows), whole, Then::Nothing);
+    }
+    if let Some(mut in_bf16) = Products::of(stage, rows, workspace) {
+        return in_bf16.backward(values, x, whole, Wanted { dx, gradient, has_bias });
     }
 
+    let Workspace { pool, scratch, active, transposed, .. } = workspace;
     let may_pack = dx.is_some()
         && stage.fused == Some(Activation::Relu)
         && inputs >= LINE
@@ -138,10 +148,15 @@ pub(super) fn add_input_gradient(
     values: &[f32],
     dy: &[f32],
     dx: &mut [f32],
-    (pool, threads): (&mut ThreadPool, usize),
-    scratch: &mut Buffer,
+    threads: usize,
+    workspace: &mut Workspace,
 ) {
-    let dy = Matrix::new(dy, dx.len() / stage.inputs, stage.outputs);
+    let rows = dx.len() / stage.inputs;
+    let dy = Matrix::new(dy, rows, stage.outputs);
+    if let Some(mut in_bf16) = Products::of(stage, rows, workspace) {
+        return in_bf16.add_input_gradient(values, dy, dx);
+    }
+    let Workspace { pool, scratch, .. } = workspace;
     let weight = stage.weight(values).transposed().as_right_operand(scratch);
     by_rows(pool, threads, dx, stage.inputs, |rows, dx| {
         product(dx, Onto::Output, dy.rows(rows), weight, Then::Nothing);

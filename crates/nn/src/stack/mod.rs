@@ -2,6 +2,7 @@
 
 pub(crate) mod backward;
 pub(crate) mod dense;
+mod dense_bf16;
 pub(crate) mod forward;
 mod network;
 pub(crate) mod noisy;

@@ -19,6 +19,7 @@ use std::cell::{Ref, RefCell, RefMut};
 use crate::block::Block;
 use crate::buffer::LINE;
 use crate::device::Device;
+use crate::precision::Precision;
 use crate::workspace::Workspace;
 use graph::{Earlier, Graph, Node, Op, Sweep};
 
@@ -51,6 +52,17 @@ impl Tape {
     pub fn with_threads(threads: usize) -> Self {
         let workspace = RefCell::new(Workspace::new(threads));
         Self { graph: RefCell::default(), workspace, sweep: RefCell::default(), device: None }
+    }
+
+    /// Sets the precision of later passes on the CPU, which is at first [`Precision::F32`].
+    #[inline]
+    pub fn set_precision(&mut self, precision: Precision) {
+        self.workspace.get_mut().precision = precision;
+    }
+
+    /// Whether any layer so far was large enough for [`Precision::bf16`], while that was set.
+    pub fn has_used_bf16(&self) -> bool {
+        self.workspace.borrow().has_used_bf16()
     }
 
     /// Forgets every operation, and keeps the memory.

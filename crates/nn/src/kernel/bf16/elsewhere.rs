@@ -1,0 +1,21 @@
+//! Other processors have no products in bf16.
+
+use super::{Operand, Output, Packed};
+use crate::buffer::Buffer;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Bf16 {}
+
+impl Bf16 {
+    pub(crate) fn detect() -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn is_faster(self) -> bool {
+        match self {}
+    }
+
+    pub(super) fn pack_band(self, _: &mut [f32], _: Operand, _: usize) {}
+
+    pub(super) fn multiply(self, _: Output, _: Operand, _: Packed, _: &mut Buffer) {}
+}
