@@ -71,7 +71,7 @@ for_training! {
     pub mod config {
         pub use crate::algo::{
             ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant, ImageScale,
-            LrSchedule, NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, QSettings,
+            LrSchedule, NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, Precision, QSettings,
             QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Temperature, ValueTarget,
         };
         pub use crate::model::{

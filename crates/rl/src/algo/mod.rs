@@ -43,7 +43,7 @@ pub use q_learning::{
 pub use registry::{Entry, REGISTRY};
 pub use replay::Replay;
 pub use rollout::{A2c, Impala, OptionCritic, PolicyGradient, Ppo, ValueTarget, Vpg};
-pub use run_settings::{Device, RewardTransform, Run};
+pub use run_settings::{Device, Precision, RewardTransform, Run};
 pub use temperature::Temperature;
 pub(crate) use trainer::Trainer;
 pub(crate) use unused::{Unused, unused_if};

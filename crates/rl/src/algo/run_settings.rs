@@ -75,6 +75,10 @@ pub struct Run {
     /// Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`.
     #[schemars(extend("fixed" = "while running"))]
     pub device: Device,
+    /// What the large matrix products of training are rounded to. Sums, weights and every prediction stay f32. Auto is
+    /// bf16 for SAC and XQC on normalised vectors without a memory, on a processor where that is faster, and otherwise f32.
+    #[schemars(extend("fixed" = "while running"))]
+    pub precision: Precision,
     /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
     /// (1,000 to 50,000) if there is a rule for stopping, or a run directory and an environment to
     /// spare, and otherwise none.
@@ -131,6 +135,7 @@ impl Default for Run {
             workers: None,
             threads: None,
             device: Device::Cpu,
+            precision: Precision::Auto,
             eval_every: None,
             eval_episodes: 10,
             eval_max_steps: Self::EVAL_MAX_STEPS,
@@ -154,6 +159,19 @@ pub enum Device {
     Cpu,
     /// The most capable adapter for Vulkan, Metal or DirectX 12.
     Gpu,
+}
+
+/// The format of the operands of large matrix products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Precision {
+    /// bf16 where it is faster and has been measured to learn as well.
+    Auto,
+    /// 24 significant bits.
+    F32,
+    /// 8 significant bits. It needs a processor with AVX-512 BF16.
+    Bf16,
 }
 
 /// A function that keeps rewards within bounds.

@@ -9,7 +9,11 @@ use crate::tensor_file::TensorFile;
 
 /// The settings that format 1 lacks, and whose defaults would not suit a run with these `stored` ones.
 pub(crate) fn settings_of_format_1(stored: &Map<String, Value>) -> Vec<(&'static str, Value)> {
-    let mut all = vec![("image_scale", json!("bounds")), ("float_images", json!(false))];
+    let mut all = vec![
+        ("image_scale", json!("bounds")),
+        ("float_images", json!(false)),
+        ("precision", json!("f32")),
+    ];
     all.extend(stored.contains_key("cost_limit").then_some(("normalize_cost", json!(false))));
     all.extend(is_preprocessed(stored).then_some(("fire_on_reset", json!(false))));
     all

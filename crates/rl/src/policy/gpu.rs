@@ -8,15 +8,6 @@ use crate::state::walk;
 use crate::{Error, Result};
 
 impl Policy {
-    /// Sends its large passes of at least `min_rows` to its GPU, or with `None` keeps all on the CPU.
-    #[cfg(feature = "train")]
-    #[inline]
-    pub(crate) fn place(&mut self, min_rows: Option<usize>) {
-        if let Some(gpu) = &self.gpu {
-            self.tape.place_on(min_rows.map(|_| gpu), min_rows.unwrap_or(0));
-        }
-    }
-
     /// Refuses what has been computed from the CPU's copy of the weights, if that could not be renewed.
     #[inline]
     pub(crate) fn check_weights(&self) -> Result<()> {

@@ -34,6 +34,9 @@ pub struct Policy {
     pub(crate) tape: Tape,
     /// Where it is being trained, if not on the CPU alone.
     pub(crate) gpu: Option<kestrel_nn::Device>,
+    /// That of its passes in training. All others are in f32.
+    #[cfg(feature = "train")]
+    pub(crate) precision: kestrel_nn::Precision,
     /// For the caller's samples alone, so that they leave training as it would have been.
     pub(crate) rng: Rng,
     observations: Observations,
@@ -62,6 +65,8 @@ impl Policy {
             costs: about.normalize_cost.then(RewardNormalizer::default),
             tape: Tape::default(),
             gpu: None,
+            #[cfg(feature = "train")]
+            precision: kestrel_nn::Precision::F32,
             rng: Rng::stream(0, "predict"),
             observations: Observations::new(layout.shape(), 1),
             state: Vec::new(),
@@ -263,6 +268,27 @@ impl Policy {
                     continuous.iter_mut().zip(noise).for_each(|(a, &x)| *a = pink::uniform(x));
                 }
             }
+        }
+    }
+}
+
+#[cfg(feature = "train")]
+impl Policy {
+    /// Gives its passes the run's precision, and sends the large ones of at least `min_rows` to its GPU.
+    #[inline]
+    pub(crate) fn begin_training_passes(&mut self, min_rows: usize) {
+        self.tape.set_precision(self.precision);
+        if let Some(gpu) = &self.gpu {
+            self.tape.place_on(Some(gpu), min_rows);
+        }
+    }
+
+    /// Brings them back to f32 on the CPU, where a deployed policy runs.
+    #[inline]
+    pub(crate) fn end_training_passes(&mut self) {
+        self.tape.set_precision(kestrel_nn::Precision::F32);
+        if self.gpu.is_some() {
+            self.tape.place_on(None, 0);
         }
     }
 }

@@ -56,7 +56,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 }
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
-/// `device` is left to `gpu.rs`. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
+/// `device` and `precision` have tests of their own. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -69,6 +69,7 @@ fn every_setting_changes_what_is_learned() {
         "max_s",
         "threads",
         "device",
+        "precision",
         "workers",
         "n_actors",
         "queue_size",

@@ -45,9 +45,9 @@ impl Behavior {
         let BehaviorState { policy_states, log_probs, rng } = &mut self.state;
         let state = policy_states.propose(obs.rows(), policy.state_size());
         let Some(lagged) = &mut self.lagged else {
-            policy.place(Some(gpu::ROWS_TO_ACT));
+            policy.begin_training_passes(gpu::ROWS_TO_ACT);
             policy.act(obs, Some(rng), state, actions, &mut []);
-            return policy.place(None);
+            return policy.end_training_passes();
         };
         self.scratch.resize(obs.rows(), 0.0);
         lagged.policy.act(obs, Some(rng), state, actions, &mut self.scratch);

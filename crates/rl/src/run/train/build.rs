@@ -7,7 +7,7 @@ use crate::algo::{Data, Icm, Run, Trainer};
 use crate::data::Store;
 use crate::model::{EncoderNetwork, Interface};
 use crate::policy::About;
-use crate::run::resources::{gpu, memory};
+use crate::run::resources::{gpu, memory, precision};
 use crate::settings::Settings;
 use crate::{Policy, Result, error::invalid};
 
@@ -44,9 +44,11 @@ pub(super) fn build(
             "{name}'s model cannot act in {space}; narrow its Algorithm::ACTIONS"
         ));
     }
+    let precision = precision::choose(run, &needs, &encoder)?;
     let curiosity = run.curiosity.curiosity.then(|| {
         let mut tape = Tape::with_threads(run.thread_count());
         tape.place_on(gpu.as_ref(), 1);
+        tape.set_precision(precision);
         Icm::new(&run.curiosity, &shape, &layout, tape, &mut Rng::stream(run.seed, "curiosity"))
     });
     let about = About {
@@ -70,6 +72,7 @@ pub(super) fn build(
     };
     let mut policy = Policy::new(about, layout, encoder, model);
     (policy.tape, policy.gpu) = (Tape::with_threads(run.thread_count()), gpu);
+    policy.precision = precision;
     policy.seed(run.seed);
     let (layout, shape) = (&policy.layout, &policy.about.encoder);
     let own_state = policy.state_size() - policy.memory_size();

@@ -13,17 +13,18 @@ use super::updater::{Updated, Updater};
 use crate::algo::{Actors, Data, Log, Run, Trainer};
 use crate::data::Store;
 use crate::run::algorithm::{async_actors, minibatch_change};
-use crate::run::resources::{gpu, memory};
+use crate::run::resources::{gpu, memory, precision};
 use crate::run::warnings::Warnings;
 use crate::settings::Settings;
 use crate::state::{State, Visitor, walk};
 use crate::{Error, Parameter, Policy, Result, error::invalid};
 
-/// Settings that leave the weights as they are, and so stay out of a policy's file.
+/// Settings that leave the weights as they are but for rounding, and so stay out of a policy's file.
 const NOT_LEARNING: &[&str] = &[
     "steps",
     "threads",
     "device",
+    "precision",
     "workers",
     "eval_every",
     "max_seconds",
@@ -50,7 +51,7 @@ pub(crate) struct Training {
     /// Whether actors have yet to be sent the weights as they stand.
     pub(crate) has_new_weights: bool,
     /// Whether an update in this process has shown what use the GPU is.
-    has_tried_gpu: bool,
+    has_updated: bool,
 }
 
 impl Training {
@@ -69,7 +70,7 @@ impl Training {
             has_total_steps: settings.is_chosen("steps"),
             may_be_corrupt: false,
             has_new_weights: false,
-            has_tried_gpu: false,
+            has_updated: false,
             settings,
             run,
             policy,
@@ -305,11 +306,12 @@ impl Training {
 
     /// Takes one of the updates that are due.
     pub(crate) fn update(&mut self) -> Result<()> {
-        self.policy.place(Some(1));
+        self.policy.begin_training_passes(1);
         let result = self.gradient_step();
-        self.policy.place(None);
-        if !std::mem::replace(&mut self.has_tried_gpu, true) {
+        self.policy.end_training_passes();
+        if !std::mem::replace(&mut self.has_updated, true) {
             self.log.warnings.extend(gpu::idle_warning(&self.policy));
+            self.log.warnings.extend(precision::idle_warning(&self.run, &self.policy));
         }
         self.check_gpu().and(result)
     }
