@@ -122,6 +122,28 @@ def test_every_way_to_give_environments_learns_the_same():
     assert serial.evaluate(7, SyncVectorEnv([Noise] * 3)) == scores
 
 
+class Pool(SyncVectorEnv):
+    """With EnvPool's habits."""
+
+    __module__ = "envpool.python"
+
+    def __init__(self, **config):
+        super().__init__([lambda: gym.make("FrozenLake-v1")] * 2)
+        self.config = {"num_envs": 2, "batch_size": 2} | config
+        self.observation_space = self.single_observation_space
+
+    def reset(self, *, seed=None, options=None):
+        assert seed is None, "it would warn, and take no notice"
+        return super().reset()
+
+
+def test_an_envpool_trains_unless_its_scores_would_be_false():
+    assert small("ppo", Pool(), n_steps=8).learn(64).evaluate(3).mean >= 0
+    for key in ["reward_clip", "episodic_life", "batch_size"]:
+        with pytest.raises(kr.InputError, match=f"leave {key}"):
+            kr.PPO(Pool(**{key: 1}))
+
+
 def test_gymnasiums_own_vector_class_is_learned():
     agent = small("ppo", gym.make_vec("CartPole-v1", 8), n_steps=64).learn(20_000)
     assert agent.config["n_envs"] == 8 and agent.evaluate().mean > 100

@@ -71,7 +71,7 @@ def two_threads(bench: Bench, name: str, target: float) -> Row:
 
 def threads(bench: Bench) -> Iterator[Row]:
     yield two_threads(bench, "sac-cheetah", 1.5)
-    yield two_threads(bench, "ppo-pong", 1.5)
+    yield two_threads(bench, "ppo-pong", 1.8)
     for name in SMALL:
         yield two_threads(bench, name, NO_SLOWER)
 

@@ -58,7 +58,7 @@ def train(
 
 def _set_flags(workload: Workload) -> Sequence[str]:
     settings = PLAIN | PLAIN_OF.get(workload.algo, {}) | workload.settings
-    settings["eval_episodes"] = workload.eval_episodes
+    settings |= {"eval_episodes": workload.eval_episodes, "precision": workload.precision}
     if "atari_preprocessing" in settings:
         settings["fire_on_reset"] = False
     return [word for key, value in settings.items() for word in ("--set", f"{key}={_text(value)}")]

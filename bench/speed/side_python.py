@@ -22,12 +22,24 @@ def version(side: str, venv: Path) -> str:
     return versions(venv, *PACKAGES[side], "gymnasium", "mujoco")
 
 
-def train(side: str, workload: Workload, venv: Path, seed: int, core: int) -> Result:
+def train(
+    side: str,
+    workload: Workload,
+    venv: Path,
+    seed: int,
+    core: int | None,
+    threads: int = 1,
+    subprocesses: bool = False,
+) -> Result:
     job = asdict(workload) | {
         "algo": workload.algo,
         "seed": seed,
         "eval_episodes": workload.eval_episodes,
+        "threads": threads,
+        "subprocesses": subprocesses,
     }
     command = [str(python(venv)), str(HERE / "workers" / f"train_{side}.py"), json.dumps(job)]
-    (result,) = results(command, core, JAX_ON_ONE_CORE)
+    (result,) = results(
+        command, core, JAX_ON_ONE_CORE if threads == 1 else {"JAX_PLATFORMS": "cpu"}
+    )
     return result

@@ -84,6 +84,7 @@ class Workload:
     rival: str = "sb3"
     is_outside: bool = False
     """Whether Kestrel steps Gymnasium's environment too."""
+    precision: str = "f32"
 
     @property
     def algo(self) -> str:

@@ -1,6 +1,6 @@
 """What Stable-Baselines3 and SBX share: environments, timing and evaluation.
 
-A worker takes one argument, a workload as JSON with `algo`, `seed` and `eval_episodes` added,
+A worker takes one argument, a workload as JSON with the fields that `side_python.py` adds,
 and prints one JSON line.
 """
 
@@ -16,7 +16,7 @@ import torch
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 EVAL_SEED_OFFSET = 10_000
 
@@ -39,7 +39,7 @@ class TimedEnv(gym.Wrapper):  # type: ignore[misc,type-arg,unused-ignore]
         return result
 
 
-def make_envs(name: str, count: int, timed: bool = False) -> Any:
+def make_envs(name: str, count: int, timed: bool = False, subprocesses: bool = False) -> Any:
     """Without the Monitor wrapper and the checker, which only log and warn."""
 
     def make() -> Any:
@@ -50,7 +50,7 @@ def make_envs(name: str, count: int, timed: bool = False) -> Any:
             env = gym.make(name, disable_env_checker=True)
         return TimedEnv(env) if timed else env
 
-    return DummyVecEnv([make] * count)
+    return (SubprocVecEnv if subprocesses else DummyVecEnv)([make] * count)
 
 
 def benchmark(
@@ -59,12 +59,16 @@ def benchmark(
 ) -> None:
     """`count_updates` is timed too, because it waits for any update that is still queued."""
     job = json.loads(sys.argv[1])
-    torch.set_num_threads(1)
+    torch.set_num_threads(job["threads"])
     torch.set_flush_denormal(True)
 
     settings = {key: value for key, value in job["settings"].items() if value is not None}
-    envs = make_envs(job["env"], settings.pop("n_envs"), timed=job["is_outside"])
+    is_timed = job["is_outside"] and not job["subprocesses"]
+    envs = make_envs(job["env"], settings.pop("n_envs"), is_timed, job["subprocesses"])
     model = make_model(job["algo"], envs, settings | {"seed": job["seed"], "device": "cpu"})
+    if job["precision"] == "bf16":
+        # The cache would keep the weights of the first step through all the others.
+        model.train = torch.autocast("cpu", torch.bfloat16, cache_enabled=False)(model.train)
     model.set_logger(Logger(folder=None, output_formats=[]))
     # Keeps the imported modules' objects out of every later garbage collection.
     gc.collect()
@@ -84,7 +88,7 @@ def benchmark(
         "steps": model.num_timesteps,
         "updates": updates,
         "train_seconds": seconds,
-        "env_seconds": sum(env.seconds for env in envs.envs) if job["is_outside"] else None,
+        "env_seconds": sum(env.seconds for env in envs.envs) if is_timed else None,
         "return_mean": mean,
     }
     print(json.dumps(result, default=float))
