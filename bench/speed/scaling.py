@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -17,7 +17,7 @@ from process import HERE, WORK, Result, note, results
 from tables import figure, markdown, verdict
 from workloads import WORKLOADS, Workload
 
-Row = tuple[str, str, str, bool]
+Row = tuple[str, str, str, bool | None]
 
 SMALL = [name for name, workload in WORKLOADS.items() if not workload.is_outside]
 # Two threads should be no slower than one on small work; this much is allowed for noise.
@@ -76,6 +76,20 @@ def threads(bench: Bench) -> Iterator[Row]:
         yield two_threads(bench, name, NO_SLOWER)
 
 
+def overlap(bench: Bench) -> Iterator[Row]:
+    """Two threads with `overlap`, against two without."""
+    settings = {"buffer_size": 10_000, "learning_starts": 100, "norm": "layer"}
+    for env in ["HalfCheetah-v5", "Ant-v5", "Humanoid-v5"]:
+        plain = Workload("xqc-overlap", env, 6000, settings, 1, is_outside=True, precision="auto")
+        both = [replace(plain, settings=settings | {"overlap": on}) for on in (False, True)]
+        without, with_it = (
+            median(bench.seconds(own.scaled(bench.scale), s + 1, 2) for s in range(bench.runs))
+            for own in both
+        )
+        measured = f"{without / with_it:.2f}x ({figure(without)} s to {figure(with_it)} s)"
+        yield f"`overlap` on two threads, xqc on {env}", measured, "", None
+
+
 def seeds(bench: Bench) -> Iterator[Row]:
     short = bench.workload("ppo-cartpole")
     workload = short.scaled(math.ceil(SEEDS_SECONDS * bench.scale / bench.seconds(short, 1, 1)))
@@ -122,7 +136,13 @@ def latency(bench: Bench) -> Iterator[Row]:
     yield "`agent.predict(obs)` from Python", f"{figure(micros)} µs", "under 10 µs", micros < 10
 
 
-PARTS = {"threads": threads, "seeds": seeds, "long-runs": long_runs, "latency": latency}
+PARTS = {
+    "threads": threads,
+    "overlap": overlap,
+    "seeds": seeds,
+    "long-runs": long_runs,
+    "latency": latency,
+}
 
 
 def main() -> None:
@@ -133,15 +153,17 @@ def main() -> None:
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"{unknown[0]} is not one of {', '.join(PARTS)}")
     cores = len(os.sched_getaffinity(0))
-    if cores < 2 and {"threads", "seeds"} & set(parts):
-        sys.exit("`threads` and `seeds` need two cores; name only `long-runs` and `latency`")
+    if cores < 2 and {"threads", "overlap", "seeds"} & set(parts):
+        sys.exit(
+            "`threads`, `overlap` and `seeds` need two cores; name only `long-runs` and `latency`"
+        )
     if "long-runs" in parts and not shutil.which("time"):
         sys.exit("`long-runs` needs GNU time: run `sudo apt-get install time`")
 
     WORK.mkdir(parents=True, exist_ok=True)
     if not args.no_build:
         prepare.build_binary()
-    if {"threads", "latency"} & set(parts):
+    if {"threads", "overlap", "latency"} & set(parts):
         prepare.install_peers(args.venv)
         if not args.no_build:
             prepare.install_package(args.venv)
@@ -151,7 +173,7 @@ def main() -> None:
     for part in parts:
         for label, measured, target, met in PARTS[part](bench):
             note(f"{label}: {measured}")
-            rows.append([label, measured, target, verdict(met)])
+            rows.append([label, measured, target, "" if met is None else verdict(met)])
     if args.scale != 1:
         print(f"Steps are scaled by {args.scale:g}; the targets are for full runs.\n")
     print(markdown(["measure", f"median of {args.runs}", "target", "result"], rows))

@@ -25,6 +25,10 @@ pub struct Replay {
     /// The updates of a round.
     #[schemars(range(min = 1, max = 1_000_000_000))]
     pub gradient_steps: u64,
+    /// Take each round while the environments take the step that makes it due, and so without that step's transitions.
+    /// With a slow simulator it saves up to half of the time. The environments get one of the `threads`, and no automatic `workers`.
+    #[schemars(extend("fixed" = "while running"))]
+    pub overlap: bool,
     /// The steps of reward that a target sums before it turns to a value.
     #[schemars(range(min = 1, max = 100_000))]
     pub n_steps: usize,
@@ -57,6 +61,7 @@ impl Default for Replay {
             learning_starts: 1000,
             train_freq: 1,
             gradient_steps: 1,
+            overlap: false,
             n_steps: 1,
             prioritized: false,
             priority_alpha: 0.6,

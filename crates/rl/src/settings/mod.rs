@@ -215,7 +215,11 @@ impl Settings {
     /// The settings that every algorithm has.
     pub fn run(&self) -> Result<Run> {
         self.check_values()?;
-        Run::deserialize(&self.values).map_err(|error| invalid!("{}: {error}", self.algorithm()))
+        let run = Run::deserialize(&self.values);
+        let run = run.map_err(|error| invalid!("{}: {error}", self.algorithm()))?;
+        // Updates that overlap the environments take the cores that automatic workers would.
+        let overlaps = self.get("overlap").is_some_and(|own| own == true);
+        Ok(Run { workers: run.workers.or(overlaps.then_some(0)), ..run })
     }
 
     /// What somebody asked for, which over the same preset gives these settings again.

@@ -4,6 +4,7 @@
 mod common;
 mod features;
 mod networks;
+mod overlap;
 mod settings;
 
 use common::{agent, envs_for, task};

@@ -247,16 +247,25 @@ impl Agent {
             timeout: learning.tick,
             defers_reset: self.eval_schedule().defers_reset(),
         };
-        self.collector.collect(&mut self.training, options, learning.event_queue())
+        let updates = self.updates();
+        self.collector.collect(&mut self.training, options, learning.event_queue())?;
+        if self.updates() > updates {
+            self.report_round(learning);
+        }
+        Ok(())
     }
 
     fn update_once(&mut self, learning: &mut Learning) -> Result<()> {
-        self.training.update()?;
+        self.training.update().map(|()| self.report_round(learning))
+    }
+
+    /// Follows an update, and reports it if it was the last of its round.
+    #[inline]
+    fn report_round(&self, learning: &mut Learning) {
         if let Some(queue) = learning.event_queue().filter(|_| !self.training.has_updates_due()) {
             let (steps, metrics) = (self.steps(), self.training.log.latest("train/"));
             queue.push_back(Event { kind: EventKind::Update, steps, env: None, metrics });
         }
-        Ok(())
     }
 
     #[inline]

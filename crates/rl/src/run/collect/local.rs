@@ -53,9 +53,12 @@ impl LocalEnvs {
         training.behavior.act(&mut training.policy, &step.obs, &mut step.action);
         actions.resize(step.action.len(), 0.0);
         training.policy.layout.action().decode(&step.action, actions);
-        let start = Instant::now();
-        envs.step(actions, step).map_err(failed)?;
-        state.env_seconds += start.elapsed().as_secs_f64();
+        training.update_beside(|| {
+            let start = Instant::now();
+            envs.step(actions, step).map_err(failed)?;
+            state.env_seconds += start.elapsed().as_secs_f64();
+            Ok(())
+        })?;
         *awaits_reset = !step.restarts && step.alive[0] && step.ended(0);
         training.check_env_cost(step)?;
         training.add_step(step);

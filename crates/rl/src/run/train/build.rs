@@ -45,8 +45,9 @@ pub(super) fn build(
         ));
     }
     let precision = precision::choose(run, &needs, &encoder)?;
+    let threads = (run.thread_count() - usize::from(trainer.data().overlaps())).max(1);
     let curiosity = run.curiosity.curiosity.then(|| {
-        let mut tape = Tape::with_threads(run.thread_count());
+        let mut tape = Tape::with_threads(threads);
         tape.place_on(gpu.as_ref(), 1);
         tape.set_precision(precision);
         Icm::new(&run.curiosity, &shape, &layout, tape, &mut Rng::stream(run.seed, "curiosity"))
@@ -71,7 +72,7 @@ pub(super) fn build(
         settings: Default::default(),
     };
     let mut policy = Policy::new(about, layout, encoder, model);
-    (policy.tape, policy.gpu) = (Tape::with_threads(run.thread_count()), gpu);
+    (policy.tape, policy.gpu) = (Tape::with_threads(threads), gpu);
     policy.precision = precision;
     policy.seed(run.seed);
     let (layout, shape) = (&policy.layout, &policy.about.encoder);

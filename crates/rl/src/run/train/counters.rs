@@ -19,6 +19,9 @@ pub(crate) struct Counters {
     pub(crate) rollout_updates: usize,
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
+    /// Whether the step under way has made its round due already.
+    #[serde(skip)]
+    pub(super) is_round_scheduled: bool,
 }
 
 impl Counters {
@@ -35,6 +38,14 @@ impl Counters {
         if self.vector_steps.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
             self.updates_due += replay.gradient_steps;
         }
+    }
+
+    /// The same, before that step.
+    pub(super) fn schedule_overlap(&mut self, replay: &Replay) {
+        if (self.vector_steps + 1).is_multiple_of(replay.train_freq) && self.can_learn(replay) {
+            self.updates_due += replay.gradient_steps;
+        }
+        self.is_round_scheduled = true;
     }
 
     /// Makes a round of updates due without new steps. Schedules move on as if there had been some.

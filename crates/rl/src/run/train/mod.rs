@@ -6,6 +6,7 @@ mod buffer;
 mod build;
 mod counters;
 mod lagged_policy;
+mod overlap;
 mod policy_state;
 mod training;
 mod updater;

@@ -38,7 +38,7 @@ pub(crate) struct Training {
     pub(crate) run: Run,
     pub(crate) policy: Policy,
     pub(crate) behavior: Behavior,
-    updater: Updater,
+    pub(super) updater: Updater,
     buffer: Buffer,
     pub(crate) counters: Counters,
     pub(crate) log: Log,
@@ -50,8 +50,9 @@ pub(crate) struct Training {
     pub(crate) may_be_corrupt: bool,
     /// Whether actors have yet to be sent the weights as they stand.
     pub(crate) has_new_weights: bool,
-    /// Whether an update in this process has shown what use the GPU is.
+    /// Whether an update in this process has shown what use the GPU and bf16 are.
     has_updated: bool,
+    pub(super) has_two_threads: bool,
 }
 
 impl Training {
@@ -71,6 +72,7 @@ impl Training {
             may_be_corrupt: false,
             has_new_weights: false,
             has_updated: false,
+            has_two_threads: run.thread_count() > 1,
             settings,
             run,
             policy,
@@ -278,7 +280,14 @@ impl Training {
         self.counters.count_steps(transitions, vector_steps);
         let stored = self.store().len();
         match self.updater.trainer.data() {
-            Data::Replay(replay) if vector_steps > 0 => self.counters.schedule_replay(replay),
+            _ if std::mem::take(&mut self.counters.is_round_scheduled) => {}
+            Data::Replay(replay) if vector_steps > 0 => {
+                if replay.overlap {
+                    self.warnings
+                        .add("overlap has no effect in your own loop or on Ray; leave it out");
+                }
+                self.counters.schedule_replay(replay);
+            }
             Data::Rollout { n_steps, batch_size, n_epochs, .. }
                 if may_update && stored >= n_steps * self.run.n_envs =>
             {
