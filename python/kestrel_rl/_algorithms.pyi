@@ -231,6 +231,11 @@ class _Group2(TypedDict, total=False):
     """The steps of each environment between rounds of updates. Takes a whole number from 1."""
     gradient_steps: int
     """The updates of a round. Takes a whole number from 1 to 1000000000."""
+    overlap: bool
+    """Take each round while the environments take the step that makes it due, and so without
+    that step's transitions. With a slow simulator it saves up to half of the time. The
+    environments get one of the `threads`, and no automatic `workers`. Takes true or
+    false."""
     n_steps: int
     """The steps of reward that a target sums before it turns to a value. Takes a whole number
     from 1 to 100000."""
