@@ -19,6 +19,12 @@ PACKAGE = """
 import os, time
 import gymnasium as gym, numpy as np
 
+LIMITS = {"steps": 500}
+
+class Alarm:
+    def rings(steps):
+        return steps == LIMITS["steps"]
+
 class Plant(gym.Env):
     observation_space, action_space = gym.spaces.Box(-9, 9, (2,)), gym.spaces.Discrete(3)
     gain = 1.0
@@ -31,7 +37,7 @@ class Plant(gym.Env):
         return self.np_random.uniform(-1, 1, 2), {}
 
     def is_over(self):
-        return self.np_random.random() < 0.05
+        return self.np_random.random() < 0.05 or Alarm.rings(self.steps)
 
     def step(self, action):
         self.seconds and time.sleep(self.seconds)
@@ -86,7 +92,9 @@ def test_an_installed_environment_is_shared_out_and_gives_the_same_bytes(install
     assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
 
 
-@pytest.mark.parametrize("why", ["own", "off", "short", "attribute", "method", "no interpreter"])
+@pytest.mark.parametrize(
+    "why", ["own", "off", "short", "attribute", "method", "helper", "constant", "no interpreter"]
+)
 def test_it_stays_in_the_process_unless_that_pays_and_is_the_same_task(why, install, monkeypatch):
     plant = install("project" if why == "own" else "site-packages")
     if why == "attribute":
@@ -94,6 +102,10 @@ def test_it_stays_in_the_process_unless_that_pays_and_is_the_same_task(why, inst
     elif why == "method":
         # No trial lasts long enough to show it.
         plant.is_over = lambda self: self.np_random.random() < 0.05 or self.steps == 70
+    elif why == "helper":
+        sys.modules["a_plant"].Alarm.rings = lambda steps: steps == 70
+    elif why == "constant":
+        sys.modules["a_plant"].LIMITS["steps"] = 70
     elif why == "no interpreter":
         monkeypatch.setattr(sys, "executable", "/none")
     settings = {"off": {"workers": 0}, "short": {"steps": 80, "env_kwargs": {"seconds": 0}}}

@@ -1,25 +1,24 @@
 """Sharing an installed environment out between processes, unasked.
 
 A clock decides whether it pays, since it changes no result. That holds only if a new interpreter
-makes the same task, which the user may have altered in this one. So both run a trial.
+makes the same task, which the user may have altered in this one. So both run a trial, and compare
+their definitions.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import hashlib
-import inspect
 import math
 import pickle
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import _generators
-from ._batches import close_all, layers
-from ._borrowed import core
+from ._batches import close_all
+from ._definitions import agree, definitions, is_all_installed
 from ._making import Maker, batch_of, new_env
-from ._names import is_installed
 from ._request import Request
 from ._sharing import any_action
 from ._workers import Workers, shares
@@ -67,24 +66,18 @@ def started(
     workers = None
     try:
         keep(sample := Sample(make, request))
-        if not _is_unaltered(sample.env):
+        if not is_all_installed(sample.env):
             return None
         steps, seconds, digest = sample.trial(TRIAL_STEPS, TRIAL_SECONDS)
         processes = min(request.max_processes, int(request.count * seconds / MIN_SHARE_SECONDS))
         if processes < 2 or request.steps * seconds * (1 - 1 / processes) < MIN_GAIN_SECONDS:
             return None
         workers = Workers(make, request, name, shares(request.count, processes)[1:])
-        if set(workers.ask("trial", lambda _: (steps,))) == {digest}:
+        ours, trials = definitions(sample.env), workers.ask("trial", lambda _: (steps,))
+        if all(gave == digest and agree(ours, theirs) for gave, theirs in trials):
             return workers
     except Exception:
         # A fault of the environment's own comes again in this process, and is reported then.
         pass
     close_all([workers])
     return None
-
-
-def _is_unaltered(env: Any) -> bool:
-    """Whether its wrappers and it run only installed code."""
-    classes = {kind for layer in [*layers(env), core(env)] for kind in type(layer).__mro__}
-    functions = (own for kind in classes for own in vars(kind).values() if inspect.isfunction(own))
-    return all(is_installed(own.__globals__.get("__name__")) for own in functions)

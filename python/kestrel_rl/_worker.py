@@ -11,6 +11,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from . import _channel, _native
 from ._auto_workers import Sample
 from ._batches import Info, close_all
+from ._definitions import Definitions, definitions
 from ._making import worker_batch
 from ._request import Request
 from ._workers import CLOSING_SECONDS
@@ -29,9 +30,9 @@ class Server:
         self.share = _native.Share(self._batch)
         return self._batch.spaces, self._batch.time_limit, label
 
-    def trial(self, steps: int) -> bytes:
+    def trial(self, steps: int) -> tuple[bytes, Definitions]:
         self.samples.append(sample := Sample(self._make, self._request))
-        return sample.trial(steps).digest
+        return sample.trial(steps).digest, definitions(sample.env)
 
     def infos(self) -> list[bytes]:
         return [_packed(info) for info in self._batch.infos]

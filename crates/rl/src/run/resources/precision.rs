@@ -25,8 +25,8 @@ pub(crate) fn choose(run: &Run, needs: &Needs, encoder: &EncoderNetwork) -> Resu
 /// A warning, if bf16 was asked for and no update so far has used it.
 pub(crate) fn idle_warning(run: &Run, policy: &Policy) -> Option<String> {
     (run.precision == Bf16 && !policy.tape.has_used_bf16()).then(|| {
-        "precision=bf16 has no effect, since it takes only layers of 8,192 weights or more, with at \
-         least 32 inputs and outputs, in batches of 32 or more; set precision to f32"
+        "precision=bf16 has no effect on the agent's networks, since it takes only layers of 8,192 \
+         weights or more, with at least 32 inputs, outputs and rows; set precision to f32"
             .into()
     })
 }

@@ -19,9 +19,10 @@ pub(crate) struct Counters {
     pub(crate) rollout_updates: usize,
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
-    /// Whether the step under way has made its round due already.
-    #[serde(skip)]
-    pub(super) is_round_scheduled: bool,
+    /// The last vector step whose round was seen to before it was taken. A step may fail, or only reset, and
+    /// then comes again.
+    #[serde(default)]
+    overlapped_step: u64,
 }
 
 impl Counters {
@@ -42,10 +43,17 @@ impl Counters {
 
     /// The same, before that step.
     pub(super) fn schedule_overlap(&mut self, replay: &Replay) {
-        if (self.vector_steps + 1).is_multiple_of(replay.train_freq) && self.can_learn(replay) {
+        let step = self.vector_steps + 1;
+        let is_new = std::mem::replace(&mut self.overlapped_step, step) != step;
+        if is_new && step.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
             self.updates_due += replay.gradient_steps;
         }
-        self.is_round_scheduled = true;
+    }
+
+    /// Whether the latest vector step has had its round.
+    #[inline]
+    pub(super) fn has_overlapped(&self) -> bool {
+        self.overlapped_step == self.vector_steps
     }
 
     /// Makes a round of updates due without new steps. Schedules move on as if there had been some.

@@ -32,17 +32,18 @@ impl Training {
         let left = self.counters.updates_due.saturating_sub(MOST_UPDATES);
         let is_threaded = self.has_two_threads && self.has_updates_due();
         let mut round = || (left..self.counters.updates_due).try_for_each(|_| self.update());
-        let stepped = if is_threaded {
-            thread::scope(|scope| {
+        let (stepped, updated) = match is_threaded {
+            true => thread::scope(|scope| {
                 let helper = thread::Builder::new().spawn_scoped(scope, &mut round).ok();
                 let stepped = step_envs();
-                let updated = helper.map(|own| own.join().unwrap_or_else(|why| resume_unwind(why)));
-                updated.unwrap_or(Ok(())).map(|()| stepped)
-            })?
-        } else {
-            step_envs()
+                (stepped, helper.map(|own| own.join().unwrap_or_else(|why| resume_unwind(why))))
+            }),
+            false => (step_envs(), None),
         };
-        // Here it is taken if there was no thread for it.
-        round().and(stepped)
+        let updated = updated.unwrap_or_else(round);
+        if let (Err(_), Err(unreported)) = (&stepped, &updated) {
+            self.warnings.add(unreported.to_string());
+        }
+        stepped.and(updated)
     }
 }

@@ -280,8 +280,7 @@ impl Training {
         self.counters.count_steps(transitions, vector_steps);
         let stored = self.store().len();
         match self.updater.trainer.data() {
-            _ if std::mem::take(&mut self.counters.is_round_scheduled) => {}
-            Data::Replay(replay) if vector_steps > 0 => {
+            Data::Replay(replay) if vector_steps > 0 && !self.counters.has_overlapped() => {
                 if replay.overlap {
                     self.warnings
                         .add("overlap has no effect in your own loop or on Ray; leave it out");

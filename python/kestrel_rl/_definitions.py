@@ -1,0 +1,78 @@
+"""What an environment's code is made of, so that a patch in this interpreter can be noticed."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ._batches import layers
+from ._borrowed import core
+from ._names import is_installed
+
+Definitions = dict[str, str]
+
+
+def is_all_installed(env: Any) -> bool:
+    """Whether its wrappers and it have only installed methods."""
+    members = (own for kind in _classes(env) for own in vars(kind).values())
+    methods = filter(inspect.isfunction, members)
+    return all(is_installed(own.__globals__.get("__name__")) for own in methods)
+
+
+def definitions(env: Any) -> Definitions:
+    """The functions and constants of its modules, of those that they use in the same package, and
+    of the classes in them."""
+    names = {kind.__module__ for kind in _classes(env)} - sys.stdlib_module_names
+    own = {sys.modules[name] for name in names}
+    found: Definitions = {}
+    for module in own.union(*map(_neighbours, own)):
+        for name, value in _members(module):
+            found[f"{module.__name__}:{name}"] = _describe(value)
+            if inspect.isclass(value) and value.__module__ == module.__name__:
+                for key, member in _members(value):
+                    found[f"{module.__name__}:{name}.{key}"] = _describe(member)
+    return found
+
+
+def agree(ours: Definitions, theirs: Definitions) -> bool:
+    """One interpreter may have imported more than the other."""
+    return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
+
+
+def _classes(env: Any) -> set[type]:
+    return {kind for layer in [*layers(env), core(env)] for kind in type(layer).__mro__}
+
+
+def _members(owner: Any) -> list[tuple[str, Any]]:
+    members = vars(owner).items()
+    return [(name, own) for name, own in members if not name.startswith("__") or callable(own)]
+
+
+def _neighbours(module: ModuleType) -> set[ModuleType]:
+    package = module.__name__.partition(".")[0]
+    code = (own for _, own in _members(module) if inspect.ismodule(own) or callable(own))
+    used = filter(None, map(inspect.getmodule, code))
+    return {own for own in used if own.__name__.partition(".")[0] == package}
+
+
+def _describe(value: Any, depth: int = 3) -> str:
+    if isinstance(value, staticmethod | classmethod):
+        return _describe(value.__func__)
+    if isinstance(value, property):
+        return _describe(value.fget)
+    if inspect.isfunction(value):
+        code = value.__code__
+        return f"{code.co_filename}:{code.co_firstlineno} {_describe(value.__defaults__, depth)}"
+    if isinstance(value, int | float | str | np.generic):
+        return repr(value)
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.tobytes().hex()
+    if isinstance(value, dict | list | tuple) and depth:
+        parts = value.values() if isinstance(value, dict) else value
+        described = (_describe(part, depth - 1) for part in parts)
+        return " ".join(filter(None, described))
+    return value.__module__ if inspect.isclass(value) else ""
