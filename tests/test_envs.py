@@ -144,6 +144,23 @@ def test_an_envpool_trains_unless_its_scores_would_be_false():
             kr.PPO(Pool(**{key: 1}))
 
 
+def test_a_pool_that_was_interrupted_within_a_step_is_not_used_again(tmp_path):
+    class Interrupted(Pool):
+        send = recv = None
+
+        def step(self, actions):
+            raise KeyboardInterrupt
+
+    agent = small("ppo", pool := Interrupted(), n_steps=8)
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(64)
+    with pytest.raises(kr.InputError, match=r"give kr\.load a new environment"):
+        agent.learn(64)
+    agent.save(tmp_path / "agent")
+    assert kr.load(tmp_path / "agent", Pool()).learn(64).steps == 64
+    pool.close()
+
+
 def test_gymnasiums_own_vector_class_is_learned():
     agent = small("ppo", gym.make_vec("CartPole-v1", 8), n_steps=64).learn(20_000)
     assert agent.config["n_envs"] == 8 and agent.evaluate().mean > 100

@@ -198,3 +198,36 @@ def test_nothing_is_left_after_the_parent_is_killed_while_a_step_holds_the_inter
         parent.kill()
     assert "/memfd:kestrel" in maps and "/dev/shm" not in maps
     until(lambda: not is_running(pid))
+
+
+def test_workers_that_are_asked_for_say_which_patch_they_lack(install):
+    install().gain = 2.0
+    with pytest.warns(kr.KestrelWarning, match=r"change to a_plant\.Plant\.gain"):
+        learned(80, workers=1)
+
+
+def test_a_scheduler_that_signals_a_worker_does_not_end_it(install):
+    install()
+
+    def signal_all(event):
+        for pid in {info["pid"] for info in event.infos}:
+            os.kill(pid, signal.SIGTERM)
+
+    with small("ppo", NAME, n_envs=1, n_steps=16, workers=1) as agent:
+        assert agent.learn(64, signal_all).steps == 64
+
+
+class SolverError(Exception):
+    def __init__(self, code, place):
+        super().__init__(f"code {code} at {place}")
+        self.code = code
+
+
+def test_an_exception_with_arguments_of_its_own_arrives_as_itself():
+    class Failing(Noise):
+        def step(self, action):
+            raise SolverError(3, "the pump")
+
+    with small("ppo", Failing, workers=1) as agent, pytest.raises(SolverError) as caught:
+        agent.learn(10)
+    assert str(caught.value) == "code 3 at the pump" and caught.value.code == 3

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from . import _generators
 from ._batches import close_all
-from ._definitions import agree, definitions, is_all_installed
+from ._definitions import is_all_installed
 from ._making import Maker, batch_of, new_env
 from ._request import Request
 from ._sharing import any_action
@@ -73,8 +73,7 @@ def started(
         if processes < 2 or request.steps * seconds * (1 - 1 / processes) < MIN_GAIN_SECONDS:
             return None
         workers = Workers(make, request, name, shares(request.count, processes)[1:])
-        ours, trials = definitions(sample.env), workers.ask("trial", lambda _: (steps,))
-        if all(gave == digest and agree(ours, theirs) for gave, theirs in trials):
+        if not workers.patched() and set(workers.ask("trial", lambda _: (steps,))) == {digest}:
             return workers
     except Exception:
         # A fault of the environment's own comes again in this process, and is reported then.

@@ -23,24 +23,29 @@ def is_all_installed(env: Any) -> bool:
     return all(is_installed(own.__globals__.get("__name__")) for own in methods)
 
 
-def definitions(env: Any) -> Definitions:
-    """The functions and constants of its modules, of those that they use in the same package, and
-    of the classes in them."""
+def modules_of(env: Any) -> set[str]:
+    """The installed ones that define it and its wrappers, and those of theirs that they use."""
     names = {kind.__module__ for kind in _classes(env)} - sys.stdlib_module_names
-    own = {sys.modules[name] for name in names}
+    own = {sys.modules[name] for name in names & sys.modules.keys() if is_installed(name)}
+    return {module.__name__ for module in own.union(*map(_neighbours, own))}
+
+
+def definitions(modules: set[str]) -> Definitions:
+    """The functions and constants of those that are imported, and of the classes in them."""
     found: Definitions = {}
-    for module in own.union(*map(_neighbours, own)):
-        for name, value in _members(module):
-            found[f"{module.__name__}:{name}"] = _describe(value)
-            if inspect.isclass(value) and value.__module__ == module.__name__:
+    for module in modules & sys.modules.keys():
+        for name, value in _members(sys.modules[module]):
+            found[f"{module}.{name}"] = _describe(value)
+            if inspect.isclass(value) and value.__module__ == module:
                 for key, member in _members(value):
-                    found[f"{module.__name__}:{name}.{key}"] = _describe(member)
+                    found[f"{module}.{name}.{key}"] = _describe(member)
     return found
 
 
-def agree(ours: Definitions, theirs: Definitions) -> bool:
-    """One interpreter may have imported more than the other."""
-    return all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
+def patched(modules: set[str], fresh: Definitions) -> list[str]:
+    """The names that mean something else here than in a new interpreter."""
+    ours = definitions(modules)
+    return sorted(name for name in ours.keys() & fresh.keys() if ours[name] != fresh[name])
 
 
 def _classes(env: Any) -> set[type]:

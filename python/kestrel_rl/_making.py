@@ -76,7 +76,7 @@ def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
     return envs
 
 
-def worker_batch(make: Maker, request: Request) -> tuple[Batch, str]:
+def worker_batch(make: Maker, request: Request) -> tuple[TrainingBatch, str]:
     """The share of one worker process, and its label."""
     new = functools.partial(new_env, make)
     envs = several(new, request)

@@ -15,7 +15,7 @@ from . import _atari, _auto_workers, _generators, _names, _native
 from ._auto_workers import Sample
 from ._batches import Batch, close_all
 from ._borrowed import Borrowed, core
-from ._errors import InputError
+from ._errors import InputError, KestrelWarning
 from ._labels import label
 from ._making import (
     Maker,
@@ -161,6 +161,13 @@ class Factory(Source):
             make = self.maker(request.kwargs, request.preprocesses)
             workers = Workers(make, request, self._label, shares(request.count, request.workers))
             self.label = self.label or (None if self.name else workers.label)
+            if patched := workers.patched():
+                text = (
+                    "workers import the environment anew, and so lack this process's change to "
+                    f"{patched[0]}; make it in the function that makes environments, or set "
+                    "workers=0"
+                )
+                warnings.warn(text, KestrelWarning, stacklevel=1)
             return workers
         if (
             request.is_installed

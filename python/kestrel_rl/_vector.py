@@ -17,6 +17,8 @@ from ._request import Request
 from ._spaces import describe
 
 _FINAL_OBS = {"final_obs", "final_observation"}
+# On the environment itself, since another batch may be made of it.
+_MIDWAY = "_kestrel_is_midway"
 
 
 class Vector:
@@ -44,7 +46,8 @@ class Vector:
         self._info_masks, self._streams = InfoMasks(request), Streams(1)
         self._base = base = env.unwrapped
         self._is_async = isinstance(base, AsyncVectorEnv)
-        self._is_midway = False
+        # These send a request and then wait, and cannot go on if that is broken off.
+        self._waits = self._is_async or (hasattr(base, "send") and hasattr(base, "recv"))
         declared = getattr(getattr(base, "spec", None), "max_episode_steps", None)
         self.time_limit = time_limit(base.envs[0] if isinstance(base, SyncVectorEnv) else env)
         self.time_limit = self.time_limit or declared or pool.get("max_episode_steps")
@@ -60,8 +63,13 @@ class Vector:
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
-        """Around a call that may wait for worker processes. It names one that has died."""
-        self._is_midway = True
+        """Around a call that may wait for threads or processes. It names one that has died."""
+        if getattr(self._base, _MIDWAY, False):
+            raise InputError(
+                "the vector environment was interrupted in the middle of a call, and cannot go on; "
+                "save the agent, and give kr.load a new environment"
+            )
+        setattr(self._base, _MIDWAY, self._waits)
         try:
             yield
         except (EOFError, OSError):
@@ -82,7 +90,7 @@ class Vector:
                         how = describe_exit(process.exitcode)
                         raise WorkerError(f"worker {index} of the AsyncVectorEnv {how}") from None
             raise
-        self._is_midway = False
+        setattr(self._base, _MIDWAY, False)
 
     def _members_masks(self) -> Any:
         with self._calling():
@@ -148,7 +156,8 @@ class Vector:
     def _step(self, actions: Any) -> Any:
         self._streams.enter(0)
         if not self._has_members:
-            return self._env.step(actions)
+            with self._calling():
+                return self._env.step(actions)
         # Gymnasium casts all members' costs to the type of the first one's, even an integer.
         add_info = self._base._add_info
         self._base._add_info = lambda infos, own, row: add_info(infos, _with_float_cost(own), row)
@@ -167,7 +176,7 @@ class Vector:
 
     def close(self) -> None:
         # A worker that has died or hangs never answers a request to close.
-        if self._is_async and self._is_midway:
+        if self._is_async and getattr(self._base, _MIDWAY, False):
             for process in self._base.processes:
                 process.kill()
                 process.join()

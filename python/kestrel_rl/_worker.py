@@ -1,7 +1,9 @@
 """What runs in a worker process."""
 
+import inspect
 import os
 import pickle
+import signal
 import sys
 import traceback
 from typing import Any
@@ -11,7 +13,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from . import _channel, _native
 from ._auto_workers import Sample
 from ._batches import Info, close_all
-from ._definitions import Definitions, definitions
+from ._definitions import Definitions, definitions, modules_of
 from ._making import worker_batch
 from ._request import Request
 from ._workers import CLOSING_SECONDS
@@ -30,9 +32,13 @@ class Server:
         self.share = _native.Share(self._batch)
         return self._batch.spaces, self._batch.time_limit, label
 
-    def trial(self, steps: int) -> tuple[bytes, Definitions]:
+    def trial(self, steps: int) -> bytes:
         self.samples.append(sample := Sample(self._make, self._request))
-        return sample.trial(steps).digest, definitions(sample.env)
+        return sample.trial(steps).digest
+
+    def definitions(self) -> tuple[set[str], Definitions]:
+        modules = modules_of(self._batch.envs[0])
+        return modules, definitions(modules)
 
     def infos(self) -> list[bytes]:
         return [_packed(info) for info in self._batch.infos]
@@ -40,6 +46,9 @@ class Server:
 
 def serve(parent: int, descriptor: int) -> None:
     _native.end_with_parent(parent, CLOSING_SECONDS)
+    # A scheduler signals every process of a job. The parent then saves, and ends its workers.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     with open(os.dup(0), "rb", 0) as incoming, open(os.dup(1), "wb", 0) as outgoing:
         # The environments get neither pipe: what they print goes to the error stream.
         with open(os.devnull, "rb") as nothing:
@@ -64,10 +73,27 @@ def _answer(channel: _native.Channel) -> None:
             method, arguments = pickle.loads(call)
             reply = getattr(server, method)(*arguments), None
         except Exception as exception:
-            reply = _pickled(exception), traceback.format_exc().rstrip()
+            reply = _pickled(_Raised(exception)), traceback.format_exc().rstrip()
         channel.send(pickle.dumps(reply))
     close_all(server.samples)
     server.share = None
+
+
+class _Raised:
+    """Pickle would call an exception's own `__init__` with what that passed on to its base."""
+
+    def __init__(self, exception: Exception) -> None:
+        self._exception = exception
+
+    def __reduce__(self) -> Any:
+        own, kind = self._exception, type(self._exception)
+        if inspect.isfunction(kind.__init__) and kind.__reduce__ is BaseException.__reduce__:
+            return _rebuilt, (kind, own.args), vars(own)
+        return own.__reduce__()
+
+
+def _rebuilt(kind: type[Exception], args: tuple[Any, ...]) -> Exception:
+    return kind.__new__(kind, *args)
 
 
 def _packed(info: Info) -> bytes:

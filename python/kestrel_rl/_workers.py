@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, cast
 
 from . import _channel
 from ._batches import Batch, Info, same_spaces
+from ._definitions import patched
 from ._errors import InputError, WorkerError, describe_exit
 from ._request import Request
 
@@ -31,7 +32,8 @@ _START = (
 class _Worker:
     def __init__(self, rows: range, name: str, flags: list[str], path: list[str]) -> None:
         self.rows, self.parent = rows, os.getpid()
-        self._name = f"the worker for {name} (environments {rows[0]} to {rows[-1]})"
+        own = f"environments {rows[0]} to {rows[-1]}" if rows[1:] else f"environment {rows[0]}"
+        self._name = f"the worker for {name} ({own})"
         with _channel.new_memory() as memory:
             # In a session of its own it never sees Ctrl-C.
             self.process = subprocess.Popen(
@@ -106,6 +108,10 @@ class Workers:
         except BaseException:
             self.stop()
             raise
+
+    def patched(self) -> list[str]:
+        """What has been changed in the environment's modules here, and so is not in the workers."""
+        return patched(*self.ask("definitions", lambda _: ())[0])
 
     def running(self) -> list[_Worker]:
         if not self._workers:
