@@ -174,7 +174,7 @@ def test_an_idle_worker_sleeps_and_a_dead_one_is_named_though_its_fork_lives():
         [pid] = pids
         until(lambda: state(pid) == "S")
         os.kill(pid, signal.SIGKILL)
-        with pytest.raises(kr.WorkerError, match=r"environments 0 to 0.*died of signal 9"):
+        with pytest.raises(kr.WorkerError, match=r"environment 0.*died of signal 9"):
             agent.learn(10)
         # This fails if the fork had to end first.
         os.killpg(pid, signal.SIGKILL)
