@@ -30,6 +30,7 @@ MIN_SHARE_SECONDS, MIN_GAIN_SECONDS = 40e-6, 1.0
 
 class Trial(NamedTuple):
     steps: int
+    reset_seconds: float
     step_seconds: float
     digest: bytes
     """Of all that the environment gave."""
@@ -46,14 +47,16 @@ class Sample:
         batch, digest = batch_of([self.env], self._request), hashlib.sha256()
         times: list[float] = []
         with _generators.released_after():
+            start = time.perf_counter()
             records = list(batch.reset([0]))
+            reset_seconds = time.perf_counter() - start
             while len(times) < steps and sum(times) < seconds:
                 action = any_action(self.env, *records[-1][1:3])
                 start = time.perf_counter()
                 records = list(batch.step([action], True))
                 times.append(time.perf_counter() - start)
                 digest.update(pickle.dumps([record[:6] for record in records]))
-        return Trial(len(times), sorted(times)[len(times) // 2], digest.digest())
+        return Trial(len(times), reset_seconds, sorted(times)[len(times) // 2], digest.digest())
 
     def close(self) -> None:
         close_all([self.env])
@@ -68,9 +71,10 @@ def started(
         keep(sample := Sample(make, request))
         if not is_all_installed(sample.env):
             return None
-        steps, seconds, digest = sample.trial(TRIAL_STEPS, TRIAL_SECONDS)
+        steps, reset_seconds, seconds, digest = sample.trial(TRIAL_STEPS, TRIAL_SECONDS)
         processes = min(request.max_processes, int(request.count * seconds / MIN_SHARE_SECONDS))
-        if processes < 2 or request.steps * seconds * (1 - 1 / processes) < MIN_GAIN_SECONDS:
+        whole = request.count * reset_seconds + request.steps * seconds
+        if processes < 2 or whole * (1 - 1 / processes) < MIN_GAIN_SECONDS:
             return None
         workers = Workers(make, request, name, shares(request.count, processes)[1:])
         if not workers.patched() and set(workers.ask("trial", lambda _: (steps,))) == {digest}:

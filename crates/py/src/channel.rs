@@ -67,7 +67,7 @@ struct Memory {
 #[derive(Default)]
 struct Spinner {
     backoff: u32,
-    to_skip: u32,
+    to_skip: u64,
 }
 
 impl Spinner {
@@ -85,7 +85,7 @@ impl Spinner {
         }
         self.backoff =
             if is_late { (2 * self.backoff + 1).min(MAX_BACKOFF) } else { self.backoff / 2 };
-        self.to_skip = if is_late { self.backoff / 2 } else { 0 };
+        self.to_skip = if is_late { u64::from(self.backoff / 2) } else { 0 };
     }
 }
 
@@ -146,6 +146,11 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
+    /// From now on this side sleeps whenever it waits.
+    pub(crate) fn stop_spinning(&mut self) {
+        self.spinner.to_skip = u64::MAX;
+    }
+
     /// A side that has died is noticed by [`Channel::take`].
     pub(crate) fn put(&mut self, py: Python, message: &Message) -> PyResult<()> {
         let Self { end, spinner, bytes } = self;

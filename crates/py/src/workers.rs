@@ -155,6 +155,11 @@ impl Workers {
             let each =
                 running.and_then(|all| all.try_iter()?.map(|own| Worker::of(own?)).collect());
             self.workers = each.map_err(failed)?;
+            // A process that spins keeps a core, and two workers would then have to share another.
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            for worker in self.workers.iter().filter(|_| self.workers.len() >= cores) {
+                worker.channel(py).map_err(failed)?.stop_spinning();
+            }
         }
         let request = |rows| Request {
             call: call(rows),
