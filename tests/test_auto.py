@@ -38,6 +38,16 @@ def test_a_team_and_bare_spaces(capsys):
     assert capsys.readouterr().err.startswith("auto chose xqc")
 
 
+def test_many_observed_numbers_get_wider_critics_unless_the_user_says_otherwise():
+    def config(numbers, **settings):
+        with kr.Auto(kr.Spaces(spaces.Box(-1, 1, (numbers,)), UNIT), **settings) as agent:
+            return [agent.config[key] for key in ["critic_arch", "actor_learning_rate", "n_steps"]]
+
+    assert config(63) == [None, None, 1]
+    assert config(64) == config(64, ent_coef=0.1) == [[256, 256], 3e-4, 3]
+    assert config(64, net_arch=[8], learning_rate=0.01) == [None, None, 3]
+
+
 def test_neither_a_name_nor_a_preset_matters():
     named, made = (kr.Auto(env) for env in ["MountainCar-v0", gym.make("MountainCar-v0")])
     assert named.config == made.config and named.preset is None

@@ -64,9 +64,10 @@ def equal_time() -> list[list[str]]:
     rows = [["", *(task.name for task in MUJOCO)]]
     for side, shown in NAMES.items():
         rows.append([shown, *(number(at(side, t, SECONDS, PEER_SECONDS)) for t in MUJOCO)])
-    rates = [[own[-1, SECONDS] / own[-1, STEPS] for own in curves("sb3-sac", t)] for t in MUJOCO]
+    stretches = [[np.diff(own, axis=0) for own in curves("sb3-sac", t)] for t in MUJOCO]
+    rates = [[min(own[:, SECONDS] / own[:, STEPS]) for own in each] for each in stretches]
     seconds = [number(1e6 * np.median(own) if own else np.nan) for own in rates]
-    return [*rows, ["SB3 SAC's seconds for 1M steps, scaled up", *seconds]]
+    return [*rows, ["SB3 SAC's seconds for 1M steps, scaled up from its fastest 30", *seconds]]
 
 
 def suite() -> list[list[str]]:

@@ -32,7 +32,7 @@ class Task:
 
 
 MUJOCO = [
-    Task(name, 300_000, sac[1], is_tuned_on=name not in ["Hopper-v5", "Ant-v5"])
+    Task(name, 300_000, sac[1], is_tuned_on=name != "Hopper-v5")
     for name, sac in PUBLISHED_SAC.items()
 ]
 SUITE = [

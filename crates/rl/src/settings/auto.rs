@@ -5,6 +5,10 @@ use serde_json::{Map, Value};
 use super::{Settings, Task};
 use crate::Result;
 
+/// Choices that would hide a wider setting, and so give way when somebody asks for that.
+const NARROWER: [(&str, &str); 2] =
+    [("critic_arch", "net_arch"), ("actor_learning_rate", "learning_rate")];
+
 impl Settings {
     pub(crate) fn for_task(task: Task) -> Result<Self> {
         let mut settings = Self { task: Some(task), ..Self::new(task.algorithm())? };
@@ -20,7 +24,14 @@ impl Settings {
         let Some(task) = self.task else { return Ok(None) };
         let mut choices = Map::new();
         for (key, value) in task.choices(&self.run()?) {
-            let value = if self.setting(key)?.is_live() { value } else { self.values[key].clone() };
+            let value = if NARROWER.iter().any(|&(own, wider)| own == key && self.is_chosen(wider))
+            {
+                Value::Null
+            } else if self.setting(key)?.is_live() {
+                value
+            } else {
+                self.values[key].clone()
+            };
             choices.extend((!self.is_chosen(key)).then(|| (key.into(), value)));
         }
         Ok(Some(choices))

@@ -11,6 +11,9 @@ pub const AUTO: &str = "auto";
 /// The length that an episode without a time limit is taken to have.
 const USUAL_EPISODE: u64 = 500;
 
+/// The observed numbers from which a task gets wider critics.
+const MANY_NUMBERS: usize = 64;
+
 #[derive(Clone, Copy, Debug)]
 enum Kind {
     Team,
@@ -26,6 +29,8 @@ pub(crate) struct Task {
     kind: Kind,
     episode: u64,
     has_images: bool,
+    observed: usize,
+    actions: usize,
 }
 
 impl Task {
@@ -37,7 +42,8 @@ impl Task {
             _ => Kind::Other,
         };
         let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
-        Self { kind, episode: time_limit.unwrap_or(USUAL_EPISODE), has_images }
+        let (observed, actions) = (layout.shape().vector, layout.action().quantities());
+        Self { kind, episode: time_limit.unwrap_or(USUAL_EPISODE), has_images, observed, actions }
     }
 
     pub(super) fn algorithm(self) -> &'static str {
@@ -55,19 +61,36 @@ impl Task {
         ("gamma", json!((gamma * 1e3).round() / 1e3))
     }
 
+    /// With many inputs, narrow critics stop improving early, and a fast or noisy actor outruns them.
+    fn large_recipe(self) -> [(&'static str, Value); 6] {
+        [
+            ("critic_arch", json!([256, 256])),
+            ("n_steps", json!(3)),
+            ("learning_rate", json!(1e-3)),
+            ("actor_learning_rate", json!(3e-4)),
+            ("ent_coef_init", json!(2e-3)),
+            ("target_entropy", json!(-(self.actions as f64))),
+        ]
+    }
+
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
         let budget = run.schedule_steps.unwrap_or(run.steps);
-        let warm_up = (
-            "learning_starts",
-            json!(self.episode.saturating_mul(10).clamp(1000, 10_000).min(budget / 10)),
-        );
         match self.kind {
             Kind::Continuous => {
+                let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
+                let most = if is_large { 5000 } else { 10_000 };
+                let warm_up = self.episode.saturating_mul(10).clamp(1000, most).min(budget / 10);
                 // Layer norm learns as much from each step as batch norm, in little more than half the time.
-                let own = [self.gamma(5.0, 0.95), ("norm", json!("layer")), warm_up];
-                [&own[..], &update_every(if self.has_images { 4 } else { 1 }, run)].concat()
+                let mut own = vec![
+                    self.gamma(5.0, 0.95),
+                    ("norm", json!("layer")),
+                    ("learning_starts", json!(warm_up)),
+                ];
+                own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
+                own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
+                own
             }
             Kind::Discrete => {
                 let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
