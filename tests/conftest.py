@@ -17,8 +17,10 @@ KESTREL = [str(Path(sys.executable).with_name("kestrel"))]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 MAIN = "from kestrel_rl.__main__ import main; main()"
 
-# A shell's background job ignores Ctrl-C, which the tests' processes would inherit.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, which the tests' processes would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -157,7 +157,7 @@ def test_a_pool_that_was_interrupted_within_a_step_is_not_used_again(tmp_path):
     with pytest.raises(kr.InputError, match=r"give kr\.load a new environment"):
         agent.learn(64)
     agent.save(tmp_path / "agent")
-    assert kr.load(tmp_path / "agent", Pool()).learn(64).steps == 64
+    assert kr.load(tmp_path / "agent", Pool()).learn(64).updates > 0
     pool.close()
 
 

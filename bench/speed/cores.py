@@ -25,27 +25,28 @@ PARTS = ["libraries", "batches"]
 
 
 def libraries(workload: Workload, args: argparse.Namespace) -> Iterator[str]:
-    """A peer's first seed picks its fastest way, with or without threads and `SubprocVecEnv`."""
+    """A peer runs once in each way, with and without threads and `SubprocVecEnv`. The best counts."""
     seeds = range(1, args.runs + 1)
 
     def ours(seed: int, threads: int) -> float:
         (result,) = side_kestrel.train(workload, args.venv, seed, None, threads)
         return float(result["train_seconds"])
 
-    def theirs(side: str, seed: int, way: tuple[int, bool]) -> float:
-        seconds = side_python.train(side, workload, args.venv, seed, None, *way)["train_seconds"]
+    def theirs(side: str, way: tuple[int, bool]) -> float:
+        seconds = side_python.train(side, workload, args.venv, 1, None, *way)["train_seconds"]
         note(f"{workload.name}, {side}, threads and subprocesses {way}: {seconds:.1f} s")
         return float(seconds)
 
-    one, every = (median(ours(seed, threads) for seed in seeds) for threads in (1, CORES))
+    pairs = [(ours(seed, 1), ours(seed, CORES)) for seed in seeds]
+    note(f"{workload.name}, Kestrel on one core and on all: {pairs}")
+    one, every = map(median, zip(*pairs, strict=True))
     yield from [workload.name, figure(one), f"{figure(every)} ({one / every:.2f}x)"]
     for side in args.peers:
         if not workload.runs_on(side):
             yield ""
             continue
         ways = itertools.product((1, CORES), {False, workload.settings["n_envs"] > 1})
-        first, best = min((theirs(side, 1, way), way) for way in ways)
-        seconds = median([first, *(theirs(side, seed, best) for seed in seeds[1:])])
+        seconds, best = min((theirs(side, way), way) for way in ways)
         how = f"{best[0]} thread{'s' * (best[0] > 1)}{', subprocesses' * best[1]}"
         yield f"{figure(seconds)} ({seconds / every:.2f}x; {how})"
 

@@ -23,6 +23,7 @@ const SPIN: Duration = Duration::from_micros(400);
 const MAX_BACKOFF: u32 = 256;
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a box would be allocated at each step")]
 pub(crate) enum Message<'a> {
     Request(Request<'a>),
     Stepped(Cow<'a, Step>),

@@ -91,7 +91,7 @@ pub(super) fn backward(
         product(db, Onto::Output, Matrix::ones(rows), whole, Then::Nothing);
     }
     if let Some(mut in_bf16) = Products::of(stage, rows, workspace) {
-        return in_bf16.backward(values, x, whole, Wanted { dx, gradient, has_bias });
+        return in_bf16.backward(values, x, whole, gradient, dx);
     }
 
     let Workspace { pool, scratch, active, transposed, .. } = workspace;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::dense::Wanted;
 use super::plan::Stage;
 use crate::kernel::activation;
 use crate::kernel::bf16::{Bf16, Operand, Output};
@@ -37,15 +36,22 @@ impl<'a> Products<'a> {
         }
     }
 
-    /// The gradients of the weights and of the input.
-    pub(super) fn backward(&mut self, values: &[f32], x: &[f32], dy: Matrix, wanted: Wanted) {
+    /// Adds to the block's `gradient`, and writes `dx` times the slope of its activation.
+    pub(super) fn backward(
+        &mut self,
+        values: &[f32],
+        x: &[f32],
+        dy: Matrix,
+        gradient: Option<&mut [f32]>,
+        dx: Option<(&mut [f32], Option<Activation>)>,
+    ) {
         let (stage, [rows, _]) = (self.stage, dy.shape());
-        if let Some(gradient) = wanted.gradient {
+        if let Some(gradient) = gradient {
             let (dw, x) =
                 (&mut gradient[stage.tensors[0].clone()], Matrix::new(x, rows, stage.inputs));
             self.product(dw, Onto::Output, x.transposed(), dy, |_| Then::Nothing);
         }
-        if let Some((dx, before)) = wanted.dx {
+        if let Some((dx, before)) = dx {
             let weight = stage.weight(values).transposed();
             self.product(dx, Onto::Zero, dy, weight, |own| Then::slope(before, &x[own]));
         }

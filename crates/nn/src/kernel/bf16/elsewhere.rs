@@ -1,6 +1,7 @@
 //! Other processors have no products in bf16.
 
-use super::{Operand, Output, Packed};
+use super::operand::{Operand, Packed};
+use super::output::Output;
 use crate::buffer::Buffer;
 
 #[derive(Clone, Copy, Debug)]

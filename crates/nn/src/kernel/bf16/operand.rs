@@ -1,11 +1,13 @@
 //! The operands of a product in bf16, which need not lie in memory as matrices.
 
-use super::SQUARE;
 use crate::buffer::LINE;
 use crate::kernel::matrix::Matrix;
 
 /// The rows, and the columns, that are packed together.
 pub(super) const BAND: usize = 2 * LINE;
+
+/// The `f32`s of room for a packed square of 32 by 32 values.
+pub(super) const SQUARE: usize = BAND * BAND / 2;
 
 /// Indices in `runs` runs of `run`. Within a run they are `stride` apart, and the runs `jump`.
 #[derive(Clone, Copy, Debug)]
@@ -149,5 +151,22 @@ impl<'a> From<Matrix<'a>> for Operand<'a> {
         }
         let rows = Axis::even(matrix.rows, matrix.row_stride);
         Self::new(matrix.data, Strides::new(rows, Axis::even(matrix.cols, 1)))
+    }
+}
+
+/// A right operand, rounded and laid out for any number of products.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    pub(super) data: &'a [f32],
+    /// Its rows and its columns, in bands.
+    pub(super) bands: [usize; 2],
+}
+
+impl<'a> Packed<'a> {
+    /// What [`Bf16::pack`] has left at the start of `data`, of an operand with these `strides`.
+    pub(crate) fn at(data: &'a [f32], strides: Strides, is_transposed: bool) -> Self {
+        let [rows, cols] = strides.shape().map(|len| len.div_ceil(BAND));
+        let bands = if is_transposed { [cols, rows] } else { [rows, cols] };
+        Self { data: &data[..strides.packed_len()], bands }
     }
 }

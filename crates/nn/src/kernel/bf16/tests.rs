@@ -2,7 +2,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::kernel::matrix::Matrix;
+use crate::kernel::finish::Then;
+use crate::kernel::matrix::{Matrix, Onto};
 
 /// To the nearest of the numbers with eight significant bits, with ties to even.
 fn rounded(x: f32) -> f64 {

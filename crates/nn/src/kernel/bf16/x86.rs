@@ -3,9 +3,9 @@
 
 use std::arch::x86_64::*;
 
-use super::operand::{BAND, Operand};
+use super::operand::{BAND, Operand, Packed, SQUARE};
+use super::output::Output;
 use super::pack::{self, Tile};
-use super::{Output, Packed, SQUARE};
 use crate::buffer::{Buffer, LINE};
 use crate::kernel::finish::Then;
 use crate::kernel::matrix::Onto;
