@@ -25,7 +25,7 @@ PARTS = ["libraries", "batches"]
 
 
 def libraries(workload: Workload, args: argparse.Namespace) -> Iterator[str]:
-    """A peer runs once in each way, with and without threads and `SubprocVecEnv`. The best counts."""
+    """A peer runs with and without threads and `SubprocVecEnv`, once each. The best counts."""
     seeds = range(1, args.runs + 1)
 
     def ours(seed: int, threads: int) -> float:

@@ -29,6 +29,8 @@ pub use cell::{Cell, CellKind};
 pub use conv::{Conv, Filter};
 pub use device::{Adapter, Device, DeviceError};
 pub use init::Init;
+#[doc(hidden)]
+pub use kernel::pool::ThreadPool;
 pub use layer::{Activation, Layer, Mode, Size};
 pub use optimizer::{NonFinite, Optimizer, Stepped};
 pub use pixels::Pixels;

@@ -25,7 +25,8 @@ struct Board {
     closed: AtomicBool,
 }
 
-pub(crate) struct ThreadPool {
+/// The calling thread, and its helpers.
+pub struct ThreadPool {
     threads: usize,
     board: Arc<Board>,
     /// Started by the first work that is worth sharing.
@@ -33,7 +34,8 @@ pub(crate) struct ThreadPool {
 }
 
 impl ThreadPool {
-    pub(crate) fn new(threads: usize) -> Self {
+    /// With so many `threads` in all.
+    pub fn new(threads: usize) -> Self {
         Self { threads: threads.max(1), board: Arc::default(), helpers: OnceLock::new() }
     }
 
@@ -56,10 +58,28 @@ impl ThreadPool {
         }
         let pieces = Mutex::new(pieces);
         let claim = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
-        self.run(helpers, &|| std::iter::from_fn(claim).for_each(&work));
+        self.run(helpers, &|| std::iter::from_fn(claim).for_each(&work), || ());
     }
 
-    fn run(&mut self, helpers: usize, job: Job) {
+    /// Calls `here` on this thread, and `anywhere` beside it if a helper is free, or else after it.
+    pub fn join<A, B: Send>(
+        &mut self,
+        here: impl FnOnce() -> A,
+        anywhere: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        let (piece, result) = (Mutex::new(Some(anywhere)), Mutex::new(None));
+        let job = || {
+            let claimed = piece.lock().unwrap_or_else(PoisonError::into_inner).take();
+            if let Some(value) = claimed.map(|work| work()) {
+                *result.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+            }
+        };
+        let own = self.run(1, &job, here);
+        (own, result.into_inner().ok().flatten().expect("some thread has done it"))
+    }
+
+    /// This thread joins the `job` after what it does `first`.
+    fn run<R>(&mut self, helpers: usize, job: Job, first: impl FnOnce() -> R) -> R {
         struct Withdraw<'a>(&'a Board);
         impl Drop for Withdraw<'_> {
             fn drop(&mut self) {
@@ -79,9 +99,11 @@ impl ThreadPool {
         board.set(Some(unsafe { std::mem::transmute::<Job, Job<'static>>(job) }));
         board.posted.fetch_add(1, SeqCst);
         started.iter().take(helpers).for_each(|helper| helper.thread().unpark());
+        let result = first();
         job();
         drop(withdraw);
         assert!(!board.panicked.swap(false, SeqCst), "a helper thread panicked");
+        result
     }
 }
 
@@ -150,6 +172,15 @@ mod tests {
             pool.for_each(counts.iter_mut(), |count| *count += 1);
         }
         assert_eq!(counts, [20_000; 7]);
+    }
+
+    #[test]
+    fn two_things_are_done_at_once_unless_there_is_one_thread() {
+        let both = std::sync::Barrier::new(2);
+        let meet = || (both.wait(), thread::current().id()).1;
+        let (here, there) = ThreadPool::new(2).join(meet, meet);
+        assert!(here == thread::current().id() && there != here);
+        assert_eq!(ThreadPool::new(1).join(|| 1, || thread::current().id()), (1, here));
     }
 
     #[test]

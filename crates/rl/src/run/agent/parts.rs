@@ -156,6 +156,7 @@ impl Agent {
         self.collector.leave_to_parent();
         let tape = Tape::with_threads(self.training.run.thread_count());
         std::mem::forget(std::mem::replace(&mut self.training.policy.tape, tape));
+        std::mem::forget(self.training.overlap_pool.take());
     }
 }
 

@@ -3,8 +3,7 @@
 //! The order is always: choose the actions, take the round, add the step. Neither the round nor the environments read
 //! what the other writes, so a thread changes no result. Nothing is left under way between two steps.
 
-use std::panic::resume_unwind;
-use std::thread;
+use kestrel_nn::ThreadPool;
 
 use super::Training;
 use crate::Result;
@@ -29,18 +28,15 @@ impl Training {
             return step_envs();
         };
         self.counters.schedule_overlap(replay);
-        let left = self.counters.updates_due.saturating_sub(MOST_UPDATES);
-        let is_threaded = self.has_two_threads && self.has_updates_due();
-        let mut round = || (left..self.counters.updates_due).try_for_each(|_| self.update());
-        let (stepped, updated) = match is_threaded {
-            true => thread::scope(|scope| {
-                let helper = thread::Builder::new().spawn_scoped(scope, &mut round).ok();
-                let stepped = step_envs();
-                (stepped, helper.map(|own| own.join().unwrap_or_else(|why| resume_unwind(why))))
-            }),
-            false => (step_envs(), None),
-        };
-        let updated = updated.unwrap_or_else(round);
+        if !self.has_updates_due() {
+            return step_envs();
+        }
+        let new = || ThreadPool::new(self.run.thread_count().min(2));
+        let mut pool = self.overlap_pool.take().unwrap_or_else(new);
+        let updates = self.counters.updates_due.min(MOST_UPDATES);
+        let (stepped, updated) =
+            pool.join(step_envs, || (0..updates).try_for_each(|_| self.update()));
+        self.overlap_pool = Some(pool);
         if let (Err(_), Err(unreported)) = (&stepped, &updated) {
             self.warnings.add(unreported.to_string());
         }

@@ -52,7 +52,8 @@ pub(crate) struct Training {
     pub(crate) has_new_weights: bool,
     /// Whether an update in this process has shown what use the GPU and bf16 are.
     has_updated: bool,
-    pub(super) has_two_threads: bool,
+    /// The thread for rounds that overlap a step, from the first of them on.
+    pub(crate) overlap_pool: Option<kestrel_nn::ThreadPool>,
 }
 
 impl Training {
@@ -72,7 +73,7 @@ impl Training {
             may_be_corrupt: false,
             has_new_weights: false,
             has_updated: false,
-            has_two_threads: run.thread_count() > 1,
+            overlap_pool: None,
             settings,
             run,
             policy,
