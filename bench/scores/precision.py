@@ -1,4 +1,4 @@
-"""Trains the algorithms that take bf16 by default in both precisions, and prints their returns.
+"""Trains algorithms in f32 and in bf16, and prints their returns.
 
 pip install . -r bench/scores/requirements.txt && python bench/scores/precision.py [ALGO...]
 """

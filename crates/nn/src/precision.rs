@@ -21,11 +21,6 @@ impl Precision {
         Bf16::detect().map(|units| Self(Some(units)))
     }
 
-    /// Whether it takes less time than [`Precision::F32`] on this processor.
-    pub fn is_faster(self) -> bool {
-        self.0.is_some_and(Bf16::is_faster)
-    }
-
     /// The units for a layer, if it is large enough to gain.
     #[inline]
     pub(crate) fn units_for(self, rows: usize, inputs: usize, outputs: usize) -> Option<Bf16> {

@@ -52,19 +52,10 @@ fn weights_move_as_they_do_in_f32() {
 }
 
 #[test]
-fn auto_keeps_f32_where_scores_have_not_been_compared() {
-    let is_faster = Precision::bf16().is_some_and(Precision::is_faster);
-    for (name, more, is_rounded) in [
-        ("sac", "", is_faster),
-        ("xqc", "", is_faster),
-        ("sac", "normalize_obs=false", false),
-        ("sac", "recurrent=gru", false),
-        ("td3", "", false),
-    ] {
-        let [auto, exact] = ["auto", "f32"]
-            .map(|own| learned(name, "Pendulum-v1", &format!("{WIDE} {more} precision={own}")));
-        assert_eq!(auto != exact, is_rounded, "{name} {more}");
-    }
+fn auto_is_f32() {
+    let [auto, exact] = ["auto", "f32"]
+        .map(|own| learned("sac", "Pendulum-v1", &format!("{WIDE} precision={own}")));
+    assert!(auto == exact);
 }
 
 #[test]

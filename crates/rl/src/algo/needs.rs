@@ -31,8 +31,6 @@ pub struct Needs {
     /// It fits all its networks in training mode on batches from replay, so they may have batch norm. The
     /// statistics of a rollout's consecutive steps would give away their futures.
     pub(crate) takes_batch_norm: bool,
-    /// Its scores have been measured to be as good in bf16.
-    pub(crate) learns_in_bf16: bool,
     /// The rows that go through its networks for each transition, if more than one.
     pub(crate) rows_per_transition: usize,
     /// Further rows for each transition, whose hidden layers are not kept, and the settings behind them.

@@ -75,8 +75,7 @@ pub struct Run {
     /// Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`.
     #[schemars(extend("fixed" = "while running"))]
     pub device: Device,
-    /// What the large matrix products of training are rounded to. Sums, weights and every prediction stay f32. Auto is
-    /// bf16 for SAC and XQC on normalised vectors without a memory, on a processor where that is faster, and otherwise f32.
+    /// What the large matrix products of training are rounded to. Sums, weights and every prediction stay f32. Auto is f32.
     #[schemars(extend("fixed" = "while running"))]
     pub precision: Precision,
     /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
@@ -166,7 +165,7 @@ pub enum Device {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Precision {
-    /// bf16 where it is faster and has been measured to learn as well.
+    /// The fastest that has been shown to learn as well, which is f32.
     Auto,
     /// 24 significant bits.
     F32,

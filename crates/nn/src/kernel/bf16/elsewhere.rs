@@ -12,10 +12,6 @@ impl Bf16 {
         None
     }
 
-    pub(crate) fn is_faster(self) -> bool {
-        match self {}
-    }
-
     pub(super) fn pack_band(self, _: &mut [f32], _: Operand, _: usize) {}
 
     pub(super) fn multiply(self, _: Output, _: Operand, _: Packed, _: &mut Buffer) {}

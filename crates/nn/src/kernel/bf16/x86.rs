@@ -27,12 +27,6 @@ impl Bf16 {
         (has_avx512 && is_x86_feature_detected!("avx512bf16")).then_some(Self(()))
     }
 
-    /// AMD's processors take twice as many products in a cycle as in f32. Intel's leave that to AMX.
-    pub(crate) fn is_faster(self) -> bool {
-        let vendor = raw_cpuid::CpuId::new().get_vendor_info();
-        vendor.is_some_and(|vendor| vendor.as_str() == "AuthenticAMD")
-    }
-
     pub(super) fn pack_band(self, out: &mut [f32], b: Operand, band: usize) {
         // SAFETY: `self` shows that the processor has these instructions.
         unsafe { pack::right(bytemuck::cast_slice_mut(out), b, band) }

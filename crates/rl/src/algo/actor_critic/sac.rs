@@ -100,7 +100,7 @@ impl Algorithm for Sac {
     }
 
     fn needs(&self) -> Needs {
-        Needs { learns_in_bf16: true, ..self.action_noise.needs() }
+        self.action_noise.needs()
     }
 
     fn architecture(&self, layout: &Layout) -> Result<Option<Architecture>, String> {

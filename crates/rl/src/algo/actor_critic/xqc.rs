@@ -112,11 +112,7 @@ impl Algorithm for Xqc {
     }
 
     fn needs(&self) -> Needs {
-        Needs {
-            return_bound: Some(self.return_bound),
-            learns_in_bf16: true,
-            ..self.soft.action_noise.needs()
-        }
+        Needs { return_bound: Some(self.return_bound), ..self.soft.action_noise.needs() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {

@@ -3,15 +3,11 @@
 use kestrel_nn::Precision;
 
 use crate::algo::Precision::{Auto, Bf16, F32};
-use crate::algo::{Device, Needs, Run};
-use crate::model::EncoderNetwork;
+use crate::algo::{Device, Run};
 use crate::{Policy, Result, error::invalid};
 
-pub(crate) fn choose(run: &Run, needs: &Needs, encoder: &EncoderNetwork) -> Result<Precision> {
+pub(crate) fn choose(run: &Run) -> Result<Precision> {
     match (run.precision, run.device) {
-        (Auto, Device::Cpu) if needs.learns_in_bf16 && run.normalize_obs && encoder.is_empty() => {
-            Ok(Precision::bf16().filter(|bf16| bf16.is_faster()).unwrap_or(Precision::F32))
-        }
         (Auto | F32, _) => Ok(Precision::F32),
         (Bf16, Device::Gpu) => {
             Err(invalid!("the GPU trains in f32 alone; set precision to f32, or device to cpu"))

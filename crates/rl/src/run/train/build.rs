@@ -44,7 +44,7 @@ pub(super) fn build(
             "{name}'s model cannot act in {space}; narrow its Algorithm::ACTIONS"
         ));
     }
-    let precision = precision::choose(run, &needs, &encoder)?;
+    let precision = precision::choose(run)?;
     let threads = (run.thread_count() - usize::from(trainer.data().overlaps())).max(1);
     let curiosity = run.curiosity.curiosity.then(|| {
         let mut tape = Tape::with_threads(threads);
