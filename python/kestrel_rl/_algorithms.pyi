@@ -182,9 +182,7 @@ class _Group0(TypedDict, total=False):
     cpu or gpu."""
     precision: Literal["auto", "f32", "bf16"]
     """What the large matrix products of training are rounded to. Sums, weights and every
-    prediction stay f32. Auto is bf16 for SAC and XQC on normalised vectors without a
-    memory, on a processor where that is faster, and otherwise f32. Takes auto or f32 or
-    bf16."""
+    prediction stay f32. Auto is f32. Takes auto or f32 or bf16."""
     eval_every: int | Literal["auto"] | None
     """The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
     (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
