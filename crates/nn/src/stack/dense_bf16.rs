@@ -2,16 +2,13 @@
 
 use std::ops::Range;
 
-use super::plan::Stage;
+use super::plan::{Stage, WORTH_A_THREAD};
 use crate::kernel::activation;
 use crate::kernel::bf16::{Bf16, Operand, Output};
 use crate::kernel::finish::Then;
 use crate::kernel::matrix::{Matrix, Onto};
 use crate::layer::Activation;
 use crate::workspace::Workspace;
-
-/// Multiply-adds of one product that make a thread worth its hand-overs.
-const WORTH_A_THREAD: usize = 2_000_000;
 
 pub(super) struct Products<'a> {
     units: Bf16,
