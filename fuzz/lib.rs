@@ -6,7 +6,7 @@ pub mod readers;
 use std::fs;
 use std::path::Path;
 
-use kestrel_rl::{Agent, Dqn};
+use kestrel_rl::{Agent, Bc, Columns, Dataset};
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/rl/tests/stored/1/sac");
 
@@ -44,10 +44,8 @@ pub fn events(bytes: &[u8]) {
     readers::run(dir.path()).unwrap();
 }
 
-pub fn prefill(bytes: &[u8]) {
-    let mut config = Dqn::default();
-    (config.replay.buffer_size, config.q.network.net_arch) = (100, Vec::new());
-    with_file(bytes, |path| {
-        kestrel_cli::prefill::add(path, &mut Agent::new(config, "CartPole-v1")?)
-    });
+pub fn data(bytes: &[u8]) {
+    let mut config = Bc::default();
+    config.offline.network.net_arch.clear();
+    with_file(bytes, |path| Agent::new(config, Dataset::open(path, &Columns::default())?).map(drop));
 }

@@ -34,5 +34,6 @@ for target, pattern in PATTERNS.items():
 
 log = dict.fromkeys(["actions", "rewards", "terminated", "truncated"], np.zeros(2, np.int8))
 log |= dict.fromkeys(["obs", "next_obs"], np.asfortranarray(np.ones((2, 4))))
-np.savez(corpus("prefill") / "plain.npz", **log)
-np.savez_compressed(corpus("prefill") / "packed.npz", **log)
+np.savez(corpus("data") / "plain.npz", **log)
+np.savez_compressed(corpus("data") / "packed.npz", **log)
+(corpus("data") / "log.csv").write_text("Line 1\nepisode;obs_0;action;reward\na;0,5;1;2\na;1;0;3\n")

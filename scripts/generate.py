@@ -21,12 +21,18 @@ from typing_extensions import Unpack
 
 from ._agent import Agent
 from ._arguments import Path
+from ._data import Log
+from ._policy import Actor
 from ._sources import Environment
 from ._spaces import Spaces
 
 __all__ = {names}
 
 class _Layers(TypedDict, total=False):
+    data: Log | None
+    {data}
+    init_from: Path | Actor | None
+    {init_from}
     preset: str | None
     {preset}
     config: Path | None
@@ -42,7 +48,9 @@ class _{name}({groups}, total=False): ...
 class {name}(Agent):
     {doc}
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_{name}]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_{name}]
+    ) -> None: ...
 """
 PAGE = """\
 <!-- Written by scripts/generate.py from the Rust configs. -->

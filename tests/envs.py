@@ -13,8 +13,8 @@ from safetensors.numpy import load_file
 
 ACTIONS = {entry["name"]: entry["actions"] for entry in REGISTRY}
 KEYS = {entry["name"]: {setting["name"] for setting in entry["settings"]} for entry in REGISTRY}
-# These need images, teams or places to reach, and have tests of their own.
-SPECIAL = ["needs_images", "trains_teams", "sets_goals"]
+# These need images, logs, teams or places to reach, and have tests of their own.
+SPECIAL = ["needs_images", "needs_data", "trains_teams", "sets_goals"]
 ALGORITHMS = [entry["name"] for entry in REGISTRY if not any(entry[key] for key in SPECIAL)]
 DISCRETE = [name for name in ALGORITHMS if not ACTIONS[name].startswith("Box")]
 CONTINUOUS = [name for name in ALGORITHMS if ACTIONS[name] != "Discrete"]

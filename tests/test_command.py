@@ -61,12 +61,12 @@ def test_prefill_reads_what_add_transitions_takes(kestrel, tmp_path):
         assert np.array_equal(ours[name], theirs[name][: len(ours[name])]) and len(ours[name]) >= 50
 
     for arrays, cause in [
-        (log, "no array obs.day"),
+        (log, "no column holds obs"),
         (log | parts | {"actions": np.zeros(49)}, "give 50 rows"),
         (log | parts | {"rewards": np.full(50, None)}, "rewards"),
     ]:
         np.savez(tmp_path / "bad.npz", **arrays)
-        assert cause in kestrel("train dqn nested:Nested-v0 --prefill bad.npz", 2)
+        assert cause in kestrel("train dqn nested:Nested-v0 --data bad.npz", 2)
 
 
 @pytest.mark.parametrize(

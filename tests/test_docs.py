@@ -24,6 +24,8 @@ def blocks(page, language):
         "docs/stable-baselines3.md",
         "docs/troubleshooting.md",
         "docs/python.md",
+        "docs/logs.md",
+        "docs/goals.md",
         "docs/deploying.md",
         "docs/pixels-memory-curiosity.md",
         "docs/hierarchies-and-teams.md",
@@ -35,7 +37,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["getting-started", "troubleshooting", "command", "comparing", "tuning"]
+    "page", ["getting-started", "troubleshooting", "command", "comparing", "tuning", "goals"]
 )
 def test_command_examples(page, kestrel):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():

@@ -112,9 +112,10 @@ def test_the_inventory_example_beats_its_rule_and_its_export_needs_only_numpy(
     assert cost == pytest.approx(costs["ppo"], rel=1e-3)
 
 
-def test_the_plant_example_beats_its_controller():
-    pd, _, after = runpy.run_path(str(ROOT / "examples/plant.py"))["main"](3000).values()
-    assert after < 0.6 * pd
+def test_the_plant_example_beats_its_controller(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    pd, clone, after = runpy.run_path(str(ROOT / "examples/plant.py"))["main"](3000).values()
+    assert after < clone < 0.7 * pd
 
 
 def test_no_seed_draws_one_and_records_it():

@@ -13,6 +13,7 @@ from . import _algorithms
 from ._agent import Agent, Event
 from ._algorithms import *  # noqa: F403
 from ._auto import Auto
+from ._data import Data
 from ._errors import DivergedError, InputError, KestrelWarning, WorkerError
 from ._evaluation import Evaluation, evaluate
 from ._loading import load, make
@@ -26,6 +27,7 @@ del VERSION
 __all__ = [
     "Agent",
     "Auto",
+    "Data",
     "DivergedError",
     "Evaluation",
     "Event",

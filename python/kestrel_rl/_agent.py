@@ -6,11 +6,13 @@ import atexit
 import contextlib
 import functools
 import json
+import os
 import sys
+import tempfile
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -20,8 +22,9 @@ from numpy.typing import ArrayLike, NDArray
 from . import _generators, _native, _ray, _recording
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
+from ._data import Log, opened
 from ._errors import KestrelWarning
-from ._evaluation import Evaluation, scored
+from ._evaluation import Evaluation, recording, scored
 from ._policy import Actor
 from ._progress import Progress
 from ._signals import exit_on_termination
@@ -48,6 +51,18 @@ class Event:
     """Which of those environments ended its episode."""
 
 
+@contextlib.contextmanager
+def _file_of(weights: Path | Actor | None) -> Iterator[Path | None]:
+    if not isinstance(weights, Actor):
+        if weights is not None:
+            _recording.bring_up_to_date(weights)
+        yield weights
+        return
+    with tempfile.TemporaryDirectory(prefix="kestrel-") as folder:
+        weights._inner.save_policy(path := os.path.join(folder, "policy"))
+        yield path
+
+
 class Agent(Actor):
     """The base of `PPO`, `SAC` and the others, which `make` and `load` also return."""
 
@@ -57,8 +72,10 @@ class Agent(Actor):
 
     def __init__(
         self,
-        env: Environment | Spaces,
+        env: Environment | Spaces | None = None,
         *,
+        data: Log | None = None,
+        init_from: Path | Actor | None = None,
         preset: str | None = "auto",
         config: Path | None = None,
         out: Path | None = None,
@@ -67,10 +84,15 @@ class Agent(Actor):
     ) -> None:
         if not hasattr(self, "_algorithm"):
             raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
-        source, changes = resolve(env), settings_json(settings)
+        source, changes = None if env is None else resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
-        with closed_on_error(source):
-            native = _native.Agent(self._algorithm, source, preset, config, changes, None, cluster)
+        with closed_on_error(source), _file_of(init_from) as weights:
+            given = source, opened(data)
+            native = _native.Agent(
+                self._algorithm, given, preset, config, changes, weights, cluster
+            )
+        if env is None:
+            print(native.describe_data(), file=sys.stderr)
         self._adopt(native, source, out, ray)
 
     def _adopt(
@@ -109,7 +131,8 @@ class Agent(Actor):
     ) -> Self:
         """Trains for `steps` more environment steps, summed over environments.
 
-        `callback` gets each `Event`. It may use the agent, and stops the run by returning False.
+        On a log alone, each step is one update. `callback` gets each `Event`. It may use the
+        agent, and stops the run by returning False.
         """
         if callback is not None and not callable(callback):
             raise TypeError(f"callback is {callback!r}; give a function that takes one event")
@@ -178,23 +201,26 @@ class Agent(Actor):
         seed: int | None = None,
         *,
         deterministic: bool = True,
+        record: Path | None = None,
     ) -> Evaluation:
         """Scores whole episodes, on its own environment or on `env`.
 
         The same `seed`, by default 0, gives every agent and every rule the same episodes. Unless
         `deterministic`, actions are drawn as in training, and the draws follow from `seed` too.
+        `record` keeps the episodes as a data set: a new `.npz` file, or `"minari:ID"`.
         """
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         # A simulator may not open a second time.
         is_own = env is None or (self._source is not None and self._source.makes(env))
-        with _generators.released_after():
-            scores = self._inner.evaluate(None if is_own else resolve(env), *which)
+        name = self._inner.about()[1] if is_own else env
+        with _generators.released_after(), recording(record, name) as file:
+            scores = self._inner.evaluate(None if is_own else resolve(env), *which, file)
         return scored(scores)
 
     def _evaluate_as_scheduled(self, seed: int) -> Evaluation:
         """As a run's own evaluations do: for `eval_episodes`, and bounded on an endless task."""
         with _generators.released_after():
-            return scored(self._inner.evaluate(None, None, seed, True))
+            return scored(self._inner.evaluate(None, None, seed, True, None))
 
     def act(self, obs: Any, action_masks: Any = None) -> Any:
         """An action that explores as training does, for one observation or up to `n_envs`."""
@@ -223,7 +249,8 @@ class Agent(Actor):
     def update(self) -> int:
         """Takes the gradient steps that the settings make due, and returns their number.
 
-        With replay and no step since the last call, it takes `gradient_steps` on what is stored.
+        On a log alone it takes one. With replay and no step since the last call, it takes
+        `gradient_steps` on what is stored.
         """
         updates = self._inner.update()
         self._warn()
@@ -242,7 +269,7 @@ class Agent(Actor):
         next_action_masks: Any = None,
         costs: ArrayLike | None = None,
     ) -> None:
-        """Adds logged transitions to replay, with a row for each, in the environment's units.
+        """Adds logged transitions, with a row for each, in the environment's units.
 
         They count towards `learning_starts` and the normalisers, but are no steps.
         """

@@ -6,11 +6,14 @@ from typing_extensions import Unpack
 
 from ._agent import Agent
 from ._arguments import Path
+from ._data import Log
+from ._policy import Actor
 from ._sources import Environment
 from ._spaces import Spaces
 
 __all__ = [
     "A2C",
+    "BC",
     "C51",
     "CURL",
     "DDPG",
@@ -18,6 +21,7 @@ __all__ = [
     "GRAC",
     "HIRO",
     "IMPALA",
+    "IQL",
     "IQN",
     "MADDPG",
     "PDDDPG",
@@ -26,6 +30,7 @@ __all__ = [
     "QRDQN",
     "SAC",
     "TD3",
+    "TD3BC",
     "TQC",
     "VPG",
     "XQC",
@@ -43,6 +48,13 @@ __all__ = [
 ]
 
 class _Layers(TypedDict, total=False):
+    data: Log | None
+    """A log: an .npz or CSV file, a dict of arrays, a DataFrame, a Minari data set, or any of
+    those as a Data. An offline algorithm learns from it alone, and others add it to
+    replay."""
+    init_from: Path | Actor | None
+    """An agent, a policy or a file of either, whose weights it starts from. Of one that was
+    trained on a log, another algorithm takes the actor."""
     preset: str | None
     """Settings that lie over the defaults: a preset's name, None, or with "auto" the one tuned
     for the environment's name, if there is one."""
@@ -146,11 +158,15 @@ class _Group0(TypedDict, total=False):
     seed: int
     """The seed of every random stream in training. Takes a whole number from 0."""
     steps: int
-    """The length of a run that is given none, in environment steps summed over environments.
-    Takes a whole number from 1."""
+    """The length of a run that is given none, in environment steps summed over environments. On
+    a log alone, each update counts as a step. Takes a whole number from 1."""
     schedule_steps: int | Literal["auto"] | None
     """The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     Takes a whole number from 1, or auto."""
+    clone_warmup_steps: int
+    """After a start from a policy that was trained on a log, the steps for which the actor is
+    held still while the critics learn. Its updates then grow to their full size over ten
+    times as many. Takes a whole number from 0."""
     n_envs: int
     """The environments that are stepped together. Takes a whole number from 1 to 65536."""
     env_kwargs: Mapping[str, Any]
@@ -218,10 +234,14 @@ class _Group1(TypedDict, total=False):
     number from 1."""
 
 class _Group2(TypedDict, total=False):
-    buffer_size: int
-    """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
     batch_size: int
     """The transitions of one update. Takes a whole number from 1."""
+    burn_in: int
+    """The steps before them that only bring the memory up to date. Takes a whole number from 0."""
+
+class _Group3(TypedDict, total=False):
+    buffer_size: int
+    """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
     learning_starts: int
     """The transitions that are gathered, with uniformly random actions, before any update. Takes
     a whole number from 0."""
@@ -248,22 +268,29 @@ class _Group2(TypedDict, total=False):
     priority_eps: float
     """What is added to each error, so that every transition can be drawn again. Takes a number
     from 1e-12."""
-    burn_in: int
-    """The steps before them that only bring the memory up to date. Takes a whole number from 0."""
+    data_fraction: float
+    """The share of each batch that comes from logged data, which is then never replaced. With 0,
+    a log is drawn and replaced like any other steps. Takes a number from 0 to 0.99."""
+    her: bool
+    """Hindsight replay: also learn from each step as if its goal had been one that its episode
+    went on to achieve. Takes true or false."""
+    n_sampled_goal: int
+    """The transitions of a batch that get such a goal, for each that keeps its own. Takes a
+    whole number from 1 to 1000."""
     stored_memory: bool
     """Start those from the memory that the policy had when it acted, and not from zeros. Takes
     true or false."""
 
-class _Group3(TypedDict, total=False):
+class _Group4(TypedDict, total=False):
     actor_arch: Sequence[int] | Literal["auto"] | None
     """The widths of the actor's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
     each a whole number from 1, or auto."""
 
-class _Group4(TypedDict, total=False):
+class _Group5(TypedDict, total=False):
     target_update_interval: int
     """The environment steps between updates of the target network. Takes a whole number from 1."""
 
-class _Group5(TypedDict, total=False):
+class _Group6(TypedDict, total=False):
     exploration_fraction: float
     """The part of `schedule_steps` over which epsilon falls. Takes a number from 0 to 1."""
     exploration_initial_eps: float
@@ -278,7 +305,7 @@ class _Group5(TypedDict, total=False):
     """The environment step of that third point. If the fall ends before it, the point lies
     halfway. Takes a whole number from 0."""
 
-class _Group6(TypedDict, total=False):
+class _Group7(TypedDict, total=False):
     tau: float
     """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
     1."""
@@ -289,12 +316,16 @@ class _Group6(TypedDict, total=False):
     """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
     Takes true or false."""
 
-class _Group7(TypedDict, total=False):
+class _Group8(TypedDict, total=False):
     double: bool
     """Let the online network choose the next action, and the target network only score it. Takes
     true or false."""
 
-class _Group8(TypedDict, total=False):
+class _Group9(TypedDict, total=False):
+    tau: float
+    """The Polyak coefficient of each target update. Takes a number above 0, up to 1."""
+
+class _Group10(TypedDict, total=False):
     actor_learning_rate: float | Literal["auto"] | None
     """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_learning_rate: float | Literal["auto"] | None
@@ -306,20 +337,16 @@ class _Group8(TypedDict, total=False):
     """The critics, whose minimum a target takes. Auto is one or two, as the algorithm has it.
     Takes a whole number from 1 to 64, or auto."""
 
-class _Group9(TypedDict, total=False):
+class _Group11(TypedDict, total=False):
     huber_delta: float | None
     """The TD error beyond which the loss is linear. With none it is half the square throughout.
     Takes a number above 0, or none."""
 
-class _Group10(TypedDict, total=False):
-    tau: float
-    """The Polyak coefficient of each target update. Takes a number above 0, up to 1."""
-
-class _Group11(TypedDict, total=False):
+class _Group12(TypedDict, total=False):
     n_steps: int
     """The steps of each environment in a rollout. Takes a whole number from 1."""
 
-class _Group12(TypedDict, total=False):
+class _Group13(TypedDict, total=False):
     ent_coef: float | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
@@ -329,23 +356,27 @@ class _Group12(TypedDict, total=False):
     """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
     number from 0, or none."""
 
-class _Group13(TypedDict, total=False):
+class _Group14(TypedDict, total=False):
     saturation_penalty: float
     """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
     where they still have a gradient. Takes a number from 0."""
 
-class _Group14(TypedDict, total=False):
+class _Group15(TypedDict, total=False):
+    policy_delay: int
+    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+
+class _Group16(TypedDict, total=False):
     action_noise: Literal["gaussian", "pink"]
     """Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so
     correlated in time. Takes gaussian or pink."""
 
-class _Group15(TypedDict, total=False):
+class _Group17(TypedDict, total=False):
     ent_coef: float
     """The weight of the entropy bonus. Takes a number from 0."""
     vf_coef: float
     """The weight of the value's squared error. Takes a number from 0."""
 
-class _Group16(TypedDict, total=False):
+class _Group18(TypedDict, total=False):
     action_noise: Literal["gaussian", "ou", "pink"]
     """Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
     Ornstein-Uhlenbeck (OU). Takes gaussian or ou or pink."""
@@ -358,29 +389,28 @@ class _Group16(TypedDict, total=False):
     ou_dt: float
     """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
-class _Group17(TypedDict, total=False):
-    policy_delay: int
-    """The critics' updates for each one of the actor. Takes a whole number from 1."""
-
-class _Group18(TypedDict, total=False):
+class _Group19(TypedDict, total=False):
     log_std_init: float
     """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
     -20 to 20."""
+    squash_mean: bool
+    """Take tanh of the actor's outputs as the mean of continuous actions, as a clone does. Takes
+    true or false."""
     critic_arch: Sequence[int] | Literal["auto"] | None
     """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
     each a whole number from 1, or auto."""
 
-class _Group19(TypedDict, total=False):
+class _Group20(TypedDict, total=False):
     n_atoms: int
     """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
     4096."""
 
-class _Group20(TypedDict, total=False):
+class _Group21(TypedDict, total=False):
     target_entropy_ratio: float
     """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
     Takes a number from 0 to 1."""
 
-class _Group21(TypedDict, total=False):
+class _Group22(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -390,12 +420,24 @@ class _Group21(TypedDict, total=False):
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
 
-class _Group22(TypedDict, total=False):
+class _Group23(TypedDict, total=False):
+    target_policy_noise: float
+    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
+    from 0 to 1000."""
+    target_noise_clip: float
+    """The most that this noise adds or takes. Takes a number from 0."""
+
+class _Group24(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or in XQC half of that. Takes a number, or auto."""
 
-class _Group23(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
+    holdout_fraction: float
+    """The share of the log, in whole episodes where it has enough, that is only measured on. A
+    log of under 200 steps is all learned from. Takes a number from 0 to 0.5."""
+
+class _Group26(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
     """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
     normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
@@ -407,23 +449,16 @@ class _Group23(TypedDict, total=False):
     Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
     from 0.01 to 10, or none."""
 
-class _Group24(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
     kappa: float
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
-class _Group25(TypedDict, total=False):
+class _Group28(TypedDict, total=False):
     batch_size: int
     """The most transitions in a minibatch. Takes a whole number from 1."""
 
-class _Group26(TypedDict, total=False):
-    target_policy_noise: float
-    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
-    from 0 to 1000."""
-    target_noise_clip: float
-    """The most that this noise adds or takes. Takes a number from 0."""
-
-class _Group27(TypedDict, total=False):
+class _Group29(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
@@ -437,11 +472,11 @@ class _Group27(TypedDict, total=False):
     target_update_interval: int
     """The gradient steps between updates of the target critics. Takes a whole number from 1."""
 
-class _Group28(TypedDict, total=False):
+class _Group30(TypedDict, total=False):
     n_targets: int
     """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
 
-class _Group29(TypedDict, total=False):
+class _Group31(TypedDict, total=False):
     n_heads: int
     """The networks of the ensemble. Each training episode follows one of them. Takes a whole
     number from 1 to 1024."""
@@ -452,11 +487,11 @@ class _Group29(TypedDict, total=False):
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
-class _Group30(TypedDict, total=False):
+class _Group32(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
-class _Group31(TypedDict, total=False):
+class _Group33(TypedDict, total=False):
     n_quantiles: int
     """The fractions at which each transition's quantiles are learned. Takes a whole number from
     1 to 4096."""
@@ -471,7 +506,7 @@ class _Group31(TypedDict, total=False):
     """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
     Takes a list of up to 256, each a whole number from 1."""
 
-class _Group32(TypedDict, total=False):
+class _Group34(TypedDict, total=False):
     ent_coef: float
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
@@ -481,18 +516,18 @@ class _Group32(TypedDict, total=False):
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
     earns entropy, or of a mean. Takes sum or mean."""
 
-class _Group33(TypedDict, total=False):
+class _Group35(TypedDict, total=False):
     n_critics: int
     """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
 
-class _Group34(TypedDict, total=False):
+class _Group36(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000."""
     q_lambda: float
     """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
     from 0 to 1."""
 
-class _Group35(TypedDict, total=False):
+class _Group37(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000000."""
     clip_range: float
@@ -509,7 +544,7 @@ class _Group35(TypedDict, total=False):
     """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
     KL divergence. Takes a number above 0, or none."""
 
-class _Group36(TypedDict, total=False):
+class _Group38(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
@@ -540,7 +575,7 @@ class _Group36(TypedDict, total=False):
     """Act in turn with the learner, on weights this many updates old, so that a run repeats.
     With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
 
-class _Group37(TypedDict, total=False):
+class _Group39(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
@@ -548,19 +583,19 @@ class _Group37(TypedDict, total=False):
     """The value by which an option may trail the others before it learns to end, in the units
     that are learned. Takes a number."""
 
-class _Group38(TypedDict, total=False):
+class _Group40(TypedDict, total=False):
     n_quantiles: int
     """The quantiles of the return that each critic gives. Takes a whole number from 1 to 4096."""
     top_quantiles_to_drop_per_net: int
     """How many of the highest quantiles a target leaves out, for each critic. More make it more
     cautious. Takes a whole number from 0."""
 
-class _Group39(TypedDict, total=False):
+class _Group41(TypedDict, total=False):
     renorm_warmup_steps: int
     """The steps that each network takes with plain batch norm, before renormalisation corrects
     it towards its running statistics. Takes a whole number from 0."""
 
-class _Group40(TypedDict, total=False):
+class _Group42(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
     """The lowest of them. A number turns `normalize_reward` off. Auto is -5, which suits
     normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
@@ -572,7 +607,7 @@ class _Group40(TypedDict, total=False):
     Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
     from 0.01 to 5."""
 
-class _Group41(TypedDict, total=False):
+class _Group43(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
     """The paper's form; one that keeps values within what the rewards allow; or that with one
     critic. Takes paper or bounded or single-critic."""
@@ -597,7 +632,7 @@ class _Group41(TypedDict, total=False):
     """How strongly the actor is drawn to the actions that the search finds. Takes a number from
     0."""
 
-class _Group42(TypedDict, total=False):
+class _Group44(TypedDict, total=False):
     cost_limit: float
     """The most that the discounted cost from a state on may be, averaged over the states in
     replay. It is no limit on an episode's sum. Takes a number from
@@ -616,7 +651,7 @@ class _Group42(TypedDict, total=False):
     """The cost critic's step size. Auto is that of the other critics. Takes a number from 0 to
     1, or auto."""
 
-class _Group43(TypedDict, total=False):
+class _Group45(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
     """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
     whole number from 3, or auto."""
@@ -624,7 +659,7 @@ class _Group43(TypedDict, total=False):
     """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
     1, or auto."""
 
-class _Group44(TypedDict, total=False):
+class _Group46(TypedDict, total=False):
     goal_period: int
     """The steps that a goal lasts. Takes a whole number from 1 to 10000."""
     goal_dims: Sequence[int] | Literal["auto"] | None
@@ -666,83 +701,154 @@ class _Group44(TypedDict, total=False):
     n_candidates: int
     """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
 
+class _Group47(TypedDict, total=False):
+    alpha: float
+    """The weight of the critic's value against staying close to the log. 0 is behaviour cloning.
+    Takes a number from 0 to 1000000."""
+
+class _Group48(TypedDict, total=False):
+    expectile: float
+    """Which logged actions a state's value stands for: 0.5 for their mean, and towards 1 for the
+    best. Takes a number from 0.5 to 0.999."""
+    beta: float
+    """How strongly the policy prefers logged actions with a high advantage. 0 is behaviour
+    cloning. Takes a number from 0 to 1000000."""
+    max_weight: float
+    """The most that one step counts for in the policy's loss. Takes a number from 1 to 1000000."""
+    normalize_advantage: bool
+    """Divide each batch's advantages by their root mean square. Takes true or false."""
+
 class _DQN(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group8,
+    _Group11,
+    total=False,
 ): ...
 
 class DQN(Agent):
     """Deep Q-network: learns action values from replayed steps. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_DQN]
+    ) -> None: ...
 
 class _DoubleDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group8,
+    _Group11,
+    total=False,
 ): ...
 
 class DoubleDQN(Agent):
     """DQN that overestimates less. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DoubleDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_DoubleDQN]
+    ) -> None: ...
 
 class _DuelingDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group8,
+    _Group11,
+    total=False,
 ): ...
 
 class DuelingDQN(Agent):
     """Double DQN that learns a state's value apart from each action's advantage. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DuelingDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_DuelingDQN]
+    ) -> None: ...
 
 class _PrioritizedDQN(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group5, _Group6, _Group7, _Group9, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group5,
+    _Group6,
+    _Group7,
+    _Group8,
+    _Group11,
+    total=False,
 ): ...
 
 class PrioritizedDQN(Agent):
     """DQN that replays surprising steps more often. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PrioritizedDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_PrioritizedDQN]
+    ) -> None: ...
 
 class _NStepDQN(
-    _Layers, _Group0, _Group4, _Group5, _Group6, _Group7, _Group9, _Group11, total=False
+    _Layers, _Group0, _Group5, _Group6, _Group7, _Group8, _Group11, _Group12, total=False
 ): ...
 
 class NStepDQN(Agent):
     """Q-learning from short rollouts of many environments, without replay. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_NStepDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_NStepDQN]
+    ) -> None: ...
 
 class _AveragedDQN(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group9,
-    _Group28,
+    _Group8,
+    _Group11,
+    _Group30,
     total=False,
 ): ...
 
 class AveragedDQN(Agent):
     """DQN that steadies its targets by averaging past networks. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_AveragedDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_AveragedDQN]
+    ) -> None: ...
 
 class _BootstrappedDQN(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group9,
-    _Group29,
+    _Group8,
+    _Group11,
+    _Group31,
     total=False,
 ): ...
 
@@ -750,19 +856,22 @@ class BootstrappedDQN(Agent):
     """An ensemble of DQNs that explores deeply, by following one for a whole episode. Action
     spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_BootstrappedDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_BootstrappedDQN]
+    ) -> None: ...
 
 class _C51(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group19,
-    _Group23,
+    _Group8,
+    _Group20,
+    _Group26,
     total=False,
 ): ...
 
@@ -770,19 +879,22 @@ class C51(Agent):
     """Categorical DQN: learns the distribution of returns, over fixed atoms. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_C51]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_C51]
+    ) -> None: ...
 
 class _Rainbow(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group19,
-    _Group23,
+    _Group8,
+    _Group20,
+    _Group26,
     total=False,
 ): ...
 
@@ -790,19 +902,22 @@ class Rainbow(Agent):
     """C51 with double targets, dueling and noisy layers, n-step returns and priorities. Action
     spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_Rainbow]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_Rainbow]
+    ) -> None: ...
 
 class _QRDQN(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group24,
-    _Group30,
+    _Group8,
+    _Group27,
+    _Group32,
     total=False,
 ): ...
 
@@ -810,49 +925,57 @@ class QRDQN(Agent):
     """Quantile regression DQN: learns the distribution of returns, as fixed quantiles. Action
     spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_QRDQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_QRDQN]
+    ) -> None: ...
 
 class _IQN(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
     _Group7,
-    _Group24,
-    _Group31,
+    _Group8,
+    _Group27,
+    _Group33,
     total=False,
 ): ...
 
 class IQN(Agent):
     """Implicit quantile network: learns the return at any quantile. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_IQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_IQN]
+    ) -> None: ...
 
 class _SoftQ(
-    _Layers, _Group0, _Group1, _Group2, _Group4, _Group6, _Group9, _Group32, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group5, _Group7, _Group11, _Group34, total=False
 ): ...
 
 class SoftQ(Agent):
     """Soft Q-learning: tries each action the more often the better it seems. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_SoftQ]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_SoftQ]
+    ) -> None: ...
 
 class _MaxSQN(
     _Layers,
     _Group0,
     _Group1,
     _Group2,
-    _Group4,
+    _Group3,
     _Group5,
     _Group6,
-    _Group9,
-    _Group12,
-    _Group20,
-    _Group33,
+    _Group7,
+    _Group11,
+    _Group13,
+    _Group21,
+    _Group35,
     total=False,
 ): ...
 
@@ -860,75 +983,101 @@ class MaxSQN(Agent):
     """Twin Q-networks with a softmax policy, whose temperature is learned. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_MaxSQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_MaxSQN]
+    ) -> None: ...
 
-class _PQN(_Layers, _Group0, _Group5, _Group11, _Group25, _Group34, total=False): ...
+class _PQN(_Layers, _Group0, _Group6, _Group12, _Group28, _Group36, total=False): ...
 
 class PQN(Agent):
     """Q(lambda) with layer norm, without replay or a target network. Action spaces: Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PQN]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_PQN]
+    ) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group21, total=False): ...
+class _VPG(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group22, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_VPG]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_VPG]
+    ) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group21, total=False): ...
+class _A2C(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group22, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
     any."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_A2C]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_A2C]
+    ) -> None: ...
 
 class _PPO(
     _Layers,
     _Group0,
     _Group1,
-    _Group3,
-    _Group11,
-    _Group15,
-    _Group18,
-    _Group21,
-    _Group25,
-    _Group35,
+    _Group4,
+    _Group12,
+    _Group17,
+    _Group19,
+    _Group22,
+    _Group28,
+    _Group37,
     total=False,
 ): ...
 
 class PPO(Agent):
     """Proximal policy optimisation: robust, and the first one to try. Action spaces: any."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PPO]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_PPO]
+    ) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group3, _Group11, _Group15, _Group18, _Group36, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group38, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_IMPALA]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_IMPALA]
+    ) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group4, _Group5, _Group11, _Group15, _Group37, total=False
+    _Layers, _Group0, _Group5, _Group6, _Group12, _Group17, _Group39, total=False
 ): ...
 
 class OptionCritic(Agent):
     """Learns a few options, each lasting several steps, and when to switch. Action spaces:
     Discrete."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_OptionCritic]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_OptionCritic]
+    ) -> None: ...
 
 class _DDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group10, _Group13, _Group16, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group9,
+    _Group10,
+    _Group14,
+    _Group18,
+    total=False,
 ): ...
 
 class DDPG(Agent):
     """Deep deterministic policy gradient: an actor that follows its critic's gradient. Action
     spaces: Discrete or Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_DDPG]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_DDPG]
+    ) -> None: ...
 
 class _TD3(
     _Layers,
@@ -936,12 +1085,13 @@ class _TD3(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group13,
-    _Group16,
-    _Group17,
-    _Group26,
+    _Group14,
+    _Group15,
+    _Group18,
+    _Group23,
     total=False,
 ): ...
 
@@ -949,7 +1099,9 @@ class TD3(Agent):
     """Twin delayed DDPG: DDPG that does not chase its critic's errors. Action spaces: Discrete
     or Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_TD3]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_TD3]
+    ) -> None: ...
 
 class _SAC(
     _Layers,
@@ -957,12 +1109,13 @@ class _SAC(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group20,
-    _Group27,
+    _Group13,
+    _Group16,
+    _Group21,
+    _Group29,
     total=False,
 ): ...
 
@@ -970,7 +1123,9 @@ class SAC(Agent):
     """Soft actor-critic: continuous control from few steps. Action spaces: Discrete or Box with
     finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_SAC]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_SAC]
+    ) -> None: ...
 
 class _TQC(
     _Layers,
@@ -978,13 +1133,14 @@ class _TQC(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group17,
-    _Group22,
-    _Group38,
+    _Group13,
+    _Group15,
+    _Group16,
+    _Group24,
+    _Group40,
     total=False,
 ): ...
 
@@ -992,7 +1148,9 @@ class TQC(Agent):
     """Truncated quantile critics: SAC whose targets drop the highest quantiles of the return.
     Action spaces: Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_TQC]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_TQC]
+    ) -> None: ...
 
 class _CrossQ(
     _Layers,
@@ -1000,12 +1158,13 @@ class _CrossQ(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
-    _Group12,
-    _Group14,
-    _Group17,
-    _Group22,
-    _Group39,
+    _Group4,
+    _Group10,
+    _Group13,
+    _Group15,
+    _Group16,
+    _Group24,
+    _Group41,
     total=False,
 ): ...
 
@@ -1013,7 +1172,9 @@ class CrossQ(Agent):
     """SAC with batch renormalisation in place of target networks. Action spaces: Box with finite
     bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_CrossQ]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_CrossQ]
+    ) -> None: ...
 
 class _XQC(
     _Layers,
@@ -1021,14 +1182,15 @@ class _XQC(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group17,
-    _Group19,
-    _Group22,
-    _Group40,
+    _Group13,
+    _Group15,
+    _Group16,
+    _Group20,
+    _Group24,
+    _Group42,
     total=False,
 ): ...
 
@@ -1036,17 +1198,31 @@ class XQC(Agent):
     """SAC with a well-conditioned critic: continuous control from the fewest steps. Action
     spaces: Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_XQC]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_XQC]
+    ) -> None: ...
 
 class _GRAC(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group13, _Group14, _Group41, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group10,
+    _Group14,
+    _Group16,
+    _Group43,
+    total=False,
 ): ...
 
 class GRAC(Agent):
     """Actor-critic without target networks, whose actions a search improves. Action spaces: Box
     with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_GRAC]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_GRAC]
+    ) -> None: ...
 
 class _PDDDPG(
     _Layers,
@@ -1054,11 +1230,12 @@ class _PDDDPG(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group13,
-    _Group16,
-    _Group42,
+    _Group14,
+    _Group18,
+    _Group44,
     total=False,
 ): ...
 
@@ -1066,7 +1243,9 @@ class PDDDPG(Agent):
     """Primal-dual DDPG: the most reward, with a cost kept within a limit. Action spaces:
     Discrete or Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_PDDDPG]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_PDDDPG]
+    ) -> None: ...
 
 class _CURL(
     _Layers,
@@ -1074,13 +1253,14 @@ class _CURL(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group12,
-    _Group14,
-    _Group20,
-    _Group27,
-    _Group43,
+    _Group13,
+    _Group16,
+    _Group21,
+    _Group29,
+    _Group45,
     total=False,
 ): ...
 
@@ -1088,7 +1268,9 @@ class CURL(Agent):
     """SAC from pixels, whose encoder also learns to match two crops of an image. Action spaces:
     Discrete or Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_CURL]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_CURL]
+    ) -> None: ...
 
 class _HIRO(
     _Layers,
@@ -1096,13 +1278,14 @@ class _HIRO(
     _Group1,
     _Group2,
     _Group3,
-    _Group8,
+    _Group4,
+    _Group9,
     _Group10,
-    _Group13,
-    _Group16,
-    _Group17,
-    _Group26,
-    _Group44,
+    _Group14,
+    _Group15,
+    _Group18,
+    _Group23,
+    _Group46,
     total=False,
 ): ...
 
@@ -1110,14 +1293,59 @@ class HIRO(Agent):
     """Two levels of TD3: one sets goals, and the other reaches them. Action spaces: Discrete or
     Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_HIRO]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_HIRO]
+    ) -> None: ...
 
 class _MADDPG(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group8, _Group10, _Group13, _Group16, total=False
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group2,
+    _Group3,
+    _Group4,
+    _Group9,
+    _Group10,
+    _Group14,
+    _Group18,
+    total=False,
 ): ...
 
 class MADDPG(Agent):
     """Multi-agent DDPG: agents that act alone, and critics that see them all. Action spaces:
     Discrete or Box with finite bounds (within 1e9)."""
 
-    def __init__(self, env: Environment | Spaces, **settings: Unpack[_MADDPG]) -> None: ...
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_MADDPG]
+    ) -> None: ...
+
+class _BC(_Layers, _Group0, _Group1, _Group2, _Group25, total=False): ...
+
+class BC(Agent):
+    """Behaviour cloning: do as the demonstrations do, with no rewards. Action spaces: any."""
+
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_BC]
+    ) -> None: ...
+
+class _TD3BC(
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group15, _Group23, _Group25, _Group47, total=False
+): ...
+
+class TD3BC(Agent):
+    """TD3+BC: TD3 on a log alone, whose actor stays close to the logged actions. Action spaces:
+    Box with finite bounds (within 1e9)."""
+
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_TD3BC]
+    ) -> None: ...
+
+class _IQL(_Layers, _Group0, _Group1, _Group2, _Group9, _Group25, _Group48, total=False): ...
+
+class IQL(Agent):
+    """Implicit Q-learning: a better policy than the logged one, from its log alone. Action
+    spaces: any."""
+
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_IQL]
+    ) -> None: ...

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _generators, _native
-from ._arguments import count, optional_count, settings_json
+from . import _generators, _minari, _native
+from ._arguments import Path, count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
 
@@ -32,6 +33,13 @@ class Evaluation:
     """The Lagrange multiplier of the cost, if the policy keeps that within a limit."""
     agent_returns: dict[str, NDArray[np.float64]] | None = None
     """For a team, each agent's returns by its name. `returns` are their mean."""
+    successes: NDArray[np.bool_] | None = None
+    """Whether each episode ended with `info["is_success"]` or `info["success"]`, if any had one."""
+
+    @property
+    def success_rate(self) -> float | None:
+        """The share of `successes`."""
+        return None if self.successes is None else float(self.successes.mean())
 
     @property
     def mean(self) -> float:
@@ -48,6 +56,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         figures = {"mean": self.mean, "std": self.std}
+        if self.success_rate is not None:
+            figures["success_rate"] = self.success_rate
         if self.costs is not None:
             figures["cost"] = float(self.costs.mean())
         if self.multiplier is not None:
@@ -77,7 +87,21 @@ def scored(scores: str) -> Evaluation:
         discounted_cost=given["discounted_cost"],
         multiplier=given["multiplier"],
         agent_returns=of_agents,
+        successes=np.array(given["successes"]) if given["successes"] else None,
     )
+
+
+@contextlib.contextmanager
+def recording(record: Path | None, env: object) -> Iterator[Path | None]:
+    """The file that an evaluation in `env` is to be recorded in."""
+    if (name := _minari.dataset_id(record)) is not None:
+        dataset = _minari.NewDataset(name, env if isinstance(env, str) else None)
+        yield dataset.draft
+        dataset.finish()
+        return
+    if record is not None:
+        _native.check_recording_path(record)
+    yield record
 
 
 def evaluate(
@@ -88,11 +112,12 @@ def evaluate(
     *,
     env_kwargs: Mapping[str, Any] | None = None,
     info_action_mask: bool = True,
+    record: Path | None = None,
 ) -> Evaluation:
     """Scores `function(obs) -> action` on the episodes that `Agent.evaluate` uses for this seed.
 
     A function with a parameter `action_masks` is given the flat mask too, or None without one.
-    For a team, all three are dicts by the agents' names.
+    For a team, all three are dicts by the agents' names. `record` keeps the episodes as a data set.
     """
     if not callable(function):
         raise TypeError("evaluate takes a function from obs to action; an agent has its own method")
@@ -113,6 +138,6 @@ def evaluate(
 
     which = count("episodes", episodes), optional_count("seed", seed)
     settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
-    with _generators.released_after():
-        scores = _native.evaluate_rule(rule, resolve(env), *which, settings)
+    with _generators.released_after(), recording(record, env) as file:
+        scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file)
     return scored(scores)

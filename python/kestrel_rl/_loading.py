@@ -6,13 +6,14 @@ from . import _native, _ray, _recording
 from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._auto import Auto
+from ._data import opened
 from ._errors import InputError
 from ._registry import CLASSES
 from ._sources import Environment, closed_on_error, resolve, resolve_stored
 from ._spaces import Spaces
 
 
-def make(algorithm: str, env: "Environment | Spaces", **settings: Any) -> Agent:
+def make(algorithm: str, env: "Environment | Spaces | None" = None, **settings: Any) -> Agent:
     """A new agent, by its algorithm's name or `auto`. The keywords are those of that class."""
     name = _native.algorithm_name(algorithm)
     return (Auto if name == "auto" else CLASSES[name])(env, **settings)
@@ -34,10 +35,12 @@ def load(
     A file holds no cluster's address, so `ray` is given anew.
 
     `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
-    policy file. It takes the keywords of a new agent, `preset` and `config` among them.
+    policy file. It takes the keywords of a new agent, `data`, `preset` and `config` among them.
     """
     _recording.bring_up_to_date(path)
     if keep == "all":
+        if "data" in settings:
+            raise InputError('a checkpoint holds its own data; for other data, add keep="weights"')
         checkpoint = _native.Checkpoint(path)
         source = resolve_stored(checkpoint.env_name()) if env is None else resolve(env)
         with closed_on_error(source):
@@ -46,9 +49,12 @@ def load(
         algorithm, name, _, spaces = _native.Policy(path).about()
         source = (resolve_stored(name) or (spaces,)) if env is None else resolve(env)
         preset, config = settings.pop("preset", "auto") or "none", settings.pop("config", None)
+        data = settings.pop("data", None)
         changes, cluster = settings_json(settings), _ray.cluster(ray, source)
         with closed_on_error(source):
-            native = _native.Agent(algorithm, source, preset, config, changes, path, cluster)
+            native = _native.Agent(
+                algorithm, (source, opened(data)), preset, config, changes, path, cluster
+            )
     else:
         raise InputError(f'keep is {keep!r}; use "all" or "weights"')
     agent = Agent.__new__(CLASSES[native.about()[0]])

@@ -8,7 +8,7 @@ from typing import Any
 from . import _generators, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
-from ._evaluation import Evaluation, scored
+from ._evaluation import Evaluation, recording, scored
 from ._sources import Environment, resolve, resolve_stored
 from ._spaces import rebuild
 
@@ -102,14 +102,16 @@ class Policy(Actor):
         seed: int | None = None,
         *,
         deterministic: bool = True,
+        record: Path | None = None,
     ) -> Evaluation:
         """As `Agent.evaluate`."""
         source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
         if source is None:
             raise InputError("the policy's environment has no name or imports a module; give env")
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
-        with _generators.released_after():
-            scores = self._inner.evaluate(source, *which)
+        name = self._inner.about()[1] if env is None else env
+        with _generators.released_after(), recording(record, name) as file:
+            scores = self._inner.evaluate(source, *which, file)
         return scored(scores)
 
     def __repr__(self) -> str:

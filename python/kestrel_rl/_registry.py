@@ -14,6 +14,10 @@ ALGORITHMS: list[dict[str, Any]] = json.loads(_native.registry())
 COMMON = {
     "env": "A name, a Gymnasium Env or VectorEnv, a PettingZoo ParallelEnv, a function that makes "
     "one, or Spaces.",
+    "data": "A log: an .npz or CSV file, a dict of arrays, a DataFrame, a Minari data set, or any "
+    "of those as a Data. An offline algorithm learns from it alone, and others add it to replay.",
+    "init_from": "An agent, a policy or a file of either, whose weights it starts from. Of one "
+    "that was trained on a log, another algorithm takes the actor.",
     "preset": 'Settings that lie over the defaults: a preset\'s name, None, or with "auto" the '
     "one tuned for the environment's name, if there is one.",
     "config": "A TOML file of settings, which wins over the preset.",

@@ -16,6 +16,7 @@ from ._auto_workers import Sample
 from ._batches import Batch, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError, KestrelWarning
+from ._goals import GoalRule
 from ._labels import label
 from ._making import (
     Maker,
@@ -77,6 +78,10 @@ class Source:
         """What makes one environment, in any process."""
         raise NotImplementedError
 
+    def goal_rule(self, request: str) -> GoalRule:
+        """What its environments make of other goals than their own."""
+        raise NotImplementedError
+
     def makes(self, env: object) -> bool:
         """Whether `env` is the name or the function that it makes environments of."""
         return False
@@ -95,6 +100,7 @@ class Factory(Source):
         self._made = 0
         self._early: dict[bool, Any] = {}
         self._samples: list[Sample] = []
+        self._latest: Any = None
         self._process = os.getpid()
 
     def _new(self, request: Request) -> Any:
@@ -110,7 +116,15 @@ class Factory(Source):
         self._leave_to_parent()
         if request.is_training in self._early:
             return self._early.pop(request.is_training)
-        return self._new(request)
+        self._latest = self._new(request)
+        return self._latest
+
+    def goal_rule(self, request: str) -> GoalRule:
+        # Workers may hold them all.
+        if self._latest is None:
+            with _generators.released_after():
+                self._early[False] = self._next(Request.parse(request))
+        return GoalRule(self._latest)
 
     def _first(self, request: Request) -> Any:
         """Training's first environment, ahead of its batch."""
@@ -354,6 +368,9 @@ class Existing(Source):
 
     def count(self, request: str) -> int:
         return int(self._env.num_envs) if is_vector(self._env) else 1
+
+    def goal_rule(self, request: str) -> GoalRule:
+        return GoalRule(self._env)
 
     def _batch(self, request: Request) -> Batch:
         return Borrowed(self._env, batch_of([self._env], request))

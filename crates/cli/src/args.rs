@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use kestrel_rl::host::{AUTO, parse_count, same_name};
-use kestrel_rl::{Preset, Result, Settings};
+use kestrel_rl::{Envs, Preset, Result, Settings};
 
-use crate::host::{Host, envs};
+use crate::data::{Data, pair};
 use crate::plan::Start;
 
 /// Deep reinforcement learning that trains fast on a CPU.
@@ -48,8 +48,9 @@ pub(crate) struct Train {
     /// `auto` to have it chosen, or an algorithm such as ppo, dqn or xqc
     pub(crate) algo: String,
     /// A built-in environment or, with the Python package, a Gymnasium id or pz:MODULE
-    pub(crate) env: String,
-    /// Environment steps, such as 100000, 100k or 1e5 [default: the setting `steps`]
+    #[arg(required_unless_present = "data")]
+    pub(crate) env: Option<String>,
+    /// Environment steps, or on a log alone updates, such as 100000, 100k or 1e5 [default: the setting `steps`]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) steps: Option<u64>,
     /// The seed [default: the setting `seed`, 0]
@@ -72,12 +73,11 @@ pub(crate) struct Train {
     /// The run directory [default: runs/ALGO-ENV-seedS]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
-    /// Start from the weights and normalisers of a run or a policy file
+    /// Start from the weights and normalisers of a run or a policy file, or from a clone's actor
     #[arg(long, value_name = "DIR|POLICY")]
     pub(crate) init_from: Option<PathBuf>,
-    /// Fill replay with the arrays obs, actions, rewards, next_obs, terminated and truncated
-    #[arg(long, value_name = "FILE.npz")]
-    pub(crate) prefill: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) data: Data,
     /// Spread the workers, or the runs of --seeds and --sweep, over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
     pub(crate) ray: Option<String>,
@@ -149,6 +149,9 @@ pub(crate) struct Eval {
     /// Draw actions as in training, in place of taking the best ones
     #[arg(long)]
     pub(crate) stochastic: bool,
+    /// Keep the episodes as a data set, which --data reads
+    #[arg(long, value_name = "FILE.npz|minari:ID")]
+    pub(crate) record: Option<PathBuf>,
     /// Print the result as a line of JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -219,7 +222,10 @@ pub(crate) struct Tune {
     /// The algorithm, or `auto`
     pub(crate) algo: String,
     /// A built-in environment, a Gymnasium id or pz:MODULE
-    pub(crate) env: String,
+    #[arg(required_unless_present = "data")]
+    pub(crate) env: Option<String>,
+    #[command(flatten)]
+    pub(crate) data: Data,
     /// The study's total of trials, with those that it has had already
     #[arg(long, value_name = "N", value_parser = positive, required_unless_present = "print_space")]
     pub(crate) trials: Option<u64>,
@@ -290,22 +296,27 @@ pub(crate) struct Config {
 
 impl Train {
     pub(crate) fn start(&self) -> Start {
-        Start { init_from: self.init_from.clone(), prefill: self.prefill.clone() }
+        Start { init_from: self.init_from.clone(), data: self.data.clone() }
     }
 }
 
 impl Layers {
+    /// For the environment of this name. `auto` has to `make` it, and then returns it too.
     pub(crate) fn settings(
         &self,
         algo: &str,
         env: Option<&str>,
-        host: &dyn Host,
-    ) -> Result<Settings> {
-        if let Some(name) = env.filter(|_| same_name(algo, AUTO)) {
-            return Settings::auto(&mut envs(name, host)?, |settings| self.apply(settings, env));
+        make: impl FnOnce() -> Result<Envs>,
+    ) -> Result<(Settings, Option<Envs>)> {
+        if same_name(algo, AUTO) {
+            let mut envs = make()?;
+            return Ok((
+                Settings::auto(&mut envs, |settings| self.apply(settings, env))?,
+                Some(envs),
+            ));
         }
         let mut settings = Settings::new(algo)?;
-        self.apply(&mut settings, env).map(|()| settings)
+        self.apply(&mut settings, env).map(|()| (settings, None))
     }
 
     fn apply(&self, settings: &mut Settings, env: Option<&str>) -> Result<()> {
@@ -333,11 +344,6 @@ fn positive(text: &str) -> std::result::Result<u64, &'static str> {
 fn rate(text: &str) -> std::result::Result<f64, &'static str> {
     let rate = text.parse().ok().filter(|rate| (0.1..=10_000.0).contains(rate));
     rate.ok_or("use a number from 0.1 to 10000")
-}
-
-fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("use KEY=VALUE, such as gamma=0.98")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }
 
 fn seeds(text: &str) -> std::result::Result<Seeds, String> {

@@ -1,10 +1,10 @@
-//! What the binary and the Python package each give the command: environments, Ray and tuning.
+//! What the binary and the Python package each give the command: environments, Minari, Ray and tuning.
 
 use std::path::Path;
 use std::time::Duration;
 
-use kestrel_rl::host::builtin;
-use kestrel_rl::{Envs, Error, Result};
+use kestrel_rl::host::{Recording, builtin};
+use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
 
 /// What differs between the programs that run the command.
 pub trait Host {
@@ -16,6 +16,17 @@ pub trait Host {
 
     /// That cluster, for up to `limit` runs at a time.
     fn runners(&self, address: &str, limit: Option<usize>) -> Result<Box<dyn Runners>>;
+
+    /// The Minari data set of this `id`.
+    fn read_minari(&self, id: &str, columns: &Columns) -> Result<Dataset>;
+
+    /// Makes a new one of a `recording` in an environment of this name, or without one only checks that it could.
+    fn write_minari(
+        &self,
+        id: &str,
+        recording: Option<&Recording>,
+        env: Option<&str>,
+    ) -> Result<()>;
 
     /// What starts this program again.
     fn command(&self) -> std::process::Command;

@@ -2,6 +2,7 @@
 //! Nothing here is a stable interface.
 
 mod args;
+mod data;
 mod eval;
 mod folder;
 mod grid;
@@ -12,7 +13,6 @@ mod memory;
 mod output;
 mod plan;
 mod play;
-pub mod prefill;
 pub mod progress;
 mod report;
 mod tell_parent;

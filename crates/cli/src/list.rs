@@ -2,7 +2,7 @@
 
 use kestrel_env::{Layout, tasks};
 use kestrel_rl::host::{REGISTRY, builtin};
-use kestrel_rl::{Agent, Result, Settings};
+use kestrel_rl::{Agent, Error, Result, Settings};
 use serde_json::{Value, json};
 
 use crate::args::{Config, List, Listing};
@@ -43,6 +43,7 @@ fn algorithms() -> Result<Vec<Value>> {
             "name": entry.name,
             "actions": entry.actions.to_string(),
             "needs_cost": entry.needs_cost,
+            "needs_data": entry.is_offline(),
             "needs_images": entry.needs().contrasts_images,
             "trains_teams": entry.needs().trains_teams,
             "combines_with": entry.combines_with().iter().filter(|(_, does)| *does).map(|(name, _)| name).collect::<Vec<_>>(),
@@ -72,7 +73,11 @@ fn environments() -> Result<Vec<Value>> {
 }
 
 pub(crate) fn config(Config { algo, env, layers }: &Config, host: &dyn Host) -> Result<()> {
-    let mut settings = layers.settings(algo, env.as_deref(), host)?;
+    let make = || match env {
+        Some(name) => envs(name, host),
+        None => Err(Error::Invalid("auto chooses by the environment; name one too".into())),
+    };
+    let (mut settings, _) = layers.settings(algo, env.as_deref(), make)?;
     settings.follow_reward_units()?;
     // A name with a preset is known to be right, even where that environment is not installed.
     let is_known = |name: &&str| builtin(name).is_none() && settings.preset() == Some(name);

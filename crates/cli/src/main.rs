@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use kestrel_cli::Runners;
-use kestrel_rl::host::nearest_builtin;
-use kestrel_rl::{Envs, Error, Result};
+use kestrel_rl::host::{Recording, nearest_builtin};
+use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
 
 const PACKAGE: &str = "the `kestrel` command of the Python package";
 
@@ -38,6 +38,14 @@ impl kestrel_cli::Host for RustOnly {
 
     fn runners(&self, _: &str, _: Option<usize>) -> Result<Box<dyn Runners>> {
         Err(needs("Ray", "ray"))
+    }
+
+    fn read_minari(&self, _: &str, _: &Columns) -> Result<Dataset> {
+        Err(needs("Minari", "minari"))
+    }
+
+    fn write_minari(&self, _: &str, _: Option<&Recording>, _: Option<&str>) -> Result<()> {
+        Err(needs("Minari", "minari"))
     }
 
     fn command(&self) -> Command {

@@ -8,9 +8,12 @@ pub(crate) use kestrel_report::number as figure;
 use kestrel_rl::{Error, Evaluation, Result};
 use serde_json::Value;
 
-/// Such as `, cost_mean 1.20, discounted_cost 0.5100`, or nothing if there was no cost.
-pub(crate) fn costs(evaluation: &Evaluation) -> String {
-    evaluation.cost_metrics().map(|(name, value)| format!(", {name} {}", figure(value))).collect()
+/// Such as `, cost_mean 1.20, discounted_cost 0.5100`, or nothing if there was no success or cost to tell of.
+pub(crate) fn extras(evaluation: &Evaluation) -> String {
+    evaluation
+        .optional_metrics()
+        .map(|(name, value)| format!(", {name} {}", figure(value)))
+        .collect()
 }
 
 /// A path as a shell takes it.
@@ -20,9 +23,9 @@ pub(crate) fn quoted(path: &Path) -> String {
     if text.chars().all(is_plain) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-/// An object, with the evaluation's figures about cost and about each agent, if it has any.
+/// An object, with the evaluation's figures about success, cost and about each agent, if it has any.
 pub(crate) fn scored(evaluation: &Evaluation, mut object: Value) -> Value {
-    evaluation.cost_metrics().for_each(|(name, value)| object[name] = value.into());
+    evaluation.optional_metrics().for_each(|(name, value)| object[name] = value.into());
     evaluation
         .agent_means()
         .for_each(|(name, mean)| object["agent_return_means"][name] = mean.into());

@@ -7,7 +7,7 @@ use kestrel_rl::{Agent, Envs, Error, Preset, Result, Settings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::prefill;
+use crate::data::Data;
 
 pub(crate) const FILE: &str = kestrel_report::PLAN;
 const FORMAT_VERSION: u64 = 1;
@@ -16,7 +16,7 @@ const FORMAT_VERSION: u64 = 1;
 pub(crate) struct Plan {
     format_version: u64,
     algo: String,
-    pub(crate) env: String,
+    pub(crate) env: Option<String>,
     preset: Option<String>,
     /// What `auto` has chosen, in a preset's place.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
@@ -31,39 +31,33 @@ pub(crate) struct Plan {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Start {
     pub(crate) init_from: Option<PathBuf>,
-    pub(crate) prefill: Option<PathBuf>,
+    #[serde(flatten)]
+    pub(crate) data: Data,
 }
 
 impl Start {
     /// Checks all the input, and writes nothing.
     pub(crate) fn agent(&self, settings: Settings, envs: Envs) -> Result<Agent> {
-        let mut agent = match &self.init_from {
-            Some(path) => Agent::from_weights(path, settings, envs)?,
-            None => Agent::new(settings, envs)?,
-        };
-        if let Some(path) = &self.prefill {
-            prefill::add(path, &mut agent)?;
+        match &self.init_from {
+            Some(path) => Agent::from_weights(path, settings, envs),
+            None => Agent::new(settings, envs),
         }
-        Ok(agent)
     }
 }
 
 impl Plan {
-    pub(crate) fn new(settings: &Settings, env: &str, start: &Start) -> Result<Self> {
+    pub(crate) fn new(settings: &Settings, env: Option<&str>, start: &Start) -> Result<Self> {
         let absolute = |path: &Option<PathBuf>| {
             path.as_ref().map(|path| std::path::absolute(path).unwrap_or_else(|_| path.clone()))
         };
         Ok(Self {
             format_version: FORMAT_VERSION,
             algo: settings.algorithm().into(),
-            env: env.into(),
+            env: env.map(Into::into),
             preset: settings.preset().map(Into::into),
             auto: settings.auto_choices()?.unwrap_or_default(),
             settings: settings.chosen(),
-            start: Start {
-                init_from: absolute(&start.init_from),
-                prefill: absolute(&start.prefill),
-            },
+            start: Start { init_from: absolute(&start.init_from), data: start.data.absolute() },
         })
     }
 

@@ -31,16 +31,25 @@ impl Meter {
     pub fn describe(&self, progress: Progress) -> String {
         let rate = (progress.steps - self.first) as f64 / self.started.elapsed().as_secs_f64();
         let [steps, target, speed] = [progress.steps, self.target, rate as u64].map(HumanCount);
-        let mut text = format!("{steps}/{target} steps, {speed} steps/s");
+        let unit = unit(progress);
+        let mut text = format!("{steps}/{target} {unit}, {speed} {unit}/s");
         let left = self.target.saturating_sub(progress.steps) as f64 / rate;
         text.extend(
             Duration::try_from_secs_f64(left).map(|left| format!(", {} left", clock(left))),
         );
         text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
+        let success_rate = progress.recent_success_rate;
+        text.extend(success_rate.map(|rate| format!(", success {:.0}%", 100.0 * rate)));
+        text.extend(progress.holdout_loss.map(|loss| format!(", held-out loss {}", figure(loss))));
         text.extend(progress.recent_cost.map(|mean| format!(", cost {}", figure(mean))));
         text.extend(progress.multiplier.map(|value| format!(", multiplier {}", figure(value))));
         text
     }
+}
+
+/// What the steps of a run are.
+pub(crate) fn unit(progress: Progress) -> &'static str {
+    if progress.is_offline { "updates" } else { "steps" }
 }
 
 /// Such as `0:06` or `1:02:03`.

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
 use kestrel_rl::host::{CHECKPOINT, Turn};
-use kestrel_rl::{Agent, Checkpoint, Envs, Error, Result, Settings, StopReason};
+use kestrel_rl::{Agent, Checkpoint, Envs, Error, Evaluation, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
-use crate::host::{Host, envs, envs_of_file, imports_module};
-use crate::output::{costs, figure, note, quoted, say, scored};
+use crate::host::{Host, envs_of_file, imports_module};
+use crate::output::{extras, figure, note, quoted, say, scored};
 use crate::plan::{self, Plan};
-use crate::progress::{Display, Meter};
+use crate::progress::{Display, Meter, unit};
 use crate::{folder, interrupt, tell_parent};
 
 /// How a run reports, and whether it has more to do.
@@ -24,15 +24,17 @@ struct RunOptions<'a> {
 }
 
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
-    let (settings, ray) = (settings(arguments, host)?, arguments.ray.as_deref());
+    let ((settings, envs), ray) = (settings(arguments, host)?, arguments.ray.as_deref());
     arguments.out.as_deref().map(folder::refuse_runs_under).transpose()?;
-    let envs = spread(envs(&arguments.env, host)?, ray, host)?;
-    let mut agent = arguments.start().agent(settings, envs)?;
+    let envs = envs.map_or_else(|| arguments.data.with_env(arguments.env.as_deref(), host), Ok)?;
+    let mut agent = arguments.start().agent(settings, spread(envs, ray, host)?)?;
+    agent.check_data(true)?;
     let (algo, seed) = (agent.settings().algorithm(), agent.settings().run()?.seed);
-    let env = agent.policy().env_name().unwrap_or_default();
+    let env = &agent.policy().env_name().map_or_else(|| arguments.data.name(), Into::into);
     let dir =
         arguments.out.clone().map_or_else(|| new_dir(algo, env, &format!("-seed{seed}")), Ok)?;
     agent.record_to(&dir)?;
+    agent.describe_data().into_iter().for_each(note);
     agent.settings().describe_auto()?.into_iter().for_each(note);
     run(agent, &dir, RunOptions { ray, json: arguments.json, ..RunOptions::default() })
 }
@@ -44,11 +46,14 @@ fn spread(envs: Envs, ray: Option<&str>, host: &dyn Host) -> Result<Envs> {
     }
 }
 
-pub(crate) fn settings(arguments: &Train, host: &dyn Host) -> Result<Settings> {
-    let mut settings = arguments.layers.settings(&arguments.algo, Some(&arguments.env), host)?;
+/// And the environments, if `auto` has made them.
+pub(crate) fn settings(arguments: &Train, host: &dyn Host) -> Result<(Settings, Option<Envs>)> {
+    let Train { algo, env, data, layers, .. } = arguments;
+    let (mut settings, envs) =
+        layers.settings(algo, env.as_deref(), || data.with_env(env.as_deref(), host))?;
     arguments.seed.map(|seed| settings.set("seed", seed)).transpose()?;
     set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
-    Ok(settings)
+    Ok((settings, envs))
 }
 
 pub(crate) fn dir_name(algo: &str, env: &str) -> String {
@@ -85,15 +90,17 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
         interrupt::follow_parent();
     }
     let (plan, ray) = (dir.join(plan::FILE), arguments.ray.as_deref());
-    let envs = |stored: Option<&str>| {
-        spread(envs_of_file(arguments.env.as_deref(), stored, host)?, ray, host)
+    let envs = |stored: Option<&str>, settings: &Settings| {
+        let envs = envs_to_resume(arguments, stored, settings, host)?;
+        envs.map(|envs| spread(envs, ray, host)).transpose()
     };
     let mut is_changed = arguments.steps.is_some() || !arguments.set.is_empty();
     let mut agent = if plan.exists() && !dir.join(CHECKPOINT).exists() {
         let plan = Plan::read(dir)?;
         let mut settings = plan.settings()?;
         change(&mut settings, 0, arguments)?;
-        plan.start.agent(settings, envs(Some(&plan.env))?)?
+        let envs = plan.start.data.beside(envs(plan.env.as_deref(), &settings)?, host)?;
+        plan.start.agent(settings, envs)?
     } else {
         let mut checkpoint = Checkpoint::open(dir)?;
         let (done, edits) = (checkpoint.steps(), checkpoint.edits().to_vec());
@@ -107,8 +114,9 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
             note(format_args!("edited in config.toml: {}", edits.join(", ")));
             is_changed = true;
         }
-        let envs = envs(checkpoint.env_name())?;
-        checkpoint.load(Some(envs))?
+        let name = checkpoint.env_name().map(str::to_owned);
+        let envs = envs(name.as_deref(), checkpoint.settings())?;
+        checkpoint.load(envs)?
     };
     agent.record_as_planned(dir)?;
     // One that stays is never read again, since the checkpoint comes first.
@@ -117,6 +125,18 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
     let is_over = agent.has_stopped_early() && !is_changed;
     let options = RunOptions { ray, json: arguments.json, is_child: arguments.as_child, is_over };
     run(agent, arguments.shown_as.as_ref().unwrap_or(dir), options)
+}
+
+/// Those of `--env`, or else the `stored` ones. A run on a log needs none.
+pub(crate) fn envs_to_resume(
+    arguments: &Resume,
+    stored: Option<&str>,
+    settings: &Settings,
+    host: &dyn Host,
+) -> Result<Option<Envs>> {
+    let named = arguments.env.as_deref();
+    let is_needed = named.or(stored).is_some() || !settings.is_offline();
+    is_needed.then(|| envs_of_file(named, stored, host)).transpose()
 }
 
 /// Applies the flags to the settings of a run that has `done` some steps.
@@ -154,8 +174,9 @@ pub(crate) fn with_gpu(agent: &Agent) -> String {
     agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default()
 }
 
-pub(crate) fn advise_resuming(dir: &Path, env: &str, ray: Option<&str>) {
-    let named = if imports_module(env) { format!(" --env {env}") } else { String::new() };
+pub(crate) fn advise_resuming(dir: &Path, env: Option<&str>, ray: Option<&str>) {
+    let named = env.filter(|env| imports_module(env)).map(|env| format!(" --env {env}"));
+    let named = named.unwrap_or_default();
     let (dir, ray) = (quoted(dir), ray.map(|ray| format!(" --ray {ray}")).unwrap_or_default());
     note(format_args!("interrupted; `kestrel resume {dir}{named}{ray}` goes on from here"));
 }
@@ -168,13 +189,12 @@ fn run(
     interrupt::listen();
     let (settings, shown) = (agent.settings().clone(), dir.display());
     let (run, first) = (settings.run()?, agent.steps());
-    let (algo, env) =
-        (settings.algorithm(), agent.policy().env_name().unwrap_or_default().to_owned());
+    let (algo, env) = (settings.algorithm(), agent.policy().env_name().map(str::to_owned));
     let images = agent.policy().describe_images();
     let preset = settings.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let from = if first > 0 { format!(", from step {}", HumanCount(first)) } else { String::new() };
     if !is_child {
-        let gpu = with_gpu(&agent);
+        let (gpu, env) = (with_gpu(&agent), env.as_deref().unwrap_or("its log"));
         note(format_args!(
             "{algo} on {env}, seed {}{preset}{from}{images}{gpu}, in {shown}",
             run.seed
@@ -202,40 +222,45 @@ fn run(
     let outcome = agent.finish(outcome);
     warn(&mut agent);
     if matches!(outcome, Err(Error::Interrupted)) && !is_child {
-        advise_resuming(dir, &env, ray);
+        advise_resuming(dir, env.as_deref(), ray);
     }
 
     let (reason, progress) = (outcome?, agent.progress());
-    let evaluation = learning.evaluation.expect("the run ends with an evaluation");
+    let evaluation = learning.evaluation.as_ref();
     if json {
-        return say(scored(
-            &evaluation,
-            json!({
-                "run_dir": dir.to_string_lossy(),
-                "algo": algo,
-                "env": env,
-                "seed": run.seed,
-                "steps": progress.steps,
-                "updates": agent.updates(),
-                "train_seconds": progress.train_seconds,
-                "env_seconds": progress.env_seconds,
-                "return_mean": evaluation.mean(),
-                "return_std": evaluation.std(),
-                "stopped_by": reason,
-            }),
-        )
-        .to_string());
+        let mut result = json!({
+            "run_dir": dir.to_string_lossy(),
+            "algo": algo,
+            "env": env,
+            "seed": run.seed,
+            "steps": progress.steps,
+            "updates": agent.updates(),
+            "train_seconds": progress.train_seconds,
+            "env_seconds": progress.env_seconds,
+            "return_mean": evaluation.map(Evaluation::mean),
+            "return_std": evaluation.map(Evaluation::std),
+            "stopped_by": reason,
+        });
+        progress.holdout_loss.inspect(|&loss| result["holdout_loss"] = loss.into());
+        return say(evaluation
+            .into_iter()
+            .fold(result, |result, own| scored(own, result))
+            .to_string());
     }
     let early = match json!(reason).as_str() {
         Some(rule) if reason != StopReason::Steps => format!(", stopped by {rule}"),
         _ => String::new(),
     };
+    let score = match (evaluation, progress.holdout_loss) {
+        (Some(own), _) => format!("return {} +- {}", figure(own.mean()), figure(own.std())),
+        (None, Some(loss)) => format!("held-out loss {}", figure(loss)),
+        (None, None) => "no score, with nothing held out,".into(),
+    };
     say(format!(
-        "{shown}: return {} +- {} after {} steps in {:.1} s{early}{}",
-        figure(evaluation.mean()),
-        figure(evaluation.std()),
+        "{shown}: {score} after {} {} in {:.1} s{early}{}",
         HumanCount(progress.steps),
+        unit(progress),
         progress.train_seconds,
-        costs(&evaluation)
+        evaluation.map(extras).unwrap_or_default()
     ))
 }

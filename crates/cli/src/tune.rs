@@ -5,7 +5,7 @@ use kestrel_rl::{Agent, Error, Result};
 use serde_json::{Value, json};
 
 use crate::args::{Seeds, Tune};
-use crate::host::{Host, envs};
+use crate::host::Host;
 use crate::output::say;
 use crate::plan::{Plan, Start};
 use crate::{memory, train};
@@ -17,12 +17,16 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
             "seed {seed} is among both --seeds and --check-seeds; check the winner on others"
         )));
     }
-    let mut settings = layers.settings(algo, Some(env), host)?;
+    let (env, start) = (env.as_deref(), Start { init_from: None, data: arguments.data.clone() });
+    let make = || start.data.with_env(env, host);
+    let (mut settings, envs) = layers.settings(algo, env, make)?;
     train::set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
     if layers.set.iter().any(|(key, _)| settings.setting(key).is_ok_and(|own| own.name == "seed")) {
         return Err(Error::Invalid("seed would have no effect; give --seeds".into()));
     }
-    let mut agent = Start::default().agent(settings.clone(), envs(env, host)?)?;
+    let mut agent = start.agent(settings.clone(), envs.map_or_else(make, Ok)?)?;
+    agent.check_data(true)?;
+    agent.describe_data().into_iter().for_each(crate::note);
     if let Some(gpu) = agent.gpu_name() {
         crate::note(format_args!("trials share {gpu}"));
     }
@@ -40,10 +44,11 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
         }
     }
     let fixed = layers.set.iter().map(|(key, _)| crate::grid::sweep::spelled(&settings, key));
-    let env = agent.policy().env_name().unwrap_or_default();
-    let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), env));
+    let env = agent.policy().env_name();
+    let subject = env.map_or_else(|| start.data.name(), Into::into);
+    let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), &subject));
     let request = json!({
-        "plan": Plan::new(&settings, env, &Start::default())?,
+        "plan": Plan::new(&settings, env, &start)?,
         "cores": cores,
         "threads": run.threads,
         "ray": arguments.ray,

@@ -108,6 +108,11 @@ impl ActionLayout {
         self.size() - self.discrete.len() - self.binary
     }
 
+    /// Whether every continuous action has finite bounds.
+    pub fn is_bounded(&self) -> bool {
+        self.is_bounded
+    }
+
     /// Whether the action is wholly continuous and bounded.
     pub fn is_continuous(&self) -> bool {
         self.quantities() == self.size() && self.is_bounded

@@ -119,6 +119,8 @@ pub struct Outcome {
     pub truncated: bool,
     /// A cost that is kept apart from the reward, if the task has one.
     pub cost: Option<f64>,
+    /// Whether the task is achieved, if the environment says. That of an episode's last step counts.
+    pub success: Option<bool>,
 }
 
 impl Outcome {
@@ -135,6 +137,11 @@ impl Outcome {
     /// The same, with a cost.
     pub fn with_cost(self, cost: f64) -> Self {
         Self { cost: Some(cost), ..self }
+    }
+
+    /// The same, with whether the task is achieved.
+    pub fn with_success(self, success: bool) -> Self {
+        Self { success: Some(success), ..self }
     }
 
     /// The mean reward and the summed cost of some `agents`. It ends unless one of them `goes_on`.
@@ -177,6 +184,12 @@ pub trait Env: Send {
         None
     }
 
+    /// For the setting `her`: the reward and the termination of a step that ends at the `achieved` goal, if the
+    /// `desired` one were the task. They are the parts `achieved_goal` and `desired_goal` of an observation.
+    fn compute_outcome(&self, _achieved: &[f64], _desired: &[f64]) -> Option<Outcome> {
+        None
+    }
+
     /// What it looks like now.
     #[doc(hidden)]
     fn draw(&self) -> Option<Frame> {
@@ -213,6 +226,10 @@ impl<E: Env + ?Sized> Env for Box<E> {
 
     fn info(&self, key: &str) -> Option<f64> {
         E::info(self, key)
+    }
+
+    fn compute_outcome(&self, achieved: &[f64], desired: &[f64]) -> Option<Outcome> {
+        E::compute_outcome(self, achieved, desired)
     }
 
     fn draw(&self) -> Option<Frame> {
@@ -264,6 +281,10 @@ impl<E: Env> Env for TimeLimit<E> {
 
     fn info(&self, key: &str) -> Option<f64> {
         self.env.info(key)
+    }
+
+    fn compute_outcome(&self, achieved: &[f64], desired: &[f64]) -> Option<Outcome> {
+        self.env.compute_outcome(achieved, desired)
     }
 
     fn draw(&self) -> Option<Frame> {

@@ -29,6 +29,14 @@ enum MaskPart {
     Pixels(Range<usize>),
 }
 
+/// Where a vector holds the goal that has been reached, and the one that is to be.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct GoalColumns {
+    pub achieved: Range<usize>,
+    pub desired: Range<usize>,
+}
+
 /// How the values of some [`Spaces`] map to what an agent sees and does.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -154,6 +162,30 @@ impl Layout {
             layout.choices().into_iter().map(|(column, count)| (vector.start + column, count))
         });
         own.chain(of_agents).collect()
+    }
+
+    /// The columns of the parts `achieved_goal` and `desired_goal`, if those are arrays of one kind and no images.
+    pub fn goals(&self) -> Option<GoalColumns> {
+        let find = |key| {
+            let name = format!("observation[\"{key}_goal\"]");
+            self.parts.iter().find(|part| part.name == name && !part.is_image)
+        };
+        let (achieved, desired) = (find("achieved")?, find("desired")?);
+        let kind = |part: &Part| (part.columns.len(), part.is_continuous, part.discrete.clone());
+        (kind(achieved) == kind(desired) && !desired.columns.is_empty()).then(|| GoalColumns {
+            achieved: achieved.columns.clone(),
+            desired: desired.columns.clone(),
+        })
+    }
+
+    /// For each column of one agent's vector, what is added to it to give the environment's own value.
+    pub fn shifts(&self) -> Vec<f64> {
+        let mut shifts = vec![0.0; self.shape.vector];
+        for part in &self.parts {
+            let each = shifts[part.columns.clone()].iter_mut().zip(&part.discrete);
+            each.for_each(|(shift, (start, _))| *shift = start - 1.0);
+        }
+        shifts
     }
 
     /// Checks `obs`, and writes it to a row of `out`. A mask must allow some action, unless the

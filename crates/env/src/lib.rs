@@ -20,7 +20,7 @@ mod vec_env;
 pub use action_layout::ActionLayout;
 pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
 pub use image::Image;
-pub use layout::{Layout, Member};
+pub use layout::{GoalColumns, Layout, Member};
 pub use normalize::{ObsNormalizer, Origin, ReturnBound, RewardNormalizer, RewardScaling};
 pub use observations::{ObsShape, Observations};
 pub use record::{Share, Step};

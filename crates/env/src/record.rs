@@ -37,6 +37,8 @@ pub struct Step {
     pub shares: Vec<Share>,
     /// The cost, if the environment gave one.
     pub cost: Vec<Option<f64>>,
+    /// Whether the task is achieved, if the environment said.
+    pub success: Vec<Option<bool>>,
     /// The episode is over, and nothing more can be earned. This wins over `truncated`.
     pub terminated: Vec<bool>,
     /// The episode was cut short.
@@ -68,6 +70,7 @@ impl Step {
             reward: vec![0.0; rows],
             shares: vec![Share::default(); rows * layout.members().len()],
             cost: vec![None; rows],
+            success: vec![None; rows],
             terminated: vec![false; rows],
             truncated: vec![false; rows],
             info_keys: info_keys.to_vec(),
@@ -149,6 +152,7 @@ impl Step {
         set(&mut self.reward, &part.reward, place);
         set(&mut self.shares, &part.shares, place);
         set(&mut self.cost, &part.cost, place);
+        set(&mut self.success, &part.success, place);
         set(&mut self.terminated, &part.terminated, place);
         set(&mut self.truncated, &part.truncated, place);
         set(&mut self.info, &part.info, place);
@@ -245,6 +249,7 @@ impl Step {
         self.alive[row] = true;
         self.reward[row] = outcome.reward;
         self.cost[row] = outcome.cost;
+        self.success[row] = outcome.success;
         self.terminated[row] = outcome.terminated;
         self.truncated[row] = outcome.truncated;
         self.keep_raw(row, next_obs);

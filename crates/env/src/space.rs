@@ -63,6 +63,22 @@ impl Spaces {
         (self.team, &self.action) == (other.team, &other.action)
             && self.observation.encodes_like(&other.observation)
     }
+
+    /// The same, but the bounds of continuous actions may also be wider in `other`. That is enough for acting,
+    /// and not for learning.
+    pub fn fits_within(&self, other: &Self) -> bool {
+        let (Space::Leaf(ours), Space::Leaf(theirs)) = (&self.action, &other.action) else {
+            return self.matches(other);
+        };
+        let is_continuous = |leaf: &Leaf| leaf.kind == Kind::Box && leaf.dtype.is_float();
+        let slack = |bound: f64| 1e-6 * bound.abs();
+        let mut bounds = ours.bounds().zip(theirs.bounds());
+        let is_within = is_continuous(ours)
+            && is_continuous(theirs)
+            && ours.size() == theirs.size()
+            && bounds.all(|(a, b)| a.0 >= b.0 - slack(b.0) && a.1 <= b.1 + slack(b.1));
+        self.matches(other) || (is_within && self.observation.encodes_like(&other.observation))
+    }
 }
 
 /// A tree of arrays. Its values travel flat: leaf after leaf in the order given, each row-major.
@@ -121,6 +137,16 @@ pub enum DType {
 }
 
 impl DType {
+    /// The bytes of one value.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Bool | Self::Int8 | Self::Uint8 => 1,
+            Self::Int16 | Self::Uint16 | Self::Float16 => 2,
+            Self::Int32 | Self::Uint32 | Self::Float32 => 4,
+            Self::Int64 | Self::Uint64 | Self::Float64 => 8,
+        }
+    }
+
     /// Whether it holds fractions.
     pub fn is_float(self) -> bool {
         matches!(self, Self::Float16 | Self::Float32 | Self::Float64)

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::arrays::{Numbers, array, shown};
 use crate::cluster::spread;
+use crate::data::Dataset;
 use crate::envs::envs;
 use crate::errors::{check_signals, input_error, raised};
 use crate::learning::{Hooks, learn};
@@ -66,14 +67,22 @@ impl Agent {
     #[new]
     fn new(
         algo: &str,
-        env: &Bound<PyAny>,
+        given: (Option<Bound<PyAny>>, Option<PyRefMut<Dataset>>),
         preset: &str,
         config: Option<PathBuf>,
         changes: &str,
         weights: Option<PathBuf>,
         cluster: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (mut envs, changes) = (spread(envs(env)?, cluster).map_err(raised)?, parsed(changes)?);
+        let (env, data) = given;
+        let envs =
+            match (env.as_ref().map(envs).transpose()?, data.and_then(|mut data| data.0.take())) {
+                (Some(envs), Some(data)) => envs.with_data(data),
+                (Some(envs), None) => envs,
+                (None, Some(data)) => data.into(),
+                (None, None) => return Err(input_error!("give an environment, or a log as data=")),
+            };
+        let (mut envs, changes) = (spread(envs, cluster).map_err(raised)?, parsed(changes)?);
         // A task of the user's own may have the id of an Atari game.
         let name = envs.name().filter(|name| envs.is_atari() || !is_atari(name)).map(str::to_owned);
         let preset = if preset == "auto" {
@@ -107,6 +116,10 @@ impl Agent {
         self.detached(py, |agent| {
             agent.fit_total_steps(steps).and_then(|()| agent.settings().describe_auto())
         })
+    }
+
+    fn describe_data(&self, py: Python) -> PyResult<Option<String>> {
+        Ok(self.0.hold(py)?.describe_data().map(str::to_owned))
     }
 
     fn gpu_name(&self, py: Python) -> PyResult<Option<String>> {
@@ -179,12 +192,13 @@ impl Agent {
         episodes: Option<usize>,
         seed: Option<u64>,
         deterministic: bool,
+        record: Option<PathBuf>,
     ) -> PyResult<Scores> {
         let other = env.map(envs).transpose()?;
-        scores(Ok(self.detached(py, |agent| {
+        self.detached(py, |agent| {
             let plan = agent.eval_plan(episodes, seed)?.deterministic(deterministic);
-            agent.evaluate_polling(plan, other, &mut check_signals)
-        })?))
+            scores(plan, record, |plan| agent.evaluate_polling(plan, other, &mut check_signals))
+        })
     }
 
     fn act<'py>(

@@ -194,6 +194,10 @@ impl Batch {
         let mut outcome = Outcome::new(reward, flag(4)?).truncated(flag(5)?);
         let info = record.get_item(6)?.cast_into::<PyDict>()?;
         outcome.cost = self.costs.read(info.get_item(intern!(record.py(), "cost"))?)?;
+        if outcome.ended() {
+            let given = ["is_success", "success"].iter().find_map(|key| info.get_item(key).ok()?);
+            outcome.success = given.and_then(|given| number(&"", &given).ok()).map(|x| x > 0.0);
+        }
         let (keys, values) = step.info_mut(row);
         for (key, value) in keys.iter().zip(values) {
             let given = info.get_item(key)?.filter(|given| !given.is_none());

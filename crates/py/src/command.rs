@@ -1,17 +1,19 @@
 //! The `kestrel` command, with Python's environments beside the built-in ones.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kestrel_cli::Runners;
-use kestrel_rl::{Envs, Error, Result};
+use kestrel_rl::host::Recording;
+use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 use crate::cluster::{Runs, spread};
+use crate::data;
 use crate::envs::envs;
-use crate::errors::{WorkerError, in_python, refused};
+use crate::errors::{WorkerError, in_python, raised, refused};
 
 struct Package {
     /// The words that start the command again.
@@ -35,6 +37,26 @@ impl kestrel_cli::Host for Package {
 
     fn runners(&self, address: &str, most: Option<usize>) -> Result<Box<dyn Runners>> {
         Ok(Box::new(Runs::on(address, most)?))
+    }
+
+    fn read_minari(&self, id: &str, columns: &Columns) -> Result<Dataset> {
+        in_python(|py| {
+            data::read(&py.import("kestrel_rl._minari")?.call_method1("Episodes", (id,))?, columns)
+        })
+    }
+
+    fn write_minari(
+        &self,
+        id: &str,
+        recording: Option<&Recording>,
+        env: Option<&str>,
+    ) -> Result<()> {
+        in_python(|py| {
+            let target = py.import("kestrel_rl._minari")?.call_method1("NewDataset", (id, env))?;
+            let Some(recording) = recording else { return Ok(()) };
+            recording.save(&target.getattr("draft")?.extract::<PathBuf>()?).map_err(raised)?;
+            target.call_method0("finish").map(drop)
+        })
     }
 
     fn command(&self) -> Command {

@@ -2,12 +2,13 @@
 
 use kestrel_env::VecEnv;
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{Factory, Purpose, max_processes};
+use kestrel_rl::host::{Factory, GoalRule, Purpose, max_processes};
 use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 
 use crate::batch::{Batch, parse_spaces};
 use crate::errors::{in_python, raised, refused};
+use crate::goals::Rule;
 use crate::workers::Workers;
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.
@@ -106,6 +107,11 @@ impl Factory for Source {
     fn probe(&mut self, run: &Run) -> Result<()> {
         let request = self.request(Purpose::Training, run);
         in_python(|py| self.object.call_method1(py, "probe", (request,)).map(drop))
+    }
+
+    fn goal_rule(&mut self, run: &Run) -> Result<Box<dyn GoalRule>> {
+        let request = self.request(Purpose::Evaluation, run);
+        Ok(Box::new(Rule(in_python(|py| self.object.call_method1(py, "goal_rule", (request,)))?)))
     }
 
     fn evaluation_interferes(&self) -> Option<bool> {

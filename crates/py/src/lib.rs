@@ -10,10 +10,12 @@ mod batch;
 mod channel;
 mod cluster;
 mod command;
+mod data;
 mod envs;
 mod errors;
 mod exit;
 mod fork;
+mod goals;
 mod learning;
 mod masks;
 mod policy;
@@ -37,6 +39,8 @@ mod _native {
     use crate::cluster::Worker;
     #[pymodule_export]
     use crate::command::{is_interrupted, main};
+    #[pymodule_export]
+    use crate::data::{Dataset, check_recording_path};
     #[pymodule_export]
     use crate::envs::Growth;
     #[pymodule_export]

@@ -23,8 +23,17 @@ const LONG: usize = 64;
 /// An evaluation, as JSON.
 pub(crate) type Scores = String;
 
-pub(crate) fn scores(evaluation: kestrel_rl::Result<Evaluation>) -> PyResult<Scores> {
-    evaluation.map(|scores| serde_json::json!(scores).to_string()).map_err(raised)
+/// Lets `run` follow the `plan`, and keeps its episodes if there is a file to `record` them in.
+pub(crate) fn scores(
+    plan: EvalPlan,
+    record: Option<PathBuf>,
+    run: impl FnOnce(EvalPlan) -> kestrel_rl::Result<Evaluation>,
+) -> kestrel_rl::Result<Scores> {
+    let mut evaluation = run(plan.recording(record.is_some()))?;
+    if let Some((recording, path)) = evaluation.recording.take().zip(record) {
+        recording.save(&path)?;
+    }
+    Ok(serde_json::json!(evaluation).to_string())
 }
 
 /// How some observations were given, and so how their actions are given back.
@@ -196,6 +205,10 @@ impl Policy {
         inspect(&mut *self.0.hold(obs.py())?, obs, action, masks, policy_state)
     }
 
+    fn save_policy(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        self.0.hold(py)?.save(path).map_err(raised)
+    }
+
     fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {
         let policy = &mut *self.0.hold(py)?;
         py.detach(|| policy.export(path)).map_err(raised)
@@ -207,17 +220,17 @@ impl Policy {
         episodes: usize,
         seed: Option<u64>,
         deterministic: bool,
+        record: Option<PathBuf>,
     ) -> PyResult<Scores> {
         let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
-        scores(env.py().detach(|| {
+        let scores = env.py().detach(|| {
             let run = policy.run()?;
-            EvalPlan::new(&run, Some(episodes), seed)?.deterministic(deterministic).evaluate_policy(
-                policy,
-                envs,
-                &run,
-                &mut check_signals,
-            )
-        }))
+            let plan = EvalPlan::new(&run, Some(episodes), seed)?.deterministic(deterministic);
+            scores(plan, record, |plan| {
+                plan.evaluate_policy(policy, envs, &run, &mut check_signals)
+            })
+        });
+        scores.map_err(raised)
     }
 }
 
@@ -229,6 +242,7 @@ pub(crate) fn evaluate_rule(
     episodes: usize,
     seed: Option<u64>,
     settings: &str,
+    record: Option<PathBuf>,
 ) -> PyResult<Scores> {
     let _working = Working::new();
     let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::of_run());
@@ -249,5 +263,7 @@ pub(crate) fn evaluate_rule(
         Ok(reader.read[0].values().to_vec())
     };
     let plan = EvalPlan::new(&run, Some(episodes), seed).map_err(raised)?;
-    scores(plan.evaluate_rule(act, envs(env)?, &run, &mut check_signals))
+    let envs = envs(env)?;
+    scores(plan, record, |plan| plan.evaluate_rule(act, envs, &run, &mut check_signals))
+        .map_err(raised)
 }

@@ -23,6 +23,7 @@ pub(crate) fn registry() -> PyResult<String> {
             "combines_with": entry.combines_with(),
             "sets_goals": entry.needs().sets_goals,
             "trains_teams": entry.needs().trains_teams,
+            "needs_data": entry.is_offline(),
             "needs_images": entry.needs().contrasts_images,
             "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),
         }))
@@ -78,7 +79,7 @@ pub(crate) fn is_atari(name: &str) -> bool {
 #[pyfunction]
 pub(crate) fn write_config(
     algo: &str,
-    env: &str,
+    env: Option<&str>,
     preset: Option<&str>,
     changes: &str,
     path: PathBuf,
@@ -87,8 +88,7 @@ pub(crate) fn write_config(
     settings.apply(Preset::Named(preset.unwrap_or("none"))).map_err(raised)?;
     set_all(&mut settings, changes)?;
     settings.follow_reward_units().map_err(raised)?;
-    write_whole(&path, |file| file.write_all(settings.to_toml(Some(env)).as_bytes()))
-        .map_err(raised)
+    write_whole(&path, |file| file.write_all(settings.to_toml(env).as_bytes())).map_err(raised)
 }
 
 #[pyfunction]

@@ -69,6 +69,7 @@ impl Run {
 
         let preset = about.get("preset").map_or("none".into(), shown);
         let mut attributes = vec![("algo".into(), shown(algo)), ("preset".into(), preset)];
+        attributes.extend(about.get("data").map(|data| ("data".into(), shown(data))));
         for (key, value) in &config {
             match value {
                 Value::Table(own) => attributes.extend(
@@ -94,6 +95,11 @@ impl Run {
 
     pub(crate) fn attribute(&self, key: &str) -> Option<&str> {
         self.attributes.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether it has learned from a log alone, so that its steps are updates.
+    pub(crate) fn is_offline(&self) -> bool {
+        self.attribute("holdout_fraction").is_some()
     }
 
     fn number(&self, key: &str) -> Option<f64> {

@@ -12,6 +12,8 @@ use crate::statistics::{Estimate, FOR_TABLES, Resamples, improvement, quantile, 
 use crate::text::count;
 
 const IN_TRAINING: &str = "episode/return";
+const HELD_OUT: &str = "holdout/loss";
+const SUCCESS: &str = "eval/success_rate";
 /// With fewer runs, a bootstrap interval is much too narrow.
 const ENOUGH_RUNS: usize = 5;
 
@@ -59,8 +61,9 @@ pub(crate) fn all(
         // A run that is too young for its first evaluation does not decide this for the others.
         let is_evaluated = own.iter().any(|run| has(run, EVALUATED))
             && own.iter().all(|run| has(run, EVALUATED) || !run.is_finished());
+        let otherwise = if own.iter().all(Run::is_offline) { HELD_OUT } else { IN_TRAINING };
         let metric =
-            options.metric.as_deref().unwrap_or(if is_evaluated { EVALUATED } else { IN_TRAINING });
+            options.metric.as_deref().unwrap_or(if is_evaluated { EVALUATED } else { otherwise });
         let (own, empty): (Vec<_>, Vec<_>) = own.into_iter().partition(|run| has(run, metric));
         omissions.extend(
             empty.iter().map(|run| format!("{} is left out: it has no {metric}", run.name)),
@@ -95,6 +98,8 @@ pub(crate) fn title(metric: &str) -> &str {
     match metric {
         EVALUATED => "return in evaluation",
         IN_TRAINING => "return in training",
+        HELD_OUT => "loss on held-out steps (lower is better)",
+        SUCCESS => "success rate in evaluation",
         other => other,
     }
 }
@@ -151,19 +156,24 @@ impl Section {
         let runs = || self.groups.iter().flat_map(|group| &group.runs);
         match axis {
             Axis::Seconds => "seconds of training",
-            _ if runs().all(|run| run.metrics.offline_updates == 0.0) => "environment steps",
+            _ if runs().all(Run::is_offline) => "offline updates",
+            _ if runs().all(|run| run.metrics.offline_updates == 0.0 && !run.is_offline()) => {
+                "environment steps"
+            }
             _ if runs().all(|run| run.metrics.steps == 0.0) => "offline updates",
             _ => "environment steps and offline updates",
         }
     }
 
-    /// What a page draws. Evaluations are few, so the return in training goes with them.
+    /// What a page draws. Evaluations are few, so the return in training goes with them, and so do successes and
+    /// the held-out loss.
     pub(crate) fn drawn(&self) -> Vec<&str> {
-        let mut runs = self.groups.iter().flat_map(|group| &group.runs);
-        match self.metric == EVALUATED && runs.all(|run| run.metrics.get(IN_TRAINING).is_some()) {
-            true => vec![EVALUATED, IN_TRAINING],
-            false => vec![&self.metric],
-        }
+        let runs = || self.groups.iter().flat_map(|group| &group.runs);
+        let is_drawn = |other: &&str| {
+            self.metric == EVALUATED && runs().all(|run| run.metrics.get(other).is_some())
+        };
+        let others = [IN_TRAINING, SUCCESS, HELD_OUT].into_iter().filter(is_drawn);
+        [self.metric.as_str()].into_iter().chain(others).collect()
     }
 
     pub(crate) fn lines(&self, metric: &str, axis: Axis) -> Vec<Line> {

@@ -56,12 +56,12 @@ macro_rules! for_training {
 
 for_training! {
     pub use algo::{
-        A2c, AveragedDqn, BootstrappedDqn, C51, CrossQ, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
-        Hiro, Impala, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, Pqn, PrioritizedDqn, QrDqn,
-        Rainbow, Sac, SoftQ, Td3, Tqc, Vpg, Xqc,
+        A2c, AveragedDqn, Bc, BootstrappedDqn, C51, CrossQ, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
+        Hiro, Impala, Iql, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, Pqn, PrioritizedDqn, QrDqn,
+        Rainbow, Sac, SoftQ, Td3, Td3Bc, Tqc, Vpg, Xqc,
     };
     pub use run::{
-        Agent, Checkpoint, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
+        Agent, Checkpoint, Columns, Dataset, Envs, Evaluation, Event, EventKind, Row, StopReason, Transition, evaluate,
     };
     pub use settings::{Preset, Settings};
     /// The type of [`Settings`]' values.
@@ -71,7 +71,7 @@ for_training! {
     pub mod config {
         pub use crate::algo::{
             ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant, ImageScale,
-            LrSchedule, NoiseKind, OffPolicy, Optimization, OptimizerKind, PolicyGradient, Precision, QSettings,
+            LrSchedule, NoiseKind, OffPolicy, Offline, Optimization, OptimizerKind, PolicyGradient, Precision, QSettings,
             QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Temperature, ValueTarget,
         };
         pub use crate::model::{
@@ -98,10 +98,11 @@ for_training! {
     #[doc(hidden)]
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
+        pub use crate::data::GoalRule;
         pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
-            ACTOR_THREAD, Cluster, EvalPlan, Factory, Growth, Learning, Lock, Poll, Progress, Purpose,
-            Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
+            ACTOR_THREAD, Cluster, EvalPlan, Factory, Field, Growth, Learning, Lock, Poll, Progress, Purpose,
+            Recording, Table, Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
         };
         pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};
         pub use crate::whole_file::write_whole;

@@ -7,6 +7,8 @@ pub(crate) struct Remarks {
     pub(crate) env: Option<String>,
     /// What an environment without a name is, such as its class.
     pub(crate) env_label: Option<String>,
+    /// The log that the run was given.
+    pub(crate) data: Option<String>,
     pub(crate) preset: Option<String>,
     /// Each after the key that it stands at.
     pub(crate) comments: Vec<(String, String)>,

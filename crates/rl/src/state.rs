@@ -163,6 +163,9 @@ impl State for RewardNormalizer {
         self.bound
             .iter_mut()
             .for_each(|own| visitor.statistic("largest_returns", &mut own.largest));
+        self.hindsight_peak
+            .iter_mut()
+            .for_each(|own| visitor.statistic("hindsight_peak", one(own)));
     }
 }
 

@@ -88,7 +88,8 @@ fn agrees(case: &str, action_space: Space) {
             _ => Transition::of_team(obs, action, outcomes, next_obs),
         })
         .collect();
-    let takes_logs = agent.settings().get("buffer_size").is_some() && algorithm != "hiro";
+    let takes_logs = agent.settings().is_offline()
+        || (agent.settings().get("buffer_size").is_some() && algorithm != "hiro");
     if takes_logs {
         agent.add_transitions(&transitions).unwrap();
     }
@@ -218,4 +219,14 @@ fn xqc_tqc_and_crossq() {
 #[test]
 fn pqn_over_episodes_that_end_in_each_way() {
     agrees("pqn", Space::discrete(3));
+}
+
+#[test]
+fn the_offline_algorithms() {
+    for case in ["bc", "iql.paper", "iql"] {
+        let parts =
+            [Space::discrete(3), Space::multi_binary(1), Space::boxed(&[0.0, -5.0], &[1.0, 20.0])];
+        agrees(case, Space::Tuple(parts.into()));
+    }
+    agrees("td3-bc", Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
 }

@@ -11,19 +11,24 @@ import tempfile
 import threading
 from collections import deque
 from pathlib import Path
-from typing import IO, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from .lease import Leased
 
 CHECKPOINT = "checkpoint.safetensors"
 CONFIG = "config.toml"
 PLAN = "plan.json"
-# The files that a plan may name, outside its run's directory.
-INPUTS = ["init_from", "prefill"]
 # The most bytes of a file that are in one message.
 CHUNK = 32 << 20
 _OWN = [CHECKPOINT, "policy.safetensors", "best.safetensors", CONFIG, "metrics.jsonl"]
 _EVENTS = "events.out.tfevents.*.kestrel"
+
+
+def inputs(plan: dict[str, Any]) -> list[str]:
+    """The keys under which a plan names files outside its run's directory."""
+    return [
+        key for key in ["init_from", "data", "prefill"] if Path(plan.get(key) or "").is_absolute()
+    ]
 
 
 def is_run_file(name: str) -> bool:
@@ -59,7 +64,7 @@ class KestrelRun(Leased):
             # The child says what is wrong with a plan that cannot be read.
             with contextlib.suppress(ValueError, TypeError, AttributeError):
                 plan = json.loads((self._dir / PLAN).read_bytes())
-                plan |= {key: str(self._dir / key) for key in INPUTS if plan.get(key)}
+                plan |= {key: str(self._dir / key) for key in inputs(plan)}
                 (self._dir / PLAN).write_text(json.dumps(plan))
         self._sent = {path.name: _stamp(path.stat()) for path in run_files(self._dir)}
         self._child = subprocess.Popen(

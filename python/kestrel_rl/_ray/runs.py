@@ -23,10 +23,10 @@ from .runner import (
     CHECKPOINT,
     CHUNK,
     CONFIG,
-    INPUTS,
     PLAN,
     KestrelRun,
     Poll,
+    inputs,
     is_run_file,
     run_files,
 )
@@ -120,7 +120,7 @@ def _needs(directory: Path) -> dict[str, Path]:
     needs = {PLAN: directory / PLAN}
     with contextlib.suppress(ValueError, TypeError, AttributeError):
         plan = json.loads(needs[PLAN].read_bytes())
-        named = {key: Path(plan[key]) for key in INPUTS if plan.get(key)}
+        named = {key: Path(plan[key]) for key in inputs(plan)}
         needs |= {
             key: path / "policy.safetensors" if path.is_dir() else path
             for key, path in named.items()

@@ -25,7 +25,14 @@ def tune(request_json: str, out: Path) -> str:
     """Returns what is to be printed."""
     request = json.loads(request_json)
     plan = request["plan"]
-    base = Recipe(plan["algo"], plan["env"], plan["preset"], plan["settings"], plan.get("auto", {}))
+    data = {key: plan[key] for key in ["data", "columns", "action_range"] if plan.get(key)}
+    algo, env = plan["algo"], plan["env"]
+    base = Recipe(algo, env, plan["preset"], plan["settings"], plan.get("auto", {}), data)
+    if env is None and algo != "bc":
+        raise InputError(
+            f"no loss on a log says how good a policy of {algo} is; name an environment to score "
+            "trials in, or tune bc"
+        )
     given = request["space"]
     space = spaces.default(base) if given is None else spaces.checked(given, base, request["fixed"])
     if request["prints_space"]:
@@ -82,6 +89,6 @@ def _described(result: dict[str, Any], base: Recipe) -> str:
         scores("tuned"),
         scores("untuned"),
         *([] if is_better else ["so the winner is no better there than the untuned settings"]),
-        f"kestrel train {base.algo} {base.env} --config {shlex.quote(result['config'])}",
+        shlex.join(["kestrel", "train", base.algo, *base.words(), "--config", result["config"]]),
     ]
     return "\n".join(lines)

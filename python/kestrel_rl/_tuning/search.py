@@ -55,7 +55,7 @@ class Search:
         self._warned: set[str] = set()
         # Trials compare only while all of this stays the same.
         self._terms: dict[str, Any] = {"algo": base.algo, "env": base.env, "preset": base.preset}
-        self._terms |= json.loads(base.json()) | {"steps": self._steps}
+        self._terms |= json.loads(base.json()) | {"steps": self._steps} | base.data
         self._terms |= {"space": space, "seeds": seeds, "objective": objective}
 
     @contextlib.contextmanager
@@ -140,7 +140,8 @@ class Search:
         """Goes on until `total` trials have ended."""
         ended = len(self._ended())
         each = f"{len(self._seeds)} seeds of {self._steps:,} steps each"
-        _note(f"{self._base.algo} on {self._base.env}: {ended} of {total} trials done, {each}")
+        subject = self._base.env or "its log, by minus the held-out loss"
+        _note(f"{self._base.algo} on {subject}: {ended} of {total} trials done, {each}")
         while pool.running or ended < total:
             while pool.has_room and ended + pool.running < total:
                 trial = self._study.ask()

@@ -37,6 +37,7 @@ _CRITICS: Space = _REPLAY | {
 }
 _NOISY: Space = _CRITICS | {"noise_std": {"low": 0.05, "high": 0.6}}
 _SAC: Space = _CRITICS | {"ent_coef_init": _log(0.003, 1.0)}
+_OFFLINE: Space = {"net_arch": _CRITICS["net_arch"], "weight_decay": [0.0, 0.01, 0.1]}
 
 _OWN: dict[str, Space] = {
     **dict.fromkeys(["dqn", "double-dqn", "dueling-dqn", "c51", "qr-dqn", "iqn"], _Q | _EPSILON),
@@ -69,6 +70,9 @@ _OWN: dict[str, Space] = {
     "grac": _REPLAY | {"search_coef": _log(0.1, 3.0)},
     "pd-ddpg": _NOISY,
     "hiro": _NOISY | {"goal_period": [5, 10, 20], "goal_noise_std": _log(0.1, 3.0)},
+    "bc": _OFFLINE,
+    "td3-bc": _OFFLINE | {"alpha": _log(0.3, 30.0)},
+    "iql": _OFFLINE | {"expectile": [0.5, 0.7, 0.9], "beta": _log(0.5, 10.0)},
 }
 
 
@@ -162,6 +166,8 @@ def require_updates(space: Space, base: Recipe) -> None:
 
 def _first_update(config: dict[str, Any]) -> tuple[int, str]:
     """Its step, and the settings that decide that."""
+    if "holdout_fraction" in config:
+        return 1, "nothing"
     if "buffer_size" not in config:
         return config["n_steps"] * config["n_envs"], "n_steps or n_envs"
     period = config["train_freq"] * config["n_envs"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import io
 import json
 import multiprocessing
 import os
@@ -19,6 +20,7 @@ from statistics import fmean
 from typing import Any, NamedTuple, Protocol
 
 from .._agent import Agent
+from .._data import Data
 from .._errors import DivergedError, InputError, KestrelWarning
 from .._loading import make
 
@@ -30,11 +32,13 @@ class Recipe:
     """An agent, but for its seed."""
 
     algo: str
-    env: str
+    env: str | None
     preset: str | None
     settings: dict[str, Any]
     auto: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What `auto` has chosen, which lies under the settings."""
+    data: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The values of `--data`, `--columns` and `--action-range`, as far as they are given."""
 
     def with_settings(self, more: dict[str, Any]) -> Recipe:
         return dataclasses.replace(self, settings=self.settings | more)
@@ -45,7 +49,27 @@ class Recipe:
 
     def agent(self, seed: int, **more: Any) -> Agent:
         settings = self.auto | self.settings | more | {"seed": seed}
-        return make(self.algo, self.env, preset=self.preset, **settings)
+        # The command has said what the log holds.
+        with contextlib.redirect_stderr(io.StringIO() if self.env is None else sys.stderr):
+            return make(self.algo, self.env, data=self._log(), preset=self.preset, **settings)
+
+    def _log(self) -> Data | None:
+        if not self.data:
+            return None
+        named = self.data.get("columns", [])
+        columns = {
+            role: [own.strip() for own in names.split(",") if own.strip()] for role, names in named
+        }
+        return Data(self.data["data"], action_range=self.data.get("action_range"), **columns)
+
+    def words(self) -> list[str]:
+        """Those of a command that name the environment and the log."""
+        words = [self.env] if self.env else []
+        words += [f"--data={self.data['data']}"] if self.data else []
+        words += [f"--columns={role}={names}" for role, names in self.data.get("columns", [])]
+        return words + [
+            f"--action-range={low}:{high}" for low, high in self.data.get("action_range", [])
+        ]
 
     def config(self) -> dict[str, Any]:
         """Every setting, if an agent takes them. Its warnings are left to the trials."""
@@ -116,7 +140,14 @@ def _advance(agent: Agent, job: Job, stage: int) -> float:
     left = job.steps * stage // STAGES - agent.steps
     if left > 0 and agent.stopped_by in (None, "steps"):
         agent.learn(left)
-    return agent._evaluate_as_scheduled(job.episodes_seed).mean
+    if job.recipe.env is not None:
+        return agent._evaluate_as_scheduled(job.episodes_seed).mean
+    losses = [row["holdout/loss"] for row in agent.history if "holdout/loss" in row]
+    if not losses:
+        raise InputError(
+            "nothing is held out to score on; raise holdout_fraction, or give a longer log"
+        )
+    return -losses[-1]
 
 
 def _serve(pipe: Connection) -> None:

@@ -14,38 +14,43 @@ use kestrel_rl::{Checkpoint, Error, Result, Settings};
 use processes::Processes;
 
 use crate::args::{Resume, Train};
-use crate::host::{Host, Runners, envs, envs_of_file};
+use crate::host::{Host, Runners};
 use crate::output::{note, quoted};
-use crate::plan::{self, Plan, Start};
+use crate::plan::{self, Plan};
 use crate::{folder, interrupt, memory, train};
 
 /// Checks every run, writes their plans, and then does as `resume` would. Returns the exit status.
 pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
-    let (base, start) = (train::settings(arguments, host)?, arguments.start());
+    let (base, start) = (train::settings(arguments, host)?.0, arguments.start());
     let (run, points) = (base.run()?, sweep::points(arguments, &base)?);
     let seeds = arguments.seeds.as_ref().map_or(std::slice::from_ref(&run.seed), |seeds| &seeds.0);
     if points.len() * seeds.len() > sweep::MAX_RUNS {
         return Err(sweep::too_many());
     }
-    let (mut env, mut gpu, mut needs) = (String::new(), String::new(), Vec::new());
+    let (mut env, mut gpu, mut needs) = (None, String::new(), Vec::new());
+    let mut summary = None;
     for sweep::Point { name, settings } in &points {
-        let agent = start.agent(settings.clone(), envs(&arguments.env, host)?);
+        let agent =
+            start.agent(settings.clone(), start.data.with_env(arguments.env.as_deref(), host)?);
+        let agent = agent.and_then(|agent| agent.check_data(true).map(|()| agent));
         let mut agent = agent.map_err(|error| match error {
             Error::Invalid(cause) if !name.is_empty() => Error::Invalid(format!("{name}: {cause}")),
             other => other,
         })?;
-        env = agent.policy().env_name().unwrap_or_default().to_owned();
+        env = agent.policy().env_name().map(str::to_owned);
+        summary = agent.describe_data().map(str::to_owned);
         gpu = gpu.max(train::with_gpu(&agent));
         needs.extend(std::iter::repeat_n(agent.memory_estimate(agent.settings())?, seeds.len()));
     }
 
     let mut runners = runners(arguments.ray.as_deref(), &run, || needs, host)?;
-    let new_dir = || train::new_dir(base.algorithm(), &env, "");
+    let subject = env.clone().unwrap_or_else(|| start.data.name());
+    let new_dir = || train::new_dir(base.algorithm(), &subject, "");
     let folder = arguments.out.clone().map_or_else(new_dir, Ok)?;
     let mut plans = Vec::new();
     for sweep::Point { name, mut settings } in points {
         for &seed in seeds {
-            let plan = Plan::new(settings.set("seed", seed)?, &env, &start)?;
+            let plan = Plan::new(settings.set("seed", seed)?, env.as_deref(), &start)?;
             plans.push((folder.join(&name).join(format!("seed-{seed}")), plan));
         }
     }
@@ -62,14 +67,14 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     }
     plans.iter().try_for_each(|(dir, plan)| plan.write(dir))?;
 
-    base.describe_auto()?.into_iter().for_each(note);
+    summary.into_iter().chain(base.describe_auto()?).for_each(note);
     let preset = base.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let (algo, shown) = (base.algorithm(), folder.display());
-    note(format_args!("{algo} on {env}{preset}{gpu}, {} runs in {shown}", dirs.len()));
+    note(format_args!("{algo} on {subject}{preset}{gpu}, {} runs in {shown}", dirs.len()));
     let flags = Resume::of(&folder, env.clone(), arguments.json).flags();
     let status = pool::run(&folder, &dirs, &flags, &mut *runners)?;
     if status == interrupt::STATUS {
-        train::advise_resuming(&folder, &env, arguments.ray.as_deref());
+        train::advise_resuming(&folder, env.as_deref(), arguments.ray.as_deref());
     }
     Ok(status)
 }
@@ -104,10 +109,10 @@ fn memory_needs(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> Vec<f6
         let mut settings = plan.settings()?;
         train::change(&mut settings, 0, arguments)?;
         // An environment may be slow to make, so all seeds share one estimate.
-        let kind = settings.set("seed", 0)?.to_toml(Some(&plan.env));
+        let kind = settings.set("seed", 0)?.to_toml(plan.env.as_deref());
         if !of_plans.contains_key(&kind) {
-            let envs = envs_of_file(arguments.env.as_deref(), Some(&plan.env), host)?;
-            let agent = Start { prefill: None, ..plan.start }.agent(settings, envs)?;
+            let envs = train::envs_to_resume(arguments, plan.env.as_deref(), &settings, host)?;
+            let agent = plan.start.agent(settings, plan.start.data.beside(envs, host)?)?;
             of_plans.insert(kind.clone(), agent.memory_estimate(agent.settings())?);
         }
         Ok(of_plans[&kind])
@@ -153,8 +158,8 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
 }
 
 impl Resume {
-    fn of(dir: &Path, env: String, json: bool) -> Self {
-        Self { dir: dir.into(), env: Some(env), json, ..Self::default() }
+    fn of(dir: &Path, env: Option<String>, json: bool) -> Self {
+        Self { dir: dir.into(), env, json, ..Self::default() }
     }
 
     /// Those that each run takes over.

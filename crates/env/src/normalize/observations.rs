@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{OUTLIER, add};
 use crate::layout::shifted;
-use crate::{Layout, Member, Step, append};
+use crate::{GoalColumns, Layout, Member, Step, append};
 
 /// The observations from which on outliers are told from the rest.
 const SETTLED: u64 = 16;
@@ -68,6 +68,10 @@ pub struct ObsNormalizer {
     pub recent_variance: Vec<f64>,
     /// What [`ObsNormalizer::narrow`] counts from.
     pub origin: Origin,
+    /// Set if achieved goals are learned from as desired ones. They then make up half of those statistics, so that
+    /// a desired goal has a scale even if the environment always sets the same.
+    pub hindsight: Option<GoalColumns>,
+    relabeled: Vec<f64>,
     agents: Vec<Agent>,
     width: usize,
     has_origin: bool,
@@ -107,6 +111,8 @@ impl ObsNormalizer {
             recent_mean: vec![0.0; len],
             recent_variance: vec![0.0; len],
             origin: Origin { offset: vec![0.0; len], unit: vec![1.0; len] },
+            hindsight: None,
+            relabeled: Vec::new(),
             agents,
             width: layout.shape().vector.max(1),
             has_origin: false,
@@ -136,6 +142,14 @@ impl ObsNormalizer {
     }
 
     fn add(&mut self, vector: &[f64]) {
+        let vector = match self.hindsight.as_ref().filter(|_| self.count[0] % 2.0 == 1.0) {
+            Some(goals) => {
+                vector.clone_into(&mut self.relabeled);
+                self.relabeled.copy_within(goals.achieved.clone(), goals.desired.start);
+                &self.relabeled
+            }
+            None => vector,
+        };
         for (Agent { spans, presence }, count) in self.agents.iter().zip(&mut self.count) {
             if presence.is_some_and(|flag| vector[flag] == 0.0) {
                 continue;
@@ -242,6 +256,13 @@ impl ObsNormalizer {
     pub fn place(&self, column: usize) -> Option<usize> {
         let span = self.spans().find(|span| span.columns.contains(&column))?;
         Some(span.places.start + column - span.columns.start)
+    }
+
+    /// The offset and the unit that the feature in a `column` is narrowed with.
+    #[inline]
+    pub fn origin_of(&self, column: usize) -> [f64; 2] {
+        let place = self.has_origin.then(|| self.place(column)).flatten();
+        place.map_or([0.0, 1.0], |i| [self.origin.offset[i], self.origin.unit[i]])
     }
 
     /// Normalises narrowed rows in place. An absent agent's features become zeros.

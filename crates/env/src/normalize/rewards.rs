@@ -102,6 +102,8 @@ pub struct RewardNormalizer {
     pub centred: f64,
     /// What keeps returns within a critic's atoms, if it has any.
     pub bound: Option<ReturnBound>,
+    /// Set if goals are relabeled: the largest size of a reward for any goal so far, which then decides the scale.
+    pub hindsight_peak: Option<f64>,
     /// What belongs to the episodes under way.
     pub running: Running,
 }
@@ -220,6 +222,7 @@ impl RewardNormalizer {
                 peaks,
                 gamma,
                 bound,
+                hindsight_peak,
                 running: Running { mut returns, occasions: [of_size, _], .. },
                 ..
             } = std::mem::take(self);
@@ -230,7 +233,8 @@ impl RewardNormalizer {
                 ..Running::default()
             };
             let bound = bound.map(|old| ReturnBound::new(old.limit));
-            return *self = Self { peaks, gamma, bound, running, ..Self::default() };
+            return *self =
+                Self { peaks, gamma, bound, hindsight_peak, running, ..Self::default() };
         }
         // What is left of equal rewards once they are centred is rounding.
         let (spread, size) = (self.centred_squares[0].sqrt(), self.reward_mean.abs());
@@ -263,6 +267,9 @@ impl RewardNormalizer {
     /// that returns which hardly vary are not blown up, and a tenth of the usual large reward. A bound may
     /// ask for more.
     pub fn scaling(&self) -> RewardScaling {
+        if let Some(peak) = self.hindsight_peak {
+            return self.scaling_for_any_goal(peak);
+        }
         let is_centred = self.centred > 0.0;
         let deviation = match is_centred {
             true => self.centred_squares[1].sqrt(),
@@ -272,6 +279,14 @@ impl RewardNormalizer {
             let bounded = self.bound.as_ref().map_or(0.0, |own| own.min_scale(is_centred, peak));
             deviation.max(0.1 * peak).max(bounded)
         })
+    }
+
+    /// The returns that were seen say nothing of those for other goals. So the return of the largest reward, at
+    /// every step, becomes the bound.
+    fn scaling_for_any_goal(&self, peak: f64) -> RewardScaling {
+        let peak = [peak, self.running.largest].into_iter().find(|&x| x > 1e-300).unwrap_or(1.0);
+        let bound = self.bound.as_ref().map_or(5.0, |own| own.limit);
+        RewardScaling { factor: bound * (1.0 - self.gamma).max(1e-3) / peak, ..RewardScaling::NONE }
     }
 
     /// Divides by the usual large reward, which makes that 1.

@@ -2,6 +2,7 @@
 //! but their own random starts.
 
 mod acrobot;
+mod bit_flip;
 mod cart_pole;
 mod catch;
 mod cue_corridor;
@@ -59,4 +60,5 @@ pub static ALL: &[Task] = &[
         "Steer a point round a wall, to the goal behind it",
     ),
     navigation::TASK,
+    bit_flip::TASK,
 ];

@@ -12,6 +12,8 @@ mod encoding;
 mod log;
 mod macros;
 mod needs;
+mod offline;
+mod offline_settings;
 mod optimization;
 mod q_learning;
 mod registry;
@@ -24,7 +26,7 @@ mod unused;
 
 pub use actor_critic::{
     ActionNoise, CrossQ, Curl, Ddpg, GoalReward, Grac, GracVariant, Hiro, Maddpg, NoiseKind,
-    OffPolicy, PdDdpg, Sac, SampleNoise, SoftActor, Td3, Tqc, Xqc,
+    OffPolicy, PdDdpg, Sac, SampleNoise, SoftActor, Td3, Td3Bc, Tqc, Xqc,
 };
 pub use algorithm::{Algorithm, Update};
 pub use clock::Clock;
@@ -35,6 +37,9 @@ pub use log::Log;
 use macros::{extends, presets, variant};
 pub use needs::{Actions, Actors, Data};
 pub(crate) use needs::{CropSize, Needs};
+pub use offline::{Bc, Iql};
+pub(crate) use offline_settings::OFFLINE_ALGORITHMS;
+pub use offline_settings::Offline;
 pub use optimization::{LrSchedule, Optimization, OptimizerKind};
 pub use q_learning::{
     AveragedDqn, BootstrappedDqn, C51, DoubleDqn, Dqn, DuelingDqn, Exploration, Iqn, MaxSqn,

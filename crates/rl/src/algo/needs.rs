@@ -4,7 +4,7 @@ use kestrel_env::ActionLayout;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Replay;
+use super::{Offline, Replay};
 use crate::model::is_one_discrete;
 
 /// All that a built-in algorithm needs beyond [`Actions`] and [`Data`]. By default that is nothing.
@@ -16,6 +16,8 @@ pub struct Needs {
     pub trains_teams: bool,
     /// Its model's state holds a goal, which replay then notes for each step.
     pub sets_goals: bool,
+    /// It learns from no reward.
+    pub(crate) ignores_rewards: bool,
     /// How much of each image its encoder looks at, unless that is all of it.
     pub(crate) crop: Option<CropSize>,
     /// The actors that collect its rollouts on stale weights, and note ln mu of each action.
@@ -121,6 +123,8 @@ impl std::fmt::Display for Actions {
 pub enum Data<'a> {
     /// A buffer of past transitions.
     Replay(&'a Replay),
+    /// A log, and no steps of its own. Each of its steps is one update.
+    Offline(&'a Offline),
     /// The latest steps, which are dropped after their updates. [`Data::whole_rollout`] and
     /// [`Data::minibatches`] make one.
     #[non_exhaustive]
@@ -151,7 +155,19 @@ impl Data<'_> {
     pub(crate) fn sequence_length_and_batch_size(self) -> (usize, usize) {
         match self {
             Self::Replay(replay) => (replay.sequence_length, replay.batch_size),
+            Self::Offline(offline) => (offline.sequence_length, offline.batch_size),
             Self::Rollout { sequence_length, batch_size, .. } => (sequence_length, batch_size),
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_offline(self) -> bool {
+        matches!(self, Self::Offline(_))
+    }
+
+    /// Whether it relabels goals.
+    #[inline]
+    pub(crate) fn has_hindsight(self) -> bool {
+        matches!(self, Self::Replay(Replay { her: true, .. }))
     }
 }

@@ -39,6 +39,9 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Curl>(),
     Entry::of::<super::Hiro>(),
     Entry::of::<super::Maddpg>(),
+    Entry::of::<super::Bc>(),
+    Entry::of::<super::Td3Bc>(),
+    Entry::of::<super::Iql>(),
 ];
 
 /// An algorithm, apart from its types.
@@ -87,13 +90,18 @@ impl Entry {
         (self.trainer)().needs()
     }
 
+    /// Whether it learns from a log alone.
+    pub fn is_offline(&self) -> bool {
+        (self.trainer)().data().is_offline()
+    }
+
     /// Which of the features that algorithms share it can be combined with.
     pub fn combines_with(&self) -> [(&'static str, bool); 5] {
         let needs = self.needs();
         [
             ("pixels", true),
             ("memory", !needs.contrasts_images && !needs.trains_teams),
-            ("curiosity", !needs.trains_teams),
+            ("curiosity", !needs.trains_teams && !self.is_offline()),
             ("priorities", matches!((self.trainer)().data(), Data::Replay(_))),
             ("masks", self.actions != Actions::Continuous),
         ]

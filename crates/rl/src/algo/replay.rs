@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Unused};
+use super::{Clock, Unused, unused_if};
 use crate::data::SampleOptions;
 use crate::maths::linear;
 
@@ -44,6 +44,16 @@ pub struct Replay {
     /// What is added to each error, so that every transition can be drawn again.
     #[schemars(range(min = 1e-12))]
     pub priority_eps: f64,
+    /// The share of each batch that comes from logged data, which is then never replaced. With 0, a log is
+    /// drawn and replaced like any other steps.
+    #[schemars(range(min = 0, max = 0.99), extend("fixed" = true))]
+    pub data_fraction: f64,
+    /// Hindsight replay: also learn from each step as if its goal had been one that its episode went on to achieve.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub her: bool,
+    /// The transitions of a batch that get such a goal, for each that keeps its own.
+    #[schemars(range(min = 1, max = 1000))]
+    pub n_sampled_goal: usize,
     /// With a memory, the steps of an episode that are learned from together.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
@@ -67,6 +77,9 @@ impl Default for Replay {
             priority_alpha: 0.6,
             priority_beta: 0.4,
             priority_eps: 0.01,
+            data_fraction: 0.0,
+            her: false,
+            n_sampled_goal: 4,
             sequence_length: 8,
             burn_in: 4,
             stored_memory: true,
@@ -88,12 +101,15 @@ impl Replay {
             sequence_length,
             burn_in,
             stored_memory,
+            data_fraction: self.data_fraction,
+            relabeled_fraction: 1.0 - 1.0 / (1.0 + self.n_sampled_goal as f64),
             ..plain
         }
     }
 
     pub(super) fn unused(&self) -> Unused {
         let keys = ["priority_alpha", "priority_beta", "priority_eps"];
-        super::unused_if(!self.prioritized, &keys, "prioritized is false")
+        let of_goals = unused_if(!self.her, &["n_sampled_goal"], "her is false");
+        [unused_if(!self.prioritized, &keys, "prioritized is false"), of_goals].concat()
     }
 }

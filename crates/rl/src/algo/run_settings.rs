@@ -36,12 +36,16 @@ pub struct Run {
     /// The seed of every random stream in training.
     #[schemars(extend("fixed" = true))]
     pub seed: u64,
-    /// The length of a run that is given none, in environment steps summed over environments.
+    /// The length of a run that is given none, in environment steps summed over environments. On a log
+    /// alone, each update counts as a step.
     #[schemars(range(min = 1))]
     pub steps: u64,
     /// The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub schedule_steps: Option<u64>,
+    /// After a start from a policy that was trained on a log, the steps for which the actor is held still while the
+    /// critics learn. Its updates then grow to their full size over ten times as many.
+    pub clone_warmup_steps: u64,
     /// The environments that are stepped together.
     #[schemars(range(min = 1, max = 65536), extend("fixed" = "while running"))]
     pub n_envs: usize,
@@ -129,6 +133,7 @@ impl Default for Run {
             seed: 0,
             steps: 100_000,
             schedule_steps: None,
+            clone_warmup_steps: 10_000,
             n_envs: 1,
             env_kwargs: Map::new(),
             workers: None,

@@ -82,6 +82,7 @@ fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Res
     let has_batch_norm = trainer.architecture(layout).is_some_and(|own| own.has_batch_norm());
     let has_memory = part(trainer).is_some_and(|own: Encoding| own.recurrent != Recurrent::None);
     let needs = trainer.needs();
+    let (sequence_length, batch_size) = trainer.data().sequence_length_and_batch_size();
     Err(match trainer.data() {
         Data::Rollout { n_steps, batch_size, n_epochs, .. } if [n_steps, batch_size, n_epochs].contains(&0) => {
             "a rollout's steps, minibatches and epochs cannot be 0; raise them".into()
@@ -90,10 +91,21 @@ fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Res
             "{name} takes no batch norm, which needs batches from replay that are fitted in training mode; set \
              norm to layer"
         ),
-        Data::Replay(replay) if has_batch_norm && replay.batch_size == 1 => {
+        Data::Offline(_) if !layout.action().is_bounded() => format!(
+            "{name} needs finite bounds on continuous actions; give them in the action space, or leave the spaces \
+             out to take them from the data"
+        ),
+        Data::Replay(replay) if replay.prioritized && replay.data_fraction > 0.0 => {
+            "priorities decide what is drawn, and so cannot keep to data_fraction; leave that out, or set \
+             prioritized to false".into()
+        }
+        Data::Replay(replay) if replay.her && replay.overlap => {
+            "her asks the environment for rewards in each update, which cannot overlap its step; leave overlap out".into()
+        }
+        _ if has_batch_norm && batch_size == 1 => {
             "batch norm needs several transitions in a batch; raise batch_size, or set norm to layer".into()
         }
-        Data::Replay(replay) if has_batch_norm && has_memory && replay.batch_size / MIN_SEQUENCES < replay.sequence_length => format!(
+        _ if has_batch_norm && has_memory && batch_size / MIN_SEQUENCES < sequence_length => format!(
             "batch norm needs {MIN_SEQUENCES} sequences in a batch, since the statistics of one give away its future; \
              raise batch_size, lower sequence_length, or set norm to layer"
         ),
@@ -134,7 +146,7 @@ impl<A: Algorithm> Trainer for WithLearner<A> {
     fn architecture(&self, layout: &Layout) -> Option<Architecture> {
         self.config.architecture(layout).ok()?.or_else(|| {
             let networks = ActorCriticShape::new(&part(self)?, [None; 2], 1);
-            Some(Architecture::ActorCritic { networks })
+            Some(Architecture::ActorCritic { networks, squashes_mean: false })
         })
     }
 

@@ -4,8 +4,9 @@ use kestrel_env::{RewardScaling, Rng};
 use kestrel_nn::{Tape, Var};
 
 use super::experience::Experience;
+use super::scratch::Scratch;
 use super::store::Store;
-use crate::model::{EncoderNetwork, View, gather, one_hot};
+use crate::model::{EncoderNetwork, OtherGoals, View, gather, one_hot};
 
 /// Which observation of a transition is looked at. Each has crops of its own.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,7 +90,19 @@ impl<'a> Batch<'a> {
     pub(crate) fn scaled_cost(self, scaling: RewardScaling, tape: &Tape) -> Var<'_> {
         let Store { cost, terminated, .. } = &*self.0.store;
         let costs = cost.as_ref().expect("the algorithm needs no cost");
-        self.discounted_sum(tape, |t| scaling.apply(costs[t], terminated[t]))
+        if self.0.scratch.relabeled.is_empty() {
+            return self.discounted_sum(tape, |t| scaling.apply(costs[t], terminated[t]));
+        }
+        // Another goal may end a row's steps elsewhere.
+        let Scratch { horizons, discounts, .. } = &*self.0.scratch;
+        tape.constant_with(horizons.len(), 1, |out| {
+            for (row, first) in self.indices().enumerate() {
+                let ends = |step| step + 1 == horizons[row] && discounts[row] == 0.0;
+                let steps = self.0.window(first).take(horizons[row]).enumerate();
+                let gamma = |step| self.0.options.gamma.powi(step as i32);
+                out[row] = steps.map(|(i, t)| gamma(i) * scaling.apply(costs[t], ends(i))).sum();
+            }
+        })
     }
 
     /// The `value` of each step that a row stands for, summed as the reward is.
@@ -205,10 +218,15 @@ impl<'a> Batch<'a> {
 
     #[inline]
     fn encoded<'t>(self, network: &EncoderNetwork, side: Side, tape: &'t Tape) -> Var<'t> {
-        let Experience { store, encoder, scratch, options, .. } = self.0;
+        let Experience { store, encoder, scratch, options, hindsight, .. } = self.0;
+        let goals = hindsight.as_ref().map(|own| OtherGoals {
+            columns: &own.columns.desired,
+            rows: &scratch.relabeled,
+            values: &scratch.goals,
+        });
         let view = || {
             let crops = scratch.crop_seed.map(|seed| Rng::new(seed.wrapping_add(side as u64)));
-            View { network, is_raw: store.is_replay, crops }
+            View { network, is_raw: store.is_replay, crops, goals }
         };
         if network.state_size() > 0 {
             let ahead =

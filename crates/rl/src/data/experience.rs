@@ -2,6 +2,7 @@
 
 use kestrel_env::ObsNormalizer;
 
+use super::hindsight::Hindsight;
 use super::options::SampleOptions;
 use super::scratch::Scratch;
 use super::store::Store;
@@ -25,6 +26,7 @@ pub struct Experience<'a> {
     pub(crate) encoder: &'a Encoder,
     pub(crate) network: &'a EncoderNetwork,
     pub(crate) intrinsic_reward: Option<&'a mut (dyn IntrinsicReward + 'static)>,
+    pub(crate) hindsight: Option<&'a mut Hindsight>,
     pub(crate) scratch: &'a mut Scratch,
     pub(crate) options: SampleOptions,
 }
@@ -52,6 +54,7 @@ impl Experience<'_> {
             encoder: self.encoder,
             network,
             intrinsic_reward: None,
+            hindsight: None,
             scratch,
             options,
         }

@@ -99,7 +99,7 @@ impl Frames {
             return id;
         }
         if self.bytes.capacity() < self.bytes.len() + area {
-            self.bytes.reserve_exact(self.growth * area);
+            self.bytes.reserve_exact(self.growth.max(self.uses.len() / 8) * area);
         }
         self.bytes.extend_from_slice(&self.incoming);
         self.uses.push(0);

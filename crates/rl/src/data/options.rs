@@ -19,6 +19,10 @@ pub(crate) struct SampleOptions {
     pub(crate) sequence_length: usize,
     pub(crate) burn_in: usize,
     pub(crate) stored_memory: bool,
+    /// The share of a batch that comes from a log which the store keeps apart.
+    pub(crate) data_fraction: f64,
+    /// The share of a batch that gets other goals, if there is hindsight.
+    pub(crate) relabeled_fraction: f64,
     /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
     pub(crate) batch_size: usize,
     pub(crate) index: usize,
@@ -38,6 +42,8 @@ impl SampleOptions {
             sequence_length: 1,
             burn_in: 0,
             stored_memory: true,
+            data_fraction: 1.0,
+            relabeled_fraction: 0.0,
             batch_size: usize::MAX,
             index: 0,
         }

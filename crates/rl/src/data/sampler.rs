@@ -9,7 +9,7 @@ use kestrel_nn::Var;
 
 use super::batch::Batch;
 use super::experience::Experience;
-use super::{intrinsic, minibatches, stages};
+use super::{intrinsic, minibatches, relabel, stages};
 
 impl Experience<'_> {
     /// `size` transitions, drawn with replacement: uniformly, or if replay is `prioritized` one
@@ -24,9 +24,22 @@ impl Experience<'_> {
         stages::importance_weights(self);
         stages::random_crop(self, rng);
         intrinsic::for_batch(self);
+        relabel::with_future_goals(self, rng);
         stages::n_step(self);
         stages::action_masks(self);
         Batch(self)
+    }
+
+    /// After every so many `updates`, `size` transitions that are held out of training, if there are any. They
+    /// have a random stream of their own.
+    pub(crate) fn held_out(&mut self, size: usize, updates: u64) -> Option<Batch<'_>> {
+        const EVERY: u64 = 50;
+        self.store.log.as_ref().filter(|log| !log.held_out.is_empty())?;
+        updates.is_multiple_of(EVERY).then_some(())?;
+        stages::draw_held_out(self, size, &mut Rng::stream(updates, "held out"));
+        stages::extend_to_sequences(self, size);
+        stages::action_masks(self);
+        Some(Batch(self))
     }
 
     /// The transitions with these indices. Those of a rollout are in the order of time.

@@ -22,6 +22,10 @@ pub(crate) struct Scratch {
     pub(super) discounts: Vec<f32>,
     pub(super) horizons: Vec<usize>,
 
+    /// The rows that have another desired goal, and those goals as replay would hold them.
+    pub(super) relabeled: Vec<usize>,
+    pub(super) goals: Vec<f32>,
+
     /// Where each row stands in its episode, if the encoder is recurrent.
     pub(super) sequences: Sequences,
     /// The order in which a rollout's minibatches come.
@@ -40,6 +44,8 @@ impl Scratch {
     pub(super) fn clear_batch(&mut self) {
         self.rows.clear();
         self.weights.clear();
+        self.relabeled.clear();
+        self.goals.clear();
         self.crop_seed = None;
         self.clear_windows();
     }
@@ -59,6 +65,10 @@ impl Scratch {
         self.horizons.push(steps);
         self.rewards.push(reward);
         self.discounts.push(discount);
+    }
+
+    pub(super) fn has_windows(&self) -> bool {
+        !self.lasts.is_empty()
     }
 
     /// The last transition that each row stands for.

@@ -11,16 +11,38 @@ use super::scratch::Scratch;
 use super::sequences::Sequences;
 use crate::model::gather;
 
-/// Starts a batch of `size` steps: uniformly, or one from each equal slice of the priorities. For a
-/// recurrent encoder it draws only the first step of each sequence.
+/// For a recurrent encoder, only the first step of each sequence is drawn.
+#[inline]
+fn draws(experience: &Experience, size: usize) -> usize {
+    if experience.is_recurrent() { size.div_ceil(experience.options.sequence_length) } else { size }
+}
+
+/// Starts a batch of `size` steps that are held out of training.
+pub(super) fn draw_held_out(experience: &mut Experience, size: usize, rng: &mut Rng) {
+    let (draws, Experience { store, scratch, .. }) = (draws(experience, size), experience);
+    scratch.clear_batch();
+    if let Some(held_out) = store.log.as_ref().map(|log| &log.held_out) {
+        scratch.rows.extend((0..draws).map(|_| held_out[rng.below(held_out.len())]));
+    }
+}
+
+/// Starts a batch of `size` steps: uniformly, with the log's share from that, or one from each equal slice of
+/// the priorities.
 #[inline]
 pub(super) fn draw(experience: &mut Experience, size: usize, rng: &mut Rng) {
-    let length = experience.options.sequence_length;
-    let draws = if experience.is_recurrent() { size.div_ceil(length) } else { size };
-    let Experience { store, scratch, .. } = experience;
+    let (draws, Experience { store, scratch, options, .. }) = (draws(experience, size), experience);
     scratch.clear_batch();
+    let kept = store.kept().unwrap_or(0);
+    if let Some(log) = store.log.as_ref().filter(|_| kept > 0) {
+        let share = |rng: &mut Rng| options.data_fraction * draws as f64 + rng.uniform(0.0, 1.0);
+        let count = if kept == store.len() { draws } else { share(rng) as usize };
+        scratch.rows.extend((0..count).map(|_| log.trained[rng.below(log.trained.len())]));
+    }
     match &store.priorities {
-        None => scratch.rows.extend((0..draws).map(|_| rng.below(store.len()) as u32)),
+        None => {
+            let others = scratch.rows.len()..draws;
+            scratch.rows.extend(others.map(|_| (kept + rng.below(store.len() - kept)) as u32));
+        }
         Some(priorities) => {
             let slice = priorities.total() / draws as f64;
             let in_slice = |i| priorities.find((i as f64 + rng.uniform(0.0, 1.0)) * slice) as u32;
@@ -78,7 +100,7 @@ pub(super) fn random_crop(experience: &mut Experience, rng: &mut Rng) {
 /// Lets each row stand for up to `horizon` steps, with their discounted sum of normalised rewards.
 #[inline]
 pub(super) fn n_step(experience: &mut Experience) {
-    if experience.options.horizon <= 1 {
+    if experience.options.horizon <= 1 || experience.scratch.has_windows() {
         return;
     }
     for row in 0..experience.scratch.rows.len() {

@@ -2,6 +2,7 @@
 
 use kestrel_env::{ActionLayout, Layout, Step};
 
+use super::log_rows::LogRows;
 use super::pool::{Incoming, Pool};
 use super::priorities::Priorities;
 use crate::model::EncoderShape;
@@ -20,6 +21,9 @@ pub(crate) struct Store {
     pub(super) agents: usize,
     pub(crate) note_size: usize,
     memory_size: usize,
+    /// Set if it keeps a log apart. The ring then begins behind that.
+    pub(super) log: Option<LogRows>,
+    /// The oldest's place in the ring.
     oldest: usize,
     /// How many transitions it has ever been given.
     pushed: u64,
@@ -74,6 +78,16 @@ impl Store {
         Self { capacity: size, is_replay: true, priorities, ..store }
     }
 
+    /// One that holds only a log, of any length.
+    pub(crate) fn of_log(layout: &Layout, encoder: &EncoderShape) -> Self {
+        Self { is_replay: true, ..Self::new(layout, encoder, 0, None) }.keeping_log(true)
+    }
+
+    /// The same, with its log kept apart if that is `wanted`.
+    pub(crate) fn keeping_log(self, wanted: bool) -> Self {
+        Self { log: wanted.then(LogRows::default), ..self }
+    }
+
     pub(crate) fn rollout(layout: &Layout, encoder: &EncoderShape, size: usize) -> Self {
         Self::new(layout, encoder, size, None)
     }
@@ -89,6 +103,7 @@ impl Store {
             agents: layout.agents(),
             note_size: 0,
             notes: Vec::new(),
+            log: None,
             oldest: 0,
             pushed: 0,
             priorities: None,
@@ -169,6 +184,19 @@ impl Store {
         self.obs.len()
     }
 
+    /// How many transitions of a log it keeps apart, if it does.
+    #[inline]
+    pub(crate) fn kept(&self) -> Option<usize> {
+        self.log.as_ref().map(LogRows::len)
+    }
+
+    /// Notes that the latest transition came from a log. All before it did too, if the log is kept apart.
+    pub(crate) fn mark_logged(&mut self, is_held_out: bool) {
+        if let Some(LogRows { trained, held_out }) = &mut self.log {
+            if is_held_out { held_out } else { trained }.push(self.obs.len() as u32 - 1);
+        }
+    }
+
     #[inline]
     pub(super) fn successor(&self, transition: usize) -> Option<usize> {
         Some(self.successor[transition]).filter(|&next| next != NONE).map(|next| next as usize)
@@ -196,12 +224,16 @@ impl Store {
     }
 
     pub(super) fn serial(&self, transition: usize) -> u64 {
+        if transition < self.kept().unwrap_or(0) {
+            return transition as u64;
+        }
         self.pushed.wrapping_sub(self.age(transition) as u64 + 1)
     }
 
     /// How many transitions are newer.
     fn age(&self, transition: usize) -> usize {
-        (self.oldest + self.len() - 1 - transition) % self.len()
+        let (kept, after) = (self.kept().unwrap_or(0), self.len() - 1 - transition);
+        if transition < kept { after } else { (self.oldest + after) % (self.len() - kept) }
     }
 
     /// Adds the transitions of `step`, with the `vectors` of its `obs` and `next_obs`. Its rows continue the episodes
@@ -276,8 +308,9 @@ impl Store {
             self.resize(len + 1);
             return len;
         }
-        let slot = self.oldest;
-        self.oldest = (slot + 1) % len;
+        let kept = self.kept().unwrap_or(0);
+        let slot = kept + self.oldest;
+        self.oldest = (self.oldest + 1) % (len - kept);
         self.pool.release(self.obs[slot]);
         if self.successor[slot] == NONE {
             self.pool.release(self.next_obs[slot]);
@@ -316,7 +349,8 @@ impl Store {
             && len <= self.capacity
             && self.priorities.iter().all(|priorities| priorities.is_valid(len))
             && self.cost.iter().all(|cost| cost.len() == len)
-            && self.oldest < len.max(1)
+            && self.log.iter().all(|log| log.is_valid(len) && log.len() < self.capacity)
+            && self.oldest < (len - self.kept().unwrap_or(0)).max(1)
             && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
             && self.memories.len() == len * self.memory_size
@@ -339,6 +373,7 @@ impl State for Store {
         visitor.value("masked", &mut self.masked);
         visitor.value("newest", &mut self.newest);
         self.priorities.iter_mut().for_each(|priorities| visitor.part("priorities", priorities));
+        self.log.iter_mut().for_each(|log| visitor.part("log", log));
         visitor.column("obs", &mut self.obs);
         visitor.column("next_obs", &mut self.next_obs);
         visitor.column("successor", &mut self.successor);

@@ -31,6 +31,7 @@ fn experience<'a>(
         encoder,
         network: &encoder.network,
         intrinsic_reward: None,
+        hindsight: None,
         scratch,
         options,
     }

@@ -34,13 +34,8 @@ pub(super) fn decide<'g>(
             });
             choose(each.reduce(|a, b| a + b).expect("it has a member"))
         }
-        Architecture::ActorCritic { .. } => {
-            let outputs = layers.stack("actor", features);
-            Decision {
-                scores: (options > 0).then(|| outputs.cols(0..options)),
-                continuous: (continuous > 0).then(|| outputs.cols(options..options + continuous)),
-            }
-        }
+        Architecture::ActorCritic { squashes_mean, .. } => model.stochastic_actor(*squashes_mean),
+        Architecture::Offline { .. } => model.stochastic_actor(true),
         Architecture::Options { count, .. } => choose(model.follow_option(*count, &mut state)),
         Architecture::Deterministic(_)
         | Architecture::SoftActorCritic { .. }
@@ -77,6 +72,18 @@ impl<'g> Tracing<'_, 'g> {
         Decision {
             scores: (size == 0).then_some(outputs),
             continuous: (size > 0).then(|| outputs.cols(0..size).tanh()),
+        }
+    }
+
+    /// The logits, and then the means.
+    fn stochastic_actor(self, squashes_mean: bool) -> Decision<'g> {
+        let (outputs, action) =
+            (self.layers.stack("actor", self.seen.features), self.policy.layout.action());
+        let (options, continuous) = (action.mask_size(), action.quantities());
+        let mean = (continuous > 0).then(|| outputs.cols(options..options + continuous));
+        Decision {
+            scores: (options > 0).then(|| outputs.cols(0..options)),
+            continuous: mean.map(|mean| if squashes_mean { mean.tanh() } else { mean }),
         }
     }
 

@@ -31,6 +31,9 @@ pub(crate) struct About {
     /// Whether the noise that it explores with is pink, and not drawn anew for each step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_pink_noise: bool,
+    /// Whether it learned from relabeled goals, which its normalisers then allow for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_hindsight: bool,
     /// Whether training met an action that was not allowed.
     pub(crate) masked: bool,
     /// The score that made it a run's best.
@@ -54,8 +57,8 @@ impl About {
     /// Whether it describes the same networks and normalisers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
         (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
-            && (self.return_bound, self.has_pink_noise)
-                == (other.return_bound, other.has_pink_noise)
+            && (self.return_bound, self.has_pink_noise, self.has_hindsight)
+                == (other.return_bound, other.has_pink_noise, other.has_hindsight)
             && (self.normalize_obs, self.normalize_reward, self.normalize_cost)
                 == (other.normalize_obs, other.normalize_reward, other.normalize_cost)
     }

@@ -59,8 +59,12 @@ impl Policy {
     ) -> Self {
         let mut rewards = RewardNormalizer::default();
         rewards.bound = about.return_bound.map(ReturnBound::new);
+        rewards.hindsight_peak = about.has_hindsight.then_some(0.0);
+        let mut encoder = Encoder::new(&layout, about.normalize_obs, encoder);
+        let goals = layout.goals().filter(|_| about.has_hindsight);
+        encoder.normalizer.iter_mut().for_each(|own| own.hindsight.clone_from(&goals));
         let mut policy = Self {
-            encoder: Encoder::new(&layout, about.normalize_obs, encoder),
+            encoder,
             rewards: about.normalize_reward.then_some(rewards),
             costs: about.normalize_cost.then(RewardNormalizer::default),
             tape: Tape::default(),

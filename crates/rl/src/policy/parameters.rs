@@ -6,7 +6,7 @@ use kestrel_nn::Stack;
 
 use super::Policy;
 use super::file::Stored;
-use crate::state::{Item, stacks, walk};
+use crate::state::{Item, Numbers, stacks, walk};
 use crate::{Result, error::invalid};
 
 /// One tensor of a network, or one statistic of a normaliser.
@@ -90,6 +90,17 @@ impl Policy {
     pub(crate) fn import_bytes(&mut self, mut all: &[u8]) {
         self.each_tensor(|bytes| {
             bytes.copy_from_slice(all.split_off(..bytes.len()).expect("the same shape"))
+        });
+    }
+
+    /// Shows the weights of the networks that choose actions.
+    pub(crate) fn visit_acting_weights(&mut self, mut visit: impl FnMut(&mut [f32])) {
+        walk(&mut Stored(self), |name, item| {
+            if let Item::Tensor(_, Numbers::F32(weights)) = item
+                && (name.starts_with("actor.") || name.starts_with("encoder."))
+            {
+                visit(weights);
+            }
         });
     }
 

@@ -4,6 +4,7 @@
 //! run asks the typed config, through [`Trainer`]. The few keys that it must name, to change or refuse
 //! them, are all in this file, and none has to exist. `tests/outside_settings.rs` keeps it so.
 
+use kestrel_env::Layout;
 use serde_json::Value;
 
 use crate::algo::{Actors, Data, Replay, Run, Trainer};
@@ -55,6 +56,54 @@ pub(crate) fn continue_exploration(settings: &mut Settings, pretrained: &About) 
     Ok(())
 }
 
+/// Gives an online algorithm the settings under which a `clone`'s actor fits it, and stays good.
+pub(crate) fn follow_clone(settings: &mut Settings, clone: &About, layout: &Layout) -> Result<()> {
+    let of_rewards =
+        ["normalize_reward", "reward_scale", "reward_transform", "net_arch", "dropout"];
+    let keys =
+        settings.fixed_by_weights().into_iter().filter(|key| !of_rewards.contains(&key.as_str()));
+    let mut fixed: Vec<_> =
+        keys.filter_map(|key| Some((clone.settings.get(&key)?.clone(), key))).collect();
+    let widths = if settings.get("actor_arch").is_some() { "actor_arch" } else { "net_arch" };
+    fixed.extend(clone.settings.get("net_arch").map(|own| (own.clone(), widths.into())));
+    let is_continuous = layout.action().quantities() > 0;
+    fixed.extend(settings.get("squash_mean").map(|_| (is_continuous.into(), "squash_mean".into())));
+    fixed.iter().try_for_each(|(value, key)| inherit_fixed(settings, key, value))?;
+
+    // A new agent explores as widely as it can, which would throw the clone's skill away.
+    for (key, value) in [("ent_coef_init", 0.005), ("noise_std", 0.1), ("target_kl", 0.02)] {
+        let is_used = is_continuous || key != "noise_std";
+        if is_used && settings.get(key).is_some() && !settings.is_chosen(key) {
+            settings.resolve(key, value);
+        }
+    }
+    Ok(())
+}
+
+/// Refuses what only a start from a clone has a use for.
+pub(crate) fn refuse_clone_settings(settings: &Settings) -> Result<()> {
+    settings.refuse_unused("clone_warmup_steps", "the run does not start from bc, td3-bc or iql")
+}
+
+/// Whether the algorithm is built around batch norm, which no clone has in the same places.
+pub(crate) fn needs_own_actor(settings: &Settings) -> bool {
+    settings.setting("norm").is_ok_and(|norm| norm.default == "batch")
+}
+
+/// The ln std that the user has asked to start from.
+pub(crate) fn chosen_log_std(settings: &Settings) -> Option<f64> {
+    settings.get("log_std_init").filter(|_| settings.is_chosen("log_std_init"))?.as_f64()
+}
+
+/// Gives a `key` the value that some weights were `stored` with, and refuses any other.
+pub(crate) fn inherit_fixed(settings: &mut Settings, key: &str, stored: &Value) -> Result<()> {
+    if settings.is_chosen(key) && settings.get(key) != Some(stored) {
+        let stored = settings.setting(key)?.to_toml(stored);
+        return Err(invalid!("{key} is {stored} for these weights; leave it out"));
+    }
+    settings.inherit(key, stored)
+}
+
 /// Refuses a number of actors, which has no effect for this `reason`.
 pub(crate) fn refuse_actor_count(settings: &Settings, reason: &str) -> Result<()> {
     refuse_with_actors(settings, "n_actors", reason)
@@ -77,9 +126,16 @@ pub(crate) fn limit_actors(settings: &mut Settings, count: usize, max: usize) ->
     replace_default(settings, "n_actors", count, max as u64)
 }
 
-/// Lowers the capacity of `replay` to `size`. Returns whether it could.
+/// Sets the capacity of `replay` to `size`. Returns whether it could.
 pub(crate) fn limit_replay(settings: &mut Settings, replay: &Replay, size: u64) -> bool {
     replace_default(settings, "buffer_size", replay.buffer_size, size)
+}
+
+/// Makes room in `replay` for a log of so many `steps`, beside as many of the agent's own as it had.
+pub(crate) fn widen_replay(settings: &mut Settings, replay: &Replay, steps: usize) {
+    if 2 * steps > replay.buffer_size {
+        limit_replay(settings, replay, (replay.buffer_size + steps) as u64);
+    }
 }
 
 /// Lengthens a rollout that has only `count` of the environments that were `wanted`, so that it keeps the

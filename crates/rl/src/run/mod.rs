@@ -8,11 +8,13 @@
 //! | `evaluate` | the `Evaluator`: evaluations, their schedule, the best policy and early stopping |
 //! | `train` | `Training`: the policy, the buffer and the updates |
 //! | `envs` | making environments, and fitting the settings to them |
+//! | `dataset` | reading logs, and recording them |
 //! | `resources` | memory and the GPU |
 
 mod agent;
 mod algorithm;
 mod collect;
+mod dataset;
 mod envs;
 mod evaluate;
 mod event;
@@ -24,6 +26,7 @@ mod warnings;
 
 pub use agent::{Agent, Checkpoint, Learning, Progress, Turn};
 pub use collect::{ACTOR_THREAD, Transition, Worker};
+pub use dataset::{Columns, Dataset, Field, Recording, Table};
 pub use envs::{
     Cluster, Envs, Factory, Purpose, WorkerEvent, Workers, builtin, max_processes, nearest_builtin,
 };

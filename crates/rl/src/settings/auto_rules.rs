@@ -1,9 +1,10 @@
-//! What `auto` chooses. It sees the spaces, the episodes' time limit and the budget of steps, and nothing else.
+//! What `auto` chooses. It sees the spaces, the budget of steps and what is [`Given`], and nothing else.
 
 use kestrel_env::Layout;
 use serde_json::{Value, json};
 
-use crate::algo::{Actions, Run};
+use crate::algo::{Actions, RewardTransform, Run};
+use crate::model::Recurrent;
 
 /// What stands in an algorithm's place for it.
 pub const AUTO: &str = "auto";
@@ -21,6 +22,19 @@ enum Kind {
     Discrete,
     /// Mixed, several discrete, or unbounded actions.
     Other,
+    /// A log that has rewards.
+    Log,
+    Demonstrations,
+}
+
+/// What comes with a task's spaces.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Given {
+    pub(crate) time_limit: Option<u64>,
+    /// Whether the environment can say what other goals would have paid.
+    pub(crate) has_goal_rule: bool,
+    /// If there is a log, whether that has rewards.
+    pub(crate) log_has_rewards: Option<bool>,
 }
 
 /// All that it knows of a task.
@@ -29,21 +43,29 @@ pub(crate) struct Task {
     kind: Kind,
     episode: u64,
     has_images: bool,
+    has_goals: bool,
     observed: usize,
     actions: usize,
 }
 
 impl Task {
-    pub(crate) fn new(layout: &Layout, time_limit: Option<u64>, run: &Run) -> Self {
+    pub(crate) fn new(layout: &Layout, given: Given, run: &Run) -> Self {
         let kind = match layout.action() {
             _ if layout.spaces().is_team() => Kind::Team,
+            _ if given.log_has_rewards == Some(true) => Kind::Log,
+            _ if given.log_has_rewards == Some(false) => Kind::Demonstrations,
             action if Actions::Continuous.fit(action) => Kind::Continuous,
             action if Actions::Discrete.fit(action) => Kind::Discrete,
             _ => Kind::Other,
         };
         let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
         let (observed, actions) = (layout.shape().vector, layout.action().quantities());
-        Self { kind, episode: time_limit.unwrap_or(USUAL_EPISODE), has_images, observed, actions }
+        let episode = given.time_limit.unwrap_or(USUAL_EPISODE);
+        let has_goals = given.has_goal_rule
+            && run.encoding.recurrent == Recurrent::None
+            && !run.curiosity.curiosity
+            && run.reward_transform == RewardTransform::None;
+        Self { kind, episode, has_images, has_goals, observed, actions }
     }
 
     pub(super) fn algorithm(self) -> &'static str {
@@ -52,6 +74,8 @@ impl Task {
             Kind::Continuous => "xqc",
             Kind::Discrete => "rainbow",
             Kind::Other => "ppo",
+            Kind::Log => "iql",
+            Kind::Demonstrations => "bc",
         }
     }
 
@@ -77,6 +101,7 @@ impl Task {
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
         let budget = run.schedule_steps.unwrap_or(run.steps);
+        let hindsight = self.has_goals.then(|| ("her", json!(true)));
         match self.kind {
             Kind::Continuous => {
                 let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
@@ -90,15 +115,16 @@ impl Task {
                 ];
                 own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
                 own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
+                own.extend(hindsight);
                 own
             }
             Kind::Discrete => {
                 let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
                 let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
-                let own = vec![self.gamma(2.0, 0.9), warm_up];
+                let own = [self.gamma(2.0, 0.9), warm_up].into_iter().chain(hindsight).collect();
                 [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
             }
-            Kind::Team | Kind::Other => Vec::new(),
+            Kind::Team | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
     }
 }

@@ -77,6 +77,7 @@ impl Settings {
             earlier_format: version.filter(|&version| version < FORMAT_VERSION),
             env: about("env"),
             env_label: about("env_label"),
+            data: about("data"),
             preset: about("preset"),
             comments: comments.map(|(key, comment)| (key.into(), comment.into())).collect(),
         })
@@ -108,6 +109,7 @@ impl Settings {
             "algo",
             "env",
             "env_label",
+            "data",
             "preset",
         ];
         if about.get("format_version").and_then(toml::Value::as_integer) > Some(FORMAT_VERSION) {
@@ -140,6 +142,7 @@ impl Settings {
             ("algo", Some(self.algorithm())),
             ("env", remarks.env.as_deref()),
             ("env_label", remarks.env_label.as_deref()),
+            ("data", remarks.data.as_deref()),
             ("preset", remarks.preset.as_deref()),
         ];
         about.extend(texts.iter().filter_map(|&(key, text)| Some((key.into(), text?.into()))));

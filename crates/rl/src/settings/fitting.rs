@@ -3,13 +3,19 @@
 use kestrel_env::Layout;
 
 use super::{Settings, names};
-use crate::algo::{Cnn, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
+use crate::algo::{Cnn, Entry, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
 use crate::model::{EncoderShape, Recurrent};
 use crate::{Result, error::invalid};
 
 impl Settings {
     pub(crate) fn needs_cost(&self) -> bool {
         self.entry.needs_cost
+    }
+
+    /// Whether the algorithm learns from a log alone.
+    #[doc(hidden)]
+    pub fn is_offline(&self) -> bool {
+        self.entry.is_offline()
     }
 
     /// The algorithm with these settings and its encoder, if they can act in `layout`. It has no
@@ -22,8 +28,8 @@ impl Settings {
         if let Some(misfit) = self.misfit_of_team(needs, &run, layout) {
             return Err(invalid!("{name} {misfit}"));
         } else if !needs.trains_teams && !self.entry.actions.fit(action) {
-            let general = REGISTRY
-                .iter()
+            let is_alike = |entry: &&Entry| entry.is_offline() == self.is_offline();
+            let general = (REGISTRY.iter().filter(is_alike))
                 .filter(|entry| !entry.needs_cost && !entry.needs().contrasts_images);
             let fitting: Vec<_> =
                 general.filter(|entry| entry.fits(layout)).map(|entry| entry.name).collect();
@@ -33,6 +39,11 @@ impl Settings {
                 layout.spaces().action,
                 names::one_of(&fitting)
             ));
+        }
+        if let Some(lack) =
+            lack_for_hindsight(needs, &run, layout).filter(|_| trainer.data().has_hindsight())
+        {
+            return Err(invalid!("her {lack}, or set her to false"));
         }
         trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
         let mut encoder = run
@@ -76,6 +87,29 @@ impl Settings {
     }
 }
 
+/// What keeps goals from being relabeled, with the remedy.
+fn lack_for_hindsight(needs: Needs, run: &Run, layout: &Layout) -> Option<&'static str> {
+    Some(match () {
+        () if needs.trains_teams => "relabels the goal of one agent; train one",
+        () if needs.sets_goals => {
+            "would change the task under goals that a high level has set for it; use td3"
+        }
+        () if layout.goals().is_none() => {
+            "needs a Dict observation whose achieved_goal and desired_goal are arrays of one shape, and no images; give one"
+        }
+        () if run.encoding.recurrent != Recurrent::None => {
+            "has no form with memory, which would hold the old goal; stack observations"
+        }
+        () if run.curiosity.curiosity => {
+            "has no form with curiosity, whose bonus is for the old goal; leave that out"
+        }
+        () if run.reward_transform != RewardTransform::None => {
+            "needs the rewards that the environment gave; leave reward_transform out"
+        }
+        () => return None,
+    })
+}
+
 /// What keeps two crops of each image from being compared, with the remedy.
 fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
     let flat = encoder.cnn_shapes.iter().find(|cnn_shape| cnn_shape.filters.is_empty());
@@ -91,7 +125,15 @@ fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
 /// Every setting that has no effect, with the reason.
 pub(crate) fn unused(run: &Run, trainer: &dyn Trainer, layout: &Layout) -> Unused {
     let of_sequences = ["sequence_length", "burn_in", "stored_memory"];
+    let is_offline = trainer.data().is_offline();
+    let of_collecting =
+        ["n_envs", "log_info", "curiosity", "terminal_on_life_loss", "clone_warmup_steps"];
     [
+        unused_if(
+            is_offline,
+            &of_collecting,
+            "it learns from a log, and takes no steps of its own",
+        ),
         trainer.unused(layout),
         run.encoding.unused(layout),
         run.curiosity.unused(),

@@ -12,7 +12,7 @@ mod schema;
 use std::sync::Arc;
 
 pub use auto_rules::AUTO;
-pub(crate) use auto_rules::Task;
+pub(crate) use auto_rules::{Given, Task};
 pub use coerce::parse_count;
 pub use file::read_toml;
 pub(crate) use fitting::unused;

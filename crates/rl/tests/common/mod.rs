@@ -6,16 +6,53 @@ use std::path::{Path, PathBuf};
 use kestrel_rl::extend::Actions;
 use kestrel_rl::host::Entry;
 use kestrel_rl::{
-    Agent, Env, EnvResult, Envs, Observation, Outcome, Rng, Settings, Spaces, Team, TeamEnv,
+    Agent, Env, EnvResult, Envs, Observation, Outcome, Rng, Settings, Space, Spaces, Team, TeamEnv,
+    Transition,
 };
 
-/// An agent with settings such as `"gamma=0.9 net_arch=8,8"`.
-pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
+/// From pairs such as `"gamma=0.9 net_arch=8,8"`. An offline algorithm passes over `n_envs`.
+pub fn settings(algorithm: &str, pairs: &str) -> Settings {
     let mut settings = Settings::new(algorithm).unwrap();
     for (key, value) in pairs.split_whitespace().map(|pair| pair.split_once('=').unwrap()) {
-        settings.set(key, value).unwrap();
+        if key != "n_envs" || !settings.is_offline() {
+            settings.set(key, value).unwrap();
+        }
     }
-    Agent::new(settings, envs).unwrap()
+    settings
+}
+
+/// An agent with such settings. An offline one gets a log of noise.
+pub fn agent(algorithm: &str, envs: impl Into<Envs>, pairs: &str) -> Agent {
+    let mut agent = Agent::new(settings(algorithm, pairs), envs).unwrap();
+    if agent.settings().is_offline() {
+        add_noise(&mut agent, 400);
+    }
+    agent
+}
+
+/// Logs random steps, in episodes of 20.
+pub fn add_noise(agent: &mut Agent, steps: usize) {
+    let (spaces, rng) = (agent.policy().spaces().clone(), &mut Rng::new(7));
+    let mut draw = |space: &Space| {
+        let mut drawn = Observation::default();
+        for (_, leaf) in space.leaves("").unwrap() {
+            for (low, high) in leaf.bounds() {
+                let x = rng.uniform(low.max(-3.0), high.min(low.max(-3.0) + 200.0));
+                match leaf.is_image() {
+                    true => drawn.extend_pixels([x as u8]),
+                    false => drawn.extend([if leaf.dtype().is_float() { x } else { x.round() }]),
+                }
+            }
+        }
+        drawn
+    };
+    let rows: Vec<_> =
+        (0..=steps).map(|_| [&spaces.observation, &spaces.action].map(&mut draw)).collect();
+    let step = |t: usize| {
+        let outcome = Outcome::new(rng.normal(), t % 20 == 19).with_cost(0.5);
+        Transition::new(&rows[t][0], rows[t][1].values(), outcome, &rows[t + 1][0])
+    };
+    agent.add_transitions(&(0..steps).map(step).collect::<Vec<_>>()).unwrap();
 }
 
 /// A built-in task that an algorithm fits, and an observation of it.

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod features;
+mod hindsight;
 mod networks;
 mod overlap;
 mod settings;
@@ -23,6 +24,7 @@ fn small() -> impl Iterator<Item = (&'static str, &'static str, String)> {
             _ if entry.needs().contrasts_images => {
                 "learning_starts=100 buffer_size=300 batch_size=4 train_freq=2 features_dim=8"
             }
+            _ if entry.is_offline() => "batch_size=64",
             // Batch norm needs four sequences.
             _ if ["xqc", "crossq"].contains(&entry.name) => {
                 "learning_starts=100 buffer_size=300 batch_size=32"
@@ -67,8 +69,8 @@ impl Env for Fork {
 /// CURL needs images, and HIRO places to reach, so they have tasks of their own.
 #[test]
 fn the_defaults_learn_a_delayed_reward_in_any_units() {
-    for entry in
-        REGISTRY.iter().filter(|entry| !entry.needs().contrasts_images && !entry.needs().sets_goals)
+    let online = REGISTRY.iter().filter(|entry| !entry.is_offline());
+    for entry in online.filter(|entry| !entry.needs().contrasts_images && !entry.needs().sets_goals)
     {
         for (scale, seed) in [(1.0, 1), (1000.0, 2), (0.01, 3)] {
             let is_continuous = entry.actions == Actions::Continuous
@@ -143,7 +145,9 @@ fn the_callers_loop_learns_exactly_as_the_agents_own() {
         (name, if env == "CartPole-v1" { "Pendulum-v1" } else { "CartPole-v1" }, settings)
     };
     for (name, env_name, settings) in small().chain(small().map(on_the_other_task)) {
-        if Agent::new(Settings::new(name).unwrap(), env_name).is_err() {
+        if Agent::new(Settings::new(name).unwrap(), env_name)
+            .map_or(true, |own| own.settings().is_offline())
+        {
             continue;
         }
         let mut own = agent(name, env_name, &settings);

@@ -6,8 +6,8 @@ use kestrel_rl::{Agent, Parameter, Policy, Settings};
 use crate::common::{agent, task};
 use crate::small;
 
-const NO_BATCH_NORM: [&str; 8] =
-    ["n-step-dqn", "pqn", "vpg", "a2c", "ppo", "impala", "option-critic", "grac"];
+const NO_BATCH_NORM: [&str; 10] =
+    ["n-step-dqn", "pqn", "vpg", "a2c", "ppo", "impala", "option-critic", "grac", "bc", "iql"];
 
 fn attempt(algorithm: &str, env: &str, pairs: &str) -> kestrel_rl::Result<Agent> {
     let mut settings = Settings::new(algorithm)?;
@@ -28,7 +28,7 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
         let has_critics = Settings::new(name).unwrap().get("n_critics").is_some();
         let own = [
             if NO_BATCH_NORM.contains(&name) { "norm=layer" } else { "norm=batch" },
-            if name == "option-critic" { "" } else { "dropout=0.1" },
+            if ["option-critic", "bc", "iql"].contains(&name) { "" } else { "dropout=0.1" },
             if has_critics { "n_critics=3" } else { "" },
             if name == "xqc" { "" } else { "weight_decay=0.1" },
             "residual_blocks=1 activation=gelu adam_beta1=0.5 lr_schedule=cosine",

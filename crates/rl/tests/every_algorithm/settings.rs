@@ -41,6 +41,8 @@ fn context(algorithm: &str, key: &str) -> &'static str {
 fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
     match (setting.name.as_str(), &setting.kind) {
         ("clip_range" | "max_lag_kl" | "target_kl", _) => "1e-5".into(),
+        ("max_weight", _) => "1.5".into(),
+        ("expectile", _) => "0.9".into(),
         ("adam_beta2", _) => "0.95".into(),
         ("reward_transform", _) => "tanh".into(),
         ("channel_order", _) => "last".into(),
@@ -57,6 +59,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
 /// `device` and `precision` have tests of their own. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
+/// Goals are left to `hindsight.rs`, and logs beside an environment to `logs.rs`.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -79,6 +82,10 @@ fn every_setting_changes_what_is_learned() {
         "info_action_mask",
         "float_images",
         "reward_m",
+        "her",
+        "n_sampled_goal",
+        "data_fraction",
+        "clone_warmup_steps",
     ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
@@ -97,6 +104,14 @@ fn every_setting_changes_what_is_learned() {
             let of_memory = context.contains("recurrent") || key == "recurrent";
             if if [("option-critic", "dropout"), ("xqc", "weight_decay")].contains(&(name, key)) {
                 true
+            } else if all.is_offline() {
+                let of_rewards = key.contains("reward") || key == "gamma";
+                let lacks =
+                    ["n_envs", "env_kwargs"].contains(&&**key) || key.starts_with("curiosity");
+                of_images
+                    || lacks
+                    || (name == "bc" && of_rewards)
+                    || (name != "td3-bc" && key == "dropout")
             } else if name == "curl" {
                 of_memory || key == "cnn" || key == "channel_order"
             } else if name == "maddpg" {
@@ -111,7 +126,7 @@ fn every_setting_changes_what_is_learned() {
                     "CatchPixels-v0"
                 }
                 _ if of_images => "PendulumPixels-v0",
-                "log_std_init" => "Pendulum-v1",
+                "log_std_init" | "squash_mean" => "Pendulum-v1",
                 "discrete_form" | "average_critics" | "target_entropy_ratio" => "CartPole-v1",
                 _ => env,
             };

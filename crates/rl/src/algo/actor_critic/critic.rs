@@ -2,8 +2,8 @@
 
 use kestrel_nn::{NonFinite, Optimizer, Var};
 
-use super::settings::{OffPolicy, Rates};
-use crate::algo::Log;
+use super::settings::Rates;
+use crate::algo::{Log, Optimization};
 use crate::data::Batch;
 use crate::model::{Critics, EncoderNetwork, Values};
 use crate::state::{State, Visitor};
@@ -25,9 +25,13 @@ pub(super) struct Fitting<'t, 'a> {
 }
 
 impl CriticLearner {
-    pub(super) fn new(online: &Critics, encoder: &EncoderNetwork, settings: &OffPolicy) -> Self {
+    pub(super) fn new(
+        online: &Critics,
+        encoder: &EncoderNetwork,
+        optimization: &Optimization,
+    ) -> Self {
         Self {
-            optimizer: settings.optimization.optimizer(online.blocks().chain(encoder.blocks())),
+            optimizer: optimization.optimizer(online.blocks().chain(encoder.blocks())),
             online: online.clone(),
             target: online.duplicate(),
             encoder: encoder.clone(),

@@ -76,7 +76,7 @@ impl Algorithm for Ddpg {
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let model = Deterministic::new(&self.shape(), interface, rng);
-        (model.clone(), Learner::new(&model, interface.encoder(), &self.off_policy))
+        (model.clone(), Learner::new(&model, interface.encoder(), &self.off_policy.optimization))
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {

@@ -4,10 +4,10 @@ use kestrel_env::Rng;
 use kestrel_nn::{NonFinite, Optimizer, Tape, Var};
 
 use super::critic::{CriticLearner, Fitting};
-use super::settings::{OffPolicy, Rates};
-use crate::algo::Log;
+use super::settings::Rates;
+use crate::algo::{Log, Optimization};
 use crate::data::Batch;
-use crate::model::{Actor, Deterministic, EncoderNetwork, Inputs};
+use crate::model::{Actor, Deterministic, EncoderNetwork, Inputs, Noise};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -54,13 +54,13 @@ impl Learner {
     pub(super) fn new(
         model: &Deterministic,
         encoder: &EncoderNetwork,
-        settings: &OffPolicy,
+        optimization: &Optimization,
     ) -> Self {
         Self {
             actor: model.actor.clone(),
             target_actor: model.actor.duplicate(),
-            actor_optimizer: settings.optimization.optimizer([model.actor.stack.block()]),
-            critic: CriticLearner::new(&model.critics, encoder, settings),
+            actor_optimizer: optimization.optimizer([model.actor.stack.block()]),
+            critic: CriticLearner::new(&model.critics, encoder, optimization),
         }
     }
 
@@ -82,6 +82,14 @@ impl Learner {
         self.critic.update_targets(tau as f32);
         self.target_actor.stack.block().move_toward(self.actor.stack.block(), tau as f32);
     }
+}
+
+/// clip(a + clip(N(0, sigma^2), -c, c), -1, 1)
+pub(super) fn smoothed<'t>(action: Var<'t>, [sigma, c]: [f64; 2], rng: &mut Rng) -> Var<'t> {
+    action.tape().constant_from([action], action.shape(), |[plain], smoothed| {
+        smoothed.copy_from_slice(plain);
+        Noise::Gaussian { std: sigma, clip: Some(c) }.add_to(smoothed, &mut [], rng);
+    })
 }
 
 impl State for Learner {

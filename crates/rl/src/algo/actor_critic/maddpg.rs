@@ -86,10 +86,9 @@ impl Algorithm for Maddpg {
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (team, encoder) =
             (TeamNetworks::new(&self.shape(), interface, rng), interface.encoder());
-        let agents = team
-            .all
-            .iter()
-            .map(|own| deterministic::Learner::new(&own.networks, encoder, &self.off_policy));
+        let agents = team.all.iter().map(|own| {
+            deterministic::Learner::new(&own.networks, encoder, &self.off_policy.optimization)
+        });
         (team.clone(), Learner { agents: agents.collect(), encoder: encoder.clone(), team })
     }
 

@@ -14,6 +14,7 @@ mod sac;
 mod settings;
 mod soft;
 mod td3;
+mod td3_bc;
 mod tqc;
 mod xqc;
 
@@ -29,5 +30,6 @@ pub use sac::Sac;
 pub use settings::OffPolicy;
 pub use soft::SoftActor;
 pub use td3::Td3;
+pub use td3_bc::Td3Bc;
 pub use tqc::Tqc;
 pub use xqc::Xqc;

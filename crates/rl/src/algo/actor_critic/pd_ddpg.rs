@@ -114,9 +114,10 @@ impl Algorithm for PdDdpg {
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (model, encoder) =
             (Deterministic::new(&self.shape(), interface, rng), interface.encoder());
-        let primal = deterministic::Learner::new(&model, encoder, &self.off_policy);
+        let primal = deterministic::Learner::new(&model, encoder, &self.off_policy.optimization);
         let constraint = model.constraint.clone().expect("asked for");
-        let cost_critic = CriticLearner::new(&constraint.critic, encoder, &self.off_policy);
+        let cost_critic =
+            CriticLearner::new(&constraint.critic, encoder, &self.off_policy.optimization);
         (model, Learner { primal, cost_critic, constraint })
     }
 

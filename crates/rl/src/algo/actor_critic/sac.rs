@@ -124,7 +124,7 @@ impl Algorithm for Sac {
             rng,
         );
         let learner = Learner {
-            critic: CriticLearner::new(&model.critics, interface.encoder(), settings),
+            critic: CriticLearner::new(&model.critics, interface.encoder(), &settings.optimization),
             actor_optimizer: settings.optimization.optimizer([model.actor.block()]),
             ent_coef_optimizer: settings.optimization.optimizer([&model.log_ent_coef]),
             model: model.clone(),

@@ -10,7 +10,7 @@ use kestrel_nn::{Mode, NonFinite, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::deterministic::{Learner, Sample};
+use super::deterministic::{Learner, Sample, smoothed};
 use super::settings::Rates;
 use super::{ActionNoise, Ddpg, OffPolicy};
 use crate::algo::{
@@ -18,7 +18,7 @@ use crate::algo::{
 };
 use crate::maths::losses::{td_target, with_saturation};
 use crate::model::{
-    Architecture, Deterministic, DeterministicShape, ExplorationMode, Interface, Model, Noise,
+    Architecture, Deterministic, DeterministicShape, ExplorationMode, Interface, Model,
 };
 
 /// The settings of TD3.
@@ -90,7 +90,7 @@ impl Algorithm for Td3 {
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let model = Deterministic::new(&self.shape(), interface, rng);
-        (model.clone(), Learner::new(&model, interface.encoder(), &self.off_policy))
+        (model.clone(), Learner::new(&model, interface.encoder(), &self.off_policy.optimization))
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
@@ -134,7 +134,8 @@ impl Td3 {
         let [mut next_action, _] =
             learner.target_actor.action(Mode::Inference, next_features, batch.next_mask(), rng);
         if !learner.target_actor.is_discrete {
-            next_action = self.smoothed(next_action, rng);
+            let noise = [self.target_policy_noise, self.target_noise_clip];
+            next_action = smoothed(next_action, noise, rng);
         }
         let inputs = sample.inputs(next_action);
         let next_q = learner.critic.target.next_outputs(inputs, rng).min();
@@ -150,16 +151,6 @@ impl Td3 {
             learner.update_targets(self.tau);
         }
         Ok(error)
-    }
-
-    /// clip(a + clip(N(0, sigma^2), -c, c), -1, 1)
-    fn smoothed<'t>(&self, action: Var<'t>, rng: &mut Rng) -> Var<'t> {
-        let noise =
-            Noise::Gaussian { std: self.target_policy_noise, clip: Some(self.target_noise_clip) };
-        action.tape().constant_from([action], action.shape(), |[plain], smoothed| {
-            smoothed.copy_from_slice(plain);
-            noise.add_to(smoothed, &mut [], rng);
-        })
     }
 
     pub(super) fn shape(&self) -> DeterministicShape {

@@ -103,8 +103,11 @@ impl Algorithm for Tqc {
         let (networks, settings) =
             ((&self.off_policy.shape(2), &self.head()), (&self.soft, &self.off_policy));
         let actor = ActorLearner::new(networks, settings, -1.0, interface, rng);
-        let critic =
-            CriticLearner::new(&actor.model.critics, interface.encoder(), &self.off_policy);
+        let critic = CriticLearner::new(
+            &actor.model.critics,
+            interface.encoder(),
+            &self.off_policy.optimization,
+        );
         (actor.model.clone(), Learner { actor, critic })
     }
 

@@ -127,8 +127,11 @@ impl Algorithm for Xqc {
             stack.zero_biases();
             stack.normalize_units();
         }
-        let critic =
-            CriticLearner::new(&actor.model.critics, interface.encoder(), &self.off_policy);
+        let critic = CriticLearner::new(
+            &actor.model.critics,
+            interface.encoder(),
+            &self.off_policy.optimization,
+        );
         (actor.model.clone(), Learner { actor, critic, overflow: Overflow::default() })
     }
 

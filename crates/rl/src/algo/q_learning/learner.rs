@@ -162,7 +162,7 @@ impl<R: QRule> Algorithm for R {
 
         let batch = match data {
             Data::Replay(replay) => experience.sample(replay.batch_size, rng),
-            Data::Rollout { .. } => experience.all(),
+            _ => experience.all(),
         };
         let mut sample = Sample::new(batch, &learner.encoders[1], tape.cleared(), rng, log, clock);
         let Loss { loss, priority } =

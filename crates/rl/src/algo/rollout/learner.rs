@@ -26,6 +26,10 @@ pub struct PolicyGradient {
     /// The first ln std of continuous actions, where the bounds are -1 and 1.
     #[schemars(range(min = -20, max = 20), extend("fixed" = true))]
     pub log_std_init: f64,
+    /// Take tanh of the actor's outputs as the mean of continuous actions, as a clone does.
+    #[serde(default)]
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub squash_mean: bool,
     /// The actor's and the critic's.
     #[serde(flatten)]
     pub network: Network,
@@ -47,6 +51,7 @@ impl Default for PolicyGradient {
             ent_coef: 0.0,
             vf_coef: 0.5,
             log_std_init: 0.0,
+            squash_mean: false,
             network: Network::new(&[64, 64], Activation::Tanh),
             actor_arch: None,
             critic_arch: None,
@@ -96,11 +101,12 @@ impl PolicyGradient {
     }
 
     pub(super) fn architecture(&self) -> Architecture {
-        Architecture::ActorCritic { networks: self.shape() }
+        Architecture::ActorCritic { networks: self.shape(), squashes_mean: self.squash_mean }
     }
 
     pub(super) fn build(&self, interface: &Interface, rng: &mut Rng) -> (ActorCritic, Learner) {
-        let model = ActorCritic::shaped(&self.shape(), interface, self.log_std_init as f32, rng);
+        let model = ActorCritic::shaped(&self.shape(), interface, self.log_std_init as f32, rng)
+            .squashing_mean(self.squash_mean);
         let optimizer =
             self.optimization.optimizer(model.blocks().chain(interface.encoder().blocks()));
         (model.clone(), Learner { model, optimizer, targets: Targets::default() })
@@ -133,9 +139,10 @@ impl PolicyGradient {
     }
 
     pub(super) fn unused(&self, action: &ActionLayout) -> Unused {
-        let log_std =
-            unused_if(action.quantities() == 0, &["log_std_init"], "no action is continuous");
-        [log_std, unused_net_arch(self.archs())].concat()
+        let keys = ["log_std_init", "squash_mean"];
+        let gaussian = unused_if(action.quantities() == 0, &keys, "no action is continuous");
+        let squashing = unused_if(!action.is_bounded(), &keys[1..], "an action has no bounds");
+        [gaussian, squashing, unused_net_arch(self.archs())].concat()
     }
 }
 

@@ -27,6 +27,12 @@ pub enum Architecture {
     },
     ActorCritic {
         networks: ActorCriticShape,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        squashes_mean: bool,
+    },
+    /// It may have no critics.
+    Offline {
+        networks: ActorCriticShape,
     },
     Options {
         network: Network,
@@ -71,7 +77,9 @@ impl Architecture {
                 vec![&member.network]
             }
             Self::Options { network, .. } => vec![network],
-            Self::ActorCritic { networks }
+            Self::Offline { networks } if networks.n_critics == 0 => vec![&networks.actor],
+            Self::ActorCritic { networks, .. }
+            | Self::Offline { networks }
             | Self::SoftActorCritic { networks, .. }
             | Self::Grac { networks }
             | Self::Deterministic(DeterministicShape { networks, .. })
@@ -106,7 +114,16 @@ impl Architecture {
             Self::QEnsemble { member, count, .. } | Self::SoftQ { member, count, .. } => {
                 Some(member.size(features, action).filter(|_| *count > 0)?.times(*count))
             }
-            Self::ActorCritic { networks } => networks.size(Widths::state_value(features, action)),
+            Self::ActorCritic { networks, .. } => {
+                networks.size(Widths::state_value(features, action))
+            }
+            Self::Offline { networks } => {
+                let widths = Widths::deterministic(features, action);
+                match networks.n_critics {
+                    0 => networks.actor.size(features, widths.actor_outputs),
+                    _ => Some(networks.size(widths)? + networks.critic.size(features, 1)?),
+                }
+            }
             Self::Options { network, count } => {
                 // Its three heads, as one.
                 let outputs = count.checked_mul(action.mask_size() + 2);

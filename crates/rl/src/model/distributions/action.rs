@@ -4,6 +4,8 @@
 use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::Var;
 
+use crate::model::{Inspection, widened};
+
 /// ln sqrt(2 pi)
 pub(in crate::model) const LN_SQRT_TAU: f32 = 0.918_938_5;
 /// Low enough to have probability 0, yet finite, so that 0 times it is 0.
@@ -85,6 +87,11 @@ impl<'t, 'a> Distribution<'t, 'a> {
         }
     }
 
+    /// The same, with tanh of each mean.
+    pub(crate) fn squashed(self) -> Self {
+        Self { gaussian: self.gaussian.map(|(mean, log_std)| (mean.tanh(), log_std)), ..self }
+    }
+
     /// ln pi(action), as `[B, 1]`.
     pub fn log_prob(self, action: Var<'t>) -> Var<'t> {
         let [rows, size] = action.shape();
@@ -113,12 +120,17 @@ impl<'t, 'a> Distribution<'t, 'a> {
         self.log_softmaxes().map(Var::exp).reduce(Var::concat)
     }
 
-    pub(in crate::model) fn gaussian(self) -> Option<(Var<'t>, Var<'t>)> {
-        self.gaussian
+    /// The probabilities, means and deviations.
+    pub(in crate::model) fn inspect(self) -> Inspection {
+        let (mean, std) = self.gaussian.map_or_else(Default::default, |(mean, log_std)| {
+            (widened(mean), widened(log_std.exp().repeat_rows(mean.shape()[0])))
+        });
+        let probs = self.probs().map(widened).unwrap_or_default();
+        Inspection { probs, mean, std, ..Inspection::default() }
     }
 
     /// Writes a sample for each row if there is an `rng`, else the mode. Samples are not clipped.
-    pub(in crate::model) fn draw(self, mut rng: Option<&mut Rng>, actions: &mut [f32]) {
+    pub(crate) fn draw(self, mut rng: Option<&mut Rng>, actions: &mut [f32]) {
         let (size, continuous) = (self.layout.size(), self.layout.quantities());
         if let Some(logits) = self.logits {
             let (values, cols) = (logits.values(), logits.shape()[1]);

@@ -1,5 +1,6 @@
 //! From rows of observations to the features that every network takes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use kestrel_env::{Image, Layout, ObsNormalizer, Observations, Rng, Step};
@@ -46,6 +47,23 @@ pub(crate) struct View<'a> {
     pub(crate) is_raw: bool,
     /// What draws the crops, unless they are the middle ones.
     pub(crate) crops: Option<Rng>,
+    pub(crate) goals: Option<OtherGoals<'a>>,
+}
+
+/// The `values` that some `rows` of a batch have in some `columns`, in place of their own.
+#[derive(Clone, Copy)]
+pub(crate) struct OtherGoals<'a> {
+    pub(crate) columns: &'a Range<usize>,
+    pub(crate) rows: &'a [usize],
+    pub(crate) values: &'a [f32],
+}
+
+impl OtherGoals<'_> {
+    fn write(self, vectors: &mut [f32], width: usize) {
+        for (row, goal) in self.rows.iter().zip(self.values.chunks(self.columns.len())) {
+            vectors[row * width..][self.columns.clone()].copy_from_slice(goal);
+        }
+    }
 }
 
 /// The features are the vector part, normalised; then each image's; and then the memory's.
@@ -132,13 +150,14 @@ impl Encoder {
         tape: &'t Tape,
         from: &impl Rows,
         rows: impl ExactSizeIterator<Item = usize> + Clone,
-        View { network, is_raw, crops }: View,
+        View { network, is_raw, crops, goals }: View,
     ) -> Var<'t> {
         let (vectors, normalizer) = (from.vectors(), self.normalizer.as_ref().filter(|_| is_raw));
         let (count, width) = (rows.len(), self.vector.width());
         let vector = (width > 0).then(|| {
             let columns = tape.constant_with(count, self.columns, |out| {
                 gather(out, vectors, self.columns, rows.clone());
+                goals.inspect(|goals| goals.write(out, self.columns));
                 normalizer.inspect(|normalizer| normalizer.apply(out));
             });
             if self.vector.is_plain() {
@@ -177,7 +196,12 @@ impl Encoder {
         narrow(self.normalizer.as_ref(), &obs.vector, &mut self.narrowed);
         let (network, count, size) = (&self.network, rows.len(), self.network.state_size());
         let from = &(obs, &self.narrowed[..]);
-        let seen = self.see(tape, from, rows.clone(), View { network, is_raw: true, crops: None });
+        let seen = self.see(
+            tape,
+            from,
+            rows.clone(),
+            View { network, is_raw: true, crops: None, goals: None },
+        );
         if size == 0 {
             return (seen, None);
         }

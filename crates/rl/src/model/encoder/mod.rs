@@ -8,7 +8,7 @@ mod pixel_range;
 mod shape;
 mod vector;
 
-pub(crate) use features::{Encoder, Place, Rows, View, gather, narrow};
+pub(crate) use features::{Encoder, OtherGoals, Place, Rows, View, gather, narrow};
 pub use image_shape::ChannelOrder;
 pub(crate) use image_shape::{Crop, ImageShape};
 pub use network::EncoderNetwork;

@@ -18,6 +18,8 @@ pub struct ActorCritic {
     critic: Stack,
     /// The same in every state. Only continuous actions have it.
     log_std: Option<Block>,
+    /// Whether their mean is tanh of the actor's outputs.
+    squashes_mean: bool,
 }
 
 impl ActorCritic {
@@ -40,14 +42,20 @@ impl ActorCritic {
             critic: shape.critic.stack(inputs, 1, Init::Orthogonal { head_gain: 1.0 }, rng),
             log_std: (continuous > 0).then(|| Block::filled("log_std", 1, continuous, log_std)),
             shape: shape.clone(),
+            squashes_mean: false,
             action,
         }
+    }
+
+    pub(crate) fn squashing_mean(self, squashes_mean: bool) -> Self {
+        Self { squashes_mean, ..self }
     }
 
     /// pi(. | s) for each row.
     pub fn policy<'t>(&self, features: Var<'t>, mask: &[bool]) -> Distribution<'t, '_> {
         let log_std = self.log_std.as_ref().map(|block| features.tape().parameter(block));
-        Distribution::new(&self.action, self.actor.forward(features), log_std, mask)
+        let pi = Distribution::new(&self.action, self.actor.forward(features), log_std, mask);
+        if self.squashes_mean { pi.squashed() } else { pi }
     }
 
     /// V(s), as `[B, 1]`.
@@ -68,7 +76,10 @@ impl ActorCritic {
 
 impl Model for ActorCritic {
     fn architecture(&self) -> Architecture {
-        Architecture::ActorCritic { networks: self.shape.clone() }
+        Architecture::ActorCritic {
+            networks: self.shape.clone(),
+            squashes_mean: self.squashes_mean,
+        }
     }
 
     fn act(&self, Acting { features, mask, rng, log_probs, .. }: Acting, actions: &mut [f32]) {
@@ -81,18 +92,7 @@ impl Model for ActorCritic {
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
-        let pi = self.policy(features, mask);
-        let (mean, std) = pi.gaussian().map_or_else(Default::default, |(mean, log_std)| {
-            (widened(mean), widened(log_std.exp().repeat_rows(mean.shape()[0])))
-        });
-        let probs = pi.probs().map(widened).unwrap_or_default();
-        Inspection {
-            value: widened(self.value(features)),
-            probs,
-            mean,
-            std,
-            ..Inspection::default()
-        }
+        Inspection { value: widened(self.value(features)), ..self.policy(features, mask).inspect() }
     }
 }
 

@@ -3,8 +3,8 @@
 use kestrel_env::Rng;
 
 use super::{
-    ActorCritic, Deterministic, GracNetworks, Hierarchy, OptionNetwork, QEnsemble, QNetwork,
-    SoftActorCritic, SoftQNetwork, TeamNetworks,
+    ActorCritic, Deterministic, GracNetworks, Hierarchy, OfflineActor, OptionNetwork, QEnsemble,
+    QNetwork, SoftActorCritic, SoftQNetwork, TeamNetworks,
 };
 use crate::model::{Architecture, Interface, Model, log_ent_coef};
 
@@ -27,9 +27,10 @@ impl Architecture {
                 log_ent_coef: log_ent_coef(1.0),
                 value: *value,
             }),
-            Self::ActorCritic { networks } => {
-                Box::new(ActorCritic::shaped(networks, interface, 0.0, rng))
-            }
+            Self::ActorCritic { networks, squashes_mean } => Box::new(
+                ActorCritic::shaped(networks, interface, 0.0, rng).squashing_mean(*squashes_mean),
+            ),
+            Self::Offline { networks } => Box::new(OfflineActor::new(networks, interface, rng)),
             Self::Options { network, count } => {
                 Box::new(OptionNetwork::new(network, *count, interface, rng))
             }

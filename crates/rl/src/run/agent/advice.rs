@@ -29,6 +29,7 @@ pub(super) fn after_learn(training: &mut Training, collector: &Collector) {
     if training.counters.clock.updates == 0 && training.steps() > 0 {
         let first = match training.trainer().data() {
             Data::Replay(replay) => format!("learning_starts ({})", replay.learning_starts),
+            Data::Offline(_) => "1".into(),
             Data::Rollout { n_steps, .. } => {
                 format!("n_steps x n_envs ({})", n_steps * training.run.n_envs)
             }

@@ -3,12 +3,13 @@
 use kestrel_env::Layout;
 
 use crate::algo::Run;
+use crate::run::dataset::Dataset;
 use crate::run::envs::{EnvSpec, Envs, Factory, Purpose};
-use crate::settings::{Settings, Task};
+use crate::settings::{Given, Settings, Task};
 use crate::{Error, Result};
 
 impl Settings {
-    /// An algorithm and its settings for `envs`, from their spaces, their time limit and the budget of `steps`.
+    /// An algorithm and its settings for `envs`, from their spaces, their time limit, their data and the budget of `steps`.
     ///
     /// `change` sets whatever is to override the choice. It is called twice, since some settings say how
     /// the environments are made.
@@ -16,12 +17,14 @@ impl Settings {
         let mut early = Self::of_run_alone();
         change(&mut early)?;
         let run = early.run()?;
-        let (layout, time_limit) = match &mut envs.0 {
-            EnvSpec::Spaces(spaces) => (Layout::new(spaces.clone())?, None),
-            EnvSpec::Factory(factory) => inspect(&mut **factory, &run)?,
-            EnvSpec::Name(name) => inspect(&mut *Envs::from(name.as_str()).into_factory()?, &run)?,
+        let (layout, given) = match (envs.spaces_alone()?, &mut envs.spec) {
+            (Some(spaces), _) => (Layout::new(spaces)?, Given::default()),
+            (_, EnvSpec::Factory(factory)) => inspect(&mut **factory, &run)?,
+            _ => inspect(&mut *Envs::from(envs.name().unwrap_or_default()).into_factory()?, &run)?,
         };
-        let mut settings = Self::for_task(Task::new(&layout, time_limit, &run))?;
+        let log_has_rewards = envs.data.as_ref().map(Dataset::has_rewards);
+        let mut settings =
+            Self::for_task(Task::new(&layout, Given { log_has_rewards, ..given }, &run))?;
         let algorithm = settings.algorithm();
         change(&mut settings).map_err(|error| match error {
             Error::Invalid(cause) => Error::Invalid(format!("auto chose {algorithm}: {cause}")),
@@ -32,11 +35,16 @@ impl Settings {
     }
 }
 
-/// The spaces and the time limit of one environment, which is closed again.
-fn inspect(factory: &mut dyn Factory, run: &Run) -> Result<(Layout, Option<u64>)> {
+/// What there is to know of one environment, which is closed again.
+fn inspect(factory: &mut dyn Factory, run: &Run) -> Result<(Layout, Given)> {
     let envs = factory.make(
         Purpose::Evaluation,
         &Run { workers: Some(run.worker_count().min(1)), ..run.clone() },
     )?;
-    Ok((envs.layout().clone(), factory.time_limit(run)))
+    let has_goal_rule = match envs.layout().goals().map(|_| factory.goal_rule(run)) {
+        None | Some(Err(Error::Invalid(_))) => false,
+        Some(rule) => rule.map(|_| true)?,
+    };
+    let given = Given { time_limit: factory.time_limit(run), has_goal_rule, log_has_rewards: None };
+    Ok((envs.layout().clone(), given))
 }

@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use kestrel_env::Layout;
+use kestrel_env::{Layout, Spaces};
 
-use super::advice;
 use super::parts::Agent;
+use super::{advice, clone};
 use crate::algo::Data;
 use crate::run::algorithm::{
-    actor_count, check_has_run, configured, continue_exploration, limit_replay,
+    actor_count, check_has_run, configured, continue_exploration, inherit_fixed, limit_replay,
+    refuse_clone_settings, widen_replay,
 };
 use crate::run::envs::{EnvSpec, Envs, Purpose, actor_share, check_spaces, fit_settings};
 use crate::run::resources::memory;
+use crate::run::train::Training;
 use crate::settings::Settings;
 use crate::{Policy, Result, error::invalid};
 
@@ -20,22 +22,24 @@ impl Agent {
     pub fn new(config: impl Into<Settings>, envs: impl Into<Envs>) -> Result<Self> {
         let (mut settings, envs) = (config.into(), envs.into());
         check_has_run(&settings)?;
+        refuse_clone_settings(&settings)?;
         if envs.is_atari() {
             settings.follow_atari_reference()?;
         }
-        Self::start(settings, envs)
+        Self::start(settings, envs, None, |_| Ok(()))
     }
 
     /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or
     /// run directory. The file decides the networks' shape, and exploration goes on as it was,
-    /// without a random warm-up.
+    /// without a random warm-up. Of a policy that was trained on a log, another algorithm takes the actor.
     pub fn from_weights(
         path: impl AsRef<Path>,
         config: impl Into<Settings>,
         envs: impl Into<Envs>,
     ) -> Result<Self> {
         let (mut policy, mut settings) = (Policy::load(path)?, config.into());
-        if settings.algorithm() != policy.algorithm() {
+        let takes_actor = settings.algorithm() != policy.algorithm();
+        if takes_actor && !clone::is_clone(&policy) {
             let (theirs, ours) = (policy.algorithm(), settings.algorithm());
             return Err(invalid!("the weights are from {theirs}, not {ours}; use {theirs}"));
         }
@@ -44,15 +48,16 @@ impl Agent {
         if envs.is_atari() {
             settings.follow_atari_reference()?;
         }
-        for key in &settings.fixed_by_weights() {
-            let Some(stored) = policy.about.settings.get(key) else { continue };
-            if settings.is_chosen(key) && settings.get(key) != Some(stored) {
-                let stored = settings.setting(key)?.to_toml(stored);
-                return Err(invalid!("{key} is {stored} for these weights; leave it out"));
+        if takes_actor {
+            clone::fit_to_clone(&mut settings, &policy)?;
+        } else {
+            refuse_clone_settings(&settings)?;
+            for key in &settings.fixed_by_weights() {
+                let stored = policy.about.settings.get(key);
+                stored.map(|stored| inherit_fixed(&mut settings, key, stored)).transpose()?;
             }
-            settings.inherit(key, stored)?;
+            continue_exploration(&mut settings, &policy.about)?;
         }
-        continue_exploration(&mut settings, &policy.about)?;
         let is_same_env = envs.name().is_some() && envs.name() == policy.env_name();
         let stored = |key| policy.about.settings.get(key).filter(|_| is_same_env);
         if let Some(kwargs) = stored("env_kwargs").filter(|_| !settings.is_chosen("env_kwargs")) {
@@ -62,20 +67,40 @@ impl Agent {
         if let Some(preprocesses) = stored(key).filter(|_| !settings.is_chosen(key)) {
             settings.inherit(key, preprocesses)?;
         }
-        let mut agent = Self::start(settings, envs)?;
-        check_spaces(policy.spaces(), agent.training.policy.spaces())?;
-        agent.training.set_pretrained(&policy.parameters())?;
-        Ok(agent)
+        let spaces = policy.spaces().clone();
+        Self::start(settings, envs, Some(spaces), |training| {
+            check_spaces(policy.spaces(), training.policy.spaces())?;
+            match takes_actor {
+                true => clone::take_actor(training, &mut policy),
+                false => training.set_pretrained(&policy.parameters()),
+            }
+        })
     }
 
-    fn start(mut settings: Settings, envs: Envs) -> Result<Self> {
+    /// Any `known` spaces take the place of those from a data set, and `prepare` sets the weights before that is added.
+    fn start(
+        mut settings: Settings,
+        mut envs: Envs,
+        known: Option<Spaces>,
+        prepare: impl FnOnce(&mut Training) -> Result<()>,
+    ) -> Result<Self> {
         settings.follow_reward_units()?;
-        let (factory, envs, layout) = match envs {
-            Envs(EnvSpec::Spaces(spaces)) => {
+        let is_absent = matches!(envs.spec, EnvSpec::Absent);
+        let known = known.filter(|_| is_absent);
+        let (are_taken, spaces) = (is_absent && known.is_none(), known.or(envs.spaces_alone()?));
+        let data = envs.data.take();
+        let (factory, envs, layout) = match spaces {
+            Some(spaces) => {
                 fit_settings(&mut settings, None)?;
                 (None, None, Layout::new(spaces)?)
             }
-            envs => {
+            None if settings.is_offline() => {
+                let mut factory = envs.into_factory()?;
+                fit_settings(&mut settings, Some(&mut factory))?;
+                let layout = factory.make(Purpose::Evaluation, &settings.run()?)?.layout().clone();
+                (Some(factory), None, layout)
+            }
+            None => {
                 let mut factory = envs.into_factory()?;
                 factory.probe(&settings.run()?)?;
                 fit_settings(&mut settings, Some(&mut factory))?;
@@ -86,10 +111,16 @@ impl Agent {
             }
         };
         settings.follow_auto()?;
+        if let (Data::Replay(replay), Some(data)) = (configured(&settings)?.data(), &data) {
+            widen_replay(&mut settings, replay, data.steps());
+        }
         let warning = fit_replay_to_memory(&mut settings, &layout)?;
         let mut agent = Self::assemble(settings, layout, factory, envs)?;
         advice::about_images(&mut agent.training);
         agent.training.warnings.extend(warning);
+        prepare(&mut agent.training)?;
+        agent.open_goal_rule()?;
+        data.map(|data| agent.add_data(data, are_taken)).transpose()?;
         agent.collector.start_workers(&mut agent.training)?;
         Ok(agent)
     }

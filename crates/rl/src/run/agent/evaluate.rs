@@ -69,7 +69,7 @@ impl Agent {
     ) -> Result<(Evaluation, Option<StopReason>)> {
         let plan = self.eval_plan(None, None)?;
         let evaluation = self.evaluate_polling(plan, None, poll)?;
-        let Self { training, collector, evaluator, recorder } = self;
+        let Self { training, collector, evaluator, recorder, .. } = self;
 
         // A pause leaves the best policy alone, unless that is not even of this task.
         if let Some(best) = &mut evaluator.best_policy

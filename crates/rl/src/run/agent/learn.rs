@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::advice;
 use super::parts::Agent;
+use crate::algo::Offline;
 use crate::run::collect::StepOptions;
 use crate::run::evaluate::Evaluation;
 use crate::run::event::{Event, EventKind, StopReason};
@@ -63,6 +64,12 @@ pub struct Progress {
     pub recent_return: Option<f64>,
     /// Their mean cost, if they had one.
     pub recent_cost: Option<f64>,
+    /// The share of them that succeeded, if the environment says.
+    pub recent_success_rate: Option<f64>,
+    /// Whether its steps are updates on a log.
+    pub is_offline: bool,
+    /// The latest loss on the part of that which is held out.
+    pub holdout_loss: Option<f64>,
     /// The Lagrange multiplier of the cost, if that is kept within a limit.
     pub multiplier: Option<f64>,
     /// The time spent in training, without set-up, evaluations and callbacks.
@@ -107,8 +114,12 @@ impl Agent {
     #[doc(hidden)]
     pub fn begin(&mut self, steps: u64) -> Result<Learning> {
         let target = self.target_after(steps)?;
-        self.collector.start_workers(&mut self.training)?;
-        self.collector.open_envs(&self.training)?;
+        self.check_data(true)?;
+        if !self.training.trainer().data().is_offline() {
+            self.collector.start_workers(&mut self.training)?;
+            self.collector.open_envs(&self.training)?;
+        }
+        self.open_goal_rule()?;
         self.training.may_be_corrupt = false;
         self.recorder.metrics.provisional.clear();
         self.fit_total_steps(steps)?;
@@ -228,11 +239,16 @@ impl Agent {
 
     #[doc(hidden)]
     pub fn progress(&self) -> Progress {
-        let collected = &self.collector.state;
+        let (collected, is_offline) =
+            (&self.collector.state, self.training.trainer().data().is_offline());
+        let holdout_loss = || self.recorder.metrics.latest(Offline::HOLDOUT_LOSS, &self.training);
         Progress {
             steps: self.steps(),
             recent_return: collected.episodes.recent_return(),
             recent_cost: collected.episodes.recent_cost(),
+            recent_success_rate: collected.episodes.recent_success_rate(),
+            is_offline,
+            holdout_loss: is_offline.then(holdout_loss).flatten(),
             multiplier: self.training.policy.multiplier(),
             train_seconds: self.recorder.metrics.state.train_seconds,
             env_seconds: collected.env_seconds,
@@ -242,6 +258,10 @@ impl Agent {
     /// Takes one step of some environments, unless none comes before the next tick.
     fn collect(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
         self.record(|recorder, parts| recorder.before_step(now, parts))?;
+        if self.training.trainer().data().is_offline() {
+            self.training.add_offline_step();
+            return Ok(());
+        }
         let options = StepOptions {
             steps_left: learning.target.saturating_sub(self.steps()),
             timeout: learning.tick,
@@ -272,6 +292,7 @@ impl Agent {
     fn is_evaluation_due(&self, learning: &Learning) -> bool {
         let schedule = self.eval_schedule();
         let is_final = learning.stop.is_some()
+            && self.collector.envs.factory.is_some()
             && learning.evaluated_at != Some(self.steps())
             && (learning.final_evaluation || (learning.is_recorded && schedule.allows_at_stop()));
         is_final || (!self.training.has_updates_due() && schedule.is_due())

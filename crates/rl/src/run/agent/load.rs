@@ -145,7 +145,10 @@ impl Checkpoint {
         let own_name = config.remarks.env.as_deref();
         let own = || own_name.filter(|name| builtin(name).is_some()).map(Envs::from);
         let mut factory = match envs.or_else(own) {
-            Some(Envs(EnvSpec::Spaces(spaces))) => {
+            Some(Envs { data: Some(_), .. }) => Err(invalid!(
+                "a checkpoint holds its own data; keep only its weights to give it other data"
+            )),
+            Some(Envs { spec: EnvSpec::Spaces(spaces), .. }) => {
                 check_spaces(&about.spaces, &spaces).map(|()| None)
             }
             envs => envs.map(Envs::into_factory).transpose(),
@@ -186,7 +189,9 @@ impl Checkpoint {
         let snapshots =
             snapshots.filter(|_| is_same_env && keeps_step && collector.envs.cluster().is_none());
         // Its own environment is made only when needed, so that predicting needs none.
-        if collector.envs.factory.is_some() && (!is_own || snapshots.is_some()) {
+        let steps_envs =
+            collector.envs.factory.is_some() && !training.trainer().data().is_offline();
+        if steps_envs && (!is_own || snapshots.is_some()) {
             collector.open_envs(training)?;
         }
         let resumed = collector.resume_episodes(snapshots, keeps_step, training);

@@ -2,7 +2,9 @@
 
 mod advice;
 mod auto;
+mod clone;
 mod create;
+mod data;
 mod evaluate;
 mod learn;
 mod load;

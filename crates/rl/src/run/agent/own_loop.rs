@@ -1,11 +1,11 @@
-//! The loop that the caller owns, and transitions from a log. All is in the environment's units.
+//! The loop that the caller owns. All is in the environment's units.
 
 use std::time::Instant;
 
 use kestrel_env::Observation;
 
 use super::parts::Agent;
-use crate::run::collect::{Transition, add_logged};
+use crate::run::collect::Transition;
 use crate::run::intervals::TICK;
 use crate::{Result, error::invalid};
 
@@ -29,6 +29,12 @@ impl Agent {
     /// [`Agent::observe`] for up to `n_envs` environments, which keep their order from call to call.
     pub fn observe_batch(&mut self, transitions: &[Transition]) -> Result<()> {
         self.check_rows(transitions.len())?;
+        if self.training.trainer().data().is_offline() {
+            let name = self.settings().algorithm();
+            return Err(invalid!("{name} learns from a log; give it steps with add_transitions"));
+        }
+        self.check_data(false)?;
+        self.open_goal_rule()?;
         // A rollout cannot grow in the middle of its updates.
         while self.training.counters.rollout_updates > 0 {
             self.training.update()?;
@@ -50,9 +56,14 @@ impl Agent {
     /// The start of [`Agent::update`]. Returns whether any is due.
     #[doc(hidden)]
     pub fn schedule_updates(&mut self) -> Result<bool> {
+        self.open_goal_rule()?;
         if !self.collector.take_has_observed() {
+            self.check_data(false)?;
             self.record(|recorder, parts| recorder.before_step(Instant::now(), parts))?;
-            self.training.schedule_offline_updates();
+            match self.training.trainer().data().is_offline() {
+                true => self.training.add_offline_step(),
+                false => self.training.schedule_offline_updates(),
+            }
         }
         Ok(self.training.has_updates_due())
     }
@@ -66,12 +77,6 @@ impl Agent {
         }
         self.recorder.metrics.state.train_seconds += start.elapsed().as_secs_f64();
         Ok(self.training.has_updates_due())
-    }
-
-    /// Adds logged transitions to replay: all of them, or none if one is refused. They count
-    /// towards `learning_starts` and the normalisers, but are no steps.
-    pub fn add_transitions(&mut self, transitions: &[Transition]) -> Result<()> {
-        add_logged(transitions, &mut self.training)
     }
 
     fn check_rows(&self, rows: usize) -> Result<()> {

@@ -4,6 +4,7 @@ use kestrel_env::{Layout, Observation, VecEnv};
 use kestrel_nn::Tape;
 use serde_json::Value;
 
+use crate::run::algorithm::refuse_clone_settings;
 use crate::run::collect::Collector;
 use crate::run::envs::{Factory, fit_settings};
 use crate::run::evaluate::{Evaluator, Schedule, check_stop_rules};
@@ -19,6 +20,7 @@ pub struct Agent {
     pub(super) collector: Collector,
     pub(super) evaluator: Evaluator,
     pub(super) recorder: Recorder,
+    pub(super) data_summary: Option<String>,
 }
 
 impl Agent {
@@ -38,13 +40,14 @@ impl Agent {
             collector,
             evaluator: Evaluator::default(),
             recorder: Recorder::default(),
+            data_summary: None,
         })
     }
 
     /// Lets the recorder work on the other parts.
     #[inline]
     pub(super) fn record<T>(&mut self, work: impl FnOnce(&mut Recorder, &mut Parts) -> T) -> T {
-        let Self { training, collector, evaluator, recorder } = self;
+        let Self { training, collector, evaluator, recorder, .. } = self;
         work(recorder, &mut Parts { training, collector, evaluator })
     }
 
@@ -71,6 +74,9 @@ impl Agent {
         settings.refuse_changes(before, Fixed::WhileRunning)?;
         fit_settings(&mut settings, self.collector.envs.factory.as_mut())?;
         check_stop_rules(&settings.run()?)?;
+        if !self.training.counters.is_from_clone {
+            refuse_clone_settings(&settings)?;
+        }
         self.training.check_minibatches(before, &settings)?;
         self.training.configure(settings)
     }
@@ -142,6 +148,7 @@ impl Agent {
     pub fn close(&mut self) -> Result<()> {
         self.record(Recorder::flush)?;
         self.collector.envs.eval_envs = None;
+        self.training.set_goal_rule(None);
         self.record(Recorder::close_dir);
         self.collector.close();
         Ok(())

@@ -240,6 +240,7 @@ impl Collector {
     /// What the schedule of evaluations goes by.
     #[inline]
     pub(crate) fn status<'a>(&self, training: &'a Training) -> TrainingStatus<'a> {
+        let is_offline = training.trainer().data().is_offline();
         let awaits_reset = matches!(&self.source, Source::Local(local) if local.awaits_reset);
         TrainingStatus {
             run: &training.run,
@@ -248,8 +249,13 @@ impl Collector {
             longest_episode: self.state.episodes.longest,
             is_mid_episode: self.state.stepped_by == SteppedBy::Collector && !awaits_reset,
             has_actors: self.has_actors,
-            shares_envs: self.envs.is_shared(),
-            evaluation_interferes: self.envs.evaluation_interferes(),
+            has_envs: self.envs.factory.is_some(),
+            shares_envs: self.envs.is_shared() && !is_offline,
+            evaluation_interferes: if is_offline {
+                Some(false)
+            } else {
+                self.envs.evaluation_interferes()
+            },
         }
     }
 

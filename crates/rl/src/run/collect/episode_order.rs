@@ -4,11 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kestrel_env::Step;
 
-/// A row, as far as it bears on the order.
+/// A row, or a stretch of rows that follow each other, as far as it bears on the order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Link {
     obs: u64,
-    /// Stands for the whole row, and puts those with the same observation in an order of no meaning.
+    /// Stands for the whole first row, and puts those with the same observation in an order of no meaning.
     content: u64,
     /// Unless the episode ends.
     next_obs: Option<u64>,
@@ -31,16 +31,29 @@ impl Link {
         let content = hash((next_obs, bytes(&outcome), step.terminated[0], step.truncated[0]));
         Self { obs, content, next_obs: (!step.ended(0)).then_some(next_obs), index }
     }
+
+    pub(super) fn leads_to(&self, other: &Self) -> bool {
+        self.next_obs == Some(other.obs)
+    }
+
+    /// Takes in the row that it leads to.
+    pub(super) fn extend(&mut self, row: &Self) {
+        self.next_obs = row.next_obs;
+    }
+
+    /// Something of its content.
+    pub(super) fn digest(&self) -> u64 {
+        self.content
+    }
 }
 
-/// Whether the rows as they came join up less than half as often as they do in this `order`.
-pub(super) fn is_shuffled(links: &[Link], order: &[(usize, bool)]) -> bool {
-    let joins = |a: usize, b: usize| links[a].next_obs == Some(links[b].obs);
-    let given = (1..links.len()).filter(|&row| joins(row - 1, row)).count();
-    2 * given < order.windows(2).filter(|pair| joins(pair[0].0, pair[1].0)).count()
+/// Whether some `rows` as they came, in these stretches, join up less than half as often as they do in this `order`.
+pub(super) fn is_shuffled(rows: usize, links: &[Link], order: &[(usize, bool)]) -> bool {
+    let joins = order.windows(2).filter(|pair| links[pair[0].0].leads_to(&links[pair[1].0]));
+    rows - links.len() < joins.count()
 }
 
-/// The index of each row, and whether it starts an episode. Each is followed by one that starts where it has
+/// The index of each link, and whether it starts an episode. Each is followed by one that starts where it has
 /// led, while there is such a one. If more chains break off than end, rows are missing throughout, and the
 /// next chain stands in for the rest of a broken one.
 pub(super) fn in_episodes(links: &[Link]) -> Vec<(usize, bool)> {

@@ -16,6 +16,8 @@ struct Episode {
     reward: f64,
     length: u64,
     cost: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    success: Option<bool>,
     /// Whether its latest step ended only a life, so that the same game goes on.
     #[serde(skip)]
     has_lost_life: bool,
@@ -25,7 +27,8 @@ impl Episode {
     fn metrics(self) -> impl Iterator<Item = (&'static str, f64)> {
         let cost = self.cost.map(|cost| ("episode/cost", cost));
         let metrics = [("episode/return", self.reward), ("episode/length", self.length as f64)];
-        metrics.into_iter().chain(cost)
+        let success = self.success.map(|success| ("episode/success_rate", success.into()));
+        metrics.into_iter().chain(cost).chain(success)
     }
 }
 
@@ -69,6 +72,9 @@ impl EpisodeStats {
             episode.has_lost_life = has_lives && step.terminated[row] && !step.truncated[row];
             episode.reward += step.reward[row];
             episode.length += 1;
+            // An environment may say so only when it succeeds.
+            let is_reported = self.recent.back().is_some_and(|last| last.success.is_some());
+            episode.success = step.success[row].or(is_reported.then_some(false));
             episode.cost =
                 step.cost[row].map(|cost| cost + episode.cost.unwrap_or(0.0)).or(episode.cost);
             let sums = &mut self.of_agents[(first_env + row) * team.len()..];
@@ -125,6 +131,10 @@ impl EpisodeStats {
 
     pub(crate) fn recent_cost(&self) -> Option<f64> {
         self.recent_mean(|episode| episode.cost)
+    }
+
+    pub(crate) fn recent_success_rate(&self) -> Option<f64> {
+        self.recent_mean(|episode| episode.success.map(f64::from))
     }
 
     fn recent_mean(&self, value: fn(&Episode) -> Option<f64>) -> Option<f64> {

@@ -1,4 +1,4 @@
-//! Where steps come from: environments in this thread, actors on others, a cluster, or the caller.
+//! Where steps come from: environments in this thread, actors on others, a cluster, the caller, or a log.
 
 mod actor;
 mod actor_pool;
@@ -7,6 +7,7 @@ mod cluster;
 mod collector;
 mod episode_order;
 mod episode_stats;
+mod holdout;
 mod local;
 mod logged;
 mod state;

@@ -28,6 +28,9 @@ pub(crate) struct CollectorState {
     pub(crate) episodes: EpisodeStats,
     /// The time spent in the environments, or waiting for actors.
     pub(crate) env_seconds: f64,
+    /// The name and the size of the data set that the run began with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) data: Option<String>,
 }
 
 impl CollectorState {
@@ -37,6 +40,7 @@ impl CollectorState {
             env_seeds: Rng::stream(seed, "environments"),
             episodes: EpisodeStats::default(),
             env_seconds: 0.0,
+            data: None,
         }
     }
 

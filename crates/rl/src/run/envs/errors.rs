@@ -22,7 +22,8 @@ pub(crate) fn check_spaces(ours: &Spaces, theirs: &Spaces) -> Result<()> {
     };
     Err(invalid!(
         "the agent's {kind} space is {ours}, but the environment's is {theirs}; give an \
-         environment like the one that it was trained on"
+         environment like the one that it was trained on, or if it took its spaces from a log, train it \
+         with this environment beside the log"
     ))
 }
 

@@ -5,6 +5,7 @@ use kestrel_env::VecEnv;
 use super::cluster::Cluster;
 use crate::Result;
 use crate::algo::Run;
+use crate::data::GoalRule;
 use crate::settings::is_atari;
 
 /// What a batch of environments is made for.
@@ -56,6 +57,9 @@ pub trait Factory: Send {
     fn time_limit(&self, _run: &Run) -> Option<u64> {
         None
     }
+
+    /// What it makes of other goals than its own, or why it cannot say.
+    fn goal_rule(&mut self, run: &Run) -> Result<Box<dyn GoalRule>>;
 
     /// Whether it is an Atari game that is given by its id.
     fn is_atari(&self) -> bool {

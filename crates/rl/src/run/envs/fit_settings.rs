@@ -22,6 +22,12 @@ pub(crate) fn fit_settings(
     factory: Option<&mut Box<dyn Factory>>,
 ) -> Result<()> {
     let Some(factory) = factory else { return refuse_env_settings(settings) };
+    if settings.is_offline() && factory.cluster().is_some() {
+        let name = settings.algorithm();
+        return Err(invalid!(
+            "{name} steps no environments that Ray could spread; give --seeds, or leave ray out"
+        ));
+    }
     if let Some(task) =
         factory.name().and_then(builtin).filter(|task| settings.needs_cost() && !task.has_cost)
     {
@@ -51,6 +57,9 @@ pub(crate) fn fit_settings(
         };
     }
     machine::fit(workers as f64 * BYTES_PER_WORKER, "workers")?;
+    if settings.is_offline() {
+        return Ok(());
+    }
     let count = factory.count(&run)?;
     fit_actors(settings, &run, actor_count(&*trainer), count.is_some())?;
     match count.filter(|&count| count != run.n_envs) {
@@ -67,7 +76,7 @@ fn refuse_env_settings(settings: &Settings) -> Result<()> {
         ("atari_preprocessing", run.atari_preprocessing == Some(true)),
         ("workers", run.worker_count() > 0),
         ("log_info", true),
-        ("max_seconds", true),
+        ("max_seconds", !settings.is_offline()),
         ("stop_at_return", true),
         ("stop_patience", true),
         ("info_action_mask", true),

@@ -1,10 +1,11 @@
 //! Factories of environments that are written in Rust: the built-in tasks, and the user's simulators.
 
 use kestrel_env::tasks::{self, Task};
-use kestrel_env::{Env, SerialEnvs, VecEnv};
+use kestrel_env::{Env, Layout, Outcome, SerialEnvs, VecEnv};
 
 use super::factory::{Factory, Purpose};
 use crate::algo::Run;
+use crate::data::GoalRule;
 use crate::run::resources::machine::Growth;
 use crate::settings::{nearest, same_name};
 use crate::{Result, error::invalid};
@@ -33,6 +34,32 @@ fn serial(
     Ok(Box::new(SerialEnvs::new(envs.collect::<Result<Vec<_>>>()?)?))
 }
 
+/// An environment that is only asked about goals.
+struct Goals(Box<dyn Env>);
+
+fn goal_rule(env: Box<dyn Env>) -> Result<Box<dyn GoalRule>> {
+    let goal = vec![0.0; Layout::new(env.spaces())?.goals().map_or(0, |own| own.desired.len())];
+    let mut rule = Goals(env);
+    rule.compute(&goal, &goal, goal.len().max(1), &mut Vec::new())?;
+    Ok(Box::new(rule))
+}
+
+impl GoalRule for Goals {
+    fn compute(
+        &mut self,
+        achieved: &[f64],
+        desired: &[f64],
+        size: usize,
+        out: &mut Vec<Outcome>,
+    ) -> Result<()> {
+        let lacking = || invalid!("her needs Env::compute_outcome, which the environment lacks");
+        for (achieved, desired) in achieved.chunks(size).zip(desired.chunks(size)) {
+            out.push(self.0.compute_outcome(achieved, desired).ok_or_else(lacking)?);
+        }
+        Ok(())
+    }
+}
+
 const NO_WORKERS: (&str, &str) = ("workers", "only Python environments run in workers without Ray");
 const NO_INFO_MASK: (&str, &str) = ("info_action_mask", "only Python environments have that info");
 
@@ -51,6 +78,10 @@ impl<E: Env + 'static, F: FnMut() -> E + Send> Factory for Simulator<F> {
         serial(purpose, run, || Box::new(self.0()))
     }
 
+    fn goal_rule(&mut self, _: &Run) -> Result<Box<dyn GoalRule>> {
+        goal_rule(Box::new(self.0()))
+    }
+
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
         vec![NO_WORKERS, NO_INFO_MASK, ("env_kwargs", "the environment is not given by name")]
     }
@@ -62,27 +93,12 @@ impl Factory for &'static Task {
     }
 
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
-        let mut limit = self.max_episode_steps;
-        let mut values: Vec<_> = self.parameters.iter().map(|own| own.default).collect();
-        for (key, value) in &run.env_kwargs {
-            if let Some(index) = self.parameters.iter().position(|own| own.name == key) {
-                let range = &self.parameters[index].range;
-                values[index] = value.as_u64().filter(|x| range.contains(x)).ok_or_else(|| {
-                    let (low, high) = (range.start(), range.end());
-                    invalid!("{key} is {value}; use a whole number from {low} to {high}")
-                })?;
-                continue;
-            }
-            limit = match (key.as_str(), value.as_i64()) {
-                ("max_episode_steps", Some(-1)) => u64::MAX,
-                ("max_episode_steps", Some(steps @ 1..)) => steps as u64,
-                ("max_episode_steps", _) => {
-                    return Err(invalid!("{key} is {value}; use a whole number from 1, or -1"));
-                }
-                _ => return Err(unknown_keyword(self, key)),
-            };
-        }
+        let (limit, values) = arguments(self, run)?;
         serial(purpose, run, || self.make_with(limit, &values))
+    }
+
+    fn goal_rule(&mut self, run: &Run) -> Result<Box<dyn GoalRule>> {
+        arguments(self, run).and_then(|(limit, values)| goal_rule(self.make_with(limit, &values)))
     }
 
     fn time_limit(&self, run: &Run) -> Option<u64> {
@@ -93,6 +109,31 @@ impl Factory for &'static Task {
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
         vec![NO_WORKERS, NO_INFO_MASK]
     }
+}
+
+/// The time limit, and the value of each parameter.
+fn arguments(task: &Task, run: &Run) -> Result<(u64, Vec<u64>)> {
+    let mut limit = task.max_episode_steps;
+    let mut values: Vec<_> = task.parameters.iter().map(|own| own.default).collect();
+    for (key, value) in &run.env_kwargs {
+        if let Some(index) = task.parameters.iter().position(|own| own.name == key) {
+            let range = &task.parameters[index].range;
+            values[index] = value.as_u64().filter(|x| range.contains(x)).ok_or_else(|| {
+                let (low, high) = (range.start(), range.end());
+                invalid!("{key} is {value}; use a whole number from {low} to {high}")
+            })?;
+            continue;
+        }
+        limit = match (key.as_str(), value.as_i64()) {
+            ("max_episode_steps", Some(-1)) => u64::MAX,
+            ("max_episode_steps", Some(steps @ 1..)) => steps as u64,
+            ("max_episode_steps", _) => {
+                return Err(invalid!("{key} is {value}; use a whole number from 1, or -1"));
+            }
+            _ => return Err(unknown_keyword(task, key)),
+        };
+    }
+    Ok((limit, values))
 }
 
 fn unknown_keyword(task: &Task, key: &str) -> crate::Error {

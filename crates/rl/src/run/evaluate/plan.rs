@@ -10,6 +10,7 @@ use kestrel_env::{Observation, Observations, Rng, Spaces, Step, VecEnv};
 use super::scores::Evaluation;
 use crate::algo::Run;
 use crate::maths::returns::discounted_steps;
+use crate::run::dataset::Recording;
 use crate::run::envs::{Envs, Purpose, check_spaces, env_error, seeds};
 use crate::run::intervals::{Poll, TICK};
 use crate::{EnvResult, Error, Policy, Result, error::invalid};
@@ -32,6 +33,8 @@ pub struct EvalPlan {
     deterministic: bool,
     /// The share of its best actions that give way to uniformly random ones.
     epsilon: f64,
+    /// Whether every step is kept.
+    records: bool,
 }
 
 impl EvalPlan {
@@ -50,12 +53,18 @@ impl EvalPlan {
             gamma: run.gamma,
             deterministic: true,
             epsilon: run.eval_epsilon,
+            records: false,
         })
     }
 
     /// The same episodes. Unless `deterministic`, actions are drawn as in training.
     pub fn deterministic(self, deterministic: bool) -> Self {
         Self { deterministic, ..self }
+    }
+
+    /// The same. If it `records`, its evaluation has a [`Recording`].
+    pub fn recording(self, records: bool) -> Self {
+        Self { records, ..self }
     }
 
     /// Its episodes, in at most `count` plans.
@@ -184,7 +193,9 @@ impl EvalPlan {
         let failed = |error| env_error(error, "in an evaluation");
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
-        let mut costs_to_go = None;
+        let (mut costs_to_go, mut tells_success) = (None, false);
+        result.recording = self.records.then(|| Recording::new(envs.layout())).transpose()?;
+        let (shifts, width) = (envs.layout().shifts(), envs.layout().action().size());
         seeds(&mut rng, self.skipped);
         let team = envs.layout().members().iter();
         result
@@ -201,6 +212,7 @@ impl EvalPlan {
             result.returns.resize(start + running.len(), 0.0);
             result.lengths.resize(start + running.len(), 0);
             result.costs.resize(start + running.len(), 0.0);
+            result.successes.resize(start + running.len(), false);
             while !running.is_empty() {
                 act(&mut step, &mut rngs, &mut actions)?;
                 step.begin();
@@ -213,6 +225,17 @@ impl EvalPlan {
                         returns[start + row] += share.reward;
                     }
                     result.lengths[start + row] += 1;
+                    result.successes[start + row] = step.success[row] == Some(true);
+                    tells_success |= step.success[row].is_some();
+                    if let Some(recording) = &mut result.recording {
+                        recording.add(
+                            start + row,
+                            &step,
+                            row,
+                            &actions[row * width..][..width],
+                            &shifts,
+                        );
+                    }
                     let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
                     if let Some(cost) = step.cost[row] {
                         result.costs[start + row] += cost;
@@ -240,6 +263,7 @@ impl EvalPlan {
         }
         let episodes = result.returns.len();
         result.agent_returns.iter_mut().for_each(|(_, returns)| returns.truncate(episodes));
+        result.successes.retain(|_| tells_success);
         result.costs.retain(|_| costs_to_go.is_some());
         let steps = result.lengths.iter().sum::<u64>() as f64;
         Ok(Evaluation { discounted_cost: costs_to_go.map(|sum: f64| sum / steps), ..result })
@@ -257,5 +281,8 @@ fn make_envs(
         run.env_kwargs.clear();
     }
     let envs = envs.into_factory()?.make(purpose, &run)?;
-    check_spaces(policy.spaces(), envs.layout().spaces()).map(|()| envs)
+    if !policy.spaces().fits_within(envs.layout().spaces()) {
+        check_spaces(policy.spaces(), envs.layout().spaces())?;
+    }
+    Ok(envs)
 }

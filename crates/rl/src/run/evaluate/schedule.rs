@@ -24,6 +24,7 @@ pub(crate) struct TrainingStatus<'a> {
     pub(crate) longest_episode: u64,
     pub(crate) is_mid_episode: bool,
     pub(crate) has_actors: bool,
+    pub(crate) has_envs: bool,
     /// See [`crate::host::Factory::is_shared`].
     pub(crate) shares_envs: bool,
     /// See [`crate::host::Factory::evaluation_interferes`].
@@ -100,7 +101,8 @@ impl<'a> Schedule<'a> {
         let run = self.training.run;
         let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
         let is_wanted = has_rule || (self.has_run_dir && !self.training.shares_envs);
-        run.eval_every.unwrap_or(if is_wanted { self.tenth_of_run() } else { 0 })
+        let interval = run.eval_every.unwrap_or(if is_wanted { self.tenth_of_run() } else { 0 });
+        if self.training.has_envs { interval } else { 0 }
     }
 
     /// Whether there is an evaluation at this step that has yet to be run.

@@ -1,5 +1,7 @@
 //! What an evaluation finds.
 
+use crate::run::dataset::Recording;
+
 /// The raw scores of some episodes.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
@@ -19,6 +21,11 @@ pub struct Evaluation {
     pub multiplier: Option<f64>,
     /// How many episodes were cut short at `eval_max_steps`.
     pub unfinished: usize,
+    /// Whether each episode's last step was a success. Empty if the environment never said.
+    pub successes: Vec<bool>,
+    /// The episodes themselves, if the plan asked for them.
+    #[doc(hidden)]
+    pub recording: Option<Recording>,
 }
 
 impl Evaluation {
@@ -44,6 +51,12 @@ impl Evaluation {
         self.costs.iter().copied().reduce(|a, b| a + b).map(|sum| sum / self.costs.len() as f64)
     }
 
+    /// The share of `successes`, if there are any to count.
+    pub fn success_rate(&self) -> Option<f64> {
+        let count = self.successes.iter().filter(|&&success| success).count();
+        (!self.successes.is_empty()).then(|| count as f64 / self.successes.len() as f64)
+    }
+
     /// The name and the mean return of each agent of a team.
     pub fn agent_means(&self) -> impl Iterator<Item = (&str, f64)> {
         let mean = |returns: &[f64]| returns.iter().sum::<f64>() / returns.len() as f64;
@@ -65,6 +78,14 @@ impl Evaluation {
         for ((_, ours), (_, theirs)) in self.agent_returns.iter_mut().zip(later.agent_returns) {
             ours.extend(theirs);
         }
+        if !self.successes.is_empty() || !later.successes.is_empty() {
+            self.successes.resize(self.returns.len(), false);
+            self.successes.extend(later.successes);
+            self.successes.resize(self.returns.len() + later.returns.len(), false);
+        }
+        if let Some((ours, theirs)) = self.recording.as_mut().zip(later.recording) {
+            ours.append(theirs);
+        }
         self.returns.extend(later.returns);
         self.lengths.extend(later.lengths);
         self.unfinished += later.unfinished;
@@ -78,16 +99,19 @@ impl Evaluation {
             ("return_std", self.std()),
             ("length_mean", self.length_mean()),
         ];
-        let own =
-            own.into_iter().chain(self.cost_metrics()).map(|(name, x)| (format!("eval/{name}"), x));
+        let own = own
+            .into_iter()
+            .chain(self.optional_metrics())
+            .map(|(name, x)| (format!("eval/{name}"), x));
         own.chain(self.agent_means().map(|(name, x)| (format!("eval/return_mean/{name}"), x)))
             .collect()
     }
 
-    /// Whichever it has of the metrics about cost, by name.
+    /// Whichever it has of the metrics about success and cost, by name.
     #[doc(hidden)]
-    pub fn cost_metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
+    pub fn optional_metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let all = [
+            ("success_rate", self.success_rate()),
             ("cost_mean", self.cost_mean()),
             ("discounted_cost", self.discounted_cost),
             ("multiplier", self.multiplier),

@@ -30,6 +30,7 @@ impl Parts<'_> {
         let unused = unused(run, self.training.trainer(), &policy.layout);
         let mut config = Config::of(settings, &unused, policy.env_name())?;
         config.remarks.env_label = self.collector.envs.label();
+        config.remarks.data.clone_from(&self.collector.state.data);
         Ok(config)
     }
 }

@@ -52,6 +52,15 @@ impl Metrics {
         rows
     }
 
+    /// A metric's value in the last row, or while there is none, what it has been so far.
+    pub(crate) fn latest(&self, name: &str, training: &Training) -> Option<f64> {
+        let rows = self.rows_from(self.table.len().saturating_sub(1), training);
+        rows.iter()
+            .flat_map(|row| &row.metrics)
+            .find(|(own, _)| own == name)
+            .map(|&(_, value)| value)
+    }
+
     /// What has been logged since the latest row.
     pub(super) fn open_row(&self, training: &Training) -> Row {
         let clock = &training.counters.clock;

@@ -8,7 +8,7 @@ use crate::algo::{Actors, Data, Run, Trainer};
 use crate::data::Store;
 use crate::model::EncoderShape;
 use crate::settings::Settings;
-use crate::{Result, error::invalid};
+use crate::{Policy, Result, error::invalid};
 
 /// The weight itself, its gradient, two moments, a target copy, and those that kernels and noise make.
 const COPIES_OF_A_WEIGHT: f64 = 8.0;
@@ -33,6 +33,7 @@ fn transitions(run: &Run, data: Data) -> (&'static str, f64, f64) {
         Data::Replay(replay) => {
             ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64)
         }
+        Data::Offline(offline) => ("batch_size", 0.0, offline.batch_size as f64),
         Data::Rollout { n_steps, batch_size, .. } => {
             let stored = n_steps as f64 * run.n_envs as f64;
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))
@@ -50,6 +51,9 @@ fn activations(trainer: &dyn Trainer, run: &Run, layout: &Layout, encoder: &Enco
         Data::Replay(replay) if encoder.units() > 0 => {
             let further = replay.burn_in.saturating_add(replay.n_steps).min(replay.buffer_size);
             2.0 + further as f64 / replay.sequence_length as f64
+        }
+        Data::Offline(offline) if encoder.units() > 0 => {
+            2.0 + offline.burn_in.min(Store::LIMIT) as f64 / offline.sequence_length as f64
         }
         _ => 1.0,
     };
@@ -141,6 +145,13 @@ pub(crate) fn check(
         ));
     }
     Ok(())
+}
+
+/// Refuses a log of so many `transitions`, if a store of them cannot fit.
+pub(crate) fn check_log(transitions: usize, policy: &Policy) -> Result<()> {
+    let bytes = Store::bytes_a_transition(&policy.layout, &policy.about.encoder);
+    let bytes = if transitions < Store::LIMIT { transitions as f64 * bytes } else { f64::INFINITY };
+    machine::fit(bytes, "the number of logged steps")
 }
 
 /// About how many bytes a run with these settings takes in a process like this one.

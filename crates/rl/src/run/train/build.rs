@@ -60,13 +60,14 @@ pub(super) fn build(
         encoder: shape,
         architecture: model.architecture(),
         normalize_obs: run.normalize_obs,
-        normalize_reward: run.normalize_reward,
+        normalize_reward: run.normalize_reward && !needs.ignores_rewards,
         normalize_cost: needs.normalizes_cost,
         return_bound: needs.return_bound.filter(|_| run.normalize_reward),
         reward_scale: run.reward_scale,
         epsilon: 0.0,
         exploration_mode: Default::default(),
         has_pink_noise: needs.has_pink_noise && layout.action().quantities() > 0,
+        has_hindsight: trainer.data().has_hindsight(),
         masked: false,
         eval_return: None,
         settings: Default::default(),
@@ -80,8 +81,11 @@ pub(super) fn build(
     let store = match trainer.data() {
         Data::Replay(replay) => {
             let notes = if needs.sets_goals { own_state } else { 0 };
-            Store::replay(layout, shape, replay.buffer_size, replay.prioritized).with_notes(notes)
+            Store::replay(layout, shape, replay.buffer_size, replay.prioritized)
+                .with_notes(notes)
+                .keeping_log(replay.data_fraction > 0.0)
         }
+        Data::Offline(_) => Store::of_log(layout, shape),
         Data::Rollout { n_steps, .. } => {
             let notes = if needs.actors.is_some() { 1 } else { 2 * own_state };
             Store::rollout(layout, shape, (n_steps + 1) * run.n_envs).with_notes(notes)

@@ -11,7 +11,7 @@ pub(crate) struct Counters {
     vector_steps: u64,
     /// Transitions that came from a log, and count as no steps.
     #[serde(rename = "logged")]
-    pub(super) logged_transitions: u64,
+    pub(crate) logged_transitions: u64,
     #[serde(rename = "due")]
     pub(crate) updates_due: u64,
     /// Updates that the rollout has had.
@@ -19,6 +19,9 @@ pub(crate) struct Counters {
     pub(crate) rollout_updates: usize,
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
+    /// Whether they were trained on a log, by another algorithm.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_from_clone: bool,
     /// The last vector step whose round was seen to before it was taken. A step may fail, or only reset, and
     /// then comes again.
     #[serde(default)]

@@ -4,6 +4,7 @@ mod actor_step;
 mod behavior;
 mod buffer;
 mod build;
+mod clone_warmup;
 mod counters;
 mod lagged_policy;
 mod overlap;

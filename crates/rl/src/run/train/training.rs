@@ -7,11 +7,12 @@ use super::actor_step::ActorStep;
 use super::behavior::{Behavior, BehaviorState};
 use super::buffer::Buffer;
 use super::build::{Built, build};
+use super::clone_warmup::CloneWarmup;
 use super::counters::Counters;
 use super::policy_state::NoteKind;
 use super::updater::{Updated, Updater};
-use crate::algo::{Actors, Data, Log, Run, Trainer};
-use crate::data::Store;
+use crate::algo::{Actors, Data, Log, OFFLINE_ALGORITHMS, Run, Trainer};
+use crate::data::{GoalRule, Hindsight, Store};
 use crate::run::algorithm::{async_actors, minibatch_change};
 use crate::run::resources::{gpu, memory, precision};
 use crate::run::warnings::Warnings;
@@ -40,6 +41,7 @@ pub(crate) struct Training {
     pub(crate) behavior: Behavior,
     pub(super) updater: Updater,
     buffer: Buffer,
+    clone_warmup: CloneWarmup,
     pub(crate) counters: Counters,
     pub(crate) log: Log,
     pub(crate) warnings: Warnings,
@@ -66,6 +68,7 @@ impl Training {
             behavior: Behavior::new(&mut policy, lag, run.seed),
             updater: Updater::new(trainer, curiosity, run.seed),
             buffer: Buffer::new(store),
+            clone_warmup: CloneWarmup::default(),
             counters: Counters::default(),
             log: Log::default(),
             warnings: Warnings::default(),
@@ -174,6 +177,17 @@ impl Training {
         Ok(())
     }
 
+    /// Whether it relabels goals, and has yet to be given the environment's rule for them.
+    #[inline]
+    pub(crate) fn lacks_goal_rule(&self) -> bool {
+        self.policy.about.has_hindsight && self.updater.hindsight.is_none()
+    }
+
+    pub(crate) fn set_goal_rule(&mut self, rule: Option<Box<dyn GoalRule>>) {
+        let new = |rule| Hindsight::new(&self.policy.layout, rule, self.run.reward_scale);
+        self.updater.hindsight = rule.and_then(new);
+    }
+
     fn apply_settings(&mut self) {
         let (clock, given) = (&mut self.counters.clock, self.run.schedule_steps);
         clock.plan(given.unwrap_or(self.run.steps), given.is_some());
@@ -257,9 +271,10 @@ impl Training {
     }
 
     /// Stores one that the normalisers have seen.
-    pub(crate) fn add_logged(&mut self, step: &Step) {
+    pub(crate) fn add_logged(&mut self, step: &Step, is_held_out: bool) {
         self.buffer.prepare_logged(step, &self.policy, &self.run);
         self.push(step, self.run.n_envs);
+        self.buffer.store.mark_logged(is_held_out);
         self.counters.logged_transitions += 1;
         self.apply_schedules();
     }
@@ -270,7 +285,7 @@ impl Training {
         let before = self.store().len();
         self.buffer.push(step, first_env);
         let store = &self.buffer.store;
-        if store.is_replay() && (before..store.len()).contains(&memory::SAMPLE) {
+        if store.capacity() < Store::LIMIT && (before..store.len()).contains(&memory::SAMPLE) {
             self.log.warnings.extend(memory::outgrown(store));
         }
         self.policy.about.masked |= store.is_masked();
@@ -300,9 +315,22 @@ impl Training {
 
     // Updates.
 
+    /// Counts a step of an algorithm that learns from a log alone, which makes one update due.
+    pub(crate) fn add_offline_step(&mut self) {
+        self.counters.count_steps(1, 1);
+        self.counters.updates_due += 1;
+    }
+
     /// With replay, makes a round of updates due on what is stored, unless one is already.
     pub(crate) fn schedule_offline_updates(&mut self) {
         let Data::Replay(replay) = self.updater.trainer.data() else { return };
+        if self.counters.can_learn(replay) && self.steps() == 0 {
+            self.warnings.add(format!(
+                "on a log alone, {} exploits actions that were never tried, and may learn a policy that fails; use \
+                 {OFFLINE_ALGORITHMS}",
+                self.settings.algorithm()
+            ));
+        }
         if !self.counters.can_learn(replay) {
             let needed = replay.learning_starts;
             self.warnings.add(format!(
@@ -326,8 +354,12 @@ impl Training {
     }
 
     fn gradient_step(&mut self) -> Result<()> {
-        let Self { updater, policy, buffer, counters, run, log, .. } = self;
+        let Self { updater, policy, buffer, counters, run, log, clone_warmup, .. } = self;
+        let share = || CloneWarmup::share(counters.clock.time(), run.clone_warmup_steps);
+        let share = counters.is_from_clone.then(share).flatten();
+        share.inspect(|_| clone_warmup.remember(policy));
         let result = updater.update(policy, &mut buffer.store, counters, run, log);
+        share.inspect(|&share| clone_warmup.damp(policy, share));
         self.may_be_corrupt = result.is_err();
         let step = counters.clock.steps;
         match result.map_err(|cause| Error::Diverged { step, cause: cause.to_string() })? {
@@ -340,7 +372,7 @@ impl Training {
             Updated::StoppedEarly => self.clear_rollout(),
             Updated::Stepped => self.count_update(),
         }
-        Ok(())
+        self.updater.hindsight.as_mut().and_then(|own| own.failure.take()).map_or(Ok(()), Err)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use kestrel_nn::NonFinite;
 use super::counters::Counters;
 use crate::Policy;
 use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
-use crate::data::{Experience, SampleOptions, Scratch, Store};
+use crate::data::{Experience, Hindsight, SampleOptions, Scratch, Store};
 
 /// One update in this many logs the diagnostics that take time. It is prime, so that it falls on
 /// every minibatch of an epoch in turn.
@@ -24,13 +24,21 @@ pub(super) enum Updated {
 pub(super) struct Updater {
     pub(super) trainer: Box<dyn Trainer>,
     pub(super) curiosity: Option<Icm>,
+    /// There once the environment has been asked for its rule, if goals are relabeled.
+    pub(super) hindsight: Option<Hindsight>,
     pub(super) scratch: Scratch,
     pub(super) rng: Rng,
 }
 
 impl Updater {
     pub(super) fn new(trainer: Box<dyn Trainer>, curiosity: Option<Icm>, seed: u64) -> Self {
-        Self { trainer, curiosity, scratch: Scratch::default(), rng: Rng::stream(seed, "learning") }
+        Self {
+            trainer,
+            curiosity,
+            hindsight: None,
+            scratch: Scratch::default(),
+            rng: Rng::stream(seed, "learning"),
+        }
     }
 
     #[inline]
@@ -42,7 +50,7 @@ impl Updater {
         run: &Run,
         log: &mut Log,
     ) -> Result<Updated, NonFinite> {
-        let Self { trainer, curiosity, scratch, rng } = self;
+        let Self { trainer, curiosity, hindsight, scratch, rng } = self;
         log.detailed = counters.clock.updates.is_multiple_of(DETAIL_EVERY);
         if let Some(epsilon) = trainer.epsilon(&counters.clock).filter(|_| log.detailed) {
             log.add("train/epsilon", epsilon);
@@ -57,6 +65,7 @@ impl Updater {
         let plain = SampleOptions { rewards, costs, ..SampleOptions::plain(run.gamma as f32) };
         let options = match data {
             Data::Replay(replay) => replay.sample_options(plain, &clock),
+            Data::Offline(offline) => offline.sample_options(plain),
             Data::Rollout { batch_size, sequence_length, .. } => {
                 SampleOptions { batch_size, sequence_length, index, ..plain }
             }
@@ -66,6 +75,7 @@ impl Updater {
             encoder: &policy.encoder,
             network: &policy.encoder.network,
             intrinsic_reward: curiosity.as_mut().map(|icm| icm as _),
+            hindsight: hindsight.as_mut(),
             scratch,
             options,
         };
@@ -75,6 +85,9 @@ impl Updater {
         let tape = &mut policy.tape;
         let result = trainer.update(Update { experience, tape, rng, log, clock, index });
         curiosity.as_mut().map_or(Ok(()), |icm| icm.report(log)).and(result)?;
+        if let Some((hindsight, rewards)) = hindsight.as_ref().zip(policy.rewards.as_mut()) {
+            rewards.hindsight_peak = rewards.hindsight_peak.map(|peak| peak.max(hindsight.peak));
+        }
 
         if std::mem::take(&mut scratch.awaits_priorities) {
             return Ok(Updated::WithoutPriorities);

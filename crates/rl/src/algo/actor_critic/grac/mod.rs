@@ -144,6 +144,11 @@ impl Algorithm for Grac {
             Some((min, max)) if min > max => {
                 Err(format!("reward_min is {min}, which is above reward_max, {max}; swap them"))
             }
+            None if self.off_policy.replay.her && self.variant != GracVariant::Paper => Err(
+                "grac bounds values by the rewards that it has seen, and her brings others; give reward_min and \
+                 reward_max"
+                    .into(),
+            ),
             _ if self.off_policy.network.norm == Norm::Batch => Err(
                 "grac takes many steps on one batch, which batch norm's running statistics would then follow \
                  alone; set norm to layer".into(),

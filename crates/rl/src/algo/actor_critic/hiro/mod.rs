@@ -59,7 +59,11 @@ impl Algorithm for Hiro {
         let goals = self.goals(interface.layout()).expect("the observation was checked");
         let model = Hierarchy::new(&self.high_shape(), &self.base.shape(), &goals, interface, rng);
         let [high, low] = [&model.high, &model.low].map(|level| {
-            deterministic::Learner::new(level, interface.encoder(), &self.base.off_policy)
+            deterministic::Learner::new(
+                level,
+                interface.encoder(),
+                &self.base.off_policy.optimization,
+            )
         });
         (model, Learner { goals, high, low, segments: Segments::default() })
     }

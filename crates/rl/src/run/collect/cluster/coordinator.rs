@@ -35,7 +35,7 @@ impl Mode {
             (Data::Rollout { n_steps, .. }, _) => {
                 Self::Sync { rollout: n_steps * training.run.n_envs }
             }
-            (Data::Replay(_), _) => FOR_REPLAY,
+            (Data::Replay(_) | Data::Offline(_), _) => FOR_REPLAY,
         }
     }
 }

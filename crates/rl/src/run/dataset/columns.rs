@@ -1,0 +1,255 @@
+//! Which columns of a log hold what.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::settings::nearest;
+use crate::{Result, error::invalid};
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Obs,
+    NextObs,
+    Actions,
+    Masks,
+    NextMasks,
+    Rewards,
+    Costs,
+    Terminated,
+    Truncated,
+    Done,
+    Episode,
+    Step,
+    Time,
+}
+
+/// Each role with its own name, and then the other names that are taken for it.
+const ROLES: [(Role, &str); 13] = [
+    (Role::Obs, "obs observations observation states state"),
+    (Role::NextObs, "next_obs next_observations next_observation next_states next_state"),
+    (Role::Actions, "actions action act"),
+    (Role::Masks, "action_masks action_mask"),
+    (Role::NextMasks, "next_action_masks next_action_mask"),
+    (Role::Rewards, "rewards reward rew"),
+    (Role::Costs, "costs cost"),
+    (Role::Terminated, "terminated terminations termination terminals terminal"),
+    (Role::Truncated, "truncated truncations truncation timeouts timeout"),
+    (Role::Done, "done dones"),
+    (Role::Episode, "episode episodes episode_id episode_index"),
+    (Role::Step, "step timestep step_index"),
+    (Role::Time, "time timestamp datetime date"),
+];
+pub(super) const SEPARATORS: [char; 5] = ['_', '.', '[', '(', '/'];
+
+impl Role {
+    fn stems(self) -> impl Iterator<Item = &'static str> {
+        ROLES[self as usize].1.split(' ')
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        self.stems().next().unwrap_or_default()
+    }
+
+    /// Whether it may have several columns.
+    fn is_wide(self) -> bool {
+        matches!(self, Self::Obs | Self::NextObs | Self::Actions | Self::Masks | Self::NextMasks)
+    }
+
+    /// What follows one of its names in a column's, such as `.stock` in `obs.stock`.
+    pub(super) fn suffix(self, name: &str) -> Option<&str> {
+        let is_suffix = |rest: &&str| {
+            rest.chars().next().is_none_or(|c| SEPARATORS.contains(&c) || c.is_ascii_digit())
+        };
+        let after = |stem: &str| name.get(stem.len()..).filter(|_| folded(name).starts_with(stem));
+        self.stems()
+            .filter_map(after)
+            .find(|rest| is_suffix(&rest.replace([' ', '-'], "_").as_str()))
+    }
+}
+
+/// A name without its case, and without a unit in brackets after it.
+pub(super) fn folded(name: &str) -> String {
+    let bare = [" (", " ["].iter().fold(name, |name, open| name.split(open).next().unwrap_or(name));
+    bare.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+/// The number that a name ends with, and what comes before it.
+pub(super) fn numbered(name: &str) -> Option<(&str, u64)> {
+    let name = name.trim_end_matches([']', ')']);
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    Some((stem, name[stem.len()..].parse().ok()?))
+}
+
+/// The columns of a log that are named for a role, such as `obs` or `rewards`. The other roles go by their usual names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Columns(BTreeMap<String, Vec<String>>);
+
+impl Columns {
+    /// The same, with these columns for a `role`. No column means that the log has nothing of the kind.
+    pub fn with(mut self, role: &str, names: &[impl AsRef<str>]) -> Result<Self> {
+        let known = ROLES.iter().map(|(role, _)| *role).filter(|&role| role != Role::Done);
+        let Some(role) = known.clone().find(|own| own.stems().any(|stem| stem == folded(role)))
+        else {
+            let all: Vec<_> = known.map(Role::name).collect();
+            return Err(invalid!("no column can be named for {role:?}; use {}", all.join(", ")));
+        };
+        let names: Vec<_> = names.iter().map(|name| name.as_ref().to_owned()).collect();
+        if names.len() > 1 && !role.is_wide() {
+            return Err(invalid!("{} is one column, but {} are named", role.name(), names.len()));
+        } else if self.0.insert(role.name().into(), names).is_some() {
+            return Err(invalid!("the columns of {} are named twice; list them once", role.name()));
+        }
+        Ok(self)
+    }
+
+    pub(super) fn is_named(&self, role: Role) -> bool {
+        self.0.contains_key(role.name())
+    }
+
+    /// The place and the role of each of `names` that is needed, in their order.
+    #[doc(hidden)]
+    pub fn wanted(&self, names: &[String]) -> Result<Vec<(usize, Role)>> {
+        let roles = self.roles(names)?;
+        let each =
+            ROLES.iter().flat_map(|&(role, _)| roles.of(role).iter().map(move |&i| (i, role)));
+        let mut wanted: Vec<_> = each.collect();
+        wanted.sort_by_key(|&(i, _)| i);
+        wanted.dedup_by_key(|&mut (i, _)| i);
+        Ok(wanted)
+    }
+
+    pub(super) fn roles(&self, names: &[String]) -> Result<Roles> {
+        let (keys, mut roles) = (names.iter().map(|name| folded(name)).collect(), Roles::default());
+        let header = Header { names, keys };
+        for (role, _) in ROLES {
+            if let Some(own) = self.0.get(role.name()) {
+                roles.0[role as usize] =
+                    own.iter().map(|name| header.find(name)).collect::<Result<_>>()?;
+            }
+        }
+        let named = roles.0.concat();
+        for (role, _) in ROLES.into_iter().filter(|&(role, _)| !self.is_named(role)) {
+            let partners = (role == Role::NextObs).then(|| header.next_of(roles.of(Role::Obs)));
+            roles.0[role as usize] = match partners.transpose()?.flatten() {
+                Some(partners) => partners,
+                None if role == Role::NextObs && self.is_named(Role::Obs) => Vec::new(),
+                None => header.usual(role, &named)?,
+            };
+        }
+        if let Some(role) =
+            [Role::Obs, Role::Actions].into_iter().find(|&own| roles.of(own).is_empty())
+        {
+            let (role, all) = (role.name(), header.listed());
+            return Err(invalid!(
+                "no column holds {role}; name them with --columns {role}=A,B, or in Python with \
+                 kr.Data(..., {role}=[...]). There are: {all}"
+            ));
+        }
+        Ok(roles)
+    }
+}
+
+/// The columns of each role.
+#[derive(Default)]
+pub(super) struct Roles([Vec<usize>; ROLES.len()]);
+
+impl Roles {
+    pub(super) fn of(&self, role: Role) -> &[usize] {
+        &self.0[role as usize]
+    }
+
+    pub(super) fn one(&self, role: Role) -> Option<usize> {
+        self.of(role).first().copied()
+    }
+
+    /// Each role that has columns.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Role, &[usize])> {
+        ROLES.iter().map(|&(role, _)| (role, self.of(role))).filter(|(_, own)| !own.is_empty())
+    }
+}
+
+struct Header<'a> {
+    names: &'a [String],
+    keys: Vec<String>,
+}
+
+impl Header<'_> {
+    fn listed(&self) -> String {
+        let shown: Vec<_> = self.names.iter().take(40).map(|name| format!("{name:.40}")).collect();
+        shown.join(", ") + if self.names.len() > 40 { ", ..." } else { "" }
+    }
+
+    /// The column of this very name, or else the one that is spelled like it.
+    fn position(&self, name: &str) -> Result<Option<usize>> {
+        let key = folded(name);
+        let alike: Vec<_> = (0..self.keys.len()).filter(|&i| self.keys[i] == key).collect();
+        let same: Vec<_> = alike.iter().copied().filter(|&i| self.names[i] == name).collect();
+        match (&same[..], &alike[..]) {
+            (&[one], _) | ([], &[one]) => Ok(Some(one)),
+            (_, []) => Ok(None),
+            _ => Err(invalid!("several columns are called {name:?}; give each its own name")),
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        self.position(name)?.ok_or_else(|| {
+            let advice = nearest(name, self.names.iter().take(1000).map(String::as_str));
+            invalid!("there is no column {name:?}; {advice}")
+        })
+    }
+
+    /// The columns such as `next_X` or `X_next` for each of `obs`, if any has one.
+    fn next_of(&self, obs: &[usize]) -> Result<Option<Vec<usize>>> {
+        let places: std::collections::HashMap<_, _> = self.keys.iter().zip(0..).collect();
+        let partner = |&i: &usize| {
+            let key = &self.keys[i];
+            [format!("next_{key}"), format!("{key}_next")]
+                .iter()
+                .find_map(|own| places.get(own).copied())
+        };
+        let partners: Vec<_> = obs.iter().map(partner).collect();
+        match partners.iter().position(Option::is_none) {
+            Some(i) if partners.iter().any(Option::is_some) => Err(invalid!(
+                "some observations have a column for the next step, but {} has none; add it, or name no \
+                 columns for next_obs to take them from the next row",
+                self.names[obs[i]]
+            )),
+            _ => Ok(partners.into_iter().collect()),
+        }
+    }
+
+    /// Those with the first of the role's names that any has, apart from the `taken` ones. Numbered ones are in
+    /// the order of their numbers.
+    fn usual(&self, role: Role, taken: &[usize]) -> Result<Vec<usize>> {
+        let is_free = |i: &usize| !taken.contains(i);
+        for stem in role.stems() {
+            if let Some(own) = self.position(stem)?.filter(is_free) {
+                return Ok(vec![own]);
+            }
+            let is_part = |&i: &usize| {
+                let (name, key) = (&self.names[i], &self.keys[i]);
+                role.is_wide()
+                    && role.suffix(name).is_some_and(|rest| rest.len() + stem.len() == name.len())
+                    && key.starts_with(stem)
+                    && !key.ends_with("_next")
+                    && (role != Role::Actions || Role::Masks.suffix(name).is_none())
+            };
+            let mut parts: Vec<_> = (0..self.keys.len()).filter(is_free).filter(is_part).collect();
+            let mut seen = std::collections::HashSet::new();
+            if let Some(&twice) = parts.iter().find(|&&i| !seen.insert(&self.names[i])) {
+                self.position(&self.names[twice])?;
+            }
+            let number = |i: usize| numbered(&self.keys[i]);
+            let first = parts.first().and_then(|&i| number(i)).map(|(stem, _)| stem);
+            if parts.iter().all(|&i| number(i).is_some_and(|(stem, _)| Some(stem) == first)) {
+                parts.sort_by_key(|&i| number(i));
+            }
+            if !parts.is_empty() {
+                return Ok(parts);
+            }
+        }
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,22 @@
+//! Logged steps from files and arrays, and the recording of new ones.
+//!
+//! A file's columns are chosen by name (`columns`) and read into a `Table`. `episodes` finds the transitions among
+//! its rows, and `parts` the columns behind each part of a space.
+
+mod cells;
+mod columns;
+mod csv;
+mod data;
+mod episodes;
+mod inferred;
+mod npz;
+mod parts;
+mod recording;
+mod steps;
+mod table;
+
+pub use columns::Columns;
+pub use data::Dataset;
+pub use recording::Recording;
+pub(crate) use steps::DatasetSteps;
+pub use table::{Field, Table};

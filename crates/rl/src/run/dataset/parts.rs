@@ -1,0 +1,119 @@
+//! The columns behind each part of a space.
+
+use kestrel_env::{Key, Leaf, Space};
+
+use super::columns::{Role, SEPARATORS, folded, numbered};
+use super::table::Table;
+use crate::{Result, error::invalid};
+
+/// One leaf of a space, and the fields that hold its values.
+pub(super) struct Part {
+    pub(super) leaf: Leaf,
+    pub(super) fields: Vec<usize>,
+}
+
+/// What a field's name says of its place in a space, such as `arm.angle` for `obs.arm.angle`.
+pub(super) fn path(table: &Table, role: Role, field: usize) -> &str {
+    let name = &table.fields[field].name;
+    role.suffix(name).unwrap_or(name).trim_start_matches(SEPARATORS).trim()
+}
+
+fn leaves<'a>(space: &'a Space, path: String, all: &mut Vec<(String, &'a Leaf)>) {
+    let mut descend = |key: String, part| {
+        leaves(part, if path.is_empty() { key } else { format!("{path}.{key}") }, all);
+    };
+    match space {
+        Space::Leaf(leaf) => all.push((path, leaf)),
+        Space::Dict(parts) => parts.iter().for_each(|(key, part)| match key {
+            Key::Text(key) => descend(key.clone(), part),
+            Key::Number(key) => descend(key.to_string(), part),
+        }),
+        Space::Tuple(parts) => (0..).zip(parts).for_each(|(i, part)| descend(format!("{i}"), part)),
+    }
+}
+
+/// A space of one leaf takes all `fields` in their order. In a nested one, each leaf takes those of its name.
+pub(super) fn parts(
+    table: &Table,
+    role: Role,
+    fields: &[usize],
+    space: &Space,
+) -> Result<Vec<Part>> {
+    let mut all = Vec::new();
+    leaves(space, String::new(), &mut all);
+    all.retain(|(_, leaf)| leaf.size() > 0);
+    let is_single = all.len() == 1;
+    let part = |(name, leaf): (String, &Leaf)| {
+        let (key, own) = (folded(&name), |field| folded(path(table, role, field)));
+        let number = |field| {
+            let own = own(field);
+            let (stem, number) = numbered(&own)?;
+            (stem.trim_end_matches(SEPARATORS) == key).then_some(number)
+        };
+        let mut fields: Vec<_> = match fields
+            .iter()
+            .find(|&&field| path(table, role, field) == name)
+        {
+            _ if is_single => fields.to_vec(),
+            Some(&same) => vec![same],
+            None => {
+                fields.iter().copied().filter(|&f| own(f) == key || number(f).is_some()).collect()
+            }
+        };
+        if fields.is_empty() {
+            return Err(invalid!(
+                "there is no column {}.{name}, which the space {space} needs",
+                role.name()
+            ));
+        } else if !is_single {
+            fields.sort_by_key(|&field| number(field));
+        }
+        check_shape(table, &fields, leaf).map(|()| Part { leaf: leaf.clone(), fields })
+    };
+    all.into_iter().map(part).collect()
+}
+
+/// The `same` parts, in the `next` fields that stand for each of `fields`.
+pub(super) fn of_next(
+    table: &Table,
+    same: &[Part],
+    fields: &[usize],
+    next: &[usize],
+) -> Result<Vec<Part>> {
+    if fields.len() != next.len() {
+        let (ours, theirs) = (table.names(fields), table.names(next));
+        return Err(invalid!(
+            "obs has the columns {ours}, but next_obs {theirs}; give one for each"
+        ));
+    }
+    let partner = |field: &usize| {
+        let is_namesake =
+            |own: &&usize| path(table, Role::NextObs, **own) == path(table, Role::Obs, *field);
+        let place = fields.iter().position(|own| own == field).unwrap_or(0);
+        *[next[place]].iter().chain(next).find(is_namesake).unwrap_or(&next[place])
+    };
+    let part = |Part { leaf, fields }: &Part| {
+        let fields: Vec<_> = fields.iter().map(partner).collect();
+        check_shape(table, &fields, leaf).map(|()| Part { leaf: leaf.clone(), fields })
+    };
+    same.iter().map(part).collect()
+}
+
+fn check_shape(table: &Table, fields: &[usize], leaf: &Leaf) -> Result<()> {
+    let axes =
+        |shape: &[usize]| shape.iter().copied().filter(|&side| side != 1).collect::<Vec<_>>();
+    let size: usize = fields.iter().map(|&field| table.fields[field].size()).sum();
+    let shape = match fields {
+        &[one] => axes(&table.fields[one].shape),
+        _ => vec![size],
+    };
+    let wanted = axes(leaf.shape());
+    if size == leaf.size() && (shape.len() < 2 || wanted.len() < 2 || shape == wanted) {
+        return Ok(());
+    }
+    Err(invalid!(
+        "a row of {} has the shape {shape:?}, but its space is {leaf}; give values of that shape, or name \
+         other columns",
+        table.names(fields)
+    ))
+}

@@ -1,0 +1,167 @@
+//! A log's transitions as values of an agent's spaces.
+
+use kestrel_env::{DType, Kind, Layout, Observation, Outcome, Step};
+
+use super::columns::Role;
+use super::data::Dataset;
+use super::episodes::{GAP, Rows};
+use super::parts::{Part, of_next, parts};
+use super::table::Table;
+use crate::{Error, Result, error::invalid};
+
+pub(crate) struct DatasetSteps {
+    pub(crate) data: Dataset,
+    /// Those of the observation, and of the next.
+    observed: [Vec<Part>; 2],
+    acted: Vec<Part>,
+    /// Whether each transition's rows come after those of the one before.
+    is_in_order: bool,
+    /// The latest values.
+    obs: Observation,
+    action: Vec<f64>,
+}
+
+impl DatasetSteps {
+    pub(crate) fn new(data: Dataset, layout: &Layout) -> Result<Self> {
+        let (Dataset { table, roles, .. }, spaces) = (&data, layout.spaces());
+        let bind = || {
+            if spaces.is_team() {
+                return Err(invalid!(
+                    "data holds one agent's steps; give a team's to add_transitions"
+                ));
+            }
+            let (fields, next) = (roles.of(Role::Obs), roles.of(Role::NextObs));
+            let obs = parts(table, Role::Obs, fields, &spaces.observation)?;
+            let next = of_next(table, &obs, fields, if next.is_empty() { fields } else { next })?;
+            Ok(([obs, next], parts(table, Role::Actions, roles.of(Role::Actions), &spaces.action)?))
+        };
+        let (observed, acted) = bind().map_err(|error| data.error(error))?;
+        let is_in_order = data.transitions.is_sorted_by_key(|own| own.row)
+            && data.transitions.iter().all(|own| own.next >= own.row);
+        Ok(Self {
+            data,
+            observed,
+            acted,
+            is_in_order,
+            obs: Observation::default(),
+            action: Vec::new(),
+        })
+    }
+
+    /// Checks a transition, and writes it to the one row of a `step` that has begun.
+    pub(crate) fn write(&mut self, index: usize, layout: &Layout, step: &mut Step) -> Result<()> {
+        self.encode(index, layout, step).map_err(|error| self.data.error(error))
+    }
+
+    fn encode(&mut self, index: usize, layout: &Layout, step: &mut Step) -> Result<()> {
+        let Self {
+            data: Dataset { table, roles, transitions, .. },
+            observed,
+            acted,
+            obs,
+            action,
+            ..
+        } = self;
+        let Rows { row, next, terminated, truncated } = transitions[index];
+        let (row, next) = (row as usize, next as usize);
+        let blame = |row, parts, error: kestrel_env::Error| {
+            misfit(table, row, parts, false)
+                .unwrap_or_else(|| invalid!("{}: {error}", table.place(row)))
+        };
+
+        read(table, row, &observed[0], roles.of(Role::Masks), obs)?;
+        layout
+            .encode(obs, false, &mut step.obs, 0)
+            .map_err(|error| blame(row, &observed[0], error))?;
+        action.clear();
+        action.extend(
+            acted.iter().flat_map(|part| &part.fields).flat_map(|&own| table.numbers(row, own)),
+        );
+        if let Err(error) = layout.action().encode(action, &mut step.action) {
+            return Err(misfit(table, row, acted, true).unwrap_or_else(|| blame(row, acted, error)));
+        } else if !layout.action().allows(&step.obs.mask, &step.action) {
+            let cause = format_args!("the action {action:?} is one that its mask forbids");
+            return Err(table.error(row, acted[0].fields[0], cause));
+        }
+
+        let number = |role| match roles.one(role).map(|field| (field, table.number(row, field))) {
+            Some((field, x)) if !(x as f32).is_finite() => Err(not_finite(table, row, field, x)),
+            found => Ok(found.map(|(_, x)| x)),
+        };
+        let mut outcome =
+            Outcome::new(number(Role::Rewards)?.unwrap_or(0.0), terminated).truncated(truncated);
+        outcome.cost = number(Role::Costs)?;
+        let masks = roles.of(if next == row { Role::NextMasks } else { Role::Masks });
+        read(table, next, &observed[1], masks, obs)?;
+        step.finish(layout, 0, obs, outcome).map_err(|error| blame(next, &observed[1], error))
+    }
+
+    /// Frees what it can of the transitions before this one, which are never asked for again.
+    pub(crate) fn release_before(&mut self, index: usize) {
+        if self.is_in_order {
+            self.data.table.release_before(self.data.transitions[index].row as usize);
+        }
+    }
+}
+
+fn read(
+    table: &Table,
+    row: usize,
+    parts: &[Part],
+    masks: &[usize],
+    obs: &mut Observation,
+) -> Result<()> {
+    obs.clear();
+    for (Part { leaf, .. }, &field) in
+        parts.iter().flat_map(|part| part.fields.iter().map(move |own| (part, own)))
+    {
+        let mut values = table.numbers(row, field);
+        if !leaf.is_image() {
+            obs.extend(values);
+        } else if matches!(table.fields[field].dtype, DType::Uint8 | DType::Bool) {
+            obs.extend_pixels(table.bytes(row, field).iter().copied());
+        } else if let Some(x) = values.clone().find(|&x| f64::from(x as u8) != x) {
+            return Err(table.error(
+                row,
+                field,
+                format_args!("{x} is in an image; give bytes, 0 to 255"),
+            ));
+        } else {
+            obs.extend_pixels(values.by_ref().map(|x| x as u8));
+        }
+    }
+    obs.set_action_mask(
+        masks.iter().flat_map(|&field| table.numbers(row, field)).map(|x| x != 0.0),
+    );
+    Ok(())
+}
+
+fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
+    match x.is_nan() {
+        true => table.error(row, field, GAP),
+        false => {
+            table.error(row, field, format_args!("{x:e} is too large; give a finite 32-bit number"))
+        }
+    }
+}
+
+/// The error for the first value of a row that its space does not hold. Only an action must keep to a `Box`'s bounds.
+fn misfit(table: &Table, row: usize, parts: &[Part], is_action: bool) -> Option<Error> {
+    parts.iter().find_map(|Part { leaf, fields }| {
+        let values = fields.iter().flat_map(|&field| table.numbers(row, field).map(move |x| (field, x)));
+        values.zip(leaf.bounds()).find_map(|((field, x), (low, high))| {
+            let slack = 1e-6 * low.abs().max(high.abs());
+            let is_outside = match leaf.kind() {
+                Kind::Box => is_action && (x < low - slack || x > high + slack),
+                _ => x < low || x > high || x.fract() != 0.0,
+            };
+            let cause = format_args!(
+                "{x} is outside its space, {leaf}; give values in the environment's units, clipped as it applies them"
+            );
+            match (x as f32).is_finite() {
+                true => is_outside.then(|| table.error(row, field, cause)),
+                false => Some(not_finite(table, row, field, x)),
+            }
+        })
+    })
+}
