@@ -71,6 +71,13 @@ FORMS = {
         *(f"{note},{row}" for note, row in zip("xabcdef", [HEADER, *ROWS], strict=True))
     ),
     "final observation": PLAIN.replace("0.5,6,0", ",,"),
+    "episode starts": lines(
+        HEADER.replace("episode", "episode_starts"),
+        *(f"{int(i % 3 == 0)}{row[1:]}" for i, row in enumerate(ROWS)),
+    ),
+    "partly interleaved": lines(
+        f"{HEADER},step", *(f"{ROWS[i]},{i % 3}" for i in [0, 1, 3, 4, 5, 2])
+    ),
     "no episode column": lines(*(row.partition(",")[2] for row in [HEADER, *ROWS])),
     "shuffled, with steps": lines(
         f"{HEADER},step", *(f"{ROWS[i]},{i % 3}" for i in [1, 5, 2, 3, 0, 4])
@@ -133,6 +140,20 @@ def renamed(frame):
             lines(f"{HEADER},time", *(f"{row},2026-01-0{9 - i}" for i, row in enumerate(ROWS))),
             "oldest row first",
         ),
+        (
+            lines(f"{HEADER},time", *(f"{row},{t}" for row, t in zip(ROWS, "123465", strict=True))),
+            "line 7, column time: it is earlier than line 6",
+        ),
+        (
+            lines(f"{HEADER},time", *(f"{row},01/03/24 0{9 - i}:00" for i, row in enumerate(ROWS))),
+            "oldest row first",
+        ),
+        (
+            lines("time" + HEADER[7:], *(f"{i // 2}{row[1:]}" for i, row in enumerate(ROWS))),
+            "many rows share their time",
+        ),
+        (PLAIN.replace("0.5,6,0", ",6,0"), "line 7, column reward: a reward of 6 has no action"),
+        (lines(f"{HEADER},obs_note", *ROWS), "obs_note may or may not belong"),
         (lines(HEADER), "no step"),
         ("", "empty"),
     ],
@@ -147,6 +168,40 @@ def test_the_remedies_work(file, steps):
     counted = lines(f"{HEADER},step", *(f"{row},{2 * i}" for i, row in enumerate(ROWS)))
     assert steps(kr.Data(file(counted), step=[])) == STEPS
     assert kr.Auto(SPACES, data=file(PLAIN.replace("reward", "profit"))).algorithm == "bc"
+
+
+def pairs(stored):
+    return [[row[0], row[4], row[6]] for row in stored]
+
+
+def test_only_rows_that_follow_each_other_are_joined(steps):
+    rows = np.arange(6)
+    log = pd.DataFrame({"obs_0": rows, "obs_1": 0, "action": 0.0, "reward": 0})
+    apart = [[0, 1, 0], [1, 2, 0], [3, 4, 0], [4, 5, 0]]
+    hours = pd.Timestamp("2024-03-01") + pd.to_timedelta([0, 1, 2, 99, 100, 101], "h")
+    for cut in [
+        log.assign(time=rows % 3),
+        log.assign(timestamp=hours.astype(str)),
+        log.set_axis(hours),
+        log.assign(episode=2**60 + rows // 3),
+        log.assign(episode=rows // 3).set_index("episode"),
+    ]:
+        assert pairs(steps(cut)) == apart
+
+    late = log.assign(action=[0, 0, None] * 2, terminated=[0, 0, 1] * 2)
+    ended = [[0, 1, 0], [1, 2, 1], [3, 4, 0], [4, 5, 1]]
+    assert pairs(steps(late)) == pairs(steps(late.assign(episode=rows // 3))) == ended
+
+
+def test_next_observations_are_those_that_the_log_gives(steps):
+    rest = {"action": [0, 0], "reward": [0, 0]}
+    expected = [[0, 1, 0, 0, 1, 2, 0], [5, 6, 0, 0, 6, 7, 0]]
+    obs, after = [[0, 1], [5, 6]], [[1, 2], [6, 7]]
+    lags = {"t0": [0, 5], "t1": [1, 6], "t2": [2, 7]} | rest
+    wide = {"obs_0": [0, 5], "obs_1": [1, 6], "obs_next_1": [2, 7], "obs_next_0": [1, 6]} | rest
+    assert steps(kr.Data(lags, obs=["t0", "t1"], next_obs=["t1", "t2"])) == expected
+    assert steps(kr.Data({"x": obs, "next_obs": after} | rest, obs="x")) == expected
+    assert steps(wide) == expected
 
 
 def test_arrays_that_do_not_fit_are_refused():
@@ -185,6 +240,8 @@ def test_spaces_are_taken_from_the_data_and_said_aloud(capsys):
     for obs, actions, seen, acted in [
         (rows, rows % 3, free, Discrete(3)),
         (rows, rows % 3 - 1, free, Discrete(3, start=-1)),
+        (rows, rows % 3 + 20, free, Discrete(3, start=20)),
+        (rows, np.append(rows[1:] % 3, np.nan), free, Discrete(3)),
         (rows, rows, free, Box(0, 39, (1,))),
         (
             {"x": rows, "eye": pixels},
@@ -193,11 +250,11 @@ def test_spaces_are_taken_from_the_data_and_said_aloud(capsys):
             Box(0, 1, (1,)),
         ),
     ]:
-        agent = kr.BC(data={"obs": obs, "actions": actions})
+        agent = kr.BC(data={"obs": obs, "actions": actions, "profit": rows})
         assert (agent.observation_space, agent.action_space) == (seen, acted)
         assert (
             "39 steps in 1 episode" in (said := capsys.readouterr().err)
-            and "spaces from the data" in said
+            and "passed over profit\nspaces from the data" in said
         )
     ranged = kr.Data({"obs": rows, "actions": rows % 3}, action_range=(0, 100))
     assert kr.BC(data=ranged).action_space == Box(0, 100, (1,))

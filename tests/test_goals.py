@@ -86,7 +86,22 @@ def test_a_rule_that_reads_info_or_is_missing_is_refused_and_auto_does_without()
     for env, cause in [(ReadsInfo, r"info\['limit'\]"), (Ruleless, "needs compute_reward")]:
         with pytest.raises(kr.InputError, match=cause):
             kr.SAC(env, her=True)
-        assert not kr.Auto(env).config["her"]
+        with pytest.warns(kr.KestrelWarning, match="auto cannot relabel"):
+            assert not kr.Auto(env).config["her"]
+
+
+def test_scaled_rewards_are_refused_also_where_a_success_ends_the_episode():
+    class Scaled(gym.RewardWrapper):
+        def reward(self, reward):
+            return 0.1 * reward
+
+    for wrap in [gym.wrappers.NormalizeReward, lambda e: gym.wrappers.ClipReward(e, -0.1, 0)]:
+        with pytest.raises(kr.InputError, match="scales rewards"):
+            kr.TD3(wrap(Reach()), **FAST)
+    with pytest.raises(kr.InputError, match=r"change by 0\.100 times"):
+        kr.TD3(Scaled(Reach()), **FAST).learn(10_000)
+    shifted = gym.wrappers.TransformReward(Reach(), lambda reward: reward + 0.5)
+    assert kr.TD3(shifted, **FAST).learn(2000).steps == 2000
 
 
 def test_a_loaded_agent_asks_its_environment_again(tmp_path):

@@ -110,6 +110,15 @@ def test_a_rule_is_cloned_and_scored_in_its_environment(demos):
     )
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "sac"])
+def test_a_clone_of_a_short_log_acts_the_same_all_through_its_warm_up(algorithm):
+    obs = np.random.default_rng(0).normal(0, 0.3, (150, 3))
+    clone = kr.BC("Pendulum-v1", data={"obs": obs, "actions": obs[:, 0]}, net_arch=[8]).learn(50)
+    agent = kr.make(algorithm, "Pendulum-v1", init_from=clone, preset=None).learn(2100)
+    assert agent.updates > 0
+    np.testing.assert_allclose(agent.predict(obs)[0], clone.predict(obs)[0], atol=1e-5)
+
+
 def test_a_run_without_an_environment_has_all_that_others_have(kestrel, demos, tmp_path):
     [whole] = kestrel("train auto --data demos.npz --steps 400 --out whole --json")
     assert (whole["algo"], whole["env"], whole["return_mean"]) == ("iql", None, None)

@@ -22,8 +22,8 @@ class Data:
 
     `source` is an `.npz` or CSV file, `"minari:ID"`, a Minari data set, a dict of arrays or a
     DataFrame. Each keyword names the column or the columns of a role: `obs`, `actions`, `rewards`,
-    `next_obs`, `terminated`, `truncated`, `episode`, `step`, `time`, `costs`, `action_masks` or
-    `next_action_masks`. Without an environment, `action_range` is `(low, high)` for all actions,
+    `next_obs`, `terminated`, `truncated`, `episode`, `episode_starts`, `step`, `time`, `costs`,
+    `action_masks` or `next_action_masks`. Without an environment, `action_range` is `(low, high)` for all actions,
     or a list of one such pair for each.
     """
 
@@ -81,6 +81,7 @@ class Arrays:
             self._columns = [own for key in source for own in _minari.parts(str(key), source[key])]
         elif hasattr(source, "columns"):
             self._columns = [(str(key), source[key]) for key in source.columns]
+            self._columns += [own for own in _levels(source) if own[0] not in source.columns]
         else:
             raise TypeError(
                 f"data is a {type(source).__name__}; give a file, a dict of arrays, a DataFrame or "
@@ -100,6 +101,14 @@ class Arrays:
         count = max(1, BLOCK_BYTES * rows // max(1, sum(array.nbytes for array in arrays)))
         for start in range(0, rows, count):
             yield [array[start : start + count] for array in arrays]
+
+
+def _levels(frame: Any) -> Iterator[tuple[str, Any]]:
+    """Those of a DataFrame's index that have a name, or hold times."""
+    for level, name in enumerate(getattr(getattr(frame, "index", None), "names", [])):
+        values = frame.index.get_level_values(level)
+        if name is not None or values.dtype.kind == "M":
+            yield "time" if name is None else str(name), values
 
 
 def _array(name: str, given: Any) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any, NoReturn
 
 import numpy as np
@@ -27,6 +28,15 @@ class NoInfo(dict[Any, Any]):
 
     __getitem__ = get = pop = __contains__ = _refuse
 
+    def __bool__(self) -> bool:
+        return True
+
+
+def _scales_rewards(env: Any) -> bool:
+    if type(env).__name__ in ("TransformReward", "ClipReward"):
+        return not np.allclose(env.func(np.float64(0)) - env.func(np.float64(-1)), 1)
+    return type(env).__name__ == "NormalizeReward"
+
 
 class GoalRule:
     """Gives the rewards and the terminations of pairs of goals."""
@@ -48,6 +58,12 @@ class GoalRule:
                 f"{type(base).__name__} lacks; add it, and in place of a vector environment pass a "
                 "function that makes one environment"
             )
+        for own in takewhile(lambda own: not hasattr(own, "compute_reward"), owners):
+            if _scales_rewards(own):
+                raise InputError(
+                    f"{type(own).__name__} scales rewards, and compute_reward does not, so her would "
+                    "mix two tasks; set reward_scale in its place, or her to false"
+                )
         self._reward = Batched(reward)
         self._terminated = terminated and Batched(terminated)
         goal = np.clip(

@@ -36,7 +36,7 @@ def checked(env: Any) -> Any:
     if not all(hasattr(env, name) for name in ["reset", "step"]):
         raise TypeError(
             f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "
-            "ParallelEnv, or a function that makes one"
+            "ParallelEnv, or a function that makes one. A log goes in data="
         )
     for name in ["observation_space", "action_space"]:
         if getattr(env, name, None) is None:

@@ -58,6 +58,10 @@ class Episodes:
             minari = _minari()
             try:
                 dataset = minari.load_dataset(dataset, download=False)
+            except FileNotFoundError:
+                raise InputError(
+                    f"minari:{dataset} is not on this machine; run minari download {dataset}"
+                ) from None
             except (OSError, ValueError) as error:
                 raise InputError(f"minari:{dataset}: {error}") from None
         self._dataset = dataset

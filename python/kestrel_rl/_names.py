@@ -97,7 +97,7 @@ def find_spec(name: str) -> Any:
         raise InputError(
             f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
             f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID, "
-            "and for a module of PettingZoo's, pz:MODULE"
+            "and for a module of PettingZoo's, pz:MODULE. A log goes after --data, or in data="
         ) from None
     return spec
 

@@ -53,7 +53,13 @@ impl Data {
         let Some(path) = &self.data else { return Ok(None) };
         let columns =
             self.columns.iter().try_fold(Columns::default(), |columns, (role, names)| {
-                let names = names.split(',').map(str::trim).filter(|name| !name.is_empty());
+                // A comma in brackets is a part of a name, as in `Flow (m3/h, mean)`.
+                let mut depth = 0;
+                let names = names.split(|c| {
+                    depth += i32::from("([".contains(c)) - i32::from(")]".contains(c));
+                    c == ',' && depth <= 0
+                });
+                let names = names.map(str::trim).filter(|name| !name.is_empty());
                 columns.with(role, &names.collect::<Vec<_>>())
             })?;
         let data = match minari_id(path) {

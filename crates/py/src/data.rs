@@ -60,7 +60,7 @@ pub(crate) fn read(source: &Bound<PyAny>, columns: &Columns) -> PyResult<kestrel
         let (fields, are_text): (Vec<_>, Vec<_>) = fields.collect::<PyResult<_>>()?;
         let table = match &mut table {
             Some(table) => table,
-            none => none.insert(Table::new(fields).map_err(refused)?),
+            none => none.insert(Table::new(fields, &names).map_err(refused)?),
         };
         let first = table.rows();
         table.add_rows(arrays[0].shape()[0]).map_err(refused)?;

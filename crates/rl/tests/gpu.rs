@@ -66,7 +66,8 @@ fn whole_updates_from_pixels_agree_with_the_cpu() {
 
 #[test]
 fn every_algorithm_agrees_with_the_cpu_on_wide_networks() {
-    for entry in REGISTRY.iter().filter(|entry| !entry.needs().contrasts_images && has_gpu()) {
+    let online = REGISTRY.iter().filter(|entry| !entry.is_offline());
+    for entry in online.filter(|entry| !entry.needs().contrasts_images && has_gpu()) {
         let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
         let own = [
             ("buffer_size", "learning_starts=40 batch_size=8"),

@@ -94,7 +94,7 @@ fn busy(entry: &Entry) -> (&'static str, String) {
 #[test]
 fn every_algorithm_stopped_between_any_two_moves_ends_as_if_it_never_had_been() {
     let (dir, mut rng) = (tempdir().unwrap(), Rng::new(0));
-    for entry in REGISTRY {
+    for entry in REGISTRY.iter().filter(|entry| !entry.is_offline()) {
         let ((env, pairs), name) = (busy(entry), entry.name);
         succeeds(
             dir.path(),

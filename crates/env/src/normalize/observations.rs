@@ -11,6 +11,8 @@ const SETTLED: u64 = 16;
 /// Up to this many after a feature first varies, statistics that an outlier has spoiled are replaced. Later
 /// on, a policy would suffer more from the change.
 const EARLY: f64 = 4096.0;
+/// The age of a feature whose statistics stay as they are.
+const HELD: f64 = 2.0 * EARLY;
 /// How far the rounding of 32 bits makes a constant vary, as a share of it.
 const ROUNDING: f64 = 1.2e-7;
 
@@ -158,6 +160,9 @@ impl ObsNormalizer {
             let n = *count as u64;
             for Span { columns, places } in spans {
                 for (i, &x) in places.clone().zip(&vector[columns.clone()]) {
+                    if self.age[i] == HELD {
+                        continue;
+                    }
                     let (mean, variance, reach) =
                         (&mut self.mean[i], &mut self.variance[i], self.reach[i]);
                     // In a large number, a step of 32 bits may be a real one.
@@ -194,6 +199,12 @@ impl ObsNormalizer {
                 }
             }
         }
+    }
+
+    /// Keeps the statistics of each feature that has varied as they are, from now on.
+    pub fn hold(&mut self) {
+        let varied = self.age.iter_mut().zip(&self.scale).filter(|(_, scale)| **scale != 0.0);
+        varied.for_each(|(age, _)| *age = HELD);
     }
 
     /// Makes changes to the public fields take effect.

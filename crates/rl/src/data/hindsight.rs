@@ -2,6 +2,7 @@
 
 use kestrel_env::{GoalColumns, Layout, Outcome};
 
+use super::reward_check::RewardCheck;
 use crate::{Error, Result, error::invalid};
 
 /// Gymnasium-Robotics' `compute_reward` and `compute_terminated`.
@@ -29,6 +30,7 @@ pub(crate) struct Hindsight {
     pub(super) outcomes: Vec<Outcome>,
     /// The largest size of a reward among those, as it would be stored.
     pub(crate) peak: f64,
+    pub(super) reward_check: RewardCheck,
     /// Why the latest batch kept its own goals.
     pub(crate) failure: Option<Error>,
 }
@@ -36,7 +38,7 @@ pub(crate) struct Hindsight {
 impl Hindsight {
     pub(crate) fn new(layout: &Layout, rule: Box<dyn GoalRule>, reward_scale: f64) -> Option<Self> {
         let (columns, shifts) = (layout.goals()?, layout.shifts());
-        let (achieved, desired, outcomes, peak, failure) = Default::default();
+        let (achieved, desired, outcomes, peak, reward_check, failure) = Default::default();
         Some(Self {
             columns,
             shifts,
@@ -46,6 +48,7 @@ impl Hindsight {
             desired,
             outcomes,
             peak,
+            reward_check,
             failure,
         })
     }
@@ -65,26 +68,4 @@ impl Hindsight {
         }
         Ok(())
     }
-}
-
-/// Refuses rewards that do not follow the rule one for one, given pairs of the rule's reward and the real one. They may
-/// have terms of their own beside it.
-pub(super) fn check_rewards(pairs: impl Iterator<Item = [f64; 2]> + Clone) -> Result<()> {
-    const FEWEST: f64 = 32.0;
-    let count = pairs.clone().count() as f64;
-    let [x, y] = [0, 1].map(|i| pairs.clone().map(|pair| pair[i]).sum::<f64>() / count);
-    let moment = |f: fn(f64, f64) -> f64| pairs.clone().map(|[a, b]| f(a - x, b - y)).sum::<f64>();
-    let (xx, xy, yy) = (moment(|a, _| a * a), moment(|a, b| a * b), moment(|_, b| b * b));
-    let slope = xy / xx;
-    let error = ((yy - slope * xy).max(0.0) / xx / (count - 2.0)).sqrt();
-    // One step that rounding puts on the other side of a threshold must not count.
-    let largest = pairs.clone().map(|[a, _]| (a - x).powi(2)).fold(0.0, f64::max);
-    let varies = xx > 3.0 * largest && xx > 1e-10 * count * x * x;
-    if count >= FEWEST && varies && (slope - 1.0).abs() > (10.0 * error).max(0.4) {
-        return Err(invalid!(
-            "the environment's rewards change by {slope:.3} times those of its compute_reward, so her would mix two \
-             tasks; let a wrapper that changes rewards or goals define compute_reward too, or set her to false"
-        ));
-    }
-    Ok(())
 }

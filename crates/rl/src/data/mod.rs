@@ -13,6 +13,7 @@ mod options;
 mod pool;
 mod priorities;
 mod relabel;
+mod reward_check;
 mod sampler;
 mod scratch;
 mod segments;

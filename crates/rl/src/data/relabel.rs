@@ -13,7 +13,7 @@ use std::ops::Range;
 use kestrel_env::{ObsNormalizer, Rng};
 
 use super::experience::Experience;
-use super::hindsight::{Hindsight, check_rewards};
+use super::hindsight::Hindsight;
 use crate::Result;
 
 /// A goal is taken from at most so many steps ahead, which bounds the time in an episode that never ends.
@@ -80,10 +80,9 @@ fn keeps_goal(experience: &Experience, desired: &Range<usize>, t: usize) -> bool
     experience.vector(t)[desired.clone()] == experience.next_vector(t)[desired.clone()]
 }
 
-fn sum_windows(experience: &mut Experience, hindsight: &Hindsight) -> Result<()> {
+fn sum_windows(experience: &mut Experience, hindsight: &mut Hindsight) -> Result<()> {
     let (desired, pairs) = (&hindsight.columns.desired, hindsight.outcomes.as_chunks::<2>().0);
     let (options, mut next_pair, mut next_row) = (experience.options, 0, 0);
-    let mut checked = Vec::with_capacity(pairs.len());
     for row in 0..experience.scratch.rows.len() {
         let is_relabeled = experience.scratch.relabeled.get(next_row) == Some(&row);
         next_row += usize::from(is_relabeled);
@@ -93,7 +92,9 @@ fn sum_windows(experience: &mut Experience, hindsight: &Hindsight) -> Result<()>
                 (experience.store.reward[t], experience.store.terminated[t]);
             if is_relabeled {
                 let ([new, own], is_kept) = (pairs[next_pair], keeps_goal(experience, desired, t));
-                checked.extend((is_kept && !terminated).then_some([own.reward, reward]));
+                if is_kept && (own.terminated || !terminated) {
+                    hindsight.reward_check.add(t, [own.reward, reward]);
+                }
                 reward = new.reward + if is_kept { reward - own.reward } else { 0.0 };
                 terminated = new.terminated || (terminated && !own.terminated);
                 next_pair += 1;
@@ -106,5 +107,5 @@ fn sum_windows(experience: &mut Experience, hindsight: &Hindsight) -> Result<()>
         }
         experience.scratch.add_window(last, steps, sum, discount);
     }
-    check_rewards(checked.iter().copied())
+    hindsight.reward_check.verdict()
 }

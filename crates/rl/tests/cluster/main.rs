@@ -78,7 +78,7 @@ fn logged(agent: &Agent, name: &str) -> Vec<f64> {
 
 #[test]
 fn every_algorithm_has_the_updates_and_the_evaluations_that_it_has_alone() {
-    for entry in REGISTRY {
+    for entry in REGISTRY.iter().filter(|entry| !entry.is_offline()) {
         let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
         let data = match (has("buffer_size"), has("n_epochs")) {
             (true, _) => "learning_starts=200 batch_size=4 train_freq=3 gradient_steps=2",

@@ -43,3 +43,16 @@ pub(super) fn after_learn(training: &mut Training, collector: &Collector) {
         }
     }
 }
+
+/// Says so if `auto` has had to do without hindsight replay.
+pub(crate) fn about_goals(training: &mut Training) {
+    let Training { settings, policy, warnings, .. } = training;
+    let is_off = settings.get("her").is_some_and(|own| own == false) && !settings.is_chosen("her");
+    if is_off && policy.layout.goals().is_some() && matches!(settings.auto_choices(), Ok(Some(_))) {
+        warnings.add(
+            "the observations have goals, but auto cannot relabel them; set her to true to see why, or to false to \
+             do without"
+                .to_owned(),
+        );
+    }
+}

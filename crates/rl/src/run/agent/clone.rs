@@ -1,5 +1,7 @@
 //! The actor of a policy that was trained on a log, as the start of another algorithm's.
 
+use kestrel_env::ObsNormalizer;
+
 use crate::model::Architecture;
 use crate::run::algorithm::{chosen_log_std, configured, follow_clone, needs_own_actor};
 use crate::run::train::Training;
@@ -70,5 +72,10 @@ pub(super) fn take_actor(training: &mut Training, clone: &mut Policy) -> Result<
         }
     }
     training.counters.is_from_clone = !training.trainer().data().is_offline();
-    training.set_pretrained(&ours)
+    training.set_pretrained(&ours)?;
+    if training.counters.is_from_clone {
+        // The learner's own steps would soon outweigh a short log, and so change what the actor sees.
+        training.policy.encoder.normalizer.iter_mut().for_each(ObsNormalizer::hold);
+    }
+    Ok(())
 }

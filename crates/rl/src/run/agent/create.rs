@@ -117,6 +117,7 @@ impl Agent {
         let warning = fit_replay_to_memory(&mut settings, &layout)?;
         let mut agent = Self::assemble(settings, layout, factory, envs)?;
         advice::about_images(&mut agent.training);
+        advice::about_goals(&mut agent.training);
         agent.training.warnings.extend(warning);
         prepare(&mut agent.training)?;
         agent.open_goal_rule()?;

@@ -28,7 +28,9 @@ impl Link {
         let [obs, next_obs] =
             [&step.obs, &step.next_obs].map(|own| hash((bytes(&own.vector), &own.pixels)));
         let outcome = [step.reward[0], step.cost[0].unwrap_or(0.0)];
-        let content = hash((next_obs, bytes(&outcome), step.terminated[0], step.truncated[0]));
+        let (action, flags) =
+            (bytemuck::cast_slice::<_, u8>(&step.action), [step.terminated[0], step.truncated[0]]);
+        let content = hash((next_obs, action, bytes(&outcome), flags));
         Self { obs, content, next_obs: (!step.ended(0)).then_some(next_obs), index }
     }
 

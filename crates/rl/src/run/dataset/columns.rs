@@ -20,23 +20,31 @@ pub enum Role {
     Terminated,
     Truncated,
     Done,
+    First,
     Episode,
     Step,
     Time,
 }
 
 /// Each role with its own name, and then the other names that are taken for it.
-const ROLES: [(Role, &str); 13] = [
+const ROLES: [(Role, &str); 14] = [
     (Role::Obs, "obs observations observation states state"),
-    (Role::NextObs, "next_obs next_observations next_observation next_states next_state"),
+    (
+        Role::NextObs,
+        "next_obs next_observations next_observation next_states next_state obs_next new_obs",
+    ),
     (Role::Actions, "actions action act"),
     (Role::Masks, "action_masks action_mask"),
     (Role::NextMasks, "next_action_masks next_action_mask"),
     (Role::Rewards, "rewards reward rew"),
     (Role::Costs, "costs cost"),
-    (Role::Terminated, "terminated terminations termination terminals terminal"),
-    (Role::Truncated, "truncated truncations truncation timeouts timeout"),
-    (Role::Done, "done dones"),
+    (
+        Role::Terminated,
+        "terminated terminateds terminations termination terminals terminal is_terminal is_terminated",
+    ),
+    (Role::Truncated, "truncated truncateds truncations truncation timeouts timeout is_truncated"),
+    (Role::Done, "done dones is_done"),
+    (Role::First, "episode_starts episode_start is_first"),
     (Role::Episode, "episode episodes episode_id episode_index"),
     (Role::Step, "step timestep step_index"),
     (Role::Time, "time timestamp datetime date"),
@@ -73,6 +81,11 @@ impl Role {
 pub(super) fn folded(name: &str) -> String {
     let bare = [" (", " ["].iter().fold(name, |name, open| name.split(open).next().unwrap_or(name));
     bare.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+pub(super) fn listed(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().take(40).map(|name| format!("{name:.40}")).collect();
+    shown.join(", ") + if names.len() > 40 { ", ..." } else { "" }
 }
 
 /// The number that a name ends with, and what comes before it.
@@ -134,14 +147,13 @@ impl Columns {
             let partners = (role == Role::NextObs).then(|| header.next_of(roles.of(Role::Obs)));
             roles.0[role as usize] = match partners.transpose()?.flatten() {
                 Some(partners) => partners,
-                None if role == Role::NextObs && self.is_named(Role::Obs) => Vec::new(),
                 None => header.usual(role, &named)?,
             };
         }
         if let Some(role) =
             [Role::Obs, Role::Actions].into_iter().find(|&own| roles.of(own).is_empty())
         {
-            let (role, all) = (role.name(), header.listed());
+            let (role, all) = (role.name(), listed(names));
             return Err(invalid!(
                 "no column holds {role}; name them with --columns {role}=A,B, or in Python with \
                  kr.Data(..., {role}=[...]). There are: {all}"
@@ -176,11 +188,6 @@ struct Header<'a> {
 }
 
 impl Header<'_> {
-    fn listed(&self) -> String {
-        let shown: Vec<_> = self.names.iter().take(40).map(|name| format!("{name:.40}")).collect();
-        shown.join(", ") + if self.names.len() > 40 { ", ..." } else { "" }
-    }
-
     /// The column of this very name, or else the one that is spelled like it.
     fn position(&self, name: &str) -> Result<Option<usize>> {
         let key = folded(name);
@@ -195,7 +202,10 @@ impl Header<'_> {
 
     fn find(&self, name: &str) -> Result<usize> {
         self.position(name)?.ok_or_else(|| {
-            let advice = nearest(name, self.names.iter().take(1000).map(String::as_str));
+            let advice = match self.names.iter().any(|own| own.contains('\u{fffd}')) {
+                true => "the header is not in UTF-8, so save the file as CSV UTF-8".into(),
+                false => nearest(name, self.names.iter().take(1000).map(String::as_str)),
+            };
             invalid!("there is no column {name:?}; {advice}")
         })
     }
@@ -234,6 +244,7 @@ impl Header<'_> {
                     && role.suffix(name).is_some_and(|rest| rest.len() + stem.len() == name.len())
                     && key.starts_with(stem)
                     && !key.ends_with("_next")
+                    && (role != Role::Obs || Role::NextObs.suffix(name).is_none())
                     && (role != Role::Actions || Role::Masks.suffix(name).is_none())
             };
             let mut parts: Vec<_> = (0..self.keys.len()).filter(is_free).filter(is_part).collect();
@@ -243,7 +254,19 @@ impl Header<'_> {
             }
             let number = |i: usize| numbered(&self.keys[i]);
             let first = parts.first().and_then(|&i| number(i)).map(|(stem, _)| stem);
-            if parts.iter().all(|&i| number(i).is_some_and(|(stem, _)| Some(stem) == first)) {
+            let is_plain = |&i: &usize| {
+                number(i).is_some_and(|(own, _)| own.trim_end_matches(SEPARATORS) == stem)
+            };
+            if let Some(&odd) = parts.iter().find(|i| !is_plain(i))
+                && parts.iter().any(|i| is_plain(i) && !self.keys[*i].contains('.'))
+            {
+                let (odd, role) = (&self.names[odd], role.name());
+                return Err(invalid!(
+                    "{odd} may or may not belong with the numbered columns of {role}; name those that do with \
+                     --columns {role}=A,B, or in Python with kr.Data(..., {role}=[...])"
+                ));
+            } else if parts.iter().all(|&i| number(i).is_some_and(|(stem, _)| Some(stem) == first))
+            {
                 parts.sort_by_key(|&i| number(i));
             }
             if !parts.is_empty() {

@@ -61,8 +61,10 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
     }
     let (names, mut record) = (names(&header), ByteRecord::new());
     let wanted = columns.wanted(&names)?;
-    let mut table =
-        Table::new(wanted.iter().map(|&(i, role)| Field::of_text(&names[i], role)).collect())?;
+    let mut table = Table::new(
+        wanted.iter().map(|&(i, role)| Field::of_text(&names[i], role)).collect(),
+        &names,
+    )?;
     let is_blank = |cell: &[u8]| cell.trim_ascii().is_empty();
     while reader.read_byte_record(&mut record).map_err(failed)? {
         // Files that were joined repeat their header.

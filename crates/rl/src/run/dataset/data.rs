@@ -6,7 +6,7 @@ use std::path::Path;
 
 use kestrel_env::Spaces;
 
-use super::columns::{Columns, Role, Roles};
+use super::columns::{Columns, Role, Roles, listed};
 use super::episodes::{Rows, transitions};
 use super::table::Table;
 use super::{csv, inferred, npz};
@@ -102,13 +102,17 @@ impl Dataset {
         }
     }
 
-    /// The columns of each role.
+    /// The columns of each role, and those of none.
     pub(crate) fn describe_columns(&self) -> String {
         let each = self.roles.all().map(|(role, fields)| match self.table.names(fields) {
             names if names == role.name() => names,
             names => format!("{}={}", role.name(), names.replace(", ", ",")),
         });
-        each.collect::<Vec<_>>().join(" ")
+        let used = each.collect::<Vec<_>>().join(" ");
+        match &self.table.passed_over[..] {
+            [] => used,
+            others => format!("{used}; passed over {}", listed(others)),
+        }
     }
 
     pub(crate) fn error(&self, cause: impl ToString) -> Error {

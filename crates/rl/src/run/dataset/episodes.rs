@@ -1,5 +1,8 @@
 //! The transitions among the rows of a log, and where its episodes end.
 
+use std::collections::HashMap;
+
+use super::clock::Clock;
 use super::columns::{Role, Roles};
 use super::table::Table;
 use crate::{Result, error::invalid};
@@ -29,14 +32,14 @@ pub(super) fn transitions(table: &Table, roles: &Roles) -> Result<Vec<Rows>> {
     let (has_next, grouped) = (!roles.of(Role::NextObs).is_empty(), log.grouped()?);
     let row_at = |i: usize| grouped.as_ref().map_or(i, |order| order[i] as usize);
     let mut all = Vec::with_capacity(table.rows());
-    let (mut is_final_obs, mut times) = (false, [0; 2]);
+    let (mut is_final_obs, clock) = (false, Clock::new(table, roles)?);
     for i in 0..table.rows() {
         if std::mem::take(&mut is_final_obs) {
             continue;
         }
         let row = row_at(i);
         let next = (i + 1 < table.rows()).then(|| row_at(i + 1));
-        let next = next.filter(|&next| log.get(Role::Episode, next) == log.get(Role::Episode, row));
+        let next = next.filter(|&next| log.episode(next) == log.episode(row));
         let flags = log.flags(row);
         let ([terminated, mut truncated], next) = match next {
             _ if has_next => {
@@ -49,29 +52,33 @@ pub(super) fn transitions(table: &Table, roles: &Roles) -> Result<Vec<Rows>> {
                 [true, _] => ([true, false], row),
                 _ => continue,
             },
+            Some(next) if !log.has_action(row) && log.starts_anew(row, next) => continue,
             Some(next) => {
-                let flags = flags?;
-                is_final_obs = flags != [false; 2] && !log.has_action(next);
+                let mut flags = flags?;
+                let is_cut = log.starts_anew(row, next) || clock.is_cut(row, next);
+                if !log.has_action(next) && !is_cut {
+                    // The flags may stand beside the final observation.
+                    let last = log.flags(next).unwrap_or_default();
+                    flags = [flags[0] || last[0], flags[1] || last[1]];
+                    is_final_obs = flags != [false; 2];
+                    log.check_no_reward(row, next)?;
+                }
                 match flags {
-                    [false, false] if log.starts_anew(row, next) => continue,
-                    [false, false] => (flags, log.check_step(row, next).map(|()| next)?),
+                    [false, false] if is_cut => continue,
+                    [false, false] => {
+                        log.check_step(row, next).and_then(|()| clock.check(row, next))?;
+                        (flags, next)
+                    }
                     _ if is_final_obs => (flags, next),
                     [true, _] => (flags, row),
                     _ => continue,
                 }
             }
         };
-        let (now, then) = (log.get(Role::Time, row), log.get(Role::Time, next));
-        times = [times[0] + usize::from(then > now), times[1] + usize::from(then < now)];
         truncated &= !terminated;
         all.push(Rows { row: row as u32, next: next as u32, terminated, truncated });
     }
-    if let Some(time) = roles.one(Role::Time).filter(|_| times[1] > times[0]) {
-        let name = &table.fields[time].name;
-        return Err(invalid!(
-            "{name} falls from row to row; sort the log with the oldest row first"
-        ));
-    } else if all.is_empty() {
+    if all.is_empty() {
         return Err(invalid!(
             "it has no step whose next observation is known; give at least two rows of an episode, the oldest \
              first, or columns for next_obs or terminated"
@@ -91,9 +98,14 @@ fn mark_cuts(all: &mut [Rows]) {
     }
 }
 
-impl Log<'_> {
+impl<'a> Log<'a> {
     fn get(self, role: Role, row: usize) -> Option<f64> {
         self.roles.one(role).map(|field| self.table.number(row, field))
+    }
+
+    /// Its bytes, since a float holds no large number exactly.
+    fn episode(self, row: usize) -> Option<&'a [u8]> {
+        self.roles.one(Role::Episode).map(|field| self.table.bytes(row, field))
     }
 
     fn check_columns(self) -> Result<()> {
@@ -104,6 +116,7 @@ impl Log<'_> {
             Role::Terminated,
             Role::Truncated,
             Role::Done,
+            Role::First,
             Role::Episode,
         ];
         let mut fields = singles.iter().filter_map(|&role| Some(&table.fields[roles.one(role)?]));
@@ -134,13 +147,27 @@ impl Log<'_> {
         if let Some(row) = (0..table.rows()).find(|&row| episode(row).is_nan()) {
             return Err(table.error(row, field, "the episode is missing; give it in every row"));
         }
-        let changes = (1..table.rows()).filter(|&row| episode(row) != episode(row - 1)).count();
-        let key =
-            |row: u32| [episode(row as usize), self.get(Role::Step, row as usize).unwrap_or(0.0)];
-        Ok((2 * changes > table.rows()).then(|| {
+        let step = |row: usize| self.get(Role::Step, row);
+        // The last step of each episode so far, and how many stretches there are of one row, and of more.
+        let (mut last_steps, mut counts, mut first) = (HashMap::new(), [0; 2], 0);
+        let (mut comes_back, mut goes_on) = (false, false);
+        for end in 1..=table.rows() {
+            if end == table.rows() || self.episode(end) != self.episode(first) {
+                if let Some(last) = last_steps.insert(self.episode(first), step(end - 1)) {
+                    comes_back = true;
+                    goes_on |= last.is_some_and(|last| step(first) == Some(last + 1.0));
+                }
+                counts[usize::from(end > first + 1)] += 1;
+                first = end;
+            }
+        }
+        let key = |row: usize| (episode(row), self.episode(row), step(row).unwrap_or(0.0));
+        Ok((goes_on || (comes_back && counts[0] >= counts[1])).then(|| {
             let mut order: Vec<_> = (0..table.rows() as u32).collect();
-            order
-                .sort_by(|&a, &b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal));
+            order.sort_by(|&a, &b| {
+                let (a, b) = (key(a as usize), key(b as usize));
+                a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)).then(a.2.total_cmp(&b.2))
+            });
             order
         }))
     }
@@ -170,10 +197,29 @@ impl Log<'_> {
         Ok([terminated, truncated == Some(true) || done])
     }
 
-    /// Whether steps are counted from the start again.
+    /// Refuses a reward beside a final observation, which no action has earned.
+    fn check_no_reward(self, row: usize, last: usize) -> Result<()> {
+        let Some(field) = self.roles.one(Role::Rewards) else { return Ok(()) };
+        let reward = self.table.number(last, field);
+        let is_last = last + 1 == self.table.rows()
+            || self.episode(last + 1) != self.episode(last)
+            || self.flags(last).is_ok_and(|flags| flags != [false; 2]);
+        if !is_last || reward.is_nan() || reward == 0.0 {
+            return Ok(());
+        }
+        let cause = format_args!(
+            "a reward of {reward} has no action; move each reward to the row of the action that led to it, as \
+             {}, and leave this cell empty",
+            self.table.place(row)
+        );
+        Err(self.table.error(last, field, cause))
+    }
+
+    /// Whether the next row is marked as a first one, or steps are counted from the start again.
     fn starts_anew(self, row: usize, next: usize) -> bool {
         let [now, then] = [row, next].map(|row| self.get(Role::Step, row).unwrap_or(f64::NAN));
-        self.roles.one(Role::Episode).is_none() && then < now && then <= 1.0
+        self.get(Role::First, next) == Some(1.0)
+            || (self.roles.one(Role::Episode).is_none() && then < now && then <= 1.0)
     }
 
     fn check_step(self, row: usize, next: usize) -> Result<()> {

@@ -95,13 +95,18 @@ fn acted(table: &Table, fields: &[usize]) -> Leaf {
         .into_iter()
         .for_each(|i| (low[i], high[i]) = (0.0, 0.0));
     let is_few = low.iter().zip(&high).all(|(low, high)| high - low < MAX_DISCRETE);
-    if !is_few || fields.iter().any(|&field| !table.fields[field].is_whole) {
+    if !is_few || fields.iter().any(|&field| !is_whole(table, field)) {
         return Leaf::new(Kind::Box, DType::Float32, &shape, &low, &high);
     }
-    let from_zero = low.iter_mut().zip(&high).filter(|(_, high)| **high < MAX_DISCRETE);
-    from_zero.for_each(|(low, _)| *low = low.min(0.0));
     match size {
         1 => Leaf::new(Kind::Discrete, DType::Int64, &[], &low, &high),
         _ => Leaf::new(Kind::MultiDiscrete, DType::Int64, &shape, &low, &high),
     }
+}
+
+/// A gap, as in an episode's last row, turns a DataFrame's whole numbers into floats.
+fn is_whole(table: &Table, field: usize) -> bool {
+    let values = || (0..table.rows()).flat_map(|row| table.numbers(row, field));
+    table.fields[field].is_whole
+        || (values().all(|x| x.is_nan() || x.fract() == 0.0) && values().any(f64::is_nan))
 }

@@ -4,6 +4,7 @@
 //! its rows, and `parts` the columns behind each part of a space.
 
 mod cells;
+mod clock;
 mod columns;
 mod csv;
 mod data;

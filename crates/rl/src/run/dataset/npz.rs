@@ -39,7 +39,7 @@ pub(super) fn read(file: File, columns: &Columns) -> Result<(Table, Option<Space
             return Err(invalid!("{name} is cut short; save the file again"));
         }
     }
-    let mut table = Table::new(fields)?;
+    let mut table = Table::new(fields, &names)?;
     table.add_rows(rows.map_or(0, |(_, count)| count))?;
     for field in 0..table.fields.len() {
         let name = table.fields[field].name.clone();

@@ -73,7 +73,8 @@ pub(super) fn parts(
     all.into_iter().map(part).collect()
 }
 
-/// The `same` parts, in the `next` fields that stand for each of `fields`.
+/// The `same` parts, in the `next` fields that stand for each of `fields`. They go by name if the names
+/// are the same on both sides, and otherwise by their order.
 pub(super) fn of_next(
     table: &Table,
     same: &[Part],
@@ -83,15 +84,19 @@ pub(super) fn of_next(
     if fields.len() != next.len() {
         let (ours, theirs) = (table.names(fields), table.names(next));
         return Err(invalid!(
-            "obs has the columns {ours}, but next_obs {theirs}; give one for each"
+            "obs has the columns {ours}, but next_obs {theirs}; name one for each, or none to take them from the next \
+             row, with --columns next_obs= or kr.Data(..., next_obs=[])"
         ));
     }
-    let partner = |field: &usize| {
-        let is_namesake =
-            |own: &&usize| path(table, Role::NextObs, **own) == path(table, Role::Obs, *field);
-        let place = fields.iter().position(|own| own == field).unwrap_or(0);
-        *[next[place]].iter().chain(next).find(is_namesake).unwrap_or(&next[place])
+    let by_name = |role, fields: &[usize]| {
+        let mut named: Vec<_> = fields.iter().map(|&own| (path(table, role, own), own)).collect();
+        named.sort_by_key(|&(name, _)| name);
+        named.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
     };
+    let (ours, theirs) = (by_name(Role::Obs, fields), by_name(Role::NextObs, next));
+    let are_namesakes = ours.0 == theirs.0 && !fields.iter().any(|own| next.contains(own));
+    let (fields, next) = if are_namesakes { (&ours.1[..], &theirs.1[..]) } else { (fields, next) };
+    let partner = |field: &usize| next[fields.iter().position(|own| own == field).unwrap_or(0)];
     let part = |Part { leaf, fields }: &Part| {
         let fields: Vec<_> = fields.iter().map(partner).collect();
         check_shape(table, &fields, leaf).map(|()| Part { leaf: leaf.clone(), fields })

@@ -1,5 +1,7 @@
 //! The columns of a log, each in the type that it came in.
 
+use std::collections::HashSet;
+
 use kestrel_env::DType;
 
 use super::cells::Cells;
@@ -47,6 +49,8 @@ impl Field {
 /// Rows in chunks, so that those which have moved on to the store can be let go of.
 pub struct Table {
     pub(super) fields: Vec<Field>,
+    /// The names of the columns that have no role.
+    pub(super) passed_over: Vec<String>,
     row_bytes: usize,
     chunk_rows: usize,
     chunks: Vec<Vec<u8>>,
@@ -57,8 +61,11 @@ pub struct Table {
 }
 
 impl Table {
-    /// One with no rows yet.
-    pub fn new(mut fields: Vec<Field>) -> Result<Self> {
+    /// One with no rows yet, for some of the columns with these `names`.
+    pub fn new(mut fields: Vec<Field>, names: &[String]) -> Result<Self> {
+        let used: HashSet<_> = fields.iter().map(|field| &field.name).collect();
+        let passed_over =
+            names.iter().filter(|own| !own.is_empty() && !used.contains(own)).cloned().collect();
         let mut row_bytes = 0_usize;
         for field in &mut fields {
             if field.dtype == DType::Float16 || field.size() == 0 {
@@ -68,7 +75,7 @@ impl Table {
         }
         let (chunks, rows, lines, cells) = Default::default();
         let chunk_rows = CHUNK_BYTES.div_ceil(row_bytes.max(1));
-        Ok(Self { fields, row_bytes, chunk_rows, chunks, rows, lines, cells })
+        Ok(Self { fields, passed_over, row_bytes, chunk_rows, chunks, rows, lines, cells })
     }
 
     /// The number of rows.
@@ -120,7 +127,8 @@ impl Table {
         let parsed = self.cells.parse(text, self.fields[field].role, [row, field]);
         let (number, is_whole) = parsed.ok_or_else(|| {
             let remedy =
-                "give a plain number without a unit or thousands separators, or true or false";
+                "give true, false or a plain number, without a unit or thousands separators. Number the values of a \
+                 category, and delete a row of units or totals";
             self.error(
                 row,
                 field,

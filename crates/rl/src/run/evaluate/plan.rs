@@ -125,7 +125,7 @@ impl EvalPlan {
                 let failed = |error| Error::running(error, "the rule that is evaluated");
                 layout.action().encode(&action, encoded).map_err(failed)?;
                 if !layout.action().allows(step.upcoming.row(row).2, encoded) {
-                    let cause = format!("the rule chose {action:?}, which the action mask forbids");
+                    let cause = format!("the rule chose {action:?}, which the action mask forbids; give it a parameter action_masks, and choose among those");
                     return Err(Error::Contract(cause));
                 }
                 out.copy_from_slice(&action);
