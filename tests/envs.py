@@ -46,6 +46,7 @@ def action_space(algorithm):
 
 def task(algorithm):
     own = {"pd-ddpg": "PointHazard-v0", "hiro": "PointMaze-v0", "maddpg": "Navigation-v0"}
+    own["td3-bc"] = "Pendulum-v1"
     return own.get(algorithm, "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1")
 
 

@@ -39,7 +39,7 @@ def test_failures_have_their_status(installed, tmp_path):
     assert kr.load(tmp_path / "run").steps == 49
 
 
-def test_prefill_reads_what_add_transitions_takes(kestrel, tmp_path):
+def test_a_file_of_data_holds_what_add_transitions_takes(kestrel, tmp_path):
     (tmp_path / "nested.py").write_text(
         "import envs, gymnasium as gym\nfrom gymnasium.spaces import *\n"
         "seen = Dict(grid=Box(0, 9, (2, 3)), day=Discrete(7))\n"
@@ -62,7 +62,7 @@ def test_prefill_reads_what_add_transitions_takes(kestrel, tmp_path):
 
     for arrays, cause in [
         (log, "no column holds obs"),
-        (log | parts | {"actions": np.zeros(49)}, "give 50 rows"),
+        (log | parts | {"actions": np.zeros(49)}, "rewards has the shape [50]; give 49 rows, as actions has"),
         (log | parts | {"rewards": np.full(50, None)}, "rewards"),
     ]:
         np.savez(tmp_path / "bad.npz", **arrays)

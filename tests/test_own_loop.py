@@ -24,6 +24,7 @@ def test_a_batch_of_plants_is_learned(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", REPLAY)
+@pytest.mark.filterwarnings("ignore:on a log alone")
 def test_a_log_in_the_environments_units_is_learned_without_a_step(algorithm):
     space = Box(100, 300, (1,)) if algorithm in CONTINUOUS else Discrete(5, start=148)
     agent = small(algorithm, kr.Spaces(Box(0, 5000, (1,)), space))
@@ -88,6 +89,7 @@ def test_the_loop_survives_a_restart_and_keeps_a_run_directory(tmp_path):
     assert resumed.history[-1]["episode/length"] == 7
 
 
+@pytest.mark.filterwarnings("ignore:on a log alone")
 def test_offline_updates_follow_schedules_and_are_recorded(tmp_path):
     settings = {"lr_schedule": "linear", "steps": 100, "log_every": 20, "checkpoint_every": 50}
     agent = small("sac", kr.Spaces(UNIT, UNIT), learning_starts=0, out=tmp_path, **settings)

@@ -166,6 +166,7 @@ def test_a_checkpoint_that_is_put_off_is_written_at_exit(tmp_path):
     assert kr.load(tmp_path).steps == 120_000
 
 
+@pytest.mark.filterwarnings("ignore:on a log alone")
 def test_offline_updates_are_the_axis_of_tensorboard_and_of_the_report(kestrel, tmp_path):
     def update(agent, count):
         with agent:

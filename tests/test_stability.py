@@ -26,6 +26,7 @@ def test_a_rate_that_has_fallen_before_the_end_starts_afresh():
     assert rates == pytest.approx([2e-3, 1e-3, 2e-3, 1.5e-3, 1e-3, 5e-4])
 
 
+@pytest.mark.filterwarnings("ignore:on a log alone")
 def test_updates_on_a_log_go_on_learning_past_the_planned_steps():
     agent = small(
         "dqn", kr.Spaces(UNIT, Discrete(2)), lr_schedule="linear", steps=100, log_every=100

@@ -136,6 +136,7 @@ def test_the_callers_loop_learns_as_the_agents_own():
     assert all(own[name] == pytest.approx(x, abs=1e-4) for name, x in called.parameters().items())
 
 
+@pytest.mark.filterwarnings("ignore:on a log alone")
 def test_a_log_of_a_team_is_learned():
     rng, spaces = np.random.default_rng(0), {"a": UNIT, "b": UNIT}
     team = small("maddpg", kr.Spaces(spaces, spaces))

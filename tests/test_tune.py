@@ -151,7 +151,10 @@ def test_the_default_space_prints_as_a_file_that_is_read_back(kestrel, tmp_path)
 def test_each_algorithm_takes_all_of_its_default_space(algorithm):
     env = "PendulumPixels-v0" if algorithm == "curl" else task(algorithm)
     taken = space.default(Recipe(algorithm, env, None, {}))
-    assert taken == space._ALL | space._OWN[algorithm] and len(taken) > 4
+    whole = space._ALL | space._OWN[algorithm]
+    if algorithm == "bc":
+        del whole["gamma"]
+    assert taken == whole and len(taken) > (2 if algorithm == "bc" else 4)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 use kestrel_nn::Var;
 
-use super::{entropy, masked};
+use super::{Distribution, entropy, masked};
 
 /// What the networks make of some observations, in the environment's units. Each field but `atoms`
 /// and `fractions` has a row for each observation, and is empty if the algorithm has no such thing.
@@ -50,6 +50,13 @@ impl Inspection {
     pub(super) fn of_policy(q: Var, log_pi: Var, alpha: f32, mask: &[bool]) -> Self {
         let value = (log_pi.exp() * q).sum_cols() + alpha * entropy(log_pi);
         Self { value: widened(value), probs: widened(log_pi.exp()), ..Self::of_q(q, mask) }
+    }
+
+    /// The probabilities, means and deviations of a policy, and the `value` of its states.
+    pub(super) fn of_actions(policy: Distribution, value: Vec<f64>) -> Self {
+        let [mean, std] = policy.moments().map(|own| own.map(widened)).unwrap_or_default();
+        let probs = policy.probs().map(widened).unwrap_or_default();
+        Self { value, probs, mean, std, ..Self::default() }
     }
 
     /// Every number that is in the units of reward.

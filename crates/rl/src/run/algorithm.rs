@@ -90,6 +90,10 @@ pub(crate) fn needs_own_actor(settings: &Settings) -> bool {
     settings.setting("norm").is_ok_and(|norm| norm.default == "batch")
 }
 
+pub(crate) fn has_chosen_hindsight(settings: &Settings) -> bool {
+    settings.is_chosen("her")
+}
+
 /// The ln std that the user has asked to start from.
 pub(crate) fn chosen_log_std(settings: &Settings) -> Option<f64> {
     settings.get("log_std_init").filter(|_| settings.is_chosen("log_std_init"))?.as_f64()

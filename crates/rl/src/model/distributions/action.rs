@@ -4,8 +4,6 @@
 use kestrel_env::{ActionLayout, Rng};
 use kestrel_nn::Var;
 
-use crate::model::{Inspection, widened};
-
 /// ln sqrt(2 pi)
 pub(in crate::model) const LN_SQRT_TAU: f32 = 0.918_938_5;
 /// Low enough to have probability 0, yet finite, so that 0 times it is 0.
@@ -120,13 +118,9 @@ impl<'t, 'a> Distribution<'t, 'a> {
         self.log_softmaxes().map(Var::exp).reduce(Var::concat)
     }
 
-    /// The probabilities, means and deviations.
-    pub(in crate::model) fn inspect(self) -> Inspection {
-        let (mean, std) = self.gaussian.map_or_else(Default::default, |(mean, log_std)| {
-            (widened(mean), widened(log_std.exp().repeat_rows(mean.shape()[0])))
-        });
-        let probs = self.probs().map(widened).unwrap_or_default();
-        Inspection { probs, mean, std, ..Inspection::default() }
+    /// The means and the deviations of the continuous actions, in a row for each observation.
+    pub(in crate::model) fn moments(self) -> Option<[Var<'t>; 2]> {
+        self.gaussian.map(|(mean, log_std)| [mean, log_std.exp().repeat_rows(mean.shape()[0])])
     }
 
     /// Writes a sample for each row if there is an `rng`, else the mode. Samples are not clipped.

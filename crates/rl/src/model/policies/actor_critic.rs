@@ -92,7 +92,7 @@ impl Model for ActorCritic {
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
-        Inspection { value: widened(self.value(features)), ..self.policy(features, mask).inspect() }
+        Inspection::of_actions(self.policy(features, mask), widened(self.value(features)))
     }
 }
 

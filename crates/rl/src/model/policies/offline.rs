@@ -79,7 +79,7 @@ impl Model for OfflineActor {
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
         let value = self.values.as_ref().map(|(value, _)| widened(value.forward(features)));
-        Inspection { value: value.unwrap_or_default(), ..self.policy(features, mask).inspect() }
+        Inspection::of_actions(self.policy(features, mask), value.unwrap_or_default())
     }
 
     fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {

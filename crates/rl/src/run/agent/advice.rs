@@ -1,6 +1,7 @@
 //! Warnings about runs that work, but probably not as they were meant to.
 
 use crate::algo::Data;
+use crate::run::algorithm::has_chosen_hindsight;
 use crate::run::collect::Collector;
 use crate::run::train::Training;
 
@@ -45,10 +46,14 @@ pub(super) fn after_learn(training: &mut Training, collector: &Collector) {
 }
 
 /// Says so if `auto` has had to do without hindsight replay.
-pub(crate) fn about_goals(training: &mut Training) {
+pub(super) fn about_goals(training: &mut Training) {
+    let is_off = matches!(training.trainer().data(), Data::Replay(replay) if !replay.her);
     let Training { settings, policy, warnings, .. } = training;
-    let is_off = settings.get("her").is_some_and(|own| own == false) && !settings.is_chosen("her");
-    if is_off && policy.layout.goals().is_some() && matches!(settings.auto_choices(), Ok(Some(_))) {
+    if is_off
+        && !has_chosen_hindsight(settings)
+        && policy.layout.goals().is_some()
+        && matches!(settings.auto_choices(), Ok(Some(_)))
+    {
         warnings.add(
             "the observations have goals, but auto cannot relabel them; set her to true to see why, or to false to \
              do without"

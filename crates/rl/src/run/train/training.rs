@@ -326,8 +326,8 @@ impl Training {
         let Data::Replay(replay) = self.updater.trainer.data() else { return };
         if self.counters.can_learn(replay) && self.steps() == 0 {
             self.warnings.add(format!(
-                "on a log alone, {} exploits actions that were never tried, and may learn a policy that fails; use \
-                 {OFFLINE_ALGORITHMS}",
+                "on a log alone, {} exploits actions that were never tried, and may learn a policy that fails; let it \
+                 take steps of its own too, or use {OFFLINE_ALGORITHMS}",
                 self.settings.algorithm()
             ));
         }
