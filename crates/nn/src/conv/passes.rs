@@ -114,7 +114,8 @@ impl Conv {
         let rounded = Rounded::new(self, values.data(), Direction::Backward, workspace, &mut room);
         let mut buffer = std::mem::take(&mut workspace.scratch);
         let transposed = buffer.first(gradient.len());
-        for (i, layer) in self.layers.iter().enumerate().skip(1) {
+        let later = self.layers.iter().enumerate().skip(1);
+        for (i, layer) in later.filter(|&(i, _)| rounded.layer(i).is_none()) {
             let [weight, _] = self.range(i);
             transpose(
                 &mut transposed[weight.clone()],

@@ -4,6 +4,8 @@
 //! whichever rows are computed with it.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
 #[cfg(not(target_arch = "x86_64"))]
 mod elsewhere;
 mod operand;

@@ -1,7 +1,8 @@
 //! Rounding operands to bf16, in the tiles that the instructions read.
 //!
 //! A tile is 16 vectors of 16 pairs, where a pair is two neighbouring terms of a sum. A right operand's tile has a
-//! vector for each pair. A left operand's pairs are read one at a time, so it keeps the order that it has in memory.
+//! vector for each pair. AMX needs a vector for each row of a left operand. AVX-512 reads that one's pairs one at a time,
+//! so there it keeps the order that it has in memory.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -13,14 +14,18 @@ pub(super) type Tile = [__m512i; LINE];
 
 /// Fills `out` with a band of the rows of a left operand: two tiles for each band of its columns.
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
-pub(super) fn left(out: &mut [[Tile; 2]], a: Operand, band: usize) {
-    if a.is_transposed { down(out, a, band) } else { across::<false>(out, a, band) }
+pub(super) fn left(out: &mut [[Tile; 2]], a: Operand, band: usize, is_for_amx: bool) {
+    match (a.is_transposed, is_for_amx) {
+        (false, _) => across::<false>(out, a, band),
+        (true, false) => down::<false>(out, a, band),
+        (true, true) => down::<true>(out, a, band),
+    }
 }
 
 /// Fills `out` with a band of the columns of a right operand: two tiles for each band of its rows.
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
 pub(super) fn right(out: &mut [[Tile; 2]], b: Operand, band: usize) {
-    if b.is_transposed { across::<true>(out, b, band) } else { down(out, b, band) }
+    if b.is_transposed { across::<true>(out, b, band) } else { down::<false>(out, b, band) }
 }
 
 /// For sums that run along the rows as they lie in memory.
@@ -43,13 +48,13 @@ fn across<const TRANSPOSES: bool>(out: &mut [[Tile; 2]], from: Operand, band: us
 
 /// For sums that run down the columns as they lie in memory.
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
-fn down(out: &mut [[Tile; 2]], from: Operand, band: usize) {
+fn down<const TRANSPOSES: bool>(out: &mut [[Tile; 2]], from: Operand, band: usize) {
     let in_turn: [u16; BAND] = std::array::from_fn(|i| (i / 2 + i % 2 * LINE) as u16);
     let (in_turn, vectors) = (bytemuck::cast(in_turn), from.strides.vectors_from(band)());
     for (depth, tiles) in out.iter_mut().enumerate() {
         let (rows, count) = from.strides.rows_of(depth);
         for (tile, vector) in tiles.iter_mut().zip(vectors) {
-            fill::<false>(tile, |i| {
+            fill::<TRANSPOSES>(tile, |i| {
                 // SAFETY: the strides gave these places, and rows past the last are not read.
                 let two = [2 * i, 2 * i + 1]
                     .map(|row| unsafe { load(from, rows[row], row < count, vector) });

@@ -11,11 +11,13 @@ fn rounded(x: f32) -> f64 {
     if x == 0.0 { 0.0 } else { (f64::from(x) / unit).round_ties_even() * unit }
 }
 
-fn units() -> Option<Bf16> {
-    Bf16::detect().or_else(|| {
+/// Each kind that this processor has.
+fn units() -> Vec<Bf16> {
+    let Some(best) = Bf16::detect() else {
         eprintln!("skipped: this processor has no AVX-512 BF16");
-        None
-    })
+        return Vec::new();
+    };
+    vec![best, best.without_amx()]
 }
 
 fn product(units: Bf16, out: Output, a: Matrix, b: Matrix) {
@@ -25,7 +27,10 @@ fn product(units: Bf16, out: Output, a: Matrix, b: Matrix) {
 
 #[test]
 fn a_product_sums_the_rounded_operands() {
-    let Some(units) = units() else { return };
+    units().into_iter().for_each(check_products);
+}
+
+fn check_products(units: Bf16) {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut shapes = [(40, 1500, 330), (32, 32, 32), (2, 2, 2)].repeat(4);
     shapes.extend((0..96).map(|_| <(_, _, _)>::from([(); 3].map(|()| rng.random_range(2..100)))));
@@ -59,12 +64,13 @@ fn a_product_sums_the_rounded_operands() {
 
 #[test]
 fn a_nan_reaches_its_own_row_and_no_other() {
-    let Some(units) = units() else { return };
     let (mut a, b) = (vec![1.0; 3 * 20], vec![-1.0; 20 * 5]);
     a[20] = f32::NAN;
-    let mut out = [1.0; 15];
-    let output = Output::rows(&mut out, 5, Onto::Zero, Then::Relu);
-    product(units, output, Matrix::new(&a, 3, 20), Matrix::new(&b, 20, 5));
-    assert!(out[5..10].iter().all(|x| x.is_nan()));
-    assert_eq!([&out[..5], &out[10..]].concat(), [0.0; 10]);
+    for units in units() {
+        let mut out = [1.0; 15];
+        let output = Output::rows(&mut out, 5, Onto::Zero, Then::Relu);
+        product(units, output, Matrix::new(&a, 3, 20), Matrix::new(&b, 20, 5));
+        assert!(out[5..10].iter().all(|x| x.is_nan()));
+        assert_eq!([&out[..5], &out[10..]].concat(), [0.0; 10]);
+    }
 }

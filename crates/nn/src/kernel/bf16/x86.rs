@@ -1,8 +1,9 @@
-//! The product of packed operands with AVX-512 BF16, a square of 32 by 32 sums at a time.
+//! The product of packed operands with AMX or AVX-512 BF16, a square of 32 by 32 sums at a time.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
 
+use super::amx::Amx;
 use super::operand::{BAND, Operand, Packed, SQUARE};
 use super::output::Output;
 use super::pack::{self, Tile};
@@ -15,16 +16,21 @@ const IN_CACHE: usize = 200;
 /// The rows whose sums are in registers together.
 const ROWS: usize = 8;
 
-type Sums = [[__m512; 2]; BAND];
+pub(super) type Sums = [[__m512; 2]; BAND];
 
-/// Proof that this processor has AVX-512 BF16.
+/// Proof that this processor has AVX-512 BF16. The sums are taken on AMX, if it has that too.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Bf16(());
+pub(crate) struct Bf16(Option<Amx>);
 
 impl Bf16 {
     pub(crate) fn detect() -> Option<Self> {
         let has_avx512 = matches!(crate::kernel::arch(), pulp::Arch::V4(_));
-        (has_avx512 && is_x86_feature_detected!("avx512bf16")).then_some(Self(()))
+        (has_avx512 && is_x86_feature_detected!("avx512bf16")).then(|| Self(Amx::detect()))
+    }
+
+    #[cfg(test)]
+    pub(super) fn without_amx(self) -> Self {
+        Self(None)
     }
 
     pub(super) fn pack_band(self, out: &mut [f32], b: Operand, band: usize) {
@@ -34,12 +40,12 @@ impl Bf16 {
 
     pub(super) fn multiply(self, out: Output, a: Operand, b: Packed, room: &mut Buffer) {
         // SAFETY: `self` shows that the processor has these instructions.
-        unsafe { multiply(out, a, b, room) }
+        unsafe { multiply(out, a, b, room, self.0) }
     }
 }
 
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
-fn multiply(mut out: Output, a: Operand, b: Packed, room: &mut Buffer) {
+fn multiply(mut out: Output, a: Operand, b: Packed, room: &mut Buffer, amx: Option<Amx>) {
     let ([row_bands, depth], col_bands) = (a.bands(), b.bands[1]);
     let b: &[[Tile; 2]] = bytemuck::cast_slice(b.data);
     let together = col_bands.div_ceil((col_bands * depth).div_ceil(IN_CACHE));
@@ -47,19 +53,25 @@ fn multiply(mut out: Output, a: Operand, b: Packed, room: &mut Buffer) {
     let kept = if together < col_bands { row_bands } else { 1 };
     let room: &mut [[Tile; 2]] = bytemuck::cast_slice_mut(room.first(kept * depth * SQUARE));
     let (mut sums, terms) = ([[_mm512_setzero_ps(); 2]; BAND], a.shape()[1]);
+    let mut tiles = amx.map(Amx::tiles);
     for first in (0..col_bands).step_by(together) {
         for row_band in 0..row_bands {
             let rows = &mut room[row_band % kept * depth..][..depth];
             if first == 0 {
-                pack::left(rows, a, row_band);
+                pack::left(rows, a, row_band, tiles.is_some());
             }
             let (starts, count) = out.strides.rows_of(row_band);
             for col_band in first..col_bands.min(first + together) {
                 let cols = &b[col_band * depth..][..depth];
-                let groups = &mut sums.as_chunks_mut().0[..count.div_ceil(ROWS)];
-                match a.is_transposed {
-                    true => sum::<true>(groups, rows, cols, terms),
-                    false => sum::<false>(groups, rows, cols, terms),
+                let groups = count.div_ceil(ROWS);
+                match (&mut tiles, a.is_transposed) {
+                    (Some(tiles), _) => tiles.sum(&mut sums, rows, cols),
+                    (_, true) => {
+                        sum::<true>(&mut sums.as_chunks_mut().0[..groups], rows, cols, terms)
+                    }
+                    (_, false) => {
+                        sum::<false>(&mut sums.as_chunks_mut().0[..groups], rows, cols, terms)
+                    }
                 }
                 write(&mut out, &starts[..count], col_band, &sums);
             }
