@@ -123,3 +123,13 @@ def test_a_script_that_just_ends_loses_nothing_and_exits_cleanly(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert kr.load(tmp_path / "own").steps == 1 and kr.load(tmp_path / "thread").steps >= 3000
+
+
+def test_an_agent_that_outlives_every_module_ends_quietly():
+    script = (
+        "import codecs, envs, kestrel_rl as kr\n"
+        "codecs.register(lambda name, kept=kr.PPO(envs.Noise): None)"
+    )
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,19 +1,36 @@
 """`python side_d3rlpy.py ALGORITHM ENV LOG UPDATES SEED` prints d3rlpy's return and seconds.
 
 It needs `pip install d3rlpy 'gymnasium[mujoco]'`. The settings are those of its reproductions of
-the papers, with networks of 256 by 256 and batches of 256.
+the papers, with networks of 256 by 256 and batches of 256. Half of its time goes on drawing batches,
+so only the first updates are timed, and the rest draw the same transitions in a faster way.
 """
 
 import json
 import sys
 import time
+from dataclasses import replace
 
 import d3rlpy
 import gymnasium as gym
 import numpy as np
 import torch
 from d3rlpy.algos import BCConfig, IQLConfig, TD3PlusBCConfig
+from d3rlpy.dataset import MDPDataset, TransitionMiniBatch
 from d3rlpy.preprocessing import ReturnBasedRewardScaler, StandardObservationScaler
+
+TIMED = 2000
+
+
+def sample_from_arrays(data: MDPDataset) -> None:
+    picked = [data.transition_picker(*data.buffer[i]) for i in range(data.transition_count)]
+    whole = TransitionMiniBatch.from_transitions(picked)
+    arrays = {key: own for key, own in vars(whole).items() if key != "transitions"}
+
+    def sample(size: int) -> TransitionMiniBatch:
+        rows = np.random.randint(len(picked), size=size)
+        return replace(whole, transitions=[], **{key: own[rows] for key, own in arrays.items()})
+
+    data.sample_transition_batch = sample
 
 
 def main(algorithm: str, name: str, path: str, updates: int, seed: int) -> None:
@@ -22,7 +39,7 @@ def main(algorithm: str, name: str, path: str, updates: int, seed: int) -> None:
     d3rlpy.seed(seed)
     log = np.load(path)
     arrays = [log[key].astype(np.float32) for key in ["obs", "actions", "rewards", "terminated"]]
-    data = d3rlpy.dataset.MDPDataset(*arrays, timeouts=log["truncated"].astype(np.float32))
+    data = MDPDataset(*arrays, timeouts=log["truncated"].astype(np.float32))
     shared = {"batch_size": 256, "observation_scaler": StandardObservationScaler()}
     configs = {
         "bc": BCConfig(**shared),
@@ -30,13 +47,19 @@ def main(algorithm: str, name: str, path: str, updates: int, seed: int) -> None:
         "iql": IQLConfig(reward_scaler=ReturnBasedRewardScaler(multiplier=1000.0), **shared),
     }
     model, stamps = configs[algorithm].create(device="cpu"), []
+
+    def on_update(*_: object) -> None:
+        stamps.append(time.process_time())
+        if len(stamps) == TIMED + 1:
+            sample_from_arrays(data)
+
     model.fit(
         data,
         n_steps=updates,
         n_steps_per_epoch=updates,
         logger_adapter=d3rlpy.logging.NoopAdapterFactory(),
         show_progress=False,
-        callback=lambda *_: stamps.append(time.process_time()),
+        callback=on_update,
     )
     env, total = gym.make(name), 0.0
     for episode in range(20):
@@ -45,7 +68,8 @@ def main(algorithm: str, name: str, path: str, updates: int, seed: int) -> None:
             action = model.predict(obs[None].astype(np.float32))[0]
             obs, reward, terminated, truncated, _ = env.step(action)
             total, has_ended = total + float(reward), terminated or truncated
-    print(json.dumps({"return": total / 20, "seconds": stamps[-1] - stamps[0]}))
+    seconds = (stamps[TIMED] - stamps[0]) * updates / TIMED
+    print(json.dumps({"return": total / 20, "seconds": seconds}))
 
 
 if __name__ == "__main__":

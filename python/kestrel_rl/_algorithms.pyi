@@ -166,7 +166,8 @@ class _Group0(TypedDict, total=False):
     clone_warmup_steps: int
     """After a start from a policy that was trained on a log, the steps for which the actor is
     held still while the critics learn. Its updates then grow to their full size over ten
-    times as many. Takes a whole number from 0."""
+    times as many, while replay's returns shorten to `n_steps`. Takes a whole number from
+    0."""
     n_envs: int
     """The environments that are stepped together. Takes a whole number from 1 to 65536."""
     env_kwargs: Mapping[str, Any]

@@ -31,7 +31,9 @@ impl Drop for Closing {
         Python::try_attach(|py| {
             // An agent may be dropped while an exception is on its way up.
             let pending = PyErr::take(py);
+            // Once Python has torn its modules down, `close` fails for that reason, and no class can be looked up.
             if let Err(error) = self.0.call_method0(py, "close")
+                && py.import("sys").is_ok()
                 && !error.is_instance_of::<StepInterrupted>(py)
             {
                 error.write_unraisable(py, None);

@@ -106,7 +106,7 @@ fn a_clones_actor_acts_alike_in_each_algorithm_and_is_held_still_at_first() {
             let weights = |agent: &mut Agent| {
                 let each = agent.parameters().into_iter().filter(|own| !own.is_statistic());
                 each.partition::<Vec<_>, _>(|own| {
-                    own.name.starts_with("actor") || own.name.starts_with("enc")
+                    ["actor", "enc", "log_ent_coef"].iter().any(|start| own.name.starts_with(start))
                 })
             };
             let before = weights(&mut agent);
@@ -117,6 +117,72 @@ fn a_clones_actor_acts_alike_in_each_algorithm_and_is_held_still_at_first() {
             assert!(weights(&mut agent).0 != before.0, "{name}");
         }
     }
+}
+
+/// It starts from a clone that acts 0, with episodes of `length` steps in replay that each pay 1 + a / 10 and cost 1.
+fn after_a_clone(algorithm: &str, length: usize, own: &str) -> Agent {
+    let (file, rng) = (tempfile::NamedTempFile::new().unwrap(), &mut Rng::new(0));
+    let (spaces, obs) =
+        (Spaces::new(Space::unbounded(1), Space::boxed(&[-1.0], &[1.0])), Observation::from([0.0]));
+    let actions: Vec<_> = (0..2000).map(|_| [rng.uniform(-0.9, 0.9)]).collect();
+    let steps = actions.iter().enumerate().map(|(t, action)| {
+        let outcome = Outcome::new(1.0 + action[0] / 10.0, (t + 1) % length == 0).with_cost(1.0);
+        Transition::new(&obs, action, outcome, &obs)
+    });
+    let steps: Vec<_> = steps.collect();
+    let mut clone = Agent::new(settings("bc", "net_arch=[]"), spaces.clone()).unwrap();
+    clone.add_transitions(&steps).and_then(|()| clone.save_policy(&file)).unwrap();
+    let base = "learning_starts=0 normalize_reward=false critic_arch=[] lr_schedule=constant";
+    let own = settings(algorithm, &format!("{base} {own}"));
+    let mut agent = Agent::from_weights(&file, own, spaces).unwrap();
+    agent.add_transitions(&steps).unwrap();
+    agent
+}
+
+/// Halfway, w is 4 / 2^4, and -Q + w |Q| a^2 with Q = 1 + a / 10 is lowest at a = 0.196. In the end nothing holds it.
+#[test]
+fn an_actor_from_a_clone_is_drawn_to_the_stored_actions_until_it_is_free() {
+    for (name, own) in [
+        ("td3", "saturation_penalty=0"),
+        ("ddpg", "saturation_penalty=0"),
+        ("pd-ddpg", "saturation_penalty=0 cost_limit=100"),
+        ("sac", "ent_coef=0"),
+        ("tqc", "ent_coef=0"),
+    ] {
+        let own = format!("{own} clone_warmup_steps=300 learning_rate=0.02");
+        let mut agent = after_a_clone(name, 1, &own);
+        let [halfway, free] = [1800; 2].map(|updates| {
+            (0..updates).try_for_each(|_| agent.update().map(drop)).unwrap();
+            agent.predict(&[0.0].into()).unwrap()[0]
+        });
+        assert!((halfway - 0.196).abs() < 0.06 && free > 0.9, "{name}: {halfway}, {free}");
+    }
+}
+
+/// The targets never move, so Q is the sum of one return's rewards, and a little of what the targets began with.
+#[test]
+fn critics_after_a_clone_begin_with_long_returns_and_end_with_their_own() {
+    let own = "clone_warmup_steps=500 learning_rate=0.05 actor_learning_rate=0 gamma=0.9 tau=1e-12 n_steps=2";
+    let mut ddpg = after_a_clone("ddpg", 2000, own);
+    let [held, free] = [500, 5500].map(|updates| {
+        (0..updates).try_for_each(|_| ddpg.update().map(drop)).unwrap();
+        ddpg.policy().inspect(&[[0.0].into()]).unwrap().q[0]
+    });
+    let sum = |steps| (1.0 - 0.9_f64.powi(steps)) / 0.1;
+    let target = (free - sum(2)) / 0.81;
+    assert!(target.abs() < 1.0, "{free}");
+    assert!((held - sum(10) - 0.9_f64.powi(10) * target).abs() < 0.2, "{held}");
+}
+
+#[test]
+fn a_costs_multiplier_does_not_grow_while_the_actor_cannot_answer() {
+    let mut agent =
+        after_a_clone("pd-ddpg", 1, "clone_warmup_steps=200 learning_rate=0.05 cost_limit=0");
+    let [held, later] = [199, 500].map(|updates| {
+        (0..updates).try_for_each(|_| agent.update().map(drop)).unwrap();
+        agent.parameters().into_iter().find(|own| own.name == "multiplier").unwrap().values[0]
+    });
+    assert!(held == 0.0 && later > 0.0, "{held}, {later}");
 }
 
 #[test]

@@ -44,7 +44,8 @@ pub struct Run {
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub schedule_steps: Option<u64>,
     /// After a start from a policy that was trained on a log, the steps for which the actor is held still while the
-    /// critics learn. Its updates then grow to their full size over ten times as many.
+    /// critics learn. Its updates then grow to their full size over ten times as many, while replay's returns shorten to
+    /// `n_steps`.
     pub clone_warmup_steps: u64,
     /// The environments that are stepped together.
     #[schemars(range(min = 1, max = 65536), extend("fixed" = "while running"))]

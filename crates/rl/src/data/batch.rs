@@ -81,6 +81,23 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// An actor's `loss`, which after a start from a clone gains TD3+BC's term: w mean |Q| mean (action - a)^2.
+    /// `q` is the value of its `action`.
+    pub(crate) fn with_imitation<'t>(self, loss: Var<'t>, action: Var<'t>, q: Var<'t>) -> Var<'t> {
+        let weight = self.0.options.imitation_weight;
+        if weight == 0.0 {
+            return loss;
+        }
+        let distance = (action - self.critic_action(loss.tape())).square().mean();
+        loss + weight * self.mean_size(q) * distance
+    }
+
+    /// mean |Q|. What the normaliser has taken off all values counts towards it.
+    pub(crate) fn mean_size(self, q: Var) -> f32 {
+        let RewardScaling { offset, factor, .. } = self.0.options.rewards;
+        (q + (offset * factor) as f32).abs().mean().item()
+    }
+
     /// The cost, as `[B, 1]`, summed as the reward is but never scaled. It panics unless the
     /// algorithm has [`crate::extend::Algorithm::NEEDS_COST`].
     pub fn cost(self, tape: &Tape) -> Var<'_> {

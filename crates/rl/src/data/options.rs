@@ -23,6 +23,8 @@ pub(crate) struct SampleOptions {
     pub(crate) data_fraction: f64,
     /// The share of a batch that gets other goals, if there is hindsight.
     pub(crate) relabeled_fraction: f64,
+    /// How firmly an actor is held to the stored actions, after a start from a clone.
+    pub(crate) imitation_weight: f32,
     /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
     pub(crate) batch_size: usize,
     pub(crate) index: usize,
@@ -44,6 +46,7 @@ impl SampleOptions {
             stored_memory: true,
             data_fraction: 1.0,
             relabeled_fraction: 0.0,
+            imitation_weight: 0.0,
             batch_size: usize::MAX,
             index: 0,
         }

@@ -93,11 +93,13 @@ impl Policy {
         });
     }
 
-    /// Shows the weights of the networks that choose actions.
+    /// Shows the weights of the networks that choose actions, and the Lagrange multipliers of the actor's loss. Those
+    /// grow for as long as the actor does not answer them.
     pub(crate) fn visit_acting_weights(&mut self, mut visit: impl FnMut(&mut [f32])) {
+        let starts = ["actor.", "encoder.", "log_ent_coef", "multiplier"];
         walk(&mut Stored(self), |name, item| {
             if let Item::Tensor(_, Numbers::F32(weights)) = item
-                && (name.starts_with("actor.") || name.starts_with("encoder."))
+                && starts.iter().any(|start| name.starts_with(start))
             {
                 visit(weights);
             }

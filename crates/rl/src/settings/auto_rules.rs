@@ -86,10 +86,9 @@ impl Task {
     }
 
     /// With many inputs, narrow critics stop improving early, and a fast or noisy actor outruns them.
-    fn large_recipe(self) -> [(&'static str, Value); 6] {
+    fn large_recipe(self) -> [(&'static str, Value); 5] {
         [
             ("critic_arch", json!([256, 256])),
-            ("n_steps", json!(3)),
             ("learning_rate", json!(1e-3)),
             ("actor_learning_rate", json!(3e-4)),
             ("ent_coef_init", json!(2e-3)),
@@ -101,7 +100,7 @@ impl Task {
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
         let budget = run.schedule_steps.unwrap_or(run.steps);
-        let hindsight = self.has_goals.then(|| ("her", json!(true)));
+        let hindsight = self.has_goals.then(hindsight_recipe).into_iter().flatten();
         match self.kind {
             Kind::Continuous => {
                 let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
@@ -115,6 +114,7 @@ impl Task {
                 ];
                 own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
                 own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
+                own.extend((is_large && !self.has_goals).then(|| ("n_steps", json!(3))));
                 own.extend(hindsight);
                 own
             }
@@ -139,6 +139,11 @@ fn discrete_recipe() -> Vec<(&'static str, Value)> {
         ("lr_schedule", json!("linear")),
         ("exploration_final_eps", json!(0.03)),
     ]
+}
+
+/// The steps after the first were taken for another goal, so a longer return undervalues it.
+fn hindsight_recipe() -> [(&'static str, Value); 2] {
+    [("her", json!(true)), ("n_steps", json!(1))]
 }
 
 /// One update for so many `steps`, however many environments share them.

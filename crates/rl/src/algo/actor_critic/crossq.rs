@@ -113,7 +113,7 @@ impl Algorithm for CrossQ {
         if soft.is_due(clock) {
             let mode = self.mode(clock.updates / soft.policy_delay);
             actor.update(
-                ActorStep { soft, off_policy, mode, features, clock },
+                ActorStep { soft, off_policy, mode, batch, features, clock },
                 Values::min,
                 rng,
                 log,

@@ -96,7 +96,8 @@ impl Algorithm for Ddpg {
         let error = learner.update_critics(sample, inputs, y, rates, rng, log)?;
 
         let [action, outputs] = learner.actor.action(Mode::Training, features, batch.mask(), rng);
-        let loss = -learner.critic.online.first_q(features, action).mean();
+        let q = learner.critic.online.first_q(features, action);
+        let loss = batch.with_imitation(-q.mean(), action, q);
         let loss = with_saturation(loss, outputs, self.saturation_penalty);
         rates.update_actor(&mut learner.actor_optimizer, loss, log)?;
 

@@ -155,7 +155,8 @@ impl Algorithm for PdDdpg {
         let lambda = (constraint.multiplier()
             + self.multiplier_damping as f32 * (mean_cost - limit))
             .max(0.0);
-        let loss = -(primal.critic.online.first_q(features, action) - lambda * cost).mean();
+        let q = primal.critic.online.first_q(features, action) - lambda * cost;
+        let loss = batch.with_imitation(-q.mean(), action, q);
         let loss = with_saturation(loss, outputs, self.saturation_penalty);
         rates.update_actor(&mut primal.actor_optimizer, loss, log)?;
         primal.update_targets(self.tau);

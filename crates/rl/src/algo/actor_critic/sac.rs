@@ -206,7 +206,8 @@ impl Sac {
         let draw = Draw::new(model, Mode::Training, features, batch.mask(), rng);
         let [q, entropy] =
             self.expectation(draw, critic.online.outputs(draw.critic_input(features)));
-        rates.update_actor(actor_optimizer, -(q + alpha * entropy).mean(), log)?;
+        let loss = batch.with_imitation(-(q + alpha * entropy).mean(), draw.action(), q);
+        rates.update_actor(actor_optimizer, loss, log)?;
 
         let entropy = entropy.mean().item();
         let target = self.target_entropy.map_or_else(
@@ -280,6 +281,14 @@ impl<'t> Draw<'t> {
         }
         let (action, log_prob) = model.sample_in(mode, features, mask, rng);
         Self::One { action, log_prob }
+    }
+
+    /// As a critic would take it, or each action's probability.
+    fn action(self) -> Var<'t> {
+        match self {
+            Self::One { action, .. } => action,
+            Self::All { log_pi } => log_pi.exp(),
+        }
     }
 
     fn critic_input(self, features: Var<'t>) -> Var<'t> {

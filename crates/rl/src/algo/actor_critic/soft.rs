@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{OffPolicy, SampleNoise};
 use crate::algo::{Clock, Log, Temperature, Unused};
+use crate::data::Batch;
 use crate::model::{
     ActorCriticShape, Architecture, DiscreteForm, Head, Interface, SoftActorCritic, Values,
 };
@@ -88,6 +89,7 @@ pub(super) struct ActorStep<'t, 'a> {
     pub(super) soft: &'a SoftActor,
     pub(super) off_policy: &'a OffPolicy,
     pub(super) mode: Mode,
+    pub(super) batch: Batch<'a>,
     pub(super) features: Var<'t>,
     pub(super) clock: &'a Clock,
 }
@@ -126,7 +128,7 @@ impl ActorLearner {
     /// Steps the actor and the temperature. `combine` makes one Q of the critics' expected values.
     pub(super) fn update<'t>(
         &mut self,
-        ActorStep { soft, off_policy, mode, features, clock }: ActorStep<'t, '_>,
+        ActorStep { soft, off_policy, mode, batch, features, clock }: ActorStep<'t, '_>,
         combine: fn(Values<'t>) -> Var<'t>,
         rng: &mut Rng,
         log: &mut Log,
@@ -135,7 +137,7 @@ impl ActorLearner {
         let alpha = soft.temperature.current(&model.log_ent_coef, tape, clock);
         let (action, log_prob) = model.sample_in(mode, features, &[], rng);
         let q = combine(model.critics.q(features, action).map(|own| model.head.mean(own)));
-        let loss = (alpha * log_prob - q).mean();
+        let loss = batch.with_imitation((alpha * log_prob - q).mean(), action, q);
         off_policy.rates(clock).update_actor(&mut self.optimizer, loss, log)?;
 
         let entropy = -log_prob.mean().item();

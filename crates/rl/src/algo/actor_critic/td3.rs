@@ -145,7 +145,8 @@ impl Td3 {
         if (updates + 1).is_multiple_of(self.policy_delay) {
             let [action, outputs] =
                 learner.actor.action(Mode::Training, features, batch.mask(), rng);
-            let loss = -learner.critic.online.first_q(features, action).mean();
+            let q = learner.critic.online.first_q(features, action);
+            let loss = batch.with_imitation(-q.mean(), action, q);
             let loss = with_saturation(loss, outputs, self.saturation_penalty);
             rates.update_actor(&mut learner.actor_optimizer, loss, log)?;
             learner.update_targets(self.tau);

@@ -121,7 +121,7 @@ impl Algorithm for Td3Bc {
     fn update(&self, learner: &mut Td3BcLearner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, clock, .. } = update;
         let (Td3BcLearner { td3, action: layout }, tape) = (learner, tape.cleared());
-        let (scaling, optimization) = (experience.options.rewards, &self.offline.optimization);
+        let optimization = &self.offline.optimization;
         let rate = optimization.rate(None, &clock);
         let rates = Rates { actor: rate, critic: rate, max_grad_norm: optimization.clip() };
         let sample = Sample::of(experience.sample(self.offline.batch_size, rng), td3, tape);
@@ -131,9 +131,7 @@ impl Algorithm for Td3Bc {
         if (clock.updates + 1).is_multiple_of(self.policy_delay) {
             let [action, _] = td3.actor.action(Mode::Training, sample.features, &[], rng);
             let q = td3.critic.online.first_q(sample.features, action);
-            // What the normaliser has taken off all values counts towards their size.
-            let size = (q + (scaling.offset * scaling.factor) as f32).abs().mean().item();
-            let lambda = self.alpha as f32 / size.max(1e-20);
+            let lambda = self.alpha as f32 / sample.batch.mean_size(q).max(1e-20);
             let loss = -lambda * q.mean() + (action - sample.action).square().mean();
             rates.update_actor(&mut td3.actor_optimizer, loss, log)?;
             td3.update_targets(self.tau);

@@ -140,7 +140,7 @@ impl Algorithm for Tqc {
         }
 
         if soft.is_due(clock) {
-            let step = ActorStep { soft, off_policy, mode: Mode::Training, features, clock };
+            let step = ActorStep { soft, off_policy, mode: Mode::Training, batch, features, clock };
             actor.update(step, Values::mean, rng, log)?;
         }
         experience.reprioritize(error);

@@ -164,7 +164,7 @@ impl Algorithm for Xqc {
         }
 
         if soft.is_due(clock) {
-            let step = ActorStep { soft, off_policy, mode: Mode::Training, features, clock };
+            let step = ActorStep { soft, off_policy, mode: Mode::Training, batch, features, clock };
             actor.update(step, Values::min, rng, log)?;
             actor.model.actor.normalize_units();
         }

@@ -1,24 +1,50 @@
 //! Keeps a policy that was trained on a log from collapsing under critics that know nothing yet.
 //!
 //! Each update's change to the acting weights is scaled by a share, which is 0 at first and then grows to 1. With
-//! Adam that is a learning rate of their own, whatever optimisers the algorithm has.
+//! Adam that is a learning rate of their own, whatever optimisers the algorithm has. With replay, the critics
+//! meanwhile learn from longer returns, and the actor is drawn to the stored actions.
 
+use super::counters::Counters;
 use crate::Policy;
+use crate::algo::Run;
+use crate::data::SampleOptions;
 
 /// The share grows over so many times the steps that it was 0 for.
 const RISE: f64 = 10.0;
+/// The steps of a return at first. With one, critics learn what pays at once long before what it leads to.
+const HORIZON: f32 = 10.0;
+/// Ten times that of TD3+BC, whose critics have had a whole log.
+const IMITATION_WEIGHT: f32 = 4.0;
+
+/// How far the actor has been set free, from 0 to 1.
+#[derive(Clone, Copy)]
+pub(super) struct Progress(f32);
+
+impl Progress {
+    /// None unless the run started from a clone, and once the actor is free.
+    pub(super) fn of(counters: &Counters, run: &Run) -> Option<Self> {
+        let (steps, held) = (counters.clock.time(), run.clone_warmup_steps);
+        let risen = steps.saturating_sub(held) as f64 / (RISE * held as f64);
+        (counters.is_from_clone && risen < 1.0).then_some(Self(risen as f32))
+    }
+
+    pub(super) fn share(self) -> f32 {
+        self.0 * self.0
+    }
+
+    /// How replay is sampled, in place of the `usual` way.
+    pub(super) fn sample_options(self, usual: SampleOptions) -> SampleOptions {
+        let left = 1.0 - self.0;
+        let horizon = usual.horizon.max((HORIZON * left).ceil() as usize);
+        SampleOptions { horizon, imitation_weight: IMITATION_WEIGHT * left.powi(4), ..usual }
+    }
+}
 
 /// The acting weights before an update.
 #[derive(Default)]
 pub(super) struct CloneWarmup(Vec<f32>);
 
 impl CloneWarmup {
-    /// The share after so many `steps`, until it is 1.
-    pub(super) fn share(steps: u64, warmup_steps: u64) -> Option<f32> {
-        let risen = steps.saturating_sub(warmup_steps) as f64 / (RISE * warmup_steps as f64);
-        (risen < 1.0).then_some((risen * risen) as f32)
-    }
-
     pub(super) fn remember(&mut self, policy: &mut Policy) {
         self.0.clear();
         policy.visit_acting_weights(|weights| self.0.extend_from_slice(weights));

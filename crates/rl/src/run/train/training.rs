@@ -7,7 +7,7 @@ use super::actor_step::ActorStep;
 use super::behavior::{Behavior, BehaviorState};
 use super::buffer::Buffer;
 use super::build::{Built, build};
-use super::clone_warmup::CloneWarmup;
+use super::clone_warmup::{CloneWarmup, Progress};
 use super::counters::Counters;
 use super::policy_state::NoteKind;
 use super::updater::{Updated, Updater};
@@ -355,8 +355,7 @@ impl Training {
 
     fn gradient_step(&mut self) -> Result<()> {
         let Self { updater, policy, buffer, counters, run, log, clone_warmup, .. } = self;
-        let share = || CloneWarmup::share(counters.clock.time(), run.clone_warmup_steps);
-        let share = counters.is_from_clone.then(share).flatten();
+        let share = Progress::of(counters, run).map(Progress::share);
         share.inspect(|_| clone_warmup.remember(policy));
         let result = updater.update(policy, &mut buffer.store, counters, run, log);
         share.inspect(|&share| clone_warmup.damp(policy, share));

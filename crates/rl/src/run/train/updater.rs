@@ -3,6 +3,7 @@
 use kestrel_env::Rng;
 use kestrel_nn::NonFinite;
 
+use super::clone_warmup::Progress;
 use super::counters::Counters;
 use crate::Policy;
 use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
@@ -64,7 +65,10 @@ impl Updater {
         let (rewards, costs) = (policy.reward_scaling(), policy.cost_scaling());
         let plain = SampleOptions { rewards, costs, ..SampleOptions::plain(run.gamma as f32) };
         let options = match data {
-            Data::Replay(replay) => replay.sample_options(plain, &clock),
+            Data::Replay(replay) => {
+                let usual = replay.sample_options(plain, &clock);
+                Progress::of(counters, run).map_or(usual, |own| own.sample_options(usual))
+            }
             Data::Offline(offline) => offline.sample_options(plain),
             Data::Rollout { batch_size, sequence_length, .. } => {
                 SampleOptions { batch_size, sequence_length, index, ..plain }
