@@ -54,6 +54,11 @@ class ReadsInfo(Reach):
         return (np.linalg.norm(achieved - desired, axis=-1) < info.get("limit", 5)) - 1.0
 
 
+def test_auto_relabels_returns_of_one_step():
+    configs = [kr.Auto(env).config for env in ["BitFlip-v0", "CartPole-v1"]]
+    assert [(own["her"], own["n_steps"]) for own in configs] == [(True, 1), (False, 3)]
+
+
 def test_auto_reaches_goals_and_reports_its_successes(capsys):
     agent = kr.Auto(lambda: gym.wrappers.TimeLimit(Reach(), 15), eval_every=2500).learn(
         5000, progress=True

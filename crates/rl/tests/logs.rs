@@ -121,10 +121,10 @@ fn a_clones_actor_acts_alike_in_each_algorithm_and_is_held_still_at_first() {
 
 /// It starts from a clone that acts 0, with episodes of `length` steps in replay that each pay 1 + a / 10 and cost 1.
 fn after_a_clone(algorithm: &str, length: usize, own: &str) -> Agent {
-    let (file, rng) = (tempfile::NamedTempFile::new().unwrap(), &mut Rng::new(0));
+    let file = tempfile::NamedTempFile::new().unwrap();
     let (spaces, obs) =
         (Spaces::new(Space::unbounded(1), Space::boxed(&[-1.0], &[1.0])), Observation::from([0.0]));
-    let actions: Vec<_> = (0..2000).map(|_| [rng.uniform(-0.9, 0.9)]).collect();
+    let actions = [[-0.3], [0.3]].repeat(1000);
     let steps = actions.iter().enumerate().map(|(t, action)| {
         let outcome = Outcome::new(1.0 + action[0] / 10.0, (t + 1) % length == 0).with_cost(1.0);
         Transition::new(&obs, action, outcome, &obs)
@@ -149,13 +149,15 @@ fn an_actor_from_a_clone_is_drawn_to_the_stored_actions_until_it_is_free() {
         ("sac", "ent_coef=0"),
         ("tqc", "ent_coef=0"),
     ] {
-        let own = format!("{own} clone_warmup_steps=300 learning_rate=0.02");
+        let own = format!(
+            "{own} clone_warmup_steps=300 learning_rate=0.02 critic_learning_rate=0.005 adam_beta2=0.9"
+        );
         let mut agent = after_a_clone(name, 1, &own);
-        let [halfway, free] = [1800; 2].map(|updates| {
+        let [halfway, free] = [1800, 4000].map(|updates| {
             (0..updates).try_for_each(|_| agent.update().map(drop)).unwrap();
             agent.predict(&[0.0].into()).unwrap()[0]
         });
-        assert!((halfway - 0.196).abs() < 0.06 && free > 0.9, "{name}: {halfway}, {free}");
+        assert!((halfway - 0.196).abs() < 0.02 && free > 0.9, "{name}: {halfway}, {free}");
     }
 }
 
