@@ -62,7 +62,10 @@ def test_a_file_of_data_holds_what_add_transitions_takes(kestrel, tmp_path):
 
     for arrays, cause in [
         (log, "no column holds obs"),
-        (log | parts | {"actions": np.zeros(49)}, "rewards has the shape [50]; give 49 rows, as actions has"),
+        (
+            log | parts | {"actions": np.zeros(49)},
+            "rewards has the shape [50]; give 49 rows, as actions has",
+        ),
         (log | parts | {"rewards": np.full(50, None)}, "rewards"),
     ]:
         np.savez(tmp_path / "bad.npz", **arrays)

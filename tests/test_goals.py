@@ -56,7 +56,8 @@ class ReadsInfo(Reach):
 
 def test_auto_relabels_returns_of_one_step():
     configs = [kr.Auto(env).config for env in ["BitFlip-v0", "CartPole-v1"]]
-    assert [(own["her"], own["n_steps"]) for own in configs] == [(True, 1), (False, 3)]
+    configs.append(kr.Auto("BitFlip-v0", her=False).config)
+    assert [(own["her"], own["n_steps"]) for own in configs] == [(True, 1), (False, 3), (False, 3)]
 
 
 def test_auto_reaches_goals_and_reports_its_successes(capsys):

@@ -119,29 +119,31 @@ fn a_clones_actor_acts_alike_in_each_algorithm_and_is_held_still_at_first() {
     }
 }
 
-/// It starts from a clone that acts 0, with episodes of `length` steps in replay that each pay 1 + a / 10 and cost 1.
+/// It starts from a clone that acts 0. Replay has episodes of `length` steps that each pay 1 + a / 10 and cost 1: a
+/// log of poor actions, and the agent's own around 0, which just reach `learning_starts`.
 fn after_a_clone(algorithm: &str, length: usize, own: &str) -> Agent {
     let file = tempfile::NamedTempFile::new().unwrap();
     let (spaces, obs) =
         (Spaces::new(Space::unbounded(1), Space::boxed(&[-1.0], &[1.0])), Observation::from([0.0]));
-    let actions = [[-0.3], [0.3]].repeat(1000);
-    let steps = actions.iter().enumerate().map(|(t, action)| {
-        let outcome = Outcome::new(1.0 + action[0] / 10.0, (t + 1) % length == 0).with_cost(1.0);
-        Transition::new(&obs, action, outcome, &obs)
+    let [log, steps] = [&[[-0.3]; 2], &[[-0.3], [0.3]]].map(|actions| {
+        let each = (1..=1000).map(|t| {
+            let outcome = Outcome::new(1.0 + actions[t % 2][0] / 10.0, t % length == 0);
+            Transition::new(&obs, &actions[t % 2], outcome.with_cost(1.0), &obs)
+        });
+        each.collect::<Vec<_>>()
     });
-    let steps: Vec<_> = steps.collect();
-    let mut clone = Agent::new(settings("bc", "net_arch=[]"), spaces.clone()).unwrap();
-    clone.add_transitions(&steps).and_then(|()| clone.save_policy(&file)).unwrap();
-    let base = "learning_starts=0 normalize_reward=false critic_arch=[] lr_schedule=constant";
+    Agent::new(settings("bc", "net_arch=[]"), spaces.clone()).unwrap().save_policy(&file).unwrap();
+    let base = "learning_starts=1999 normalize_reward=false critic_arch=[] lr_schedule=constant";
     let own = settings(algorithm, &format!("{base} {own}"));
     let mut agent = Agent::from_weights(&file, own, spaces).unwrap();
-    agent.add_transitions(&steps).unwrap();
+    agent.add_transitions(&log).unwrap();
+    steps.into_iter().for_each(|step| agent.observe(step).map(drop).unwrap());
     agent
 }
 
 /// Halfway, w is 4 / 2^4, and -Q + w |Q| a^2 with Q = 1 + a / 10 is lowest at a = 0.196. In the end nothing holds it.
 #[test]
-fn an_actor_from_a_clone_is_drawn_to_the_stored_actions_until_it_is_free() {
+fn an_actor_from_a_clone_is_drawn_to_its_own_actions_until_it_is_free() {
     for (name, own) in [
         ("td3", "saturation_penalty=0"),
         ("ddpg", "saturation_penalty=0"),
@@ -165,7 +167,7 @@ fn an_actor_from_a_clone_is_drawn_to_the_stored_actions_until_it_is_free() {
 #[test]
 fn critics_after_a_clone_begin_with_long_returns_and_end_with_their_own() {
     let own = "clone_warmup_steps=500 learning_rate=0.05 actor_learning_rate=0 gamma=0.9 tau=1e-12 n_steps=2";
-    let mut ddpg = after_a_clone("ddpg", 2000, own);
+    let mut ddpg = after_a_clone("ddpg", 1000, own);
     let [held, free] = [500, 5500].map(|updates| {
         (0..updates).try_for_each(|_| ddpg.update().map(drop)).unwrap();
         ddpg.policy().inspect(&[[0.0].into()]).unwrap().q[0]
@@ -180,7 +182,7 @@ fn critics_after_a_clone_begin_with_long_returns_and_end_with_their_own() {
 fn a_costs_multiplier_does_not_grow_while_the_actor_cannot_answer() {
     let mut agent =
         after_a_clone("pd-ddpg", 1, "clone_warmup_steps=200 learning_rate=0.05 cost_limit=0");
-    let [held, later] = [199, 500].map(|updates| {
+    let [held, later] = [190, 500].map(|updates| {
         (0..updates).try_for_each(|_| agent.update().map(drop)).unwrap();
         agent.parameters().into_iter().find(|own| own.name == "multiplier").unwrap().values[0]
     });

@@ -4,6 +4,7 @@ use kestrel_env::{RewardScaling, Rng};
 use kestrel_nn::{Tape, Var};
 
 use super::experience::Experience;
+use super::options::Imitation;
 use super::scratch::Scratch;
 use super::store::Store;
 use crate::model::{EncoderNetwork, OtherGoals, View, gather, one_hot};
@@ -82,13 +83,16 @@ impl<'a> Batch<'a> {
     }
 
     /// An actor's `loss`, which after a start from a clone gains TD3+BC's term: w mean |Q| mean (action - a)^2.
-    /// `q` is the value of its `action`.
+    /// `q` is the value of its `action`. A log's actions may be worse than the clone's, and a relabeled row's was
+    /// meant for another goal, so those are left out.
     pub(crate) fn with_imitation<'t>(self, loss: Var<'t>, action: Var<'t>, q: Var<'t>) -> Var<'t> {
-        let weight = self.0.options.imitation_weight;
-        if weight == 0.0 {
-            return loss;
-        }
-        let distance = (action - self.critic_action(loss.tape())).square().mean();
+        let Some(Imitation { weight, logged }) = self.0.options.imitation else { return loss };
+        let is_own = loss.tape().constant_with(self.indices().len(), 1, |out| {
+            out.iter_mut().zip(self.indices()).for_each(|(x, t)| *x = f32::from(t >= logged));
+            self.0.scratch.relabeled.iter().for_each(|&row| out[row] = 0.0);
+        });
+        let errors = (action - self.critic_action(loss.tape())).square() * is_own;
+        let distance = errors.mean() * is_own.mean().item().max(1e-6).recip();
         loss + weight * self.mean_size(q) * distance
     }
 

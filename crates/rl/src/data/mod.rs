@@ -26,7 +26,7 @@ pub use experience::Experience;
 pub(crate) use experience::IntrinsicReward;
 pub use hindsight::GoalRule;
 pub(crate) use hindsight::Hindsight;
-pub(crate) use options::SampleOptions;
+pub(crate) use options::{Imitation, SampleOptions};
 pub(crate) use scratch::Scratch;
 pub(crate) use segments::Segments;
 pub(crate) use store::{Extras, Store};

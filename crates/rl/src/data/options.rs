@@ -23,11 +23,18 @@ pub(crate) struct SampleOptions {
     pub(crate) data_fraction: f64,
     /// The share of a batch that gets other goals, if there is hindsight.
     pub(crate) relabeled_fraction: f64,
-    /// How firmly an actor is held to the stored actions, after a start from a clone.
-    pub(crate) imitation_weight: f32,
+    pub(crate) imitation: Option<Imitation>,
     /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
     pub(crate) batch_size: usize,
     pub(crate) index: usize,
+}
+
+/// How an actor is drawn to the stored actions, after a start from a clone.
+#[derive(Clone, Copy)]
+pub(crate) struct Imitation {
+    pub(crate) weight: f32,
+    /// The transitions at the start of the store that are a log's.
+    pub(crate) logged: usize,
 }
 
 impl SampleOptions {
@@ -46,7 +53,7 @@ impl SampleOptions {
             stored_memory: true,
             data_fraction: 1.0,
             relabeled_fraction: 0.0,
-            imitation_weight: 0.0,
+            imitation: None,
             batch_size: usize::MAX,
             index: 0,
         }

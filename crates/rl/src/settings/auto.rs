@@ -22,6 +22,8 @@ impl Settings {
     #[doc(hidden)]
     pub fn auto_choices(&self) -> Result<Option<Map<String, Value>>> {
         let Some(task) = self.task else { return Ok(None) };
+        let is_her_off = self.is_chosen("her") && self.values["her"] == false;
+        let task = if is_her_off { task.without_goals() } else { task };
         let mut choices = Map::new();
         for (key, value) in task.choices(&self.run()?) {
             let value = if NARROWER.iter().any(|&(own, wider)| own == key && self.is_chosen(wider))

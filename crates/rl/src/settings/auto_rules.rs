@@ -85,6 +85,15 @@ impl Task {
         ("gamma", json!((gamma * 1e3).round() / 1e3))
     }
 
+    /// The steps after a relabeled one were taken for another goal, so a longer return undervalues it.
+    fn n_steps(self, usual: usize) -> (&'static str, Value) {
+        ("n_steps", json!(if self.has_goals { 1 } else { usual }))
+    }
+
+    pub(super) fn without_goals(self) -> Self {
+        Self { has_goals: false, ..self }
+    }
+
     /// With many inputs, narrow critics stop improving early, and a fast or noisy actor outruns them.
     fn large_recipe(self) -> [(&'static str, Value); 5] {
         [
@@ -100,7 +109,7 @@ impl Task {
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
         let budget = run.schedule_steps.unwrap_or(run.steps);
-        let hindsight = self.has_goals.then(hindsight_recipe).into_iter().flatten();
+        let hindsight = self.has_goals.then(|| ("her", json!(true)));
         match self.kind {
             Kind::Continuous => {
                 let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
@@ -114,14 +123,17 @@ impl Task {
                 ];
                 own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
                 own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
-                own.extend((is_large && !self.has_goals).then(|| ("n_steps", json!(3))));
+                own.push(self.n_steps(if is_large { 3 } else { 1 }));
                 own.extend(hindsight);
                 own
             }
             Kind::Discrete => {
                 let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
                 let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
-                let own = [self.gamma(2.0, 0.9), warm_up].into_iter().chain(hindsight).collect();
+                let own = [self.gamma(2.0, 0.9), warm_up, self.n_steps(3)]
+                    .into_iter()
+                    .chain(hindsight)
+                    .collect();
                 [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
             }
             Kind::Team | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
@@ -139,11 +151,6 @@ fn discrete_recipe() -> Vec<(&'static str, Value)> {
         ("lr_schedule", json!("linear")),
         ("exploration_final_eps", json!(0.03)),
     ]
-}
-
-/// The steps after the first were taken for another goal, so a longer return undervalues it.
-fn hindsight_recipe() -> [(&'static str, Value); 2] {
-    [("her", json!(true)), ("n_steps", json!(1))]
 }
 
 /// One update for so many `steps`, however many environments share them.

@@ -68,6 +68,10 @@ impl Tiles {
                 "tilezero tmm1",
                 "tilezero tmm2",
                 "tilezero tmm3",
+                out("tmm0") _,
+                out("tmm1") _,
+                out("tmm2") _,
+                out("tmm3") _,
                 options(nostack, nomem, preserves_flags)
             );
             for (a, b) in a.iter().zip(b) {
@@ -83,6 +87,14 @@ impl Tiles {
                     a = in(reg) a,
                     b = in(reg) b,
                     row = in(reg) 64_usize,
+                    out("tmm0") _,
+                    out("tmm1") _,
+                    out("tmm2") _,
+                    out("tmm3") _,
+                    out("tmm4") _,
+                    out("tmm5") _,
+                    out("tmm6") _,
+                    out("tmm7") _,
                     options(nostack, readonly, preserves_flags)
                 );
             }

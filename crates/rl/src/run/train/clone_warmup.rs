@@ -6,8 +6,7 @@
 
 use super::counters::Counters;
 use crate::Policy;
-use crate::algo::Run;
-use crate::data::SampleOptions;
+use crate::algo::{Data, Run};
 
 /// The share grows over so many times the steps that it was 0 for.
 const RISE: f64 = 10.0;
@@ -21,9 +20,15 @@ const IMITATION_WEIGHT: f32 = 4.0;
 pub(super) struct Progress(f32);
 
 impl Progress {
-    /// None unless the run started from a clone, and once the actor is free.
-    pub(super) fn of(counters: &Counters, run: &Run) -> Option<Self> {
-        let (steps, held) = (counters.clock.time(), run.clone_warmup_steps);
+    /// None unless the run started from a clone, and once the actor is free. Steps count from the first update.
+    pub(super) fn of(counters: &Counters, run: &Run, data: Data) -> Option<Self> {
+        let idle = match data {
+            Data::Replay(replay) => {
+                replay.learning_starts.saturating_sub(counters.logged_transitions)
+            }
+            _ => 0,
+        };
+        let (steps, held) = (counters.clock.time().saturating_sub(idle), run.clone_warmup_steps);
         let risen = steps.saturating_sub(held) as f64 / (RISE * held as f64);
         (counters.is_from_clone && risen < 1.0).then_some(Self(risen as f32))
     }
@@ -32,11 +37,13 @@ impl Progress {
         self.0 * self.0
     }
 
-    /// How replay is sampled, in place of the `usual` way.
-    pub(super) fn sample_options(self, usual: SampleOptions) -> SampleOptions {
-        let left = 1.0 - self.0;
-        let horizon = usual.horizon.max((HORIZON * left).ceil() as usize);
-        SampleOptions { horizon, imitation_weight: IMITATION_WEIGHT * left.powi(4), ..usual }
+    /// The fewest steps of a return.
+    pub(super) fn horizon(self) -> usize {
+        (HORIZON * (1.0 - self.0)).ceil() as usize
+    }
+
+    pub(super) fn imitation_weight(self) -> f32 {
+        IMITATION_WEIGHT * (1.0 - self.0).powi(4)
     }
 }
 

@@ -355,7 +355,7 @@ impl Training {
 
     fn gradient_step(&mut self) -> Result<()> {
         let Self { updater, policy, buffer, counters, run, log, clone_warmup, .. } = self;
-        let share = Progress::of(counters, run).map(Progress::share);
+        let share = Progress::of(counters, run, updater.trainer.data()).map(Progress::share);
         share.inspect(|_| clone_warmup.remember(policy));
         let result = updater.update(policy, &mut buffer.store, counters, run, log);
         share.inspect(|&share| clone_warmup.damp(policy, share));

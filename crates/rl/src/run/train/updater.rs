@@ -7,7 +7,7 @@ use super::clone_warmup::Progress;
 use super::counters::Counters;
 use crate::Policy;
 use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
-use crate::data::{Experience, Hindsight, SampleOptions, Scratch, Store};
+use crate::data::{Experience, Hindsight, Imitation, SampleOptions, Scratch, Store};
 
 /// One update in this many logs the diagnostics that take time. It is prime, so that it falls on
 /// every minibatch of an epoch in turn.
@@ -66,8 +66,17 @@ impl Updater {
         let plain = SampleOptions { rewards, costs, ..SampleOptions::plain(run.gamma as f32) };
         let options = match data {
             Data::Replay(replay) => {
-                let usual = replay.sample_options(plain, &clock);
-                Progress::of(counters, run).map_or(usual, |own| own.sample_options(usual))
+                let mut options = replay.sample_options(plain, &clock);
+                if let Some(progress) = Progress::of(counters, run, data) {
+                    let (weight, logged) =
+                        (progress.imitation_weight(), counters.logged_transitions as usize);
+                    options.imitation = Some(Imitation { weight, logged });
+                    // Longer returns would undervalue other goals.
+                    if !replay.her {
+                        options.horizon = options.horizon.max(progress.horizon());
+                    }
+                }
+                options
             }
             Data::Offline(offline) => offline.sample_options(plain),
             Data::Rollout { batch_size, sequence_length, .. } => {
