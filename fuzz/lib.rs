@@ -47,5 +47,7 @@ pub fn events(bytes: &[u8]) {
 pub fn data(bytes: &[u8]) {
     let mut config = Bc::default();
     config.offline.network.net_arch.clear();
-    with_file(bytes, |path| Agent::new(config, Dataset::open(path, &Columns::default())?).map(drop));
+    with_file(bytes, |path| {
+        Agent::new(config, Dataset::open(path, &Columns::default())?).map(drop)
+    });
 }

@@ -1,8 +1,8 @@
 """`python side_d3rlpy.py ALGORITHM ENV LOG UPDATES SEED` prints d3rlpy's return and seconds.
 
 It needs `pip install d3rlpy 'gymnasium[mujoco]'`. The settings are those of its reproductions of
-the papers, with networks of 256 by 256 and batches of 256. Half of its time goes on drawing batches,
-so only the first updates are timed, and the rest draw the same transitions in a faster way.
+the papers, with networks of 256 by 256 and batches of 256. Half of its time goes on drawing
+batches, so only the first updates are timed, and the rest draw from the same rows in a faster way.
 """
 
 import json

@@ -23,8 +23,8 @@ class Data:
     `source` is an `.npz` or CSV file, `"minari:ID"`, a Minari data set, a dict of arrays or a
     DataFrame. Each keyword names the column or the columns of a role: `obs`, `actions`, `rewards`,
     `next_obs`, `terminated`, `truncated`, `episode`, `episode_starts`, `step`, `time`, `costs`,
-    `action_masks` or `next_action_masks`. Without an environment, `action_range` is `(low, high)` for all actions,
-    or a list of one such pair for each.
+    `action_masks` or `next_action_masks`. Without an environment, `action_range` is `(low, high)`
+    for all actions, or a list of one such pair for each.
     """
 
     def __init__(

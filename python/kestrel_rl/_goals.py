@@ -22,8 +22,8 @@ class NoInfo(dict[Any, Any]):
     def _refuse(self, key: object, *_: object) -> NoReturn:
         raise InputError(
             f"compute_reward or compute_terminated reads info[{key!r}], which her does not keep. "
-            "If that term does not depend on the goal, add it in step alone, and her leaves it as it "
-            "is. If it does, make what it reads a part of achieved_goal"
+            "If that term does not depend on the goal, add it in step alone, and her leaves it as "
+            "it is. If it does, make what it reads a part of achieved_goal"
         )
 
     __getitem__ = get = pop = __contains__ = _refuse
@@ -61,8 +61,8 @@ class GoalRule:
         for own in takewhile(lambda own: not hasattr(own, "compute_reward"), owners):
             if _scales_rewards(own):
                 raise InputError(
-                    f"{type(own).__name__} scales rewards, and compute_reward does not, so her would "
-                    "mix two tasks; set reward_scale in its place, or her to false"
+                    f"{type(own).__name__} scales rewards, and compute_reward does not, so her "
+                    "would mix two tasks; set reward_scale in its place, or her to false"
                 )
         self._reward = Batched(reward)
         self._terminated = terminated and Batched(terminated)
