@@ -190,6 +190,18 @@ fn a_costs_multiplier_does_not_grow_while_the_actor_cannot_answer() {
 }
 
 #[test]
+fn ppo_takes_small_steps_from_a_clone_unless_its_rate_is_given() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    agent("bc", "Pendulum-v1", "").save_policy(&file).unwrap();
+    for (own, rate) in [("", 6e-5), ("learning_rate=0.001", 1e-3)] {
+        let own = settings("ppo", &format!("{own} n_envs=1 n_steps=64 log_every=64"));
+        let mut ppo = Agent::from_weights(&file, own, "Pendulum-v1").unwrap();
+        ppo.learn(64).unwrap();
+        assert!((latest(&ppo, "train/learning_rate") / rate - 1.0).abs() < 1e-3);
+    }
+}
+
+#[test]
 fn each_refusal_names_what_to_do() {
     let file = tempfile::NamedTempFile::new().unwrap();
     agent("bc", "Pendulum-v1", "").save_policy(&file).unwrap();

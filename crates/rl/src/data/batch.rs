@@ -91,8 +91,9 @@ impl<'a> Batch<'a> {
             out.iter_mut().zip(self.indices()).for_each(|(x, t)| *x = f32::from(t >= logged));
             self.0.scratch.relabeled.iter().for_each(|&row| out[row] = 0.0);
         });
-        let errors = (action - self.critic_action(loss.tape())).square() * is_own;
-        let distance = errors.mean() * is_own.mean().item().max(1e-6).recip();
+        let errors = (action - self.critic_action(loss.tape())).square().sum_cols();
+        let count = is_own.values().iter().sum::<f32>().max(1.0) * action.shape()[1] as f32;
+        let distance = (errors * is_own).mean() * (action.shape()[0] as f32 / count);
         loss + weight * self.mean_size(q) * distance
     }
 

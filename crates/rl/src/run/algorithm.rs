@@ -5,7 +5,7 @@
 //! them, are all in this file, and none has to exist. `tests/outside_settings.rs` keeps it so.
 
 use kestrel_env::Layout;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::algo::{Actors, Data, Replay, Run, Trainer};
 use crate::policy::About;
@@ -71,7 +71,15 @@ pub(crate) fn follow_clone(settings: &mut Settings, clone: &About, layout: &Layo
     fixed.iter().try_for_each(|(value, key)| inherit_fixed(settings, key, value))?;
 
     // A new agent explores as widely as it can, which would throw the clone's skill away.
-    for (key, value) in [("ent_coef_init", 0.005), ("noise_std", 0.1), ("target_kl", 0.02)] {
+    let gentle = [("ent_coef_init", json!(0.005)), ("noise_std", json!(0.1))];
+    // A narrow policy reaches that divergence in a few steps of the usual size, which would end each rollout's updates.
+    let proximal = [
+        ("target_kl", json!(0.02)),
+        ("learning_rate", json!(6e-5)),
+        ("lr_schedule", json!("linear")),
+    ];
+    let is_proximal = settings.get("target_kl").is_some();
+    for (key, value) in gentle.into_iter().chain(proximal.into_iter().filter(|_| is_proximal)) {
         let is_used = is_continuous || key != "noise_std";
         if is_used && settings.get(key).is_some() && !settings.is_chosen(key) {
             settings.resolve(key, value);

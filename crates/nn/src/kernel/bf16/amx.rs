@@ -8,8 +8,7 @@ use std::arch::asm;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
-use super::pack::Tile;
-use super::x86::Sums;
+use super::pack::{Sums, Tile};
 
 /// Proof that this process may use the tiles.
 #[derive(Clone, Copy, Debug)]

@@ -11,6 +11,8 @@ use super::operand::{BAND, Operand};
 use crate::buffer::LINE;
 
 pub(super) type Tile = [__m512i; LINE];
+/// The product of two packed bands, row by row.
+pub(super) type Sums = [[__m512; 2]; BAND];
 
 /// Fills `out` with a band of the rows of a left operand: two tiles for each band of its columns.
 #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]

@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use super::amx::Amx;
 use super::operand::{BAND, Operand, Packed, SQUARE};
 use super::output::Output;
-use super::pack::{self, Tile};
+use super::pack::{self, Sums, Tile};
 use crate::buffer::{Buffer, LINE};
 use crate::kernel::finish::Then;
 use crate::kernel::matrix::Onto;
@@ -15,8 +15,6 @@ use crate::kernel::matrix::Onto;
 const IN_CACHE: usize = 200;
 /// The rows whose sums are in registers together.
 const ROWS: usize = 8;
-
-pub(super) type Sums = [[__m512; 2]; BAND];
 
 /// Proof that this processor has AVX-512 BF16. The sums are taken on AMX, if it has that too.
 #[derive(Clone, Copy, Debug)]
