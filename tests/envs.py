@@ -29,7 +29,7 @@ def small(algorithm, env, **settings):
     """An agent that learns a toy task within a few thousand steps."""
     base = {"net_arch": [32, 32], "batch_size": 64, "learning_rate": 2e-3, "learning_starts": 200}
     if "buffer_size" not in KEYS[algorithm]:
-        base |= {"n_steps": 128 if algorithm == "ppo" else 8, "target_update_interval": 100}
+        base |= {"n_steps": 128 if algorithm.endswith("ppo") else 8, "target_update_interval": 100}
     base |= {"n_acting_quantiles": 8, "n_cosines": 16, "policy_lag": 1}
     base |= {"batch_size": 32} if algorithm == "grac" else {}
     return kr.make(algorithm, env, **known(algorithm, base) | settings)
@@ -46,7 +46,7 @@ def action_space(algorithm):
 
 def task(algorithm):
     own = {"pd-ddpg": "PointHazard-v0", "hiro": "PointMaze-v0", "maddpg": "Navigation-v0"}
-    own["td3-bc"] = "Pendulum-v1"
+    own |= {"td3-bc": "Pendulum-v1", "mappo": "Navigation-v0"}
     return own.get(algorithm, "Pendulum-v1" if algorithm in CONTINUOUS else "CartPole-v1")
 
 

@@ -33,7 +33,10 @@ def test_every_kind_of_space_gets_an_algorithm_that_takes_it(
 
 
 def test_a_team_and_bare_spaces(capsys):
-    assert type(kr.make("Auto", "Navigation-v0")) is kr.MADDPG
+    assert type(kr.make("Auto", "Navigation-v0")) is kr.MAPPO
+    crowd = dict.fromkeys(range(17), UNIT)
+    assert type(kr.Auto(kr.Spaces(crowd, crowd))) is kr.PPO
+    capsys.readouterr()
     assert type(kr.Auto(kr.Spaces(UNIT, UNIT))) is kr.XQC
     assert capsys.readouterr().err.startswith("auto chose xqc")
 

@@ -28,7 +28,9 @@ def blocks(page, language):
         "docs/goals.md",
         "docs/deploying.md",
         "docs/pixels-memory-curiosity.md",
-        "docs/hierarchies-and-teams.md",
+        "docs/teams.md",
+        "docs/games.md",
+        "docs/networks.md",
     ],
 )
 def test_python_examples(page, tmp_path, monkeypatch):
@@ -37,7 +39,17 @@ def test_python_examples(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["getting-started", "troubleshooting", "command", "comparing", "tuning", "goals"]
+    "page",
+    [
+        "getting-started",
+        "troubleshooting",
+        "command",
+        "comparing",
+        "tuning",
+        "goals",
+        "teams",
+        "games",
+    ],
 )
 def test_command_examples(page, kestrel):
     for line in blocks(f"docs/{page}.md", "sh").splitlines():
@@ -53,7 +65,7 @@ def test_command_examples(page, kestrel):
         "policy-gradients",
         "actor-critics",
         "pixels-memory-curiosity",
-        "hierarchies-and-teams",
+        "hierarchies",
         "networks",
     ],
 )

@@ -39,9 +39,9 @@ def agent_for(algorithm, observation_space, action_space, **settings):
             changed[name] = random.normal(0, 0.3, values.shape)
         elif name.endswith("running_variance"):
             changed[name] = random.uniform(0.3, 2, values.shape)
-        elif name == "obs_normalizer.mean":
+        elif name.endswith("obs_normalizer.mean"):
             changed[name] = random.normal(1000 * is_far, 0.3, values.shape)
-        elif name == "obs_normalizer.variance":
+        elif name.endswith("obs_normalizer.variance"):
             changed[name] = random.uniform(0.5, 2, values.shape) * (3000 if is_far else 1)
     agent.set_parameters(changed)
     return agent
@@ -77,7 +77,7 @@ class Exports:
         return dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
 
 
-def check(agent, folder, masks=None):
+def check(agent, folder, masks=None, hidden=()):
     """Runs episodes of random observations. Returns the exports, and the batches' actions."""
     exports, random, taken = Exports(agent, folder), np.random.default_rng(1), []
     single = agent.observation_space
@@ -96,6 +96,7 @@ def check(agent, folder, masks=None):
             if after is not None:
                 inputs["state"] = (0 * after if state is None else state) * ~starts[:, None]
                 expected["next_state"] = after
+            inputs = {name: x for name, x in inputs.items() if not name.startswith(hidden)}
             assert_same(exports.run(inputs), expected)
 
             own, own_state = exports.predict(obs, own_state, starts, action_masks=allowed)
@@ -277,6 +278,45 @@ def test_a_team_of_unequal_agents(tmp_path):
 
     meet_masks(agent, spaces.Dict(seen).sample(), {"arm": [0, 1, 1, 0]})
     check(agent, tmp_path, lambda random, rows: {"arm": some_allowed(random, rows)})
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [("mappo", {"recurrent": "lstm"}), ("ppo", {"groups": []}), ("sac", {}), ("hiro", {})],
+)
+def test_a_team_that_shares_weights(algorithm, settings, tmp_path):
+    scout = spaces.Dict(eye=CAMERA, x=UNIT)
+    seen = {"left": scout, "arm": UNIT, "right": scout}
+    actions = {"left": LOPSIDED, "arm": ONE_OF_FOUR, "right": LOPSIDED}
+    agent = agent_for(algorithm, seen, actions, **settings)
+    exports, _ = check(agent, tmp_path)
+    (ours, our_state), (theirs, state) = (
+        predict({"arm": [0.5]}) for predict in [exports.predict, agent.predict]
+    )
+    assert_same(ours, theirs)
+    assert state is None or our_state == pytest.approx(state, abs=1e-4)
+
+
+def test_shared_weights_are_exported_once(tmp_path):
+    def size(agents):
+        team = dict.fromkeys(range(agents), UNIT)
+        agent_for("ppo", team, team, net_arch=[256, 256]).export(tmp_path / "policy.onnx")
+        return (tmp_path / "policy.onnx").stat().st_size
+
+    assert size(40) < 1.5 * size(2)
+
+
+@pytest.mark.parametrize("recurrent", ["none", "gru"])
+@pytest.mark.parametrize("algorithm", ["ppo", "td3", "sac", "grac", "iql"])
+def test_what_only_critics_see_is_no_input(algorithm, recurrent, tmp_path):
+    hidden = spaces.Dict(day=spaces.Discrete(3, start=5), map=CAMERA, mass=UNIT)
+    seen = spaces.Dict(a=UNIT, b=hidden, c=spaces.Discrete(2), d=UNIT, eye=CAMERA)
+    agent = agent_for(algorithm, seen, LOPSIDED, critic_only=["b", "d"], recurrent=recurrent)
+    exports, _ = check(agent, tmp_path, hidden=("b.", "d"))
+    assert set(exports.inputs) - {"state"} == {"a", "c", "eye"}
+    obs = seen.sample()
+    action = exports.predict({key: obs[key] for key in ["a", "c", "eye"]})[0]
+    assert action == pytest.approx(agent.predict(obs)[0], abs=2e-3)
 
 
 def test_a_users_names_stay_text_and_keep_their_places(tmp_path):

@@ -35,7 +35,7 @@ def test_a_type_checker_knows_each_setting(pytestconfig, tmp_path):
     assert re.findall(r"use.py:(\d+): error", said) == ["3", "4"], said
 
 
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "hiro", "maddpg"])
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "hiro", "maddpg", "mappo"])
 def test_signature_docstring_and_config_hold_every_setting(algorithm):
     env = task(algorithm)
     agent = kr.make(algorithm.upper(), env, preset=None)

@@ -8,8 +8,8 @@ import kestrel_rl as kr
 import numpy as np
 import pytest
 from envs import UNIT, Boom, same_weights, small
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
-from mpe2 import simple_speaker_listener_v4, simple_spread_v4
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
+from mpe2 import simple_speaker_listener_v4
 from pettingzoo import ParallelEnv
 
 SPEAKER, LEVER, LATE = "speaker", 7, ("late", 0)
@@ -174,22 +174,26 @@ def test_workers_and_a_borrowed_environment_change_nothing():
 
 
 def test_a_team_and_a_single_agent_are_each_sent_to_what_fits(trained):
+    several = kr.Spaces({"a": UNIT}, {"a": MultiDiscrete([2, 3])})
     for algorithm, env, settings, cause in [
-        ("td3", Squad, {}, "a team of 3; use maddpg"),
-        ("ppo", "Navigation-v0", {}, "use maddpg"),
+        ("dqn", Squad, {}, 'but that of "7" is Box.*; use vpg, a2c, ppo'),
+        ("mappo", "Pendulum-v1", {}, "one agent; use ppo"),
         ("maddpg", "Pendulum-v1", {}, "one agent; use ddpg or td3"),
-        ("maddpg", Squad, {"recurrent": "gru"}, "no form with memory"),
-        ("maddpg", kr.Spaces({"a": UNIT}, {"a": MultiBinary(2)}), {}, "a Discrete or a Box"),
+        ("maddpg", Squad, {"recurrent": "gru"}, "no form with memory; use mappo"),
+        ("maddpg", Squad, {"curiosity": True}, "no form with curiosity; use mappo"),
+        ("maddpg", Squad, {"groups": []}, "share no weights"),
+        ("maddpg", several, {}, "MultiDiscrete.*; use mappo"),
+        ("ppo", kr.Spaces({"a": UNIT}, {"a": MultiBinary(2)}), {}, "a MultiDiscrete or a Box"),
         ("maddpg", kr.Spaces({"a": UNIT}, {"b": UNIT}), {}, "different agents"),
         ("maddpg", kr.Spaces(*[{1: UNIT, "1": UNIT}] * 2), {}, "two agents are called"),
-        ("maddpg", "pz:mpe2.nothing", {}, "cannot be found; write pz:MODULE"),
-        ("maddpg", "pz:json", {}, "has no parallel_env"),
+        ("maddpg", "pz:mpe2.nothing", {}, "cannot be found; write pz:ID or pz:MODULE"),
+        ("maddpg", "pz:json", {}, "has neither parallel_env nor env"),
         ("maddpg", "pz:mpe2.simple_spread_v4", {"env_kwargs": {"M": 2}}, "env_kwargs do not fit"),
     ]:
         with pytest.raises(kr.InputError, match=cause):
             kr.make(algorithm, env, **settings)
-    with pytest.raises(TypeError, match="take turns"):
-        kr.MADDPG(simple_spread_v4.env())
+    assert small("mappo", Squad, recurrent="gru", curiosity=True, n_envs=1).learn(130).updates > 0
+    assert kr.MAPPO(several).predict({"a": [0.0]})[0]["a"].shape == (2,)
     with pytest.raises(kr.InputError, match="trained as a team"):
         trained.evaluate(1, "Pendulum-v1")
 

@@ -24,6 +24,7 @@ __all__ = [
     "IQL",
     "IQN",
     "MADDPG",
+    "MAPPO",
     "PDDDPG",
     "PPO",
     "PQN",
@@ -142,6 +143,10 @@ class _Group0(TypedDict, total=False):
     or lstm."""
     memory_size: int
     """The units of that memory. Takes a whole number from 1 to 1000000."""
+    critic_only: Sequence[str]
+    """The parts of the observation that critics see and the actor does not, each by its key, or
+    by keys with dots between them. In a team, `team_state` is the environment's
+    `state()`, or else all observations. Takes a list of up to 256, each a name."""
     curiosity: bool
     """Add a bonus to the reward of each step whose outcome a learned model fails to predict.
     Takes true or false."""
@@ -155,6 +160,21 @@ class _Group0(TypedDict, total=False):
     """Its optimiser's step size. Takes a number from 0 to 1."""
     curiosity_dim: int
     """The number of features that it predicts. Takes a whole number from 1 to 4096."""
+    groups: Sequence[str] | Literal["auto"] | None
+    """The agents of a team that share weights. Each item is a group: names between `|`, where a
+    final `*` stands for any ending. Any other agent has its own, so `[]` shares none.
+    Auto groups those whose spaces agree. Takes a list of up to 256, each a name, or auto."""
+    pool_size: int
+    """The earlier policies that a game is trained against. Takes a whole number from 1 to 100."""
+    pool_every: int | Literal["auto"] | None
+    """The steps after which the policy joins that pool, in place of the oldest. Auto is a
+    twentieth of the run. Takes a whole number from 1, or auto."""
+    pool_fraction: float
+    """The share of training's games that are against the pool. In the others, the policy plays
+    every side. Takes a number from 0 to 1."""
+    opponent: str | None
+    """The file of a policy that a game's evaluations are played against, as well as against
+    random play. Takes a name, or none."""
     seed: int
     """The seed of every random stream in training. Takes a whole number from 0."""
     steps: int
@@ -205,7 +225,8 @@ class _Group0(TypedDict, total=False):
     (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
     environment to spare, and otherwise none. Takes a whole number from 0, or auto."""
     eval_episodes: int
-    """The episodes of an evaluation. Takes a whole number from 1 to 1000000."""
+    """The episodes of an evaluation. A game has 100 unless this is set. Takes a whole number
+    from 1 to 1000000."""
     eval_max_steps: int
     """The steps at which an evaluation cuts an episode short. While this has its default, a
     run's own evaluations of a task without a time limit cut sooner, to take no more steps
@@ -358,26 +379,37 @@ class _Group13(TypedDict, total=False):
     number from 0, or none."""
 
 class _Group14(TypedDict, total=False):
-    saturation_penalty: float
-    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
-    where they still have a gradient. Takes a number from 0."""
-
-class _Group15(TypedDict, total=False):
-    policy_delay: int
-    """The critics' updates for each one of the actor. Takes a whole number from 1."""
-
-class _Group16(TypedDict, total=False):
-    action_noise: Literal["gaussian", "pink"]
-    """Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so
-    correlated in time. Takes gaussian or pink."""
-
-class _Group17(TypedDict, total=False):
     ent_coef: float
     """The weight of the entropy bonus. Takes a number from 0."""
     vf_coef: float
     """The weight of the value's squared error. Takes a number from 0."""
 
+class _Group15(TypedDict, total=False):
+    saturation_penalty: float
+    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
+    where they still have a gradient. Takes a number from 0."""
+
+class _Group16(TypedDict, total=False):
+    policy_delay: int
+    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+
+class _Group17(TypedDict, total=False):
+    action_noise: Literal["gaussian", "pink"]
+    """Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so
+    correlated in time. Takes gaussian or pink."""
+
 class _Group18(TypedDict, total=False):
+    log_std_init: float
+    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
+    -20 to 20."""
+    squash_mean: bool
+    """Take tanh of the actor's outputs as the mean of continuous actions, as a clone does. Takes
+    true or false."""
+    critic_arch: Sequence[int] | Literal["auto"] | None
+    """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
+    each a whole number from 1, or auto."""
+
+class _Group19(TypedDict, total=False):
     action_noise: Literal["gaussian", "ou", "pink"]
     """Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
     Ornstein-Uhlenbeck (OU). Takes gaussian or ou or pink."""
@@ -390,28 +422,7 @@ class _Group18(TypedDict, total=False):
     ou_dt: float
     """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
-class _Group19(TypedDict, total=False):
-    log_std_init: float
-    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
-    -20 to 20."""
-    squash_mean: bool
-    """Take tanh of the actor's outputs as the mean of continuous actions, as a clone does. Takes
-    true or false."""
-    critic_arch: Sequence[int] | Literal["auto"] | None
-    """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
-    each a whole number from 1, or auto."""
-
 class _Group20(TypedDict, total=False):
-    n_atoms: int
-    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
-    4096."""
-
-class _Group21(TypedDict, total=False):
-    target_entropy_ratio: float
-    """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
-    Takes a number from 0 to 1."""
-
-class _Group22(TypedDict, total=False):
     gae_lambda: float
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
@@ -421,24 +432,38 @@ class _Group22(TypedDict, total=False):
     """What the value learns: itself plus the advantage, or the plain discounted return. Takes
     gae or return."""
 
+class _Group21(TypedDict, total=False):
+    n_atoms: int
+    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
+    4096."""
+
+class _Group22(TypedDict, total=False):
+    target_entropy_ratio: float
+    """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
+    Takes a number from 0 to 1."""
+
 class _Group23(TypedDict, total=False):
+    batch_size: int
+    """The most transitions in a minibatch. Takes a whole number from 1."""
+
+class _Group24(TypedDict, total=False):
     target_policy_noise: float
     """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
     from 0 to 1000."""
     target_noise_clip: float
     """The most that this noise adds or takes. Takes a number from 0."""
 
-class _Group24(TypedDict, total=False):
+class _Group25(TypedDict, total=False):
     target_entropy: float | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or in XQC half of that. Takes a number, or auto."""
 
-class _Group25(TypedDict, total=False):
+class _Group26(TypedDict, total=False):
     holdout_fraction: float
     """The share of the log, in whole episodes where it has enough, that is only measured on. A
     log of under 200 steps is all learned from. Takes a number from 0 to 0.5."""
 
-class _Group26(TypedDict, total=False):
+class _Group27(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
     """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
     normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
@@ -450,85 +475,12 @@ class _Group26(TypedDict, total=False):
     Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
     from 0.01 to 10, or none."""
 
-class _Group27(TypedDict, total=False):
+class _Group28(TypedDict, total=False):
     kappa: float
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
-class _Group28(TypedDict, total=False):
-    batch_size: int
-    """The most transitions in a minibatch. Takes a whole number from 1."""
-
 class _Group29(TypedDict, total=False):
-    target_entropy: float | Literal["auto"] | None
-    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
-    Takes a number, or auto."""
-    discrete_form: Literal["exact", "gumbel"]
-    """Whether the critics give a value for each discrete action, or take a drawn one as input.
-    Takes exact or gumbel."""
-    average_critics: bool
-    """Whether the exact form takes the critics' mean. Their minimum shuns actions that are
-    seldom tried. Takes true or false."""
-    target_update_interval: int
-    """The gradient steps between updates of the target critics. Takes a whole number from 1."""
-
-class _Group30(TypedDict, total=False):
-    n_targets: int
-    """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
-
-class _Group31(TypedDict, total=False):
-    n_heads: int
-    """The networks of the ensemble. Each training episode follows one of them. Takes a whole
-    number from 1 to 1024."""
-    mask_prob: float
-    """The chance that a head ever learns from a given transition. Takes a number above 0, up to
-    1."""
-    prior_scale: float
-    """The weight of a frozen random network in each head, which keeps the heads apart where they
-    have seen nothing. Takes a number from 0."""
-
-class _Group32(TypedDict, total=False):
-    n_quantiles: int
-    """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
-
-class _Group33(TypedDict, total=False):
-    n_quantiles: int
-    """The fractions at which each transition's quantiles are learned. Takes a whole number from
-    1 to 4096."""
-    n_target_quantiles: int
-    """The fractions at which its target's are drawn. Takes a whole number from 1 to 4096."""
-    n_acting_quantiles: int
-    """The fractions whose quantiles are averaged to choose an action. Takes a whole number from
-    1 to 4096."""
-    n_cosines: int
-    """The cosines that a fraction is turned into. Takes a whole number from 2 to 4096."""
-    embedding_arch: Sequence[int]
-    """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
-    Takes a list of up to 256, each a whole number from 1."""
-
-class _Group34(TypedDict, total=False):
-    ent_coef: float
-    """The temperature alpha: actions whose values differ by about this much are both tried.
-    Takes a number from 1e-12."""
-    ent_coef_final: float | None
-    """What it goes to, linearly over `schedule_steps`. Takes a number from 0, or none."""
-    soft_value: Literal["sum", "mean"]
-    """Whether a state's value is the logarithm of a sum over actions, so that staying alive
-    earns entropy, or of a mean. Takes sum or mean."""
-
-class _Group35(TypedDict, total=False):
-    n_critics: int
-    """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
-
-class _Group36(TypedDict, total=False):
-    n_epochs: int
-    """The passes over each rollout. Takes a whole number from 1 to 1000."""
-    q_lambda: float
-    """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
-    from 0 to 1."""
-
-class _Group37(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000000."""
     clip_range: float
@@ -544,6 +496,75 @@ class _Group37(TypedDict, total=False):
     target_kl: float | None
     """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
     KL divergence. Takes a number above 0, or none."""
+
+class _Group30(TypedDict, total=False):
+    target_entropy: float | Literal["auto"] | None
+    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
+    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
+    Takes a number, or auto."""
+    discrete_form: Literal["exact", "gumbel"]
+    """Whether the critics give a value for each discrete action, or take a drawn one as input.
+    Takes exact or gumbel."""
+    average_critics: bool
+    """Whether the exact form takes the critics' mean. Their minimum shuns actions that are
+    seldom tried. Takes true or false."""
+    target_update_interval: int
+    """The gradient steps between updates of the target critics. Takes a whole number from 1."""
+
+class _Group31(TypedDict, total=False):
+    n_targets: int
+    """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
+
+class _Group32(TypedDict, total=False):
+    n_heads: int
+    """The networks of the ensemble. Each training episode follows one of them. Takes a whole
+    number from 1 to 1024."""
+    mask_prob: float
+    """The chance that a head ever learns from a given transition. Takes a number above 0, up to
+    1."""
+    prior_scale: float
+    """The weight of a frozen random network in each head, which keeps the heads apart where they
+    have seen nothing. Takes a number from 0."""
+
+class _Group33(TypedDict, total=False):
+    n_quantiles: int
+    """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
+
+class _Group34(TypedDict, total=False):
+    n_quantiles: int
+    """The fractions at which each transition's quantiles are learned. Takes a whole number from
+    1 to 4096."""
+    n_target_quantiles: int
+    """The fractions at which its target's are drawn. Takes a whole number from 1 to 4096."""
+    n_acting_quantiles: int
+    """The fractions whose quantiles are averaged to choose an action. Takes a whole number from
+    1 to 4096."""
+    n_cosines: int
+    """The cosines that a fraction is turned into. Takes a whole number from 2 to 4096."""
+    embedding_arch: Sequence[int]
+    """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
+    Takes a list of up to 256, each a whole number from 1."""
+
+class _Group35(TypedDict, total=False):
+    ent_coef: float
+    """The temperature alpha: actions whose values differ by about this much are both tried.
+    Takes a number from 1e-12."""
+    ent_coef_final: float | None
+    """What it goes to, linearly over `schedule_steps`. Takes a number from 0, or none."""
+    soft_value: Literal["sum", "mean"]
+    """Whether a state's value is the logarithm of a sum over actions, so that staying alive
+    earns entropy, or of a mean. Takes sum or mean."""
+
+class _Group36(TypedDict, total=False):
+    n_critics: int
+    """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
+
+class _Group37(TypedDict, total=False):
+    n_epochs: int
+    """The passes over each rollout. Takes a whole number from 1 to 1000."""
+    q_lambda: float
+    """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
+    from 0 to 1."""
 
 class _Group38(TypedDict, total=False):
     vtrace: bool
@@ -827,7 +848,7 @@ class _AveragedDQN(
     _Group7,
     _Group8,
     _Group11,
-    _Group30,
+    _Group31,
     total=False,
 ): ...
 
@@ -849,7 +870,7 @@ class _BootstrappedDQN(
     _Group7,
     _Group8,
     _Group11,
-    _Group31,
+    _Group32,
     total=False,
 ): ...
 
@@ -871,8 +892,8 @@ class _C51(
     _Group6,
     _Group7,
     _Group8,
-    _Group20,
-    _Group26,
+    _Group21,
+    _Group27,
     total=False,
 ): ...
 
@@ -894,8 +915,8 @@ class _Rainbow(
     _Group6,
     _Group7,
     _Group8,
-    _Group20,
-    _Group26,
+    _Group21,
+    _Group27,
     total=False,
 ): ...
 
@@ -917,8 +938,8 @@ class _QRDQN(
     _Group6,
     _Group7,
     _Group8,
-    _Group27,
-    _Group32,
+    _Group28,
+    _Group33,
     total=False,
 ): ...
 
@@ -940,8 +961,8 @@ class _IQN(
     _Group6,
     _Group7,
     _Group8,
-    _Group27,
-    _Group33,
+    _Group28,
+    _Group34,
     total=False,
 ): ...
 
@@ -953,7 +974,7 @@ class IQN(Agent):
     ) -> None: ...
 
 class _SoftQ(
-    _Layers, _Group0, _Group1, _Group2, _Group3, _Group5, _Group7, _Group11, _Group34, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group3, _Group5, _Group7, _Group11, _Group35, total=False
 ): ...
 
 class SoftQ(Agent):
@@ -975,8 +996,8 @@ class _MaxSQN(
     _Group7,
     _Group11,
     _Group13,
-    _Group21,
-    _Group35,
+    _Group22,
+    _Group36,
     total=False,
 ): ...
 
@@ -988,7 +1009,7 @@ class MaxSQN(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_MaxSQN]
     ) -> None: ...
 
-class _PQN(_Layers, _Group0, _Group6, _Group12, _Group28, _Group36, total=False): ...
+class _PQN(_Layers, _Group0, _Group6, _Group12, _Group23, _Group37, total=False): ...
 
 class PQN(Agent):
     """Q(lambda) with layer norm, without replay or a target network. Action spaces: Discrete."""
@@ -997,7 +1018,7 @@ class PQN(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_PQN]
     ) -> None: ...
 
-class _VPG(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group22, total=False): ...
+class _VPG(_Layers, _Group0, _Group4, _Group12, _Group14, _Group18, _Group20, total=False): ...
 
 class VPG(Agent):
     """Vanilla policy gradient: the simplest, from whole returns. Action spaces: any."""
@@ -1006,7 +1027,7 @@ class VPG(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_VPG]
     ) -> None: ...
 
-class _A2C(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group22, total=False): ...
+class _A2C(_Layers, _Group0, _Group4, _Group12, _Group14, _Group18, _Group20, total=False): ...
 
 class A2C(Agent):
     """Advantage actor-critic: one policy gradient step for each short rollout. Action spaces:
@@ -1022,11 +1043,11 @@ class _PPO(
     _Group1,
     _Group4,
     _Group12,
-    _Group17,
-    _Group19,
-    _Group22,
-    _Group28,
-    _Group37,
+    _Group14,
+    _Group18,
+    _Group20,
+    _Group23,
+    _Group29,
     total=False,
 ): ...
 
@@ -1037,7 +1058,7 @@ class PPO(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_PPO]
     ) -> None: ...
 
-class _IMPALA(_Layers, _Group0, _Group4, _Group12, _Group17, _Group19, _Group38, total=False): ...
+class _IMPALA(_Layers, _Group0, _Group4, _Group12, _Group14, _Group18, _Group38, total=False): ...
 
 class IMPALA(Agent):
     """Asynchronous actors, whose stale steps V-trace corrects for. Action spaces: any."""
@@ -1047,7 +1068,7 @@ class IMPALA(Agent):
     ) -> None: ...
 
 class _OptionCritic(
-    _Layers, _Group0, _Group5, _Group6, _Group12, _Group17, _Group39, total=False
+    _Layers, _Group0, _Group5, _Group6, _Group12, _Group14, _Group39, total=False
 ): ...
 
 class OptionCritic(Agent):
@@ -1067,8 +1088,8 @@ class _DDPG(
     _Group4,
     _Group9,
     _Group10,
-    _Group14,
-    _Group18,
+    _Group15,
+    _Group19,
     total=False,
 ): ...
 
@@ -1089,10 +1110,10 @@ class _TD3(
     _Group4,
     _Group9,
     _Group10,
-    _Group14,
     _Group15,
-    _Group18,
-    _Group23,
+    _Group16,
+    _Group19,
+    _Group24,
     total=False,
 ): ...
 
@@ -1114,9 +1135,9 @@ class _SAC(
     _Group9,
     _Group10,
     _Group13,
-    _Group16,
-    _Group21,
-    _Group29,
+    _Group17,
+    _Group22,
+    _Group30,
     total=False,
 ): ...
 
@@ -1138,9 +1159,9 @@ class _TQC(
     _Group9,
     _Group10,
     _Group13,
-    _Group15,
     _Group16,
-    _Group24,
+    _Group17,
+    _Group25,
     _Group40,
     total=False,
 ): ...
@@ -1162,9 +1183,9 @@ class _CrossQ(
     _Group4,
     _Group10,
     _Group13,
-    _Group15,
     _Group16,
-    _Group24,
+    _Group17,
+    _Group25,
     _Group41,
     total=False,
 ): ...
@@ -1187,10 +1208,10 @@ class _XQC(
     _Group9,
     _Group10,
     _Group13,
-    _Group15,
     _Group16,
-    _Group20,
-    _Group24,
+    _Group17,
+    _Group21,
+    _Group25,
     _Group42,
     total=False,
 ): ...
@@ -1211,8 +1232,8 @@ class _GRAC(
     _Group3,
     _Group4,
     _Group10,
-    _Group14,
-    _Group16,
+    _Group15,
+    _Group17,
     _Group43,
     total=False,
 ): ...
@@ -1234,8 +1255,8 @@ class _PDDDPG(
     _Group4,
     _Group9,
     _Group10,
-    _Group14,
-    _Group18,
+    _Group15,
+    _Group19,
     _Group44,
     total=False,
 ): ...
@@ -1258,9 +1279,9 @@ class _CURL(
     _Group9,
     _Group10,
     _Group13,
-    _Group16,
-    _Group21,
-    _Group29,
+    _Group17,
+    _Group22,
+    _Group30,
     _Group45,
     total=False,
 ): ...
@@ -1282,10 +1303,10 @@ class _HIRO(
     _Group4,
     _Group9,
     _Group10,
-    _Group14,
     _Group15,
-    _Group18,
-    _Group23,
+    _Group16,
+    _Group19,
+    _Group24,
     _Group46,
     total=False,
 ): ...
@@ -1307,8 +1328,8 @@ class _MADDPG(
     _Group4,
     _Group9,
     _Group10,
-    _Group14,
-    _Group18,
+    _Group15,
+    _Group19,
     total=False,
 ): ...
 
@@ -1320,7 +1341,28 @@ class MADDPG(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_MADDPG]
     ) -> None: ...
 
-class _BC(_Layers, _Group0, _Group1, _Group2, _Group25, total=False): ...
+class _MAPPO(
+    _Layers,
+    _Group0,
+    _Group1,
+    _Group4,
+    _Group12,
+    _Group14,
+    _Group18,
+    _Group20,
+    _Group23,
+    _Group29,
+    total=False,
+): ...
+
+class MAPPO(Agent):
+    """PPO for a team, whose critic sees the whole state. Action spaces: any."""
+
+    def __init__(
+        self, env: Environment | Spaces | None = None, **settings: Unpack[_MAPPO]
+    ) -> None: ...
+
+class _BC(_Layers, _Group0, _Group1, _Group2, _Group26, total=False): ...
 
 class BC(Agent):
     """Behaviour cloning: do as the demonstrations do, with no rewards. Action spaces: any."""
@@ -1330,7 +1372,7 @@ class BC(Agent):
     ) -> None: ...
 
 class _TD3BC(
-    _Layers, _Group0, _Group1, _Group2, _Group9, _Group15, _Group23, _Group25, _Group47, total=False
+    _Layers, _Group0, _Group1, _Group2, _Group9, _Group16, _Group24, _Group26, _Group47, total=False
 ): ...
 
 class TD3BC(Agent):
@@ -1341,7 +1383,7 @@ class TD3BC(Agent):
         self, env: Environment | Spaces | None = None, **settings: Unpack[_TD3BC]
     ) -> None: ...
 
-class _IQL(_Layers, _Group0, _Group1, _Group2, _Group9, _Group25, _Group48, total=False): ...
+class _IQL(_Layers, _Group0, _Group1, _Group2, _Group9, _Group26, _Group48, total=False): ...
 
 class IQL(Agent):
     """Implicit Q-learning: a better policy than the logged one, from its log alone. Action

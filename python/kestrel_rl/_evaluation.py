@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import inspect
 import json
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from . import _generators, _minari, _native
 from ._arguments import Path, count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
+
+Opponent: TypeAlias = "Path | Callable[..., Any]"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +38,28 @@ class Evaluation:
     """For a team, each agent's returns by its name. `returns` are their mean."""
     successes: NDArray[np.bool_] | None = None
     """Whether each episode ended with `info["is_success"]` or `info["success"]`, if any had one."""
+    results: NDArray[np.int8] | None = None
+    """In a game, 1 for each win, 0 for a draw and -1 for a loss."""
+    players: list[str] | None = None
+    """The side that was played in each game."""
+
+    def _rate(self, result: int) -> float | None:
+        return None if self.results is None else float((self.results == result).mean())
+
+    @property
+    def win_rate(self) -> float | None:
+        """The share of games that were won."""
+        return self._rate(1)
+
+    @property
+    def draw_rate(self) -> float | None:
+        """The share of games that were drawn."""
+        return self._rate(0)
+
+    @property
+    def loss_rate(self) -> float | None:
+        """The share of games that were lost."""
+        return self._rate(-1)
 
     @property
     def success_rate(self) -> float | None:
@@ -56,8 +81,9 @@ class Evaluation:
 
     def __repr__(self) -> str:
         figures = {"mean": self.mean, "std": self.std}
-        if self.success_rate is not None:
-            figures["success_rate"] = self.success_rate
+        for name in ["success_rate", "win_rate", "draw_rate", "loss_rate"]:
+            if (rate := getattr(self, name)) is not None:
+                figures[name] = rate
         if self.costs is not None:
             figures["cost"] = float(self.costs.mean())
         if self.multiplier is not None:
@@ -88,6 +114,8 @@ def scored(scores: str) -> Evaluation:
         multiplier=given["multiplier"],
         agent_returns=of_agents,
         successes=np.array(given["successes"]) if given["successes"] else None,
+        results=np.array(given["results"], np.int8) if given["results"] else None,
+        players=given["players"] or None,
     )
 
 
@@ -104,25 +132,8 @@ def recording(record: Path | None, env: object) -> Iterator[Path | None]:
     yield record
 
 
-def evaluate(
-    function: Callable[..., Any],
-    env: Environment,
-    episodes: int = 20,
-    seed: int | None = None,
-    *,
-    env_kwargs: Mapping[str, Any] | None = None,
-    info_action_mask: bool = True,
-    record: Path | None = None,
-) -> Evaluation:
-    """Scores `function(obs) -> action` on the episodes that `Agent.evaluate` uses for this seed.
-
-    A function with a parameter `action_masks` is given the flat mask too, or None without one.
-    For a team, all three are dicts by the agents' names. `record` keeps the episodes as a data set.
-    """
-    if not callable(function):
-        raise TypeError("evaluate takes a function from obs to action; an agent has its own method")
-    if env_kwargs and not isinstance(env, str):
-        raise InputError("env_kwargs would have no effect, because env is not given by name")
+def _as_rule(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    """What the native module calls, with an observation and any mask."""
     try:
         wants_masks = "action_masks" in inspect.signature(function).parameters
     except ValueError:
@@ -136,8 +147,44 @@ def evaluate(
             return function(obs, action_masks={name: np.array(own) for name, own in mask.items()})
         return function(obs, action_masks=None if mask is None else np.array(mask))
 
+    return rule
+
+
+def as_opponent(opponent: Opponent | None) -> Path | Callable[[Any, Any], Any] | None:
+    if callable(opponent):
+        return _as_rule(opponent)
+    if opponent is None or isinstance(opponent, str | os.PathLike):
+        return opponent
+    raise TypeError(
+        f"the opponent is a {type(opponent).__name__}; give the path of a policy, or a function "
+        "such as lambda obs: other.predict(obs)[0]"
+    )
+
+
+def evaluate(
+    function: Callable[..., Any],
+    env: Environment,
+    episodes: int = 20,
+    seed: int | None = None,
+    *,
+    env_kwargs: Mapping[str, Any] | None = None,
+    info_action_mask: bool = True,
+    record: Path | None = None,
+    opponent: Opponent | None = None,
+) -> Evaluation:
+    """Scores `function(obs) -> action` on the episodes that `Agent.evaluate` uses for this seed.
+
+    A function with a parameter `action_masks` is given the flat mask too, or None without one.
+    For a team, all three are dicts by the agents' names. `record` keeps the episodes as a data set.
+    In a game it takes each side in turn, against random play or an `opponent`.
+    """
+    if not callable(function):
+        raise TypeError("evaluate takes a function from obs to action; an agent has its own method")
+    if env_kwargs and not isinstance(env, str):
+        raise InputError("env_kwargs would have no effect, because env is not given by name")
+    rule, against = _as_rule(function), as_opponent(opponent)
     which = count("episodes", episodes), optional_count("seed", seed)
     settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
     with _generators.released_after(), recording(record, env) as file:
-        scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file)
+        scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file, against)
     return scored(scores)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -12,10 +13,12 @@ from . import _generators, _names, _native
 from ._batches import Batch, Serial, close_all
 from ._borrowed import core
 from ._errors import InputError
+from ._games import Games, is_game
 from ._labels import label
 from ._request import Request
 from ._sharing import TrainingBatch, shares_world
 from ._teams import Teams, is_team
+from ._tuple_teams import TupleTeam, is_tuple_team
 from ._vector import Vector
 
 Maker: TypeAlias = Callable[[], Any]
@@ -28,15 +31,10 @@ def checked(env: Any) -> Any:
             f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
             "that makes one environment, and set n_envs"
         )
-    if hasattr(env, "agent_iter"):
-        raise TypeError(
-            f"in a {kind}, agents take turns; give the module's parallel_env(), or convert it with "
-            "pettingzoo.utils.aec_to_parallel"
-        )
     if not all(hasattr(env, name) for name in ["reset", "step"]):
         raise TypeError(
             f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "
-            "ParallelEnv, or a function that makes one. A log goes in data="
+            "environment, or a function that makes one. A log goes in data="
         )
     for name in ["observation_space", "action_space"]:
         if getattr(env, name, None) is None:
@@ -96,7 +94,17 @@ def worker_batch(make: Maker, request: Request) -> tuple[TrainingBatch, str]:
 def batch_of(envs: list[Any], request: Request) -> Batch:
     if is_vector(envs[0]):
         return Vector(envs[0], request)
-    return Teams(envs, request) if is_team(envs[0]) else Serial(envs, request)
+    if is_game(envs[0]):
+        # Such agents act at once, and are only asked in turn.
+        if (getattr(envs[0], "metadata", None) or {}).get("is_parallelizable"):
+            convert = importlib.import_module("pettingzoo.utils").aec_to_parallel
+            return Teams([convert(env) for env in envs], request)
+        return Games(envs, request)
+    if is_team(envs[0]):
+        return Teams(envs, request)
+    if is_tuple_team(envs[0]):
+        return Teams([TupleTeam(env) for env in envs], request)
+    return Serial(envs, request)
 
 
 def have_one_world(env: Any, other: Any, request: Request) -> bool:

@@ -1,7 +1,8 @@
-"""What makes the environment of a name: a Gymnasium id, or a module of PettingZoo's kind."""
+"""What makes the environment of a name: a Gymnasium id, or an id or a module of PettingZoo's."""
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import re
 import sys
@@ -97,7 +98,7 @@ def find_spec(name: str) -> Any:
         raise InputError(
             f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
             f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID, "
-            "and for a module of PettingZoo's, pz:MODULE. A log goes after --data, or in data="
+            "and for PettingZoo's, pz:ID or pz:MODULE. A log goes after --data, or in data="
         ) from None
     return spec
 
@@ -126,20 +127,46 @@ def make_by_spec(spec: Any, kwargs: dict[str, Any]) -> Any:
         raise InputError(f"{spec.id} cannot be made: {error}") from None
 
 
-def find_parallel(name: str) -> Callable[..., Any]:
+def find_pettingzoo(name: str) -> tuple[Callable[..., Any], str]:
+    """What makes `pz:ID`, `pz:MODULE:ID` or `pz:MODULE`, and the module whose code that is."""
+    module, _, id_ = name.removeprefix("pz:").rpartition(":")
+    form = "pz:ID or pz:MODULE, as in pz:classic/tictactoe-v3 or pz:mpe2.simple_spread_v4"
     try:
-        module = _import(
-            name.removeprefix("pz:"), name, "pz:MODULE, as in pz:mpe2.simple_spread_v4"
-        )
+        if not module and not re.search("[/-]", id_):
+            found = _import(id_, name, form)
+            make = getattr(found, "parallel_env", None) or getattr(found, "env", None)
+            if not callable(make):
+                raise InputError(f"{name} has neither parallel_env nor env; write {form}")
+            return make, id_
+        if module:
+            _import(module, name, "pz:MODULE:ID")
+        return _registered(name, id_)
     except ImportError as error:
         raise InputError(f"{name} cannot be imported: {error}") from error
-    make: Callable[..., Any] | None = getattr(module, "parallel_env", None)
-    if make is None:
-        raise InputError(f"{name} has no parallel_env; name a module whose agents all act at once")
-    return make
 
 
-def make_parallel(make: Callable[..., Any], name: str, kwargs: dict[str, Any]) -> Any:
+def _registered(name: str, id_: str) -> tuple[Callable[..., Any], str]:
+    pettingzoo = importlib.import_module("pettingzoo")
+    if not hasattr(pettingzoo, "make"):
+        raise InputError(
+            f"this PettingZoo has no registry for {name}; upgrade it, or use pz:MODULE"
+        )
+    for kind in ["parallel", "aec"]:
+        try:
+            entry = pettingzoo.spec(kind, id_).entry_point
+        except Exception as error:
+            cause = error
+            continue
+        module = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
+        importlib.import_module(module)
+        return functools.partial(pettingzoo.make, kind, id_), module
+    raise InputError(
+        f"there is no environment {name!r}. PettingZoo says: {cause} For an id that a module "
+        "registers, write pz:MODULE:ID"
+    )
+
+
+def make_pettingzoo(make: Callable[..., Any], name: str, kwargs: dict[str, Any]) -> Any:
     with _fitting_kwargs(name, kwargs):
         return make(**kwargs)
 

@@ -8,7 +8,7 @@ from typing import Any
 from . import _generators, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
-from ._evaluation import Evaluation, recording, scored
+from ._evaluation import Evaluation, Opponent, as_opponent, recording, scored
 from ._sources import Environment, resolve, resolve_stored
 from ._spaces import rebuild
 
@@ -103,6 +103,7 @@ class Policy(Actor):
         *,
         deterministic: bool = True,
         record: Path | None = None,
+        opponent: Opponent | None = None,
     ) -> Evaluation:
         """As `Agent.evaluate`."""
         source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
@@ -111,7 +112,7 @@ class Policy(Actor):
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         name = self._inner.about()[1] if env is None else env
         with _generators.released_after(), recording(record, name) as file:
-            scores = self._inner.evaluate(source, *which, file)
+            scores = self._inner.evaluate(source, *which, file, as_opponent(opponent))
         return scored(scores)
 
     def __repr__(self) -> str:

@@ -25,6 +25,8 @@ class Request:
     fire_on_reset: bool
     terminal_on_life_loss: bool
     info_action_mask: bool
+    wants_state: bool
+    """Whether critics take a team's `state()`, if it has one."""
     first: int = 0
     """The place of its first environment among the run's."""
     is_standard: bool = False

@@ -20,6 +20,7 @@ import numpy as np
 from ._batches import Batch, Record, close_all, layers
 from ._borrowed import core
 from ._teams import is_team
+from ._tuple_teams import TupleTeam, is_tuple_team
 
 MAX_VALUES, MAX_PARTS, PROBE_STEPS = 5000, 200, 3
 _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "kestrel_rl", "numpy", "pettingzoo", "torch"}
@@ -139,10 +140,8 @@ def shares_world(env: Any, other: Any, batch: Batch) -> bool:
         start = _state(env, other)
         for _ in range(PROBE_STEPS):
             record, *_ = batch.step([any_action(other, obs, mask)], False)
-            _, obs, mask, _, terminated, truncated, _ = record
-            if not is_team(other) and (terminated or truncated):
-                break
-            if is_team(other) and not other.agents:
+            _, obs, mask, _, *flags, _ = record
+            if any(any(own.values()) if isinstance(own, dict) else own for own in flags):
                 break
         moved = _state(env, other)
         list(batch.reset([0]))
@@ -154,8 +153,9 @@ def shares_world(env: Any, other: Any, batch: Batch) -> bool:
 
 
 def any_action(env: Any, obs: Any, mask: Any) -> Any:
+    env = TupleTeam(env) if is_tuple_team(env) else env
     if is_team(env):
-        return {str(a): _sample(env.action_space(a), obs[a], mask.get(a)) for a in env.agents}
+        return {str(a): _sample(env.action_space(a), obs[a], mask.get(a)) for a in obs}
     return _sample(env.action_space, obs, mask)
 
 

@@ -37,9 +37,11 @@ from ._workers import Workers, shares
 if TYPE_CHECKING:
     from gymnasium import Env
     from gymnasium.vector import VectorEnv
-    from pettingzoo import ParallelEnv  # type: ignore[import-untyped]
+    from pettingzoo import AECEnv, ParallelEnv  # type: ignore[import-untyped]
 
-_Made: TypeAlias = "Env[Any, Any] | VectorEnv[Any, Any, Any] | ParallelEnv[Any, Any, Any]"
+_Made: TypeAlias = (
+    "Env[Any, Any] | VectorEnv[Any, Any, Any] | ParallelEnv[Any, Any, Any] | AECEnv[Any, Any, Any]"
+)
 Environment: TypeAlias = "str | _Made | Callable[[], _Made]"
 
 
@@ -255,7 +257,7 @@ class Factory(Source):
 
 
 class Named(Factory):
-    """A Gymnasium id, or `pz:` and a module of PettingZoo's kind."""
+    """A Gymnasium id, or `pz:` and an id or a module of PettingZoo's."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -266,8 +268,8 @@ class Named(Factory):
         make: Callable[..., Any]
         with _names.importing_for(self._id):
             if self._id.startswith("pz:"):
-                module = _names.find_parallel(self._id)
-                make = functools.partial(_names.make_parallel, module, self._id)
+                found, _ = _names.find_pettingzoo(self._id)
+                make = functools.partial(_names.make_pettingzoo, found, self._id)
             else:
                 make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
         if preprocesses and self.is_atari:
@@ -279,18 +281,15 @@ class Named(Factory):
 
     def _module(self) -> str:
         """The one whose code makes it."""
-        if self._id.startswith("pz:"):
-            return self._id[3:]
         with _names.importing_for(self._id):
+            if self._id.startswith("pz:"):
+                return _names.find_pettingzoo(self._id)[1]
             return str(getattr(_names.find_spec(self._id).entry_point, "__module__", ""))
 
     def _is_standard(self) -> bool:
         return _names.is_of_suite(self._module())
 
     def _is_installed(self) -> bool:
-        with _names.importing_for(self._id):
-            if self._id.startswith("pz:"):
-                _names.find_parallel(self._id)
         return _names.is_installed(self._module())
 
     def _new(self, request: Request) -> Any:

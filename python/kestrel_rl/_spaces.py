@@ -41,10 +41,17 @@ def describe(observation_space: object, action_space: object) -> str:
     return json.dumps({"observation": observation, "action": _describe("action", action_space)})
 
 
-def describe_team(observations: Mapping[Any, object], actions: Mapping[Any, object]) -> str:
+def describe_team(
+    observations: Mapping[Any, object],
+    actions: Mapping[Any, object],
+    state: object = None,
+    takes_turns: bool = False,
+) -> str:
     if observations.keys() != actions.keys():
         raise InputError("the two dicts of spaces are of different agents; give both for each")
-    team: dict[str, Any] = {"team": True}
+    team: dict[str, Any] = {"team": True, "turns": takes_turns}
+    if state is not None:
+        team["state"] = _describe("state", state, sort=True)
     for name, spaces in [("observation", observations), ("action", actions)]:
         sort = name == "observation"
         parts = [(str(a), _describe(f"{name}[{a!r}]", spaces[a], sort)) for a in observations]

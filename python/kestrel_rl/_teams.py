@@ -6,6 +6,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ._batches import Info, InfoMasks, Record, close_all, reset, same_spaces, time_limit
 from ._errors import InputError
 from ._generators import Streams
@@ -17,19 +19,27 @@ def is_team(env: Any) -> bool:
     return callable(getattr(env, "observation_space", None))
 
 
-class Teams:
+class WithState(dict[Any, Any]):
+    """Observations by agent, and the environment's state beside them."""
+
+    state: Any
+
+
+class Several:
     """Environments with several agents each, stepped one after another."""
+
+    takes_turns = False
 
     def __init__(self, envs: Sequence[Any], request: Request) -> None:
         self._envs = envs
         self._info_masks = InfoMasks(request)
         self._streams = Streams.of(len(envs), request)
         self.time_limit = time_limit(envs[0])
-        self._acting: list[list[Any]] = [[] for _ in envs]
-        self._finished: list[set[Any]] = [set() for _ in envs]
         self.count = len(envs)
         self.infos: list[Info] = [{} for _ in envs]
-        self.spaces = same_spaces(map(_describe, envs))
+        state = _state_space(envs[0]) if request.wants_state else None
+        self._has_state = state is not None
+        self.spaces = same_spaces(_describe(env, state, self.takes_turns) for env in envs)
         self._names = {name for name, _ in json.loads(self.spaces)["action"]["dict"]}
 
     def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
@@ -39,14 +49,21 @@ class Teams:
         yield self._start(0, None)
 
     def _start(self, row: int, seed: int | None) -> Record:
-        self._streams.seed(row, seed)
-        obs, infos = _dicts(reset(self._envs[row], seed), "reset")
-        self._acting[row], self._finished[row] = [], set()
-        self._acting[row] = agents = self._newcomers(row)
-        if not agents:
-            names = ", ".join(sorted(self._names))
-            raise InputError(f"after reset, env.agents is empty; list those of {names} that act")
-        return row, _of(agents, obs, "observation"), self._masks(agents, infos)
+        raise NotImplementedError
+
+    def _with_state(self, row: int, seen: dict[Any, Any]) -> dict[Any, Any]:
+        if not self._has_state:
+            return seen
+        both = WithState(seen)
+        both.state = self._envs[row].state()
+        return both
+
+    def _check_known(self, agent: Any) -> None:
+        if str(agent) not in self._names:
+            raise InputError(f"the agent {agent!r} is not among possible_agents; list it there")
+
+    def close(self) -> None:
+        close_all(self._envs)
 
     def _masks(self, agents: list[Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
         own = {agent: infos[agent] for agent in agents if infos.get(agent) is not None}
@@ -55,12 +72,31 @@ class Teams:
                 raise InputError(f"the info of the agent {agent!r} is {info!r}; give a dict")
         return {agent: self._info_masks.read(info) for agent, info in own.items()}
 
+
+class Teams(Several):
+    """Those whose agents act at once."""
+
+    def __init__(self, envs: Sequence[Any], request: Request) -> None:
+        super().__init__(envs, request)
+        self._acting: list[list[Any]] = [[] for _ in envs]
+        self._finished: list[set[Any]] = [set() for _ in envs]
+
+    def _start(self, row: int, seed: int | None) -> Record:
+        self._streams.seed(row, seed)
+        obs, infos = _dicts(reset(self._envs[row], seed), "reset")
+        self._acting[row], self._finished[row] = [], set()
+        self._acting[row] = agents = self._newcomers(row)
+        if not agents:
+            names = ", ".join(sorted(self._names))
+            raise InputError(f"after reset, env.agents is empty; list those of {names} that act")
+        seen = self._with_state(row, _of(agents, obs, "observation"))
+        return row, seen, self._masks(agents, infos)
+
     def _newcomers(self, row: int) -> list[Any]:
         known = self._finished[row].union(self._acting[row])
         new = [agent for agent in _agents(self._envs[row]) if agent not in known]
         for agent in new:
-            if str(agent) not in self._names:
-                raise InputError(f"the agent {agent!r} is not among possible_agents; list it there")
+            self._check_known(agent)
         return new
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
@@ -71,12 +107,13 @@ class Teams:
             obs, rewards, terminations, truncations, infos = _dicts(result, "step")
             terminated = _flags(_of(acted, terminations, "termination"), "termination")
             # One that leaves without either flag may well have had more to earn.
-            cut = {a: a not in env.agents or truncations.get(a, False) for a in acted}
+            left = set(env.agents)
+            cut = {a: a not in left or truncations.get(a, False) for a in acted}
             truncated = _flags(cut, "truncation")
             new = self._newcomers(row)
             self._finished[row].update(a for a in acted if terminated[a] or truncated[a])
             self._acting[row] = [a for a in acted + new if a not in self._finished[row]]
-            if self._acting[row] and not self._finished[row].isdisjoint(env.agents):
+            if self._acting[row] and not self._finished[row].isdisjoint(left):
                 agent = next(agent for agent in env.agents if agent in self._finished[row])
                 raise InputError(
                     f"the agent {agent!r} has finished, but is in env.agents while others go on; "
@@ -86,12 +123,10 @@ class Teams:
             seen = {a: obs[a] for a in acted if a in obs} | _of(choosing, obs, "observation")
             paid = _of(acted, rewards, "reward") | {a: rewards.get(a, 0.0) for a in new}
             self.infos[row] = info = dict(infos)
+            seen = self._with_state(row, seen)
             yield row, seen, self._masks(choosing, infos), paid, terminated, truncated, info
             if restarts and not self._acting[row]:
                 yield self._start(row, None)
-
-    def close(self) -> None:
-        close_all(self._envs)
 
 
 def _agents(env: Any) -> Any:
@@ -101,7 +136,32 @@ def _agents(env: Any) -> Any:
     return agents
 
 
-def _describe(env: Any) -> str:
+def _state_space(env: Any) -> Any:
+    """None unless it has a `state()`. PettingZoo lets that come without a `state_space`."""
+    from gymnasium import spaces
+
+    if not callable(getattr(env, "state", None)):
+        return None
+    if (space := getattr(env, "state_space", None)) is not None:
+        return space
+    reset(env, 0)
+    try:
+        value = env.state()
+    except NotImplementedError:
+        return None
+    except AttributeError as error:
+        # PettingZoo's own way of saying that there is none reads this attribute.
+        if error.name != "metadata":
+            raise
+        return None
+    if (array := np.asarray(value)).dtype.kind not in "biuf":
+        raise InputError("the environment's state() is no array of numbers; give it a state_space")
+    if array.dtype == np.uint8:
+        return spaces.Box(0, 255, array.shape, np.uint8)
+    return spaces.Box(-np.inf, np.inf, array.shape, np.float32)
+
+
+def _describe(env: Any, state: Any, takes_turns: bool) -> str:
     agents = getattr(env, "possible_agents", None)
     if agents is None:
         reset(env, 0)
@@ -109,6 +169,8 @@ def _describe(env: Any) -> str:
     return describe_team(
         {agent: _space(env, "observation_space", agent) for agent in agents},
         {agent: _space(env, "action_space", agent) for agent in agents},
+        state,
+        takes_turns,
     )
 
 

@@ -149,6 +149,9 @@ pub(crate) struct Eval {
     /// Draw actions as in training, in place of taking the best ones
     #[arg(long)]
     pub(crate) stochastic: bool,
+    /// The policy that plays the other sides of a game [default: random play]
+    #[arg(long, value_name = "DIR|POLICY")]
+    pub(crate) opponent: Option<PathBuf>,
     /// Keep the episodes as a data set, which --data reads
     #[arg(long, value_name = "FILE.npz|minari:ID")]
     pub(crate) record: Option<PathBuf>,

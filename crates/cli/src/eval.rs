@@ -1,6 +1,6 @@
 //! `kestrel eval`.
 
-use kestrel_rl::host::{EvalPlan, Recording};
+use kestrel_rl::host::{EvalPlan, Opponent, Recording};
 use kestrel_rl::{Policy, Result};
 use serde_json::json;
 
@@ -16,6 +16,7 @@ pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let run = policy.run()?;
     let plan = EvalPlan::new(&run, arguments.episodes.map(|n| n as usize), arguments.seed)?;
     let plan = plan.deterministic(!arguments.stochastic).recording(arguments.record.is_some());
+    let plan = plan.against(arguments.opponent.as_ref().map(Opponent::load).transpose()?);
     let (record, name) = (arguments.record.as_deref(), envs.name().map(str::to_owned));
     match record.map(|path| (path, minari_id(path))) {
         Some((_, Some(id))) => host.write_minari(id, None, None)?,

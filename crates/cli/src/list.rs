@@ -45,7 +45,7 @@ fn algorithms() -> Result<Vec<Value>> {
             "needs_cost": entry.needs_cost,
             "needs_data": entry.is_offline(),
             "needs_images": entry.needs().contrasts_images,
-            "trains_teams": entry.needs().trains_teams,
+            "trains_teams": entry.needs_team(),
             "combines_with": entry.combines_with().iter().filter(|(_, does)| *does).map(|(name, _)| name).collect::<Vec<_>>(),
             "presets": Settings::new(entry.name)?.preset_names()?,
             "about": entry.about,

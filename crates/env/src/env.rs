@@ -55,7 +55,12 @@ impl Observation {
 
     /// Whether it holds no values and no pixels.
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty() && self.pixels.is_empty() && self.agents.iter().all(Self::is_empty)
+        !self.has_own_values() && self.agents.iter().all(Self::is_empty)
+    }
+
+    /// Whether it holds any apart from its agents'. In a team, those are the environment's state.
+    pub(crate) fn has_own_values(&self) -> bool {
+        !self.values.is_empty() || !self.pixels.is_empty()
     }
 
     /// Appends values.

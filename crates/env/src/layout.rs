@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::image::is_image_of_numbers;
 use crate::space::{DType, Kind, discrete_index};
 use crate::{
-    ActionLayout, Image, ObsShape, Observation, Observations, Result, Spaces, append, invalid,
+    ActionLayout, Image, ObsShape, Observation, Observations, Result, Space, Spaces, append,
+    invalid,
 };
 
 const MASK_LEAF: &str = "observation[\"action_mask\"]";
@@ -49,6 +50,8 @@ pub struct Layout {
     mask_parts: Vec<MaskPart>,
     /// A team has these in place of parts.
     members: Vec<Member>,
+    /// The environment's own state of a team, which ends each row.
+    state: Option<Box<Layout>>,
 }
 
 impl Layout {
@@ -91,11 +94,29 @@ impl Layout {
                 "the observation has {features} features; use 1 to {MAX_FEATURES}"
             ));
         }
-        Ok(Self { spaces, action, shape, parts, images, mask_parts, members: Vec::new() })
+        Ok(Self {
+            spaces,
+            action,
+            shape,
+            parts,
+            images,
+            mask_parts,
+            members: Vec::new(),
+            state: None,
+        })
     }
 
     fn of_team(spaces: Spaces, action: ActionLayout) -> Result<Self> {
-        let (members, shape) = Member::all(&spaces, &action)?;
+        let (members, mut shape) = Member::all(&spaces, &action)?;
+        let of_state = |space: &Space| {
+            let layout = Self::new(Spaces::new(space.clone(), Space::unbounded(1)));
+            layout.map(Box::new).map_err(|error| invalid!("the team's state: {error}"))
+        };
+        let state = spaces.state().map(of_state).transpose()?;
+        if let Some(state) = &state {
+            shape.vector += state.shape.vector;
+            shape.pixels += state.shape.pixels;
+        }
         let images = members.iter().flat_map(|Member { layout, vector, pixels, .. }| {
             let moved = |image: &Image| {
                 let start = if image.is_bytes { pixels.start } else { vector.start };
@@ -104,7 +125,12 @@ impl Layout {
             layout.images.iter().map(moved)
         });
         let (images, parts, mask_parts) = (images.collect(), Vec::new(), Vec::new());
-        Ok(Self { spaces, action, shape, parts, images, mask_parts, members })
+        Ok(Self { spaces, action, shape, parts, images, mask_parts, members, state })
+    }
+
+    /// The widths of the environment's own state of a team, if that comes with each observation.
+    pub(crate) fn state_shape(&self) -> Option<ObsShape> {
+        self.state.as_ref().map(|state| state.shape)
     }
 
     /// The agents of a team. Empty for any other spaces.
@@ -226,6 +252,17 @@ impl Layout {
                 false => member.write(obs, is_final(agent), out.row_mut(row))?,
             }
         }
+        let Some(state) = &self.state else { return Ok(()) };
+        let (vector, pixels, _) = out.row_mut(row);
+        let vector = &mut vector[self.shape.vector - state.shape.vector..];
+        let pixels = &mut pixels[self.shape.pixels - state.shape.pixels..];
+        if obs.has_own_values() {
+            let written = state.write(obs, true, (vector, pixels, &mut []));
+            return written.map_err(|error| invalid!("the team's state: {error}"));
+        }
+        // No actor needs it.
+        vector.fill(0.0);
+        pixels.fill(0);
         Ok(())
     }
 
@@ -335,11 +372,11 @@ impl Member {
             let layout = Layout::new(Spaces::new(observation.clone(), action.clone()))
                 .map_err(|error| invalid!("agent {name:?}: {error}"))?;
             let (own, sizes) = (layout.action(), layout.shape());
-            let is_continuous = own.is_continuous();
-            if !is_continuous && (own.size(), own.choices().len()) != (1, 1) {
+            let is_continuous = own.quantities() == own.size();
+            if !is_continuous && own.choices().len() != own.size() {
                 return Err(invalid!(
-                    "agent {name:?} has the action space {action}; in a team, each needs a Discrete \
-                     or a Box with finite bounds"
+                    "agent {name:?} has the action space {action}; in a team, each needs a Discrete, \
+                     a MultiDiscrete or a Box"
                 ));
             } else if members.iter().any(|other| other.name == name) {
                 return Err(invalid!("two agents are called {name:?}; give each its own name"));
@@ -367,6 +404,12 @@ impl Member {
     #[inline]
     pub fn is_in(&self, vector: &[impl Copy + Into<f64>]) -> bool {
         self.presence.is_none_or(|flag| vector[flag].into() != 0.0)
+    }
+
+    /// Whether a row's `vector` is its last, because it is truncated while others go on.
+    #[inline]
+    pub fn is_leaving(&self, vector: &[f64]) -> bool {
+        self.presence.is_some_and(|flag| vector[flag] < 0.0)
     }
 
     /// Checks its observation, and writes it to a row.

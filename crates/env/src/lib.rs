@@ -6,6 +6,7 @@
 mod action_layout;
 mod env;
 pub mod frame;
+mod group;
 mod image;
 mod layout;
 mod normalize;
@@ -19,6 +20,7 @@ mod vec_env;
 
 pub use action_layout::ActionLayout;
 pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
+pub use group::Group;
 pub use image::Image;
 pub use layout::{GoalColumns, Layout, Member};
 pub use normalize::{ObsNormalizer, Origin, ReturnBound, RewardNormalizer, RewardScaling};

@@ -96,7 +96,7 @@ impl<T: Copy + Default> Observations<T> {
 
     /// Sets a row to a row of `from`.
     #[inline(always)]
-    pub(crate) fn copy_row(&mut self, row: usize, from: &Self, from_row: usize) {
+    pub fn copy_row(&mut self, row: usize, from: &Self, from_row: usize) {
         let (to, from) = (self.row_mut(row), from.row(from_row));
         to.0.copy_from_slice(from.0);
         to.1.copy_from_slice(from.1);

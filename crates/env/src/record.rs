@@ -185,7 +185,8 @@ impl Step {
     /// The same for a team, with an outcome for each agent. If it `is_cut`, all are truncated.
     ///
     /// An agent that terminates is gone from `next_obs`. One that is truncated is still there, since its
-    /// own values count as if it went on, and is gone only from what is upcoming.
+    /// own values count as if it went on, and is gone only from what is upcoming. In a game, a player is
+    /// there only on its turns and at its end, and any player may be paid.
     pub fn finish_team(
         &mut self,
         layout: &Layout,
@@ -201,6 +202,13 @@ impl Step {
                 members.len()
             ));
         }
+        if layout.state_shape().is_some() && !next_obs.has_own_values() {
+            return Err(invalid!(
+                "the critic takes the environment's state(), which this step lacks; for your own loop, make the \
+                 agent from kr.Spaces, and its critic takes all observations"
+            ));
+        }
+        let is_game = layout.spaces().is_game();
         let has_ended = |agent: usize| outcomes[agent].ended() || is_cut;
         layout.encode_agents(next_obs, has_ended, &mut self.next_obs, row)?;
         let (shares, mut goes_on) = (&mut self.shares[row * given..][..given], false);
@@ -209,16 +217,16 @@ impl Step {
             let (acted, sees) =
                 (member.is_in(self.obs.row(row).0), !next_obs.agents()[agent].is_empty());
             check(outcomes[agent]).map_err(|error| invalid!("agent {name:?}: {error}"))?;
-            if acted && !sees && !terminated {
+            if acted && !sees && !terminated && !is_game {
                 return Err(invalid!(
                     "agent {name:?} has acted, but has no observation; give one, or terminate it"
                 ));
             }
-            let joins = !acted && sees && !outcomes[agent].ended();
+            let takes_part = acted || is_game || (sees && !outcomes[agent].ended());
             shares[agent] =
-                Share { acted, reward: if acted || joins { reward } else { 0.0 }, terminated };
+                Share { acted, reward: if takes_part { reward } else { 0.0 }, terminated };
             goes_on |= sees && !has_ended(agent);
-            if terminated || !(acted || joins) {
+            if terminated || !takes_part {
                 member.remove(&mut self.next_obs, row);
             }
         }
@@ -231,7 +239,7 @@ impl Step {
         }
         let each = shares.iter().zip(outcomes).map(|(share, &own)| Outcome {
             reward: share.reward,
-            truncated: share.acted && (own.truncated || is_cut),
+            truncated: (share.acted || is_game) && (own.truncated || is_cut),
             ..own
         });
         let outcome = Outcome::of_team(each, goes_on);

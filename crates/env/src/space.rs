@@ -22,12 +22,18 @@ pub struct Spaces {
     /// Whether both are dicts with a part for each of several agents.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     team: bool,
+    /// Whether those agents take turns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    turns: bool,
+    /// What the environment shows of a whole team, for critics alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) state: Option<Space>,
 }
 
 impl Spaces {
     /// The pair.
     pub fn new(observation: Space, action: Space) -> Self {
-        Self { observation, action, team: false }
+        Self { observation, action, team: false, turns: false, state: None }
     }
 
     /// Those of several agents, each with its name.
@@ -37,12 +43,23 @@ impl Spaces {
             ((key.clone(), own.observation), (key, own.action))
         });
         let (observation, action) = parts.unzip();
-        Self { observation: Space::Dict(observation), action: Space::Dict(action), team: true }
+        Self { team: true, ..Self::new(Space::Dict(observation), Space::Dict(action)) }
     }
 
     /// Whether they are a [`Spaces::team`].
     pub fn is_team(&self) -> bool {
         self.team
+    }
+
+    /// Whether they are those of a team whose agents take turns.
+    pub fn is_game(&self) -> bool {
+        self.team && self.turns
+    }
+
+    /// The space of the environment's own state of a team, if that comes with each observation.
+    #[doc(hidden)]
+    pub fn state(&self) -> Option<&Space> {
+        self.state.as_ref()
     }
 
     /// The name, the observation space and the action space of each agent of a team.
@@ -60,7 +77,12 @@ impl Spaces {
     /// Whether an agent for these can act in `other`. Only the bounds and the number types of
     /// continuous observations may differ.
     pub fn matches(&self, other: &Self) -> bool {
-        (self.team, &self.action) == (other.team, &other.action)
+        let have_same_state = match (&self.state, &other.state) {
+            (Some(ours), Some(theirs)) => ours.encodes_like(theirs),
+            (ours, theirs) => ours == theirs,
+        };
+        (self.team, self.turns, &self.action) == (other.team, other.turns, &other.action)
+            && have_same_state
             && self.observation.encodes_like(&other.observation)
     }
 

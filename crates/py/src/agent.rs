@@ -189,14 +189,15 @@ impl Agent {
         &self,
         py: Python,
         env: Option<&Bound<PyAny>>,
-        episodes: Option<usize>,
-        seed: Option<u64>,
-        deterministic: bool,
+        which: (Option<usize>, Option<u64>, bool),
         record: Option<PathBuf>,
+        against: Option<Bound<PyAny>>,
     ) -> PyResult<Scores> {
-        let other = env.map(envs).transpose()?;
+        let (episodes, seed, deterministic) = which;
+        let (other, opponent) = (env.map(envs).transpose()?, policy::opponent(against)?);
         self.detached(py, |agent| {
-            let plan = agent.eval_plan(episodes, seed)?.deterministic(deterministic);
+            let plan =
+                agent.eval_plan(episodes, seed)?.deterministic(deterministic).against(opponent);
             scores(plan, record, |plan| agent.evaluate_polling(plan, other, &mut check_signals))
         })
     }

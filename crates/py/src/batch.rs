@@ -214,7 +214,13 @@ impl Batch {
         let (spaces, parts, what) =
             (self.layout.spaces(), record.iter().collect::<Vec<_>>(), "observation");
         let seen = ByAgent::read(what, spaces, &parts[1])?;
-        let (obs, _) = seen.observations(what, spaces, &parts[2], Some(Rows::One))?;
+        let (mut obs, _) = seen.observations(what, spaces, &parts[2], Some(Rows::One))?;
+        if let Some(space) = spaces.state() {
+            let state = parts[1].getattr(intern!(record.py(), "state"))?;
+            self.reader.observations("state()", space, &state, Some(Rows::One))?;
+            obs[0].extend(self.reader.read[0].values().iter().copied());
+            obs[0].extend_pixels(self.reader.read[0].pixels().iter().copied());
+        }
         let refusal = |error: EnvError| input_error!("{error}");
         let [.., rewards, terminated, truncated, infos] = &parts[3..] else {
             return step.start(&self.layout, row, &obs[0]).map_err(refusal);

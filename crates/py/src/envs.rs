@@ -65,6 +65,7 @@ impl Source {
             "fire_on_reset": run.fire_on_reset,
             "terminal_on_life_loss": run.terminal_on_life_loss && is_training,
             "info_action_mask": run.info_action_mask,
+            "wants_state": run.encoding.has_team_state(),
         });
         request.to_string()
     }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use kestrel_rl::host::EvalPlan;
-use kestrel_rl::{DType, Evaluation, Observation, Settings, Space, Spaces};
+use kestrel_rl::host::{EvalPlan, Opponent};
+use kestrel_rl::{DType, Evaluation, Inspection, Observation, Settings, Space, Spaces};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -34,6 +34,27 @@ pub(crate) fn scores(
         recording.save(&path)?;
     }
     Ok(serde_json::json!(evaluation).to_string())
+}
+
+/// The path of a policy, or a function `rule(obs, mask)`.
+pub(crate) fn opponent(given: Option<Bound<PyAny>>) -> PyResult<Option<Opponent>> {
+    let Some(given) = given else { return Ok(None) };
+    if !given.is_callable() {
+        return Opponent::load(given.extract::<PathBuf>()?).map(Some).map_err(raised);
+    }
+    let rule = given.unbind();
+    Ok(Some(Opponent::rule(move |spaces, obs| {
+        Ok(Python::attach(|py| ask_team(rule.bind(py), spaces, obs))?)
+    })))
+}
+
+/// The action of a whole team, from `rule(obs, masks)` on dicts by agent.
+fn ask_team(rule: &Bound<PyAny>, spaces: &Spaces, obs: &Observation) -> PyResult<Vec<f64>> {
+    let [seen, masks] = team::python_observations(rule.py(), spaces, obs)?;
+    let given = rule.call1((seen, Some(masks).filter(|masks| !masks.is_empty())))?;
+    let given = ByAgent::read("the function's action", spaces, &given)?;
+    let actions = given.actions(spaces, Rows::One, |agent| !obs.agents()[agent].is_empty())?;
+    Ok(actions[0].values().to_vec())
 }
 
 /// How some observations were given, and so how their actions are given back.
@@ -116,28 +137,44 @@ pub(crate) fn inspect<'py>(
     if policy.needs_state(true) {
         state::take(policy.state(rows.count()), rows.count(), policy_state)?;
     }
-    let seen = if action.is_none() {
-        policy.inspect(&obs)
+    let actions = if action.is_none() {
+        None
     } else if let Some(team) = &team {
         let given = ByAgent::strictly("the action", policy.spaces(), action)?;
-        let actions = given.actions(policy.spaces(), rows, |agent| team.has(agent))?;
-        policy.inspect_actions(
-            &obs,
-            &actions.iter().flat_map(Observation::values).copied().collect::<Vec<_>>(),
-        )
+        Some(given.actions(policy.spaces(), rows, |agent| team.has(agent))?)
     } else {
         let (mut reader, known) = (Reader::default(), Some(rows).filter(|rows| rows.count() > 1));
         let given = reader.actions("the action", &policy.spaces().action, action, known)?;
         rows = if given == Rows::One { rows } else { given };
-        let actions: Vec<_> = reader.read.iter().flat_map(Observation::values).copied().collect();
-        policy.inspect_actions(&obs, &actions)
+        Some(reader.read)
     };
-    let (seen, dict) = (seen.map_err(raised)?, PyDict::new(py));
-    if let Some(team) = team {
-        return team.inspection(py, policy.spaces(), &seen, rows);
+    let actions =
+        actions.map(|all| all.iter().flat_map(Observation::values).copied().collect::<Vec<_>>());
+    let mut each = policy.inspect_agents(&obs, actions.as_deref()).map_err(raised)?;
+    if let Some(team) = team.as_ref().filter(|_| !each.is_empty()) {
+        let spaces: Vec<_> = policy.spaces().agents().map(|(.., action)| action).collect();
+        return team
+            .each(py, |agent| shown(py, std::mem::take(&mut each[agent]), spaces[agent], rows));
     }
-    let action =
-        if let Space::Leaf(leaf) = &policy.spaces().action { Some(leaf.shape()) } else { None };
+    let seen = match &actions {
+        Some(actions) => policy.inspect_actions(&obs, actions),
+        None => policy.inspect(&obs),
+    };
+    match (seen.map_err(raised)?, team) {
+        (seen, Some(team)) => team.inspection(py, policy.spaces(), &seen, rows),
+        (seen, None) => shown(py, seen, &policy.spaces().action, rows),
+    }
+}
+
+/// What has been `seen` of one agent with this `action` space.
+fn shown<'py>(
+    py: Python<'py>,
+    seen: Inspection,
+    action: &Space,
+    rows: Rows,
+) -> PyResult<Bound<'py, PyDict>> {
+    let dict = PyDict::new(py);
+    let action = if let Space::Leaf(leaf) = action { Some(leaf.shape()) } else { None };
     let shared = [("atoms", &seen.atoms), ("fractions", &seen.fractions)];
     for (name, values) in shared.into_iter().filter(|(_, values)| !values.is_empty()) {
         dict.set_item(name, array(py, DType::Float64, &[values.len()], values.iter().copied())?)?;
@@ -221,11 +258,15 @@ impl Policy {
         seed: Option<u64>,
         deterministic: bool,
         record: Option<PathBuf>,
+        against: Option<Bound<PyAny>>,
     ) -> PyResult<Scores> {
+        let opponent = opponent(against)?;
         let (envs, policy) = (envs(env)?, &mut *self.0.hold(env.py())?);
         let scores = env.py().detach(|| {
             let run = policy.run()?;
-            let plan = EvalPlan::new(&run, Some(episodes), seed)?.deterministic(deterministic);
+            let plan = EvalPlan::new(&run, Some(episodes), seed)?
+                .deterministic(deterministic)
+                .against(opponent);
             scores(plan, record, |plan| {
                 plan.evaluate_policy(policy, envs, &run, &mut check_signals)
             })
@@ -243,6 +284,7 @@ pub(crate) fn evaluate_rule(
     seed: Option<u64>,
     settings: &str,
     record: Option<PathBuf>,
+    against: Option<Bound<PyAny>>,
 ) -> PyResult<Scores> {
     let _working = Working::new();
     let (py, mut reader, mut base) = (rule.py(), Reader::default(), Settings::of_run());
@@ -250,19 +292,15 @@ pub(crate) fn evaluate_rule(
     let run = base.run().map_err(raised)?;
     let act = |spaces: &Spaces, obs: &Observation| {
         if spaces.is_team() {
-            let [seen, masks] = team::python_observations(py, spaces, obs)?;
-            let given = rule.call1((seen, Some(masks).filter(|masks| !masks.is_empty())))?;
-            let given = ByAgent::read("the function's action", spaces, &given)?;
-            let actions =
-                given.actions(spaces, Rows::One, |agent| !obs.agents()[agent].is_empty())?;
-            return Ok(actions[0].values().to_vec());
+            return Ok(ask_team(rule, spaces, obs)?);
         }
         let action =
             rule.call1((python_observation(py, &spaces.observation, obs)?, obs.action_mask()))?;
         reader.actions("the function's action", &spaces.action, &action, Some(Rows::One))?;
         Ok(reader.read[0].values().to_vec())
     };
-    let plan = EvalPlan::new(&run, Some(episodes), seed).map_err(raised)?;
+    let plan =
+        EvalPlan::new(&run, Some(episodes), seed).map_err(raised)?.against(opponent(against)?);
     let envs = envs(env)?;
     scores(plan, record, |plan| plan.evaluate_rule(act, envs, &run, &mut check_signals))
         .map_err(raised)

@@ -22,7 +22,7 @@ pub(crate) fn registry() -> PyResult<String> {
             "actions": entry.actions.to_string(),
             "combines_with": entry.combines_with(),
             "sets_goals": entry.needs().sets_goals,
-            "trains_teams": entry.needs().trains_teams,
+            "trains_teams": entry.needs_team(),
             "needs_data": entry.is_offline(),
             "needs_images": entry.needs().contrasts_images,
             "settings": settings.described().iter().map(describe).collect::<Vec<_>>(),

@@ -27,11 +27,14 @@ impl<'py> ByAgent<'py> {
         let dict = given.cast::<PyMapping>().map_err(|_| {
             input_error!("{what} is {}; give a dict by agent: {}", shown(given), names(spaces))
         })?;
+        let (names, mut next): (Vec<_>, _) = (spaces.agents().map(|(name, ..)| name).collect(), 0);
         for item in dict.items()? {
             let (key, value): (Any, Any) = item.extract()?;
             let name = key.str()?;
-            if let Some(agent) = spaces.agents().position(|(own, ..)| name == own) {
-                found[agent] = Some((key, value));
+            // They nearly always come in order, so the search starts after the last one found.
+            if let Some(agent) = (next..names.len()).chain(0..next).find(|&own| name == names[own])
+            {
+                (found[agent], next) = (Some((key, value)), agent + 1);
             }
         }
         Ok(Self(found))
@@ -144,6 +147,19 @@ impl<'py> ByAgent<'py> {
             entry.as_ref().map(|(key, _)| dict.set_item(key, action)).transpose()?;
         }
         Ok(dict.into_any())
+    }
+
+    /// What is `shown` of each one, under its own key.
+    pub(crate) fn each(
+        &self,
+        py: Python<'py>,
+        mut shown: impl FnMut(usize) -> PyResult<Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let dict = PyDict::new(py);
+        for (agent, entry) in self.0.iter().enumerate() {
+            entry.as_ref().map(|(key, _)| dict.set_item(key, shown(agent)?)).transpose()?;
+        }
+        Ok(dict)
     }
 
     /// Each one's `value`, and its `mean` or `probs`.

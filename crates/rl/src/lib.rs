@@ -57,7 +57,7 @@ macro_rules! for_training {
 for_training! {
     pub use algo::{
         A2c, AveragedDqn, Bc, BootstrappedDqn, C51, CrossQ, Curl, Ddpg, DoubleDqn, Dqn, DuelingDqn, Grac,
-        Hiro, Impala, Iql, Iqn, Maddpg, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, Pqn, PrioritizedDqn, QrDqn,
+        Hiro, Impala, Iql, Iqn, Maddpg, Mappo, MaxSqn, NStepDqn, OptionCritic, PdDdpg, Ppo, Pqn, PrioritizedDqn, QrDqn,
         Rainbow, Sac, SoftQ, Td3, Td3Bc, Tqc, Vpg, Xqc,
     };
     pub use run::{
@@ -72,7 +72,7 @@ for_training! {
         pub use crate::algo::{
             ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant, ImageScale,
             LrSchedule, NoiseKind, OffPolicy, Offline, Optimization, OptimizerKind, PolicyGradient, Precision, QSettings,
-            QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Temperature, ValueTarget,
+            QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Teams, Temperature, ValueTarget,
         };
         pub use crate::model::{
             Activation, ChannelOrder, DiscreteForm, Network, Norm, Recurrent, SoftValue,
@@ -101,7 +101,7 @@ for_training! {
         pub use crate::data::GoalRule;
         pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
-            ACTOR_THREAD, Cluster, EvalPlan, Factory, Field, Growth, Learning, Lock, Poll, Progress, Purpose,
+            ACTOR_THREAD, Cluster, EvalPlan, Factory, Field, Growth, Learning, Lock, Opponent, Poll, Progress, Purpose,
             Recording, Table, Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
         };
         pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};

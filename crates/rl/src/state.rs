@@ -83,7 +83,7 @@ impl Visitor<'_> {
         self.under(name, |visitor| (visitor.each)(&visitor.path, item));
     }
 
-    fn under(&mut self, name: &str, visit: impl FnOnce(&mut Self)) {
+    pub(crate) fn under(&mut self, name: &str, visit: impl FnOnce(&mut Self)) {
         let len = self.path.len();
         self.path.extend([if len == 0 { "" } else { "." }, name]);
         visit(self);

@@ -58,6 +58,12 @@ _OWN: dict[str, Space] = {
         "n_epochs": {"low": 3, "high": 15},
         "clip_range": [0.1, 0.2, 0.3],
     },
+    "mappo": _GRADIENT
+    | {
+        "n_steps": [32, 64, 128, 256],
+        "batch_size": [256, 512, 1024, 4096],
+        "n_epochs": {"low": 3, "high": 15},
+    },
     "impala": _ENTROPY | _ROLLOUT,
     "option-critic": _ENTROPY
     | _ROLLOUT

@@ -64,7 +64,7 @@ fn wait_for(child: &mut Child, mut condition: impl FnMut() -> bool) {
 fn busy(entry: &Entry) -> (&'static str, String) {
     let has = |key| Settings::new(entry.name).unwrap().get(key).is_some();
     let env = match () {
-        _ if entry.needs().trains_teams => "Navigation-v0",
+        _ if entry.needs_team() => "Navigation-v0",
         _ if entry.needs().contrasts_images => "CatchPixels-v0",
         _ if entry.needs_cost => "PointHazard-v0",
         _ if has("actor_learning_rate") => "Pendulum-v1",

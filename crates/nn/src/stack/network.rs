@@ -93,6 +93,11 @@ impl Stack {
         self.plan().stages.iter().filter(|stage| matches!(stage.layer, Layer::Dense(_)))
     }
 
+    /// The width of its input.
+    pub fn inputs(&self) -> usize {
+        self.plan().inputs()
+    }
+
     /// The width of its output.
     pub fn outputs(&self) -> usize {
         self.plan().outputs()

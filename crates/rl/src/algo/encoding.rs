@@ -10,6 +10,9 @@ use crate::model::{ChannelOrder, CnnShape, EncoderShape, ImageShape, Recurrent};
 /// The shortest side that the Nature CNN fits.
 const NATURE_SIDE: usize = 36;
 
+/// What stands for the state of a whole team in `critic_only`.
+pub(crate) const TEAM_STATE: &str = "team_state";
+
 /// What comes before every other network, and is shared by them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -40,6 +43,10 @@ pub struct Encoding {
     /// The units of that memory.
     #[schemars(range(min = 1, max = 1_000_000), extend("fixed" = "by the weights"))]
     pub memory_size: usize,
+    /// The parts of the observation that critics see and the actor does not, each by its key, or by keys with dots
+    /// between them. In a team, `team_state` is the environment's `state()`, or else all observations.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub critic_only: Vec<String>,
 }
 
 /// The convolutions for an image.
@@ -79,6 +86,7 @@ impl Default for Encoding {
             float_images: true,
             recurrent: Recurrent::None,
             memory_size: 64,
+            critic_only: Vec::new(),
         }
     }
 }
@@ -102,7 +110,14 @@ impl Encoding {
             layer_norm,
             recurrent,
             memory_size,
+            critic_only: Vec::new(),
         })
+    }
+
+    /// Whether critics see the state of the whole team.
+    #[doc(hidden)]
+    pub fn has_team_state(&self) -> bool {
+        self.critic_only.iter().any(|name| name == TEAM_STATE)
     }
 
     /// Without a CNN, each of their numbers is better off with a scale of its own.

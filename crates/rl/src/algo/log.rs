@@ -62,9 +62,10 @@ impl Log {
 
     /// Lets `work` add values under names that end with `/{scope}`.
     pub(crate) fn within<T>(&mut self, scope: &str, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.scope.len();
         self.scope.extend(["/", scope]);
         let result = work(self);
-        self.scope.clear();
+        self.scope.truncate(outer);
         result
     }
 

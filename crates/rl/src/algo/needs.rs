@@ -12,7 +12,7 @@ use crate::model::is_one_discrete;
 pub struct Needs {
     /// It compares crops of images, and so needs some and has no form with memory.
     pub contrasts_images: bool,
-    /// It takes a team of agents, and nothing else.
+    /// It takes a whole team as one row, and nothing else. Any other has a row for each agent.
     pub trains_teams: bool,
     /// Its model's state holds a goal, which replay then notes for each step.
     pub sets_goals: bool,

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 
 use super::trainer::{Trainer, WithLearner};
-use super::{Actions, Algorithm, Data, Needs};
+use super::{Actions, Algorithm, Data, Needs, TEAM_STATE};
 
 /// Every built-in algorithm.
 pub static REGISTRY: &[Entry] = &[
@@ -39,6 +39,7 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<super::Curl>(),
     Entry::of::<super::Hiro>(),
     Entry::of::<super::Maddpg>(),
+    Entry::of::<super::Mappo>(),
     Entry::of::<super::Bc>(),
     Entry::of::<super::Td3Bc>(),
     Entry::of::<super::Iql>(),
@@ -110,11 +111,22 @@ impl Entry {
     /// Whether it can learn in these spaces, given a cost if it needs one.
     pub fn fits(&self, layout: &Layout) -> bool {
         let needs = self.needs();
-        let has_needs = (!needs.contrasts_images || layout.images(true).next().is_some())
-            && (!needs.sets_goals || layout.quantities(true).next().is_some());
-        needs.trains_teams == layout.spaces().is_team()
-            && (needs.trains_teams || self.actions.fit(layout.action()))
-            && has_needs
+        let fits = |own: &Layout| {
+            (!needs.contrasts_images || own.images(true).next().is_some())
+                && (!needs.sets_goals || own.quantities(true).next().is_some())
+                && self.actions.fit(own.action())
+        };
+        match layout.members() {
+            [] => !self.needs_team() && fits(layout),
+            _ if needs.trains_teams && layout.spaces().is_game() => false,
+            team => team.iter().all(|member| fits(&member.layout)),
+        }
+    }
+
+    /// Whether, under its defaults, it takes a team and nothing else.
+    pub fn needs_team(&self) -> bool {
+        let critic_only = self.defaults().remove("critic_only").unwrap_or_default();
+        self.needs().trains_teams || critic_only == serde_json::json!([TEAM_STATE])
     }
 
     /// The name of its config type, which its Python class has too.
@@ -128,7 +140,7 @@ mod tests {
     use kestrel_env::{Layout, Rng, Space, Spaces};
 
     use crate::model::{EncoderNetwork, Interface};
-    use crate::settings::Settings;
+    use crate::settings::{Fitted, Settings};
     use crate::state::stacks;
 
     #[test]
@@ -139,15 +151,15 @@ mod tests {
             for action in [Space::discrete(4), Space::boxed(&[0.0; 2], &[1.0])] {
                 let one = Spaces::new(seen.clone(), action);
                 let team = Spaces::team([("a", one.clone()), ("b", one.clone())]);
-                let layout =
-                    Layout::new(if entry.needs().trains_teams { team } else { one }).unwrap();
+                let layout = Layout::new(if entry.needs_team() { team } else { one }).unwrap();
                 let mut settings = Settings::defaults(*entry);
                 let pairs = "net_arch=5,6 norm=layer residual_blocks=2 actor_arch=7 n_critics=3 \
                              high_critic_arch=9 dueling=true prior_scale=1";
                 for (key, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
                     _ = settings.set(key, value);
                 }
-                let Ok((mut trainer, shape)) = settings.trainer(&layout) else { continue };
+                let Ok(mut fit) = settings.fit(&layout) else { continue };
+                let Fitted { mut trainer, layout, encoder: shape, .. } = fit.each.remove(0);
                 let declared =
                     trainer.architecture(&layout).unwrap().size(&layout, &shape).unwrap();
                 let encoder = EncoderNetwork::new(&shape, &layout, false, &mut Rng::new(0));

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Curiosity, Encoding};
+use super::{Curiosity, Encoding, Teams};
 
 /// The run around an algorithm: its length, environments, normalisers, evaluation and logs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +33,9 @@ pub struct Run {
     /// A bonus for what is new.
     #[serde(flatten)]
     pub curiosity: Curiosity,
+    /// How several agents are trained.
+    #[serde(flatten)]
+    pub teams: Teams,
     /// The seed of every random stream in training.
     #[schemars(extend("fixed" = true))]
     pub seed: u64,
@@ -88,7 +91,7 @@ pub struct Run {
     /// spare, and otherwise none.
     #[schemars(extend("null" = "auto"))]
     pub eval_every: Option<u64>,
-    /// The episodes of an evaluation.
+    /// The episodes of an evaluation. A game has 100 unless this is set.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub eval_episodes: usize,
     /// The steps at which an evaluation cuts an episode short. While this has its default, a run's own
@@ -127,6 +130,7 @@ impl Default for Run {
             reward_transform: RewardTransform::None,
             encoding: Encoding::default(),
             curiosity: Curiosity::default(),
+            teams: Teams::default(),
             atari_preprocessing: None,
             fire_on_reset: true,
             terminal_on_life_loss: false,

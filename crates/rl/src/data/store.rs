@@ -190,10 +190,11 @@ impl Store {
         self.log.as_ref().map(LogRows::len)
     }
 
-    /// Notes that the latest transition came from a log. All before it did too, if the log is kept apart.
+    /// Notes that the latest step came from a log. All before it did too, if the log is kept apart.
     pub(crate) fn mark_logged(&mut self, is_held_out: bool) {
+        let latest = self.kept().unwrap_or(0) as u32..self.obs.len() as u32;
         if let Some(LogRows { trained, held_out }) = &mut self.log {
-            if is_held_out { held_out } else { trained }.push(self.obs.len() as u32 - 1);
+            if is_held_out { held_out } else { trained }.extend(latest);
         }
     }
 
@@ -211,6 +212,12 @@ impl Store {
     /// Whether it is the latest of an episode that goes on.
     pub(super) fn is_newest(&self, transition: u32) -> bool {
         self.newest.contains(&transition)
+    }
+
+    /// The vector that the latest transition of an environment led to, if its episode goes on.
+    pub(crate) fn newest_vector(&self, env: usize) -> Option<&[f32]> {
+        let newest = *self.newest.get(env).filter(|&&newest| newest != NONE)?;
+        Some(self.pool.plain.row(self.next_obs[newest as usize] as usize).0)
     }
 
     pub(super) fn predecessor(&self, transition: usize) -> Option<usize> {

@@ -1,13 +1,13 @@
-//! The encoder: the normalised vector, then each image's features, then the memory's.
+//! The encoder: the normalised vector, then each image's features, then the memory's. What only critics see is left out.
 
-use kestrel_env::{DType, ObsNormalizer, Origin};
+use kestrel_env::{DType, ObsNormalizer, Origin, append};
 use kestrel_nn::Pixels;
 
 use super::graph::{Value, concat};
+use super::inputs::Observed;
 use super::layers::Layers;
-use super::ports::Observed;
-use crate::Policy;
 use crate::model::{CnnShape, ImageShape, Piece};
+use crate::policy::Networks;
 
 /// What a model acts on.
 pub(super) struct Seen<'g> {
@@ -21,30 +21,42 @@ pub(super) struct Seen<'g> {
 
 /// Returns the memory afterwards too, if there is any.
 pub(super) fn encode<'g>(
-    policy: &Policy,
+    networks: &Networks,
     layers: &Layers<'g>,
     observed: &Observed<'g>,
 ) -> (Seen<'g>, Option<Value<'g>>) {
     let &Observed { ref vector, ref images, mask, state } = observed;
-    let raw = narrow(policy.encoder.normalizer.as_ref(), vector, policy.layout.shape().vector);
+    let raw = narrow(networks.encoder.normalizer.as_ref(), vector, networks.layout.shape().vector);
     let vector = raw.and_then(|raw| {
         spread(
-            policy,
-            policy.encoder.normalizer.as_ref().map_or(raw, |own| normalize(own, raw, policy)),
+            networks,
+            networks.encoder.normalizer.as_ref().map_or(raw, |own| normalize(own, raw, networks)),
         )
     });
-    let mut of_bytes = images.iter();
-    let images =
-        policy.about.encoder.images(&policy.layout).map(|(_, image)| match image.is_bytes {
-            true => of_bytes.next().expect("each is an input").float(),
-            false => raw.expect("the image is in it").cols(image.range.clone()),
-        });
-    let images = images.enumerate().map(|(index, image)| see(policy, layers, index, image));
-    let mut features =
-        concat(vector.into_iter().chain(images)).expect("an observation is never empty");
+    let (mut of_bytes, shape) = (images.iter(), &networks.encoder.network.shape);
+    let runs =
+        shape.runs(&networks.layout).into_iter().filter(|&(_, is_for_critics)| !is_for_critics);
+    let (runs, width): (Vec<_>, _) =
+        (runs.map(|(run, _)| run).collect(), networks.encoder.vector.width());
+    let mut parts = Vec::new();
+    for run in runs.iter().filter(|run| run.start < width) {
+        let (all, end) = (vector.expect("it has a width"), run.end.min(width));
+        parts.push(if (run.start, end) == (0, width) { all } else { all.cols(run.start..end) });
+    }
+    let mut end = width;
+    for (index, ((_, image), width)) in
+        shape.images(&networks.layout).zip(shape.image_widths()).enumerate()
+    {
+        let given = if image.is_bytes { of_bytes.next().copied().flatten() } else { None };
+        let start = append(&mut end, width).start;
+        if runs.iter().any(|run| run.contains(&start)) {
+            let of_numbers = || raw.expect("the image is in it").cols(image.range.clone());
+            parts.push(see(networks, layers, index, given.map_or_else(of_numbers, Value::float)));
+        }
+    }
+    let mut features = concat(parts).expect("an actor sees something");
 
-    let (shape, remembered, all) =
-        (&policy.about.encoder, policy.memory_size(), policy.state_size());
+    let (remembered, all) = (networks.memory_size(), networks.state_size());
     let memory = state.filter(|_| remembered > 0).map(|state| {
         let [h, after] = layers.cell(shape.recurrent, shape.units(), features, state);
         features = features.beside(h);
@@ -86,9 +98,9 @@ fn narrow<'g>(
     Some((wide / unit - offset).min(max).max(min).float())
 }
 
-fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, policy: &Policy) -> Value<'g> {
+fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, networks: &Networks) -> Value<'g> {
     let row = |other: f32, own: &dyn Fn(usize) -> f32| {
-        let width = policy.layout.shape().vector;
+        let width = networks.layout.shape().vector;
         raw.graph.row(DType::Float32, by_column(normalizer, width, other.into(), |i| own(i).into()))
     };
     let ([shift, scale], clip) = (normalizer.shift_and_scale(), ObsNormalizer::CLIP);
@@ -97,8 +109,8 @@ fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, policy: &Policy) ->
 }
 
 /// The numbers themselves, and each discrete value one-hot.
-fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
-    let vector = &policy.encoder.vector;
+fn spread<'g>(networks: &Networks, columns: Value<'g>) -> Option<Value<'g>> {
+    let vector = &networks.encoder.vector;
     if vector.is_plain() {
         return Some(columns);
     }
@@ -119,8 +131,8 @@ fn spread<'g>(policy: &Policy, columns: Value<'g>) -> Option<Value<'g>> {
     }))
 }
 
-fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>) -> Value<'g> {
-    let (shape, name) = (&policy.about.encoder, format!("encoder.images.{index}"));
+fn see<'g>(networks: &Networks, layers: &Layers<'g>, index: usize, image: Value<'g>) -> Value<'g> {
+    let (shape, name) = (&networks.encoder.network.shape, format!("encoder.images.{index}"));
     let cnn_shape @ CnnShape { image_shape, crop, filters } = &shape.cnn_shapes[index];
     let &ImageShape { planes, height, width, interleaved } = image_shape;
     let middle = |side: usize, seen: usize| (side - seen) / 2..(side - seen) / 2 + seen;
@@ -130,7 +142,7 @@ fn see<'g>(policy: &Policy, layers: &Layers<'g>, index: usize, image: Value<'g>)
         .reshape(&[planes, height, width])
         .slice(2, middle(height, crop[0]))
         .slice(3, middle(width, crop[1]));
-    let Pixels { planes: ranges, clip, .. } = &*policy.encoder.pixels[index];
+    let Pixels { planes: ranges, clip, .. } = &*networks.encoder.pixels[index];
     let [shift, scale] = [0, 1].map(|i| {
         let each = ranges.iter().map(|range| range[i].into());
         layers.graph.constant(DType::Float32, &[planes, 1, 1], each)

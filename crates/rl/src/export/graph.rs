@@ -3,6 +3,8 @@
 //! Values that depend on an input have the batch as their first axis, and the others broadcast.
 
 use std::cell::{Ref, RefCell};
+use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
 use kestrel_env::DType;
@@ -59,7 +61,11 @@ pub(super) struct Node {
 }
 
 #[derive(Default)]
-pub(super) struct Graph(RefCell<Vec<Node>>);
+pub(super) struct Graph {
+    nodes: RefCell<Vec<Node>>,
+    /// The places of the constants by a hash of their bytes, so that agents which share weights hold them once.
+    constants: RefCell<HashMap<u64, usize>>,
+}
 
 /// What a node gives.
 #[derive(Clone, Copy)]
@@ -70,11 +76,11 @@ pub(super) struct Value<'g> {
 
 impl Graph {
     pub(super) fn nodes(&self) -> Ref<'_, Vec<Node>> {
-        self.0.borrow()
+        self.nodes.borrow()
     }
 
     fn push<'g>(&'g self, op: Op, operands: &[Value<'g>]) -> Value<'g> {
-        let mut nodes = self.0.borrow_mut();
+        let mut nodes = self.nodes.borrow_mut();
         nodes.push(Node { op, operands: operands.iter().map(|value| value.place).collect() });
         Value { graph: self, place: nodes.len() - 1 }
     }
@@ -91,13 +97,21 @@ impl Graph {
         values: impl IntoIterator<Item = f64>,
     ) -> Value<'_> {
         let values = values.into_iter();
-        let bytes = match dtype {
+        let bytes: Vec<u8> = match dtype {
             DType::Float32 => values.flat_map(|x| (x as f32).to_le_bytes()).collect(),
             DType::Float64 => values.flat_map(f64::to_le_bytes).collect(),
             DType::Int64 => values.flat_map(|x| (x as i64).to_le_bytes()).collect(),
             other => unreachable!("no constant is of {other}"),
         };
-        self.push(Op::Constant { dtype, shape: shape.into(), bytes }, &[])
+        let mut constants = self.constants.borrow_mut();
+        let hash = constants.hasher().hash_one((shape, &bytes));
+        let is_same = |&&place: &&usize| matches!(&self.nodes()[place].op, Op::Constant { dtype: a, shape: b, bytes: c } if (*a, &b[..], c) == (dtype, shape, &bytes));
+        if let Some(&place) = constants.get(&hash).filter(is_same) {
+            return Value { graph: self, place };
+        }
+        let value = self.push(Op::Constant { dtype, shape: shape.into(), bytes }, &[]);
+        constants.insert(hash, value.place);
+        value
     }
 
     /// A constant of one axis.

@@ -10,6 +10,8 @@ use super::folding::{Folded, fold};
 use super::graph::{Graph, Value};
 use crate::Parameter;
 use crate::model::Recurrent;
+use crate::policy::Networks;
+use crate::state::stacks;
 
 pub(super) struct Layers<'g> {
     pub(super) graph: &'g Graph,
@@ -30,13 +32,9 @@ fn activate(activation: Activation, x: Value<'_>) -> Value<'_> {
 }
 
 impl<'g> Layers<'g> {
-    pub(super) fn new(
-        graph: &'g Graph,
-        parameters: Vec<Parameter>,
-        stacks: HashMap<String, Stack>,
-    ) -> Self {
-        let parameters = parameters.into_iter().map(|own| (own.name.clone(), own)).collect();
-        Self { graph, parameters, stacks }
+    pub(super) fn new(graph: &'g Graph, networks: &mut Networks) -> Self {
+        let parameters = Parameter::all_of(networks).into_iter().map(|own| (own.name.clone(), own));
+        Self { graph, parameters: parameters.collect(), stacks: stacks(networks) }
     }
 
     fn tensor(&self, name: &str) -> Value<'g> {

@@ -6,6 +6,7 @@
 mod features;
 mod folding;
 mod graph;
+mod inputs;
 mod layers;
 mod models;
 mod numpy;
@@ -15,8 +16,9 @@ mod ports;
 use std::path::Path;
 
 use graph::Graph;
+use inputs::Observed;
 use layers::Layers;
-use ports::Ports;
+use ports::{Decision, Ports};
 
 use crate::tensor_file::write_whole;
 use crate::{Policy, Result, error::invalid};
@@ -43,14 +45,34 @@ impl Policy {
         write_whole(path, |file| file.write_all(&bytes))
     }
 
-    fn trace(&mut self, graph: &Graph, has_optional_inputs: bool) -> Ports {
-        let layers = Layers::new(graph, self.parameters(), self.stacks());
-        let state_size = if self.needs_state(true) { self.state_size() } else { 0 };
-        let ports = Ports::new(&self.layout, state_size);
-        let observed = ports.observe(graph, self.expects_masks(), has_optional_inputs);
-        let (seen, memory) = features::encode(self, &layers, &observed);
-        let (decision, own) = models::decide(self, &layers, &seen);
-        ports.give(graph, &decision, memory.into_iter().chain(own));
+    fn trace<'g>(&mut self, graph: &'g Graph, has_optional_inputs: bool) -> Ports {
+        let (ports, expects_masks) = (Ports::new(self), self.expects_masks());
+        let inputs = ports.observe(graph, expects_masks, has_optional_inputs);
+        let layers: Vec<_> = self.networks.iter_mut().map(|own| Layers::new(graph, own)).collect();
+        let decide = |index: usize, observed: &Observed<'g>| {
+            let (networks, layers) = (&self.networks[index], &layers[index]);
+            let (seen, memory) = features::encode(networks, layers, observed);
+            let (decision, own) = models::decide(networks, layers, &seen);
+            (decision, memory.into_iter().chain(own))
+        };
+        if self.groups().is_empty() {
+            let (decision, state) = decide(0, &inputs.joined());
+            ports.give(graph, &decision, state);
+            return ports;
+        }
+        let (mut decisions, mut states, mut parts) =
+            (Vec::new(), Vec::new(), self.agent_states.iter());
+        for (index, group) in self.groups().iter().enumerate() {
+            for (place, part) in (0..group.agents.len()).zip(&mut parts) {
+                let (decision, state) =
+                    decide(index, &inputs.of_agent(&self.layout, group, place, part));
+                decisions.push((group.agents[place], decision));
+                states.extend(state);
+            }
+        }
+        decisions.sort_by_key(|&(agent, _)| agent);
+        let decision = Decision::joined(decisions.into_iter().map(|(_, own)| own).collect());
+        ports.give(graph, &decision, states.into_iter());
         ports
     }
 }

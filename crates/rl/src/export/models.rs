@@ -8,21 +8,21 @@ use super::features::Seen;
 use super::graph::{Value, concat};
 use super::layers::Layers;
 use super::ports::Decision;
-use crate::Policy;
 use crate::model::{Aggregation, Architecture, FORBIDDEN, Goals, Head, QShape};
+use crate::policy::Networks;
 
 /// Returns the model's own part of the next state too.
 pub(super) fn decide<'g>(
-    policy: &Policy,
+    networks: &Networks,
     layers: &Layers<'g>,
     seen: &Seen<'g>,
 ) -> (Decision<'g>, Option<Value<'g>>) {
-    let (model, mut state) = (Tracing { policy, layers, seen }, seen.state);
-    let (features, action) = (seen.features, policy.layout.action());
+    let (model, mut state) = (Tracing { networks, layers, seen }, seen.state);
+    let (features, action) = (seen.features, networks.layout.action());
     let (options, continuous) = (action.mask_size(), action.quantities());
     let choose = |scores| Decision { scores: Some(scores), continuous: None };
     let members = |shape, count| (0..count).map(move |k| model.q(&format!("members.{k}."), shape));
-    let mut decision = match &policy.about.architecture {
+    let mut decision = match &networks.model.architecture() {
         Architecture::QNetwork(member) | Architecture::SoftQ { member, count: 1, .. } => {
             choose(model.q("", member))
         }
@@ -52,7 +52,7 @@ pub(super) fn decide<'g>(
 
 #[derive(Clone, Copy)]
 struct Tracing<'a, 'g> {
-    policy: &'a Policy,
+    networks: &'a Networks,
     layers: &'a Layers<'g>,
     seen: &'a Seen<'g>,
 }
@@ -78,7 +78,7 @@ impl<'g> Tracing<'_, 'g> {
     /// The logits, and then the means.
     fn stochastic_actor(self, squashes_mean: bool) -> Decision<'g> {
         let (outputs, action) =
-            (self.layers.stack("actor", self.seen.features), self.policy.layout.action());
+            (self.layers.stack("actor", self.seen.features), self.networks.layout.action());
         let (options, continuous) = (action.mask_size(), action.quantities());
         let mean = (continuous > 0).then(|| outputs.cols(options..options + continuous));
         Decision {
@@ -89,7 +89,7 @@ impl<'g> Tracing<'_, 'g> {
 
     fn q(self, prefix: &str, shape: &QShape) -> Value<'g> {
         let (graph, features) = (self.layers.graph, self.seen.features);
-        let actions = self.policy.layout.action().mask_size();
+        let actions = self.networks.layout.action().mask_size();
         // An implicit head has a row for each fraction.
         let axis = if matches!(shape.head, Head::Implicit { .. }) { 2 } else { 1 };
         let stack = |name: &str, x| self.layers.stack_along(axis, &format!("{prefix}{name}"), x);
@@ -131,7 +131,7 @@ impl<'g> Tracing<'_, 'g> {
 
     /// The logits of the option that goes on, unless it is likelier to end, or else of the best.
     fn follow_option(self, count: usize, state: &mut Option<Value<'g>>) -> Value<'g> {
-        let (graph, actions) = (self.layers.graph, self.policy.layout.action().mask_size());
+        let (graph, actions) = (self.layers.graph, self.networks.layout.action().mask_size());
         let shared = self.layers.trunk("trunk", self.seen.features);
         let head = |name| self.layers.stack(name, shared);
         let numbers =
@@ -150,7 +150,7 @@ impl<'g> Tracing<'_, 'g> {
     /// The way to the place that the goal names, which is set anew when it has lasted its period.
     fn follow_goal(self, goals: &Goals, state: &mut Option<Value<'g>>) -> Value<'g> {
         let (before, size, one) = (state.expect("it remembers"), goals.size(), self.number(1.0));
-        let normalizer = self.policy.encoder.normalizer.as_ref();
+        let normalizer = self.networks.encoder.normalizer.as_ref();
         let scales = || (0..size).map(|dim| goals.scale(dim, normalizer));
         let scale = self.layers.graph.row(Float32, scales().map(f64::from));
         // There is no way to go in a coordinate that has never varied.
@@ -162,24 +162,20 @@ impl<'g> Tracing<'_, 'g> {
         let age = before.cols(0..1);
         let age = age.is_below(self.number(goals.period as f64)).select(age, self.number(0.0));
         let place = age.is_below(one).select(here + proposed * scale, before.cols(1..1 + size));
-        let own = self.policy.state_size() - self.policy.memory_size();
+        let own = self.networks.state_size() - self.networks.memory_size();
         let noise = (own > 1 + size).then(|| before.cols(1 + size..own));
         *state = concat([age + one, place].into_iter().chain(noise));
         ((place - here) / self.layers.graph.row(Float32, divisors)).within(Goals::CLIP)
     }
 
     fn team(self) -> Decision<'g> {
-        let (layout, features) = (&self.policy.layout, self.seen.features);
-        let of_agents = self.policy.about.encoder.of_agents(layout);
+        let (layout, features) = (&self.networks.layout, self.seen.features);
+        let of_agents = self.networks.encoder.network.shape.of_agents(layout);
         let decide = |(index, Member { layout, .. }): (usize, &Member)| {
             let parts = of_agents[index].iter().filter(|part| !part.is_empty()).cloned();
             let own = concat(parts.map(|part| features.cols(part))).expect("it sees something");
             self.actor(&format!("agents.{index}.actor"), own, layout.action().quantities())
         };
-        let each: Vec<_> = layout.members().iter().enumerate().map(decide).collect();
-        Decision {
-            scores: concat(each.iter().filter_map(|own| own.scores)),
-            continuous: concat(each.iter().filter_map(|own| own.continuous)),
-        }
+        Decision::joined(layout.members().iter().enumerate().map(decide).collect())
     }
 }

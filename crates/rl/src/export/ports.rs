@@ -2,17 +2,29 @@
 
 use std::collections::HashSet;
 
-use kestrel_env::{DType, Key, Kind, Layout, Leaf, Space};
+use kestrel_env::{DType, Key, Kind, Layout, Leaf, Space, append};
 use serde::Serialize;
 use serde_json::json;
 
 use super::graph::{Graph, Value, concat};
+use super::inputs::{Batch, Inputs, Observed};
+use crate::Policy;
 
 /// An agent's action, before its discrete parts are chosen.
 pub(super) struct Decision<'g> {
     /// One for each entry of a mask. The first of the highest in each group is chosen.
     pub(super) scores: Option<Value<'g>>,
     pub(super) continuous: Option<Value<'g>>,
+}
+
+impl Decision<'_> {
+    /// That of a team, from each agent's.
+    pub(super) fn joined(each: Vec<Self>) -> Self {
+        Self {
+            scores: concat(each.iter().filter_map(|own| own.scores)),
+            continuous: concat(each.iter().filter_map(|own| own.continuous)),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -32,6 +44,8 @@ struct Agent {
     mask: Option<String>,
     /// The entries of a mask for each discrete and each binary action.
     options: Vec<usize>,
+    /// The start and the end of its own part of a team's state, which stays as it is while it is not asked.
+    state: [usize; 2],
     #[serde(skip)]
     layout: Layout,
 }
@@ -48,13 +62,15 @@ enum Tree {
 struct Port {
     name: String,
     leaf: Leaf,
+    /// Whether only critics see it, so that it is no input.
+    is_critic_only: bool,
 }
 
 impl Serialize for Port {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { name, leaf } = self;
+        let Self { name, leaf, is_critic_only } = self;
         let choices = has_choices(leaf).then(|| leaf.bounds().collect::<Vec<_>>());
-        json!({"name": name, "dtype": leaf.dtype(), "shape": leaf.shape(), "choices": choices})
+        json!({"name": name, "dtype": leaf.dtype(), "shape": leaf.shape(), "choices": choices, "critic_only": is_critic_only})
             .serialize(serializer)
     }
 }
@@ -84,7 +100,11 @@ impl Names {
     fn tree(&mut self, space: &Space, path: &[String]) -> Tree {
         let mut part = |space, key: String| self.tree(space, &[path, &[key]].concat());
         match space {
-            Space::Leaf(leaf) => Tree::Leaf(Port { name: self.take(path), leaf: leaf.clone() }),
+            Space::Leaf(leaf) => Tree::Leaf(Port {
+                name: self.take(path),
+                leaf: leaf.clone(),
+                is_critic_only: false,
+            }),
             Space::Tuple(parts) => Tree::Tuple(
                 parts.iter().enumerate().map(|(i, own)| part(own, i.to_string())).collect(),
             ),
@@ -101,6 +121,19 @@ impl Names {
 }
 
 impl Tree {
+    /// Marks the leaves at these `places`, where its first is the `next`.
+    fn mark_critic_only(&mut self, places: &[usize], next: &mut usize) {
+        match self {
+            Self::Leaf(port) => port.is_critic_only = places.contains(&append(next, 1).start),
+            Self::Dict(parts) => {
+                parts.iter_mut().for_each(|(_, part)| part.mark_critic_only(places, next))
+            }
+            Self::Tuple(parts) => {
+                parts.iter_mut().for_each(|part| part.mark_critic_only(places, next))
+            }
+        }
+    }
+
     /// The leaves that hold anything.
     fn ports(&self) -> Vec<&Port> {
         match self {
@@ -118,19 +151,10 @@ impl Tree {
     }
 }
 
-/// The inputs, laid out as a row of observations is.
-pub(super) struct Observed<'g> {
-    /// The leaves of the vector, each in its own type.
-    pub(super) vector: Vec<Value<'g>>,
-    /// Those of bytes.
-    pub(super) images: Vec<Value<'g>>,
-    pub(super) mask: Option<Value<'g>>,
-    pub(super) state: Option<Value<'g>>,
-}
-
 impl Ports {
-    pub(super) fn new(layout: &Layout, state_size: usize) -> Self {
-        let mut names = Names::default();
+    pub(super) fn new(policy: &Policy) -> Self {
+        let (layout, mut names) = (&policy.layout, Names::default());
+        let state_size = if policy.needs_state(true) { policy.state_size() } else { 0 };
         let layouts: Vec<_> = match layout.members() {
             [] => vec![(None, layout)],
             team => team.iter().map(|own| (Some(own.name.clone()), &own.layout)).collect(),
@@ -148,12 +172,22 @@ impl Ports {
                 action: names.tree(&layout.spaces().action, &path("action")),
                 mask: (layout.shape().mask > 0).then(|| names.take(&path("action_masks"))),
                 options: layout.action().mask_groups().map(|group| group.len()).collect(),
+                state: [0; 2],
                 layout: layout.clone(),
                 observation,
                 name,
             }
         };
-        let agents = layouts.into_iter().zip(observations).map(agent).collect();
+        let mut agents: Vec<_> = layouts.into_iter().zip(observations).map(agent).collect();
+        let mut parts = policy.agent_states.iter();
+        for (index, networks) in policy.networks.iter().enumerate() {
+            let own = policy.groups().get(index).map_or(&[0][..], |group| &group.agents);
+            for (&agent, part) in own.iter().zip(&mut parts) {
+                let critic_only = &networks.encoder.network.shape.critic_only;
+                agents[agent].observation.mark_critic_only(critic_only, &mut 0);
+                agents[agent].state = [part.range.start, part.range.end];
+            }
+        }
         let [before, after] = ["state", "next_state"].map(|name| names.take(&[name.into()]));
         Self { agents, state: (state_size > 0).then_some((before, after, state_size)) }
     }
@@ -164,48 +198,54 @@ impl Ports {
         graph: &'g Graph,
         expects_masks: bool,
         has_optional_inputs: bool,
-    ) -> Observed<'g> {
-        let (mut vector, mut images, mut masks) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut is_masked, mut any) = (expects_masks || has_optional_inputs, None);
-        for Agent { observation, mask, layout, .. } in &self.agents {
-            let mut held = Vec::new();
-            for port @ Port { name, leaf } in observation.ports() {
-                let input = graph.input(name, leaf.dtype(), leaf.shape());
-                let flat = || input.reshape(&[leaf.size()]);
+    ) -> Inputs<'g> {
+        let input = |Port { name, leaf, is_critic_only }: &Port| {
+            (!is_critic_only).then(|| graph.input(name, leaf.dtype(), leaf.shape()))
+        };
+        let given: Vec<Vec<_>> = (self.agents.iter())
+            .map(|agent| {
+                agent.observation.ports().into_iter().map(|port| (port, input(port))).collect()
+            })
+            .collect();
+        let any =
+            given.iter().flatten().find_map(|(port, own)| Some(Batch((*own)?, port.leaf.size())));
+        let batch = any.expect("an actor sees something");
+        let filled = |x, width| batch.filled(vec![x; width]).expect("it has a width");
+        let is_masked = expects_masks
+            || has_optional_inputs
+            || self.agents.iter().any(|own| own.layout.holds_mask());
+
+        let mut agents = Vec::new();
+        for (Agent { observation, mask, layout, .. }, given) in self.agents.iter().zip(&given) {
+            let (mut own, mut held) = (Observed::default(), Vec::new());
+            for &(port @ Port { leaf, .. }, input) in given {
+                let flat = || input.map(|input| input.reshape(&[leaf.size()]));
                 if layout.holds_mask() && observation.holds(port, "action_mask") {
-                    held.push(flat().cast(DType::Bool));
+                    held.extend(flat().map(|flat| flat.cast(DType::Bool)));
                 }
                 if leaf.is_image() {
-                    images.push(input)
+                    own.images.push(input)
                 } else {
-                    vector.push(columns(leaf, flat()))
+                    own.vector.push(
+                        flat().map_or_else(|| filled(0.0, leaf.size()), |flat| columns(leaf, flat)),
+                    )
                 }
-                any.get_or_insert((input, leaf.size()));
             }
-            is_masked |= !held.is_empty();
-            masks.extend(mask.as_ref().map(|name| (name, layout.shape().mask, concat(held))));
+            own.mask = mask.as_ref().filter(|_| is_masked).map(|name| {
+                let width = layout.shape().mask;
+                let otherwise =
+                    || concat(held).unwrap_or_else(|| filled(1.0, width).cast(DType::Bool));
+                match (has_optional_inputs, expects_masks) {
+                    (true, _) => otherwise().unless_given(name),
+                    (false, true) => graph.input(name, DType::Bool, &[width]),
+                    (false, false) => otherwise(),
+                }
+            });
+            agents.push(own);
         }
-
-        let (any, size) = any.expect("an observation is never empty");
-        let filled = |width: usize| {
-            let zero =
-                any.reshape(&[size]).cols(0..1).cast(DType::Bool).float() * graph.number(0.0);
-            zero + graph.row(DType::Float32, vec![1.0; width])
-        };
-        // The switches that say who of a team is there. No actor looks at them.
-        vector.extend((self.agents.len() > 1).then(|| filled(self.agents.len())));
-        let masks = masks.into_iter().filter(|_| is_masked).map(|(name, width, held)| {
-            let otherwise = || held.unwrap_or_else(|| filled(width).cast(DType::Bool));
-            match (has_optional_inputs, expects_masks) {
-                (true, _) => otherwise().unless_given(name),
-                (false, true) => graph.input(name, DType::Bool, &[width]),
-                (false, false) => otherwise(),
-            }
-        });
-        let mask = concat(masks);
         let state =
             self.state.as_ref().map(|(name, _, size)| graph.input(name, DType::Float32, &[*size]));
-        Observed { vector, images, mask, state }
+        Inputs { agents, state, batch }
     }
 
     pub(super) fn give<'g>(
@@ -220,7 +260,7 @@ impl Ports {
         let chosen = ports.iter().filter(|port| has_choices(&port.leaf));
         let mut next_switch: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
         let (mut next_choice, mut next_quantity) = (0, 0);
-        for Port { name, leaf } in ports {
+        for Port { name, leaf, .. } in ports {
             let scores = || decision.scores.expect("it has something to choose");
             let values = if has_choices(leaf) {
                 let counts: Vec<_> = leaf.bounds().map(options).collect();

@@ -58,12 +58,25 @@ def _conv(x: Array, weight: Array, bias: Array, stride: int) -> Any:
     return (np.tensordot(patches, weight, ([1, 4, 5], [1, 2, 3])) + bias).transpose(0, 3, 1, 2)
 
 
+def _parts(space: Any) -> Any:
+    return space["dict"] if "dict" in space else enumerate(space["tuple"])
+
+
+def _is_needed(space: Any) -> bool:
+    """What only critics saw need not be given."""
+    if "leaf" in space:
+        return not space["leaf"]["critic_only"]
+    return any(_is_needed(part) for _, part in _parts(space))
+
+
 def _leaves(space: Any, value: Any) -> Iterator[tuple[Any, Any]]:
     """Each leaf of a space, with its part of a value."""
     if "leaf" in space:
         yield space["leaf"], value
         return
-    for key, part in space["dict"] if "dict" in space else enumerate(space["tuple"]):
+    for key, part in _parts(space):
+        if not _is_needed(part):
+            continue
         try:
             own = value[key]
         except (LookupError, TypeError):
@@ -174,6 +187,10 @@ class _Policy:
             inputs[before] = _state(state, episode_start, rows, size)
 
         self._forward(inputs, outputs)
+        for agent in self._ports["agents"]:
+            if size and agent["name"] not in seen:
+                own = slice(*agent["state"])
+                outputs[after][:, own] = inputs[before][:, own]
 
         def action(leaf: Any) -> Any:
             values = outputs.get(leaf["name"], np.zeros((rows, *leaf["shape"]), leaf["dtype"]))

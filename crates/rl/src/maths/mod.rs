@@ -1,5 +1,6 @@
 //! Equations that several papers share, as pure functions.
 
+pub(crate) mod games;
 pub(crate) mod losses;
 pub(crate) mod projection;
 pub(crate) mod returns;

@@ -27,6 +27,11 @@ impl Interface {
         self.encoder.width()
     }
 
+    /// How many of them, at the end, only critics see.
+    pub(crate) fn critic_features(&self) -> usize {
+        self.encoder.critic_width()
+    }
+
     /// How actions are laid out.
     pub fn action(&self) -> &ActionLayout {
         self.layout.action()

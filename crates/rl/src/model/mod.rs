@@ -22,5 +22,5 @@ pub use inspection::Inspection;
 use inspection::widened;
 pub use interface::Interface;
 pub use policies::*;
-use shared::chosen;
+use shared::{chosen, for_actor};
 pub(crate) use shared::{mean_of, polyak_update};

@@ -1,6 +1,13 @@
 //! Small operations that several models use.
 
-use kestrel_nn::{Block, Var};
+use kestrel_nn::{Block, Stack, Var};
+
+/// The `features` that an `actor` takes, which are all but those at the end that only critics see.
+#[inline]
+pub(super) fn for_actor<'t>(actor: &Stack, features: Var<'t>) -> Var<'t> {
+    let inputs = actor.inputs();
+    if features.shape()[1] > inputs { features.cols(0..inputs) } else { features }
+}
 
 /// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.
 pub(super) fn chosen(state: f32, count: usize) -> Option<usize> {

@@ -1,6 +1,6 @@
 //! What a policy's file says beside its tensors.
 
-use kestrel_env::Spaces;
+use kestrel_env::{Group, Layout, Spaces};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,8 +13,12 @@ pub(crate) struct About {
     pub(crate) env: Option<String>,
     pub(crate) steps: u64,
     pub(crate) spaces: Spaces,
+    /// Those of its networks, or in a `team` those of the first group.
     pub(crate) encoder: EncoderShape,
     pub(crate) architecture: Architecture,
+    /// There if the agents of a team are the rows of a batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) team: Option<TeamShape>,
     pub(crate) normalize_obs: bool,
     pub(crate) normalize_reward: bool,
     #[serde(default)]
@@ -42,7 +46,38 @@ pub(crate) struct About {
     pub(crate) settings: Map<String, Value>,
 }
 
+/// Which agents of a team share weights.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TeamShape {
+    /// The agents of each group, by their places in the team.
+    pub(crate) groups: Vec<Vec<usize>>,
+    /// Whether critics see the state of the whole team.
+    pub(crate) has_state: bool,
+    /// The networks of each group after the first.
+    pub(crate) later: Vec<(EncoderShape, Architecture)>,
+}
+
+impl TeamShape {
+    /// Its groups, if they hold each agent of the `team` once. A file may hold anything.
+    pub(crate) fn groups_of(&self, team: &Layout) -> Option<Vec<Group>> {
+        let mut all = self.groups.concat();
+        all.sort_unstable();
+        let is_whole = all.into_iter().eq(0..team.members().len())
+            && self.groups.len() == 1 + self.later.len()
+            && !self.groups.iter().any(Vec::is_empty);
+        let groups = is_whole.then_some(&self.groups)?.iter();
+        groups.map(|agents| Group::new(team, agents.clone(), self.has_state).ok()).collect()
+    }
+}
+
 impl About {
+    /// The networks of each group, or its only ones.
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&EncoderShape, &Architecture)> {
+        let later =
+            self.team.iter().flat_map(|team| &team.later).map(|(encoder, model)| (encoder, model));
+        [(&self.encoder, &self.architecture)].into_iter().chain(later)
+    }
+
     /// The settings that decide what an evaluation measures.
     pub(crate) const EVAL_SETTINGS: [&str; 7] = [
         "env_kwargs",
@@ -56,7 +91,8 @@ impl About {
 
     /// Whether it describes the same networks and normalisers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
-        (&self.encoder, &self.architecture) == (&other.encoder, &other.architecture)
+        (&self.encoder, &self.architecture, &self.team)
+            == (&other.encoder, &other.architecture, &other.team)
             && (self.return_bound, self.has_pink_noise, self.has_hindsight)
                 == (other.return_bound, other.has_pink_noise, other.has_hindsight)
             && (self.normalize_obs, self.normalize_reward, self.normalize_cost)
@@ -65,6 +101,11 @@ impl About {
 
     /// Scores compare only while this stays the same.
     pub(crate) fn eval_settings(&self) -> Value {
-        serde_json::json!([self.env, Self::EVAL_SETTINGS.map(|key| self.settings.get(key))])
+        let own =
+            serde_json::json!([self.env, Self::EVAL_SETTINGS.map(|key| self.settings.get(key))]);
+        match self.settings.get("opponent").filter(|path| !path.is_null()) {
+            Some(opponent) => serde_json::json!([own, opponent]),
+            None => own,
+        }
     }
 }

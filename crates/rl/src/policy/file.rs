@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kestrel_env::{Layout, Rng};
 
-use super::{About, Policy};
+use super::{About, Networks, Policy};
 use crate::model::{EncoderNetwork, Interface};
 use crate::state::{State, Visitor};
 use crate::tensor_file::{self, Format, TensorFile};
@@ -60,10 +60,18 @@ impl Policy {
     /// One whose weights are yet to be set, unless it cannot act in `layout`, or has more weights than
     /// the `available` ones.
     pub(crate) fn blank(about: About, layout: Layout, available: u64) -> Option<Self> {
-        about.encoder.weights(&layout).filter(|&weights| weights <= available as f64)?;
-        let encoder = EncoderNetwork::new(&about.encoder, &layout, false, &mut Rng::new(0));
-        let model = about.architecture.build(&Interface::new(&encoder, &layout), available)?;
-        Some(Self::new(about, layout, encoder, model))
+        let groups =
+            about.team.as_ref().map_or(Some(Vec::new()), |team| team.groups_of(&layout))?;
+        let (mut networks, mut left) = (Vec::new(), available as f64);
+        for (index, (shape, architecture)) in about.shapes().enumerate() {
+            let own = groups.get(index).map_or(&layout, |group| &group.layout);
+            let of_encoder = shape.weights(own).filter(|&weights| weights <= left)?;
+            let encoder = EncoderNetwork::new(shape, own, false, &mut Rng::new(0));
+            let model = architecture.build(&Interface::new(&encoder, own), left as u64)?;
+            left -= of_encoder + architecture.size(own, shape)?.weights;
+            networks.push(Networks::new(&about, own.clone(), encoder, model));
+        }
+        Some(Self::new(about, layout, groups, networks))
     }
 
     /// How each image is read, such as `, sees 84x84 with 4 channels first`. Empty if there is none.
@@ -80,11 +88,22 @@ impl Policy {
     pub(crate) fn visit(&mut self, visitor: &mut Visitor) {
         visitor.value("policy", &mut self.about);
         // The wider numbers come first, which keeps every tensor aligned.
-        self.encoder.visit_statistics(visitor);
-        self.rewards.iter_mut().for_each(|own| visitor.part("reward_normalizer", own));
-        self.costs.iter_mut().for_each(|own| visitor.part("cost_normalizer", own));
-        visitor.part("encoder", &mut self.encoder.network);
-        self.model.visit(visitor);
+        self.visit_networks(visitor, |_, own, visitor| own.visit_statistics(visitor));
+        self.visit_networks(visitor, |_, own, visitor| own.visit(visitor));
+    }
+
+    /// Lets `visit` show what belongs to each of its networks. In a team, that is under `groups` and their place.
+    pub(crate) fn visit_networks(
+        &mut self,
+        visitor: &mut Visitor,
+        mut visit: impl FnMut(usize, &mut Networks, &mut Visitor),
+    ) {
+        if self.groups().is_empty() {
+            return visit(0, &mut self.networks[0], visitor);
+        }
+        for (index, own) in self.networks.iter_mut().enumerate() {
+            visitor.under(&format!("groups.{index}"), |visitor| visit(index, own, visitor));
+        }
     }
 }
 

@@ -4,18 +4,21 @@ mod about;
 mod file;
 pub(crate) mod gpu;
 mod inspect;
+mod networks;
 mod parameters;
+mod sharing;
 
-pub(crate) use about::About;
+pub(crate) use about::{About, TeamShape};
 pub use file::CHECKPOINT;
 pub(crate) use file::LATEST;
-use kestrel_env::{
-    Layout, Observation, Observations, ReturnBound, RewardNormalizer, RewardScaling, Rng, Spaces,
-};
+use kestrel_env::{Group, Layout, Observation, Observations, Rng, Spaces};
 use kestrel_nn::Tape;
+use networks::Choices;
+pub(crate) use networks::Networks;
 pub use parameters::Parameter;
+pub(crate) use sharing::AgentState;
+use sharing::Sharing;
 
-use crate::model::{Acting, Encoder, EncoderNetwork, Model, pink};
 use crate::{Result, error::invalid};
 
 /// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
@@ -26,10 +29,12 @@ use crate::{Result, error::invalid};
 pub struct Policy {
     pub(crate) about: About,
     pub(crate) layout: Layout,
-    pub(crate) encoder: Encoder,
-    pub(crate) rewards: Option<RewardNormalizer>,
-    pub(crate) costs: Option<RewardNormalizer>,
-    model: Box<dyn Model>,
+    /// Those of each group of a team, or its only ones.
+    pub(crate) networks: Vec<Networks>,
+    /// There if the agents of a team are the rows of a batch.
+    sharing: Option<Sharing>,
+    /// The parts of a row's state, which follow the groups.
+    pub(crate) agent_states: Vec<AgentState>,
     /// Training uses it too.
     pub(crate) tape: Tape,
     /// Where it is being trained, if not on the CPU alone.
@@ -42,31 +47,21 @@ pub struct Policy {
     observations: Observations,
     /// A row for each of the caller's latest observations.
     state: Vec<f32>,
-    /// The model's part of some states, apart from the memory before it in each, and the pink noise after it.
-    own_state: Vec<f32>,
-    /// That noise's latest values.
-    pink: Vec<f32>,
     actions: Vec<f32>,
     decoded: Vec<f64>,
 }
 
 impl Policy {
+    /// There are `networks` for each of the `groups`, or without those, for the whole `layout`.
     pub(crate) fn new(
         about: About,
         layout: Layout,
-        encoder: EncoderNetwork,
-        model: Box<dyn Model>,
+        groups: Vec<Group>,
+        networks: Vec<Networks>,
     ) -> Self {
-        let mut rewards = RewardNormalizer::default();
-        rewards.bound = about.return_bound.map(ReturnBound::new);
-        rewards.hindsight_peak = about.has_hindsight.then_some(0.0);
-        let mut encoder = Encoder::new(&layout, about.normalize_obs, encoder);
-        let goals = layout.goals().filter(|_| about.has_hindsight);
-        encoder.normalizer.iter_mut().for_each(|own| own.hindsight.clone_from(&goals));
         let mut policy = Self {
-            encoder,
-            rewards: about.normalize_reward.then_some(rewards),
-            costs: about.normalize_cost.then(RewardNormalizer::default),
+            agent_states: AgentState::all(&groups, &networks),
+            sharing: (!groups.is_empty()).then(|| Sharing::new(groups)),
             tape: Tape::default(),
             gpu: None,
             #[cfg(feature = "train")]
@@ -74,16 +69,17 @@ impl Policy {
             rng: Rng::stream(0, "predict"),
             observations: Observations::new(layout.shape(), 1),
             state: Vec::new(),
-            own_state: Vec::new(),
-            pink: Vec::new(),
             actions: Vec::new(),
             decoded: Vec::new(),
             about,
             layout,
-            model,
+            networks,
         };
         // The longest paths, which are the masked ones, grow every buffer to its size.
         policy.observations.mask.iter_mut().take(1).for_each(|allowed| *allowed = false);
+        for flag in policy.layout.members().iter().filter_map(|member| member.presence) {
+            policy.observations.vector[flag] = 1.0;
+        }
         let epsilon = std::mem::take(&mut policy.about.epsilon);
         policy.decide(false);
         policy.decide(true);
@@ -129,30 +125,34 @@ impl Policy {
     /// Whether the state has a bearing on such actions.
     #[doc(hidden)]
     pub fn needs_state(&self, deterministic: bool) -> bool {
-        self.state_size() > 0 && (self.remembers() || !deterministic)
+        self.state_size() > 0 && (!deterministic || self.networks.iter().any(Networks::remembers))
     }
 
-    /// Whether its state matters to the best action too, and not only to exploring.
     #[inline]
-    fn remembers(&self) -> bool {
-        self.memory_size() > 0 || self.model.remembers()
-    }
-
-    /// The numbers at the start of each state that are the encoder's memory.
-    #[inline]
-    pub(crate) fn memory_size(&self) -> usize {
-        self.encoder.network.state_size()
+    pub(crate) fn has_memory(&self) -> bool {
+        self.networks[0].memory_size() > 0
     }
 
     #[inline]
     pub(crate) fn state_size(&self) -> usize {
-        self.memory_size() + self.model.state_size() + self.pink_size()
+        self.agent_states.last().map_or(0, |last| last.range.end)
     }
 
-    /// The numbers at its end that are the state of pink noise.
+    /// The agents that share each of its networks. Empty unless they are the rows of a batch.
     #[inline]
-    fn pink_size(&self) -> usize {
-        if self.about.has_pink_noise { pink::PARTS * self.layout.action().quantities() } else { 0 }
+    pub(crate) fn groups(&self) -> &[Group] {
+        self.sharing.as_ref().map_or(&[], |sharing| &sharing.groups)
+    }
+
+    /// The same with its layout, beside each of its networks.
+    #[cfg(feature = "train")]
+    #[inline]
+    pub(crate) fn each_group(
+        &mut self,
+    ) -> impl Iterator<Item = (&Layout, Option<&Group>, &mut Networks)> {
+        let (layout, mut groups) =
+            (&self.layout, self.sharing.iter().flat_map(|sharing| &sharing.groups));
+        self.networks.iter_mut().map(move |networks| (layout, groups.next(), networks))
     }
 
     /// Restarts the random stream of [`Policy::predict_batch`].
@@ -168,19 +168,7 @@ impl Policy {
 
     /// The Lagrange multiplier, if it keeps a cost within a limit.
     pub(crate) fn multiplier(&self) -> Option<f64> {
-        self.model.multiplier().map(f64::from)
-    }
-
-    /// What the normaliser makes of rewards.
-    #[inline]
-    pub(crate) fn reward_scaling(&self) -> RewardScaling {
-        self.rewards.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling)
-    }
-
-    /// The same for costs.
-    #[inline]
-    pub(crate) fn cost_scaling(&self) -> RewardScaling {
-        self.costs.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling_by_peak)
+        self.networks[0].model.multiplier().map(f64::from)
     }
 
     fn take(&mut self, obs: &[Observation]) -> Result<()> {
@@ -215,7 +203,7 @@ impl Policy {
 
     /// Writes the agent's action for each raw observation, and moves its `state` on. With an `rng`
     /// it explores: it samples, and each row is uniformly random with probability epsilon.
-    /// `log_probs` is empty, or gets ln pi of each action.
+    /// `log_probs` is empty, or gets ln pi of each action, in the order of `agent_states`.
     #[inline]
     pub(crate) fn act(
         &mut self,
@@ -225,54 +213,12 @@ impl Policy {
         actions: &mut [f32],
         log_probs: &mut [f32],
     ) {
-        let epsilon = if rng.is_some() { self.about.epsilon } else { 0.0 };
-        let (size, memory) = (self.state_size().max(1), self.memory_size());
-        let own = memory..memory + self.model.state_size();
-        self.pink.clear();
-        if let Some(rng) = rng.as_deref_mut().filter(|_| self.about.has_pink_noise) {
-            for state in state.chunks_exact_mut(size) {
-                self.pink.extend(pink::step(&mut state[own.end..], rng));
-            }
-        }
-        if epsilon < 1.0 || self.remembers() {
-            let (features, after) =
-                self.encoder.step(self.tape.cleared(), obs, 0..obs.rows(), state);
-            self.own_state.clear();
-            state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[own.clone()]));
-            let (mask, rng, exploration_mode) =
-                (&obs.mask[..], rng.as_deref_mut(), self.about.exploration_mode);
-            let acting = Acting {
-                features,
-                raw: &self.encoder.narrowed,
-                normalizer: self.encoder.normalizer.as_ref(),
-                mask,
-                rng,
-                state: &mut self.own_state,
-                pink: &self.pink,
-                epsilon,
-                exploration_mode,
-                log_probs,
-            };
-            self.model.act(acting, actions);
-            for (row, state) in state.chunks_exact_mut(size).enumerate() {
-                let (remembered, own) = state[..own.end].split_at_mut(memory);
-                after.inspect(|after| {
-                    remembered.copy_from_slice(&after.values()[row * memory..][..memory])
-                });
-                own.copy_from_slice(&self.own_state[row * own.len()..][..own.len()]);
-            }
-        }
-        if let Some(rng) = rng.filter(|_| epsilon > 0.0 && !self.model.takes_epsilon()) {
-            let layout = self.layout.action();
-            for (row, action) in actions.chunks_exact_mut(layout.size()).enumerate() {
-                if rng.uniform(0.0, 1.0) < epsilon {
-                    layout.sample(obs.row(row).2, rng, action);
-                    let noise = pink::row(&self.pink, row, layout.quantities());
-                    let continuous = &mut action[layout.size() - layout.quantities()..];
-                    continuous.iter_mut().zip(noise).for_each(|(a, &x)| *a = pink::uniform(x));
-                }
-            }
-        }
+        let Self { about, layout, networks, sharing, tape, .. } = self;
+        let choices = Choices { state, actions, log_probs };
+        let Some(sharing) = sharing else { return networks[0].act(tape, about, obs, rng, choices) };
+        sharing.act(layout, &self.agent_states, obs, choices, |group, obs, choices| {
+            networks[group].act(tape, about, obs, rng.as_deref_mut(), choices)
+        });
     }
 }
 

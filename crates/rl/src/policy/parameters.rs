@@ -1,12 +1,8 @@
 //! A policy's numbers, by name.
 
-use std::collections::HashMap;
-
-use kestrel_nn::Stack;
-
 use super::Policy;
 use super::file::Stored;
-use crate::state::{Item, Numbers, stacks, walk};
+use crate::state::{Item, Numbers, State, walk};
 use crate::{Result, error::invalid};
 
 /// One tensor of a network, or one statistic of a normaliser.
@@ -25,6 +21,16 @@ impl Parameter {
     /// A tensor to set.
     pub fn new(name: impl Into<String>, shape: &[usize], values: Vec<f64>) -> Self {
         Self { name: name.into(), shape: shape.to_vec(), values }
+    }
+
+    pub(crate) fn all_of(state: &mut dyn State) -> Vec<Self> {
+        let mut all = Vec::new();
+        walk(state, |name, item| {
+            if let Item::Tensor(shape, numbers) = item {
+                all.push(Self::new(name, shape, numbers.to_vec()));
+            }
+        });
+        all
     }
 
     /// Whether it belongs to a normaliser.
@@ -60,18 +66,7 @@ impl Parameter {
 impl Policy {
     /// A copy of every weight, and of the normalisers' statistics.
     pub fn parameters(&mut self) -> Vec<Parameter> {
-        let mut all = Vec::new();
-        walk(&mut Stored(self), |name, item| {
-            if let Item::Tensor(shape, numbers) = item {
-                all.push(Parameter::new(name, shape, numbers.to_vec()));
-            }
-        });
-        all
-    }
-
-    /// Every network, by what the names of its parameters start with.
-    pub(crate) fn stacks(&mut self) -> HashMap<String, Stack> {
-        stacks(&mut Stored(self))
+        Parameter::all_of(&mut Stored(self))
     }
 
     /// A policy of the same shape, whose weights are yet to be set.
@@ -86,11 +81,13 @@ impl Policy {
         all
     }
 
-    /// Takes what a policy of the same shape exported.
-    pub(crate) fn import_bytes(&mut self, mut all: &[u8]) {
+    /// Takes what a policy of the same shape exported from the start of `all`, and returns the length of that.
+    pub(crate) fn import_bytes(&mut self, all: &[u8]) -> usize {
+        let mut rest = all;
         self.each_tensor(|bytes| {
-            bytes.copy_from_slice(all.split_off(..bytes.len()).expect("the same shape"))
+            bytes.copy_from_slice(rest.split_off(..bytes.len()).expect("the same shape"))
         });
+        all.len() - rest.len()
     }
 
     /// Shows the weights of the networks that choose actions, and the Lagrange multipliers of the actor's loss. Those

@@ -187,3 +187,10 @@ pub(crate) fn minibatch_change(
         _ => None,
     })
 }
+
+/// A game has few outcomes, so it takes many episodes to tell two policies apart.
+pub(crate) fn fit_to_game(settings: &mut Settings, layout: &Layout) {
+    if layout.spaces().is_game() && !settings.is_chosen("eval_episodes") {
+        settings.resolve("eval_episodes", 100);
+    }
+}

@@ -30,7 +30,7 @@ pub use dataset::{Columns, Dataset, Field, Recording, Table};
 pub use envs::{
     Cluster, Envs, Factory, Purpose, WorkerEvent, Workers, builtin, max_processes, nearest_builtin,
 };
-pub use evaluate::{EvalPlan, Evaluation, evaluate};
+pub use evaluate::{EvalPlan, Evaluation, Opponent, evaluate};
 pub use event::{Event, EventKind, StopReason};
 pub use intervals::Poll;
 pub use record::{Lock, Row, holds_run, lock};

@@ -15,9 +15,16 @@ const USUAL_EPISODE: u64 = 500;
 /// The observed numbers from which a task gets wider critics.
 const MANY_NUMBERS: usize = 64;
 
+/// The agents above which a critic takes only its own observation, so that cost stays in proportion to them.
+const MANY_AGENTS: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 enum Kind {
-    Team,
+    /// Agents that act at once, and whose critic can take the state of them all.
+    SmallTeam,
+    /// More agents than that, or with images.
+    LargeTeam,
+    Game,
     Continuous,
     Discrete,
     /// Mixed, several discrete, or unbounded actions.
@@ -50,15 +57,19 @@ pub(crate) struct Task {
 
 impl Task {
     pub(crate) fn new(layout: &Layout, given: Given, run: &Run) -> Self {
+        let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
         let kind = match layout.action() {
-            _ if layout.spaces().is_team() => Kind::Team,
+            _ if layout.spaces().is_game() => Kind::Game,
+            _ if layout.spaces().is_team() && (layout.agents() > MANY_AGENTS || has_images) => {
+                Kind::LargeTeam
+            }
+            _ if layout.spaces().is_team() => Kind::SmallTeam,
             _ if given.log_has_rewards == Some(true) => Kind::Log,
             _ if given.log_has_rewards == Some(false) => Kind::Demonstrations,
             action if Actions::Continuous.fit(action) => Kind::Continuous,
             action if Actions::Discrete.fit(action) => Kind::Discrete,
             _ => Kind::Other,
         };
-        let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
         let (observed, actions) = (layout.shape().vector, layout.action().quantities());
         let episode = given.time_limit.unwrap_or(USUAL_EPISODE);
         let has_goals = given.has_goal_rule
@@ -70,10 +81,10 @@ impl Task {
 
     pub(super) fn algorithm(self) -> &'static str {
         match self.kind {
-            Kind::Team => "maddpg",
+            Kind::SmallTeam => "mappo",
             Kind::Continuous => "xqc",
             Kind::Discrete => "rainbow",
-            Kind::Other => "ppo",
+            Kind::Other | Kind::LargeTeam | Kind::Game => "ppo",
             Kind::Log => "iql",
             Kind::Demonstrations => "bc",
         }
@@ -136,7 +147,23 @@ impl Task {
                     .collect();
                 [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
             }
-            Kind::Team | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
+            Kind::LargeTeam => vec![
+                rollout_of(1024, run),
+                ("batch_size", json!(512)),
+                ("learning_rate", json!(7e-4)),
+                ("ent_coef", json!(0.01)),
+            ],
+            Kind::Game => vec![
+                rollout_of(2048, run),
+                ("net_arch", json!([256, 256])),
+                ("activation", json!("relu")),
+                ("batch_size", json!(256)),
+                ("n_epochs", json!(4)),
+                ("learning_rate", json!(1e-3)),
+                ("lr_schedule", json!("linear")),
+                ("ent_coef", json!(0.05)),
+            ],
+            Kind::SmallTeam | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
     }
 }
@@ -158,4 +185,9 @@ fn update_every(steps: usize, run: &Run) -> [(&'static str, Value); 2] {
     let [train_freq, gradient_steps] =
         [(steps, run.n_envs), (run.n_envs, steps)].map(|(a, b)| json!(((a + b / 2) / b).max(1)));
     [("train_freq", train_freq), ("gradient_steps", gradient_steps)]
+}
+
+/// A rollout of so many `steps`, however many environments share them.
+fn rollout_of(steps: usize, run: &Run) -> (&'static str, Value) {
+    ("n_steps", json!(steps.div_ceil(run.n_envs)))
 }

@@ -1,11 +1,38 @@
 //! Whether some settings fit each other, and the spaces that they are for.
 
-use kestrel_env::Layout;
+use kestrel_env::{Group, Layout, Member};
 
-use super::{Settings, names};
-use crate::algo::{Cnn, Entry, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if};
+use super::{Settings, critic_only, names};
+use crate::algo::{
+    Actions, Cnn, Entry, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if,
+};
 use crate::model::{EncoderShape, Recurrent};
 use crate::{Result, error::invalid};
+
+/// What some settings make of some spaces.
+pub(crate) struct Fit {
+    /// Empty unless the agents of a team are the rows of a batch.
+    pub(crate) groups: Vec<Group>,
+    /// One for each group, or without any, one for the whole.
+    pub(crate) each: Vec<Fitted>,
+    pub(crate) unused: Unused,
+}
+
+/// An algorithm, which has no learner yet, and the rows that it is for.
+pub(crate) struct Fitted {
+    pub(crate) trainer: Box<dyn Trainer>,
+    pub(crate) layout: Layout,
+    pub(crate) encoder: EncoderShape,
+    /// The rows that each environment has for it, and for all the groups together.
+    pub(crate) rows: [usize; 2],
+}
+
+impl Fitted {
+    /// Its part of a replay buffer of this `size`.
+    pub(crate) fn share_of(&self, size: usize) -> usize {
+        (size as u128 * self.rows[0] as u128).div_ceil(self.rows[1] as u128) as usize
+    }
+}
 
 impl Settings {
     pub(crate) fn needs_cost(&self) -> bool {
@@ -18,30 +45,52 @@ impl Settings {
         self.entry.is_offline()
     }
 
-    /// The algorithm with these settings and its encoder, if they can act in `layout`. It has no
-    /// learner yet.
-    pub(crate) fn trainer(&self, layout: &Layout) -> Result<(Box<dyn Trainer>, EncoderShape)> {
-        let (name, action, run) = (self.algorithm(), layout.action(), self.run()?);
+    /// Refuses settings that cannot act in `layout`, or that have no effect there.
+    pub(crate) fn fit(&self, layout: &Layout) -> Result<Fit> {
+        let (name, run, needs) = (self.algorithm(), self.run()?, self.entry.needs());
+        if let Some(misfit) = self.misfit_of_team(needs, &run, layout) {
+            return Err(invalid!("{name} {misfit}"));
+        }
+        critic_only::check(&run.encoding, layout)?;
+        let agents = match &run.teams.groups {
+            _ if needs.trains_teams || !layout.spaces().is_team() => Vec::new(),
+            Some(patterns) => Group::by_names(layout, patterns)?,
+            None => Group::by_spaces(layout),
+        };
+        let groups =
+            agents.into_iter().map(|own| Group::new(layout, own, run.encoding.has_team_state()));
+        let groups = groups.collect::<kestrel_env::Result<Vec<_>>>()?;
+        let each = match &groups[..] {
+            [] => vec![self.fitted(&run, layout, None)?],
+            groups => groups
+                .iter()
+                .map(|own| self.fitted(&run, layout, Some(own)))
+                .collect::<Result<_>>()?,
+        };
+        let unused = unused(&run, &*each[0].trainer, layout, &groups);
+        unused.iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
+        Ok(Fit { groups, each, unused })
+    }
+
+    /// The algorithm for the `whole` layout, or for a group of its agents.
+    fn fitted(&self, run: &Run, whole: &Layout, group: Option<&Group>) -> Result<Fitted> {
+        let (name, layout) = (self.algorithm(), group.map_or(whole, |group| &group.layout));
         let mut trainer = (self.entry.trainer)();
         self.configure(&mut *trainer)?;
         let needs = trainer.needs();
-        if let Some(misfit) = self.misfit_of_team(needs, &run, layout) {
-            return Err(invalid!("{name} {misfit}"));
-        } else if !needs.trains_teams && !self.entry.actions.fit(action) {
-            let is_alike = |entry: &&Entry| entry.is_offline() == self.is_offline();
-            let general = (REGISTRY.iter().filter(is_alike))
-                .filter(|entry| !entry.needs_cost && !entry.needs().contrasts_images);
-            let fitting: Vec<_> =
-                general.filter(|entry| entry.fits(layout)).map(|entry| entry.name).collect();
+        if !needs.trains_teams && !self.entry.actions.fit(layout.action()) {
+            let whose = group.map_or("this one".into(), |group| {
+                format!("that of {:?}", group.first(whole).name)
+            });
             return Err(invalid!(
-                "{name} needs the action space {}, but this one is {}; use {}",
+                "{name} needs the action space {}, but {whose} is {}; use {}",
                 self.entry.actions,
                 layout.spaces().action,
-                names::one_of(&fitting)
+                self.alternatives(whole)
             ));
         }
         if let Some(lack) =
-            lack_for_hindsight(needs, &run, layout).filter(|_| trainer.data().has_hindsight())
+            lack_for_hindsight(needs, run, whole).filter(|_| trainer.data().has_hindsight())
         {
             return Err(invalid!("her {lack}, or set her to false"));
         }
@@ -51,7 +100,17 @@ impl Settings {
             .shape(layout, |side| needs.crop.map_or(side, |crop| crop.of(side)))
             .map_err(|cause| invalid!("{cause}"))?;
         encoder.scales_images &= run.normalize_obs;
-        if let Some(lack) = lack_for_contrast(&run, &encoder).filter(|_| needs.contrasts_images) {
+        if !run.encoding.critic_only.is_empty() {
+            let is_apart = trainer.architecture(layout).is_some_and(|own| own.takes_critic_only());
+            if !is_apart || needs.contrasts_images {
+                return Err(invalid!(
+                    "critic_only needs critics that are apart from the actor, which {name} lacks; use ppo or sac, or \
+                     leave it out"
+                ));
+            }
+            encoder.critic_only = critic_only::leaves(&run.encoding, whole, group)?;
+        }
+        if let Some(lack) = lack_for_contrast(run, &encoder).filter(|_| needs.contrasts_images) {
             return Err(invalid!("{name} {lack}"));
         }
         let (length, batch) = trainer.data().sequence_length_and_batch_size();
@@ -60,29 +119,44 @@ impl Settings {
                 "sequence_length is {length}, but batch_size, which counts steps, only {batch}; raise batch_size"
             ));
         }
-        unused(&run, &*trainer, layout)
-            .iter()
-            .try_for_each(|(key, why)| self.refuse_unused(key, why))?;
-        Ok((trainer, encoder))
+        let rows = group.map_or([1; 2], |group| [group.agents.len(), whole.agents()]);
+        Ok(Fitted { trainer, layout: layout.clone(), encoder, rows })
+    }
+
+    /// The algorithms of its kind that can act in `layout`, and need nothing else.
+    fn alternatives(&self, layout: &Layout) -> String {
+        let is_alike = |entry: &&Entry| entry.is_offline() == self.is_offline();
+        let general = (REGISTRY.iter().filter(is_alike))
+            .filter(|entry| !entry.needs_cost && !entry.needs().contrasts_images);
+        let fitting: Vec<_> =
+            general.filter(|entry| entry.fits(layout)).map(|entry| entry.name).collect();
+        names::one_of(&fitting)
     }
 
     /// What keeps the algorithm from this number of agents, with the remedy.
     fn misfit_of_team(&self, needs: Needs, run: &Run, layout: &Layout) -> Option<String> {
+        let odd = layout
+            .members()
+            .iter()
+            .find(|own| !Actions::DiscreteOrContinuous.fit(own.layout.action()));
         Some(match (needs.trains_teams, layout.members().len()) {
-            (false, 0) => return None,
-            (false, agents) => {
-                format!("trains one agent, but this environment has a team of {agents}; use maddpg")
+            (false, 0) if run.encoding.has_team_state() => {
+                "has a critic of a team's state, but this environment has one agent; use ppo, without team_state in \
+                 critic_only".into()
             }
+            (false, _) => return None,
             (true, 0) => format!(
                 "trains a team, but this environment has one agent; use {}, or give a team such as \
                  Navigation-v0 or a PettingZoo ParallelEnv",
                 if self.entry.actions.fit(layout.action()) { "ddpg or td3" } else { "ppo" }
             ),
-            _ if run.encoding.recurrent != Recurrent::None => {
-                "has no form with memory; stack each agent's observations".into()
-            }
-            _ if run.curiosity.curiosity => "has no form with curiosity; leave it out".into(),
-            _ => return None,
+            _ if layout.spaces().is_game() => "needs agents that act at once, but these take turns; use ppo".into(),
+            _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; use mappo".into(),
+            _ if run.curiosity.curiosity => "has no form with curiosity; use mappo".into(),
+            _ => odd.map(|Member { name, layout, .. }| {
+                let (wanted, space) = (Actions::DiscreteOrContinuous, &layout.spaces().action);
+                format!("needs the action space {wanted}, but that of {name:?} is {space}; use mappo")
+            })?,
         })
     }
 }
@@ -90,7 +164,7 @@ impl Settings {
 /// What keeps goals from being relabeled, with the remedy.
 fn lack_for_hindsight(needs: Needs, run: &Run, layout: &Layout) -> Option<&'static str> {
     Some(match () {
-        () if needs.trains_teams => "relabels the goal of one agent; train one",
+        () if layout.spaces().is_team() => "relabels the goal of one agent; train one",
         () if needs.sets_goals => {
             "would change the task under goals that a high level has set for it; use td3"
         }
@@ -122,8 +196,18 @@ fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
     })
 }
 
-/// Every setting that has no effect, with the reason.
-pub(crate) fn unused(run: &Run, trainer: &dyn Trainer, layout: &Layout) -> Unused {
+/// Every setting that has no effect in the `layout`, or in any of its `groups`, with the reason.
+pub(crate) fn unused(
+    run: &Run,
+    trainer: &dyn Trainer,
+    layout: &Layout,
+    groups: &[Group],
+) -> Unused {
+    let of_rows = |layout: &Layout| [trainer.unused(layout), run.encoding.unused(layout)].concat();
+    let mut in_all = of_rows(groups.first().map_or(layout, |group| &group.layout));
+    for own in groups.iter().skip(1).map(|group| of_rows(&group.layout)) {
+        in_all.retain(|(key, _)| own.iter().any(|(other, _)| key == other));
+    }
     let of_sequences = ["sequence_length", "burn_in", "stored_memory"];
     let is_offline = trainer.data().is_offline();
     let of_collecting =
@@ -134,8 +218,8 @@ pub(crate) fn unused(run: &Run, trainer: &dyn Trainer, layout: &Layout) -> Unuse
             &of_collecting,
             "it learns from a log, and takes no steps of its own",
         ),
-        trainer.unused(layout),
-        run.encoding.unused(layout),
+        in_all,
+        run.teams.unused(layout, !groups.is_empty()),
         run.curiosity.unused(),
         unused_if(
             run.atari_preprocessing != Some(true),

@@ -3,6 +3,7 @@
 mod auto;
 mod auto_rules;
 mod coerce;
+mod critic_only;
 mod file;
 mod fitting;
 mod lenient;
@@ -15,7 +16,7 @@ pub use auto_rules::AUTO;
 pub(crate) use auto_rules::{Given, Task};
 pub use coerce::parse_count;
 pub use file::read_toml;
-pub(crate) use fitting::unused;
+pub(crate) use fitting::{Fit, Fitted, unused};
 pub use names::{is_atari, nearest, same_name};
 pub(crate) use schema::Fixed;
 pub use schema::{Setting, ValueKind};

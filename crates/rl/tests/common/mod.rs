@@ -61,7 +61,7 @@ pub fn task(entry: &Entry) -> (&'static str, Observation) {
         let mut obs = Observation::default();
         obs.extend_pixels((0..3 * 28 * 28).map(|i| i as u8));
         return ("PendulumPixels-v0", obs);
-    } else if entry.needs().trains_teams {
+    } else if entry.needs_team() {
         return ("Navigation-v0", Observation::team([0.1, -0.2, 0.3].map(|x| [x; 14].into())));
     }
     let (name, inputs) = match entry.actions {
@@ -105,7 +105,7 @@ impl TeamEnv for Alone {
 
 /// What `make` gives, as a team of one if the algorithm takes only teams.
 pub fn envs_for<E: Env + 'static>(entry: &Entry, make: impl Fn() -> E + Send + 'static) -> Envs {
-    match entry.needs().trains_teams {
+    match entry.needs_team() {
         true => Envs::new(move || Team::new(Alone(Box::new(make())))),
         false => Envs::new(make),
     }

@@ -3,6 +3,7 @@
 mod a2c;
 mod impala;
 mod learner;
+mod mappo;
 mod option_critic;
 mod ppo;
 mod targets;
@@ -11,6 +12,7 @@ mod vpg;
 pub use a2c::A2c;
 pub use impala::Impala;
 pub use learner::PolicyGradient;
+pub use mappo::Mappo;
 pub use option_critic::OptionCritic;
 pub use ppo::Ppo;
 pub use targets::ValueTarget;

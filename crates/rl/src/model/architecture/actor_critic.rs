@@ -76,6 +76,11 @@ pub(in crate::model) struct Widths {
 }
 
 impl Widths {
+    /// The same, where the actor lacks so many `features`.
+    pub(in crate::model) fn with_critic_only(self, features: usize) -> Self {
+        Self { actor_inputs: self.actor_inputs - features, ..self }
+    }
+
     /// Logits and then means, beside V(s).
     pub(in crate::model) fn state_value(inputs: usize, action: &ActionLayout) -> Self {
         Self { critic_inputs: inputs, ..Self::deterministic(inputs, action) }

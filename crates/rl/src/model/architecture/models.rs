@@ -96,11 +96,27 @@ impl Architecture {
         self.networks().iter().any(|own| own.norm == Norm::Batch && !own.net_arch.is_empty())
     }
 
+    /// Whether it has critics apart from its one actor, which can then see more than that does.
+    pub(crate) fn takes_critic_only(&self) -> bool {
+        match self {
+            Self::Offline { networks } => networks.n_critics > 0,
+            Self::ActorCritic { .. }
+            | Self::Deterministic(_)
+            | Self::SoftActorCritic { .. }
+            | Self::Grac { .. } => true,
+            _ => false,
+        }
+    }
+
     /// The size of all its stacks behind this `encoder`, unless it cannot act in `layout`. Nothing is built.
     pub(crate) fn size(&self, layout: &Layout, encoder: &EncoderShape) -> Option<Size> {
         let (features, action) = (encoder.features(layout), layout.action());
         let has_one_kind = action.is_continuous() || is_one_discrete(action);
-        if !self.networks().into_iter().all(Network::is_valid) {
+        let hidden = encoder.critic_features(layout);
+        let apart = |widths: Widths| widths.with_critic_only(hidden);
+        if !self.networks().into_iter().all(Network::is_valid)
+            || (hidden > 0 && !self.takes_critic_only())
+        {
             return None;
         }
         match self {
@@ -115,10 +131,10 @@ impl Architecture {
                 Some(member.size(features, action).filter(|_| *count > 0)?.times(*count))
             }
             Self::ActorCritic { networks, .. } => {
-                networks.size(Widths::state_value(features, action))
+                networks.size(apart(Widths::state_value(features, action)))
             }
             Self::Offline { networks } => {
-                let widths = Widths::deterministic(features, action);
+                let widths = apart(Widths::deterministic(features, action));
                 match networks.n_critics {
                     0 => networks.actor.size(features, widths.actor_outputs),
                     _ => Some(networks.size(widths)? + networks.critic.size(features, 1)?),
@@ -130,7 +146,7 @@ impl Architecture {
                 network.size(features, outputs.filter(|_| is_one_discrete(action))?)
             }
             Self::Deterministic(shape) => {
-                shape.size(Widths::deterministic(features, action)).filter(|_| has_one_kind)
+                shape.size(apart(Widths::deterministic(features, action))).filter(|_| has_one_kind)
             }
             Self::SoftActorCritic { networks, form, head } => {
                 let fits = match head {
@@ -138,11 +154,11 @@ impl Architecture {
                     Head::Implicit { .. } => false,
                     _ => action.is_continuous() && head.is_possible(),
                 };
-                networks.size(Widths::soft(features, action, *form, head)).filter(|_| fits)
+                networks.size(apart(Widths::soft(features, action, *form, head))).filter(|_| fits)
             }
-            Self::Grac { networks } => {
-                networks.size(Widths::gaussian(features, action)).filter(|_| action.is_continuous())
-            }
+            Self::Grac { networks } => networks
+                .size(apart(Widths::gaussian(features, action)))
+                .filter(|_| action.is_continuous()),
             Self::Hierarchy { high, low, goals } => {
                 let high = high.size(Widths::action_value(features, goals.size()))?;
                 let low = low.size(Widths::deterministic(features + goals.size(), action))?;

@@ -66,7 +66,8 @@ impl OtherGoals<'_> {
     }
 }
 
-/// The features are the vector part, normalised; then each image's; and then the memory's.
+/// The features are the vector part, normalised; then each image's; and then the memory's. Any that only
+/// critics see are moved to the end.
 pub(crate) struct Encoder {
     /// The columns of a row's vector, and what becomes of them.
     columns: usize,
@@ -180,7 +181,8 @@ impl Encoder {
             let numbers = &vectors[row * self.columns..][image.range.clone()];
             image_shape.copy::<[u8; 4]>(bytemuck::cast_slice(numbers), crop, out.as_chunks_mut().0);
         });
-        vector.into_iter().chain(images).reduce(Var::concat).expect("an observation is never empty")
+        let seen = vector.into_iter().chain(images).reduce(Var::concat);
+        network.in_order(seen.expect("an observation is never empty"))
     }
 
     /// The features of raw `rows` that are being acted on. `states` has an equal share for each, which

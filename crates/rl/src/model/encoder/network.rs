@@ -1,5 +1,6 @@
 //! The part of an encoder that learns: a CNN for each image, and a memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use kestrel_env::{Layout, Rng};
@@ -27,6 +28,10 @@ pub struct EncoderNetwork {
     cnns: Vec<Option<Cnn>>,
     cell: Option<Cell>,
     width: usize,
+    /// The features at the end that only critics see.
+    critic_width: usize,
+    /// The runs of what is seen, with those for critics last. Empty if they are in that order anyway.
+    order: Arc<[Range<usize>]>,
 }
 
 impl EncoderNetwork {
@@ -47,19 +52,40 @@ impl EncoderNetwork {
             Cnn { conv, dense, norm: shape.layer_norm.then(|| LayerNorm::new(width)) }
         };
         let cnns = shape.cnn_shapes.iter().map(|own| (!own.filters.is_empty()).then(|| cnn(own)));
-        let (cnns, seen) = (cnns.collect(), shape.seen(layout));
+        let (cnns, critic_width) = (cnns.collect(), shape.critic_features(layout));
+        let (seen, mut runs) = (shape.seen(layout) - critic_width, shape.runs(layout));
+        runs.sort_by_key(|&(_, is_for_critics)| is_for_critics);
+        let is_in_order = runs.is_sorted_by_key(|(run, _)| run.start);
+        let order = runs.into_iter().map(|(run, _)| run).filter(|_| !is_in_order).collect();
         let kind = match shape.recurrent {
             Recurrent::None => None,
             Recurrent::Gru => Some(CellKind::Gru),
             Recurrent::Lstm => Some(CellKind::Lstm),
         };
         let cell = kind.map(|kind| Cell::new(kind, seen, shape.memory_size, init(1.0), rng));
-        Self { shape: Arc::new(shape.clone()), cnns, cell, width: shape.features(layout) }
+        Self {
+            shape: Arc::new(shape.clone()),
+            cnns,
+            cell,
+            width: shape.features(layout),
+            critic_width,
+            order,
+        }
     }
 
     /// The number of features.
     pub(crate) fn width(&self) -> usize {
         self.width
+    }
+
+    pub(crate) fn critic_width(&self) -> usize {
+        self.critic_width
+    }
+
+    /// What is `seen`, with the features that are only for critics at its end.
+    #[inline]
+    pub(super) fn in_order<'t>(&self, seen: Var<'t>) -> Var<'t> {
+        self.order.iter().map(|run| seen.cols(run.clone())).reduce(Var::concat).unwrap_or(seen)
     }
 
     pub(crate) fn state_size(&self) -> usize {
@@ -148,7 +174,7 @@ impl EncoderNetwork {
     }
 
     /// Runs the memory over packed sequences, as [`Cell::unroll`] does. Returns each row's features,
-    /// which are what is `seen` and then h, and the state after it.
+    /// which are what the actor has `seen`, then h, then what only critics see, and the state after it.
     pub(crate) fn remember<'t>(
         &self,
         seen: Var<'t>,
@@ -156,8 +182,11 @@ impl EncoderNetwork {
         counts: &[usize],
     ) -> [Var<'t>; 2] {
         let cell = self.cell.as_ref().expect("it has a memory");
-        let states = cell.unroll(seen, initial, counts);
-        [seen.concat(states.cols(0..cell.units())), states]
+        let (all, shared) = (seen.shape()[1], seen.shape()[1] - self.critic_width);
+        let own = if shared < all { seen.cols(0..shared) } else { seen };
+        let states = cell.unroll(own, initial, counts);
+        let features = own.concat(states.cols(0..cell.units()));
+        [if shared < all { features.concat(seen.cols(shared..all)) } else { features }, states]
     }
 }
 

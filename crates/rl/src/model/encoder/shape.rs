@@ -72,6 +72,9 @@ pub struct EncoderShape {
     pub(crate) layer_norm: bool,
     pub(crate) recurrent: Recurrent,
     pub(crate) memory_size: usize,
+    /// The leaves of the observation, by their places, that only critics see. Their features come last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) critic_only: Vec<usize>,
 }
 
 impl EncoderShape {
@@ -107,7 +110,7 @@ impl EncoderShape {
         self.cnn_shapes.iter().any(|cnn_shape| !cnn_shape.filters.is_empty())
     }
 
-    fn image_widths(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn image_widths(&self) -> impl Iterator<Item = usize> {
         let width = |cnn_shape: &CnnShape| match cnn_shape.filters.is_empty() {
             true => cnn_shape.input().iter().product(),
             false => self.features_dim,
@@ -122,6 +125,41 @@ impl EncoderShape {
     /// The features before memory is added to them.
     pub(crate) fn seen(&self, layout: &Layout) -> usize {
         VectorFeatures::new(layout, self.float_images).width() + self.image_features()
+    }
+
+    /// Those features in runs, each with whether only critics see it.
+    pub(crate) fn runs(&self, layout: &Layout) -> Vec<(Range<usize>, bool)> {
+        if self.critic_only.is_empty() {
+            return vec![(0..self.seen(layout), false)];
+        }
+        let vector = VectorFeatures::new(layout, self.float_images);
+        let (mut images, mut of_images) = (self.images(layout).peekable(), Vec::new());
+        let (mut widths, mut ends, mut runs) =
+            (self.image_widths(), [0, 0, vector.width()], Vec::new());
+        let leaves = layout.spaces().observation.leaves("").unwrap_or_default();
+        for (place, (_, leaf)) in leaves.into_iter().enumerate() {
+            let (is_bytes, is_hidden) = (leaf.is_image(), self.critic_only.contains(&place));
+            let range = append(&mut ends[usize::from(is_bytes)], leaf.size());
+            if images.next_if(|(_, own)| (own.is_bytes, &own.range) == (is_bytes, &range)).is_some()
+            {
+                of_images.push((append(&mut ends[2], widths.next().unwrap_or(0)), is_hidden));
+            } else if !is_bytes {
+                runs.push((vector.of(&range), is_hidden));
+            }
+        }
+        runs.extend(of_images);
+        runs.retain(|(run, _)| !run.is_empty());
+        runs.dedup_by(|next, run| {
+            let is_same = next.1 == run.1;
+            run.0.end = if is_same { next.0.end } else { run.0.end };
+            is_same
+        });
+        runs
+    }
+
+    /// The number of features that only critics see.
+    pub(crate) fn critic_features(&self, layout: &Layout) -> usize {
+        self.runs(layout).into_iter().filter(|run| run.1).map(|run| run.0.len()).sum()
     }
 
     /// All the features.
@@ -151,6 +189,8 @@ impl EncoderShape {
                 weights + outputs * self.features_dim as f64
             };
         }
-        Some(total + 3.0 * self.units() as f64 * (self.seen(layout) + self.units()) as f64)
+        let remembered =
+            Some(self.seen(layout) - self.critic_features(layout)).filter(|&own| own > 0)?;
+        Some(total + 3.0 * self.units() as f64 * (remembered + self.units()) as f64)
     }
 }

@@ -3,7 +3,7 @@
 use kestrel_env::Rng;
 use kestrel_nn::{Mode, Stack, Var};
 
-use crate::model::{choose_each, masked_from, straight_through};
+use crate::model::{choose_each, for_actor, masked_from, straight_through};
 
 /// For continuous actions tanh of its outputs, and for a discrete one their softmax.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ impl Actor {
 
     /// Its continuous action, or the logits of those that are allowed.
     pub(in crate::model) fn scores<'t>(&self, features: Var<'t>, mask: &[bool]) -> Var<'t> {
-        let outputs = self.stack.forward(features);
+        let outputs = self.stack.forward(for_actor(&self.stack, features));
         if self.is_discrete { self.allowed(outputs, mask, 1) } else { outputs.tanh() }
     }
 
@@ -53,7 +53,7 @@ impl Actor {
         mask: &[bool],
         rng: &mut Rng,
     ) -> [Var<'t>; 2] {
-        let outputs = self.stack.forward_in(mode, features, Some(rng));
+        let outputs = self.stack.forward_in(mode, for_actor(&self.stack, features), Some(rng));
         match self.is_discrete {
             true => [straight_through(self.allowed(outputs, mask, 1).log_softmax(), rng), outputs],
             false => [outputs.tanh(), outputs],

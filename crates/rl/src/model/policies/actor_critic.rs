@@ -5,7 +5,7 @@ use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Distribution, Inspection, Interface, Model, Network,
-    Widths, widened,
+    Widths, for_actor, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -35,10 +35,16 @@ impl ActorCritic {
         rng: &mut Rng,
     ) -> Self {
         let (inputs, action) = (interface.features(), interface.action().clone());
-        let (outputs, continuous) =
-            (Widths::state_value(inputs, &action).actor_outputs, action.quantities());
+        let Widths { actor_inputs, actor_outputs, .. } =
+            Widths::state_value(inputs, &action).with_critic_only(interface.critic_features());
+        let continuous = action.quantities();
         Self {
-            actor: shape.actor.stack(inputs, outputs, Init::Orthogonal { head_gain: 0.01 }, rng),
+            actor: shape.actor.stack(
+                actor_inputs,
+                actor_outputs,
+                Init::Orthogonal { head_gain: 0.01 },
+                rng,
+            ),
             critic: shape.critic.stack(inputs, 1, Init::Orthogonal { head_gain: 1.0 }, rng),
             log_std: (continuous > 0).then(|| Block::filled("log_std", 1, continuous, log_std)),
             shape: shape.clone(),
@@ -54,7 +60,12 @@ impl ActorCritic {
     /// pi(. | s) for each row.
     pub fn policy<'t>(&self, features: Var<'t>, mask: &[bool]) -> Distribution<'t, '_> {
         let log_std = self.log_std.as_ref().map(|block| features.tape().parameter(block));
-        let pi = Distribution::new(&self.action, self.actor.forward(features), log_std, mask);
+        let pi = Distribution::new(
+            &self.action,
+            self.actor.forward(for_actor(&self.actor, features)),
+            log_std,
+            mask,
+        );
         if self.squashes_mean { pi.squashed() } else { pi }
     }
 

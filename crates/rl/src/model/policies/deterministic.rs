@@ -5,7 +5,7 @@ use kestrel_nn::{Block, Init, Var};
 
 use crate::model::{
     Acting, Actor, Architecture, Critics, DeterministicShape, Inspection, Interface, Model, Widths,
-    masked, widened,
+    for_actor, masked, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -45,7 +45,8 @@ pub(crate) struct Deterministic {
 impl Deterministic {
     pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
         let action = interface.action();
-        let widths = Widths::deterministic(interface.features(), action);
+        let widths = Widths::deterministic(interface.features(), action)
+            .with_critic_only(interface.critic_features());
         Self::with_widths(shape, widths, (action.quantities() == 0).then_some(0), rng)
     }
 
@@ -102,7 +103,7 @@ impl Model for Deterministic {
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
-        let outputs = self.actor.stack.forward(features);
+        let outputs = self.actor.stack.forward(for_actor(&self.actor.stack, features));
         if self.actor.is_discrete {
             let log_pi = masked(outputs, mask).log_softmax();
             let seen = Inspection::of_policy(

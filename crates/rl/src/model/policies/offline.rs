@@ -5,7 +5,7 @@ use kestrel_nn::{Block, Init, Stack, Var};
 
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Critics, Distribution, Inspection, Interface, Model,
-    Widths, one_hot, widened,
+    Widths, for_actor, one_hot, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -27,9 +27,11 @@ pub(crate) struct OfflineActor {
 impl OfflineActor {
     pub(crate) fn new(shape: &ActorCriticShape, interface: &Interface, rng: &mut Rng) -> Self {
         let (inputs, action) = (interface.features(), interface.action().clone());
-        let (widths, continuous) = (Widths::deterministic(inputs, &action), action.quantities());
+        let widths =
+            Widths::deterministic(inputs, &action).with_critic_only(interface.critic_features());
+        let continuous = action.quantities();
         Self {
-            actor: shape.actor.stack(inputs, widths.actor_outputs, Init::Uniform, rng),
+            actor: shape.actor.stack(widths.actor_inputs, widths.actor_outputs, Init::Uniform, rng),
             log_std: (continuous > 0).then(|| Block::filled("log_std", 1, continuous, -1.0)),
             values: (shape.n_critics > 0).then(|| {
                 let value = shape.critic.stack(inputs, 1, Init::Uniform, rng);
@@ -44,7 +46,13 @@ impl OfflineActor {
     pub(crate) fn policy<'t>(&self, features: Var<'t>, mask: &[bool]) -> Distribution<'t, '_> {
         let (tape, [low, high]) = (features.tape(), LOG_STD);
         let log_std = self.log_std.as_ref().map(|block| tape.parameter(block).clamp(low, high));
-        Distribution::new(&self.action, self.actor.forward(features), log_std, mask).squashed()
+        Distribution::new(
+            &self.action,
+            self.actor.forward(for_actor(&self.actor, features)),
+            log_std,
+            mask,
+        )
+        .squashed()
     }
 
     /// An `action` as the critics take it: each discrete and binary part is one-hot.

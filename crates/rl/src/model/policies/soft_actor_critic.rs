@@ -7,8 +7,8 @@ use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Critics, DiscreteForm, Head, Inspection, Interface,
-    LN_SQRT_TAU, Model, Network, Widths, choose_each, exploring_noise, log_ent_coef, masked,
-    normal_like, straight_through, widened,
+    LN_SQRT_TAU, Model, Network, Widths, choose_each, exploring_noise, for_actor, log_ent_coef,
+    masked, normal_like, straight_through, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -56,7 +56,8 @@ impl SoftActorCritic {
         ent_coef: f32,
         rng: &mut Rng,
     ) -> Self {
-        let widths = Widths::soft(interface.features(), interface.action(), form, head);
+        let widths = Widths::soft(interface.features(), interface.action(), form, head)
+            .with_critic_only(interface.critic_features());
         Self {
             shape: shape.clone(),
             head: head.clone(),
@@ -83,7 +84,11 @@ impl SoftActorCritic {
     }
 
     pub(crate) fn log_probs_in<'t>(&self, mode: Mode, features: Var<'t>, mask: &[bool]) -> Var<'t> {
-        masked(self.actor.forward_in(mode, features, None::<&mut Rng>), mask).log_softmax()
+        masked(
+            self.actor.forward_in(mode, for_actor(&self.actor, features), None::<&mut Rng>),
+            mask,
+        )
+        .log_softmax()
     }
 
     /// A draw that a gradient passes through, and its ln pi as `[B, 1]`. It is tanh of a Gaussian,
@@ -109,8 +114,11 @@ impl SoftActorCritic {
             let action = straight_through(log_pi, rng);
             return (action, (action * log_pi).sum_cols());
         }
-        let (mean, log_std) =
-            Self::mean_and_log_std(self.actor.forward_in(mode, features, Some(rng)));
+        let (mean, log_std) = Self::mean_and_log_std(self.actor.forward_in(
+            mode,
+            for_actor(&self.actor, features),
+            Some(rng),
+        ));
         let noise = normal_like(mean, rng);
         let u = mean + log_std.exp() * noise;
         let gaussian = noise.square() * -0.5 - log_std;
@@ -131,16 +139,22 @@ impl Model for SoftActorCritic {
 
     fn act(&self, Acting { features, mask, rng, pink, .. }: Acting, actions: &mut [f32]) {
         if self.form.is_some() {
-            return choose_each(masked(self.actor.forward(features), mask), rng, actions);
+            return choose_each(
+                masked(self.actor.forward(for_actor(&self.actor, features)), mask),
+                rng,
+                actions,
+            );
         }
-        let (mean, log_std) = Self::mean_and_log_std(self.actor.forward(features));
+        let (mean, log_std) =
+            Self::mean_and_log_std(self.actor.forward(for_actor(&self.actor, features)));
         let u = rng.map_or(mean, |rng| mean + log_std.exp() * exploring_noise(mean, pink, rng));
         actions.copy_from_slice(&u.tanh().values());
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
         let Some(form) = self.form else {
-            let (mean, log_std) = Self::mean_and_log_std(self.actor.forward(features));
+            let (mean, log_std) =
+                Self::mean_and_log_std(self.actor.forward(for_actor(&self.actor, features)));
             let seen = self.critics.inspect_as(&self.head, features, mean.tanh());
             return Inspection { mean: widened(mean.tanh()), std: widened(log_std.exp()), ..seen };
         };

@@ -18,7 +18,12 @@ pub(super) fn is_clone(policy: &Policy) -> bool {
 
 /// Fits the `settings` to the `clone`, unless their algorithm has no actor like its own.
 pub(super) fn fit_to_clone(settings: &mut Settings, clone: &Policy) -> Result<()> {
-    let trainer = configured(settings)?;
+    let (trainer, theirs) = (configured(settings)?, clone.algorithm());
+    if clone.spaces().is_team() {
+        return Err(invalid!(
+            "only one agent's actor can start another algorithm; for this team, use {theirs}"
+        ));
+    }
     let has_actor = matches!(
         trainer.architecture(&clone.layout),
         Some(
@@ -29,7 +34,7 @@ pub(super) fn fit_to_clone(settings: &mut Settings, clone: &Policy) -> Result<()
         )
     );
     if !has_actor || needs_own_actor(settings) || trainer.needs().contrasts_images {
-        let (theirs, ours) = (clone.algorithm(), settings.algorithm());
+        let ours = settings.algorithm();
         return Err(invalid!(
             "{ours} has no actor like that of {theirs}; start ppo, sac or td3 from it"
         ));
@@ -75,7 +80,7 @@ pub(super) fn take_actor(training: &mut Training, clone: &mut Policy) -> Result<
     training.set_pretrained(&ours)?;
     if training.counters.is_from_clone {
         // The learner's own steps would soon outweigh a short log, and so change what the actor sees.
-        training.policy.encoder.normalizer.iter_mut().for_each(ObsNormalizer::hold);
+        training.policy.networks[0].encoder.normalizer.iter_mut().for_each(ObsNormalizer::hold);
     }
     Ok(())
 }

@@ -8,8 +8,8 @@ use super::parts::Agent;
 use super::{advice, clone};
 use crate::algo::Data;
 use crate::run::algorithm::{
-    actor_count, check_has_run, configured, continue_exploration, inherit_fixed, limit_replay,
-    refuse_clone_settings, widen_replay,
+    actor_count, check_has_run, configured, continue_exploration, fit_to_game, inherit_fixed,
+    limit_replay, refuse_clone_settings, widen_replay,
 };
 use crate::run::envs::{EnvSpec, Envs, Purpose, actor_share, check_spaces, fit_settings};
 use crate::run::resources::memory;
@@ -111,6 +111,7 @@ impl Agent {
             }
         };
         settings.follow_auto()?;
+        fit_to_game(&mut settings, &layout);
         if let (Data::Replay(replay), Some(data)) = (configured(&settings)?.data(), &data) {
             widen_replay(&mut settings, replay, data.steps());
         }
@@ -129,9 +130,9 @@ impl Agent {
 
 /// Lowers a `buffer_size` that the user has not chosen, if it is too large, and returns a warning of that.
 fn fit_replay_to_memory(settings: &mut Settings, layout: &Layout) -> Result<Option<String>> {
-    let (trainer, encoder) = settings.trainer(layout)?;
-    let Data::Replay(replay) = trainer.data() else { return Ok(None) };
-    let smaller = memory::smaller_buffer(replay.buffer_size as u64, layout, &encoder);
+    let fit = settings.fit(layout)?;
+    let Data::Replay(replay) = fit.each[0].trainer.data() else { return Ok(None) };
+    let smaller = memory::smaller_buffer(replay.buffer_size as u64, &fit);
     let smaller = smaller.filter(|&size| limit_replay(settings, replay, size));
     Ok(smaller.map(|size| format!("buffer_size is cut to {size}, to fit in memory")))
 }

@@ -61,9 +61,7 @@ impl Agent {
             (training.settings.algorithm(), training.counters.logged_transitions > 0);
         let how = "give one with --data, or in Python with data= or add_transitions";
         match training.trainer().data() {
-            Data::Offline(_) if training.store().len() == 0 => {
-                Err(invalid!("{name} learns from a log; {how}"))
-            }
+            Data::Offline(_) if !has_log => Err(invalid!("{name} learns from a log; {how}")),
             Data::Offline(_)
                 if !has_envs
                     && training

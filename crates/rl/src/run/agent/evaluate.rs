@@ -1,11 +1,13 @@
 //! An agent's evaluations: those that the user asks for, and those of a run.
 
 use super::parts::Agent;
-use crate::Result;
+use crate::run::collect::Collector;
 use crate::run::envs::Envs;
-use crate::run::evaluate::{EvalPlan, Evaluation};
+use crate::run::evaluate::{EvalPlan, Evaluation, Opponent};
 use crate::run::event::StopReason;
 use crate::run::intervals::Poll;
+use crate::run::train::Training;
+use crate::{Policy, Result};
 
 impl Agent {
     /// Scores whole episodes without exploration. The same `seed`, by default 0, gives every agent
@@ -47,7 +49,7 @@ impl Agent {
         training.policy.fetch()?;
         match other {
             Some(other) => plan.evaluate_policy(&mut training.policy, other, &training.run, poll),
-            None => self.collector.evaluate(training, None, plan, poll),
+            None => self.collector.evaluate(training, None, &plan, poll),
         }
     }
 
@@ -56,8 +58,12 @@ impl Agent {
         self.collector.envs.refresh_interference();
         if self.eval_schedule().interval() > 0 {
             self.collector.open_eval_envs(&self.training)?;
+        } else if self.training.run.teams.opponent.is_some() {
+            self.training
+                .warnings
+                .add("opponent has no effect without evaluations; set eval_every");
         }
-        Ok(())
+        opponent(&self.training).map(drop)
     }
 
     /// Runs one of the run's own evaluations, and returns the rule for stopping that it meets. One that
@@ -68,18 +74,19 @@ impl Agent {
         poll: Poll,
     ) -> Result<(Evaluation, Option<StopReason>)> {
         let plan = self.eval_plan(None, None)?;
-        let evaluation = self.evaluate_polling(plan, None, poll)?;
         let Self { training, collector, evaluator, recorder, .. } = self;
+        training.policy.fetch()?;
+        let evaluation = score(collector, training, None, &plan, poll)?;
 
         // A pause leaves the best policy alone, unless that is not even of this task.
         if let Some(best) = &mut evaluator.best_policy
             && (counts || best.is_of_other_task(&training.policy))
         {
-            if let Some(mut saved) = best.load_to_rescore(plan, &training.policy) {
-                let scores = collector.evaluate(training, Some(&mut saved), plan, poll)?;
-                best.set_score(saved, &scores, plan, &training.policy);
+            if let Some(mut saved) = best.load_to_rescore(&plan, &training.policy) {
+                let scores = score(collector, training, Some(&mut saved), &plan, poll)?;
+                best.set_score(saved, &scores, &plan, &training.policy);
             }
-            best.save_if_best(&mut training.policy, &evaluation, plan)?;
+            best.save_if_best(&mut training.policy, &evaluation, &plan)?;
         }
         let rule = if counts {
             recorder.metrics.add_evaluation(&evaluation, training);
@@ -100,4 +107,26 @@ impl Agent {
         }
         Ok((evaluation, rule))
     }
+}
+
+/// The one that the settings name, if they do.
+fn opponent(training: &Training) -> Result<Option<Opponent>> {
+    let opponent = training.run.teams.opponent.as_ref().map(Opponent::load).transpose()?;
+    opponent.iter().try_for_each(|own| own.check(training.policy.spaces())).map(|()| opponent)
+}
+
+/// Scores the policy in training or an `other` by a run's own `plan`, and again against any opponent.
+fn score(
+    collector: &mut Collector,
+    training: &mut Training,
+    mut other: Option<&mut Policy>,
+    plan: &EvalPlan,
+    poll: Poll,
+) -> Result<Evaluation> {
+    let mut evaluation = collector.evaluate(training, other.as_deref_mut(), plan, poll)?;
+    if let opponent @ Some(_) = opponent(training)? {
+        let scores = collector.evaluate(training, other, &plan.clone().against(opponent), poll)?;
+        evaluation.against_opponent = Some(Box::new(scores));
+    }
+    Ok(evaluation)
 }

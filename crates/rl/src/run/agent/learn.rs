@@ -62,7 +62,9 @@ pub struct Progress {
     pub steps: u64,
     /// The mean return of the latest training episodes.
     pub recent_return: Option<f64>,
-    /// Their mean cost, if they had one.
+    /// In a game, the Elo rating against the pool, which then takes the place of the return.
+    pub elo: Option<f64>,
+    /// The mean cost of those episodes, if they had one.
     pub recent_cost: Option<f64>,
     /// The share of them that succeeded, if the environment says.
     pub recent_success_rate: Option<f64>,
@@ -244,7 +246,11 @@ impl Agent {
         let holdout_loss = || self.recorder.metrics.latest(Offline::HOLDOUT_LOSS, &self.training);
         Progress {
             steps: self.steps(),
-            recent_return: collected.episodes.recent_return(),
+            recent_return: collected
+                .episodes
+                .recent_return()
+                .filter(|_| !self.training.policy.spaces().is_game()),
+            elo: self.training.rating(),
             recent_cost: collected.episodes.recent_cost(),
             recent_success_rate: collected.episodes.recent_success_rate(),
             is_offline,

@@ -11,7 +11,7 @@ use crate::run::envs::{EnvSpec, Envs, builtin, check_spaces, fit_settings};
 use crate::run::record::file_names::{CONFIG, METRICS};
 use crate::run::record::{Config, NO_PRESET};
 use crate::run::resources::memory;
-use crate::settings::{Fixed, Settings, unused};
+use crate::settings::{Fixed, Settings};
 use crate::tensor_file::{Format, TensorFile};
 use crate::{Error, Result, error::invalid, migration};
 
@@ -58,8 +58,7 @@ impl Checkpoint {
         stored.restore_preset(preset.clone().filter(|name| name != NO_PRESET));
 
         let layout = Layout::new(about.spaces.clone()).map_err(|error| file.error(error))?;
-        let (trainer, _) = stored.trainer(&layout).map_err(|error| file.error(error))?;
-        let unused = unused(&stored.run()?, &*trainer, &layout);
+        let unused = stored.fit(&layout).map_err(|error| file.error(error))?.unused;
         let config = Config::of(&stored, &unused, about.env.as_deref())?;
         let mut own =
             Self { file, about, settings: stored.clone(), stored, config, edits: Vec::new() };
@@ -165,10 +164,10 @@ impl Checkpoint {
         let keeps_step = is_same("n_envs") && is_same("log_info");
 
         let layout = Layout::new(about.spaces).map_err(|error| file.error(error))?;
-        let (trainer, encoder) = stored.trainer(&layout).map_err(|error| file.error(error))?;
+        let fit = stored.fit(&layout).map_err(|error| file.error(error))?;
         let damaged =
             || file.error("the file is damaged (its parts do not fit each other); use a backup");
-        if memory::weights(&*trainer, &layout, &encoder) > file.data_len() as f64 + SPARE_WEIGHTS {
+        if memory::weights(&fit) > file.data_len() as f64 + SPARE_WEIGHTS {
             return Err(damaged());
         }
         let mut agent = Agent::assemble(settings.clone(), layout, factory, None)?;

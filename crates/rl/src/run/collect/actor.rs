@@ -8,10 +8,11 @@ use kestrel_env::{Rng, Step, VecEnv};
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
+use crate::data::Extras;
 use crate::run::envs::seeds;
-use crate::run::train::{ActorStep, NoteKind, PolicyStates};
+use crate::run::train::{ActorStep, AgentSteps, NoteKind, Noted, Opponents, PolicyStates};
 
-/// A policy's numbers, as they stood after `version` updates.
+/// A policy's numbers and then any pool's, as they stood after `version` updates.
 #[derive(Clone, Default)]
 pub(super) struct Weights {
     pub(super) version: u64,
@@ -29,6 +30,8 @@ pub(super) struct ActorConfig {
     pub(super) note_kind: NoteKind,
     /// Whether its normaliser follows what it sees, until the next weights come.
     pub(super) updates_normalizer: bool,
+    /// The share of a game's episodes that are against the pool.
+    pub(super) pool_fraction: f64,
 }
 
 pub(super) struct Actor {
@@ -40,6 +43,9 @@ pub(super) struct Actor {
     version: u64,
     step: Step,
     policy_states: PolicyStates,
+    opponents: Opponents,
+    /// The rows of each group of a team, for its normaliser.
+    agent_steps: Vec<AgentSteps>,
     actions: Vec<f64>,
     rng: Rng,
 }
@@ -56,6 +62,8 @@ impl Actor {
         let step = Step::new(envs.layout(), envs.count(), info_keys);
         let (actions, rng) = (vec![0.0; step.action.len()], Rng::new(seed));
         Self {
+            opponents: Opponents::new(&policy, config.pool_fraction),
+            agent_steps: policy.groups().iter().map(AgentSteps::new).collect(),
             envs,
             is_started: false,
             config,
@@ -74,37 +82,45 @@ impl Actor {
     }
 
     pub(super) fn set_weights(&mut self, weights: &Weights) {
-        self.policy.import_bytes(&weights.bytes);
+        let size = self.policy.import_bytes(&weights.bytes);
+        self.opponents.set_weights(&self.policy, &weights.bytes[size..], size);
         self.version = weights.version;
     }
 
     /// Steps its environments once.
     pub(super) fn step(&mut self) -> kestrel_env::Result<ActorStep> {
-        let Self { envs, policy, step, policy_states, actions, rng, .. } = self;
+        let Self {
+            envs, policy, step, policy_states, opponents, agent_steps, actions, rng, ..
+        } = self;
         // Should an environment fail, nobody knows its state.
         if !std::mem::take(&mut self.is_started) {
             policy_states.reset();
             envs.reset(&seeds(rng, step.rows()), step)?;
         }
         step.begin();
-        let ActorConfig { first_env, note_kind, updates_normalizer } = self.config;
-        let (size, memory) = (policy.state_size(), policy.memory_size());
-        let mut notes = vec![0.0; if note_kind == NoteKind::LogProb { step.rows() } else { 0 }];
+        let ActorConfig { first_env, note_kind, updates_normalizer, .. } = self.config;
+        let (size, mut noted) = (policy.state_size(), Noted::default());
+        let log_probs = if note_kind == NoteKind::LogProb { policy.agent_states.len() } else { 0 };
+        noted.notes.resize(step.rows() * log_probs, 0.0);
         let state = policy_states.propose(step.rows(), size);
-        policy.act(&step.obs, Some(rng), state, &mut step.action, &mut notes);
-        let mut memories = Vec::new();
-        policy_states.append_memories(size, memory, &mut memories);
-        if let NoteKind::State { with_before } = note_kind {
-            policy_states.append_notes(size, memory, with_before, &mut notes);
-        }
+        policy.act(&step.obs, Some(rng), state, &mut step.action, &mut noted.notes);
+        opponents.act(policy, step, policy_states, rng);
+        policy_states.note(&policy.agent_states, note_kind, &mut noted);
         policy.layout.action().decode(&step.action, actions);
         envs.step(actions, step)?;
         policy_states.commit(step, size);
-        if let Some(normalizer) = policy.encoder.normalizer.as_mut().filter(|_| updates_normalizer)
+        let games = opponents.follow(step);
+        for (index, (team, group, networks)) in
+            policy.each_group().enumerate().filter(|_| updates_normalizer)
         {
-            normalizer.update(step);
+            let rows = group.map_or(&*step, |group| {
+                let own = &mut agent_steps[index];
+                own.split((team, group), (step, 0), &Noted::default(), &mut Extras::default());
+                &own.step
+            });
+            networks.encoder.normalizer.iter_mut().for_each(|normalizer| normalizer.update(rows));
         }
         self.is_started = true;
-        Ok(ActorStep { step: step.clone(), first_env, notes, memories, version: self.version })
+        Ok(ActorStep { step: step.clone(), first_env, noted, games, version: self.version })
     }
 }

@@ -76,8 +76,7 @@ impl ActorPool {
         env_seconds: &mut f64,
     ) -> Result<Option<ActorStep>> {
         if std::mem::take(&mut training.has_new_weights) {
-            let (version, bytes) =
-                (training.counters.clock.updates, training.policy.export_bytes());
+            let (version, bytes) = (training.counters.clock.updates, training.export_bytes());
             *self.shared.latest() = Arc::new(Weights { version, bytes });
         }
         let (n_steps, actors) = training.async_actors().expect("it has actors");
@@ -85,7 +84,7 @@ impl ActorPool {
         let step = self.next(n_steps, actors.queue_size, timeout);
         *env_seconds += start.elapsed().as_secs_f64();
         let step = step.map_err(error_at_step(training.steps()))?;
-        Ok(step.inspect(|step| training.add_actor_step(step, None, true)))
+        Ok(step.inspect(|step| training.add_actor_step(step, &mut [], true)))
     }
 
     /// The next step of any actor, unless none comes in time. An actor's failure comes ahead of

@@ -77,22 +77,24 @@ impl CallerLoop {
                 return Err(invalid!("at step {}: {error}", training.steps()));
             }
             let range = row * size..(row + 1) * size;
-            let log_prob = training.behavior.log_prob_mut(row).and_then(Option::take);
-            let Some(ours) = actions.get(range.clone()) else { continue };
-            let ((vector, pixels, mask), given) = (obs.row(row), step.obs.row_mut(row));
-            if (vector, pixels) != (given.0, given.1) {
-                is_out_of_turn |=
-                    training.policy.memory_size() > 0 || training.trainer().needs().sets_goals;
-                continue;
+            let (agents, mut is_as_chosen) = (training.policy.agent_states.len(), false);
+            if let Some(ours) = actions.get(range.clone()) {
+                let ((vector, pixels, mask), given) = (obs.row(row), step.obs.row_mut(row));
+                if (vector, pixels) == (given.0, given.1) {
+                    let own = std::iter::once(transition.obs).chain(transition.obs.agents());
+                    if own.into_iter().all(|obs| obs.action_mask().is_none()) {
+                        given.2.copy_from_slice(mask);
+                        transition.check_mask(layout, step, row)?;
+                    }
+                    is_as_chosen = transition.has_action(layout, ours);
+                } else {
+                    is_out_of_turn |=
+                        training.policy.has_memory() || training.trainer().needs().sets_goals;
+                }
             }
-            let own = std::iter::once(transition.obs).chain(transition.obs.agents());
-            if own.into_iter().all(|obs| obs.action_mask().is_none()) {
-                given.2.copy_from_slice(mask);
-                transition.check_mask(layout, step, row)?;
-            }
-            if ours.iter().zip(transition.action).all(|(a, b)| (a - b).abs() <= 1e-6 * a.abs()) {
-                step.action[range.clone()].copy_from_slice(&samples[range]);
-                training.behavior.log_prob_mut(row).into_iter().for_each(|kept| *kept = log_prob);
+            match is_as_chosen {
+                true => step.action[range.clone()].copy_from_slice(&samples[range]),
+                false => training.behavior.forget_log_probs(row, agents),
             }
         }
         training.check_cost(step).map_err(|need| invalid!("{need}; give the cost too"))?;

@@ -187,6 +187,7 @@ impl Collector {
                 first_env,
                 note_kind: training.note_kind(),
                 updates_normalizer: false,
+                pool_fraction: training.run.teams.pool_fraction,
             };
             let seed = self.state.env_seeds.seed();
             first_env += envs.count();
@@ -272,17 +273,18 @@ impl Collector {
         &mut self,
         training: &mut Training,
         other: Option<&mut Policy>,
-        plan: EvalPlan,
+        plan: &EvalPlan,
         poll: Poll,
     ) -> Result<Evaluation> {
-        if let Source::Cluster(workers) = &mut self.source {
+        // Only this process has the opponent.
+        if let (Source::Cluster(workers), None) = (&mut self.source, &plan.opponent) {
             let result = workers.evaluate(training, other, plan, poll);
             return result.inspect_err(|_| self.source = Source::Caller);
         }
         if !self.envs.has_independent_eval_envs() {
             self.pause(training, false)?;
         }
-        self.open_eval_envs(training)?;
+        self.envs.open_eval_envs(&training.run, &training.policy)?;
         if self.envs.is_shared() {
             self.state.abandon_episodes();
             self.open_envs(training)?;

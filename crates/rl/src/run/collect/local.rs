@@ -51,6 +51,7 @@ impl LocalEnvs {
         }
         step.begin();
         training.behavior.act(&mut training.policy, &step.obs, &mut step.action);
+        training.behavior.play_opponents(&training.policy, step);
         actions.resize(step.action.len(), 0.0);
         training.policy.layout.action().decode(&step.action, actions);
         training.update_beside(|| {

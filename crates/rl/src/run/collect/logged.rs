@@ -8,6 +8,7 @@ use super::episode_order::{Link, in_episodes, is_shuffled};
 use super::holdout::Holdout;
 use super::transition::Transition;
 use crate::algo::Data;
+use crate::data::Store;
 use crate::run::dataset::DatasetSteps;
 use crate::run::resources::memory;
 use crate::run::train::Training;
@@ -121,7 +122,11 @@ pub(crate) fn add_logged(log: &mut dyn Logged, training: &mut Training) -> Resul
 /// Refuses an algorithm that cannot learn from a log, and a store that has no room for this one.
 fn check_room(count: usize, training: &Training) -> Result<()> {
     let (name, store) = (training.settings.algorithm(), training.store());
-    let room = store.capacity() - store.kept().map_or(0, |kept| kept + 1);
+    let agents = training.policy.groups().iter().map(|group| group.agents.len()).chain([1]);
+    let room = |(own, agents): (&Store, usize)| {
+        (own.capacity() - own.kept().map_or(0, |kept| kept + 1)) / agents
+    };
+    let room = training.stores().zip(agents).map(room).min().unwrap_or(0);
     Err(match store.kept() {
         _ if !store.is_replay() => invalid!(
             "{name} learns only from its own latest steps; logged transitions need an algorithm with replay, such as \
@@ -130,7 +135,7 @@ fn check_room(count: usize, training: &Training) -> Result<()> {
         _ if training.trainer().needs().sets_goals => invalid!(
             "{name} learns from steps under its own goals, which a log lacks; pass whole episodes to observe, in order"
         ),
-        Some(kept) if kept < store.len() => {
+        Some(_) if training.stores().any(|own| own.kept() < Some(own.len())) => {
             invalid!(
                 "with data_fraction, a log must come before the agent's own steps; add it to a new agent"
             )
@@ -140,8 +145,9 @@ fn check_room(count: usize, training: &Training) -> Result<()> {
         }
         _ if count > room => {
             invalid!(
-                "{count} transitions do not fit in buffer_size ({}); raise it",
-                store.capacity()
+                "{} transitions do not fit in buffer_size ({}); raise it",
+                count * training.policy.agent_states.len(),
+                training.stores().map(Store::capacity).sum::<usize>()
             )
         }
         _ => return Ok(()),

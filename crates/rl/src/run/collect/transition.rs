@@ -43,6 +43,9 @@ impl<'a> Transition<'a> {
 
     /// Checks it, and writes it to a row of a step that has begun.
     pub(super) fn write(&self, layout: &Layout, step: &mut Step, row: usize) -> Result<()> {
+        if layout.spaces().is_game() {
+            return Err(invalid!("a game takes no steps from outside; let learn play it"));
+        }
         let size = layout.action().size();
         let action = &mut step.action[row * size..][..size];
         layout.encode(self.obs, false, &mut step.obs, row)?;
@@ -52,6 +55,16 @@ impl<'a> Transition<'a> {
             ([], []) => step.finish(layout, row, self.next_obs, self.outcome),
             (_, each) => step.finish_team(layout, row, self.next_obs, each, self.outcome.truncated),
         }?)
+    }
+
+    /// Whether its action is this one but for rounding, apart from the agents that are not there.
+    pub(super) fn has_action(&self, layout: &Layout, action: &[f64]) -> bool {
+        let agents = layout.members().iter().zip(self.obs.agents());
+        let is_absent =
+            agents.flat_map(|(member, obs)| member.action.clone().map(|_| obs.is_empty()));
+        let mut each =
+            action.iter().zip(self.action).zip(is_absent.chain(std::iter::repeat(false)));
+        each.all(|((a, b), is_absent)| is_absent || (a - b).abs() <= 1e-6 * a.abs())
     }
 
     pub(super) fn is_finite(&self) -> bool {

@@ -32,15 +32,15 @@ struct Score {
 
 impl Score {
     /// The result of `plan` in the run that trains `current`.
-    fn new(evaluation: &Evaluation, plan: EvalPlan, current: &Policy) -> Self {
+    fn new(evaluation: &Evaluation, plan: &EvalPlan, current: &Policy) -> Self {
         Self {
-            mean: evaluation.mean(),
+            mean: evaluation.score(),
             settings: current.about.eval_settings(),
             limits: (evaluation.unfinished > 0).then_some((plan.max_steps, plan.max_unfinished)),
         }
     }
 
-    fn is_comparable(&self, plan: EvalPlan, current: &Policy) -> bool {
+    fn is_comparable(&self, plan: &EvalPlan, current: &Policy) -> bool {
         self.settings == current.about.eval_settings()
             && self.limits.is_none_or(|own| own == (plan.max_steps, plan.max_unfinished))
     }
@@ -61,7 +61,7 @@ impl BestPolicy {
 
     /// The saved policy, if it was scored in another way than by `plan`, and so needs
     /// [`BestPolicy::set_score`]. One that cannot be compared with `current` at all is forgotten.
-    pub(crate) fn load_to_rescore(&mut self, plan: EvalPlan, current: &Policy) -> Option<Policy> {
+    pub(crate) fn load_to_rescore(&mut self, plan: &EvalPlan, current: &Policy) -> Option<Policy> {
         let score = self.saved.as_ref()?.score.as_ref();
         if score.is_some_and(|score| score.is_comparable(plan, current)) {
             return None;
@@ -79,7 +79,7 @@ impl BestPolicy {
         &mut self,
         best: Policy,
         evaluation: &Evaluation,
-        plan: EvalPlan,
+        plan: &EvalPlan,
         current: &Policy,
     ) {
         let score = Some(Score::new(evaluation, plan, current));
@@ -94,7 +94,7 @@ impl BestPolicy {
         &mut self,
         current: &mut Policy,
         evaluation: &Evaluation,
-        plan: EvalPlan,
+        plan: &EvalPlan,
     ) -> Result<()> {
         let score = Score::new(evaluation, plan, current);
         if let Some(Saved { about, score: Some(best) }) = &self.saved {

@@ -42,6 +42,6 @@ impl Evaluator {
     ) -> Option<StopReason> {
         self.state.last = LastEvaluation::new(evaluation, training);
         let counts = [training.steps, updates];
-        self.state.early_stopping.check(evaluation.mean(), policy, training.run, counts)
+        self.state.early_stopping.check(evaluation.score(), policy, training.run, counts)
     }
 }

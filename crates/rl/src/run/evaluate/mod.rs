@@ -3,6 +3,7 @@
 mod best_policy;
 mod early_stopping;
 mod evaluator;
+mod game;
 mod plan;
 mod schedule;
 mod scores;
@@ -11,6 +12,7 @@ mod standalone;
 pub(crate) use best_policy::BestPolicy;
 pub(crate) use early_stopping::check_stop_rules;
 pub(crate) use evaluator::{Evaluator, EvaluatorState};
+pub use game::Opponent;
 pub use plan::EvalPlan;
 pub(crate) use schedule::{Schedule, TrainingStatus};
 pub use scores::Evaluation;

@@ -7,6 +7,7 @@ use std::time::Instant;
 use kestrel_env::frame::Frame;
 use kestrel_env::{Observation, Observations, Rng, Spaces, Step, VecEnv};
 
+use super::game::{Game, Opponent, take_action};
 use super::scores::Evaluation;
 use crate::algo::Run;
 use crate::maths::returns::discounted_steps;
@@ -19,7 +20,7 @@ use crate::{EnvResult, Error, Policy, Result, error::invalid};
 type OnFrame<'a> = &'a mut dyn FnMut(&mut dyn VecEnv, bool) -> Result<()>;
 
 /// Which episodes an evaluation runs, and how the policy acts in them.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct EvalPlan {
     /// Those of its seed that come before them.
     skipped: usize,
@@ -35,6 +36,9 @@ pub struct EvalPlan {
     epsilon: f64,
     /// Whether every step is kept.
     records: bool,
+    /// Who plays the other sides of a game, unless that is random play.
+    #[serde(skip)]
+    pub(crate) opponent: Option<Opponent>,
 }
 
 impl EvalPlan {
@@ -54,6 +58,7 @@ impl EvalPlan {
             deterministic: true,
             epsilon: run.eval_epsilon,
             records: false,
+            opponent: None,
         })
     }
 
@@ -67,22 +72,27 @@ impl EvalPlan {
         Self { records, ..self }
     }
 
+    /// The same games against an `opponent`, or without one against random play.
+    pub fn against(self, opponent: Option<Opponent>) -> Self {
+        Self { opponent, ..self }
+    }
+
     /// Its episodes, in at most `count` plans.
-    pub(crate) fn split(self, count: usize) -> impl Iterator<Item = Self> {
+    pub(crate) fn split(&self, count: usize) -> impl Iterator<Item = Self> {
         let size = self.episodes.div_ceil(count);
         let max_unfinished = self.max_unfinished.div_ceil(self.episodes.div_ceil(size));
         let part = move |skipped| Self {
             skipped,
             episodes: size.min(self.episodes - skipped),
             max_unfinished,
-            ..self
+            ..self.clone()
         };
         (0..self.episodes).step_by(size).map(part)
     }
 
     /// Scores `policy` on new environments.
     pub fn evaluate_policy(
-        self,
+        &self,
         policy: &mut Policy,
         envs: Envs,
         run: &Run,
@@ -94,7 +104,7 @@ impl EvalPlan {
 
     /// The same, and passes each frame to `show`, with whether its episode ends there.
     pub fn record_video(
-        self,
+        &self,
         policy: &mut Policy,
         envs: Envs,
         run: &Run,
@@ -107,7 +117,7 @@ impl EvalPlan {
 
     /// Scores a rule, which is given the environments' spaces and one observation at a time.
     pub fn evaluate_rule(
-        self,
+        &self,
         mut rule: impl FnMut(&Spaces, &Observation) -> EnvResult<Vec<f64>>,
         envs: Envs,
         run: &Run,
@@ -118,16 +128,12 @@ impl EvalPlan {
         let mut step = Step::new(&layout, envs.count(), &[]);
         step.raw.resize(envs.count(), Observation::default());
         let size = layout.action().size();
-        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, _, actions| {
-            for (row, out) in actions.chunks_exact_mut(size).enumerate() {
+        self.run(&mut *envs, step, poll, &mut |_, _| Ok(()), |step, _, waits, actions| {
+            for (row, out) in
+                actions.chunks_exact_mut(size).enumerate().filter(|&(row, _)| !waits[row])
+            {
                 let action = rule(layout.spaces(), &step.raw[row]).map_err(Error::Env)?;
-                let encoded = &mut step.action[row * size..][..size];
-                let failed = |error| Error::running(error, "the rule that is evaluated");
-                layout.action().encode(&action, encoded).map_err(failed)?;
-                if !layout.action().allows(step.upcoming.row(row).2, encoded) {
-                    let cause = format!("the rule chose {action:?}, which the action mask forbids; give it a parameter action_masks, and choose among those");
-                    return Err(Error::Contract(cause));
-                }
+                take_action(&layout, &action, step, row)?;
                 out.copy_from_slice(&action);
             }
             Ok(())
@@ -136,7 +142,7 @@ impl EvalPlan {
 
     /// Scores `policy` on these environments.
     pub(crate) fn run_on(
-        self,
+        &self,
         policy: &mut Policy,
         envs: &mut dyn VecEnv,
         poll: Poll,
@@ -145,7 +151,7 @@ impl EvalPlan {
     }
 
     fn run_policy(
-        self,
+        &self,
         policy: &mut Policy,
         envs: &mut dyn VecEnv,
         poll: Poll,
@@ -156,7 +162,7 @@ impl EvalPlan {
         let mut state = vec![0.0; envs.count() * size];
         let (width, mut one) =
             (policy.layout.action().size(), Observations::new(policy.layout.shape(), 1));
-        let scores = self.run(envs, step, poll, on_frame, |step, rngs, actions| {
+        let scores = self.run(envs, step, poll, on_frame, |step, rngs, _, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
             if self.deterministic {
@@ -164,15 +170,11 @@ impl EvalPlan {
             }
             // Each episode draws from a stream of its own, so the number of environments changes nothing.
             for (row, (action, rng)) in step.action.chunks_exact_mut(width).zip(rngs).enumerate() {
-                let (vector, pixels, mask) = step.upcoming.row(row);
                 if !self.deterministic {
-                    let own = one.row_mut(0);
-                    own.0.copy_from_slice(vector);
-                    own.1.copy_from_slice(pixels);
-                    own.2.copy_from_slice(mask);
+                    one.copy_row(0, &step.upcoming, row);
                     policy.act(&one, Some(rng), &mut state[row * size..][..size], action, &mut []);
                 } else if self.epsilon > 0.0 && rng.uniform(0.0, 1.0) < self.epsilon {
-                    policy.layout.action().sample(mask, rng, action);
+                    policy.layout.action().sample(step.upcoming.row(row).2, rng, action);
                 }
             }
             policy.layout.action().decode(&step.action, actions);
@@ -181,19 +183,25 @@ impl EvalPlan {
         Ok(Evaluation { multiplier: policy.multiplier(), ..scores })
     }
 
-    /// Runs the episodes in waves, one for each environment, so short ones are not favoured.
+    /// Runs the episodes in waves, one for each environment, so short ones are not favoured. `act` is told the rows
+    /// in which it waits for an opponent.
     fn run(
-        self,
+        &self,
         envs: &mut dyn VecEnv,
         mut step: Step,
         poll: Poll,
         on_frame: OnFrame,
-        mut act: impl FnMut(&mut Step, &mut [Rng], &mut [f64]) -> Result<()>,
+        mut act: impl FnMut(&mut Step, &mut [Rng], &[bool], &mut [f64]) -> Result<()>,
     ) -> Result<Evaluation> {
         let failed = |error| env_error(error, "in an evaluation");
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
         let (mut costs_to_go, mut tells_success) = (None, false);
+        let (is_game, mut waits) = (envs.layout().spaces().is_game(), vec![false; envs.count()]);
+        if let Some(opponent) = &self.opponent {
+            opponent.check(envs.layout().spaces())?;
+            step.raw.resize(envs.count(), Observation::default());
+        }
         result.recording = self.records.then(|| Recording::new(envs.layout())).transpose()?;
         let (shifts, width) = (envs.layout().shifts(), envs.layout().action().size());
         seeds(&mut rng, self.skipped);
@@ -213,8 +221,22 @@ impl EvalPlan {
             result.lengths.resize(start + running.len(), 0);
             result.costs.resize(start + running.len(), 0.0);
             result.successes.resize(start + running.len(), false);
+            let game = |(row, &seed): (usize, &u64)| {
+                Game::new(envs.layout(), self.skipped + start + row, seed)
+            };
+            let mut games: Vec<_> =
+                seeds.iter().enumerate().filter(|_| is_game).map(game).collect();
             while !running.is_empty() {
-                act(&mut step, &mut rngs, &mut actions)?;
+                for (row, game) in games.iter().enumerate() {
+                    waits[row] = game.awaits_opponent(envs.layout(), &step, row);
+                }
+                act(&mut step, &mut rngs, &waits, &mut actions)?;
+                for (row, game) in games.iter_mut().enumerate().filter(|&(row, _)| waits[row]) {
+                    game.reply(self.opponent.as_ref(), envs.layout(), &mut step, row)?;
+                    envs.layout()
+                        .action()
+                        .decode(step.action_of(row), &mut actions[row * width..][..width]);
+                }
                 step.begin();
                 envs.step(&actions, &mut step).map_err(failed)?;
                 running.retain(|&row| {
@@ -263,6 +285,9 @@ impl EvalPlan {
         }
         let episodes = result.returns.len();
         result.agent_returns.iter_mut().for_each(|(_, returns)| returns.truncate(episodes));
+        if is_game {
+            result.score_games(self.skipped);
+        }
         result.successes.retain(|_| tells_success);
         result.costs.retain(|_| costs_to_go.is_some());
         let steps = result.lengths.iter().sum::<u64>() as f64;

@@ -6,7 +6,7 @@ use crate::run::dataset::Recording;
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Evaluation {
-    /// The sum of each episode's rewards. A team's is the mean over its agents.
+    /// The sum of each episode's rewards. A team's is the mean over its agents, and a game's that of the side played.
     pub returns: Vec<f64>,
     /// The name and the returns of each agent of a team.
     pub agent_returns: Vec<(String, Vec<f64>)>,
@@ -23,6 +23,12 @@ pub struct Evaluation {
     pub unfinished: usize,
     /// Whether each episode's last step was a success. Empty if the environment never said.
     pub successes: Vec<bool>,
+    /// In a game, 1 for each win, 0 for a draw and -1 for a loss.
+    pub results: Vec<i8>,
+    /// The side that was played in each game.
+    pub players: Vec<String>,
+    /// In a run's own evaluations, the same games against its `opponent`. The others are against random play.
+    pub against_opponent: Option<Box<Evaluation>>,
     /// The episodes themselves, if the plan asked for them.
     #[doc(hidden)]
     pub recording: Option<Recording>,
@@ -57,6 +63,22 @@ impl Evaluation {
         (!self.successes.is_empty()).then(|| count as f64 / self.successes.len() as f64)
     }
 
+    /// The shares of wins, draws and losses, if it is of a game.
+    pub fn result_rates(&self) -> Option<[f64; 3]> {
+        let share = |result| {
+            self.results.iter().filter(|&&own| own == result).count() as f64
+                / self.results.len() as f64
+        };
+        (!self.results.is_empty()).then(|| [1, 0, -1].map(share))
+    }
+
+    /// What a run's best policy and its rules for stopping go by: the mean return, against either opponent alike.
+    pub(crate) fn score(&self) -> f64 {
+        self.against_opponent
+            .as_ref()
+            .map_or(self.mean(), |other| self.mean().midpoint(other.mean()))
+    }
+
     /// The name and the mean return of each agent of a team.
     pub fn agent_means(&self) -> impl Iterator<Item = (&str, f64)> {
         let mean = |returns: &[f64]| returns.iter().sum::<f64>() / returns.len() as f64;
@@ -86,6 +108,8 @@ impl Evaluation {
         if let Some((ours, theirs)) = self.recording.as_mut().zip(later.recording) {
             ours.append(theirs);
         }
+        self.results.extend(later.results);
+        self.players.extend(later.players);
         self.returns.extend(later.returns);
         self.lengths.extend(later.lengths);
         self.unfinished += later.unfinished;
@@ -107,7 +131,7 @@ impl Evaluation {
             .collect()
     }
 
-    /// Whichever it has of the metrics about success and cost, by name.
+    /// Whichever it has of the metrics about success, cost and games, by name.
     #[doc(hidden)]
     pub fn optional_metrics(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let all = [
@@ -116,6 +140,18 @@ impl Evaluation {
             ("discounted_cost", self.discounted_cost),
             ("multiplier", self.multiplier),
         ];
-        all.into_iter().filter_map(|(name, value)| Some((name, value?)))
+        let names = [
+            ["win_rate", "draw_rate", "loss_rate"],
+            ["opponent_win_rate", "opponent_draw_rate", "opponent_loss_rate"],
+        ];
+        let rates = [
+            self.result_rates(),
+            self.against_opponent.as_ref().and_then(|own| own.result_rates()),
+        ];
+        let of_games = names
+            .into_iter()
+            .zip(rates)
+            .flat_map(|(names, rates)| names.into_iter().zip(rates.into_iter().flatten()));
+        all.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(of_games)
     }
 }

@@ -7,7 +7,7 @@ use super::machine::{self, TOTAL, gib};
 use crate::algo::{Actors, Data, Run, Trainer};
 use crate::data::Store;
 use crate::model::EncoderShape;
-use crate::settings::Settings;
+use crate::settings::{Fit, Fitted, Settings};
 use crate::{Policy, Result, error::invalid};
 
 /// The weight itself, its gradient, two moments, a target copy, and those that kernels and noise make.
@@ -23,19 +23,22 @@ fn size(trainer: &dyn Trainer, layout: &Layout, encoder: &EncoderShape) -> Size 
 }
 
 /// About how many weights an algorithm makes. A checkpoint has several bytes for each.
-pub(crate) fn weights(trainer: &dyn Trainer, layout: &Layout, encoder: &EncoderShape) -> f64 {
-    size(trainer, layout, encoder).weights + encoder.weights(layout).unwrap_or(0.0)
+pub(crate) fn weights(fit: &Fit) -> f64 {
+    let of = |Fitted { trainer, layout, encoder, .. }: &Fitted| {
+        size(&**trainer, layout, encoder).weights + encoder.weights(layout).unwrap_or(0.0)
+    };
+    fit.each.iter().map(of).sum()
 }
 
 /// The setting that decides how many transitions are kept, their number, and that of a batch.
-fn transitions(run: &Run, data: Data) -> (&'static str, f64, f64) {
-    match data {
+fn transitions(run: &Run, fitted: &Fitted) -> (&'static str, f64, f64) {
+    match fitted.trainer.data() {
         Data::Replay(replay) => {
-            ("buffer_size", replay.buffer_size as f64, replay.batch_size as f64)
+            ("buffer_size", fitted.share_of(replay.buffer_size) as f64, replay.batch_size as f64)
         }
         Data::Offline(offline) => ("batch_size", 0.0, offline.batch_size as f64),
         Data::Rollout { n_steps, batch_size, .. } => {
-            let stored = n_steps as f64 * run.n_envs as f64;
+            let stored = n_steps as f64 * (run.n_envs * fitted.rows[0]) as f64;
             ("n_steps or n_envs", stored, stored.min(batch_size as f64))
         }
     }
@@ -75,14 +78,16 @@ fn encoders(run: &Run, layout: &Layout) -> f64 {
 }
 
 /// About how many bytes an agent takes, and the settings behind most of them.
-fn need(
-    settings: &Settings,
-    run: &Run,
-    trainer: &dyn Trainer,
-    layout: &Layout,
-    encoder: &EncoderShape,
-) -> (f64, String) {
-    let ((stored_key, stored, batch), needs) = (transitions(run, trainer.data()), trainer.needs());
+fn need(settings: &Settings, run: &Run, fit: &Fit) -> (f64, String) {
+    let each: Vec<_> = fit.each.iter().map(|fitted| need_of_rows(settings, run, fitted)).collect();
+    let total = each.iter().map(|(bytes, _)| bytes).sum();
+    (total, each.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1)
+}
+
+/// The same for one of its groups.
+fn need_of_rows(settings: &Settings, run: &Run, fitted: &Fitted) -> (f64, String) {
+    let (trainer, layout, encoder) = (&*fitted.trainer, &fitted.layout, &fitted.encoder);
+    let ((stored_key, stored, batch), needs) = (transitions(run, fitted), trainer.needs());
     let (weights, activations) =
         (size(trainer, layout, encoder).weights, activations(trainer, run, layout, encoder));
     let (shape, action) = (layout.shape(), layout.action());
@@ -107,7 +112,8 @@ fn need(
         (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * batch * (activations + pairs)),
         (
             "n_envs",
-            run.n_envs as f64 * (COPIES_OF_AN_OBSERVATION * observation + 4.0 * activations),
+            (run.n_envs * fitted.rows[0]) as f64
+                * (COPIES_OF_AN_OBSERVATION * observation + 4.0 * activations),
         ),
     ];
     if let Some((rows, key)) = needs.scored_rows {
@@ -128,16 +134,11 @@ fn need(
     (parts.iter().map(|(_, bytes)| bytes).sum(), key.to_owned())
 }
 
-pub(crate) fn check(
-    settings: &Settings,
-    run: &Run,
-    trainer: &dyn Trainer,
-    layout: &Layout,
-    encoder: &EncoderShape,
-) -> Result<()> {
-    let (total, key) = need(settings, run, trainer, layout, encoder);
+pub(crate) fn check(settings: &Settings, run: &Run, fit: &Fit) -> Result<()> {
+    let (total, key) = need(settings, run, fit);
     machine::fit(total, &key)?;
-    let (stored_key, stored, _) = transitions(run, trainer.data());
+    let stored_key = transitions(run, &fit.each[0]).0;
+    let stored: f64 = fit.each.iter().map(|fitted| transitions(run, fitted).1).sum();
     if stored > Store::LIMIT as f64 {
         return Err(invalid!(
             "no more than {} transitions can be kept; lower {stored_key}",
@@ -149,20 +150,24 @@ pub(crate) fn check(
 
 /// Refuses a log of so many `transitions`, if a store of them cannot fit.
 pub(crate) fn check_log(transitions: usize, policy: &Policy) -> Result<()> {
-    let bytes = Store::bytes_a_transition(&policy.layout, &policy.about.encoder);
+    let each = policy
+        .networks
+        .iter()
+        .map(|own| Store::bytes_a_transition(&own.layout, &own.encoder.network.shape));
+    let bytes = each.fold(0.0, f64::max) * policy.agent_states.len() as f64;
     let bytes = if transitions < Store::LIMIT { transitions as f64 * bytes } else { f64::INFINITY };
     machine::fit(bytes, "the number of logged steps")
 }
 
 /// About how many bytes a run with these settings takes in a process like this one.
 pub(crate) fn estimate(settings: &Settings, layout: &Layout) -> Result<f64> {
-    let (run, (trainer, encoder)) = (settings.run()?, settings.trainer(layout)?);
-    Ok(need(settings, &run, &*trainer, layout, &encoder).0 + machine::resident())
+    Ok(need(settings, &settings.run()?, &settings.fit(layout)?).0 + machine::resident())
 }
 
 /// A `buffer_size` that takes half the memory at most, if `size` takes more.
-pub(crate) fn smaller_buffer(size: u64, layout: &Layout, encoder: &EncoderShape) -> Option<u64> {
-    let fits = *TOTAL / 2.0 / Store::bytes_a_transition(layout, encoder);
+pub(crate) fn smaller_buffer(size: u64, fit: &Fit) -> Option<u64> {
+    let each = fit.each.iter().map(|own| Store::bytes_a_transition(&own.layout, &own.encoder));
+    let fits = *TOTAL / 2.0 / each.fold(0.0, f64::max);
     (size as f64 > fits).then(|| 10_u64.pow(fits.max(1.0).log10() as u32))
 }
 

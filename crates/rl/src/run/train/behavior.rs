@@ -4,9 +4,9 @@ use kestrel_env::{Observations, Rng, Step};
 use serde::{Deserialize, Serialize};
 
 use super::lagged_policy::LaggedPolicy;
-use super::policy_state::{NoteKind, PolicyStates};
+use super::opponents::Opponents;
+use super::policy_state::{NoteKind, Noted, PolicyStates};
 use crate::Policy;
-use crate::data::Extras;
 use crate::run::resources::gpu;
 
 /// What a checkpoint keeps of it, beside the lagged weights.
@@ -14,7 +14,7 @@ use crate::run::resources::gpu;
 pub(super) struct BehaviorState {
     #[serde(rename = "carried")]
     policy_states: PolicyStates,
-    /// ln mu of the latest action in each row, where stale weights chose it.
+    /// ln mu of the latest action of each agent in each row, where stale weights chose it.
     log_probs: Vec<Option<f32>>,
     #[serde(rename = "acting")]
     rng: Rng,
@@ -26,16 +26,23 @@ pub(crate) struct Behavior {
     pub(super) lagged: Option<LaggedPolicy>,
     /// Where that writes ln mu.
     scratch: Vec<f32>,
+    pub(super) opponents: Opponents,
 }
 
 impl Behavior {
     /// With a `lag`, it acts on weights that are so many updates old.
-    pub(super) fn new(policy: &mut Policy, lag: Option<usize>, seed: u64) -> Self {
+    pub(super) fn new(
+        policy: &mut Policy,
+        lag: Option<usize>,
+        opponents: Opponents,
+        seed: u64,
+    ) -> Self {
         let (policy_states, log_probs) = Default::default();
         Self {
             state: BehaviorState { policy_states, log_probs, rng: Rng::stream(seed, "acting") },
             lagged: lag.map(|lag| LaggedPolicy::new(policy, lag)),
             scratch: Vec::new(),
+            opponents,
         }
     }
 
@@ -49,10 +56,16 @@ impl Behavior {
             policy.act(obs, Some(rng), state, actions, &mut []);
             return policy.end_training_passes();
         };
-        self.scratch.resize(obs.rows(), 0.0);
+        self.scratch.resize(obs.rows() * policy.agent_states.len(), 0.0);
         lagged.policy.act(obs, Some(rng), state, actions, &mut self.scratch);
         log_probs.clear();
         log_probs.extend(self.scratch.iter().copied().map(Some));
+    }
+
+    /// After [`Behavior::act`], lets the pool make the moves of a `step` that are its own.
+    #[inline]
+    pub(crate) fn play_opponents(&mut self, policy: &Policy, step: &mut Step) {
+        self.opponents.act(policy, step, &mut self.state.policy_states, &mut self.state.rng);
     }
 
     /// Moves the policy's state on for a step whose actions it did not choose. It overwrites `scratch`.
@@ -72,34 +85,27 @@ impl Behavior {
         self.state.policy_states.reset();
     }
 
-    /// ln mu of the action that it chose for `row`, which holds only if that action is taken.
-    pub(crate) fn log_prob_mut(&mut self, row: usize) -> Option<&mut Option<f32>> {
-        self.state.log_probs.get_mut(row)
+    /// Forgets ln mu of the actions that it chose for the `agents` of a `row`, since others were taken.
+    pub(crate) fn forget_log_probs(&mut self, row: usize, agents: usize) {
+        self.state.log_probs.iter_mut().skip(row * agents).take(agents).for_each(|own| *own = None);
     }
 
-    /// Takes in the step that followed [`Behavior::act`], and writes what is stored beside it to `extras`.
+    /// Takes in the step that followed [`Behavior::act`], and writes what is stored beside it to `noted`.
     #[inline]
     pub(super) fn commit(
         &mut self,
         step: &Step,
         policy: &Policy,
         kind: NoteKind,
-        extras: &mut Extras,
+        noted: &mut Noted,
     ) {
         let BehaviorState { policy_states, log_probs, .. } = &mut self.state;
-        let (size, memory) = (policy.state_size(), policy.memory_size());
-        extras.memories.clear();
-        policy_states.append_memories(size, memory, &mut extras.memories);
-        extras.notes.clear();
-        match kind {
-            NoteKind::Nothing => {}
-            NoteKind::LogProb => {
-                extras.notes.extend(log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN)))
-            }
-            NoteKind::State { with_before } => {
-                policy_states.append_notes(size, memory, with_before, &mut extras.notes)
-            }
+        noted.memories.clear();
+        noted.notes.clear();
+        policy_states.note(&policy.agent_states, kind, noted);
+        if kind == NoteKind::LogProb {
+            noted.notes.extend(log_probs.drain(..).map(|x| x.unwrap_or(f32::NAN)));
         }
-        policy_states.commit(step, size);
+        policy_states.commit(step, policy.state_size());
     }
 }

@@ -2,10 +2,10 @@
 
 use kestrel_env::{ObsNormalizer, Observations, Origin, Step};
 
-use crate::Policy;
 use crate::algo::Run;
 use crate::data::{Extras, Store};
 use crate::model::narrow;
+use crate::policy::Networks;
 
 pub(super) struct Buffer {
     pub(super) store: Store,
@@ -15,49 +15,65 @@ pub(super) struct Buffer {
     vectors: [Vec<f32>; 2],
     /// The offsets and units of the vectors in replay.
     pub(super) origin: Origin,
+    /// Whether other steps come between the observation of a row and its transition, as in a game.
+    is_delayed: bool,
 }
 
 impl Buffer {
-    pub(super) fn new(store: Store) -> Self {
+    pub(super) fn new(store: Store, is_delayed: bool) -> Self {
         let (extras, vectors, origin) = Default::default();
-        Self { store, extras, vectors, origin }
+        Self { store, extras, vectors, origin, is_delayed }
     }
 
-    /// Adds a step to the policy's normalisers, and gets it ready for [`Buffer::push`]. An actor that has
+    /// Adds a step to the normalisers, and gets it ready for [`Buffer::push`]. An actor that has
     /// a normaliser of its own saw it through one like `actors`.
     pub(super) fn prepare(
         &mut self,
         step: &Step,
         first_env: usize,
-        policy: &mut Policy,
+        networks: &mut Networks,
         run: &Run,
         mut actors: Option<&mut ObsNormalizer>,
     ) {
         self.transform_rewards(step, run);
         if self.store.is_replay() {
-            self.update_normalizers(step, first_env, policy, run);
-            return self.keep_raw(step, policy);
+            self.update_normalizers(step, first_env, networks, run);
+            return self.keep_raw(step, networks);
         }
         // The policy saw `obs` before the step was counted, and sees `next_obs` afterwards.
-        let normalizer = actors.as_deref().or(policy.encoder.normalizer.as_ref());
+        let normalizer = actors.as_deref().or(networks.encoder.normalizer.as_ref());
         normalize(&step.obs, normalizer, &mut self.vectors[0]);
-        self.update_normalizers(step, first_env, policy, run);
+        if self.is_delayed {
+            // The normaliser has moved since, and the store would take another vector for another episode.
+            let seen = self.vectors[0].chunks_mut(step.obs.shape().vector.max(1)).enumerate();
+            for (row, vector) in seen.filter(|&(row, _)| step.alive[row] && !step.first[row]) {
+                self.store
+                    .newest_vector(first_env + row)
+                    .inspect(|own| vector.copy_from_slice(own));
+            }
+        }
+        self.update_normalizers(step, first_env, networks, run);
         actors.iter_mut().for_each(|normalizer| normalizer.update(step));
-        let normalizer = actors.as_deref().or(policy.encoder.normalizer.as_ref());
+        let normalizer = actors.as_deref().or(networks.encoder.normalizer.as_ref());
         normalize(&step.next_obs, normalizer, &mut self.vectors[1]);
     }
 
-    /// Adds a logged transition to the normalisers. Logs are a stream of their own, after the environments.
-    pub(super) fn fit_logged(&mut self, step: &Step, policy: &mut Policy, run: &Run) {
+    /// Adds a logged transition to the normalisers.
+    pub(super) fn fit_logged(
+        &mut self,
+        step: &Step,
+        first_env: usize,
+        networks: &mut Networks,
+        run: &Run,
+    ) {
         self.transform_rewards(step, run);
-        self.update_normalizers(step, run.n_envs, policy, run);
+        self.update_normalizers(step, first_env, networks, run);
     }
 
     /// Gets one that the normalisers have seen ready for [`Buffer::push`].
-    pub(super) fn prepare_logged(&mut self, step: &Step, policy: &Policy, run: &Run) {
-        self.extras.memories.clear();
+    pub(super) fn prepare_logged(&mut self, step: &Step, networks: &Networks, run: &Run) {
         self.transform_rewards(step, run);
-        self.keep_raw(step, policy);
+        self.keep_raw(step, networks);
     }
 
     /// Stores the step that has been prepared.
@@ -67,8 +83,8 @@ impl Buffer {
     }
 
     /// Moves replay's vectors to the normaliser's origin, if that has changed.
-    pub(super) fn rebase(&mut self, policy: &Policy) {
-        let normalizer = policy.encoder.normalizer.as_ref();
+    pub(super) fn rebase(&mut self, networks: &Networks) {
+        let normalizer = networks.encoder.normalizer.as_ref();
         let Some(normalizer) = normalizer.filter(|own| own.origin != self.origin) else { return };
         if self.store.is_replay() {
             normalizer.rebase(&self.origin, self.store.vectors_mut());
@@ -87,10 +103,10 @@ impl Buffer {
         &mut self,
         step: &Step,
         first_env: usize,
-        policy: &mut Policy,
+        networks: &mut Networks,
         run: &Run,
     ) {
-        let Policy { encoder, rewards, costs, .. } = policy;
+        let Networks { encoder, rewards, costs, .. } = networks;
         if let Some(rewards) = rewards {
             rewards.update(step, |place| self.extras.rewards[place], first_env, run.gamma);
         }
@@ -101,16 +117,16 @@ impl Buffer {
         if let Some(normalizer) = &mut encoder.normalizer {
             normalizer.update(step);
             if normalizer.has_origin() {
-                self.rebase(policy);
+                self.rebase(networks);
             }
         }
     }
 
     /// Replay normalises observations when they are sampled, so they are only narrowed to 32 bits.
     #[inline]
-    fn keep_raw(&mut self, step: &Step, policy: &Policy) {
+    fn keep_raw(&mut self, step: &Step, networks: &Networks) {
         for (obs, vector) in [&step.obs, &step.next_obs].into_iter().zip(&mut self.vectors) {
-            narrow(policy.encoder.normalizer.as_ref(), &obs.vector, vector);
+            narrow(networks.encoder.normalizer.as_ref(), &obs.vector, vector);
         }
     }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::algo::{Clock, Data, Replay};
+use crate::data::Store;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Counters {
@@ -17,6 +18,9 @@ pub(crate) struct Counters {
     /// Updates that the rollout has had.
     #[serde(rename = "index")]
     pub(crate) rollout_updates: usize,
+    /// The steps of a team since the rollout began, where its store has a row for each agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) team_steps: Option<u64>,
     /// Whether the weights came from elsewhere, and so act better than chance during warm-up.
     pub(super) is_pretrained: bool,
     /// Whether they were trained on a log, by another algorithm.
@@ -34,6 +38,13 @@ impl Counters {
     pub(super) fn count_steps(&mut self, transitions: u64, vector_steps: u64) {
         self.clock.steps += transitions;
         self.vector_steps += vector_steps;
+        self.team_steps.iter_mut().for_each(|steps| *steps += transitions);
+    }
+
+    /// The steps of the rollout that is in `store`.
+    #[inline]
+    pub(super) fn rollout_steps(&self, store: &Store) -> u64 {
+        self.team_steps.unwrap_or(store.len() as u64)
     }
 
     /// Makes a round of updates due on every `train_freq`th vector step.
@@ -82,6 +93,6 @@ impl Counters {
     pub(super) fn is_valid(&self) -> bool {
         let Clock { steps, offline_steps, updates, .. } = self.clock;
         let counts = [steps, offline_steps, updates, self.logged_transitions, self.updates_due];
-        counts.iter().all(|&count| count < 1 << 53)
+        counts.iter().chain(&self.team_steps).all(|&count| count < 1 << 53)
     }
 }

@@ -23,7 +23,8 @@ impl Training {
     /// Calls `step_envs` on this thread, beside any round that overlaps its step.
     #[inline]
     pub(crate) fn update_beside(&mut self, step_envs: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Data::Replay(replay @ Replay { overlap: true, .. }) = self.updater.trainer.data()
+        let Data::Replay(replay @ Replay { overlap: true, .. }) =
+            self.learners[0].updater.trainer.data()
         else {
             return step_envs();
         };

@@ -3,6 +3,8 @@
 use kestrel_env::Step;
 use serde::{Deserialize, Serialize};
 
+use crate::policy::AgentState;
+
 /// What an algorithm notes of each step, beside the recurrent state.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum NoteKind {
@@ -13,6 +15,15 @@ pub(crate) enum NoteKind {
     State {
         with_before: bool,
     },
+}
+
+/// What is kept of acting beside a step: for each row, and in it for each of the policy's `agent_states`.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Noted {
+    /// What the algorithm notes.
+    pub(crate) notes: Vec<f32>,
+    /// The recurrent state before the step.
+    pub(crate) memories: Vec<f32>,
 }
 
 /// Acting proposes a state, and only a step that is really taken commits it.
@@ -32,24 +43,31 @@ impl PolicyStates {
         &mut self.proposed
     }
 
-    /// Adds the first `memory` numbers of each row's state before acting to `memories`.
-    pub(crate) fn append_memories(&self, size: usize, memory: usize, memories: &mut Vec<f32>) {
-        self.committed
-            .chunks_exact(size.max(1))
-            .for_each(|state| memories.extend(&state[..memory]));
+    /// Takes back the proposal for one row, for other weights to move its state on.
+    pub(super) fn propose_again(&mut self, row: usize, size: usize) -> &mut [f32] {
+        let proposed = &mut self.proposed[row * size..][..size];
+        proposed.copy_from_slice(&self.committed[row * size..][..size]);
+        proposed
     }
 
-    /// Adds the rest of each row's state after acting to `notes`, and `with_before` the one before it first.
-    pub(crate) fn append_notes(
-        &self,
-        size: usize,
-        memory: usize,
-        with_before: bool,
-        notes: &mut Vec<f32>,
-    ) {
-        let states = self.committed.chunks_exact(size).zip(self.proposed.chunks_exact(size));
-        for (before, after) in states {
-            notes.extend(before[memory..].iter().filter(|_| with_before).chain(&after[memory..]));
+    /// Adds each agent's memory before acting to `noted`, and any notes of this `kind` that its state holds.
+    #[inline]
+    pub(crate) fn note(&self, agents: &[AgentState], kind: NoteKind, noted: &mut Noted) {
+        let Some(size) = agents.last().map(|last| last.range.end).filter(|&size| size > 0) else {
+            return;
+        };
+        for (row, before) in self.committed.chunks_exact(size).enumerate() {
+            for AgentState { range, memory } in agents {
+                let own = range.start + memory..range.end;
+                noted.memories.extend(&before[range.start..own.start]);
+                if let NoteKind::State { with_before } = kind
+                    && let Some(after) = self.proposed.get(row * size..(row + 1) * size)
+                {
+                    noted.notes.extend(
+                        before[own.clone()].iter().filter(|_| with_before).chain(&after[own]),
+                    );
+                }
+            }
         }
     }
 

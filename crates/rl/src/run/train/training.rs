@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::actor_step::ActorStep;
 use super::behavior::{Behavior, BehaviorState};
-use super::buffer::Buffer;
-use super::build::{Built, build};
+use super::build::build;
 use super::clone_warmup::{CloneWarmup, Progress};
 use super::counters::Counters;
-use super::policy_state::NoteKind;
-use super::updater::{Updated, Updater};
+use super::learner::{Learner, Rows};
+use super::opponents::{GameResult, Opponents};
+use super::policy_state::{NoteKind, Noted};
+use super::pool::Pool;
+use super::updater::Updated;
 use crate::algo::{Actors, Data, Log, OFFLINE_ALGORITHMS, Run, Trainer};
 use crate::data::{GoalRule, Hindsight, Store};
 use crate::run::algorithm::{async_actors, minibatch_change};
@@ -39,8 +41,12 @@ pub(crate) struct Training {
     pub(crate) run: Run,
     pub(crate) policy: Policy,
     pub(crate) behavior: Behavior,
-    pub(super) updater: Updater,
-    buffer: Buffer,
+    /// One for each of the policy's networks. They take their updates in step.
+    pub(super) learners: Vec<Learner>,
+    /// What was noted of the latest step in this thread.
+    noted: Noted,
+    /// There for a game that is played against earlier policies.
+    pool: Option<Pool>,
     clone_warmup: CloneWarmup,
     pub(crate) counters: Counters,
     pub(crate) log: Log,
@@ -62,14 +68,22 @@ impl Training {
     /// `env` is the name of the environment, if it has one.
     pub(crate) fn new(settings: Settings, layout: Layout, env: Option<String>) -> Result<Self> {
         let run = settings.run()?;
-        let Built { trainer, mut policy, curiosity, store } = build(&settings, &run, layout, env)?;
-        let lag = trainer.needs().actors.and_then(|actors| actors.policy_lag);
+        let (mut policy, mut learners) = build(&settings, &run, layout, env)?;
+        Learner::lay_out_notes(&mut learners, &policy);
+        let (trainer, fraction) = (&learners[0].updater.trainer, run.teams.pool_fraction);
+        let (lag, opponents) = (
+            trainer.needs().actors.and_then(|own| own.policy_lag),
+            Opponents::new(&policy, fraction),
+        );
+        let mut counters = Counters::default();
+        counters.team_steps = (!policy.groups().is_empty()).then_some(0);
         let mut training = Self {
-            behavior: Behavior::new(&mut policy, lag, run.seed),
-            updater: Updater::new(trainer, curiosity, run.seed),
-            buffer: Buffer::new(store),
+            behavior: Behavior::new(&mut policy, lag, opponents, run.seed),
+            pool: (policy.spaces().is_game() && fraction > 0.0).then(|| Pool::new(&mut policy)),
+            learners,
+            noted: Noted::default(),
             clone_warmup: CloneWarmup::default(),
-            counters: Counters::default(),
+            counters,
             log: Log::default(),
             warnings: Warnings::default(),
             has_total_steps: settings.is_chosen("steps"),
@@ -81,7 +95,7 @@ impl Training {
             run,
             policy,
         };
-        training.buffer.rebase(&training.policy);
+        training.rebase();
         training.apply_settings();
         training.warnings.extend(gpu::software_warning(&training.policy));
         Ok(training)
@@ -103,14 +117,39 @@ impl Training {
         self.counters.updates_due > 0
     }
 
+    /// That of the first group, whose settings all share.
     #[inline]
     pub(crate) fn trainer(&self) -> &dyn Trainer {
-        &*self.updater.trainer
+        &*self.learners[0].updater.trainer
+    }
+
+    /// The first group's, which is of the same kind as the others'.
+    #[inline]
+    pub(crate) fn store(&self) -> &Store {
+        &self.learners[0].buffer.store
     }
 
     #[inline]
-    pub(crate) fn store(&self) -> &Store {
-        &self.buffer.store
+    pub(crate) fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.learners.iter().map(|learner| &learner.buffer.store)
+    }
+
+    /// The steps that the rollout has so far.
+    #[inline]
+    pub(crate) fn rollout_steps(&self) -> usize {
+        self.counters.rollout_steps(self.store()) as usize
+    }
+
+    /// The Elo rating against the pool, if there is one.
+    pub(crate) fn rating(&self) -> Option<f64> {
+        self.pool.as_ref().map(Pool::rating)
+    }
+
+    /// The policy's weights and then the pool's, for an actor.
+    pub(crate) fn export_bytes(&mut self) -> Vec<u8> {
+        let mut bytes = self.policy.export_bytes();
+        bytes.extend(self.pool.iter().flat_map(|pool| &pool.weights));
+        bytes
     }
 
     /// The length of an unroll, and the actors, if they run beside the learner.
@@ -123,7 +162,7 @@ impl Training {
 
     #[inline]
     pub(crate) fn note_kind(&self) -> NoteKind {
-        match self.store().note_size {
+        match self.stores().map(|store| store.note_size).sum::<usize>() {
             0 => NoteKind::Nothing,
             _ if self.trainer().needs().actors.is_some() => NoteKind::LogProb,
             _ => NoteKind::State { with_before: !self.store().is_replay() },
@@ -134,10 +173,12 @@ impl Training {
 
     /// Takes new settings, whose fixed ones the caller has found unchanged.
     pub(crate) fn configure(&mut self, settings: Settings) -> Result<()> {
-        let (run, (trainer, shape)) = (settings.run()?, settings.trainer(&self.policy.layout)?);
-        memory::check(&settings, &run, &*trainer, &self.policy.layout, &shape)?;
-        self.updater.curiosity.iter_mut().for_each(|icm| icm.settings = run.curiosity.clone());
-        settings.configure(&mut *self.updater.trainer)?;
+        let run = settings.run()?;
+        memory::check(&settings, &run, &settings.fit(&self.policy.layout)?)?;
+        for Learner { updater, .. } in &mut self.learners {
+            updater.curiosity.iter_mut().for_each(|icm| icm.settings = run.curiosity.clone());
+            settings.configure(&mut *updater.trainer)?;
+        }
         (self.settings, self.run) = (settings, run);
         self.apply_settings();
         Ok(())
@@ -159,14 +200,19 @@ impl Training {
     /// Sets weights from outside. A rollout that other weights collected is dropped.
     pub(crate) fn set_parameters(&mut self, parameters: &[Parameter]) -> Result<()> {
         self.policy.set_parameters(parameters)?;
-        self.buffer.rebase(&self.policy);
-        self.updater.trainer.weights_replaced();
+        self.rebase();
+        self.learners.iter_mut().for_each(|learner| learner.updater.trainer.weights_replaced());
         self.has_new_weights = true;
         self.behavior.lagged.iter_mut().for_each(|lagged| lagged.reset_to(&mut self.policy));
         if !self.store().is_replay() {
             self.clear_rollout();
         }
         Ok(())
+    }
+
+    fn rebase(&mut self) {
+        let each = self.learners.iter_mut().zip(&self.policy.networks);
+        each.for_each(|(learner, networks)| learner.buffer.rebase(networks));
     }
 
     /// Starts from trained weights, which act from the first step on, without a random warm-up.
@@ -180,12 +226,12 @@ impl Training {
     /// Whether it relabels goals, and has yet to be given the environment's rule for them.
     #[inline]
     pub(crate) fn lacks_goal_rule(&self) -> bool {
-        self.policy.about.has_hindsight && self.updater.hindsight.is_none()
+        self.policy.about.has_hindsight && self.learners[0].updater.hindsight.is_none()
     }
 
     pub(crate) fn set_goal_rule(&mut self, rule: Option<Box<dyn GoalRule>>) {
         let new = |rule| Hindsight::new(&self.policy.layout, rule, self.run.reward_scale);
-        self.updater.hindsight = rule.and_then(new);
+        self.learners[0].updater.hindsight = rule.and_then(new);
     }
 
     fn apply_settings(&mut self) {
@@ -201,7 +247,7 @@ impl Training {
     /// Sets how the policy explores at this point of the run.
     #[inline]
     fn apply_schedules(&mut self) {
-        let (trainer, clock) = (&self.updater.trainer, &self.counters.clock);
+        let (trainer, clock) = (&self.learners[0].updater.trainer, &self.counters.clock);
         let is_warming_up = self.counters.is_warming_up(trainer.data());
         let epsilon = trainer.epsilon(clock).unwrap_or(0.0);
         self.policy.about.epsilon = if is_warming_up { 1.0 } else { epsilon };
@@ -234,68 +280,93 @@ impl Training {
 
     /// Takes in the step that followed [`Behavior::act`].
     #[inline]
-    pub(crate) fn add_step(&mut self, step: &Step) {
-        let (kind, Buffer { extras, store, .. }) = (self.note_kind(), &mut self.buffer);
-        self.behavior.commit(step, &self.policy, kind, extras);
-        extras.notes.resize(step.rows() * store.note_size, f32::NAN);
+    pub(crate) fn add_step(&mut self, step: &mut Step) {
+        let (kind, mut noted) = (self.note_kind(), std::mem::take(&mut self.noted));
+        self.behavior.commit(step, &self.policy, kind, &mut noted);
+        let games = self.behavior.opponents.follow(step);
+        self.rate(&games);
         if let Some(lagged) = &self.behavior.lagged {
             self.log.add("train/policy_lag", lagged.age() as f64);
         }
-        self.buffer.prepare(step, 0, &mut self.policy, &self.run, None);
-        self.push(step, 0);
+        self.store_rows((step, 0), &noted, |mut rows, run| {
+            rows.buffer.prepare(rows.step, rows.first, rows.networks, run, None);
+            rows.push();
+        });
+        self.noted = noted;
         let transitions = step.transitions().count() as u64;
         self.count(transitions, u64::from(transitions > 0), true);
     }
 
-    /// Takes in an actor's step, which it saw through a `normalizer` like this if that is not the
+    /// Takes in an actor's step, which it saw through `normalizers` like these if those are not the
     /// learner's own. Unless it `may_update`, a rollout that is full goes on growing.
     pub(crate) fn add_actor_step(
         &mut self,
-        ActorStep { step, first_env, notes, memories, version }: &ActorStep,
-        normalizer: Option<&mut ObsNormalizer>,
+        ActorStep { step, first_env, noted, games, version }: &ActorStep,
+        normalizers: &mut [Option<ObsNormalizer>],
         may_update: bool,
     ) {
-        self.buffer.extras.notes.clone_from(notes);
-        self.buffer.extras.memories.clone_from(memories);
+        self.rate(games);
         self.log.add("train/policy_lag", (self.counters.clock.updates - version) as f64);
-        self.buffer.prepare(step, *first_env, &mut self.policy, &self.run, normalizer);
-        self.push(step, *first_env);
+        let mut normalizers = normalizers.iter_mut();
+        self.store_rows((step, *first_env), noted, |mut rows, run| {
+            let normalizer = normalizers.next().and_then(Option::as_mut);
+            rows.buffer.prepare(rows.step, rows.first, rows.networks, run, normalizer);
+            rows.push();
+        });
         // It has only some of the environments, so `n_envs` transitions count as a vector step.
         let (transitions, n_envs) = (step.transitions().count() as u64, self.run.n_envs as u64);
         self.count(transitions, (self.steps() % n_envs + transitions) / n_envs, may_update);
     }
 
-    /// Adds one logged transition to the normalisers.
+    /// Adds one logged transition to the normalisers. Logs are a stream of their own, after the environments.
     pub(crate) fn fit_logged(&mut self, step: &Step) {
-        self.buffer.fit_logged(step, &mut self.policy, &self.run);
+        self.store_rows((step, self.run.n_envs), &Noted::default(), |rows, run| {
+            rows.buffer.fit_logged(rows.step, rows.first, rows.networks, run)
+        });
     }
 
     /// Stores one that the normalisers have seen.
     pub(crate) fn add_logged(&mut self, step: &Step, is_held_out: bool) {
-        self.buffer.prepare_logged(step, &self.policy, &self.run);
-        self.push(step, self.run.n_envs);
-        self.buffer.store.mark_logged(is_held_out);
+        self.store_rows((step, self.run.n_envs), &Noted::default(), |mut rows, run| {
+            rows.buffer.prepare_logged(rows.step, rows.networks, run);
+            rows.push();
+            rows.buffer.store.mark_logged(is_held_out);
+        });
         self.counters.logged_transitions += 1;
         self.apply_schedules();
     }
 
+    /// Has each learner `take` its rows of a step of the environments from some place on.
     #[inline]
-    fn push(&mut self, step: &Step, first_env: usize) {
-        self.updater.trainer.observe(step, &self.buffer.extras.rewards, first_env);
-        let before = self.store().len();
-        self.buffer.push(step, first_env);
-        let store = &self.buffer.store;
-        if store.capacity() < Store::LIMIT && (before..store.len()).contains(&memory::SAMPLE) {
-            self.log.warnings.extend(memory::outgrown(store));
+    fn store_rows(
+        &mut self,
+        step: (&Step, usize),
+        noted: &Noted,
+        mut take: impl FnMut(Rows, &Run),
+    ) {
+        for (learner, group) in self.learners.iter_mut().zip(self.policy.each_group()) {
+            let before = learner.buffer.store.len();
+            take(learner.rows(group, step, noted), &self.run);
+            let store = &learner.buffer.store;
+            if store.capacity() < Store::LIMIT && (before..store.len()).contains(&memory::SAMPLE) {
+                self.log.warnings.extend(memory::outgrown(store));
+            }
         }
-        self.policy.about.masked |= store.is_masked();
+        self.policy.about.masked |=
+            self.learners.iter().any(|learner| learner.buffer.store.is_masked());
+    }
+
+    #[inline]
+    fn rate(&mut self, games: &[GameResult]) {
+        if let Some(pool) = &mut self.pool {
+            games.iter().for_each(|&game| self.log.add("episode/elo", pool.rate(game)));
+        }
     }
 
     /// Counts some transitions, which complete one vector step or none, and the updates that are then due.
     fn count(&mut self, transitions: u64, vector_steps: u64, may_update: bool) {
         self.counters.count_steps(transitions, vector_steps);
-        let stored = self.store().len();
-        match self.updater.trainer.data() {
+        match self.learners[0].updater.trainer.data() {
             Data::Replay(replay) if vector_steps > 0 && !self.counters.has_overlapped() => {
                 if replay.overlap {
                     self.warnings
@@ -303,10 +374,11 @@ impl Training {
                 }
                 self.counters.schedule_replay(replay);
             }
-            Data::Rollout { n_steps, batch_size, n_epochs, .. }
-                if may_update && stored >= n_steps * self.run.n_envs =>
+            Data::Rollout { n_steps, .. }
+                if may_update && self.rollout_steps() >= n_steps * self.run.n_envs =>
             {
-                self.counters.updates_due = (n_epochs * stored.div_ceil(batch_size)) as u64
+                let each = self.learners.iter().filter_map(Learner::rollout_updates);
+                self.counters.updates_due = each.max().unwrap_or(0) as u64
             }
             _ => {}
         }
@@ -323,7 +395,7 @@ impl Training {
 
     /// With replay, makes a round of updates due on what is stored, unless one is already.
     pub(crate) fn schedule_offline_updates(&mut self) {
-        let Data::Replay(replay) = self.updater.trainer.data() else { return };
+        let Data::Replay(replay) = self.learners[0].updater.trainer.data() else { return };
         if self.counters.can_learn(replay) && self.steps() == 0 {
             self.warnings.add(format!(
                 "on a log alone, {} exploits actions that were never tried, and may learn a policy that fails; let it \
@@ -353,46 +425,85 @@ impl Training {
         self.check_gpu().and(result)
     }
 
+    /// One for each learner that has an update to take.
     fn gradient_step(&mut self) -> Result<()> {
-        let Self { updater, policy, buffer, counters, run, log, clone_warmup, .. } = self;
-        let share = Progress::of(counters, run, updater.trainer.data()).map(Progress::share);
+        let Self { learners, policy, counters, run, log, clone_warmup, .. } = self;
+        let share =
+            Progress::of(counters, run, learners[0].updater.trainer.data()).map(Progress::share);
         share.inspect(|_| clone_warmup.remember(policy));
-        let result = updater.update(policy, &mut buffer.store, counters, run, log);
-        share.inspect(|&share| clone_warmup.damp(policy, share));
-        self.may_be_corrupt = result.is_err();
-        let step = counters.clock.steps;
-        match result.map_err(|cause| Error::Diverged { step, cause: cause.to_string() })? {
-            Updated::WithoutPriorities => {
-                let name = self.settings.algorithm();
-                return Err(invalid!(
-                    "{name} gives replay no priorities; set prioritized to false"
-                ));
+        let (is_alone, mut has_stepped) = (learners.len() == 1, false);
+        for (group, learner) in learners.iter_mut().enumerate() {
+            let is_done =
+                learner.rollout_updates().is_some_and(|all| counters.rollout_updates >= all);
+            if is_done || learner.buffer.store.len() == 0 {
+                continue;
             }
-            Updated::StoppedEarly => self.clear_rollout(),
-            Updated::Stepped => self.count_update(),
+            let name = policy.groups().get(group).filter(|_| !is_alone).map(|own| own.agents[0]);
+            let (Learner { updater, buffer, .. }, Policy { layout, networks, tape, .. }) =
+                (&mut *learner, &mut *policy);
+            let mut update = |log: &mut Log| {
+                updater.update((&mut networks[group], tape), &mut buffer.store, counters, run, log)
+            };
+            let result = match name {
+                Some(agent) => log.within(&layout.members()[agent].name, update),
+                None => update(log),
+            };
+            share.inspect(|&share| clone_warmup.damp(policy, share));
+            self.may_be_corrupt = result.is_err();
+            let step = counters.clock.steps;
+            match result.map_err(|cause| Error::Diverged { step, cause: cause.to_string() })? {
+                Updated::WithoutPriorities => {
+                    let name = self.settings.algorithm();
+                    return Err(invalid!(
+                        "{name} gives replay no priorities; set prioritized to false"
+                    ));
+                }
+                Updated::StoppedEarly => learner.clear_rollout(),
+                Updated::Stepped => has_stepped = true,
+            }
         }
-        self.updater.hindsight.as_mut().and_then(|own| own.failure.take()).map_or(Ok(()), Err)
+        if has_stepped {
+            self.count_update();
+        }
+        if !has_stepped || !self.has_updates_due() {
+            self.end_round();
+        }
+        self.learners[0]
+            .updater
+            .hindsight
+            .as_mut()
+            .and_then(|own| own.failure.take())
+            .map_or(Ok(()), Err)
     }
 
     #[inline]
     fn count_update(&mut self) {
         self.counters.clock.updates += 1;
         self.counters.updates_due -= 1;
+        self.counters.rollout_updates += usize::from(!self.store().is_replay());
         self.has_new_weights = true;
         self.behavior.lagged.iter_mut().for_each(|lagged| lagged.push(&mut self.policy));
-        if !self.store().is_replay() {
-            self.counters.rollout_updates += 1;
-            if !self.has_updates_due() {
-                self.clear_rollout();
-            }
-        }
         self.apply_schedules();
+    }
+
+    #[inline]
+    fn end_round(&mut self) {
+        self.counters.updates_due = 0;
+        if !self.store().is_replay() {
+            self.clear_rollout();
+        }
+        if let Some(pool) = &mut self.pool
+            && pool.admit(&mut self.policy, &self.run, self.counters.clock.steps)
+        {
+            self.behavior.opponents.set_weights(&self.policy, &pool.weights, pool.size);
+            self.has_new_weights = true;
+        }
     }
 
     fn clear_rollout(&mut self) {
         (self.counters.updates_due, self.counters.rollout_updates) = (0, 0);
-        self.buffer.store.clear();
-        self.updater.scratch.order.clear();
+        self.counters.team_steps.iter_mut().for_each(|steps| *steps = 0);
+        self.learners.iter_mut().for_each(Learner::clear_rollout);
     }
 
     // Checkpoints.
@@ -412,14 +523,16 @@ impl Training {
 
     /// Whether what was read from a file can be learned from.
     pub(crate) fn is_valid(&self) -> bool {
-        let (store, stored, is_due) = (self.store(), self.store().len(), self.has_updates_due());
-        store.is_valid()
-            && store.has_actions_of(self.policy.layout.action())
+        let (updates, is_due) = (self.counters.rollout_updates, self.has_updates_due());
+        self.learners
+            .iter()
+            .zip(&self.policy.networks)
+            .all(|(own, networks)| own.is_valid(networks, updates))
             && self.counters.is_valid()
-            && self.updater.scratch.order.fits(stored)
-            && (!is_due || stored > 0)
-            && (self.counters.rollout_updates == 0
-                || (is_due && !store.is_replay() && self.trainer().has_begun(stored)))
+            && self.counters.team_steps.is_none() == self.policy.groups().is_empty()
+            && self.pool.as_ref().is_none_or(Pool::is_valid)
+            && (!is_due || self.stores().any(|store| store.len() > 0))
+            && (updates == 0 || (is_due && !self.store().is_replay()))
     }
 }
 
@@ -436,30 +549,27 @@ struct SavedValues {
 
 impl State for Training {
     fn visit(&mut self, visitor: &mut Visitor) {
-        let Self { policy, behavior, updater, buffer, counters, log, .. } = self;
+        let Self { policy, behavior, learners, pool, counters, log, .. } = self;
         policy.visit(visitor);
         visitor.value("predict_rng", &mut policy.rng);
-        let Policy { encoder, rewards, costs, .. } = policy;
-        encoder.normalizer.iter().for_each(|own| buffer.origin.clone_from(&own.origin));
-        rewards.iter_mut().for_each(|own| visitor.value("running_rewards", &mut own.running));
-        costs.iter_mut().for_each(|own| visitor.value("running_costs", &mut own.running));
-
+        let update_rng = &mut learners[0].updater.rng;
         let mut values = SavedValues {
             counters: *counters,
             behavior: behavior.state.clone(),
-            update_rng: updater.rng.clone(),
+            update_rng: update_rng.clone(),
         };
         visitor.value("books", &mut values);
-        SavedValues { counters: *counters, behavior: behavior.state, update_rng: updater.rng } =
+        SavedValues { counters: *counters, behavior: behavior.state, update_rng: *update_rng } =
             values;
 
         visitor.value("log", log);
-        visitor.part("learner", &mut *updater.trainer);
         behavior.lagged.iter_mut().for_each(|lagged| visitor.part("lagging", lagged));
-        updater.curiosity.iter_mut().for_each(|icm| visitor.part("curiosity", icm));
-        visitor.part("store", &mut buffer.store);
-        if !buffer.store.is_replay() {
-            visitor.part("minibatches", &mut updater.scratch.order);
+        policy.visit_networks(visitor, |group, networks, visitor| {
+            learners[group].visit(networks, visitor)
+        });
+        if let Some(pool) = pool {
+            visitor.part("pool", pool);
+            behavior.opponents.set_weights(policy, &pool.weights, pool.size);
         }
     }
 }

@@ -1,13 +1,13 @@
 //! One gradient step: the algorithm, and all that it is handed for it.
 
 use kestrel_env::Rng;
-use kestrel_nn::NonFinite;
+use kestrel_nn::{NonFinite, Tape};
 
 use super::clone_warmup::Progress;
 use super::counters::Counters;
-use crate::Policy;
 use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
 use crate::data::{Experience, Hindsight, Imitation, SampleOptions, Scratch, Store};
+use crate::policy::Networks;
 
 /// One update in this many logs the diagnostics that take time. It is prime, so that it falls on
 /// every minibatch of an epoch in turn.
@@ -32,20 +32,14 @@ pub(super) struct Updater {
 }
 
 impl Updater {
-    pub(super) fn new(trainer: Box<dyn Trainer>, curiosity: Option<Icm>, seed: u64) -> Self {
-        Self {
-            trainer,
-            curiosity,
-            hindsight: None,
-            scratch: Scratch::default(),
-            rng: Rng::stream(seed, "learning"),
-        }
+    pub(super) fn new(trainer: Box<dyn Trainer>, curiosity: Option<Icm>, rng: Rng) -> Self {
+        Self { trainer, curiosity, hindsight: None, scratch: Scratch::default(), rng }
     }
 
     #[inline]
     pub(super) fn update(
         &mut self,
-        policy: &mut Policy,
+        (networks, tape): (&mut Networks, &mut Tape),
         store: &mut Store,
         counters: &mut Counters,
         run: &Run,
@@ -57,12 +51,12 @@ impl Updater {
             log.add("train/epsilon", epsilon);
         }
         // A rollout is learned at the rates of its first step, so that the last one counts too.
-        let rollout = if store.is_replay() { 0 } else { store.len() as u64 };
+        let rollout = if store.is_replay() { 0 } else { counters.rollout_steps(store) };
         counters.clock.keep_learning(run.steps, rollout, run.n_envs as u64);
         let clock = Clock { steps: counters.clock.steps.saturating_sub(rollout), ..counters.clock };
 
         let (data, index) = (trainer.data(), counters.rollout_updates);
-        let (rewards, costs) = (policy.reward_scaling(), policy.cost_scaling());
+        let (rewards, costs) = (networks.reward_scaling(), networks.cost_scaling());
         let plain = SampleOptions { rewards, costs, ..SampleOptions::plain(run.gamma as f32) };
         let options = match data {
             Data::Replay(replay) => {
@@ -85,8 +79,8 @@ impl Updater {
         };
         let mut experience = Experience {
             store,
-            encoder: &policy.encoder,
-            network: &policy.encoder.network,
+            encoder: &networks.encoder,
+            network: &networks.encoder.network,
             intrinsic_reward: curiosity.as_mut().map(|icm| icm as _),
             hindsight: hindsight.as_mut(),
             scratch,
@@ -95,10 +89,9 @@ impl Updater {
         if let Data::Rollout { .. } = data {
             experience.prepare_rollout(rng);
         }
-        let tape = &mut policy.tape;
         let result = trainer.update(Update { experience, tape, rng, log, clock, index });
         curiosity.as_mut().map_or(Ok(()), |icm| icm.report(log)).and(result)?;
-        if let Some((hindsight, rewards)) = hindsight.as_ref().zip(policy.rewards.as_mut()) {
+        if let Some((hindsight, rewards)) = hindsight.as_ref().zip(networks.rewards.as_mut()) {
             rewards.hindsight_peak = rewards.hindsight_peak.map(|peak| peak.max(hindsight.peak));
         }
 

@@ -67,9 +67,9 @@ pub(crate) struct Coordinator {
     current: Unroll,
     /// The parts of an evaluation that have come.
     scores: Vec<Option<Evaluation>>,
-    /// In rounds, each worker's normaliser goes on from the learner's, and so must a copy for each unroll.
-    published_normalizer: Option<ObsNormalizer>,
-    unroll_normalizer: Option<ObsNormalizer>,
+    /// In rounds, each worker's normalisers go on from the learner's, and so must a copy for each unroll.
+    published_normalizers: Vec<Option<ObsNormalizer>>,
+    unroll_normalizers: Vec<Option<ObsNormalizer>>,
 }
 
 impl Coordinator {
@@ -85,7 +85,12 @@ impl Coordinator {
             let run = Run { workers: Some(0), ..actor_share(&training.run, worker, count) };
             let (envs, actor) = (
                 run.n_envs,
-                ActorConfig { first_env, note_kind: training.note_kind(), updates_normalizer },
+                ActorConfig {
+                    first_env,
+                    note_kind: training.note_kind(),
+                    updates_normalizer,
+                    pool_fraction: run.teams.pool_fraction,
+                },
             );
             configs.push(messages::json(&WorkerConfig {
                 policy: training.policy.about.clone(),
@@ -108,8 +113,8 @@ impl Coordinator {
             arrived,
             current,
             scores,
-            published_normalizer: None,
-            unroll_normalizer: None,
+            published_normalizers: Vec::new(),
+            unroll_normalizers: Vec::new(),
         })
     }
 
@@ -126,7 +131,7 @@ impl Coordinator {
         if let Mode::Sync { rollout } = mode {
             self.forget_stale_round(training);
             if self.current.is_empty() {
-                let left = rollout.saturating_sub(training.store().len()).min(left as usize);
+                let left = rollout.saturating_sub(training.rollout_steps()).min(left as usize);
                 self.collect_round(training, seeds, left, timeout)?;
             }
         }
@@ -146,13 +151,13 @@ impl Coordinator {
         // Updates wait for the whole of a round, so that none of its steps is off-policy.
         let is_whole = self.current.is_empty() && self.arrived.is_empty();
         let may_update = is_whole || matches!(mode, Mode::Async { .. });
-        training.add_actor_step(&actor_step, self.unroll_normalizer.as_mut(), may_update);
+        training.add_actor_step(&actor_step, &mut self.unroll_normalizers, may_update);
         Ok(Some(actor_step))
     }
 
     fn begin_unroll(&mut self) {
         self.current = self.arrived.pop_front().unwrap_or_default().1;
-        self.unroll_normalizer.clone_from(&self.published_normalizer);
+        self.unroll_normalizers.clone_from(&self.published_normalizers);
     }
 
     /// Asks for a round of `left` steps if none is under way, and begins on it once all of it has come.
@@ -166,7 +171,8 @@ impl Coordinator {
         if !self.awaits_unrolls() && self.arrived.is_empty() {
             let envs: usize = self.live().map(|worker| self.slots[worker].envs).sum();
             self.publish(training)?;
-            self.published_normalizer.clone_from(&training.policy.encoder.normalizer);
+            self.published_normalizers =
+                training.policy.networks.iter().map(|own| own.encoder.normalizer.clone()).collect();
             for worker in self.live().collect::<Vec<_>>() {
                 self.request_unroll(worker, training, seeds, left.div_ceil(envs).max(1))?;
             }
@@ -221,7 +227,7 @@ impl Coordinator {
         &mut self,
         training: &mut Training,
         other: Option<&mut Policy>,
-        plan: EvalPlan,
+        plan: &EvalPlan,
         poll: Poll,
     ) -> Result<Evaluation> {
         if let Mode::Sync { .. } = Mode::of(training) {
@@ -237,7 +243,7 @@ impl Coordinator {
         let parts: Vec<_> = plan.split(self.live().count().max(1)).collect();
         self.scores = vec![None; parts.len()];
         while self.scores.contains(&None) {
-            for (part, &plan) in parts.iter().enumerate() {
+            for (part, plan) in parts.iter().enumerate() {
                 let is_pending =
                     |slot: &WorkerSlot| slot.pending.contains(&Pending::Evaluate(part));
                 let is_open = self.scores[part].is_none() && !self.slots.iter().any(is_pending);
@@ -247,7 +253,7 @@ impl Coordinator {
                     self.send(
                         worker,
                         Pending::Evaluate(part),
-                        &Request::Evaluate { plan, epsilon, exploration_mode },
+                        &Request::Evaluate { plan: plan.clone(), epsilon, exploration_mode },
                     )?;
                 }
             }
@@ -270,7 +276,7 @@ impl Coordinator {
 
     fn publish(&mut self, training: &mut Training) -> Result<()> {
         training.has_new_weights = false;
-        self.workers.publish(&training.policy.export_bytes())
+        self.workers.publish(&training.export_bytes())
     }
 
     fn request_unroll(
