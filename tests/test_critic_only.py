@@ -48,6 +48,8 @@ def test_what_cannot_be_hidden_is_refused():
         ("ppo", "CartPole-v1", ["0"], "one array; make it a Dict"),
         ("ppo", masked, ["action_mask"], "the actor needs action_mask"),
         ("dqn", masked, ["x"], "which dqn lacks; use ppo or sac"),
+        ("grac", Luck, ["hidden"], "which grac lacks"),
+        ("mappo", "Navigation-v0", [], "add team_state to critic_only, or use ppo"),
         ("bc", masked, ["x"], "which bc lacks"),
         ("maddpg", "Navigation-v0", ["team_state"], "which maddpg lacks"),
     ]:
@@ -122,3 +124,19 @@ def test_the_critic_of_mappo_takes_the_environments_state(env, tmp_path):
     assert list(policy.predict(obs)[0]) == ["blind"]
     with pytest.raises(kr.InputError, match=r"state\(\), which this step lacks.*kr.Spaces"):
         mappo.observe(obs, {"blind": 0}, {"blind": 0.0}, obs, True, False)
+
+
+def test_a_state_that_is_not_always_there():
+    class Gone(InState):
+        def state(self):
+            return np.array([self.secret, len(self.agents[0])])
+
+    class Broken(InDeclaredState):
+        def state(self):
+            raise KeyError("walker")
+
+    assert small("mappo", Gone, n_envs=1).learn(130).updates > 0
+    assert small("mappo", "pz:classic/rps-v2", n_envs=1).learn(130).updates > 0
+    with pytest.raises(kr.InputError, match=r"failed with KeyError.*use ppo"):
+        small("mappo", Broken, n_envs=1).learn(1)
+    assert small("ppo", Broken).learn(130).updates > 0

@@ -307,7 +307,7 @@ def test_shared_weights_are_exported_once(tmp_path):
 
 
 @pytest.mark.parametrize("recurrent", ["none", "gru"])
-@pytest.mark.parametrize("algorithm", ["ppo", "td3", "sac", "grac", "iql"])
+@pytest.mark.parametrize("algorithm", ["ppo", "td3", "sac", "iql"])
 def test_what_only_critics_see_is_no_input(algorithm, recurrent, tmp_path):
     hidden = spaces.Dict(day=spaces.Discrete(3, start=5), map=CAMERA, mass=UNIT)
     seen = spaces.Dict(a=UNIT, b=hidden, c=spaces.Discrete(2), d=UNIT, eye=CAMERA)

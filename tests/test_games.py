@@ -1,6 +1,7 @@
 """Turn-based games, by self-play."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 from envs import UNIT, same_weights, small
 from gymnasium.spaces import Dict, Discrete, MultiBinary
 from pettingzoo import AECEnv
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 
@@ -117,7 +119,7 @@ def test_a_move_is_credited_with_all_up_to_the_players_next_turn(tmp_path):
     assert agent.evaluate(2).returns.tolist() == [85, 170]
 
     cut = small("dqn", type("Cut", (Script,), {"is_cut": True}), normalize_obs=False).learn(4)
-    assert stored(cut, tmp_path)[2:] == [[2, 80, 4, False, -1], [3, 128, 4, False, -1]]
+    assert stored(cut, tmp_path)[2:] == [[2, 80, 2, False, -1], [3, 128, 3, False, -1]]
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
@@ -181,21 +183,22 @@ def test_results_are_reported_for_both_sides_and_any_opponent(trained):
     assert against.results[::2].mean() == pytest.approx(5 / 7, abs=0.15)
     assert against == kr.Policy.load(out).evaluate(400, Nim, opponent=perfect)
     assert 0.4 < kr.evaluate(perfect, Nim, 400, opponent=out).win_rate < 0.7
+    assert agent.evaluate(20, opponent=agent) == agent.evaluate(20, opponent=out)
     rows = [row for row in agent.history if "episode/elo" in row]
     assert rows[-1]["episode/elo"] > 100 and agent.config["eval_episodes"] == 100
 
 
-def test_a_run_is_scored_against_its_opponent_too(trained, tmp_path):
-    path = trained[1] / "best.safetensors"
+def test_a_run_is_scored_against_its_opponent_too(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(trained[1])
+    path = "best.safetensors"
     with small("ppo", Nim, opponent=path, out=tmp_path / "run").learn(256) as agent:
         last = agent.history[-1]
     assert last["eval/opponent_loss_rate"] > last["eval/loss_rate"] + 0.1
-    with open(tmp_path / "run" / "best.safetensors", "rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    both = (
-        last["eval/return_mean"] + last["eval/opponent_win_rate"] - last["eval/opponent_loss_rate"]
-    )
-    assert f'eval_return\\":{both / 2:.2f}'.rstrip("0") in json.dumps(header)
+    assert agent.config["opponent"] == str(trained[1] / path)
+    with safe_open(tmp_path / "run" / "best.safetensors", "np") as file:
+        [score] = re.findall(r'"eval_return":([^,]+)', "".join(file.metadata().values()))
+    against = last["eval/opponent_win_rate"] - last["eval/opponent_loss_rate"]
+    assert float(score) == pytest.approx((last["eval/return_mean"] + against) / 2)
 
 
 def test_the_pool_holds_earlier_policies_and_resumes_exactly(tmp_path):
@@ -216,6 +219,28 @@ def test_the_pool_holds_earlier_policies_and_resumes_exactly(tmp_path):
     assert (pool(resumed[0]) != before).any(1).tolist() == [False, False, True]
 
 
+def test_a_cooperative_game_is_scored_with_the_policy_on_every_side(tmp_path):
+    class Together(Script):
+        def move(self, action):
+            return [action, action], self.time == 3
+
+    agent = small("ppo", Together).learn(1500)
+    agent.save_policy(tmp_path / "policy")
+    for scores in [agent.evaluate(), kr.Policy.load(tmp_path / "policy").evaluate(env=Together)]:
+        assert (scores.mean, scores.results) == (4, None)
+    assert not any("episode/elo" in row for row in agent.history)
+    assert agent.evaluate(opponent=lambda obs: dict.fromkeys(obs, 0)).mean == 2
+
+
+def test_an_opponent_needs_no_state_of_its_own_or_of_ours(tmp_path):
+    game = type("Open", (Nim,), {"state": lambda self: np.full(30, self.stones)})
+    agents = {name: kr.make(name, game) for name in ["ppo", "mappo"]}
+    for name, agent in agents.items():
+        agent.save_policy(tmp_path / name)
+    for ours, theirs in [("ppo", "mappo"), ("mappo", "ppo")]:
+        assert agents[ours].evaluate(4, opponent=tmp_path / theirs).draw_rate == 0
+
+
 def test_workers_change_nothing():
     assert same_weights(*(small("ppo", Nim, n_envs=2, workers=n).learn(800) for n in [0, 2]))
 
@@ -225,20 +250,27 @@ def test_what_does_not_fit_a_game_is_refused(trained):
         def _accumulate_rewards(self):
             pass
 
+    class Abrupt(Script):
+        def _was_dead_step(self, action):
+            self.agents = []
+
     obs = {"first": position(5)}
     for call, cause in [
         (lambda: kr.MADDPG(Nim), "take turns; use ppo"),
         (lambda: kr.PPO("CartPole-v1", pool_size=3), "no turn-based game"),
         (lambda: kr.PPO("CartPole-v1").evaluate(opponent=perfect), "only a turn-based game"),
         (lambda: kr.PPO(Script).evaluate(opponent=trained[1]), "of another game"),
-        (lambda: kr.PPO(Nim, opponent="missing", eval_every=9).learn(9), "cannot be read"),
+        (lambda: kr.PPO(Nim, opponent="missing"), "cannot be read"),
+        (lambda: kr.PPO(Abrupt).learn(9), "left env.agents without a last turn"),
         (lambda: kr.PPO(Forgetful).learn(9), "last.. says 0.*_accumulate_rewards"),
         (lambda: kr.PPO(Nim).observe(obs, {"first": 0}, {"first": 0}, obs, True, False), "learn"),
     ]:
         with pytest.raises(kr.InputError, match=cause):
             call()
-    with pytest.raises(TypeError, match="path of a policy, or a function"):
-        trained[0].evaluate(opponent=trained[0])
+    with pytest.raises(kr.InputError, match=r'for "\w+" that the action mask forbids; choose'):
+        kr.PPO(Nim).evaluate(100, opponent=lambda obs: dict.fromkeys(obs, 2))
+    with pytest.raises(TypeError, match="an agent, a policy, a path or a function"):
+        trained[0].evaluate(opponent=3)
 
 
 def test_the_command_trains_scores_and_shows_a_registered_game(tmp_path):

@@ -218,3 +218,41 @@ class Tuples(gym.Env):
 
 def test_tuples_with_a_list_of_rewards_are_a_team():
     assert same_weights(*(small("ppo", env, n_envs=2).learn(300) for env in [Tuples, Roles]))
+
+
+def test_such_a_team_has_one_cost_and_a_mask_for_each_agent():
+    class Masked(Tuples):
+        def reset(self, seed=None, options=None):
+            return super().reset(seed)[0], {"action_mask": [[1, 0], [0, 1]]}
+
+        def step(self, actions):
+            assert actions == (0, 1)
+            return *super().step(actions)[:4], {"cost": 1.0}
+
+    assert kr.PPO(Masked).evaluate(20, deterministic=False).costs.tolist() == [1] * 20
+
+
+@pytest.mark.filterwarnings("ignore:nothing is learned")
+def test_an_agent_that_leaves_does_not_cut_the_others_episodes(tmp_path):
+    class Leaving(Roles):
+        def step(self, actions):
+            result = super().step(actions)
+            self.agents = self.agents[:1]
+            return result
+
+    small("mappo", lambda: Leaving(delay=2), n_envs=1).learn(3).save(tmp_path / "agent")
+    assert load_file(tmp_path / "agent")["groups.0.store.successor"].view(np.int32).tolist() == [
+        2,
+        -1,
+        3,
+        -1,
+    ]
+
+
+def test_an_agent_that_a_log_lacks_learns_from_its_own_steps():
+    agent = small("dqn", Roles, groups=[], data_fraction=0.5)
+    obs = {"agent_0": np.ones((50, 1))}
+    agent.add_transitions(
+        obs, {"agent_0": np.ones(50, int)}, {"agent_0": np.ones(50)}, obs, True, False
+    )
+    assert agent.learn(1200).evaluate(40).mean > 0.9

@@ -24,7 +24,7 @@ from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
 from ._data import Log, opened
 from ._errors import KestrelWarning
-from ._evaluation import Evaluation, Opponent, as_opponent, recording, scored
+from ._evaluation import Evaluation, Opponent, playing, recording, scored
 from ._policy import Actor
 from ._progress import Progress
 from ._signals import exit_on_termination
@@ -210,16 +210,20 @@ class Agent(Actor):
         `deterministic`, actions are drawn as in training, and the draws follow from `seed` too.
         `record` keeps the episodes as a data set: a new `.npz` file, or `"minari:ID"`.
 
-        In a game it takes each side in turn, against random play or an `opponent`. That is the path
-        of a policy, or a function as `kr.evaluate` takes.
+        In a game it takes each side in turn, against random play or an `opponent`. That is an
+        agent, a policy, the path of one, or a function as `kr.evaluate` takes.
         """
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         # A simulator may not open a second time.
         is_own = env is None or (self._source is not None and self._source.makes(env))
         name = self._inner.about()[1] if is_own else env
-        with _generators.released_after(), recording(record, name) as file:
+        with (
+            _generators.released_after(),
+            recording(record, name) as file,
+            playing(opponent) as against,
+        ):
             source = None if is_own else resolve(env)
-            scores = self._inner.evaluate(source, which, file, as_opponent(opponent))
+            scores = self._inner.evaluate(source, which, file, against)
         return scored(scores)
 
     def _evaluate_as_scheduled(self, seed: int) -> Evaluation:

@@ -38,7 +38,8 @@ def definitions(modules: set[str]) -> Definitions:
             found[f"{module}.{name}"] = _describe(value)
             if inspect.isclass(value) and value.__module__ == module:
                 for key, member in _members(value):
-                    found[f"{module}.{name}.{key}"] = _describe(member)
+                    # It is no part of the task, and some environments fill it in as they are made.
+                    found[f"{module}.{name}.{key}"] = "" if key == "metadata" else _describe(member)
     return found
 
 

@@ -6,10 +6,11 @@ import contextlib
 import inspect
 import json
 import os
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,12 @@ from ._arguments import Path, count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
 
-Opponent: TypeAlias = "Path | Callable[..., Any]"
+
+class _HasPolicy(Protocol):
+    def save_policy(self, path: Path) -> object: ...
+
+
+Opponent: TypeAlias = "_HasPolicy | Path | Callable[..., Any]"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,15 +156,20 @@ def _as_rule(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
     return rule
 
 
-def as_opponent(opponent: Opponent | None) -> Path | Callable[[Any, Any], Any] | None:
-    if callable(opponent):
-        return _as_rule(opponent)
+@contextlib.contextmanager
+def playing(opponent: Opponent | None) -> Iterator[Path | Callable[[Any, Any], Any] | None]:
+    """The opponent as the native module takes it. An agent is copied, so it may play itself."""
     if opponent is None or isinstance(opponent, str | os.PathLike):
-        return opponent
-    raise TypeError(
-        f"the opponent is a {type(opponent).__name__}; give the path of a policy, or a function "
-        "such as lambda obs: other.predict(obs)[0]"
-    )
+        yield opponent
+    elif callable(opponent):
+        yield _as_rule(opponent)
+    elif hasattr(opponent, "save_policy"):
+        with tempfile.TemporaryDirectory() as folder:
+            opponent.save_policy(path := os.path.join(folder, "opponent.safetensors"))
+            yield path
+    else:
+        kind = type(opponent).__name__
+        raise TypeError(f"the opponent is a {kind}; give an agent, a policy, a path or a function")
 
 
 def evaluate(
@@ -182,9 +193,9 @@ def evaluate(
         raise TypeError("evaluate takes a function from obs to action; an agent has its own method")
     if env_kwargs and not isinstance(env, str):
         raise InputError("env_kwargs would have no effect, because env is not given by name")
-    rule, against = _as_rule(function), as_opponent(opponent)
+    rule = _as_rule(function)
     which = count("episodes", episodes), optional_count("seed", seed)
     settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
-    with _generators.released_after(), recording(record, env) as file:
+    with _generators.released_after(), recording(record, env) as file, playing(opponent) as against:
         scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file, against)
     return scored(scores)

@@ -43,7 +43,7 @@ class Games(Several):
         for row, by_name in enumerate(actions):
             env, earned = self._envs[row], self._earned[row]
             self._streams.enter(row)
-            mover = env.agent_selection
+            mover, players = env.agent_selection, list(env.agents)
             earned[mover] = 0.0
             env.step(by_name[str(mover)])
             paid: dict[Any, float] = {}
@@ -66,14 +66,15 @@ class Games(Several):
                 if not any(flags):
                     break
                 env.step(None)
-            if not seen:
+            if gone := [own for own in players if own not in seen and own not in env.agents]:
                 raise InputError(
-                    "a move has emptied env.agents; set terminations, and let each player leave by "
-                    "its own step(None)"
+                    f"{gone[0]!r} has left env.agents without a last turn; set its termination, "
+                    "and let it leave by self._was_dead_step(action) when it is next selected"
                 )
             masks = self._masks([player for player in seen if not terminated[player]], infos)
             self.infos[row] = infos
-            yield row, self._with_state(row, seen), masks, paid, terminated, truncated, infos
+            seen = self._with_state(row, seen, is_over=not env.agents)
+            yield row, seen, masks, paid, terminated, truncated, infos
             if restarts and not env.agents:
                 yield self._start(row, None)
 

@@ -26,6 +26,14 @@ Maker: TypeAlias = Callable[[], Any]
 
 def checked(env: Any) -> Any:
     kind = type(env).__name__
+    if any(
+        type(layer).__module__.startswith("supersuit.vector")
+        for layer in [env, getattr(env, "venv", None)]
+    ):
+        raise TypeError(
+            f"a {kind} hides its agents; leave SuperSuit's vector wrappers out, pass the function "
+            "that makes the PettingZoo environment, and set n_envs"
+        )
     if hasattr(env, "step_wait") and not is_vector(env):
         raise TypeError(
             f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "

@@ -8,7 +8,7 @@ from typing import Any
 from . import _generators, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
-from ._evaluation import Evaluation, Opponent, as_opponent, recording, scored
+from ._evaluation import Evaluation, Opponent, playing, recording, scored
 from ._sources import Environment, resolve, resolve_stored
 from ._spaces import rebuild
 
@@ -111,8 +111,12 @@ class Policy(Actor):
             raise InputError("the policy's environment has no name or imports a module; give env")
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         name = self._inner.about()[1] if env is None else env
-        with _generators.released_after(), recording(record, name) as file:
-            scores = self._inner.evaluate(source, *which, file, as_opponent(opponent))
+        with (
+            _generators.released_after(),
+            recording(record, name) as file,
+            playing(opponent) as against,
+        ):
+            scores = self._inner.evaluate(source, *which, file, against)
         return scored(scores)
 
     def __repr__(self) -> str:

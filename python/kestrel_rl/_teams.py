@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._batches import Info, InfoMasks, Record, close_all, reset, same_spaces, time_limit
+from ._borrowed import core
 from ._errors import InputError
 from ._generators import Streams
 from ._request import Request
@@ -39,6 +40,7 @@ class Several:
         self.infos: list[Info] = [{} for _ in envs]
         state = _state_space(envs[0]) if request.wants_state else None
         self._has_state = state is not None
+        self._states: list[Any] = [None for _ in envs]
         self.spaces = same_spaces(_describe(env, state, self.takes_turns) for env in envs)
         self._names = {name for name, _ in json.loads(self.spaces)["action"]["dict"]}
 
@@ -51,11 +53,12 @@ class Several:
     def _start(self, row: int, seed: int | None) -> Record:
         raise NotImplementedError
 
-    def _with_state(self, row: int, seen: dict[Any, Any]) -> dict[Any, Any]:
+    def _with_state(self, row: int, seen: dict[Any, Any], is_over: bool = False) -> dict[Any, Any]:
+        """Nothing is valued once all have terminated, and `state()` may then fail."""
         if not self._has_state:
             return seen
         both = WithState(seen)
-        both.state = self._envs[row].state()
+        both.state = self._states[row] = self._states[row] if is_over else _state(self._envs[row])
         return both
 
     def _check_known(self, agent: Any) -> None:
@@ -123,7 +126,7 @@ class Teams(Several):
             seen = {a: obs[a] for a in acted if a in obs} | _of(choosing, obs, "observation")
             paid = _of(acted, rewards, "reward") | {a: rewards.get(a, 0.0) for a in new}
             self.infos[row] = info = dict(infos)
-            seen = self._with_state(row, seen)
+            seen = self._with_state(row, seen, is_over=not choosing)
             yield row, seen, self._masks(choosing, infos), paid, terminated, truncated, info
             if restarts and not self._acting[row]:
                 yield self._start(row, None)
@@ -136,15 +139,28 @@ def _agents(env: Any) -> Any:
     return agents
 
 
+def _state(env: Any) -> Any:
+    try:
+        return env.state()
+    except Exception as error:
+        raise InputError(
+            f"the environment's state() has failed with {error!r}; mend it, or use ppo, whose "
+            "critic does without"
+        ) from error
+
+
 def _state_space(env: Any) -> Any:
     """None unless it has a `state()`. PettingZoo lets that come without a `state_space`."""
     from gymnasium import spaces
 
-    if not callable(getattr(env, "state", None)):
+    space = getattr(env, "state_space", None)
+    if space is None:
+        reset(env, 0)
+    # Some have an attribute of that name, which hides the method.
+    if not all(callable(getattr(own, "state", None)) for own in [env, core(env)]):
         return None
-    if (space := getattr(env, "state_space", None)) is not None:
+    if space is not None:
         return space
-    reset(env, 0)
     try:
         value = env.state()
     except NotImplementedError:

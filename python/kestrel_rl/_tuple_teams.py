@@ -31,9 +31,9 @@ class TupleTeam:
         return self.env.action_space[self.possible_agents.index(agent)]
 
     def reset(self, seed: int | None = None) -> tuple[dict[str, Any], dict[str, Any]]:
-        obs, _ = self.env.reset(seed=seed)
+        obs, info = self.env.reset(seed=seed)
         self.agents = list(self.possible_agents)
-        return self._by_agent(obs, "observation"), {}
+        return self._by_agent(obs, "observation"), self._infos(info)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         obs, reward, *flags, info = self.env.step(tuple(actions.values()))
@@ -47,8 +47,17 @@ class TupleTeam:
             self._by_agent(reward if np.ndim(reward) else [reward] * len(agents), "reward"),
             self._by_agent(terminated & has_ended, "termination"),
             self._by_agent(truncated & has_ended, "truncation"),
-            dict.fromkeys(agents, info),
+            self._infos(info),
         )
+
+    def _infos(self, info: dict[str, Any]) -> dict[str, Any]:
+        """A mask has a row for each agent, and a cost is the whole team's."""
+        infos = {agent: {**info, "cost": None} for agent in self.possible_agents}
+        infos["agent_0"]["cost"] = info.get("cost")
+        if info.get("action_mask") is not None:
+            for agent, mask in self._by_agent(info["action_mask"], "action_mask").items():
+                infos[agent]["action_mask"] = mask
+        return infos
 
     def _by_agent(self, values: Any, what: str) -> dict[str, Any]:
         if len(values) != len(self.possible_agents):

@@ -38,7 +38,7 @@ impl Meter {
             Duration::try_from_secs_f64(left).map(|left| format!(", {} left", clock(left))),
         );
         text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
-        text.extend(progress.elo.map(|elo| format!(", Elo {elo:.0}")));
+        text.extend(progress.elo.map(|elo| format!(", Elo {}", elo.round() as i64)));
         let success_rate = progress.recent_success_rate;
         text.extend(success_rate.map(|rate| format!(", success {:.0}%", 100.0 * rate)));
         text.extend(progress.holdout_loss.map(|loss| format!(", held-out loss {}", figure(loss))));

@@ -145,10 +145,17 @@ impl Group {
         }
         state.copy_from_slice(&vector[vector.len() - state.len()..]);
         images.copy_from_slice(&pixels[pixels.len() - images.len()..]);
-        if team.state_shape().is_none() {
-            // One that is leaving counts as being there.
-            let flags = team.members().iter().filter_map(|member| member.presence);
-            flags.for_each(|flag| state[flag] = state[flag].abs());
+        if team.state_shape().is_some() {
+            return;
+        }
+        // One that is leaving goes on only in its own row. The others see the state that they will next act in.
+        for other in team.members().iter().filter(|other| other.is_leaving(vector)) {
+            let is_own = std::ptr::eq(other, member);
+            other.presence.inspect(|&flag| state[flag] = is_own.into());
+            if !is_own {
+                state[other.vector.clone()].fill(0.0);
+                images[other.pixels.clone()].fill(0);
+            }
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Spaces {
     turns: bool,
     /// What the environment shows of a whole team, for critics alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) state: Option<Space>,
+    state: Option<Box<Space>>,
 }
 
 impl Spaces {
@@ -59,7 +59,13 @@ impl Spaces {
     /// The space of the environment's own state of a team, if that comes with each observation.
     #[doc(hidden)]
     pub fn state(&self) -> Option<&Space> {
-        self.state.as_ref()
+        self.state.as_deref()
+    }
+
+    /// The same without that state, which no actor needs.
+    #[doc(hidden)]
+    pub fn without_state(&self) -> Self {
+        Self { state: None, ..self.clone() }
     }
 
     /// The name, the observation space and the action space of each agent of a team.

@@ -198,6 +198,13 @@ impl Store {
         }
     }
 
+    /// Trains on its log after all, if every step of that was held out. That may be so for one group of a team.
+    pub(crate) fn finish_log(&mut self) {
+        if let Some(log) = self.log.as_mut().filter(|log| log.trained.is_empty()) {
+            log.trained = std::mem::take(&mut log.held_out);
+        }
+    }
+
     #[inline]
     pub(super) fn successor(&self, transition: usize) -> Option<usize> {
         Some(self.successor[transition]).filter(|&next| next != NONE).map(|next| next as usize)

@@ -40,6 +40,9 @@ pub(crate) struct About {
     pub(crate) has_hindsight: bool,
     /// Whether training met an action that was not allowed.
     pub(crate) masked: bool,
+    /// Whether the players of a game have always been paid alike, once any has been paid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) is_cooperative: Option<bool>,
     /// The score that made it a run's best.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) eval_return: Option<f64>,

@@ -188,9 +188,13 @@ pub(crate) fn minibatch_change(
     })
 }
 
-/// A game has few outcomes, so it takes many episodes to tell two policies apart.
-pub(crate) fn fit_to_game(settings: &mut Settings, layout: &Layout) {
+/// Gives a game more episodes in each evaluation, since it has few outcomes, and keeps its opponent within reach of a
+/// run that goes on in another directory.
+pub(crate) fn fit_to_game(settings: &mut Settings, layout: &Layout) -> Result<()> {
     if layout.spaces().is_game() && !settings.is_chosen("eval_episodes") {
         settings.resolve("eval_episodes", 100);
     }
+    let path = settings.run()?.teams.opponent.and_then(|path| std::fs::canonicalize(path).ok());
+    let path = path.as_deref().and_then(std::path::Path::to_str);
+    path.map_or(Ok(()), |path| settings.set("opponent", path).map(drop))
 }

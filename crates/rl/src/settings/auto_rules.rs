@@ -12,6 +12,9 @@ pub const AUTO: &str = "auto";
 /// The length that an episode without a time limit is taken to have.
 const USUAL_EPISODE: u64 = 500;
 
+/// The same with goals. Such tasks often charge for every step, and over a long horizon a crash is the cheaper way out.
+const GOAL_EPISODE: u64 = 100;
+
 /// The observed numbers from which a task gets wider critics.
 const MANY_NUMBERS: usize = 64;
 
@@ -71,11 +74,15 @@ impl Task {
             _ => Kind::Other,
         };
         let (observed, actions) = (layout.shape().vector, layout.action().quantities());
-        let episode = given.time_limit.unwrap_or(USUAL_EPISODE);
         let has_goals = given.has_goal_rule
             && run.encoding.recurrent == Recurrent::None
             && !run.curiosity.curiosity
             && run.reward_transform == RewardTransform::None;
+        let episode = given.time_limit.unwrap_or(if given.has_goal_rule {
+            GOAL_EPISODE
+        } else {
+            USUAL_EPISODE
+        });
         Self { kind, episode, has_images, has_goals, observed, actions }
     }
 

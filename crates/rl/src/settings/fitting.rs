@@ -144,6 +144,9 @@ impl Settings {
                 "has a critic of a team's state, but this environment has one agent; use ppo, without team_state in \
                  critic_only".into()
             }
+            (false, _) if self.entry.needs_team() && !run.encoding.has_team_state() => {
+                "has a critic of the team's state; add team_state to critic_only, or use ppo".into()
+            }
             (false, _) => return None,
             (true, 0) => format!(
                 "trains a team, but this environment has one agent; use {}, or give a team such as \

@@ -96,14 +96,14 @@ impl Architecture {
         self.networks().iter().any(|own| own.norm == Norm::Batch && !own.net_arch.is_empty())
     }
 
-    /// Whether it has critics apart from its one actor, which can then see more than that does.
+    /// Whether it has critics apart from its one actor, which can then see more than that does. GRAC's
+    /// take part in acting.
     pub(crate) fn takes_critic_only(&self) -> bool {
         match self {
             Self::Offline { networks } => networks.n_critics > 0,
-            Self::ActorCritic { .. }
-            | Self::Deterministic(_)
-            | Self::SoftActorCritic { .. }
-            | Self::Grac { .. } => true,
+            Self::ActorCritic { .. } | Self::Deterministic(_) | Self::SoftActorCritic { .. } => {
+                true
+            }
             _ => false,
         }
     }
@@ -156,9 +156,9 @@ impl Architecture {
                 };
                 networks.size(apart(Widths::soft(features, action, *form, head))).filter(|_| fits)
             }
-            Self::Grac { networks } => networks
-                .size(apart(Widths::gaussian(features, action)))
-                .filter(|_| action.is_continuous()),
+            Self::Grac { networks } => {
+                networks.size(Widths::gaussian(features, action)).filter(|_| action.is_continuous())
+            }
             Self::Hierarchy { high, low, goals } => {
                 let high = high.size(Widths::action_value(features, goals.size()))?;
                 let low = low.size(Widths::deterministic(features + goals.size(), action))?;

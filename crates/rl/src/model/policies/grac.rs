@@ -6,7 +6,7 @@ use kestrel_nn::{Init, Mode, Stack, Var};
 use super::search::search;
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Critics, ExplorationMode, Inspection, Interface,
-    LN_SQRT_TAU, Model, Widths, exploring_noise, for_actor, normal_like, widened,
+    LN_SQRT_TAU, Model, Widths, exploring_noise, normal_like, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -43,8 +43,7 @@ impl<'t> Gaussian<'t> {
 
 impl GracNetworks {
     pub(crate) fn new(shape: &ActorCriticShape, interface: &Interface, rng: &mut Rng) -> Self {
-        let widths = Widths::gaussian(interface.features(), interface.action())
-            .with_critic_only(interface.critic_features());
+        let widths = Widths::gaussian(interface.features(), interface.action());
         Self {
             actor: shape.actor.stack(widths.actor_inputs, widths.actor_outputs, Init::Uniform, rng),
             critics: Critics::new(&shape.critic, shape.n_critics, widths, rng),
@@ -53,8 +52,7 @@ impl GracNetworks {
     }
 
     pub(crate) fn policy<'t>(&self, mode: Mode, features: Var<'t>) -> Gaussian<'t> {
-        let outputs =
-            self.actor.forward_in(mode, for_actor(&self.actor, features), None::<&mut Rng>);
+        let outputs = self.actor.forward_in(mode, features, None::<&mut Rng>);
         let size = outputs.shape()[1] / 2;
         let (unsquashed, std) =
             (outputs.cols(0..size), outputs.cols(size..2 * size).softplus() + 0.001);

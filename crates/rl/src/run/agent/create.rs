@@ -5,7 +5,7 @@ use std::path::Path;
 use kestrel_env::{Layout, Spaces};
 
 use super::parts::Agent;
-use super::{advice, clone};
+use super::{advice, clone, evaluate};
 use crate::algo::Data;
 use crate::run::algorithm::{
     actor_count, check_has_run, configured, continue_exploration, fit_to_game, inherit_fixed,
@@ -111,12 +111,13 @@ impl Agent {
             }
         };
         settings.follow_auto()?;
-        fit_to_game(&mut settings, &layout);
+        fit_to_game(&mut settings, &layout)?;
         if let (Data::Replay(replay), Some(data)) = (configured(&settings)?.data(), &data) {
             widen_replay(&mut settings, replay, data.steps());
         }
         let warning = fit_replay_to_memory(&mut settings, &layout)?;
         let mut agent = Self::assemble(settings, layout, factory, envs)?;
+        evaluate::opponent(&agent.training)?;
         advice::about_images(&mut agent.training);
         advice::about_goals(&mut agent.training);
         agent.training.warnings.extend(warning);

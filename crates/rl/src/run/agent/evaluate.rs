@@ -30,11 +30,11 @@ impl Agent {
     /// So many `episodes`, or else those of the run's own evaluations.
     #[doc(hidden)]
     pub fn eval_plan(&self, episodes: Option<usize>, seed: Option<u64>) -> Result<EvalPlan> {
-        self.eval_schedule().plan(
-            episodes,
-            seed,
-            self.collector.envs.time_limit(&self.training.run),
-        )
+        let time_limit = self.collector.envs.time_limit(&self.training.run);
+        let mut plan = self.eval_schedule().plan(episodes, seed, time_limit)?;
+        // Workers, and a best policy from early on, may not know.
+        plan.plays_all_sides = self.training.is_cooperative();
+        Ok(plan)
     }
 
     /// Runs a `plan` on its own environments or on `other` ones.
@@ -110,7 +110,7 @@ impl Agent {
 }
 
 /// The one that the settings name, if they do.
-fn opponent(training: &Training) -> Result<Option<Opponent>> {
+pub(super) fn opponent(training: &Training) -> Result<Option<Opponent>> {
     let opponent = training.run.teams.opponent.as_ref().map(Opponent::load).transpose()?;
     opponent.iter().try_for_each(|own| own.check(training.policy.spaces())).map(|()| opponent)
 }

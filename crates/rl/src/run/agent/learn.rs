@@ -246,10 +246,9 @@ impl Agent {
         let holdout_loss = || self.recorder.metrics.latest(Offline::HOLDOUT_LOSS, &self.training);
         Progress {
             steps: self.steps(),
-            recent_return: collected
-                .episodes
-                .recent_return()
-                .filter(|_| !self.training.policy.spaces().is_game()),
+            recent_return: collected.episodes.recent_return().filter(|_| {
+                !self.training.policy.spaces().is_game() || self.training.is_cooperative()
+            }),
             elo: self.training.rating(),
             recent_cost: collected.episodes.recent_cost(),
             recent_success_rate: collected.episodes.recent_success_rate(),

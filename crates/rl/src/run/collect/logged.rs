@@ -116,6 +116,7 @@ pub(crate) fn add_logged(log: &mut dyn Logged, training: &mut Training) -> Resul
         }
         added.episodes += 1;
     }
+    training.finish_log();
     Ok(added)
 }
 

@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kestrel_env::{Layout, Observation, Observations, Rng, Spaces, Step};
+use kestrel_env::{Layout, Member, Observation, Observations, Rng, Spaces, Step};
 
 use super::scores::Evaluation;
 use crate::maths::games::result;
-use crate::run::envs::check_spaces;
 use crate::{EnvResult, Error, Policy, Result, error::invalid};
 
 type Rule = dyn FnMut(&Spaces, &Observation) -> EnvResult<Vec<f64>> + Send;
@@ -24,8 +23,10 @@ pub struct Opponent(Arc<Mutex<Kind>>);
 impl Opponent {
     /// The policy of a file or a run directory. It draws its actions as in training, so that games differ.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let policy =
-            Policy::load(path).map_err(|error| invalid!("the opponent cannot be read: {error}"))?;
+        let remedy =
+            "set opponent to the path of a policy, or to none; only evaluate takes a function";
+        let policy = Policy::load(path)
+            .map_err(|error| invalid!("the opponent cannot be read ({error}); {remedy}"))?;
         Ok(Self(Arc::new(Mutex::new(Kind::Policy(Box::new(policy))))))
     }
 
@@ -42,9 +43,16 @@ impl Opponent {
             _ if !spaces.is_game() => {
                 Err(invalid!("only a turn-based game has an opponent; leave it out"))
             }
-            Kind::Policy(policy) => check_spaces(policy.spaces(), spaces)
-                .map_err(|error| invalid!("the opponent is of another game: {error}")),
-            Kind::Rule(_) => Ok(()),
+            Kind::Policy(policy)
+                if !policy.spaces().without_state().matches(&spaces.without_state()) =>
+            {
+                Err(invalid!(
+                    "the opponent is of another game, with the observations {} and the actions {}; give one of this game",
+                    policy.spaces().observation,
+                    policy.spaces().action
+                ))
+            }
+            _ => Ok(()),
         }
     }
 }
@@ -60,13 +68,23 @@ pub(super) fn take_action(
     let encoded = &mut step.action[row * size..][..size];
     let failed = |error| Error::running(error, "the rule that is evaluated");
     layout.action().encode(action, encoded).map_err(failed)?;
-    if !layout.action().allows(step.upcoming.row(row).2, encoded) {
-        return Err(Error::Contract(format!(
-            "the rule chose {action:?}, which the action mask forbids; give it a parameter action_masks, and choose \
-             among those"
-        )));
+    let (vector, _, mask) = step.upcoming.row(row);
+    if layout.action().allows(mask, encoded) {
+        return Ok(());
     }
-    Ok(())
+    let is_wrong = |own: &&Member| {
+        own.is_in(vector)
+            && !own.layout.action().allows(&mask[own.mask.clone()], &encoded[own.action.clone()])
+    };
+    let chosen = match layout.members().iter().find(is_wrong) {
+        Some(own) => format!("an action for {:?} that", own.name),
+        None => format!("{action:?}, which"),
+    };
+    let remedy = match layout.holds_mask() {
+        true => "choose among those that the observation's action_mask allows",
+        false => "give it a parameter action_masks, and choose among those",
+    };
+    Err(Error::Contract(format!("the rule chose {chosen} the action mask forbids; {remedy}")))
 }
 
 /// The opponent's side of one game.
@@ -107,8 +125,12 @@ impl Game {
         {
             None => layout.action().sample(step.upcoming.row(row).2, &mut self.rng, action),
             Some(Kind::Policy(policy)) => {
-                let mut obs = Observations::new(layout.shape(), 1);
-                obs.copy_row(0, &step.upcoming, row);
+                // Either row may end with a state that the other lacks.
+                let (mut obs, (vector, pixels, mask)) =
+                    (Observations::new(policy.layout.shape(), 1), step.upcoming.row(row));
+                obs.vector.iter_mut().zip(vector).for_each(|(ours, &given)| *ours = given);
+                obs.pixels.iter_mut().zip(pixels).for_each(|(ours, &given)| *ours = given);
+                obs.mask.copy_from_slice(mask);
                 self.state.resize(policy.state_size(), 0.0);
                 policy.act(&obs, Some(&mut self.rng), &mut self.state, action, &mut []);
             }

@@ -36,6 +36,8 @@ pub struct EvalPlan {
     epsilon: f64,
     /// Whether every step is kept.
     records: bool,
+    /// Whether a game is scored as a team is, with the policy on every side.
+    pub(crate) plays_all_sides: bool,
     /// Who plays the other sides of a game, unless that is random play.
     #[serde(skip)]
     pub(crate) opponent: Option<Opponent>,
@@ -58,6 +60,7 @@ impl EvalPlan {
             deterministic: true,
             epsilon: run.eval_epsilon,
             records: false,
+            plays_all_sides: false,
             opponent: None,
         })
     }
@@ -162,7 +165,9 @@ impl EvalPlan {
         let mut state = vec![0.0; envs.count() * size];
         let (width, mut one) =
             (policy.layout.action().size(), Observations::new(policy.layout.shape(), 1));
-        let scores = self.run(envs, step, poll, on_frame, |step, rngs, _, actions| {
+        let plays_all_sides = self.plays_all_sides || policy.about.is_cooperative == Some(true);
+        let plan = Self { plays_all_sides, ..self.clone() };
+        let scores = plan.run(envs, step, poll, on_frame, |step, rngs, _, actions| {
             let starting = (0..step.rows()).filter(|&row| step.upcoming_first[row]);
             starting.for_each(|row| state[row * size..][..size].fill(0.0));
             if self.deterministic {
@@ -197,7 +202,9 @@ impl EvalPlan {
         let (mut rng, mut result) = (Rng::stream(self.seed, "evaluation"), Evaluation::default());
         let (mut actions, mut polled) = (vec![0.0; step.action.len()], Instant::now());
         let (mut costs_to_go, mut tells_success) = (None, false);
-        let (is_game, mut waits) = (envs.layout().spaces().is_game(), vec![false; envs.count()]);
+        let is_game =
+            envs.layout().spaces().is_game() && (!self.plays_all_sides || self.opponent.is_some());
+        let mut waits = vec![false; envs.count()];
         if let Some(opponent) = &self.opponent {
             opponent.check(envs.layout().spaces())?;
             step.raw.resize(envs.count(), Observation::default());

@@ -103,7 +103,9 @@ impl AgentSteps {
                 }
                 own.is_open = false;
                 step.obs.copy_row(row, obs, kept);
-                match is_seen {
+                let is_cut = !share.terminated && (from.ended(env) || member.is_leaving(next.0));
+                // What a player sees out of turn is never learned from, and may allow no move, so its last turn stands in.
+                match is_seen && !(is_cut && team.spaces().is_game()) {
                     true => group.write(team, place, next, &mut step.next_obs, row),
                     false => step.next_obs.copy_row(row, obs, kept),
                 }
@@ -114,8 +116,7 @@ impl AgentSteps {
                 (step.alive[row], step.reward[row], step.cost[row]) = (true, own.reward, own.cost);
                 step.first[row] = !std::mem::replace(&mut has_begun[kept], true);
                 step.terminated[row] = share.terminated;
-                step.truncated[row] =
-                    !share.terminated && (from.ended(env) || member.is_leaving(next.0));
+                step.truncated[row] = is_cut;
             }
         }
     }

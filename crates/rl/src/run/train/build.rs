@@ -66,6 +66,7 @@ pub(super) fn build(
         has_pink_noise: needs.has_pink_noise && layout.action().quantities() > 0,
         has_hindsight: data.has_hindsight(),
         masked: false,
+        is_cooperative: None,
         eval_return: None,
         settings: Default::default(),
     };

@@ -1,5 +1,6 @@
 //! The earlier policies of a game's run, and the learner's Elo rating against them.
 
+use kestrel_env::Step;
 use serde::{Deserialize, Serialize};
 
 use super::opponents::GameResult;
@@ -78,6 +79,16 @@ impl Pool {
     pub(super) fn is_valid(&self) -> bool {
         let Ratings { members, oldest, .. } = &self.ratings;
         self.weights.len() == members.len() * self.size && *oldest < members.len().max(1)
+    }
+}
+
+/// Follows whether the players of a game have always been paid alike, from the first `step` that pays any.
+pub(super) fn note_cooperation(is_cooperative: &mut Option<bool>, step: &Step) {
+    for paid in step.transitions().map(|row| step.shares_of(row)) {
+        if paid.iter().any(|own| own.reward != 0.0) {
+            let is_alike = paid.iter().all(|own| own.reward == paid[0].reward);
+            *is_cooperative = Some(is_alike && is_cooperative.unwrap_or(true));
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::counters::Counters;
 use super::learner::{Learner, Rows};
 use super::opponents::{GameResult, Opponents};
 use super::policy_state::{NoteKind, Noted};
-use super::pool::Pool;
+use super::pool::{Pool, note_cooperation};
 use super::updater::Updated;
 use crate::algo::{Actors, Data, Log, OFFLINE_ALGORITHMS, Run, Trainer};
 use crate::data::{GoalRule, Hindsight, Store};
@@ -142,7 +142,13 @@ impl Training {
 
     /// The Elo rating against the pool, if there is one.
     pub(crate) fn rating(&self) -> Option<f64> {
-        self.pool.as_ref().map(Pool::rating)
+        self.pool.as_ref().filter(|_| !self.is_cooperative()).map(Pool::rating)
+    }
+
+    /// Whether it plays a game that all win or lose together, and so has no use for a pool.
+    #[inline]
+    pub(crate) fn is_cooperative(&self) -> bool {
+        self.policy.about.is_cooperative == Some(true)
     }
 
     /// The policy's weights and then the pool's, for an actor.
@@ -336,6 +342,11 @@ impl Training {
         self.apply_schedules();
     }
 
+    /// Follows the last step of a log.
+    pub(crate) fn finish_log(&mut self) {
+        self.learners.iter_mut().for_each(|learner| learner.buffer.store.finish_log());
+    }
+
     /// Has each learner `take` its rows of a step of the environments from some place on.
     #[inline]
     fn store_rows(
@@ -344,6 +355,9 @@ impl Training {
         noted: &Noted,
         mut take: impl FnMut(Rows, &Run),
     ) {
+        if self.policy.spaces().is_game() {
+            note_cooperation(&mut self.policy.about.is_cooperative, step.0);
+        }
         for (learner, group) in self.learners.iter_mut().zip(self.policy.each_group()) {
             let before = learner.buffer.store.len();
             take(learner.rows(group, step, noted), &self.run);
@@ -492,7 +506,8 @@ impl Training {
         if !self.store().is_replay() {
             self.clear_rollout();
         }
-        if let Some(pool) = &mut self.pool
+        if !self.is_cooperative()
+            && let Some(pool) = &mut self.pool
             && pool.admit(&mut self.policy, &self.run, self.counters.clock.steps)
         {
             self.behavior.opponents.set_weights(&self.policy, &pool.weights, pool.size);

@@ -1,0 +1,82 @@
+"""Scores teams and games. It runs what `results.jsonl` lacks.
+
+    pip install . -r bench/teams/requirements.txt
+    python bench/teams/run.py [PATTERN]
+
+Each run takes one core. To repeat one, delete its line.
+"""
+
+import argparse
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import kestrel_rl as kr
+import speed
+
+RESULTS = Path(__file__).with_name("results.jsonl")
+TEAMS = {
+    "Navigation-v0": 3_000_000,
+    "pz:mpe2.simple_spread_v4": 3_000_000,
+    "lbforaging:Foraging-8x8-2p-2f-coop-v3": 20_000_000,
+}
+GAMES = {"pz:classic/tictactoe-v3": 500_000, "pz:classic/connect_four-v3": 2_000_000}
+
+Result = dict[str, float]
+
+
+def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, Result]:
+    start = time.process_time()
+    agent = kr.make(algorithm, env, seed=seed, threads=1).learn(steps)
+    return agent, {"steps": steps, "seconds": time.process_time() - start}
+
+
+def team(env: str, seed: int) -> Result:
+    agent, result = trained("mappo", env, TEAMS[env], seed)
+    return result | {"return": agent.evaluate(100).mean}
+
+
+def game(env: str, seed: int) -> Result:
+    """1,000 games as each side, against random play."""
+    agent, result = trained("auto", env, GAMES[env], seed)
+    results = agent.evaluate(2000).results
+    assert results is not None
+    for side, own in [("first", results[::2]), ("second", results[1::2])]:
+        result |= {f"{side} wins": (own > 0).sum(), f"{side} losses": (own < 0).sum()}
+    return result
+
+
+def cases() -> Iterator[tuple[str, Callable[[], Result]]]:
+    for algorithm in ["ppo", "dqn"]:
+        for agents in [3, 30, 300]:
+            yield f"scaling {algorithm} agents={agents}", partial(speed.scaling, algorithm, agents)
+    yield "speed kestrel", speed.kestrel
+    yield "speed sb3", speed.sb3
+    for seed in [1, 2, 3]:
+        yield from ((f"team {env} seed={seed}", partial(team, env, seed)) for env in TEAMS)
+        yield from ((f"game {env} seed={seed}", partial(game, env, seed)) for env in GAMES)
+
+
+def load() -> dict[str, Result]:
+    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
+    return {own.pop("name"): own for own in map(json.loads, lines)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
+    pattern = parser.parse_args().pattern
+    for name, run in cases():
+        if re.search(pattern, name):
+            if name not in load():
+                result = {key: float(f"{value:.4g}") for key, value in run().items()}
+                with RESULTS.open("a") as file:
+                    file.write(json.dumps({"name": name} | result) + "\n")
+            print(name, load()[name], flush=True)
+
+
+if __name__ == "__main__":
+    main()
