@@ -35,7 +35,8 @@ def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, 
 
 
 def team(env: str, seed: int) -> Result:
-    agent, result = trained("mappo", env, TEAMS[env], seed)
+    """`auto` chooses MAPPO for each."""
+    agent, result = trained("auto", env, TEAMS[env], seed)
     return result | {"return": agent.evaluate(100).mean}
 
 

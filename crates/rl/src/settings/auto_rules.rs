@@ -154,10 +154,15 @@ impl Task {
                     .collect();
                 [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
             }
+            Kind::SmallTeam => vec![self.gamma(2.0, 0.9)],
             Kind::LargeTeam => vec![
+                self.gamma(2.0, 0.9),
                 rollout_of(1024, run),
                 ("batch_size", json!(512)),
-                ("learning_rate", json!(7e-4)),
+                ("n_epochs", json!(5)),
+                ("gae_lambda", json!(0.7)),
+                ("learning_rate", json!(2e-3)),
+                ("lr_schedule", json!("linear")),
                 ("ent_coef", json!(0.01)),
             ],
             Kind::Game => vec![
@@ -170,7 +175,7 @@ impl Task {
                 ("lr_schedule", json!("linear")),
                 ("ent_coef", json!(0.05)),
             ],
-            Kind::SmallTeam | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
+            Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
     }
 }

@@ -104,7 +104,7 @@ fn each_combination_trains_every_layer_of_the_encoder_or_is_refused() {
             agent.learn(if base.contains("buffer_size") { 110 } else { 70 }).unwrap();
             let pairs = before.iter().zip(agent.parameters());
             let moved: Vec<_> = pairs
-                .filter(|(p, _)| p.name.starts_with("encoder."))
+                .filter(|(p, _)| p.name.trim_start_matches("groups.0.").starts_with("encoder."))
                 .map(|(a, b)| *a != b)
                 .collect();
             assert!(!moved.contains(&false), "{name} {own}: {moved:?}");

@@ -128,7 +128,10 @@ fn a_saved_agent_goes_on_exactly() {
             let mut policy = Policy::load(dir.path().join(name)).unwrap();
             let [ours, theirs] = [resumed.policy(), &mut policy].map(|policy| {
                 policy.reset();
-                let seen = policy.inspect(std::slice::from_ref(&obs)).unwrap();
+                let mut seen = policy.inspect_agents(std::slice::from_ref(&obs), None).unwrap();
+                if seen.is_empty() {
+                    seen.push(policy.inspect(std::slice::from_ref(&obs)).unwrap());
+                }
                 format!("{:?} {seen:?}", policy.predict(&obs).unwrap())
             });
             assert_eq!(ours, theirs, "{name}");

@@ -6,8 +6,19 @@ use kestrel_rl::{Agent, Parameter, Policy, Settings};
 use crate::common::{agent, task};
 use crate::small;
 
-const NO_BATCH_NORM: [&str; 10] =
-    ["n-step-dqn", "pqn", "vpg", "a2c", "ppo", "impala", "option-critic", "grac", "bc", "iql"];
+const NO_BATCH_NORM: [&str; 11] = [
+    "n-step-dqn",
+    "pqn",
+    "vpg",
+    "a2c",
+    "ppo",
+    "mappo",
+    "impala",
+    "option-critic",
+    "grac",
+    "bc",
+    "iql",
+];
 
 fn attempt(algorithm: &str, env: &str, pairs: &str) -> kestrel_rl::Result<Agent> {
     let mut settings = Settings::new(algorithm)?;

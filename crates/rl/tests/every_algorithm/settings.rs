@@ -59,7 +59,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
 /// `device` and `precision` have tests of their own. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
-/// Goals are left to `hindsight.rs`, and logs beside an environment to `logs.rs`.
+/// Goals are left to `hindsight.rs`, and logs beside an environment to `logs.rs`. Teams, games and `critic_only` have Python's tests.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -86,6 +86,10 @@ fn every_setting_changes_what_is_learned() {
         "n_sampled_goal",
         "data_fraction",
         "clone_warmup_steps",
+        "critic_only",
+        "groups",
+        "pool_",
+        "opponent",
     ];
     for (name, env, base) in small() {
         let learned = |env, changes: &str| {
@@ -126,7 +130,7 @@ fn every_setting_changes_what_is_learned() {
                     "CatchPixels-v0"
                 }
                 _ if of_images => "PendulumPixels-v0",
-                "log_std_init" | "squash_mean" => "Pendulum-v1",
+                "log_std_init" | "squash_mean" if name != "mappo" => "Pendulum-v1",
                 "discrete_form" | "average_critics" | "target_entropy_ratio" => "CartPole-v1",
                 _ => env,
             };

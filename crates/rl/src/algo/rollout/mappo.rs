@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ppo;
-use crate::algo::{TEAM_STATE, presets, variant};
+use crate::algo::{LrSchedule, TEAM_STATE, presets, variant};
 
 /// The settings of MAPPO, which are [`Ppo`]'s with other defaults.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,12 +17,15 @@ pub struct Mappo {
     base: Ppo,
 }
 
+/// The other agents' exploration is noise in each one's return, so advantages look less far ahead than PPO's.
 impl Default for Mappo {
     fn default() -> Self {
-        let mut base = Ppo { n_steps: 128, batch_size: 512, ..Ppo::default() };
+        let mut base =
+            Ppo { n_steps: 128, batch_size: 512, n_epochs: 5, gae_lambda: 0.7, ..Ppo::default() };
         base.run.encoding.critic_only = vec![TEAM_STATE.into()];
         (base.run.n_envs, base.run.steps) = (8, 1_000_000);
-        (base.gradient.ent_coef, base.gradient.optimization.learning_rate) = (0.01, 7e-4);
+        (base.gradient.ent_coef, base.gradient.optimization.learning_rate) = (0.01, 2e-3);
+        base.gradient.optimization.lr_schedule = LrSchedule::Linear;
         Self { base }
     }
 }
