@@ -7,12 +7,14 @@ mod buffer;
 mod build;
 mod clone_warmup;
 mod counters;
+mod intake;
 mod lagged_policy;
 mod learner;
 mod opponents;
 mod overlap;
 mod policy_state;
 mod pool;
+mod rounds;
 mod training;
 mod updater;
 

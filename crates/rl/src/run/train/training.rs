@@ -1,26 +1,24 @@
-//! A policy in training: steps go in, and the updates that they make due are taken.
+//! A policy in training: its parts, its settings and its state. Steps go in by `intake.rs`, and `rounds.rs` updates.
 
-use kestrel_env::{Layout, ObsNormalizer, Rng, Step};
+use kestrel_env::{Layout, Rng};
 use serde::{Deserialize, Serialize};
 
-use super::actor_step::ActorStep;
 use super::behavior::{Behavior, BehaviorState};
 use super::build::build;
-use super::clone_warmup::{CloneWarmup, Progress};
+use super::clone_warmup::CloneWarmup;
 use super::counters::Counters;
-use super::learner::{Learner, Rows};
-use super::opponents::{GameResult, Opponents};
+use super::learner::Learner;
+use super::opponents::Opponents;
 use super::policy_state::{NoteKind, Noted};
-use super::pool::{Pool, note_cooperation};
-use super::updater::Updated;
-use crate::algo::{Actors, Data, Log, OFFLINE_ALGORITHMS, Run, Trainer};
+use super::pool::Pool;
+use crate::algo::{Actors, Data, Log, Run, Trainer};
 use crate::data::{GoalRule, Hindsight, Store};
 use crate::run::algorithm::{async_actors, minibatch_change};
-use crate::run::resources::{gpu, memory, precision};
+use crate::run::resources::{gpu, memory};
 use crate::run::warnings::Warnings;
 use crate::settings::Settings;
 use crate::state::{State, Visitor, walk};
-use crate::{Error, Parameter, Policy, Result, error::invalid};
+use crate::{Parameter, Policy, Result, error::invalid};
 
 /// Settings that leave the weights as they are but for rounding, and so stay out of a policy's file.
 const NOT_LEARNING: &[&str] = &[
@@ -44,10 +42,10 @@ pub(crate) struct Training {
     /// One for each of the policy's networks. They take their updates in step.
     pub(super) learners: Vec<Learner>,
     /// What was noted of the latest step in this thread.
-    noted: Noted,
+    pub(super) noted: Noted,
     /// There for a game that is played against earlier policies.
-    pool: Option<Pool>,
-    clone_warmup: CloneWarmup,
+    pub(super) pool: Option<Pool>,
+    pub(super) clone_warmup: CloneWarmup,
     pub(crate) counters: Counters,
     pub(crate) log: Log,
     pub(crate) warnings: Warnings,
@@ -59,7 +57,7 @@ pub(crate) struct Training {
     /// Whether actors have yet to be sent the weights as they stand.
     pub(crate) has_new_weights: bool,
     /// Whether an update in this process has shown what use the GPU and bf16 are.
-    has_updated: bool,
+    pub(super) has_updated: bool,
     /// The thread for rounds that overlap a step, from the first of them on.
     pub(crate) overlap_pool: Option<kestrel_nn::ThreadPool>,
 }
@@ -252,7 +250,7 @@ impl Training {
 
     /// Sets how the policy explores at this point of the run.
     #[inline]
-    fn apply_schedules(&mut self) {
+    pub(super) fn apply_schedules(&mut self) {
         let (trainer, clock) = (&self.learners[0].updater.trainer, &self.counters.clock);
         let is_warming_up = self.counters.is_warming_up(trainer.data());
         let epsilon = trainer.epsilon(clock).unwrap_or(0.0);
@@ -261,261 +259,7 @@ impl Training {
         self.policy.about.steps = clock.steps;
     }
 
-    // Steps.
-
-    /// Says what is wrong with a step that has no cost, if the algorithm needs one.
-    #[inline]
-    pub(crate) fn check_cost(&self, step: &Step) -> std::result::Result<(), String> {
-        if self.settings.needs_cost() && step.transitions().any(|row| step.cost[row].is_none()) {
-            let name = self.settings.algorithm();
-            return Err(format!(
-                "{name} needs a cost for every step: one finite number, and 0.0 where there is none"
-            ));
-        }
-        Ok(())
-    }
-
-    /// The same, for a step that an environment has given.
-    #[inline]
-    pub(crate) fn check_env_cost(&self, step: &Step) -> Result<()> {
-        self.check_cost(step).map_err(|need| {
-            let remedy = "give it as info[\"cost\"], or in Rust by Outcome::with_cost";
-            Error::Contract(format!("at step {}: {need}; {remedy}", self.steps()))
-        })
-    }
-
-    /// Takes in the step that followed [`Behavior::act`].
-    #[inline]
-    pub(crate) fn add_step(&mut self, step: &mut Step) {
-        let (kind, mut noted) = (self.note_kind(), std::mem::take(&mut self.noted));
-        self.behavior.commit(step, &self.policy, kind, &mut noted);
-        let games = self.behavior.opponents.follow(step);
-        self.rate(&games);
-        if let Some(lagged) = &self.behavior.lagged {
-            self.log.add("train/policy_lag", lagged.age() as f64);
-        }
-        self.store_rows((step, 0), &noted, |mut rows, run| {
-            rows.buffer.prepare(rows.step, rows.first, rows.networks, run, None);
-            rows.push();
-        });
-        self.noted = noted;
-        let transitions = step.transitions().count() as u64;
-        self.count(transitions, u64::from(transitions > 0), true);
-    }
-
-    /// Takes in an actor's step, which it saw through `normalizers` like these if those are not the
-    /// learner's own. Unless it `may_update`, a rollout that is full goes on growing.
-    pub(crate) fn add_actor_step(
-        &mut self,
-        ActorStep { step, first_env, noted, games, version }: &ActorStep,
-        normalizers: &mut [Option<ObsNormalizer>],
-        may_update: bool,
-    ) {
-        self.rate(games);
-        self.log.add("train/policy_lag", (self.counters.clock.updates - version) as f64);
-        let mut normalizers = normalizers.iter_mut();
-        self.store_rows((step, *first_env), noted, |mut rows, run| {
-            let normalizer = normalizers.next().and_then(Option::as_mut);
-            rows.buffer.prepare(rows.step, rows.first, rows.networks, run, normalizer);
-            rows.push();
-        });
-        // It has only some of the environments, so `n_envs` transitions count as a vector step.
-        let (transitions, n_envs) = (step.transitions().count() as u64, self.run.n_envs as u64);
-        self.count(transitions, (self.steps() % n_envs + transitions) / n_envs, may_update);
-    }
-
-    /// Adds one logged transition to the normalisers. Logs are a stream of their own, after the environments.
-    pub(crate) fn fit_logged(&mut self, step: &Step) {
-        self.store_rows((step, self.run.n_envs), &Noted::default(), |rows, run| {
-            rows.buffer.fit_logged(rows.step, rows.first, rows.networks, run)
-        });
-    }
-
-    /// Stores one that the normalisers have seen.
-    pub(crate) fn add_logged(&mut self, step: &Step, is_held_out: bool) {
-        self.store_rows((step, self.run.n_envs), &Noted::default(), |mut rows, run| {
-            rows.buffer.prepare_logged(rows.step, rows.networks, run);
-            rows.push();
-            rows.buffer.store.mark_logged(is_held_out);
-        });
-        self.counters.logged_transitions += 1;
-        self.apply_schedules();
-    }
-
-    /// Follows the last step of a log.
-    pub(crate) fn finish_log(&mut self) {
-        self.learners.iter_mut().for_each(|learner| learner.buffer.store.finish_log());
-    }
-
-    /// Has each learner `take` its rows of a step of the environments from some place on.
-    #[inline]
-    fn store_rows(
-        &mut self,
-        step: (&Step, usize),
-        noted: &Noted,
-        mut take: impl FnMut(Rows, &Run),
-    ) {
-        if self.policy.spaces().is_game() {
-            note_cooperation(&mut self.policy.about.is_cooperative, step.0);
-        }
-        for (learner, group) in self.learners.iter_mut().zip(self.policy.each_group()) {
-            let before = learner.buffer.store.len();
-            take(learner.rows(group, step, noted), &self.run);
-            let store = &learner.buffer.store;
-            if store.capacity() < Store::LIMIT && (before..store.len()).contains(&memory::SAMPLE) {
-                self.log.warnings.extend(memory::outgrown(store));
-            }
-        }
-        self.policy.about.masked |=
-            self.learners.iter().any(|learner| learner.buffer.store.is_masked());
-    }
-
-    #[inline]
-    fn rate(&mut self, games: &[GameResult]) {
-        if let Some(pool) = &mut self.pool {
-            games.iter().for_each(|&game| self.log.add("episode/elo", pool.rate(game)));
-        }
-    }
-
-    /// Counts some transitions, which complete one vector step or none, and the updates that are then due.
-    fn count(&mut self, transitions: u64, vector_steps: u64, may_update: bool) {
-        self.counters.count_steps(transitions, vector_steps);
-        match self.learners[0].updater.trainer.data() {
-            Data::Replay(replay) if vector_steps > 0 && !self.counters.has_overlapped() => {
-                if replay.overlap {
-                    self.warnings
-                        .add("overlap has no effect in your own loop or on Ray; leave it out");
-                }
-                self.counters.schedule_replay(replay);
-            }
-            Data::Rollout { n_steps, .. }
-                if may_update && self.rollout_steps() >= n_steps * self.run.n_envs =>
-            {
-                let each = self.learners.iter().filter_map(Learner::rollout_updates);
-                self.counters.updates_due = each.max().unwrap_or(0) as u64
-            }
-            _ => {}
-        }
-        self.apply_schedules();
-    }
-
-    // Updates.
-
-    /// Counts a step of an algorithm that learns from a log alone, which makes one update due.
-    pub(crate) fn add_offline_step(&mut self) {
-        self.counters.count_steps(1, 1);
-        self.counters.updates_due += 1;
-    }
-
-    /// With replay, makes a round of updates due on what is stored, unless one is already.
-    pub(crate) fn schedule_offline_updates(&mut self) {
-        let Data::Replay(replay) = self.learners[0].updater.trainer.data() else { return };
-        if self.counters.can_learn(replay) && self.steps() == 0 {
-            self.warnings.add(format!(
-                "on a log alone, {} exploits actions that were never tried, and may learn a policy that fails; let it \
-                 take steps of its own too, or use {OFFLINE_ALGORITHMS}",
-                self.settings.algorithm()
-            ));
-        }
-        if !self.counters.can_learn(replay) {
-            let needed = replay.learning_starts;
-            self.warnings.add(format!(
-                "update does nothing until there are over learning_starts ({needed}) transitions"
-            ));
-        } else if self.counters.updates_due == 0 {
-            self.counters.schedule_offline(replay, self.run.n_envs);
-        }
-    }
-
-    /// Takes one of the updates that are due.
-    pub(crate) fn update(&mut self) -> Result<()> {
-        self.policy.begin_training_passes(1);
-        let result = self.gradient_step();
-        self.policy.end_training_passes();
-        if !std::mem::replace(&mut self.has_updated, true) {
-            self.log.warnings.extend(gpu::idle_warning(&self.policy));
-            self.log.warnings.extend(precision::idle_warning(&self.run, &self.policy));
-        }
-        self.check_gpu().and(result)
-    }
-
-    /// One for each learner that has an update to take.
-    fn gradient_step(&mut self) -> Result<()> {
-        let Self { learners, policy, counters, run, log, clone_warmup, .. } = self;
-        let share =
-            Progress::of(counters, run, learners[0].updater.trainer.data()).map(Progress::share);
-        share.inspect(|_| clone_warmup.remember(policy));
-        let (is_alone, mut has_stepped) = (learners.len() == 1, false);
-        for (group, learner) in learners.iter_mut().enumerate() {
-            let is_done =
-                learner.rollout_updates().is_some_and(|all| counters.rollout_updates >= all);
-            if is_done || learner.buffer.store.len() == 0 {
-                continue;
-            }
-            let name = policy.groups().get(group).filter(|_| !is_alone).map(|own| own.agents[0]);
-            let (Learner { updater, buffer, .. }, Policy { layout, networks, tape, .. }) =
-                (&mut *learner, &mut *policy);
-            let mut update = |log: &mut Log| {
-                updater.update((&mut networks[group], tape), &mut buffer.store, counters, run, log)
-            };
-            let result = match name {
-                Some(agent) => log.within(&layout.members()[agent].name, update),
-                None => update(log),
-            };
-            share.inspect(|&share| clone_warmup.damp(policy, share));
-            self.may_be_corrupt = result.is_err();
-            let step = counters.clock.steps;
-            match result.map_err(|cause| Error::Diverged { step, cause: cause.to_string() })? {
-                Updated::WithoutPriorities => {
-                    let name = self.settings.algorithm();
-                    return Err(invalid!(
-                        "{name} gives replay no priorities; set prioritized to false"
-                    ));
-                }
-                Updated::StoppedEarly => learner.clear_rollout(),
-                Updated::Stepped => has_stepped = true,
-            }
-        }
-        if has_stepped {
-            self.count_update();
-        }
-        if !has_stepped || !self.has_updates_due() {
-            self.end_round();
-        }
-        self.learners[0]
-            .updater
-            .hindsight
-            .as_mut()
-            .and_then(|own| own.failure.take())
-            .map_or(Ok(()), Err)
-    }
-
-    #[inline]
-    fn count_update(&mut self) {
-        self.counters.clock.updates += 1;
-        self.counters.updates_due -= 1;
-        self.counters.rollout_updates += usize::from(!self.store().is_replay());
-        self.has_new_weights = true;
-        self.behavior.lagged.iter_mut().for_each(|lagged| lagged.push(&mut self.policy));
-        self.apply_schedules();
-    }
-
-    #[inline]
-    fn end_round(&mut self) {
-        self.counters.updates_due = 0;
-        if !self.store().is_replay() {
-            self.clear_rollout();
-        }
-        if !self.is_cooperative()
-            && let Some(pool) = &mut self.pool
-            && pool.admit(&mut self.policy, &self.run, self.counters.clock.steps)
-        {
-            self.behavior.opponents.set_weights(&self.policy, &pool.weights, pool.size);
-            self.has_new_weights = true;
-        }
-    }
-
-    fn clear_rollout(&mut self) {
+    pub(super) fn clear_rollout(&mut self) {
         (self.counters.updates_due, self.counters.rollout_updates) = (0, 0);
         self.counters.team_steps.iter_mut().for_each(|steps| *steps = 0);
         self.learners.iter_mut().for_each(Learner::clear_rollout);
@@ -532,7 +276,7 @@ impl Training {
     }
 
     #[inline]
-    fn check_gpu(&mut self) -> Result<()> {
+    pub(super) fn check_gpu(&mut self) -> Result<()> {
         gpu::check(&self.policy).inspect_err(|_| self.may_be_corrupt = true)
     }
 
