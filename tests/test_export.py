@@ -282,9 +282,15 @@ def test_a_team_of_unequal_agents(tmp_path):
 
 @pytest.mark.parametrize(
     ("algorithm", "settings"),
-    [("mappo", {"recurrent": "lstm"}), ("ppo", {"groups": []}), ("sac", {}), ("hiro", {})],
+    [
+        ("mappo", {"recurrent": "lstm"}),
+        ("maddpg", {"recurrent": "lstm"}),
+        ("ppo", {"groups": []}),
+        ("sac", {}),
+        ("hiro", {}),
+    ],
 )
-def test_a_team_that_shares_weights(algorithm, settings, tmp_path):
+def test_a_team_keeps_the_state_of_agents_that_are_not_asked(algorithm, settings, tmp_path):
     scout = spaces.Dict(eye=CAMERA, x=UNIT)
     seen = {"left": scout, "arm": UNIT, "right": scout}
     actions = {"left": LOPSIDED, "arm": ONE_OF_FOUR, "right": LOPSIDED}

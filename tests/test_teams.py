@@ -110,6 +110,59 @@ def test_predict_answers_any_of_the_agents_from_its_own_observation_alone(traine
             trained.predict(given, action_masks=masks)
 
 
+class Recall(ParallelEnv):
+    """Each agent is shown a cue of its own when it joins, and repeats it two steps later."""
+
+    possible_agents = ("early", "late")
+
+    def observation_space(self, agent):
+        return UNIT
+
+    def action_space(self, agent):
+        return Discrete(2) if agent == "early" else UNIT
+
+    def reset(self, seed=None, options=None):
+        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.agents, self.time, self.cues = ["early"], 0, self.rng.choice([-1.0, 1.0], 2)
+        return {"early": [self.cues[0]]}, {}
+
+    def step(self, actions):
+        self.time += 1
+        obs = {a: [0.0] for a in actions} | ({"late": [self.cues[1]]} if self.time == 2 else {})
+        ends = {a: self.time == {"early": 3, "late": 5}[a] for a in obs}
+        said = {a: 2 * own - 1 if a == "early" else own[0] for a, own in actions.items()}
+        rewards = {a: ends[a] * said.get(a, 0) * self.cues[int(a == "late")] for a in obs}
+        self.agents = [a for a in obs if not ends[a]]
+        return obs, rewards, ends, dict.fromkeys(obs, False), {}
+
+
+@pytest.mark.parametrize("recurrent", ["gru", "lstm"])
+def test_each_agent_of_maddpg_remembers_what_it_alone_has_seen(recurrent):
+    team = small("maddpg", Recall, recurrent=recurrent, memory_size=8, gamma=0.5).learn(4000)
+    assert all(own.mean() > 0.9 for own in team.evaluate(40).agent_returns.values())
+
+    _, alone = team.predict({"late": [1.0]})
+    _, first = team.predict({"early": [-1.0]})
+    _, both = team.predict({"early": [0.0], "late": [1.0]}, first)
+    half = alone.shape[1] // 2
+    assert not alone[0, :half].any() and not first[0, half:].any()
+    assert both[0, half:] == pytest.approx(alone[0, half:], abs=1e-6) and alone.any()
+
+
+def test_curiosity_pays_every_agent_of_maddpg():
+    def values(coef):
+        settings = {"curiosity_coef": coef, "curiosity_learning_rate": 0, "normalize_reward": False}
+        team = small("maddpg", Recall, curiosity=True, gamma=0, **settings).learn(1500)
+        seen = team.inspect({"early": [0.0], "late": [1.0]})
+        bonus = [
+            row["train/curiosity_bonus"] for row in team.history if "train/curiosity_bonus" in row
+        ]
+        return np.array([own["value"] for own in seen.values()]), bonus[-1]
+
+    (plain, none), (curious, bonus) = values(0), values(10)
+    assert none == 0 and bonus > 2 and (curious - plain > bonus / 2).all()
+
+
 def test_the_callers_loop_learns_as_the_agents_own():
     class Seeded(Squad):
         def reset(self, seed=None, options=None):
@@ -179,8 +232,6 @@ def test_a_team_and_a_single_agent_are_each_sent_to_what_fits(trained):
         ("dqn", Squad, {}, 'but that of "7" is Box.*; use vpg, a2c, ppo'),
         ("mappo", "Pendulum-v1", {}, "one agent; use ppo"),
         ("maddpg", "Pendulum-v1", {}, "one agent; use ddpg or td3"),
-        ("maddpg", Squad, {"recurrent": "gru"}, "no form with memory; use mappo"),
-        ("maddpg", Squad, {"curiosity": True}, "no form with curiosity; use mappo"),
         ("maddpg", Squad, {"groups": []}, "share no weights"),
         ("maddpg", several, {}, "MultiDiscrete.*; use mappo"),
         ("ppo", kr.Spaces({"a": UNIT}, {"a": MultiBinary(2)}), {}, "a MultiDiscrete or a Box"),

@@ -128,6 +128,8 @@ class NewDataset:
         with self._folder, np.load(self.draft) as file:
             arrays = dict(file)
         spaces = json.loads(arrays.pop("spaces.json"))
+        if spaces.get("team"):
+            raise InputError("a Minari data set holds one agent's steps; record a team to FILE.npz")
         observed, acted = rebuild(spaces["observation"]), rebuild(spaces["action"])
         ends = np.flatnonzero(arrays["terminated"] | arrays["truncated"]) + 1
         episode = importlib.import_module("minari.data_collector").EpisodeBuffer

@@ -12,7 +12,9 @@ from pathlib import Path
 import gymnasium as gym
 import kestrel_rl as kr
 import pytest
-from envs import Boom, Noise, stored, until
+from envs import Boom, Noise, small, stored, until
+from test_games import Nim
+from test_teams import Recall
 
 
 def test_impala_goes_on_without_a_node_and_takes_a_new_one(nodes):
@@ -224,3 +226,11 @@ def test_a_private_cluster_is_closed_although_ray_was_imported_before():
         script.communicate("\n")
     assert told.startswith("127.0.0.1:") and told.endswith(" True\n")
     assert opened and all(own.split(":")[0].endswith("0100007F") for own in opened), opened
+
+
+def test_a_team_with_memories_and_a_game_with_its_pool_learn_on_workers(nodes):
+    with small("mappo", Recall, recurrent="gru", n_envs=2, ray="auto") as team:
+        assert team.learn(10_000).evaluate(40).mean > 0.8
+    with small("ppo", Nim, n_envs=2, ray="auto") as game:
+        assert game.learn(15_000).evaluate(200).win_rate > 0.9
+    assert max(row.get("episode/elo", 0) for row in game.history) > 30

@@ -204,12 +204,15 @@ impl Layout {
         })
     }
 
-    /// For each column of one agent's vector, what is added to it to give the environment's own value.
+    /// For each column of the vector, what is added to it to give the environment's own value.
     pub fn shifts(&self) -> Vec<f64> {
         let mut shifts = vec![0.0; self.shape.vector];
         for part in &self.parts {
             let each = shifts[part.columns.clone()].iter_mut().zip(&part.discrete);
             each.for_each(|(shift, (start, _))| *shift = start - 1.0);
+        }
+        for member in &self.members {
+            shifts[member.vector.clone()].copy_from_slice(&member.layout.shifts());
         }
         shifts
     }

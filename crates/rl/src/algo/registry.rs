@@ -101,8 +101,8 @@ impl Entry {
         let needs = self.needs();
         [
             ("pixels", true),
-            ("memory", !needs.contrasts_images && !needs.trains_teams),
-            ("curiosity", !needs.trains_teams && !self.is_offline()),
+            ("memory", !needs.contrasts_images),
+            ("curiosity", !self.is_offline()),
             ("priorities", matches!((self.trainer)().data(), Data::Replay(_))),
             ("masks", self.actions != Actions::Continuous),
         ]

@@ -74,11 +74,7 @@ impl Experience<'_> {
     /// The one step's reward to learn from, with curiosity's intrinsic reward.
     #[inline]
     pub fn reward(&self, transition: usize) -> f32 {
-        let [reward, _] = self.of_agent(transition, 0);
-        self.scratch
-            .intrinsic_rewards
-            .get(transition)
-            .map_or(reward, |intrinsic| reward + intrinsic)
+        self.of_agent(transition, 0)[0]
     }
 
     /// gamma, or 0 on termination. A truncation keeps it.
@@ -87,13 +83,15 @@ impl Experience<'_> {
         self.of_agent(transition, 0)[1]
     }
 
-    /// The reward and the discount of one agent.
+    /// The reward and the discount of one agent. A team shares its intrinsic reward.
     #[inline]
     pub(super) fn of_agent(&self, transition: usize, agent: usize) -> [f32; 2] {
         let place = transition * self.store.agents + agent;
         let terminated = self.store.terminated[place];
         let discount = if terminated { 0.0 } else { self.options.gamma };
-        [self.options.rewards.apply(self.store.reward[place], terminated), discount]
+        let reward = self.options.rewards.apply(self.store.reward[place], terminated);
+        let intrinsic = self.scratch.intrinsic_rewards.get(transition);
+        [intrinsic.map_or(reward, |intrinsic| reward + intrinsic), discount]
     }
 
     /// Ends a rollout's updates. The present one, which must take no step, does not count.

@@ -95,7 +95,7 @@ impl Store {
     /// Sets aside address space for `size` transitions. Memory is used only as they come.
     fn new(layout: &Layout, encoder: &EncoderShape, size: usize, growth: Option<usize>) -> Self {
         let pool = Pool::new(layout, encoder, size + Self::spare(size), growth);
-        let memory_size = encoder.state_size();
+        let memory_size = encoder.state_size() * layout.agents();
         Self {
             capacity: Self::LIMIT,
             is_replay: false,
@@ -154,7 +154,8 @@ impl Store {
                 new * (cnn_shape.image_shape.area() + 4) + 4 * planes
             });
         let obs = 4 * layout.shape().vector + layout.shape().mask + images.sum::<usize>();
-        let own = 4 * (layout.action().size() + encoder.state_size()) + 20 + 9 * layout.agents();
+        let own =
+            4 * layout.action().size() + 20 + (9 + 4 * encoder.state_size()) * layout.agents();
         obs as f64 * 17.0 / 16.0 + own as f64 + Priorities::BYTES_A_TRANSITION
     }
 

@@ -6,7 +6,7 @@ use kestrel_nn::Pixels;
 use super::graph::{Value, concat};
 use super::inputs::Observed;
 use super::layers::Layers;
-use crate::model::{CnnShape, ImageShape, Piece};
+use crate::model::{CnnShape, EncoderShape, ImageShape, Piece};
 use crate::policy::Networks;
 
 /// What a model acts on.
@@ -57,10 +57,18 @@ pub(super) fn encode<'g>(
     let mut features = concat(parts).expect("an actor sees something");
 
     let (remembered, all) = (networks.memory_size(), networks.state_size());
-    let memory = state.filter(|_| remembered > 0).map(|state| {
-        let [h, after] = layers.cell(shape.recurrent, shape.units(), features, state);
-        features = features.beside(h);
-        after
+    let memory = state.filter(|_| remembered > 0).and_then(|state| {
+        let (seen, inputs, size) =
+            (features, shape.remembered(&networks.layout), shape.state_size());
+        concat(inputs.iter().enumerate().map(|(index, parts)| {
+            let parts = parts.iter().filter(|part| !part.is_empty());
+            let own = concat(parts.map(|part| seen.cols(part.clone()))).expect("it sees something");
+            let name = EncoderShape::memory_name(index, inputs.len());
+            let before = state.cols(index * size..(index + 1) * size);
+            let [h, after] = layers.cell(&name, shape.recurrent, shape.units(), own, before);
+            features = features.beside(h);
+            after
+        }))
     });
     let state = state.filter(|_| all > remembered).map(|state| state.cols(remembered..all));
     (Seen { features, raw, mask, state }, memory)

@@ -111,14 +111,15 @@ impl<'g> Layers<'g> {
     /// One step of a cell. Returns h, and the whole state.
     pub(super) fn cell(
         &self,
+        name: &str,
         kind: Recurrent,
         units: usize,
         x: Value<'g>,
         state: Value<'g>,
     ) -> [Value<'g>; 2] {
         let part = |x: Value<'g>, index: usize| x.cols(index * units..(index + 1) * units);
-        let of_input = self.stack("encoder.memory.input", x);
-        let of_hidden = self.stack("encoder.memory.hidden", part(state, 0));
+        let of_input = self.stack(&format!("encoder.{name}.input"), x);
+        let of_hidden = self.stack(&format!("encoder.{name}.hidden"), part(state, 0));
         let sum = of_input + of_hidden;
         let gate = |index| part(sum, index).sigmoid();
         if kind == Recurrent::Gru {

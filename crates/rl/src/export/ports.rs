@@ -188,6 +188,10 @@ impl Ports {
                 agents[agent].state = [part.range.start, part.range.end];
             }
         }
+        if policy.groups().is_empty() && agents.len() > 1 {
+            let size = policy.networks[0].encoder.network.shape.state_size();
+            (0..).zip(&mut agents).for_each(|(i, own)| own.state = [i * size, (i + 1) * size]);
+        }
         let [before, after] = ["state", "next_state"].map(|name| names.take(&[name.into()]));
         Self { agents, state: (state_size > 0).then_some((before, after, state_size)) }
     }

@@ -63,12 +63,12 @@ impl Task {
         let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
         let kind = match layout.action() {
             _ if layout.spaces().is_game() => Kind::Game,
+            _ if given.log_has_rewards == Some(true) => Kind::Log,
+            _ if given.log_has_rewards == Some(false) => Kind::Demonstrations,
             _ if layout.spaces().is_team() && (layout.agents() > MANY_AGENTS || has_images) => {
                 Kind::LargeTeam
             }
             _ if layout.spaces().is_team() => Kind::SmallTeam,
-            _ if given.log_has_rewards == Some(true) => Kind::Log,
-            _ if given.log_has_rewards == Some(false) => Kind::Demonstrations,
             action if Actions::Continuous.fit(action) => Kind::Continuous,
             action if Actions::Discrete.fit(action) => Kind::Discrete,
             _ => Kind::Other,

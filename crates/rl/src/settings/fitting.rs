@@ -154,8 +154,6 @@ impl Settings {
                 if self.entry.actions.fit(layout.action()) { "ddpg or td3" } else { "ppo" }
             ),
             _ if layout.spaces().is_game() => "needs agents that act at once, but these take turns; use ppo".into(),
-            _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; use mappo".into(),
-            _ if run.curiosity.curiosity => "has no form with curiosity; use mappo".into(),
             _ => odd.map(|Member { name, layout, .. }| {
                 let (wanted, space) = (Actions::DiscreteOrContinuous, &layout.spaces().action);
                 format!("needs the action space {wanted}, but that of {name:?} is {space}; use mappo")

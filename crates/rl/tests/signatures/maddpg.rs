@@ -36,6 +36,7 @@ fn with_one_agent_it_is_ddpg_to_the_last_bit() {
     for (task, own) in [
         ("Pendulum-v1", "action_noise=ou n_steps=3 prioritized=true n_envs=2"),
         ("CartPole-v1", ""),
+        ("CartPole-v1", "recurrent=lstm memory_size=4 curiosity=true n_steps=2"),
         ("CatchPixels-v0", "features_dim=8"),
     ] {
         let make = move || kestrel_rl::host::builtin(task).unwrap().make(50);

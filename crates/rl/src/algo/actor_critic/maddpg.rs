@@ -5,7 +5,7 @@
 //! y_i = r_i + discount_i Q_target_i(x', mu_target_1(o'_1), .., mu_target_n(o'_n))
 //! L_mu_i = -mean Q_i(x, a_1, .., mu_i(o_i), .., a_n), with the others' actions from replay
 //!
-//! An agent learns only from the steps that it took part in.
+//! An agent learns only from the steps that it took part in. With a memory, o_i includes that of agent i.
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Mode, NonFinite, Var};

@@ -126,9 +126,12 @@ pub(in crate::model) fn team_widths(layout: &Layout, encoder: &EncoderShape) -> 
     let Widths { critic_inputs, .. } =
         Widths::deterministic(encoder.features(layout), layout.action());
     let each = layout.members().iter().zip(encoder.of_agents(layout));
-    each.map(|(member, [vector, images])| Widths {
+    each.map(|(member, parts)| Widths {
         critic_inputs,
-        ..Widths::deterministic(vector.len() + images.len(), member.layout.action())
+        ..Widths::deterministic(
+            parts.iter().map(ExactSizeIterator::len).sum(),
+            member.layout.action(),
+        )
     })
     .collect()
 }

@@ -122,7 +122,7 @@ impl Architecture {
         match self {
             Self::Team(shape) => {
                 let mut agents = team_widths(layout, encoder).into_iter();
-                let first = shape.size(agents.next().filter(|_| encoder.units() == 0)?)?;
+                let first = shape.size(agents.next()?)?;
                 agents.try_fold(first, |sum, widths| Some(sum + shape.size(widths)?))
             }
             _ if !layout.members().is_empty() => None,

@@ -3,6 +3,7 @@
 mod features;
 mod image_shape;
 mod layer_norm;
+mod memory;
 mod network;
 mod pixel_range;
 mod shape;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kestrel_env::{Layout, Rng};
-use kestrel_nn::{Activation, Block, Cell, CellKind, Conv, Init, Pixels, Stack, Tape, Var};
+use kestrel_env::{Layout, Rng, append};
+use kestrel_nn::{Activation, Block, Conv, Init, Pixels, Stack, Tape, Var};
 
 use super::layer_norm::LayerNorm;
-use super::{CnnShape, Crop, EncoderShape, Recurrent};
+use super::memory::{Memory, some_cols};
+use super::{CnnShape, Crop, EncoderShape};
 use crate::model::polyak_update;
 use crate::state::{State, Visitor};
 
@@ -26,7 +27,7 @@ pub struct EncoderNetwork {
     pub(crate) shape: Arc<EncoderShape>,
     /// For each image, unless its pixels are the features.
     cnns: Vec<Option<Cnn>>,
-    cell: Option<Cell>,
+    memories: Vec<Memory>,
     width: usize,
     /// The features at the end that only critics see.
     critic_width: usize,
@@ -53,20 +54,14 @@ impl EncoderNetwork {
         };
         let cnns = shape.cnn_shapes.iter().map(|own| (!own.filters.is_empty()).then(|| cnn(own)));
         let (cnns, critic_width) = (cnns.collect(), shape.critic_features(layout));
-        let (seen, mut runs) = (shape.seen(layout) - critic_width, shape.runs(layout));
+        let mut runs = shape.runs(layout);
         runs.sort_by_key(|&(_, is_for_critics)| is_for_critics);
         let is_in_order = runs.is_sorted_by_key(|(run, _)| run.start);
         let order = runs.into_iter().map(|(run, _)| run).filter(|_| !is_in_order).collect();
-        let kind = match shape.recurrent {
-            Recurrent::None => None,
-            Recurrent::Gru => Some(CellKind::Gru),
-            Recurrent::Lstm => Some(CellKind::Lstm),
-        };
-        let cell = kind.map(|kind| Cell::new(kind, seen, shape.memory_size, init(1.0), rng));
         Self {
             shape: Arc::new(shape.clone()),
             cnns,
-            cell,
+            memories: Memory::all(shape, layout, init(1.0), rng),
             width: shape.features(layout),
             critic_width,
             order,
@@ -89,7 +84,7 @@ impl EncoderNetwork {
     }
 
     pub(crate) fn state_size(&self) -> usize {
-        self.cell.as_ref().map_or(0, Cell::state_size)
+        self.memories.iter().map(Memory::state_size).sum()
     }
 
     /// Whether it has nothing to learn, so that a copy gives the same features.
@@ -112,12 +107,13 @@ impl EncoderNetwork {
                 .into_iter()
                 .chain(cnn.norm.iter().flat_map(LayerNorm::blocks))
         })
-        .chain(self.cell.iter().flat_map(Cell::blocks))
+        .chain(self.memories.iter().flat_map(Memory::blocks))
     }
 
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
-        let mut copy = Self { cell: self.cell.as_ref().map(Cell::duplicate), ..self.clone() };
+        let memories = self.memories.iter().map(Memory::duplicate).collect();
+        let mut copy = Self { memories, ..self.clone() };
         for Cnn { conv, dense, norm } in copy.cnns.iter_mut().flatten() {
             (*conv, *dense) = (conv.duplicate(), dense.duplicate());
             *norm = norm.as_ref().map(LayerNorm::duplicate);
@@ -173,19 +169,22 @@ impl EncoderNetwork {
         each.reduce(Var::concat)
     }
 
-    /// Runs the memory over packed sequences, as [`Cell::unroll`] does. Returns each row's features,
-    /// which are what the actor has `seen`, then h, then what only critics see, and the state after it.
+    /// Runs the memory over packed sequences, as [`kestrel_nn::Cell::unroll`] does. Returns each row's features,
+    /// which are what the actor has `seen`, then each h, then what only critics see, and the state after it.
     pub(crate) fn remember<'t>(
         &self,
         seen: Var<'t>,
         initial: Var<'t>,
         counts: &[usize],
     ) -> [Var<'t>; 2] {
-        let cell = self.cell.as_ref().expect("it has a memory");
         let (all, shared) = (seen.shape()[1], seen.shape()[1] - self.critic_width);
-        let own = if shared < all { seen.cols(0..shared) } else { seen };
-        let states = cell.unroll(own, initial, counts);
-        let features = own.concat(states.cols(0..cell.units()));
+        let mut end = 0;
+        let each = self.memories.iter().map(|memory| {
+            memory.unroll(seen, some_cols(initial, append(&mut end, memory.state_size())), counts)
+        });
+        let joined = each.reduce(|ours, theirs| [0, 1].map(|i| ours[i].concat(theirs[i])));
+        let [h, states] = joined.expect("it has a memory");
+        let features = some_cols(seen, 0..shared).concat(h);
         [if shared < all { features.concat(seen.cols(shared..all)) } else { features }, states]
     }
 }
@@ -210,9 +209,9 @@ impl State for EncoderNetwork {
             visitor.part(&format!("images.{i}.dense"), dense);
             norm.iter_mut().for_each(|norm| visitor.part(&format!("images.{i}.norm"), norm));
         }
-        if let Some(Cell { input, hidden, .. }) = &mut self.cell {
-            visitor.part("memory.input", input);
-            visitor.part("memory.hidden", hidden);
+        let count = self.memories.len();
+        for (index, memory) in self.memories.iter_mut().enumerate() {
+            visitor.part(&EncoderShape::memory_name(index, count), memory);
         }
     }
 }

@@ -82,9 +82,26 @@ impl EncoderShape {
         if self.recurrent == Recurrent::None { 0 } else { self.memory_size }
     }
 
-    /// The numbers that its memory carries from step to step.
+    /// The numbers that each agent's memory carries from step to step.
     pub(crate) fn state_size(&self) -> usize {
         self.units() * if self.recurrent == Recurrent::Lstm { 2 } else { 1 }
+    }
+
+    /// What the parameters of one of `count` memories are named after.
+    pub(crate) fn memory_name(index: usize, count: usize) -> String {
+        if count == 1 { "memory".into() } else { format!("memory.{index}") }
+    }
+
+    /// The features that each agent's memory reads, once those for critics are at the end.
+    pub(crate) fn remembered(&self, layout: &Layout) -> Vec<[Range<usize>; 2]> {
+        match layout.members() {
+            [] => vec![[0..self.seen(layout) - self.critic_features(layout), 0..0]],
+            _ => self
+                .of_agents(layout)
+                .into_iter()
+                .map(|[vector, images, _]| [vector, images])
+                .collect(),
+        }
     }
 
     /// Each CNN's shape, with its image.
@@ -95,13 +112,14 @@ impl EncoderShape {
         self.cnn_shapes.iter().zip(layout.images(self.float_images))
     }
 
-    /// For each agent of a team, the features of its vector and those of its images.
-    pub(crate) fn of_agents(&self, layout: &Layout) -> Vec<[Range<usize>; 2]> {
+    /// For each agent of a team, the features of its vector, of its images and of its memory.
+    pub(crate) fn of_agents(&self, layout: &Layout) -> Vec<[Range<usize>; 3]> {
         let vector = VectorFeatures::new(layout, self.float_images);
-        let (mut widths, mut end) = (self.image_widths(), vector.width());
+        let (mut widths, mut ends) = (self.image_widths(), [vector.width(), self.seen(layout)]);
         let each = layout.members().iter().map(|member| {
             let images = widths.by_ref().take(member.layout.images(self.float_images).count());
-            [vector.of(&member.vector), append(&mut end, images.sum())]
+            let images = append(&mut ends[0], images.sum());
+            [vector.of(&member.vector), images, append(&mut ends[1], self.units())]
         });
         each.collect()
     }
@@ -164,7 +182,7 @@ impl EncoderShape {
 
     /// All the features.
     pub(crate) fn features(&self, layout: &Layout) -> usize {
-        self.seen(layout) + self.units()
+        self.seen(layout) + self.units() * layout.agents()
     }
 
     pub(crate) fn without_memory(&self) -> Self {
@@ -191,6 +209,9 @@ impl EncoderShape {
         }
         let remembered =
             Some(self.seen(layout) - self.critic_features(layout)).filter(|&own| own > 0)?;
-        Some(total + 3.0 * self.units() as f64 * (remembered + self.units()) as f64)
+        Some(
+            total
+                + 3.0 * self.units() as f64 * (remembered + self.units() * layout.agents()) as f64,
+        )
     }
 }

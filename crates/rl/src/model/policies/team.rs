@@ -19,6 +19,8 @@ pub(crate) struct AgentNetworks {
     pub(crate) networks: Deterministic,
     /// The features of its images.
     images: Range<usize>,
+    /// Those of its memory.
+    memory: Range<usize>,
     /// Its columns of the action that critics take.
     slot: Range<usize>,
 }
@@ -26,7 +28,9 @@ pub(crate) struct AgentNetworks {
 impl AgentNetworks {
     /// Its own among the team's `features`.
     pub(crate) fn features<'t>(&self, features: Var<'t>) -> Var<'t> {
-        let parts = [&self.member.vector, &self.images].into_iter().filter(|part| !part.is_empty());
+        let parts = [&self.member.vector, &self.images, &self.memory]
+            .into_iter()
+            .filter(|part| !part.is_empty());
         parts
             .map(|part| features.cols(part.clone()))
             .reduce(Var::concat)
@@ -59,19 +63,22 @@ impl TeamNetworks {
         let (layout, action) = (interface.layout(), interface.action());
         let (encoder, mut end) = (interface.shape(), 0);
         let features = VectorFeatures::new(layout, encoder.float_images);
-        let agent =
-            |((member, [vector, images]), widths): ((&Member, [Range<usize>; 2]), Widths)| {
-                let mut member = member.clone();
-                (member.vector, member.presence) =
-                    (vector, member.presence.map(|at| features.before(at)));
-                let mask_start = (!member.mask.is_empty()).then_some(member.mask.start);
-                AgentNetworks {
-                    networks: Deterministic::with_widths(shape, widths, mask_start, rng),
-                    images,
-                    slot: append(&mut end, widths.actor_outputs),
-                    member,
-                }
-            };
+        let agent = |((member, [vector, images, memory]), widths): (
+            (&Member, [Range<usize>; 3]),
+            Widths,
+        )| {
+            let mut member = member.clone();
+            (member.vector, member.presence) =
+                (vector, member.presence.map(|at| features.before(at)));
+            let mask_start = (!member.mask.is_empty()).then_some(member.mask.start);
+            AgentNetworks {
+                networks: Deterministic::with_widths(shape, widths, mask_start, rng),
+                images,
+                memory,
+                slot: append(&mut end, widths.actor_outputs),
+                member,
+            }
+        };
         let members = layout.members().iter().zip(encoder.of_agents(layout));
         let all = members.zip(team_widths(layout, encoder)).map(agent).collect();
         Self { shape: shape.clone(), all, sizes: [action.choices().len(), action.quantities()] }
@@ -83,7 +90,7 @@ impl TeamNetworks {
         let shape @ [_, width] = features.shape();
         let is_stale = |row: &[f32], agent: &AgentNetworks| {
             let flag = agent.member.presence.map_or(1.0, |flag| row[flag]);
-            flag < 0.0 || (flag == 0.0 && !agent.images.is_empty())
+            flag < 0.0 || (flag == 0.0 && agent.images.len() + agent.memory.len() > 0)
         };
         if !features.values().chunks(width).any(|row| self.all.iter().any(|own| is_stale(row, own)))
         {
@@ -102,9 +109,9 @@ impl TeamNetworks {
                             continue;
                         }
                         for part in
-                            [agent.member.vector.clone(), agent.images.clone(), flag..flag + 1]
+                            [&agent.member.vector, &agent.images, &agent.memory, &(flag..flag + 1)]
                         {
-                            factors[part].fill(0.0);
+                            factors[part.clone()].fill(0.0);
                         }
                     }
                 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::agents::{self, AgentColumns, OUTCOMES};
 use crate::settings::nearest;
 use crate::{Result, error::invalid};
 
@@ -83,6 +84,11 @@ pub(super) fn folded(name: &str) -> String {
     bare.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
+/// The same of a path such as `.arm.angle`, without what it begins with to set it off.
+pub(super) fn path_key(path: &str) -> String {
+    folded(path).trim_start_matches(SEPARATORS).into()
+}
+
 pub(super) fn listed(names: &[String]) -> String {
     let shown: Vec<_> = names.iter().take(40).map(|name| format!("{name:.40}")).collect();
     shown.join(", ") + if names.len() > 40 { ", ..." } else { "" }
@@ -125,8 +131,7 @@ impl Columns {
     #[doc(hidden)]
     pub fn wanted(&self, names: &[String]) -> Result<Vec<(usize, Role)>> {
         let roles = self.roles(names)?;
-        let each =
-            ROLES.iter().flat_map(|&(role, _)| roles.of(role).iter().map(move |&i| (i, role)));
+        let each = roles.all().flat_map(|(role, own)| own.into_iter().map(move |i| (i, role)));
         let mut wanted: Vec<_> = each.collect();
         wanted.sort_by_key(|&(i, _)| i);
         wanted.dedup_by_key(|&mut (i, _)| i);
@@ -138,14 +143,14 @@ impl Columns {
         let header = Header { names, keys };
         for (role, _) in ROLES {
             if let Some(own) = self.0.get(role.name()) {
-                roles.0[role as usize] =
+                roles.shared[role as usize] =
                     own.iter().map(|name| header.find(name)).collect::<Result<_>>()?;
             }
         }
-        let named = roles.0.concat();
+        let named = roles.shared.concat();
         for (role, _) in ROLES.into_iter().filter(|&(role, _)| !self.is_named(role)) {
             let partners = (role == Role::NextObs).then(|| header.next_of(roles.of(Role::Obs)));
-            roles.0[role as usize] = match partners.transpose()?.flatten() {
+            roles.shared[role as usize] = match partners.transpose()?.flatten() {
                 Some(partners) => partners,
                 None => header.usual(role, &named)?,
             };
@@ -159,26 +164,43 @@ impl Columns {
                  kr.Data(..., {role}=[...]). There are: {all}"
             ));
         }
+        let (taken, unnamed) =
+            (roles.shared.concat(), OUTCOMES.into_iter().filter(|&own| !self.is_named(own)));
+        let taken: std::collections::HashSet<_> = taken.into_iter().collect();
+        let free = (0..names.len()).filter(|own| !taken.contains(own));
+        roles.agents = agents::find(names, roles.of(Role::Actions), unnamed, free);
         Ok(roles)
     }
 }
 
 /// The columns of each role.
 #[derive(Default)]
-pub(super) struct Roles([Vec<usize>; ROLES.len()]);
+pub(super) struct Roles {
+    shared: [Vec<usize>; ROLES.len()],
+    /// Those that have outcomes of their own, by [`path_key`].
+    pub(super) agents: BTreeMap<String, AgentColumns>,
+}
 
 impl Roles {
     pub(super) fn of(&self, role: Role) -> &[usize] {
-        &self.0[role as usize]
+        &self.shared[role as usize]
     }
 
     pub(super) fn one(&self, role: Role) -> Option<usize> {
         self.of(role).first().copied()
     }
 
+    /// The same, and then each agent's.
+    pub(super) fn with_agents(&self, role: Role) -> impl Iterator<Item = usize> {
+        let own = self.agents.values().filter_map(move |agent| agent.of(role));
+        self.of(role).iter().copied().chain(own)
+    }
+
     /// Each role that has columns.
-    pub(super) fn all(&self) -> impl Iterator<Item = (Role, &[usize])> {
-        ROLES.iter().map(|&(role, _)| (role, self.of(role))).filter(|(_, own)| !own.is_empty())
+    pub(super) fn all(&self) -> impl Iterator<Item = (Role, Vec<usize>)> {
+        let each =
+            ROLES.iter().map(|&(role, _)| (role, self.with_agents(role).collect::<Vec<_>>()));
+        each.filter(|(_, own)| !own.is_empty())
     }
 }
 

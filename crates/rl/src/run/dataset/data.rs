@@ -87,7 +87,7 @@ impl Dataset {
     }
 
     pub(crate) fn has_rewards(&self) -> bool {
-        self.roles.one(Role::Rewards).is_some()
+        self.roles.with_agents(Role::Rewards).next().is_some()
     }
 
     pub(crate) fn has_action_ranges(&self) -> bool {
@@ -104,7 +104,7 @@ impl Dataset {
 
     /// The columns of each role, and those of none.
     pub(crate) fn describe_columns(&self) -> String {
-        let each = self.roles.all().map(|(role, fields)| match self.table.names(fields) {
+        let each = self.roles.all().map(|(role, fields)| match self.table.names(&fields) {
             names if names == role.name() => names,
             names => format!("{}={}", role.name(), names.replace(", ", ",")),
         });

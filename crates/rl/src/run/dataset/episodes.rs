@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::agents::AgentColumns;
 use super::clock::Clock;
 use super::columns::{Role, Roles};
 use super::table::Table;
@@ -40,7 +41,8 @@ pub(super) fn transitions(table: &Table, roles: &Roles) -> Result<Vec<Rows>> {
         let row = row_at(i);
         let next = (i + 1 < table.rows()).then(|| row_at(i + 1));
         let next = next.filter(|&next| log.episode(next) == log.episode(row));
-        let flags = log.flags(row);
+        let is_joined = next.is_some_and(|next| log.is_joined(row, next));
+        let flags = log.flags(row).map(|flags| if is_joined { [false; 2] } else { flags });
         let ([terminated, mut truncated], next) = match next {
             _ if has_next => {
                 let [terminated, truncated] = flags?;
@@ -98,6 +100,29 @@ fn mark_cuts(all: &mut [Rows]) {
     }
 }
 
+/// Whether a row's step terminated, and whether it was truncated, for all or for one `agent`.
+pub(super) fn flags(
+    table: &Table,
+    roles: &Roles,
+    agent: Option<&AgentColumns>,
+    row: usize,
+) -> Result<[bool; 2]> {
+    let flag = |role| {
+        let Some(field) = agent.and_then(|own| own.of(role)).or(roles.one(role)) else {
+            return Ok(None);
+        };
+        match table.number(row, field) {
+            x if x == 0.0 || x == 1.0 => Ok(Some(x == 1.0)),
+            x if x.is_nan() => Err(table.error(row, field, GAP)),
+            x => Err(table.error(row, field, format_args!("{x} is no flag; give true or false"))),
+        }
+    };
+    let (terminated, truncated) = (flag(Role::Terminated)?, flag(Role::Truncated)?);
+    let done = flag(Role::Done)? == Some(true);
+    let terminated = terminated.unwrap_or(done && truncated == Some(false));
+    Ok([terminated, truncated == Some(true) || done])
+}
+
 impl<'a> Log<'a> {
     fn get(self, role: Role, row: usize) -> Option<f64> {
         self.roles.one(role).map(|field| self.table.number(row, field))
@@ -119,15 +144,23 @@ impl<'a> Log<'a> {
             Role::First,
             Role::Episode,
         ];
-        let mut fields = singles.iter().filter_map(|&role| Some(&table.fields[roles.one(role)?]));
+        let mut fields =
+            singles.iter().flat_map(|&role| roles.with_agents(role)).map(|own| &table.fields[own]);
         if let Some(wide) = fields.find(|field| field.size() != 1) {
             return Err(invalid!(
-                "{} has the shape {:?} in each row; give one value",
+                "{} has the shape {:?} in each row; give one value, and in a team a column for each agent, such as rewards.NAME",
                 wide.name,
                 wide.shape
             ));
         }
-        match [Role::Done, Role::Terminated, Role::Truncated].map(|role| roles.one(role)) {
+        match [Role::Done, Role::Terminated, Role::Truncated]
+            .map(|role| roles.with_agents(role).next())
+        {
+            [Some(done), None, None] if roles.one(Role::Done).is_none() => Err(invalid!(
+                "{} does not say whether an agent terminated or was only cut short, as by a time limit; name each \
+                 agent's column terminated.NAME or truncated.NAME",
+                table.fields[done].name
+            )),
             [Some(done), None, None] => Err(invalid!(
                 "{0} does not say whether an episode terminated or was only cut short, as by a time limit; choose \
                  with --columns terminated={0} or truncated={0}, or in Python with kr.Data(..., terminated=\"{0}\")",
@@ -173,38 +206,43 @@ impl<'a> Log<'a> {
     }
 
     fn has_action(self, row: usize) -> bool {
-        let fields = self.roles.of(Role::Actions).iter();
-        fields.flat_map(|&field| self.table.numbers(row, field)).any(|x| !x.is_nan())
+        self.table.has_values(row, self.roles.of(Role::Actions))
     }
 
-    /// Whether the row's step terminated, and whether it was truncated.
+    /// Whether the row's step terminated, and whether it was truncated. A team's ends once all that act have.
     fn flags(self, row: usize) -> Result<[bool; 2]> {
-        let flag = |role| {
-            let Some(field) = self.roles.one(role) else { return Ok(None) };
-            match self.table.number(row, field) {
-                x if x == 0.0 || x == 1.0 => Ok(Some(x == 1.0)),
-                x if x.is_nan() => Err(self.table.error(row, field, GAP)),
-                x => Err(self.table.error(
-                    row,
-                    field,
-                    format_args!("{x} is no flag; give true or false"),
-                )),
-            }
+        let (Self { table, roles }, is_final) = (self, !self.has_action(row));
+        let has_flags = |own: &&AgentColumns| match is_final {
+            true => flags(table, roles, Some(own), row).is_ok(),
+            false => table.has_values(row, &own.actions),
         };
-        let (terminated, truncated) = (flag(Role::Terminated)?, flag(Role::Truncated)?);
-        let done = flag(Role::Done)? == Some(true);
-        let terminated = terminated.unwrap_or(done && truncated == Some(false));
-        Ok([terminated, truncated == Some(true) || done])
+        let mut each =
+            roles.agents.values().filter(has_flags).map(|own| flags(table, roles, Some(own), row));
+        let first = each.next().unwrap_or_else(|| flags(table, roles, None, row))?;
+        each.try_fold(first, |all, own| {
+            own.map(|own| [all[0] && own[0], all.contains(&true) && own.contains(&true)])
+        })
+    }
+
+    /// Whether an agent of a team joins in the `next` row of an episode, which so outlasts those that end before.
+    fn is_joined(self, row: usize, next: usize) -> bool {
+        let acts = |row, agent: &AgentColumns| self.table.has_values(row, &agent.actions);
+        self.episode(row).is_some()
+            && self.has_action(row)
+            && self.roles.agents.values().any(|own| acts(next, own) && !acts(row, own))
     }
 
     /// Refuses a reward beside a final observation, which no action has earned.
     fn check_no_reward(self, row: usize, last: usize) -> Result<()> {
-        let Some(field) = self.roles.one(Role::Rewards) else { return Ok(()) };
+        let is_paid = |&field: &usize| self.table.number(last, field).abs() > 0.0;
+        let Some(field) = self.roles.with_agents(Role::Rewards).find(is_paid) else {
+            return Ok(());
+        };
         let reward = self.table.number(last, field);
         let is_last = last + 1 == self.table.rows()
             || self.episode(last + 1) != self.episode(last)
             || self.flags(last).is_ok_and(|flags| flags != [false; 2]);
-        if !is_last || reward.is_nan() || reward == 0.0 {
+        if !is_last {
             return Ok(());
         }
         let cause = format_args!(

@@ -1,8 +1,9 @@
 //! Logged steps from files and arrays, and the recording of new ones.
 //!
 //! A file's columns are chosen by name (`columns`) and read into a `Table`. `episodes` finds the transitions among
-//! its rows, and `parts` the columns behind each part of a space.
+//! its rows, and `parts` the columns behind each part of a space. A team's log has some for each of its `agents`.
 
+mod agents;
 mod cells;
 mod clock;
 mod columns;
@@ -15,6 +16,7 @@ mod parts;
 mod recording;
 mod steps;
 mod table;
+mod team_steps;
 
 pub use columns::Columns;
 pub use data::Dataset;

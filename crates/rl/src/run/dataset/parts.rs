@@ -2,11 +2,12 @@
 
 use kestrel_env::{Key, Leaf, Space};
 
-use super::columns::{Role, SEPARATORS, folded, numbered};
+use super::columns::{Role, SEPARATORS, numbered, path_key};
 use super::table::Table;
 use crate::{Result, error::invalid};
 
 /// One leaf of a space, and the fields that hold its values.
+#[derive(Clone)]
 pub(super) struct Part {
     pub(super) leaf: Leaf,
     pub(super) fields: Vec<usize>,
@@ -32,6 +33,23 @@ fn leaves<'a>(space: &'a Space, path: String, all: &mut Vec<(String, &'a Leaf)>)
     }
 }
 
+/// The one of `fields` with this path, or those that add a number to it, in the order of those.
+pub(super) fn named(table: &Table, role: Role, fields: &[usize], name: &str) -> Vec<usize> {
+    if let Some(&same) = fields.iter().find(|&&field| path(table, role, field) == name) {
+        return vec![same];
+    }
+    let (key, own) = (path_key(name), |field| path_key(path(table, role, field)));
+    let number = |field| {
+        let own = own(field);
+        let (stem, number) = numbered(&own)?;
+        (stem.trim_end_matches(SEPARATORS) == key).then_some(number)
+    };
+    let mut found: Vec<_> =
+        fields.iter().copied().filter(|&f| own(f) == key || number(f).is_some()).collect();
+    found.sort_by_key(|&field| number(field));
+    found
+}
+
 /// A space of one leaf takes all `fields` in their order. In a nested one, each leaf takes those of its name.
 pub(super) fn parts(
     table: &Table,
@@ -44,29 +62,12 @@ pub(super) fn parts(
     all.retain(|(_, leaf)| leaf.size() > 0);
     let is_single = all.len() == 1;
     let part = |(name, leaf): (String, &Leaf)| {
-        let (key, own) = (folded(&name), |field| folded(path(table, role, field)));
-        let number = |field| {
-            let own = own(field);
-            let (stem, number) = numbered(&own)?;
-            (stem.trim_end_matches(SEPARATORS) == key).then_some(number)
-        };
-        let mut fields: Vec<_> = match fields
-            .iter()
-            .find(|&&field| path(table, role, field) == name)
-        {
-            _ if is_single => fields.to_vec(),
-            Some(&same) => vec![same],
-            None => {
-                fields.iter().copied().filter(|&f| own(f) == key || number(f).is_some()).collect()
-            }
-        };
+        let fields = if is_single { fields.to_vec() } else { named(table, role, fields, &name) };
         if fields.is_empty() {
             return Err(invalid!(
                 "there is no column {}.{name}, which the space {space} needs",
                 role.name()
             ));
-        } else if !is_single {
-            fields.sort_by_key(|&field| number(field));
         }
         check_shape(table, &fields, leaf).map(|()| Part { leaf: leaf.clone(), fields })
     };

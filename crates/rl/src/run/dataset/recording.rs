@@ -19,19 +19,29 @@ use crate::{Result, error::invalid};
 pub struct Recording {
     /// As JSON.
     spaces: String,
+    /// [`Layout::shifts`]
+    shifts: Vec<f64>,
     episodes: Vec<Episode>,
 }
 
-/// It has one more row of `values`, `pixels` and `masks` than of the others.
+/// It has one more row of `values`, `pixels` and `masks` than of the others. An absent agent's values and actions are NaN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Episode {
     values: Vec<f64>,
     pixels: Vec<u8>,
     masks: Vec<bool>,
     actions: Vec<f64>,
+    /// A column for each agent.
     rewards: Vec<f64>,
+    /// The same, of whether it terminated, and whether it was truncated while others went on.
+    ends: Vec<[bool; 2]>,
     costs: Vec<Option<f64>>,
-    terminated: bool,
+}
+
+impl Episode {
+    fn steps(&self) -> usize {
+        self.costs.len()
+    }
 }
 
 impl Recording {
@@ -52,35 +62,46 @@ impl Recording {
     }
 
     pub(crate) fn new(layout: &Layout) -> Result<Self> {
-        if layout.spaces().is_team() {
-            return Err(invalid!(
-                "a recording holds one agent's steps, and this is a team; leave record out"
-            ));
+        if layout.spaces().is_game() {
+            return Err(invalid!("a game's moves cannot be recorded; leave record out"));
         }
-        Ok(Self { spaces: serde_json::json!(layout.spaces()).to_string(), episodes: Vec::new() })
+        let spaces = serde_json::json!(layout.spaces().without_state()).to_string();
+        Ok(Self { spaces, shifts: layout.shifts(), episodes: Vec::new() })
     }
 
-    /// Adds a `row` of a step with its `action` to an `episode`. `shifts` are [`Layout::shifts`].
+    /// Adds a `row` of a step with its `action` to an `episode`.
     pub(crate) fn add(
         &mut self,
         episode: usize,
+        layout: &Layout,
         step: &Step,
         row: usize,
         action: &[f64],
-        shifts: &[f64],
     ) {
         self.episodes.resize_with(self.episodes.len().max(episode + 1), Episode::default);
-        let own = &mut self.episodes[episode];
-        for obs in [&step.obs, &step.next_obs].into_iter().skip((!own.rewards.is_empty()).into()) {
-            let (vector, pixels, mask) = obs.row(row);
-            own.values.extend(vector.iter().zip(shifts).map(|(x, shift)| x + shift));
+        let (own, team) = (&mut self.episodes[episode], layout.members());
+        for obs in [&step.obs, &step.next_obs].into_iter().skip((own.steps() > 0).into()) {
+            let ((vector, pixels, mask), start) = (obs.row(row), own.values.len());
+            own.values.extend(vector.iter().zip(&self.shifts).map(|(x, shift)| x + shift));
+            for absent in team.iter().filter(|member| !member.is_in(vector)) {
+                own.values[start..][absent.vector.clone()].fill(f64::NAN);
+            }
             own.pixels.extend(pixels);
             own.masks.extend(mask);
         }
-        own.actions.extend(action);
-        own.rewards.push(step.reward[row]);
         own.costs.push(step.cost[row]);
-        own.terminated = step.terminated[row];
+        if team.is_empty() {
+            own.actions.extend(action);
+            own.rewards.push(step.reward[row]);
+            own.ends.push([step.terminated[row], false]);
+        }
+        let mut end = 0;
+        for (member, share) in team.iter().zip(step.shares_of(row)) {
+            let action = &action[append(&mut end, member.action.len())];
+            own.actions.extend(action.iter().map(|&x| if share.acted { x } else { f64::NAN }));
+            own.rewards.push(share.reward);
+            own.ends.push([share.terminated, member.is_leaving(step.next_obs.row(row).0)]);
+        }
     }
 
     pub(crate) fn append(&mut self, later: Self) {
@@ -91,7 +112,18 @@ impl Recording {
     pub fn save(&self, path: &Path) -> Result<()> {
         write_whole(path, |file| {
             let spaces: Spaces = serde_json::from_str(&self.spaces)?;
-            let mut out = Arrays { zip: ZipWriter::new_stream(file), episodes: &self.episodes };
+            let layout = Layout::new(spaces.clone()).map_err(io::Error::other)?;
+            let agents = match layout.members() {
+                [] => vec![(String::new(), 0..layout.shape().mask)],
+                team => {
+                    team.iter().map(|own| (format!(".{}", own.name), own.mask.clone())).collect()
+                }
+            };
+            let mut out = Arrays {
+                zip: ZipWriter::new_stream(file),
+                episodes: &self.episodes,
+                agents: &agents,
+            };
             out.observations(&spaces.observation)?;
             let mut end = 0;
             for (name, leaf) in named_leaves("actions".into(), &spaces.action) {
@@ -122,6 +154,8 @@ fn named_leaves(name: String, space: &Space) -> Vec<(String, &Leaf)> {
 struct Arrays<'a> {
     zip: ZipWriter<StreamWriter<&'a mut dyn Write>>,
     episodes: &'a [Episode],
+    /// What the names of each agent's columns end with, and its part of a mask.
+    agents: &'a [(String, Range<usize>)],
 }
 
 /// Some `columns` of a row for each step. Of observations, those of one `side`: 0 before the step, and 1 after it.
@@ -132,7 +166,7 @@ fn rows<'a, T: Copy + 'a>(
     matrix: fn(&Episode) -> &Vec<T>,
 ) -> impl Iterator<Item = T> {
     episodes.iter().flat_map(move |own| {
-        let (all, steps) = (matrix(own), own.rewards.len());
+        let (all, steps) = (matrix(own), own.steps());
         let rows = all.chunks((all.len() / (steps + usize::from(side.is_some()))).max(1));
         rows.skip(side.unwrap_or(0))
             .take(steps)
@@ -147,7 +181,7 @@ impl Arrays<'_> {
         shape: &[usize],
         values: impl Iterator<Item = T>,
     ) -> io::Result<()> {
-        let steps = self.episodes.iter().map(|own| own.rewards.len()).sum();
+        let steps = self.episodes.iter().map(Episode::steps).sum();
         let shape: Vec<_> = [steps].iter().chain(shape).map(|&side| side as u64).collect();
         self.zip
             .start_file(format!("{name}.npy"), SimpleFileOptions::default().large_file(true))?;
@@ -165,13 +199,14 @@ impl Arrays<'_> {
         side: Option<usize>,
         matrix: fn(&Episode) -> &Vec<f64>,
     ) -> io::Result<()> {
-        let values = rows(self.episodes, columns, side, matrix);
+        let episodes = self.episodes;
+        let values = || rows(episodes, columns, side, matrix);
         let is_f32 = leaf.dtype() == DType::Float32
-            && rows(self.episodes, columns, side, matrix).all(|x| f64::from(x as f32) == x);
-        match leaf.kind() {
-            Kind::Box if is_f32 => self.array(name, leaf.shape(), values.map(|x| x as f32)),
-            Kind::Box => self.array(name, leaf.shape(), values),
-            _ => self.array(name, leaf.shape(), values.map(|x| x as i64)),
+            && values().all(|x| f64::from(x as f32) == x || x.is_nan());
+        match leaf.kind() == Kind::Box || values().any(f64::is_nan) {
+            true if is_f32 => self.array(name, leaf.shape(), values().map(|x| x as f32)),
+            true => self.array(name, leaf.shape(), values()),
+            false => self.array(name, leaf.shape(), values().map(|x| x as i64)),
         }
     }
 
@@ -191,10 +226,11 @@ impl Arrays<'_> {
                     false => self.leaf(&name, leaf, &columns, Some(side), |own| &own.values),
                 }?;
             }
-            if let Some(masked) = episodes.iter().find(|own| own.masks.contains(&false)) {
-                let all = 0..masked.masks.len() / (masked.rewards.len() + 1);
-                let masks = rows(episodes, &all, Some(side), |own| &own.masks);
-                self.array(&format!("{prefix}action_masks"), &[all.len()], masks)?;
+            let is_masked = episodes.iter().any(|own| own.masks.contains(&false));
+            for (agent, columns) in self.agents.iter().filter(|own| is_masked && !own.1.is_empty())
+            {
+                let masks = rows(episodes, columns, Some(side), |own| &own.masks);
+                self.array(&format!("{prefix}action_masks{agent}"), &[columns.len()], masks)?;
             }
         }
         Ok(())
@@ -202,27 +238,32 @@ impl Arrays<'_> {
 
     fn outcomes(&mut self) -> io::Result<()> {
         let episodes = self.episodes;
-        self.array("rewards", &[], rows(episodes, &(0..1), None, |own| &own.rewards))?;
+        let steps = || {
+            let each = episodes.iter().enumerate();
+            each.flat_map(|(i, own)| (0..own.steps()).rev().map(move |left| (i, left == 0)))
+        };
+        for (index, (agent, _)) in self.agents.iter().enumerate() {
+            let column = index..index + 1;
+            self.array(
+                &format!("rewards{agent}"),
+                &[],
+                rows(episodes, &column, None, |own| &own.rewards),
+            )?;
+            let ends = || rows(episodes, &column, None, |own| &own.ends);
+            self.array(
+                &format!("terminated{agent}"),
+                &[],
+                ends().map(|[terminated, _]| terminated),
+            )?;
+            let truncated = ends()
+                .zip(steps())
+                .map(|([terminated, leaves], (_, is_last))| leaves || (is_last && !terminated));
+            self.array(&format!("truncated{agent}"), &[], truncated)?;
+        }
         let costs = || episodes.iter().flat_map(|own| &own.costs);
         if costs().any(Option::is_some) {
             self.array("costs", &[], costs().map(|cost| cost.unwrap_or(0.0)))?;
         }
-        let steps = || {
-            let each = episodes.iter().enumerate();
-            each.flat_map(|(i, own)| {
-                (0..own.rewards.len()).rev().map(move |left| (i, left == 0, own.terminated))
-            })
-        };
-        self.array(
-            "terminated",
-            &[],
-            steps().map(|(_, is_last, terminated)| is_last && terminated),
-        )?;
-        self.array(
-            "truncated",
-            &[],
-            steps().map(|(_, is_last, terminated)| is_last && !terminated),
-        )?;
-        self.array("episode", &[], steps().map(|(i, ..)| i as i64))
+        self.array("episode", &[], steps().map(|(i, _)| i as i64))
     }
 }

@@ -2,11 +2,13 @@
 
 use kestrel_env::{DType, Kind, Layout, Observation, Outcome, Step};
 
-use super::columns::Role;
+use super::agents::OUTCOMES;
+use super::columns::{Role, Roles};
 use super::data::Dataset;
 use super::episodes::{GAP, Rows};
 use super::parts::{Part, of_next, parts};
 use super::table::Table;
+use super::team_steps::TeamSteps;
 use crate::{Error, Result, error::invalid};
 
 pub(crate) struct DatasetSteps {
@@ -14,6 +16,7 @@ pub(crate) struct DatasetSteps {
     /// Those of the observation, and of the next.
     observed: [Vec<Part>; 2],
     acted: Vec<Part>,
+    team: Option<TeamSteps>,
     /// Whether each transition's rows come after those of the one before.
     is_in_order: bool,
     /// The latest values.
@@ -22,26 +25,34 @@ pub(crate) struct DatasetSteps {
 }
 
 impl DatasetSteps {
-    pub(crate) fn new(data: Dataset, layout: &Layout) -> Result<Self> {
-        let (Dataset { table, roles, .. }, spaces) = (&data, layout.spaces());
-        let bind = || {
-            if spaces.is_team() {
-                return Err(invalid!(
-                    "data holds one agent's steps; give a team's to add_transitions"
-                ));
+    pub(crate) fn new(mut data: Dataset, layout: &Layout) -> Result<Self> {
+        let (Dataset { table, roles, .. }, spaces) = (&mut data, layout.spaces());
+        let mut bind = || {
+            if spaces.is_game() {
+                return Err(invalid!("a game takes no steps from a log; leave data out"));
+            } else if !spaces.is_team() {
+                check_one_agent(table, roles)?;
+                roles.agents.clear();
             }
             let (fields, next) = (roles.of(Role::Obs), roles.of(Role::NextObs));
             let obs = parts(table, Role::Obs, fields, &spaces.observation)?;
             let next = of_next(table, &obs, fields, if next.is_empty() { fields } else { next })?;
-            Ok(([obs, next], parts(table, Role::Actions, roles.of(Role::Actions), &spaces.action)?))
+            let (observed, acted) = (
+                [obs, next],
+                parts(table, Role::Actions, roles.of(Role::Actions), &spaces.action)?,
+            );
+            let team =
+                spaces.is_team().then(|| TeamSteps::new(table, roles, layout, &observed, &acted));
+            Ok((team.transpose()?, observed, acted))
         };
-        let (observed, acted) = bind().map_err(|error| data.error(error))?;
+        let (team, observed, acted) = bind().map_err(|error| data.error(error))?;
         let is_in_order = data.transitions.is_sorted_by_key(|own| own.row)
             && data.transitions.iter().all(|own| own.next >= own.row);
         Ok(Self {
             data,
             observed,
             acted,
+            team,
             is_in_order,
             obs: Observation::default(),
             action: Vec::new(),
@@ -50,7 +61,11 @@ impl DatasetSteps {
 
     /// Checks a transition, and writes it to the one row of a `step` that has begun.
     pub(crate) fn write(&mut self, index: usize, layout: &Layout, step: &mut Step) -> Result<()> {
-        self.encode(index, layout, step).map_err(|error| self.data.error(error))
+        let written = match &mut self.team {
+            Some(team) => team.write(&self.data, index, layout, step),
+            None => self.encode(index, layout, step),
+        };
+        written.map_err(|error| self.data.error(error))
     }
 
     fn encode(&mut self, index: usize, layout: &Layout, step: &mut Step) -> Result<()> {
@@ -104,7 +119,24 @@ impl DatasetSteps {
     }
 }
 
-fn read(
+/// Refuses columns that are each for one of several agents, unless they are only parts of a total reward.
+fn check_one_agent(table: &Table, roles: &Roles) -> Result<()> {
+    for role in
+        OUTCOMES.into_iter().filter(|&role| role != Role::Rewards || roles.one(role).is_none())
+    {
+        if let Some(field) = roles.agents.values().find_map(|own| own.of(role)) {
+            return Err(invalid!(
+                "{} looks like the column of one agent in a team; give the team's environment or spaces. For a \
+                 single agent, name its column with --columns {1}=NAME or kr.Data(..., {1}=\"NAME\")",
+                table.fields[field].name,
+                role.name()
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn read(
     table: &Table,
     row: usize,
     parts: &[Part],
@@ -136,7 +168,7 @@ fn read(
     Ok(())
 }
 
-fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
+pub(super) fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
     match x.is_nan() {
         true => table.error(row, field, GAP),
         false => {
@@ -146,7 +178,7 @@ fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
 }
 
 /// The error for the first value of a row that its space does not hold. Only an action must keep to a `Box`'s bounds.
-fn misfit(table: &Table, row: usize, parts: &[Part], is_action: bool) -> Option<Error> {
+pub(super) fn misfit(table: &Table, row: usize, parts: &[Part], is_action: bool) -> Option<Error> {
     parts.iter().find_map(|Part { leaf, fields }| {
         let values = fields.iter().flat_map(|&field| table.numbers(row, field).map(move |x| (field, x)));
         values.zip(leaf.bounds()).find_map(|((field, x), (low, high))| {

@@ -179,6 +179,11 @@ impl Table {
         self.numbers(row, field).next().unwrap_or(f64::NAN)
     }
 
+    /// Whether a row has anything but gaps in these `fields`.
+    pub(super) fn has_values(&self, row: usize, fields: &[usize]) -> bool {
+        fields.iter().flat_map(|&field| self.numbers(row, field)).any(|x| !x.is_nan())
+    }
+
     /// Frees what it can of the rows before this one, which are never read again.
     pub(super) fn release_before(&mut self, row: usize) {
         let chunks = self.chunks[..row / self.chunk_rows].iter_mut().rev();

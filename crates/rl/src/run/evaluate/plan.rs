@@ -210,7 +210,7 @@ impl EvalPlan {
             step.raw.resize(envs.count(), Observation::default());
         }
         result.recording = self.records.then(|| Recording::new(envs.layout())).transpose()?;
-        let (shifts, width) = (envs.layout().shifts(), envs.layout().action().size());
+        let width = envs.layout().action().size();
         seeds(&mut rng, self.skipped);
         let team = envs.layout().members().iter();
         result
@@ -257,13 +257,8 @@ impl EvalPlan {
                     result.successes[start + row] = step.success[row] == Some(true);
                     tells_success |= step.success[row].is_some();
                     if let Some(recording) = &mut result.recording {
-                        recording.add(
-                            start + row,
-                            &step,
-                            row,
-                            &actions[row * width..][..width],
-                            &shifts,
-                        );
+                        let action = &actions[row * width..][..width];
+                        recording.add(start + row, envs.layout(), &step, row, action);
                     }
                     let is_cut = !step.ended(row) && result.lengths[start + row] >= self.max_steps;
                     if let Some(cost) = step.cost[row] {

@@ -48,7 +48,7 @@ fn transitions(run: &Run, fitted: &Fitted) -> (&'static str, f64, f64) {
 fn activations(trainer: &dyn Trainer, run: &Run, layout: &Layout, encoder: &EncoderShape) -> f64 {
     let of_images: f64 =
         encoder.cnn_shapes.iter().filter_map(|cnn_shape| Some(cnn_shape.counts()?[1])).sum();
-    let of_memory = 16.0 * encoder.units() as f64;
+    let of_memory = 16.0 * (encoder.units() * layout.agents()) as f64;
     // Each sequence also passes through the steps before it, and those that its returns reach.
     let reach = match trainer.data() {
         Data::Replay(replay) if encoder.units() > 0 => {
@@ -74,7 +74,7 @@ fn activations(trainer: &dyn Trainer, run: &Run, layout: &Layout, encoder: &Enco
 
 /// Curiosity has an encoder of its own, and each agent's critic has moments and a target for one.
 fn encoders(run: &Run, layout: &Layout) -> f64 {
-    if run.curiosity.curiosity { 2.0 } else { layout.agents() as f64 }
+    (layout.agents() + usize::from(run.curiosity.curiosity)) as f64
 }
 
 /// About how many bytes an agent takes, and the settings behind most of them.

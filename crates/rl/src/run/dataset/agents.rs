@@ -1,0 +1,51 @@
+//! The columns that a team's log has for each agent's outcomes, such as `rewards.scout`.
+
+use std::collections::BTreeMap;
+
+use super::columns::{Role, SEPARATORS, path_key};
+
+/// The roles that may have a column for each agent.
+pub(super) const OUTCOMES: [Role; 4] =
+    [Role::Rewards, Role::Terminated, Role::Truncated, Role::Done];
+
+/// Those of one agent.
+#[derive(Default)]
+pub(super) struct AgentColumns {
+    pub(super) actions: Vec<usize>,
+    outcomes: Vec<(Role, usize)>,
+}
+
+impl AgentColumns {
+    pub(super) fn of(&self, role: Role) -> Option<usize> {
+        self.outcomes.iter().find(|own| own.0 == role).map(|own| own.1)
+    }
+}
+
+/// By [`path_key`], each name that both a `free` column of these `roles` and some of the `actions` end with.
+pub(super) fn find(
+    names: &[String],
+    actions: &[usize],
+    roles: impl Iterator<Item = Role>,
+    free: impl Iterator<Item = usize> + Clone,
+) -> BTreeMap<String, AgentColumns> {
+    let path = |role: Role, column: usize| {
+        role.suffix(&names[column]).map(path_key).filter(|own| !own.is_empty())
+    };
+    let actions: Vec<_> =
+        actions.iter().filter_map(|&own| Some((path(Role::Actions, own)?, own))).collect();
+    let mut agents = BTreeMap::<_, AgentColumns>::new();
+    for (role, column) in roles.flat_map(|role| free.clone().map(move |own| (role, own))) {
+        let Some(name) = path(role, column) else { continue };
+        let is_own = |path: &str| {
+            path.strip_prefix(&name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(SEPARATORS))
+        };
+        let own: Vec<_> = actions.iter().filter(|own| is_own(&own.0)).map(|own| own.1).collect();
+        if !own.is_empty() {
+            let agent = agents.entry(name).or_default();
+            agent.actions = own;
+            agent.outcomes.push((role, column));
+        }
+    }
+    agents
+}
