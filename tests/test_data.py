@@ -207,7 +207,7 @@ def test_next_observations_are_those_that_the_log_gives(steps):
 def test_arrays_that_do_not_fit_are_refused():
     good = {"obs": np.zeros((4, 2)), "actions": np.zeros(4)}
     for changes, cause in [
-        ({"actions": np.zeros(3)}, "actions has 3 rows; give 4"),
+        ({"actions": np.zeros(3)}, "actions has 3 rows, and obs 4"),
         ({"actions": [0, np.nan, 0, 0]}, "row 1, column actions"),
         ({"obs": [[0, 0], [0], [0, 0], [0, 0]]}, "differ in shape"),
         ({"rewards": np.zeros((4, 2))}, "give one value"),

@@ -163,6 +163,18 @@ def test_curiosity_pays_every_agent_of_maddpg():
     assert none == 0 and bonus > 2 and (curious - plain > bonus / 2).all()
 
 
+def test_curiosity_does_not_try_to_tell_the_action_of_an_absent_agent():
+    spaces = kr.Spaces({"a": UNIT, "b": UNIT}, {"a": Discrete(2), "b": Discrete(4)})
+    team = small("maddpg", spaces, curiosity=True, curiosity_learning_rate=0.01, log_every=100)
+    for _ in range(600):
+        action = team.act({"a": [0.0]})
+        ends = {"a": False}, {"a": True}
+        team.observe({"a": [0.0]}, action, {"a": 0}, {"a": [float(action["a"])]}, *ends)
+        team.update()
+    logged = {key: value for row in team.history for key, value in row.items()}
+    assert logged["train/curiosity_inverse_loss"] < 0.1
+
+
 def test_the_callers_loop_learns_as_the_agents_own():
     class Seeded(Squad):
         def reset(self, seed=None, options=None):

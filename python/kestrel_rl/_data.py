@@ -87,6 +87,7 @@ class Arrays:
                 f"data is a {type(source).__name__}; give a file, a dict of arrays, a DataFrame or "
                 "a Minari data set"
             )
+        self._columns = [own for column in self._columns for own in _by_key(*column)]
         self.names = [name for name, _ in self._columns]
 
     def blocks(self, names: list[str]) -> Iterator[list[NDArray[Any]]]:
@@ -96,7 +97,8 @@ class Arrays:
         for name, array in zip(names, arrays, strict=True):
             if len(array) != rows:
                 raise InputError(
-                    f"data: {name} has {len(array)} rows; give {rows}, as {names[0]} has"
+                    f"data: {name} has {len(array)} rows, and {names[0]} {rows}; give each a row for "
+                    "every step, with NaN for an agent that is absent"
                 )
         count = max(1, BLOCK_BYTES * rows // max(1, sum(array.nbytes for array in arrays)))
         for start in range(0, rows, count):
@@ -111,12 +113,40 @@ def _levels(frame: Any) -> Iterator[tuple[str, Any]]:
             yield "time" if name is None else str(name), values
 
 
+def _by_key(name: str, column: Any) -> Iterator[tuple[str, Any]]:
+    """A column whose rows are dicts, as one for each key. It has None where a row lacks that."""
+    if not isinstance(_first(column), Mapping):
+        yield name, column
+        return
+    rows = [row if isinstance(row, Mapping) else {} for row in column]
+    for key in dict.fromkeys(key for row in rows for key in row):
+        yield from _by_key(f"{name}.{key}", [row.get(key) for row in rows])
+
+
+def _first(column: Any) -> Any:
+    """Of a column of Python's objects, the first that is no gap."""
+    is_listed = isinstance(column, list) or getattr(column, "dtype", None) == np.dtype(object)
+    rows = column if is_listed and getattr(column, "ndim", 1) == 1 else []
+    return next((row for row in rows if not _is_gap(row)), None)
+
+
+def _stacked(rows: Any, first: NDArray[Any]) -> NDArray[Any]:
+    """A gap stands for an array of NaN, shaped like the `first`."""
+    gap = np.full(first.shape, np.nan, np.float32)
+    return np.stack([gap if _is_gap(row) else row for row in rows])
+
+
+def _is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and np.isnan(value))
+
+
 def _array(name: str, given: Any) -> NDArray[Any]:
     """Numbers in the machine's own order of bytes, or one text for each row."""
     try:
-        array = np.asarray(given)
-        if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]):
-            array = np.stack(list(array))
+        if np.ma.is_masked(given):
+            given = given.astype(float).filled(np.nan)
+        first = np.asarray(_first(given))
+        array = _stacked(given, first) if first.ndim else np.asarray(given)
     except ValueError:
         raise InputError(f"data: the rows of {name} differ in shape; make them alike") from None
     kind = array.dtype.kind

@@ -4,7 +4,7 @@
 //! L_I = -ln I(a | phi(s), phi(s')), and L_F = |F(phi(s), a) - phi(s')|^2 / 2
 //! L = (1 - beta) L_I + beta L_F, and each reward gets the bonus eta L_F.
 
-use kestrel_env::{ActionLayout, Layout, Rng};
+use kestrel_env::{ActionLayout, Layout, Member, Rng};
 use kestrel_nn::{Init, NonFinite, Optimizer, Rule, Stack, Tape, Var};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,8 @@ impl Curiosity {
 pub(crate) struct Icm {
     pub(crate) settings: Curiosity,
     action: ActionLayout,
+    /// Those of a team that is one row.
+    agents: Vec<Member>,
     /// Of its own, and without memory.
     encoder: EncoderNetwork,
     phi: Stack,
@@ -96,6 +98,7 @@ impl Icm {
             scratch: Scratch::default(),
             seen: [None; 3],
             failure: None,
+            agents: layout.members().to_vec(),
             action,
             encoder,
             phi,
@@ -104,12 +107,28 @@ impl Icm {
         }
     }
 
+    /// a, with zeros for agents that are absent, whose actions have no effect.
+    fn taken<'t>(&self, batch: Batch, tape: &'t Tape) -> Var<'t> {
+        let action = batch.action(tape);
+        if self.agents.is_empty() {
+            return action;
+        }
+        tape.constant_from([action], action.shape(), |[action], out| {
+            out.copy_from_slice(action);
+            for (t, row) in batch.indices().zip(out.chunks_exact_mut(self.action.size())) {
+                let absent =
+                    self.agents.iter().filter(|own| !own.is_in(batch.experience().vector(t)));
+                absent.for_each(|own| row[own.action.clone()].fill(0.0));
+            }
+        })
+    }
+
     /// L_I and L_F of each transition.
     fn losses<'t>(&self, batch: Batch, tape: &'t Tape) -> [Var<'t>; 2] {
         let [now, next] =
             [batch.features(tape), batch.next_features(tape)].map(|x| self.phi.forward(x));
         let (action, size, continuous) =
-            (batch.action(tape), self.action.size(), self.action.quantities());
+            (self.taken(batch, tape), self.action.size(), self.action.quantities());
 
         // With a deviation of 1, a Gaussian's -ln p is half the squared error and a constant.
         let log_std =

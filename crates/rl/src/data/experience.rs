@@ -62,7 +62,8 @@ impl Experience<'_> {
 
     /// The transitions that a row stands for, from its `first` on.
     pub(super) fn window(&self, first: usize) -> impl Iterator<Item = usize> {
-        self.store.onwards(first).take(self.options.horizon)
+        std::iter::successors(Some(first), |&t| self.store.exact_successor(t))
+            .take(self.options.horizon)
     }
 
     /// The transition that continues this one's episode, if it is stored.

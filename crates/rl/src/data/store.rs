@@ -21,6 +21,8 @@ pub(crate) struct Store {
     pub(super) agents: usize,
     pub(crate) note_size: usize,
     memory_size: usize,
+    /// The flags in a vector that say which agents of a team are there.
+    presence: Vec<usize>,
     /// Set if it keeps a log apart. The ring then begins behind that.
     pub(super) log: Option<LogRows>,
     /// The oldest's place in the ring.
@@ -110,6 +112,7 @@ impl Store {
             masked: false,
             pool,
             memory_size,
+            presence: layout.members().iter().filter_map(|member| member.presence).collect(),
             memories: Vec::with_capacity(size * memory_size),
             predecessor: Vec::with_capacity(size * memory_size.min(1)),
             newest: Vec::new(),
@@ -217,6 +220,20 @@ impl Store {
         std::iter::successors(Some(transition), |&t| self.successor(t))
     }
 
+    /// Its successor, if that starts from its very `next_obs`. One does not after an agent is truncated while
+    /// others go on: returns end there, and memories do not.
+    #[inline]
+    pub(super) fn exact_successor(&self, transition: usize) -> Option<usize> {
+        self.successor(transition).filter(|&next| self.obs[next] == self.next_obs[transition])
+    }
+
+    /// Whether an agent is truncated by it, while others go on.
+    #[inline]
+    fn has_leaver(&self, transition: usize) -> bool {
+        let vector = || self.pool.plain.row(self.next_obs[transition] as usize).0;
+        self.presence.iter().any(|&flag| vector()[flag] < 0.0)
+    }
+
     /// Whether it is the latest of an episode that goes on.
     pub(super) fn is_newest(&self, transition: u32) -> bool {
         self.newest.contains(&transition)
@@ -268,10 +285,11 @@ impl Store {
             let slot = self.vacate();
             let newest = std::mem::replace(&mut self.newest[first_env + row], NONE);
             let before = (newest != NONE && !step.first[row]).then_some(newest as usize);
-            let before = before.filter(|&t| self.pool.holds(self.next_obs[t], obs, row));
-            self.obs[slot] = match before {
+            let exact = before.filter(|&t| self.pool.holds(self.next_obs[t], obs, row));
+            let before = exact.or_else(|| before.filter(|&t| self.has_leaver(t)));
+            before.inspect(|&t| self.successor[t] = slot as u32);
+            self.obs[slot] = match exact {
                 Some(before) => {
-                    self.successor[before] = slot as u32;
                     // A caller may know a state's mask only once it has to act there.
                     let (kept, mask) = (self.next_obs[before], step.obs.row(row).2);
                     if mask.contains(&false) {
@@ -327,7 +345,7 @@ impl Store {
         let slot = kept + self.oldest;
         self.oldest = (self.oldest + 1) % (len - kept);
         self.pool.release(self.obs[slot]);
-        if self.successor[slot] == NONE {
+        if self.exact_successor(slot).is_none() {
             self.pool.release(self.next_obs[slot]);
             self.newest.iter_mut().filter(|t| **t == slot as u32).for_each(|t| *t = NONE);
         }

@@ -21,7 +21,8 @@ pub(super) fn fit_to_clone(settings: &mut Settings, clone: &Policy) -> Result<()
     let (trainer, theirs) = (configured(settings)?, clone.algorithm());
     if clone.spaces().is_team() {
         return Err(invalid!(
-            "only one agent's actor can start another algorithm; for this team, use {theirs}"
+            "only one agent's actor can start another algorithm; for this team, go on with {theirs}, or give its log \
+             as data to an algorithm with replay"
         ));
     }
     let has_actor = matches!(

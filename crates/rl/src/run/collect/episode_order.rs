@@ -26,7 +26,7 @@ impl Link {
     pub(super) fn new(index: usize, step: &Step) -> Self {
         let bytes = bytemuck::cast_slice::<f64, u8>;
         let [obs, next_obs] =
-            [&step.obs, &step.next_obs].map(|own| hash((bytes(&own.vector), &own.pixels)));
+            [&step.obs, &step.upcoming].map(|own| hash((bytes(&own.vector), &own.pixels)));
         let outcome = [step.reward[0], step.cost[0].unwrap_or(0.0)];
         let (action, flags) =
             (bytemuck::cast_slice::<_, u8>(&step.action), [step.terminated[0], step.truncated[0]]);

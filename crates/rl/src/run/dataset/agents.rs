@@ -31,21 +31,21 @@ pub(super) fn find(
     let path = |role: Role, column: usize| {
         role.suffix(&names[column]).map(path_key).filter(|own| !own.is_empty())
     };
-    let actions: Vec<_> =
-        actions.iter().filter_map(|&own| Some((path(Role::Actions, own)?, own))).collect();
     let mut agents = BTreeMap::<_, AgentColumns>::new();
     for (role, column) in roles.flat_map(|role| free.clone().map(move |own| (role, own))) {
-        let Some(name) = path(role, column) else { continue };
-        let is_own = |path: &str| {
-            path.strip_prefix(&name)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(SEPARATORS))
-        };
-        let own: Vec<_> = actions.iter().filter(|own| is_own(&own.0)).map(|own| own.1).collect();
-        if !own.is_empty() {
-            let agent = agents.entry(name).or_default();
-            agent.actions = own;
-            agent.outcomes.push((role, column));
+        if let Some(name) = path(role, column) {
+            agents.entry(name).or_default().outcomes.push((role, column));
         }
     }
+    for (path, column) in actions.iter().filter_map(|&own| Some((path(Role::Actions, own)?, own))) {
+        // One agent's name may begin with another's, so the longest counts.
+        let mut ends =
+            [path.len()].into_iter().chain(path.rmatch_indices(SEPARATORS).map(|own| own.0));
+        let end = ends.find(|&end| agents.contains_key(&path[..end]));
+        if let Some(agent) = end.and_then(|end| agents.get_mut(&path[..end])) {
+            agent.actions.push(column);
+        }
+    }
+    agents.retain(|_, own| !own.actions.is_empty());
     agents
 }

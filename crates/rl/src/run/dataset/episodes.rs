@@ -227,7 +227,8 @@ impl<'a> Log<'a> {
     /// Whether an agent of a team joins in the `next` row of an episode, which so outlasts those that end before.
     fn is_joined(self, row: usize, next: usize) -> bool {
         let acts = |row, agent: &AgentColumns| self.table.has_values(row, &agent.actions);
-        self.episode(row).is_some()
+        [Role::Episode, Role::First, Role::Step].iter().any(|&role| self.roles.one(role).is_some())
+            && !self.starts_anew(row, next)
             && self.has_action(row)
             && self.roles.agents.values().any(|own| acts(next, own) && !acts(row, own))
     }

@@ -32,6 +32,15 @@ pub(super) fn spaces(table: &Table, roles: &Roles, ranges: &[[f64; 2]]) -> Resul
             ));
         }
     };
+    if let (Space::Dict(seen), Space::Dict(acted)) = (&observation, &action)
+        && seen.len() > 1
+        && seen.iter().map(|own| &own.0).eq(acted.iter().map(|own| &own.0))
+    {
+        return Err(invalid!(
+            "obs and actions have the same keys, which may be the agents of a team or the parts of one agent; give \
+             the environment or its spaces"
+        ));
+    }
     Ok(Spaces::new(observation, action))
 }
 

@@ -35,7 +35,13 @@ impl DatasetSteps {
                 roles.agents.clear();
             }
             let (fields, next) = (roles.of(Role::Obs), roles.of(Role::NextObs));
-            let obs = parts(table, Role::Obs, fields, &spaces.observation)?;
+            let obs = parts(table, Role::Obs, fields, &spaces.observation).map_err(|error| match spaces.is_team() {
+                true => invalid!(
+                    "{error}. A team's log has a row for each step of the whole team, and goes by names alone: rename \
+                     its columns to obs.AGENT, or obs.AGENT.0 and so on, and likewise actions and rewards"
+                ),
+                false => error,
+            })?;
             let next = of_next(table, &obs, fields, if next.is_empty() { fields } else { next })?;
             let (observed, acted) = (
                 [obs, next],

@@ -33,9 +33,29 @@ fn is_given(table: &Table, row: usize, parts: &[Part]) -> bool {
     parts.iter().all(|part| table.has_values(row, &part.fields))
 }
 
+fn values(table: &Table, row: usize, parts: &[Part]) -> impl Iterator<Item = f64> {
+    parts.iter().flat_map(|part| &part.fields).flat_map(move |&field| table.numbers(row, field))
+}
+
+/// Whether they hold more than the gaps or the zeros that stand for an absent agent.
+fn is_filled_in(table: &Table, row: usize, parts: &[Part]) -> bool {
+    is_given(table, row, parts) && values(table, row, parts).any(|x| x != 0.0)
+}
+
 impl Agent {
     fn acts(&self, table: &Table, row: usize) -> bool {
         self.acted.iter().any(|part| table.has_values(row, &part.fields))
+    }
+
+    /// Whether it joins by the step from a `row` in which it does not act to the `next`.
+    fn joins(&self, table: &Table, row: usize, next: usize) -> bool {
+        let [now, then] = &self.observed;
+        if next != row {
+            return self.acts(table, next);
+        }
+        // Such rows may come in any order, so each must speak for itself.
+        let is_new = || values(table, row, now).ne(values(table, row, then));
+        !is_given(table, row, now) || (is_filled_in(table, row, then) && is_new())
     }
 
     fn no_action(&self, table: &Table, row: usize, sign: &str) -> Error {
@@ -46,25 +66,31 @@ impl Agent {
         table.error(row, self.acted[0].fields[0], cause)
     }
 
-    fn outcome(&self, table: &Table, roles: &Roles, row: usize) -> Result<Outcome> {
-        let columns = roles.agents.get(&self.key);
+    fn outcome(&self, table: &Table, roles: &Roles, [row, next]: [usize; 2]) -> Result<Outcome> {
+        let (columns, acts) = (roles.agents.get(&self.key), self.acts(table, row));
         let own = columns.and_then(|own| own.of(Role::Rewards));
-        if !self.acts(table, row) {
-            let is_paid = own.is_some_and(|field| table.number(row, field).abs() > 0.0);
-            return match is_paid && is_given(table, row, &self.observed[0]) {
+        let reward = match own
+            .or(roles.one(Role::Rewards).filter(|_| acts))
+            .map(|field| (field, table.number(row, field)))
+        {
+            Some((_, x)) if x.is_nan() && !acts => 0.0,
+            Some((field, x)) if !(x as f32).is_finite() => {
+                return Err(not_finite(table, row, field, x));
+            }
+            found => found.map_or(0.0, |(_, x)| x),
+        };
+        if !acts {
+            return match reward != 0.0 && is_filled_in(table, row, &self.observed[0]) {
                 true => Err(self.no_action(table, row, "is paid")),
-                false => Ok(Outcome::default()),
+                false => Ok(Outcome::new(reward, false)),
             };
         }
-        let reward =
-            match own.or(roles.one(Role::Rewards)).map(|field| (field, table.number(row, field))) {
-                Some((field, x)) if !(x as f32).is_finite() => {
-                    return Err(not_finite(table, row, field, x));
-                }
-                found => found.map_or(0.0, |(_, x)| x),
-            };
-        let [terminated, truncated] = flags(table, roles, columns, row)?;
-        Ok(Outcome::new(reward, terminated).truncated(truncated))
+        let mut ends = flags(table, roles, columns, row)?;
+        if ends == [false; 2] && !self.acts(table, next) {
+            // Its flags may stand beside its final observation.
+            ends = flags(table, roles, columns, next).unwrap_or_default();
+        }
+        Ok(Outcome::new(reward, ends[0]).truncated(ends[1]))
     }
 }
 
@@ -109,6 +135,13 @@ impl TeamSteps {
                 key,
             });
         }
+        if let Some(stray) =
+            roles.agents.keys().find(|&key| agents.iter().all(|own| own.key != *key))
+        {
+            return Err(invalid!(
+                "it has an agent {stray:?}, which the team lacks; delete its columns, or give its own team"
+            ));
+        }
         for (side, role) in [Role::Masks, Role::NextMasks].into_iter().enumerate() {
             let is_stray = |field| agents.iter().all(|agent| !agent.masks[side].contains(field));
             if let Some(&stray) = roles.of(role).iter().find(|field| is_stray(field)) {
@@ -143,7 +176,7 @@ impl TeamSteps {
         action.clear();
         outcomes.clear();
         for (agent, own) in agents.iter().zip(obs.agents_mut(agents.len())) {
-            outcomes.push(agent.outcome(table, roles, row)?);
+            outcomes.push(agent.outcome(table, roles, [row, next])?);
             if !agent.acts(table, row) {
                 let bounds = agent.acted.iter().flat_map(|part| part.leaf.bounds());
                 action.extend(bounds.map(|(low, high)| 0_f64.clamp(low, high)));
@@ -152,8 +185,7 @@ impl TeamSteps {
                 return Err(error);
             }
             read(table, row, &agent.observed[0], &agent.masks[0], own)?;
-            let fields = agent.acted.iter().flat_map(|part| &part.fields);
-            action.extend(fields.flat_map(|&field| table.numbers(row, field)));
+            action.extend(values(table, row, &agent.acted));
         }
         if obs.is_empty() {
             return Err(table.error(row, agents[0].acted[0].fields[0], GAP));
@@ -170,23 +202,47 @@ impl TeamSteps {
             ));
         }
 
-        let following = transitions.get(index + 1).filter(|_| goes_on).map(|own| own.row as usize);
+        // With columns for the next observations, rows may come in any order.
+        let follows = |&after: &usize| {
+            let is_seen = |(agent, outcome): (&Agent, &Outcome)| {
+                let [now, then] = &agent.observed;
+                !agent.acts(table, row)
+                    || outcome.ended()
+                    || values(table, row, then).eq(values(table, after, now))
+            };
+            let is_same = |field| table.bytes(row, field) == table.bytes(after, field);
+            roles.one(Role::Episode).is_some_and(is_same)
+                && agents.iter().zip(&*outcomes).all(is_seen)
+        };
+        let after = transitions.get(index + 1).map(|own| own.row as usize).filter(follows);
+        let (following, mut is_cut) =
+            (if next == row { after } else { Some(next) }.filter(|_| goes_on), false);
         obs.clear();
         for ((agent, own), outcome) in
             agents.iter().zip(obs.agents_mut(agents.len())).zip(&*outcomes)
         {
-            let [acts, acts_next] =
-                [Some(row), following].map(|row| row.is_some_and(|row| agent.acts(table, row)));
-            if acts && !acts_next && !outcome.ended() && following == Some(next) {
-                return Err(agent.no_action(table, next, "has not ended"));
+            let acts = agent.acts(table, row);
+            match following
+                .filter(|_| acts)
+                .map(|row| (row, agent.acts(table, row), outcome.ended()))
+            {
+                Some((row, false, false)) => {
+                    return Err(agent.no_action(table, row, "has not ended"));
+                }
+                Some((row, true, true)) => {
+                    let cause =
+                        "the agent has ended, and yet has an action; leave it empty, or give NaN";
+                    return Err(table.error(row, agent.acted[0].fields[0], cause));
+                }
+                _ => {}
             }
-            // An absent agent's observation may be filled up with anything.
-            let joins = acts_next || !is_given(table, row, &agent.observed[0]);
-            if (acts || joins) && !outcome.terminated && is_given(table, next, &agent.observed[1]) {
+            is_cut |= truncated && acts && !outcome.ended();
+            let sees = !outcome.terminated && is_given(table, next, &agent.observed[1]);
+            if sees && (acts || agent.joins(table, row, next)) {
                 read(table, next, &agent.observed[1], &agent.masks[usize::from(next == row)], own)?;
             }
         }
-        step.finish_team(layout, 0, obs, outcomes, truncated)
+        step.finish_team(layout, 0, obs, outcomes, is_cut)
             .map_err(|error| blame(next, 1, obs, error))
     }
 }
