@@ -97,8 +97,8 @@ class Arrays:
         for name, array in zip(names, arrays, strict=True):
             if len(array) != rows:
                 raise InputError(
-                    f"data: {name} has {len(array)} rows, and {names[0]} {rows}; give each a row for "
-                    "every step, with NaN for an agent that is absent"
+                    f"data: {name} has {len(array)} rows, and {names[0]} {rows}; give each a "
+                    "row for every step, with NaN for an agent that is absent"
                 )
         count = max(1, BLOCK_BYTES * rows // max(1, sum(array.nbytes for array in arrays)))
         for start in range(0, rows, count):
