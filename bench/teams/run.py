@@ -23,7 +23,7 @@ TEAMS = {
     "pz:mpe2.simple_spread_v4": 3_000_000,
     "lbforaging:Foraging-8x8-2p-2f-coop-v3": 20_000_000,
 }
-GAMES = {"pz:classic/tictactoe-v3": 500_000, "pz:classic/connect_four-v3": 2_000_000}
+GAMES = {"pz:classic/tictactoe-v3": 500_000, "pz:classic/connect_four-v3": 5_000_000}
 
 Result = dict[str, float]
 

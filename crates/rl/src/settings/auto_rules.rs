@@ -173,7 +173,8 @@ impl Task {
                 ("n_epochs", json!(4)),
                 ("learning_rate", json!(1e-3)),
                 ("lr_schedule", json!("linear")),
-                ("ent_coef", json!(0.05)),
+                // With less, self-play keeps to a few lines of play, and loses to others.
+                ("ent_coef", json!(0.2)),
             ],
             Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
