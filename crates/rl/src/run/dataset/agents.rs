@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{Role, SEPARATORS, path_key};
+use super::role::{Role, SEPARATORS, path_key};
 
 /// The roles that may have a column for each agent.
 pub(super) const OUTCOMES: [Role; 4] =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::columns::Role;
+use super::role::Role;
 
 const TRUE: [&str; 9] = ["true", "t", "yes", "y", "on", "wahr", "ja", "vrai", "oui"];
 const FALSE: [&str; 9] = ["false", "f", "no", "n", "off", "falsch", "nein", "faux", "non"];

@@ -1,6 +1,7 @@
 //! What a log's times say of the order of its rows, where no steps are counted.
 
-use super::columns::{Role, Roles};
+use super::columns::Roles;
+use super::role::Role;
 use super::table::Table;
 use crate::{Result, error::invalid};
 

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use kestrel_env::Spaces;
 
-use super::columns::{Columns, Role, Roles, listed};
+use super::columns::{Columns, Roles, listed};
 use super::episodes::{Rows, transitions};
+use super::role::Role;
 use super::table::Table;
 use super::{csv, inferred, npz};
 use crate::{Error, Result, error::invalid};

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::agents::AgentColumns;
 use super::clock::Clock;
-use super::columns::{Role, Roles};
+use super::columns::Roles;
+use super::role::Role;
 use super::table::Table;
 use crate::{Result, error::invalid};
 

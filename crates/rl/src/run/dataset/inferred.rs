@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use kestrel_env::{DType, Kind, Leaf, Space, Spaces};
 
-use super::columns::{Role, Roles};
+use super::columns::Roles;
 use super::parts::path;
+use super::role::Role;
 use super::table::Table;
 use crate::{Result, error::invalid};
 

@@ -14,9 +14,11 @@ mod inferred;
 mod npz;
 mod parts;
 mod recording;
+mod role;
 mod steps;
 mod table;
 mod team_steps;
+mod values;
 
 pub use columns::Columns;
 pub use data::Dataset;

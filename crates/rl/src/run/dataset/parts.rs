@@ -2,7 +2,8 @@
 
 use kestrel_env::{Key, Leaf, Space};
 
-use super::columns::{Role, SEPARATORS, numbered, path_key};
+use super::columns::numbered;
+use super::role::{Role, SEPARATORS, path_key};
 use super::table::Table;
 use crate::{Result, error::invalid};
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kestrel_env::DType;
 
 use super::cells::Cells;
-use super::columns::Role;
+use super::role::Role;
 use crate::run::resources::machine::{TOTAL, gib};
 use crate::{Error, Result, error::invalid};
 

@@ -3,12 +3,13 @@
 use kestrel_env::{Layout, Observation, Outcome, Space, Step};
 
 use super::agents::OUTCOMES;
-use super::columns::{Role, Roles, path_key};
+use super::columns::Roles;
 use super::data::Dataset;
 use super::episodes::{GAP, Rows, flags};
 use super::parts::{Part, named};
-use super::steps::{misfit, not_finite, read};
+use super::role::{Role, path_key};
 use super::table::Table;
+use super::values::{misfit, not_finite, read};
 use crate::{Error, Result, error::invalid};
 
 /// The columns of one agent. Pairs are for the observation, and for the next.
