@@ -30,7 +30,7 @@ Result = dict[str, float]
 
 def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, Result]:
     start = time.process_time()
-    agent = kr.make(algorithm, env, seed=seed, threads=1).learn(steps)
+    agent = kr.make(algorithm, env, seed=seed, threads=1).learn(steps, progress=True)
     return agent, {"steps": steps, "seconds": time.process_time() - start}
 
 

@@ -39,8 +39,8 @@ class TupleTeam:
         obs, reward, *flags, info = self.env.step(tuple(actions.values()))
         agents = self.possible_agents
         # The episode goes on for all until each has ended.
-        terminated, truncated = (np.broadcast_to(np.array(own, bool), len(agents)) for own in flags)
-        has_ended = (terminated | truncated).all()
+        terminated, truncated = (np.full(len(agents), own, bool) for own in flags)
+        has_ended = all(terminated | truncated)
         self.agents = [] if has_ended else self.agents
         return (
             self._by_agent(obs, "observation"),
