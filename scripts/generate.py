@@ -25,6 +25,7 @@ from ._data import Log
 from ._policy import Actor
 from ._sources import Environment
 from ._spaces import Spaces
+from .nn import Encoders
 
 __all__ = {names}
 

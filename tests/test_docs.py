@@ -31,6 +31,7 @@ def blocks(page, language):
         "docs/teams.md",
         "docs/games.md",
         "docs/networks.md",
+        "docs/encoders.md",
     ],
 )
 def test_python_examples(page, tmp_path, monkeypatch):
@@ -49,6 +50,7 @@ def test_python_examples(page, tmp_path, monkeypatch):
         "goals",
         "teams",
         "games",
+        "encoders",
     ],
 )
 def test_command_examples(page, kestrel):

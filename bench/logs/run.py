@@ -8,10 +8,9 @@ Each run takes one core. To repeat one, delete its line.
 
 import argparse
 import json
-import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,12 +18,13 @@ import demonstrations
 import goals
 import locomotion
 
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import Case, Result, run
+
 RESULTS = Path(__file__).with_name("results.jsonl")
 
-Result = dict[str, float]
 
-
-def cases(peer: str) -> Iterator[tuple[str, Callable[[], Result]]]:
+def cases(peer: str) -> Iterator[Case]:
     def d3rlpy(env: str, kind: str, algorithm: str, seed: int) -> Result:
         script, log = Path(__file__).with_name("side_d3rlpy.py"), locomotion.log(env, kind)
         words = [peer, script, algorithm, env, log, locomotion.UPDATES, seed]
@@ -51,23 +51,12 @@ def cases(peer: str) -> Iterator[tuple[str, Callable[[], Result]]]:
                         yield name, partial(train, env, kind, algorithm, seed)
 
 
-def load() -> dict[str, Result]:
-    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
-    return {own.pop("name"): own for own in map(json.loads, lines)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
     parser.add_argument("--peer", default=sys.executable, help="a Python that has d3rlpy")
     args = parser.parse_args()
-    for name, run in cases(args.peer):
-        if re.search(args.pattern, name):
-            if name not in load():
-                result = {key: float(f"{value:.4g}") for key, value in run().items()}
-                with RESULTS.open("a") as file:
-                    file.write(json.dumps({"name": name} | result) + "\n")
-            print(name, load()[name], flush=True)
+    run(cases(args.peer), args.pattern, RESULTS)
 
 
 if __name__ == "__main__":

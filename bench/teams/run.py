@@ -7,25 +7,25 @@ Each run takes one core. To repeat one, delete its line.
 """
 
 import argparse
-import json
-import re
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import kestrel_rl as kr
 import speed
 
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import Case, Result, run
+
 RESULTS = Path(__file__).with_name("results.jsonl")
 TEAMS = {
     "Navigation-v0": 3_000_000,
     "pz:mpe2.simple_spread_v4": 3_000_000,
-    "lbforaging:Foraging-8x8-2p-2f-coop-v3": 20_000_000,
+    "lbforaging:Foraging-8x8-2p-2f-coop-v3": 1_000_000,
 }
 GAMES = {"pz:classic/tictactoe-v3": 500_000, "pz:classic/connect_four-v3": 5_000_000}
-
-Result = dict[str, float]
 
 
 def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, Result]:
@@ -35,9 +35,10 @@ def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, 
 
 
 def team(env: str, seed: int) -> Result:
-    """`auto` chooses MAPPO for each."""
+    """`auto` chooses MAPPO for each. Foraging's published returns are sums over the team."""
     agent, result = trained("auto", env, TEAMS[env], seed)
-    return result | {"return": agent.evaluate(100).mean}
+    mean = agent.evaluate(100).mean
+    return result | {"return": mean, "team return": mean * len(agent.action_space)}
 
 
 def game(env: str, seed: int) -> Result:
@@ -50,7 +51,7 @@ def game(env: str, seed: int) -> Result:
     return result
 
 
-def cases() -> Iterator[tuple[str, Callable[[], Result]]]:
+def cases() -> Iterator[Case]:
     for algorithm in ["ppo", "dqn"]:
         for agents in [3, 30, 300]:
             yield f"scaling {algorithm} agents={agents}", partial(speed.scaling, algorithm, agents)
@@ -61,22 +62,10 @@ def cases() -> Iterator[tuple[str, Callable[[], Result]]]:
         yield from ((f"game {env} seed={seed}", partial(game, env, seed)) for env in GAMES)
 
 
-def load() -> dict[str, Result]:
-    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
-    return {own.pop("name"): own for own in map(json.loads, lines)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
-    pattern = parser.parse_args().pattern
-    for name, run in cases():
-        if re.search(pattern, name):
-            if name not in load():
-                result = {key: float(f"{value:.4g}") for key, value in run().items()}
-                with RESULTS.open("a") as file:
-                    file.write(json.dumps({"name": name} | result) + "\n")
-            print(name, load()[name], flush=True)
+    run(cases(), parser.parse_args().pattern, RESULTS)
 
 
 if __name__ == "__main__":

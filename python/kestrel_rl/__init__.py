@@ -9,7 +9,7 @@
 from . import _startup  # noqa: F401
 
 # isort: split
-from . import _algorithms
+from . import _algorithms, nn
 from ._agent import Agent, Event
 from ._algorithms import *  # noqa: F403
 from ._auto import Auto
@@ -39,5 +39,6 @@ __all__ = [
     "evaluate",
     "load",
     "make",
+    "nn",
 ]
 __all__ += _algorithms.__all__

@@ -30,6 +30,7 @@ from ._progress import Progress
 from ._signals import exit_on_termination
 from ._sources import Environment, Resolved, Source, closed_on_error, resolve
 from ._spaces import Spaces
+from .nn._layers import held_weights
 
 Self = TypeVar("Self", bound="Agent")
 Kind = Literal["episode", "update", "evaluation"]
@@ -87,9 +88,9 @@ class Agent(Actor):
         source, changes = None if env is None else resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
         with closed_on_error(source), _file_of(init_from) as weights:
-            given = source, opened(data)
+            given, held = (source, opened(data)), held_weights(settings.get("encoders"))
             native = _native.Agent(
-                self._algorithm, given, preset, config, changes, weights, cluster
+                self._algorithm, given, preset, config, (changes, held), weights, cluster
             )
         if env is None:
             print(native.describe_data(), file=sys.stderr)

@@ -10,6 +10,7 @@ from ._data import Log
 from ._policy import Actor
 from ._sources import Environment
 from ._spaces import Spaces
+from .nn import Encoders
 
 __all__ = [
     "A2C",
@@ -120,10 +121,16 @@ class _Group0(TypedDict, total=False):
     reward_transform: Literal["none", "sign", "clip", "tanh", "asymmetric_tanh"]
     """What is then made of each. Logs and evaluations keep to the environment's own rewards.
     Takes none or sign or clip or tanh or asymmetric_tanh."""
-    cnn: Literal["auto", "nature", "small", "none"]
-    """The convolutions that each image passes through. Auto is nature from 36 pixels a side, and
-    small below. With none, the pixels are the features. Takes auto or nature or small or
-    none."""
+    encoders: Encoders
+    """Your own layers: a list for the whole observation, or a table with a list for each part
+    that is named. Takes a list of layers, or a table of such lists."""
+    share_features_extractor: bool
+    """The actor and the critics share the layers of `encoders` and `cnn`. Otherwise the actor
+    has its own. Takes true or false."""
+    cnn: Literal["auto", "nature", "small", "impala", "none"]
+    """The convolutions that each image passes through, unless `encoders` names it. Auto is
+    nature from 36 pixels a side, and small below. With none, the pixels are the features.
+    Takes auto or nature or small or impala or none."""
     features_dim: int
     """The width of the dense layer that follows them. Takes a whole number from 1 to 1000000."""
     layer_norm: bool
@@ -258,6 +265,9 @@ class _Group1(TypedDict, total=False):
 class _Group2(TypedDict, total=False):
     batch_size: int
     """The transitions of one update. Takes a whole number from 1."""
+    augment: bool
+    """Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
+    Takes true or false."""
     burn_in: int
     """The steps before them that only bring the memory up to date. Takes a whole number from 0."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _native
 from ._errors import InputError
+from .nn import Layer
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -34,6 +35,14 @@ def settings_json(settings: Mapping[str, Any]) -> str:
 
 
 def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, Layer):
+        value = value.described()
+    elif name == "encoders" and isinstance(value, type) and issubclass(value, Layer):
+        raise InputError(
+            f"encoders holds the class {value.__name__}; call it, as {value.__name__}()"
+        )
+    elif name == "encoders" and hasattr(value, "state_dict"):
+        raise InputError("encoders holds a PyTorch module; convert it with nn.from_torch(module)")
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, os.PathLike):

@@ -40,7 +40,8 @@ class Actor:
         """What the networks make of one observation or a batch, in the environment's units.
 
         The keys are whichever apply of `q`, `value`, `cost`, `probs`, `mean`, `std`, `goal`,
-        `termination`, `atoms` with `atom_probs`, and `fractions` with `quantiles`.
+        `termination`, `atoms` with `atom_probs`, `fractions` with `quantiles`, and with `encoders`
+        the `features` that the actor takes.
         A team gives such a dict for each agent.
 
         With a continuous `action`, they are what the critics make of that. Give one for each
@@ -48,6 +49,10 @@ class Actor:
         the `state` that `predict` would be given with `obs`.
         """
         return self._inner.inspect(obs, action, action_masks, (state, None))
+
+    def summary(self) -> str:
+        """A table of its layers, with the shape of each one's output and its parameters."""
+        return self._inner.summary()
 
     def export(self, path: Path) -> None:
         """Writes its deterministic actions as ONNX (`.onnx`), or as a module for NumPy (`.py`)."""

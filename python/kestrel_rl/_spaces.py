@@ -17,6 +17,9 @@ from ._errors import InputError
 if TYPE_CHECKING:
     from gymnasium import Space
 
+# The most items of a Sequence, unless its space has been given a `max_length`.
+MAX_LENGTH = 64
+
 OLD_GYM = (
     "Kestrel takes Gymnasium's interface, not the old Gym's: gymnasium.spaces, reset(seed=None, "
     "options=None) -> (obs, info), and step(action) -> (obs, reward, terminated, truncated, info). "
@@ -72,6 +75,8 @@ def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:
         case spaces.Tuple():
             numbered = enumerate(space.spaces)
             return {"tuple": [_describe(f"{name}[{i}]", part, sort) for i, part in numbered]}
+        case spaces.Sequence() if sort:
+            return {"leaf": _describe_sequence(name, space)}
         case spaces.Box():
             kind, low, high = "Box", space.low, space.high
         case spaces.Discrete():
@@ -86,11 +91,25 @@ def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:
             raise InputError(
                 f"the {name} space is a {type(space).__name__}, which has no fixed size or is no "
                 "Gymnasium space; use Box, Discrete, MultiDiscrete or MultiBinary, in any nesting "
-                "of Dict and Tuple"
+                "of Dict and Tuple, and in an observation a Sequence of those"
             )
     shape = [int(side) for side in space.shape or ()]
     leaf = {"kind": kind, "dtype": np.dtype(space.dtype).name, "shape": shape}
     return {"leaf": leaf | {"low": _bounds(low), "high": _bounds(high)}}
+
+
+def _describe_sequence(name: str, space: Any) -> dict[str, Any]:
+    """A row for each place: an item's numbers, with choices one-hot, and a flag."""
+    from gymnasium import spaces
+
+    item, length = space.feature_space, getattr(space, "max_length", MAX_LENGTH)
+    items = {"space": _describe(f"{name} item's", item), "stack": bool(space.stack)}
+    if not isinstance(length, int | np.integer) or length < 1:
+        raise InputError(f"the max_length of {name} is {length!r}; use a whole number from 1")
+    flat: Any = spaces.flatten_space(item)
+    dtype = "float32" if np.can_cast(flat.dtype, np.float32) else "float64"
+    leaf = {"kind": "Sequence", "dtype": dtype, "shape": [int(length), int(flat.shape[0]) + 1]}
+    return leaf | {"low": [None], "high": [None], "items": items}
 
 
 def _key(name: str, key: object) -> str | int:
@@ -119,6 +138,10 @@ def rebuild(described: dict[str, Any]) -> Space[Any]:
     if "tuple" in described:
         return spaces.Tuple(rebuild(part) for part in described["tuple"])
     leaf = described["leaf"]
+    if "items" in leaf:
+        sequence = spaces.Sequence(rebuild(leaf["items"]["space"]), stack=leaf["items"]["stack"])
+        sequence.max_length = leaf["shape"][0]  # type: ignore[attr-defined]
+        return sequence
     shape, dtype = tuple(leaf["shape"]), np.dtype(leaf["dtype"]).type
     low, high = (
         np.resize([none if x is None else x for x in leaf[side]], shape)

@@ -33,6 +33,8 @@ pub(crate) enum Command {
     Play(Play),
     /// Write a policy as ONNX, or as a Python file that needs only NumPy
     Export(Export),
+    /// Print the layers of a trained policy, or of the one that an algorithm would build
+    Summary(Summary),
     /// Compare runs: curves, scores with intervals, settings and diagnostics
     Report(Report),
     /// Search for good settings (needs the Python package and Optuna)
@@ -199,6 +201,17 @@ pub(crate) struct Export {
 }
 
 #[derive(Args)]
+pub(crate) struct Summary {
+    /// A run directory or a policy file; or with ENV, an algorithm or `auto`
+    #[arg(value_name = "DIR|POLICY|ALGO")]
+    pub(crate) subject: PathBuf,
+    /// The environment that the algorithm would train on
+    pub(crate) env: Option<String>,
+    #[command(flatten)]
+    pub(crate) layers: Layers,
+}
+
+#[derive(Args)]
 pub(crate) struct Report {
     /// Run directories, or folders of them
     #[arg(value_name = "DIR", required = true)]
@@ -304,6 +317,10 @@ impl Train {
 }
 
 impl Layers {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.preset.is_none() && self.config.is_none() && self.set.is_empty()
+    }
+
     /// For the environment of this name. `auto` has to `make` it, and then returns it too.
     pub(crate) fn settings(
         &self,

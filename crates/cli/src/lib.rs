@@ -15,6 +15,7 @@ mod plan;
 mod play;
 pub mod progress;
 mod report;
+mod summary;
 mod tell_parent;
 mod train;
 mod tune;
@@ -55,6 +56,7 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
         Command::Eval(eval) => eval::evaluate(&eval, host).map(|()| 0),
         Command::Play(play) => play::play(&play, host).map(|()| 0),
         Command::Export(arguments) => export(&arguments).map(|()| 0),
+        Command::Summary(summary) => summary::summary(&summary, host).map(|()| 0),
         Command::Report(report) => report::report(&report).map(|()| 0),
         Command::Tune(tune) => tune::tune(&tune, host).map(|()| 0),
         Command::List(list) => list::list(&list).map(|()| 0),

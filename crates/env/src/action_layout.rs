@@ -41,6 +41,9 @@ impl ActionLayout {
                     ));
                 }
                 elements.push(match (leaf.kind(), dtype) {
+                    (Kind::Sequence, _) => {
+                        return Err(invalid!("an action is a Sequence; give it a fixed size"));
+                    }
                     (Kind::MultiBinary, _) | (Kind::Box, DType::Bool) => {
                         binary += 1;
                         Element::Binary

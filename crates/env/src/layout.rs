@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::image::is_image_of_numbers;
-use crate::space::{DType, Kind, discrete_index};
+use crate::space::{DType, discrete_index};
 use crate::{
     ActionLayout, Image, ObsShape, Observation, Observations, Result, Space, Spaces, append,
     invalid,
@@ -76,12 +76,12 @@ impl Layout {
             }
             let columns = append(&mut shape.vector, leaf.size());
             mask_parts.extend(is_mask.then(|| MaskPart::Values(columns.clone())));
-            let discrete: Vec<_> = match leaf.kind() {
-                Kind::Box | Kind::MultiBinary => Vec::new(),
-                _ => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
+            let discrete: Vec<_> = match leaf.is_discrete() {
+                true => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
+                false => Vec::new(),
             };
             features += discrete.iter().map(|&(_, count)| count).sum::<usize>().max(leaf.size());
-            let is_continuous = leaf.kind() == Kind::Box && leaf.dtype() != DType::Bool && !is_mask;
+            let is_continuous = leaf.is_numbers() && leaf.dtype() != DType::Bool && !is_mask;
             let is_image = is_continuous && is_image_of_numbers(leaf);
             images.extend(is_image.then(|| Image::new(leaf, columns.clone())));
             parts.push(Part { name, columns, discrete, is_continuous, is_image });
@@ -459,7 +459,7 @@ pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Leaf, Space};
+    use crate::{Kind, Leaf, Space};
 
     fn encoded(layout: &Layout, obs: &Observation, is_final: bool) -> Result<Observations> {
         let mut out = Observations::new(layout.shape(), 1);

@@ -23,7 +23,7 @@ pub use env::{Env, EnvResult, Observation, Outcome, TimeLimit};
 pub use group::Group;
 pub use image::Image;
 pub use layout::{GoalColumns, Layout, Member};
-pub use normalize::{ObsNormalizer, Origin, ReturnBound, RewardNormalizer, RewardScaling};
+pub use normalize::{Items, ObsNormalizer, Origin, ReturnBound, RewardNormalizer, RewardScaling};
 pub use observations::{ObsShape, Observations};
 pub use record::{Share, Step};
 pub use rng::Rng;

@@ -1,4 +1,4 @@
-//! What observations and actions may be: Gymnasium's spaces of a fixed size.
+//! What observations and actions may be: Gymnasium's spaces, each of a fixed size.
 
 use std::fmt;
 
@@ -66,6 +66,12 @@ impl Spaces {
     #[doc(hidden)]
     pub fn without_state(&self) -> Self {
         Self { state: None, ..self.clone() }
+    }
+
+    /// The same without the limits on the lengths of sequences, which no weight depends on.
+    #[doc(hidden)]
+    pub fn without_max_lengths(&self) -> Self {
+        Self { observation: self.observation.shortened(), ..self.clone() }
     }
 
     /// The name, the observation space and the action space of each agent of a team.
@@ -142,6 +148,9 @@ pub enum Kind {
     MultiDiscrete,
     /// An array of binary values.
     MultiBinary,
+    /// Any number of items up to a limit, as a row for each place. A row ends in 1 if it holds an item, and is
+    /// otherwise zeros. Only an observation can be one.
+    Sequence,
 }
 
 /// NumPy's name for the type of a [`Leaf`]'s values.
@@ -198,6 +207,16 @@ pub struct Leaf {
     low: Vec<f64>,
     #[serde(deserialize_with = "bounds::<_, 1>")]
     high: Vec<f64>,
+    /// What Python needs to fill the rows of a sequence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    items: Option<Box<Items>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Items {
+    space: Space,
+    /// Whether they come as one batch.
+    stack: bool,
 }
 
 fn bounds<'de, D: Deserializer<'de>, const SIGN: i8>(
@@ -215,12 +234,29 @@ impl Leaf {
             let same = bounds.windows(2).all(|pair| pair[0] == pair[1]);
             bounds.iter().take(if same { 1 } else { usize::MAX }).map(round).collect()
         };
-        Self { kind, dtype, shape: shape.to_vec(), low: compact(low), high: compact(high) }
+        Self {
+            kind,
+            dtype,
+            shape: shape.to_vec(),
+            low: compact(low),
+            high: compact(high),
+            items: None,
+        }
     }
 
     /// Which of Gymnasium's spaces it is.
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// Whether each of its values is one of several.
+    pub fn is_discrete(&self) -> bool {
+        matches!(self.kind, Kind::Discrete | Kind::MultiDiscrete)
+    }
+
+    /// Whether it holds any numbers within its bounds, and not only choices or flags.
+    pub fn is_numbers(&self) -> bool {
+        matches!(self.kind, Kind::Box | Kind::Sequence)
     }
 
     /// The type of its values.
@@ -260,6 +296,12 @@ impl Leaf {
                 self.shape
             ));
         }
+        if self.kind == Kind::Sequence && !matches!(self.shape[..], [(1..), (2..)]) {
+            return Err(invalid!(
+                "{name} is a sequence of the shape {:?}; give it rows of two values at least",
+                self.shape
+            ));
+        }
         if [&self.low, &self.high].iter().any(|bounds| ![1, size].contains(&bounds.len())) {
             return Err(invalid!("{name} has {size} values; give one bound for all, or one each"));
         }
@@ -267,7 +309,7 @@ impl Leaf {
             if low.is_nan() || high.is_nan() || low > high {
                 return Err(invalid!("{name} holds nothing: it runs from {low} to {high}"));
             }
-            if self.kind != Kind::Box && high - low >= MAX_DISCRETE {
+            if !self.is_numbers() && high - low >= MAX_DISCRETE {
                 return Err(invalid!("{name} has more than {MAX_DISCRETE} values; use a Box"));
             }
         }
@@ -322,6 +364,21 @@ impl Space {
                 parts.iter().map(|(_, part)| part.size()).fold(0, usize::saturating_add)
             }
             Self::Tuple(parts) => parts.iter().map(Self::size).fold(0, usize::saturating_add),
+        }
+    }
+
+    /// The same, with room for one item in each sequence.
+    fn shortened(&self) -> Self {
+        match self {
+            Self::Leaf(leaf) if leaf.kind == Kind::Sequence => {
+                let shape = [1].into_iter().chain(leaf.shape.iter().skip(1).copied()).collect();
+                Self::Leaf(Leaf { shape, ..leaf.clone() })
+            }
+            Self::Leaf(_) => self.clone(),
+            Self::Dict(parts) => Self::Dict(
+                parts.iter().map(|(key, part)| (key.clone(), part.shortened())).collect(),
+            ),
+            Self::Tuple(parts) => Self::Tuple(parts.iter().map(Self::shortened).collect()),
         }
     }
 
@@ -393,7 +450,7 @@ impl fmt::Display for Space {
 
 impl fmt::Display for Leaf {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { kind, dtype, shape, low, high } = self;
+        let Self { kind, dtype, shape, low, high, items } = self;
         let [low_text, high_text] = [low, high].map(|bounds| match bounds[..] {
             [bound] => format!("{:?}", bound as f32),
             _ if bounds.len() > 6 => "[...]".to_owned(),
@@ -403,6 +460,10 @@ impl fmt::Display for Leaf {
             (Kind::Discrete, [0.0], [high]) => write!(f, "Discrete({})", high + 1.0),
             (Kind::Discrete, [low], [high]) => {
                 write!(f, "Discrete({}, start={low})", high - low + 1.0)
+            }
+            (Kind::Sequence, ..) => {
+                let items = items.as_ref().map_or("rows".into(), |items| items.space.to_string());
+                write!(f, "Sequence({items}, max_length={})", shape.first().unwrap_or(&0))
             }
             (Kind::MultiBinary, ..) => write!(f, "MultiBinary({shape:?})"),
             _ => write!(f, "{kind:?}({low_text} to {high_text}, shape {shape:?}, {dtype})"),

@@ -25,6 +25,10 @@ pub(crate) fn uniform(values: &mut [f32], fan_in: usize, rng: &mut impl Rng) {
     values.fill_with(|| rng.random_range(-bound..bound));
 }
 
+pub(crate) fn normal(values: &mut [f32], rng: &mut impl Rng) {
+    values.fill_with(|| rng.sample(StandardNormal));
+}
+
 /// In several sums, which need not wait for each other.
 #[inline(always)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -1,5 +1,7 @@
 //! The layers that a [`crate::Stack`] is a list of, and their sizes.
 
+use crate::window::{Grid, Window};
+
 /// An element-wise function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activation {
@@ -22,7 +24,18 @@ impl Activation {
     pub const LEAK: f32 = 0.01;
 }
 
+/// What is made of a channel's values in several places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Pooling {
+    Max,
+    Mean,
+    Sum,
+}
+
 /// One step from a row of inputs to a row of outputs. Each agrees with PyTorch's of the same name.
+///
+/// A row is a [`Grid`]. Dense layers and norms take each of its pixels as they would a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     /// x `weight` + `bias`, with this many outputs. The weight's shape is `[inputs, outputs]`.
@@ -43,6 +56,29 @@ pub enum Layer {
     Dropout(f32),
     /// Ends a residual block of this many layers, by adding the block's input to its output.
     Residual(usize),
+    /// Goes back to the input of so many layers, which is of this grid. A [`Layer::Residual`] that starts
+    /// here then adds their output to that of a shortcut.
+    Shortcut(usize, Grid),
+    /// A convolution with so many channels. Its weight's shape is `[height, width, inputs, outputs]`.
+    Conv(usize, Window),
+    /// Pools each channel under a window without dilation. A mean counts the padding, as zeros.
+    Pool(Pooling, Window),
+    /// Pools each channel over all pixels, or over all members of a set. An empty set gives zeros.
+    GlobalPool(Pooling),
+    /// Puts row x of `weight` in the place of each input x, or zeros if there is no such row.
+    Embedding {
+        /// The rows.
+        count: usize,
+        /// The length of each.
+        size: usize,
+    },
+    /// softmax(q k^T / sqrt(d)) v in so many heads, among all pixels or all members of a set (Vaswani et
+    /// al., 2017). The channels hold q, then k, then v.
+    Attention(usize),
+    /// The same values, as another grid.
+    Reshape(Grid),
+    /// Swaps pixels and channels.
+    Transpose,
 }
 
 /// Whether batch norm and dropout behave as in training.
@@ -73,12 +109,15 @@ pub(crate) enum Start {
     Weight,
     /// What it gives a bias.
     Bias,
+    /// Standard normal draws.
+    Normal,
     Filled(f32),
 }
 
-/// All that follows from a layer and the width of its input.
+/// All that follows from a layer and the grid of its input.
 pub(crate) struct Shape {
-    pub(crate) outputs: usize,
+    /// It is empty if the layer does not fit its input.
+    pub(crate) output: Grid,
     /// What the names of its tensors start with. Layers with the same prefix are numbered together.
     pub(crate) prefix: &'static str,
     pub(crate) tensors: Vec<(&'static str, Vec<usize>, Start)>,
@@ -90,29 +129,61 @@ impl Layer {
     /// What layer norm adds, and batch norm usually, to a variance before it takes the root.
     pub const EPSILON: f32 = 1e-5;
 
-    pub(crate) fn shape(self, inputs: usize) -> Shape {
-        let same = Shape { outputs: inputs, prefix: "", tensors: Vec::new(), kept: [0; 2] };
-        let row = |name, value| (name, vec![inputs], Start::Filled(value));
+    /// What it makes of an `input`, unless it does not fit that.
+    pub fn output(self, input: Grid) -> Option<Grid> {
+        Some(self.shape(input).output).filter(|output| !output.contains(&0) && !input.contains(&0))
+    }
+
+    /// How many layers back the input lies that it takes, beside or in place of its own.
+    pub fn reaches_back(self) -> Option<usize> {
         match self {
-            Self::Dense(outputs) => {
-                let weight = ("weight", vec![inputs, outputs], Start::Weight);
-                Shape {
-                    outputs,
-                    tensors: vec![weight, ("bias", vec![outputs], Start::Bias)],
-                    ..same
-                }
-            }
-            Self::Activation(_) | Self::Residual(_) => same,
+            Self::Residual(len) | Self::Shortcut(len, _) => Some(len),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn shape(self, input: Grid) -> Shape {
+        let ([height, width, inputs], pixels) = (input, input[0] * input[1]);
+        let plain = |output| Shape { output, prefix: "", tensors: Vec::new(), kept: [0; 2] };
+        let linear = |output: Grid, weight| {
+            let bias = ("bias", vec![output[2]], Start::Bias);
+            Shape { tensors: vec![("weight", weight, Start::Weight), bias], ..plain(output) }
+        };
+        let row = |name, value| (name, vec![inputs], Start::Filled(value));
+        let under = |window: Window, channels| {
+            let [height, width] = window.places(input);
+            [height, width, channels]
+        };
+        match self {
+            Self::Dense(outputs) => linear([height, width, outputs], vec![inputs, outputs]),
+            Self::Activation(_) | Self::Residual(_) => plain(input),
             Self::LayerNorm => {
                 let tensors = vec![row("gain", 1.0), row("bias", 0.0)];
-                Shape { prefix: "norm.", tensors, kept: [2, 0], ..same }
+                Shape { prefix: "norm.", tensors, kept: [2 * pixels, 0], output: input }
             }
             Self::BatchNorm { .. } => {
                 let running = [row("running_mean", 0.0), row("running_variance", 1.0)];
                 let tensors = [[row("gain", 1.0), row("bias", 0.0)], running].concat();
-                Shape { prefix: "norm.", tensors, kept: [0, inputs.saturating_mul(5)], ..same }
+                let kept = [0, inputs.saturating_mul(5)];
+                Shape { prefix: "norm.", tensors, kept, output: input }
             }
-            Self::Dropout(_) => Shape { kept: [inputs, 0], ..same },
+            Self::Dropout(_) => Shape { kept: [pixels * inputs, 0], ..plain(input) },
+            Self::Conv(outputs, window @ Window { kernel, .. }) => {
+                linear(under(window, outputs), vec![kernel[0], kernel[1], inputs, outputs])
+            }
+            Self::Pool(_, window) => plain(under(window, inputs)),
+            Self::GlobalPool(_) => plain([1, 1, inputs]),
+            Self::Embedding { count, size } => Shape {
+                tensors: vec![("weight", vec![count, size], Start::Normal)],
+                ..plain([height, width, inputs * size])
+            },
+            Self::Attention(heads) if inputs.is_multiple_of(3 * heads) => {
+                plain([height, width, inputs / 3])
+            }
+            Self::Reshape(grid) if grid.iter().product::<usize>() == pixels * inputs => plain(grid),
+            Self::Attention(_) | Self::Reshape(_) => plain([0; 3]),
+            Self::Shortcut(_, grid) => plain(grid),
+            Self::Transpose => plain([1, inputs, pixels]),
         }
     }
 }
@@ -128,18 +199,20 @@ pub struct Size {
 
 impl Size {
     /// That of these `layers` on so many `inputs`, unless one of them is empty. Nothing is built.
-    pub fn of(mut inputs: usize, layers: &[Layer]) -> Option<Self> {
+    pub fn of(inputs: usize, layers: &[Layer]) -> Option<Self> {
+        Self::on([1, 1, inputs], layers)
+    }
+
+    /// The same on any grid.
+    pub fn on(mut grid: Grid, layers: &[Layer]) -> Option<Self> {
         let mut size = Self::default();
         for layer in layers {
-            let Shape { outputs, tensors, kept, .. } = layer.shape(inputs);
-            if inputs == 0 || outputs == 0 {
-                return None;
-            }
+            let Shape { tensors, kept, .. } = layer.shape(grid);
+            grid = layer.output(grid)?;
             let len = |shape: &[usize]| shape.iter().map(|&side| side as f64).product::<f64>();
             size.weights += tensors.iter().map(|(_, shape, _)| len(shape)).sum::<f64>();
             let is_fused = matches!(layer, Layer::Activation(Activation::Relu | Activation::Tanh));
-            size.activations += if is_fused { 0.0 } else { outputs as f64 + kept[0] as f64 };
-            inputs = outputs;
+            size.activations += if is_fused { 0.0 } else { len(&grid) + kept[0] as f64 };
         }
         Some(size)
     }

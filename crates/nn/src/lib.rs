@@ -22,6 +22,7 @@ mod precision;
 mod stack;
 mod step;
 mod tape;
+mod window;
 mod workspace;
 
 pub use block::{Block, Gradients};
@@ -31,10 +32,11 @@ pub use device::{Adapter, Device, DeviceError};
 pub use init::Init;
 #[doc(hidden)]
 pub use kernel::pool::ThreadPool;
-pub use layer::{Activation, Layer, Mode, Size};
+pub use layer::{Activation, Layer, Mode, Pooling, Size};
 pub use optimizer::{NonFinite, Optimizer, Stepped};
 pub use pixels::Pixels;
 pub use precision::Precision;
 pub use stack::Stack;
 pub use step::Rule;
 pub use tape::{Tape, Var};
+pub use window::{Grid, Window};

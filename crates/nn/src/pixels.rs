@@ -31,7 +31,7 @@ impl Pixels {
     }
 
     /// From an image's planes to inputs that lie pixel by pixel.
-    pub(crate) fn interleave(&self, image: &[u8], out: &mut [f32]) {
+    pub fn interleave(&self, image: &[u8], out: &mut [f32]) {
         let (channels, clip) = (self.planes.len(), self.clip);
         let area = out.len() / channels;
         macro_rules! from {

@@ -1,8 +1,11 @@
 //! The GPU against the CPU, which `gradients.rs` and `layers.rs` check against independent references.
 
+mod drawn;
+
+use drawn::Case;
 use kestrel_nn::{
     Activation, Block, Conv, Device, Filter, Gradients, Init, Layer, Mode, Optimizer, Pixels, Rule,
-    Stack, Tape, Var,
+    Stack, Tape, Var, Window,
 };
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Rng;
@@ -354,4 +357,40 @@ fn running_statistics_weight_decay_and_betas() {
     });
     device.check().unwrap();
     assert_close("tensor", &ours, &theirs, 1e-3);
+}
+
+/// Layers on a learned input, and then a convolution, for which they all go to the device.
+struct OnGrid {
+    input: Block,
+    stack: Stack,
+}
+
+impl OnGrid {
+    fn new(Case { grid, rows, layers, .. }: &Case) -> Self {
+        let window = Window { kernel: [1; 2], stride: [1; 2], padding: [0; 2], dilation: [1; 2] };
+        let layers = [layers, &[Layer::Conv(2, window)][..]].concat();
+        let stack = Stack::on(*grid, &layers, Init::Uniform, &mut Rng::seed_from_u64(1));
+        let input = Block::filled("input", *rows, stack.inputs(), 0.0);
+        input.update(|_, _, values| values.copy_from_slice(&noise(values.len(), 0)));
+        Self { input, stack }
+    }
+}
+
+impl Network for OnGrid {
+    fn blocks(&self) -> Vec<&Block> {
+        vec![&self.input, self.stack.block()]
+    }
+
+    fn forward<'t>(&self, tape: &'t Tape) -> Var<'t> {
+        self.stack.forward_in(Mode::Training, tape.parameter(&self.input), None::<&mut Rng>)
+    }
+}
+
+/// Each new shape takes a software adapter a second or so, so these are a few of the cases.
+#[test]
+fn layers_on_grids() {
+    let all = Case::all();
+    for case in [0, 2, 3, 5, 8, 9, 10, 17, 85, 86, 87].map(|place| &all[place]) {
+        assert_passes_agree(|| OnGrid::new(case));
+    }
 }

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use kestrel_rl::host::{AUTO, is_atari};
-use kestrel_rl::{DType, Parameter, Preset, Settings};
+use kestrel_rl::{DType, Preset, Settings};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use serde_json::{Map, Value, json};
 
-use crate::arrays::{Numbers, array, shown};
+use crate::arrays::array;
 use crate::cluster::spread;
 use crate::data::Dataset;
 use crate::envs::envs;
 use crate::errors::{check_signals, input_error, raised};
 use crate::learning::{Hooks, learn};
+use crate::parameters::parameters;
 use crate::policy::{self, About, Scores, scores};
 use crate::settings::{parsed, set_all};
 use crate::shared::Shared;
@@ -70,11 +72,11 @@ impl Agent {
         given: (Option<Bound<PyAny>>, Option<PyRefMut<Dataset>>),
         preset: &str,
         config: Option<PathBuf>,
-        changes: &str,
+        changes: (String, Vec<(String, PyBackedBytes)>),
         weights: Option<PathBuf>,
         cluster: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (env, data) = given;
+        let ((env, data), (changes, held)) = (given, changes);
         let envs =
             match (env.as_ref().map(envs).transpose()?, data.and_then(|mut data| data.0.take())) {
                 (Some(envs), Some(data)) => envs.with_data(data),
@@ -82,7 +84,7 @@ impl Agent {
                 (None, Some(data)) => data.into(),
                 (None, None) => return Err(input_error!("give an environment, or a log as data=")),
             };
-        let (mut envs, changes) = (spread(envs, cluster).map_err(raised)?, parsed(changes)?);
+        let (mut envs, changes) = (spread(envs, cluster).map_err(raised)?, parsed(&changes)?);
         // A task of the user's own may have the id of an Atari game.
         let name = envs.name().filter(|name| envs.is_atari() || !is_atari(name)).map(str::to_owned);
         let preset = if preset == "auto" {
@@ -99,7 +101,9 @@ impl Agent {
             AUTO => Settings::auto(&mut envs, change),
             _ => Settings::new(algo).and_then(|mut own| change(&mut own).map(|()| own)),
         };
-        let settings = settings.map_err(raised)?;
+        let mut settings = settings.map_err(raised)?;
+        settings.held_weights =
+            held.into_iter().map(|(name, bytes)| (name, bytes[..].into())).collect();
         let agent = match weights {
             Some(path) => kestrel_rl::Agent::from_weights(path, settings, envs),
             None => kestrel_rl::Agent::new(settings, envs),
@@ -124,6 +128,10 @@ impl Agent {
 
     fn gpu_name(&self, py: Python) -> PyResult<Option<String>> {
         Ok(self.0.hold(py)?.gpu_name())
+    }
+
+    fn summary(&self, py: Python) -> PyResult<String> {
+        Ok(self.0.hold(py)?.policy().summary())
     }
 
     fn describe_images(&self, py: Python) -> PyResult<String> {
@@ -249,16 +257,7 @@ impl Agent {
     }
 
     fn set_parameters(&self, py: Python, given: Vec<(String, Bound<PyAny>)>) -> PyResult<()> {
-        let read = |(name, values): (String, Bound<PyAny>)| {
-            let mut numbers = Numbers::default();
-            match numbers.read(&values) {
-                true => Ok(Parameter::new(name, &numbers.shape, numbers.values)),
-                false => {
-                    Err(input_error!("{name} is {}; give an array of numbers", shown(&values)))
-                }
-            }
-        };
-        let parameters: Vec<_> = given.into_iter().map(read).collect::<PyResult<_>>()?;
+        let parameters = parameters(given)?;
         self.0.hold(py)?.set_parameters(&parameters).map_err(raised)
     }
 

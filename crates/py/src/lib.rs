@@ -18,8 +18,10 @@ mod fork;
 mod goals;
 mod learning;
 mod masks;
+mod parameters;
 mod policy;
 mod registry;
+mod sequences;
 mod settings;
 mod shared;
 mod state;
@@ -45,6 +47,8 @@ mod _native {
     use crate::envs::Growth;
     #[pymodule_export]
     use crate::exit::{after_fork, stop_threads};
+    #[pymodule_export]
+    use crate::parameters::pack_weights;
     #[pymodule_export]
     use crate::policy::{Policy, evaluate_rule};
     #[pymodule_export]

@@ -190,6 +190,7 @@ fn shown<'py>(
         ("std", seen.std, action),
         ("goal", seen.goal, None),
         ("termination", seen.termination, None),
+        ("features", seen.features, None),
         ("atom_probs", seen.atom_probs, Some(&distributions[..])),
         ("quantiles", seen.quantiles, Some(&distributions[..])),
     ];
@@ -220,6 +221,10 @@ impl Policy {
 
     fn about(&self, py: Python) -> PyResult<About> {
         Ok(about(&*self.0.hold(py)?))
+    }
+
+    fn summary(&self, py: Python) -> PyResult<String> {
+        Ok(self.0.hold(py)?.summary())
     }
 
     fn predict<'py>(

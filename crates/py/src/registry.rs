@@ -55,6 +55,7 @@ fn annotation(kind: &ValueKind) -> String {
         ValueKind::Choice(words) => format!("Literal{words:?}"),
         ValueKind::Text => "str".into(),
         ValueKind::List(item) => format!("Sequence[{}]", annotation(item)),
+        ValueKind::Layers => "Encoders".into(),
         ValueKind::Table => "Mapping[str, Any]".into(),
     }
 }

@@ -11,6 +11,7 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use crate::arrays::{Numbers, array, shown};
 use crate::errors::input_error;
+use crate::sequences;
 
 /// How many values an object holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -131,6 +132,10 @@ impl Reader {
     fn part(&mut self, path: &Path, space: &Space, object: &Bound<PyAny>) -> PyResult<()> {
         let misfit = || input_error!("{path} is {}, but its space is {space}", shown(object));
         match space {
+            Space::Leaf(leaf) if leaf.kind() == Kind::Sequence => {
+                self.numbers.read(&sequences::padded(&path.to_string(), leaf, object)?);
+                self.leaf(path, leaf)
+            }
             Space::Leaf(leaf)
                 if self.has_images && leaf.is_image() && self.numbers.read_bytes(object) =>
             {
@@ -248,7 +253,11 @@ fn python_leaf<'py>(
     values: impl Iterator<Item = f64>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let array = array(py, leaf.dtype(), &rows.of(leaf.shape()), values)?;
-    if (leaf.kind(), rows) == (Kind::Discrete, Rows::One) { array.get_item(()) } else { Ok(array) }
+    match (leaf.kind(), rows) {
+        (Kind::Discrete, Rows::One) => array.get_item(()),
+        (Kind::Sequence, _) => sequences::unpadded(leaf, array),
+        _ => Ok(array),
+    }
 }
 
 fn nest<'py>(

@@ -75,7 +75,7 @@ for_training! {
             QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Teams, Temperature, ValueTarget,
         };
         pub use crate::model::{
-            Activation, ChannelOrder, DiscreteForm, Network, Norm, Recurrent, SoftValue,
+            Activation, ChannelOrder, Conv, DiscreteForm, Encoders, Layer, Network, Norm, Pool, Recurrent, Sides, SoftValue,
         };
     }
 
@@ -99,10 +99,12 @@ for_training! {
     pub mod host {
         pub use crate::algo::{Entry, REGISTRY};
         pub use crate::data::GoalRule;
+        pub use crate::export::SEQUENCES;
         pub use crate::policy::CHECKPOINT;
         pub use crate::run::{
             ACTOR_THREAD, Cluster, EvalPlan, Factory, Field, Growth, Learning, Lock, Opponent, Poll, Progress, Purpose,
             Recording, Table, Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
+            pack_weights,
         };
         pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};
         pub use crate::whole_file::write_whole;

@@ -63,6 +63,11 @@ fn steps_and_updates() {
             "PendulumPixels-v0",
             format!("{replay} batch_size=4 net_arch=8 features_dim=8 train_freq=16"),
         ),
+        (
+            "dqn",
+            "CatchPixels-v0",
+            format!("{replay} batch_size=2 train_freq=32 cnn=impala augment=true"),
+        ),
         ("a2c", "Pendulum-v1", "n_envs=2".to_owned()),
         ("option-critic", "MountainCar-v0", "n_envs=2".to_owned()),
         ("n-step-dqn", "MountainCar-v0", String::new()),

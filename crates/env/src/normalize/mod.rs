@@ -5,10 +5,12 @@ mod bound;
 mod observations;
 mod peaks;
 mod rewards;
+mod samples;
 
 pub use bound::ReturnBound;
 pub use observations::{ObsNormalizer, Origin};
 pub use rewards::{RewardNormalizer, RewardScaling};
+pub use samples::Items;
 
 /// How many times the usual size a value may have before it counts as an outlier.
 const OUTLIER: f64 = 20.0;

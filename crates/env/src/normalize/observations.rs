@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::samples::{Items, Sample, Span};
 use super::{OUTLIER, add};
 use crate::layout::shifted;
 use crate::{GoalColumns, Layout, Member, Step, append};
@@ -27,20 +28,6 @@ pub struct Origin {
     pub unit: Vec<f64>,
 }
 
-/// Some columns of a vector, and their places among the statistics.
-#[derive(Clone, Debug)]
-struct Span {
-    columns: Range<usize>,
-    places: Range<usize>,
-}
-
-#[derive(Clone, Debug)]
-struct Agent {
-    spans: Vec<Span>,
-    /// The column that says whether it is there.
-    presence: Option<usize>,
-}
-
 /// Maps each feature to `clip((x - mean) / deviation, +-10)`, or to 0 if it has never varied: a
 /// network has learned nothing of such a one. Each statistic has an entry for each feature.
 ///
@@ -50,7 +37,7 @@ struct Agent {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ObsNormalizer {
-    /// How many observations it has seen of each agent.
+    /// How many observations it has seen of each agent, and then of each kind of [`Items`].
     pub count: Vec<f64>,
     /// The mean.
     pub mean: Vec<f64>,
@@ -74,7 +61,7 @@ pub struct ObsNormalizer {
     /// a desired goal has a scale even if the environment always sets the same.
     pub hindsight: Option<GoalColumns>,
     relabeled: Vec<f64>,
-    agents: Vec<Agent>,
+    samples: Vec<Sample>,
     width: usize,
     has_origin: bool,
     shift: Vec<f32>,
@@ -86,25 +73,37 @@ impl ObsNormalizer {
     pub const CLIP: f32 = 10.0;
 
     /// One that has seen nothing. It leaves images of numbers out if they are read as `float_images`.
-    pub fn new(layout: &Layout, float_images: bool) -> Self {
+    pub fn new(layout: &Layout, float_images: bool, parts: &[Items]) -> Self {
         let mut len = 0;
-        let mut agent = |layout: &Layout, start: usize, presence| {
-            let span = |own: Range<usize>| Span {
-                places: append(&mut len, own.len()),
-                columns: shifted(&own, start),
-            };
-            Agent { spans: layout.quantities(float_images).map(span).collect(), presence }
+        let mut agent = |counter, layout: &Layout, start: usize, presence| {
+            let columns = layout.quantities(float_images).map(|own| shifted(&own, start));
+            let columns =
+                columns.filter(|own| !parts.iter().any(|part| part.columns.contains(&own.start)));
+            let span =
+                |columns: Range<usize>| Span { places: append(&mut len, columns.len()), columns };
+            Sample { spans: columns.map(span).collect(), presence, counter }
         };
-        let agents = match layout.members() {
-            [] => vec![agent(layout, 0, None)],
-            team => (team.iter())
-                .map(|Member { layout, vector, presence, .. }| {
-                    agent(layout, vector.start, *presence)
+        let mut samples: Vec<_> = match layout.members() {
+            [] => vec![agent(0, layout, 0, None)],
+            team => (team.iter().enumerate())
+                .map(|(index, Member { layout, vector, presence, .. })| {
+                    agent(index, layout, vector.start, *presence)
                 })
                 .collect(),
         };
+        let mut counters = layout.agents();
+        for part in parts.iter().filter(|part| part.count > 0) {
+            let agent =
+                layout.members().iter().find(|own| own.vector.contains(&part.columns.start));
+            samples.extend(part.samples(
+                len,
+                append(&mut counters, 1).start,
+                agent.and_then(|own| own.presence),
+            ));
+            len = samples[samples.len() - 1].spans.last().map_or(len, |span| span.places.end);
+        }
         Self {
-            count: vec![0.0; layout.agents()],
+            count: vec![0.0; counters],
             mean: vec![0.0; len],
             variance: vec![1.0; len],
             reach: vec![0.0; len],
@@ -115,7 +114,7 @@ impl ObsNormalizer {
             origin: Origin { offset: vec![0.0; len], unit: vec![1.0; len] },
             hindsight: None,
             relabeled: Vec::new(),
-            agents,
+            samples,
             width: layout.shape().vector.max(1),
             has_origin: false,
             shift: vec![0.0; len],
@@ -123,13 +122,13 @@ impl ObsNormalizer {
         }
     }
 
-    /// The column of each feature in a vector.
-    pub fn columns(&self) -> impl Iterator<Item = usize> {
-        self.spans().flat_map(|span| span.columns.clone())
+    /// Each column of a vector that it changes, after its place among the statistics.
+    pub fn columns(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.spans().flat_map(|span| span.places.clone().zip(span.columns.clone()))
     }
 
     fn spans(&self) -> impl Iterator<Item = &Span> {
-        self.agents.iter().flat_map(|agent| &agent.spans)
+        self.samples.iter().flat_map(|sample| &sample.spans)
     }
 
     /// Counts each observation that is new in `step`, once.
@@ -152,7 +151,8 @@ impl ObsNormalizer {
             }
             None => vector,
         };
-        for (Agent { spans, presence }, count) in self.agents.iter().zip(&mut self.count) {
+        for &Sample { ref spans, presence, counter } in &self.samples {
+            let count = &mut self.count[counter];
             if presence.is_some_and(|flag| vector[flag] == 0.0) {
                 continue;
             }
@@ -239,7 +239,7 @@ impl ObsNormalizer {
         if self.has_origin {
             let Origin { offset, unit } = &self.origin;
             for (row, out) in vectors.chunks(self.width).zip(out.chunks_mut(self.width)) {
-                for (i, column) in self.columns().enumerate() {
+                for (i, column) in self.columns() {
                     out[column] = finite((row[column] - offset[i]) / unit[i]);
                 }
             }
@@ -249,7 +249,7 @@ impl ObsNormalizer {
     /// Counts rows that were narrowed from an `earlier` origin from the present one.
     pub fn rebase(&self, earlier: &Origin, vectors: &mut [f32]) {
         let Origin { offset, unit } = &self.origin;
-        for (i, column) in self.columns().enumerate() {
+        for (i, column) in self.columns() {
             for x in vectors.iter_mut().skip(column).step_by(self.width) {
                 let moved = f64::from(*x) * earlier.unit[i] + (earlier.offset[i] - offset[i]);
                 *x = finite(moved / unit[i]);
@@ -276,10 +276,10 @@ impl ObsNormalizer {
         place.map_or([0.0, 1.0], |i| [self.origin.offset[i], self.origin.unit[i]])
     }
 
-    /// Normalises narrowed rows in place. An absent agent's features become zeros.
+    /// Normalises narrowed rows in place. The features of an absent agent or item become zeros.
     #[inline]
     pub fn apply(&self, vectors: &mut [f32]) {
-        for Agent { spans, presence } in &self.agents {
+        for Sample { spans, presence, .. } in &self.samples {
             for Span { columns, places } in spans {
                 let (shift, scale) = (&self.shift[places.clone()], &self.scale[places.clone()]);
                 for row in vectors.chunks_exact_mut(self.width) {
@@ -331,7 +331,8 @@ mod tests {
     fn after(values: impl IntoIterator<Item = f64>) -> ObsNormalizer {
         let space = Space::Tuple(vec![Space::unbounded(1), Space::discrete(50)]);
         let layout = Layout::new(Spaces::new(space, Space::discrete(2))).unwrap();
-        let (mut normalizer, mut values) = (ObsNormalizer::new(&layout, true), values.into_iter());
+        let (mut normalizer, mut values) =
+            (ObsNormalizer::new(&layout, true, &[]), values.into_iter());
         let mut step = Step::new(&layout, 1, &[]);
         step.start(&layout, 0, &[values.next().unwrap(), 0.0].into()).unwrap();
         for x in values {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::buffer::LINE;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::vectorized;
+use crate::window::Window;
 
 /// About the most values in a band of patches.
 const BAND: usize = 48_000;
@@ -21,6 +22,16 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// The window that it moves.
+    pub fn window(self) -> Window {
+        Window {
+            kernel: [self.kernel; 2],
+            stride: [self.stride; 2],
+            padding: [0; 2],
+            dilation: [1; 2],
+        }
+    }
+
     /// The height, width and channels that it makes of an input's, unless its kernel does not fit.
     pub fn output(self, [height, width, _]: [usize; 3]) -> Option<[usize; 3]> {
         let side = |side: usize| Some(side.checked_sub(self.kernel)?.checked_div(self.stride)? + 1);

@@ -10,6 +10,7 @@ pub(crate) mod matrix;
 pub(crate) mod norm;
 pub(crate) mod panels;
 pub(crate) mod pool;
+pub(crate) mod pooling;
 pub(crate) mod product;
 pub(crate) mod softmax;
 mod sparse;
@@ -101,6 +102,17 @@ pub(crate) use vectorized_rows;
 #[inline]
 pub(crate) fn add(sums: &mut [f32], terms: &[f32]) {
     vectorized!(sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term));
+}
+
+/// [`add`] within a [`vectorized`] block, for runs of one length that are too short for the compiler's own loop.
+#[inline(always)]
+pub(crate) fn add_short(sums: &mut [f32], terms: &[f32]) {
+    let ((sums, last_sums), (terms, last_terms)) =
+        (sums.as_chunks_mut::<8>(), terms.as_chunks::<8>());
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum = std::array::from_fn(|i| sum[i] + term[i]);
+    }
+    last_sums.iter_mut().zip(last_terms).for_each(|(sum, term)| *sum += term);
 }
 
 /// The sum of `f(x)`, in an order that does not depend on the instruction set.

@@ -125,6 +125,16 @@ impl<S: Simd, const K: usize> Strip<S, K> {
         self
     }
 
+    /// Each value where `a` equals `b`, and otherwise 0.
+    #[inline(always)]
+    pub(super) fn where_equal(mut self, a: Self, b: Self) -> Self {
+        for k in 0..K {
+            let is_equal = self.0.equal_f32s(a.1[k], b.1[k]);
+            self.1[k] = self.0.select_f32s(is_equal, self.1[k], self.0.splat_f32s(0.0));
+        }
+        self
+    }
+
     #[inline(always)]
     pub(super) fn largest(self) -> f32 {
         let mut all = self.1[0];

@@ -1,10 +1,11 @@
 //! The backward pass of each layer on the CPU.
 
-use super::dense;
 use super::plan::{Plan, Stage, WORTH_A_THREAD};
+use super::{attention, conv, dense, embedding, pooling};
 use crate::buffer::Buffer;
 use crate::kernel::finish::{Then, finish};
 use crate::kernel::norm::{self, Normed};
+use crate::kernel::transpose::transpose;
 use crate::kernel::{activation, add, dropout};
 use crate::layer::{Layer, Mode};
 use crate::workspace::Workspace;
@@ -13,6 +14,7 @@ use crate::workspace::Workspace;
 pub(crate) struct Backward<'a> {
     pub(crate) mode: Mode,
     pub(crate) input: &'a [f32],
+    pub(crate) counts: &'a [f32],
     pub(crate) hidden: &'a [f32],
     pub(crate) output_gradient: &'a [f32],
     pub(crate) input_gradient: Option<&'a mut [f32]>,
@@ -30,9 +32,12 @@ impl Plan {
         for (index, stage) in self.stages.iter().enumerate().rev() {
             let x = self.input_of(index, rows, pass.input, pass.hidden);
             let before = index.checked_sub(1).and_then(|before| self.stages[before].fused);
-            let (len, is_last) = (rows * stage.outputs, index + 1 == self.stages.len());
+            let (len, is_last) = (rows * stage.len, index + 1 == self.stages.len());
             let gradient = pass.parameter_gradient.as_deref_mut();
-            let is_deferred = index == 0 && self.defers_input_gradient();
+            let is_unwanted = pass.input_gradient.is_none()
+                && !stage.starts_block
+                && matches!(stage.layer, Layer::Conv(..));
+            let is_deferred = index == 0 && (self.defers_input_gradient() || is_unwanted);
             let dx = earlier.first(if is_deferred { 0 } else { x.len() });
             let dy = if is_last { pass.output_gradient } else { &delta[..len] };
             let kept = &pass.hidden[stage.kept.at(rows)..];
@@ -64,10 +69,37 @@ impl Plan {
                     add_to_gain_and_bias(stage, gradient, sums);
                 }
                 Layer::Dropout(_) if is_training => dropout::apply(dx, dy, kept),
-                Layer::Dropout(_) => dx.copy_from_slice(dy),
+                Layer::Dropout(_) | Layer::Reshape(_) => dx.copy_from_slice(dy),
                 Layer::Residual(_) => {
                     dx.copy_from_slice(dy);
                     skipped(stage, rows, &mut workspace.skipped).copy_from_slice(dy);
+                }
+                Layer::Shortcut(..) => {
+                    dx.fill(0.0);
+                    skipped(stage, rows, &mut workspace.skipped).copy_from_slice(dy);
+                }
+                Layer::Conv(_, window) => {
+                    let has_bias = !(uses_batch && self.cancels_bias(index));
+                    let wanted = conv::Wanted { dx, gradient, has_bias };
+                    conv::backward(stage, window, values, [x, dy], wanted, workspace);
+                }
+                Layer::Pool(..) | Layer::GlobalPool(_) => {
+                    pooling::backward(stage, rows, pass.counts, [x, dy], dx)
+                }
+                Layer::Embedding { size, .. } => {
+                    dx.fill(0.0);
+                    if let Some(gradient) = gradient {
+                        embedding::backward(&mut gradient[stage.tensors[0].clone()], size, x, dy);
+                    }
+                }
+                Layer::Attention(heads) => {
+                    let (sets, scratch) = (stage.sets(rows, pass.counts), &mut workspace.scratch);
+                    attention::backward([stage.outputs, heads], sets, [x, dy], dx, scratch);
+                }
+                Layer::Transpose => {
+                    for (dx, dy) in dx.chunks_mut(stage.len).zip(dy.chunks(stage.len)) {
+                        transpose(dx, dy, stage.inputs, stage.pixels());
+                    }
                 }
             }
             if stage.starts_block {
@@ -119,8 +151,7 @@ impl Plan {
         }
         let delta = std::mem::take(&mut workspace.deltas[0]);
         let (first, rows) = (&self.stages[0], gradient.len() / self.inputs());
-        let dy =
-            if self.stages.len() == 1 { output_gradient } else { &delta[..rows * first.outputs] };
+        let dy = if self.stages.len() == 1 { output_gradient } else { &delta[..rows * first.len] };
         let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
         dense::add_input_gradient(first, values, dy, gradient, threads, workspace);
         workspace.deltas[0] = delta;
@@ -130,7 +161,7 @@ impl Plan {
 /// Where the gradient that skips a residual block waits for the block's first stage.
 fn skipped<'a>(end: &Stage, rows: usize, buffer: &'a mut Buffer) -> &'a mut [f32] {
     let start = end.output.at(rows);
-    &mut buffer.first(start + rows * end.outputs)[start..]
+    &mut buffer.first(start + rows * end.len)[start..]
 }
 
 fn add_to_gain_and_bias(stage: &Stage, gradient: Option<&mut [f32]>, sums: &[f32]) {

@@ -1,8 +1,9 @@
 //! The forward pass of each layer on the CPU.
 
-use super::dense;
 use super::plan::{Context, Plan, WORTH_A_THREAD};
+use super::{attention, conv, dense, embedding, pooling};
 use crate::kernel::norm::{self, Affine};
+use crate::kernel::transpose::transpose;
 use crate::kernel::{activation, dropout, vectorized};
 use crate::layer::{Activation, Layer};
 use crate::workspace::Workspace;
@@ -12,6 +13,8 @@ pub(crate) struct Forward<'a> {
     pub(crate) context: Context,
     pub(crate) values: &'a [f32],
     pub(crate) input: &'a [f32],
+    /// If the rows are members of sets, how many each set has, one set after another. Otherwise it is empty.
+    pub(crate) counts: &'a [f32],
     pub(crate) hidden: &'a mut [f32],
     pub(crate) output: &'a mut [f32],
 }
@@ -20,15 +23,19 @@ impl Plan {
     /// Runs the stages from `first` on. The outputs of earlier ones are in `hidden` already.
     #[inline]
     pub(crate) fn forward(&self, first: usize, pass: Forward, workspace: &mut Workspace) {
-        let Forward { context, values, input, hidden, output } = pass;
-        let rows = output.len() / self.outputs();
+        let Forward { context, values, input, counts, hidden, output } = pass;
+        let rows = if counts.is_empty() {
+            output.len() / self.outputs()
+        } else {
+            input.len() / self.inputs()
+        };
         let threads = workspace.pool.share(rows * values.len(), WORTH_A_THREAD);
         let is_training = context.mode.is_training();
         for (index, stage) in self.stages.iter().enumerate().skip(first) {
             let (earlier, own) = hidden.split_at_mut(stage.kept.at(rows));
             let (kept, later) = own.split_at_mut(stage.output.at(rows) - earlier.len());
             let is_last = index + 1 == self.stages.len();
-            let y = if is_last { &mut *output } else { &mut later[..rows * stage.outputs] };
+            let y = if is_last { &mut *output } else { &mut later[..rows * stage.len] };
             let x = self.input_of(index, rows, input, earlier);
             let affine = || Affine {
                 gain: stage.tensor(0, values),
@@ -51,13 +58,33 @@ impl Plan {
                     dropout::draw(mask, probability, context.seed_of(index));
                     dropout::apply(y, x, mask);
                 }
-                Layer::Dropout(_) => y.copy_from_slice(x),
+                Layer::Dropout(_) | Layer::Reshape(_) => y.copy_from_slice(x),
                 Layer::Residual(_) => {
                     let start = stage.block_start.expect("it ends a block");
                     let skipped = self.input_of(start, rows, input, earlier);
                     vectorized!(for (y, (x, skipped)) in y.iter_mut().zip(x.iter().zip(skipped)) {
                         *y = x + skipped;
                     });
+                }
+                Layer::Shortcut(..) => {
+                    let start = stage.block_start.expect("it follows a block");
+                    y.copy_from_slice(self.input_of(start, rows, input, earlier));
+                }
+                Layer::Conv(_, window) => conv::forward(stage, window, values, x, y, workspace),
+                Layer::Pool(..) | Layer::GlobalPool(_) => {
+                    pooling::forward(stage, rows, counts, x, y)
+                }
+                Layer::Embedding { size, .. } => {
+                    embedding::forward(stage.tensor(0, values), size, x, y)
+                }
+                Layer::Attention(heads) => {
+                    let sets = stage.sets(rows, counts);
+                    attention::forward([stage.outputs, heads], sets, x, y, &mut workspace.scratch);
+                }
+                Layer::Transpose => {
+                    for (y, x) in y.chunks_mut(stage.len).zip(x.chunks(stage.len)) {
+                        transpose(y, x, stage.pixels(), stage.inputs);
+                    }
                 }
             }
             if stage.fused == Some(Activation::Tanh) {
@@ -72,7 +99,12 @@ impl Plan {
             if let Layer::BatchNorm { momentum, .. } = stage.layer {
                 let places = [2, 3].map(|i| stage.tensors[i].clone());
                 let running = values.get_disjoint_mut(places).expect("tensors lie apart");
-                norm::track(running, &hidden[stage.kept.at(rows)..], rows, momentum);
+                norm::track(
+                    running,
+                    &hidden[stage.kept.at(rows)..],
+                    rows * stage.pixels(),
+                    momentum,
+                );
             }
         }
     }

@@ -11,11 +11,12 @@ use crate::block::Block;
 use crate::init::{self, Init};
 use crate::kernel::norm;
 use crate::layer::{Activation, Layer, Mode, Start};
+use crate::window::Grid;
 use crate::workspace::Workspace;
 
 /// A network: a list of layers, with all their parameters and running statistics in one [`Block`].
 ///
-/// Dense layer `i` has the tensors `i.weight` and `i.bias`, and if noisy `i.weight_sigma` and
+/// Dense layer or convolution `i` has the tensors `i.weight` and `i.bias`, and if noisy `i.weight_sigma` and
 /// `i.bias_sigma`. Those of norm `j` start with `norm.j`. As with a block, `clone` shares the
 /// parameters and [`Stack::duplicate`] copies them.
 #[derive(Clone)]
@@ -32,7 +33,13 @@ impl Stack {
     /// These `layers`, on rows of so many `inputs`.
     #[doc(hidden)]
     pub fn of(inputs: usize, layers: &[Layer], init: Init, rng: &mut impl Rng) -> Self {
-        let plan = Plan::new(inputs, layers, init == Init::Noisy);
+        Self::on([1, 1, inputs], layers, init, rng)
+    }
+
+    /// The same on rows that are any grid.
+    #[doc(hidden)]
+    pub fn on(input: Grid, layers: &[Layer], init: Init, rng: &mut impl Rng) -> Self {
+        let plan = Plan::new(input, layers, init == Init::Noisy);
         let block = Block::zeros(plan.layout.clone());
         initialize(&plan, block.write().numbers.on_host(), init, rng);
         let has_dropout = layers.iter().any(|layer| matches!(layer, Layer::Dropout(_)));
@@ -60,10 +67,22 @@ impl Stack {
         Self(Arc::new(Parts { plan, block, ..*self.0 }))
     }
 
-    /// Each layer, with what the names of its tensors start with.
+    /// Each layer, with what the names of its tensors start with, and its input.
     #[doc(hidden)]
-    pub fn layers(&self) -> impl Iterator<Item = (Layer, &str)> {
-        self.plan().layers.iter().map(|(layer, name)| (*layer, name.as_str()))
+    pub fn layers(&self) -> impl Iterator<Item = (Layer, &str, Grid)> {
+        self.plan().layers.iter().map(|(layer, name, input)| (*layer, name.as_str(), *input))
+    }
+
+    /// Whether any of its layers has parameters.
+    #[doc(hidden)]
+    pub fn has_parameters(&self) -> bool {
+        self.block().len() > 0
+    }
+
+    /// Whether it does anything else in training mode.
+    #[doc(hidden)]
+    pub fn has_training_mode(&self) -> bool {
+        self.0.has_dropout || self.0.has_statistics
     }
 
     /// Whether a row's outputs depend on the other rows, outside inference mode.
@@ -168,7 +187,10 @@ fn initialize(plan: &Plan, values: &mut [f32], init: Init, rng: &mut impl Rng) {
             let values = &mut values[place.clone()];
             match (start, init) {
                 (&Start::Filled(value), _) => values.fill(value),
-                (_, Init::Uniform | Init::Noisy) => init::uniform(values, stage.inputs, rng),
+                (Start::Normal, _) => init::normal(values, rng),
+                (_, Init::Uniform | Init::Noisy) => {
+                    init::uniform(values, stage.tensors[0].len() / stage.outputs, rng);
+                }
                 (Start::Weight, Init::Orthogonal { head_gain }) => {
                     let gain = if Some(index) == head { head_gain } else { 2_f32.sqrt() };
                     init::orthogonal(values, stage.outputs, gain, rng);

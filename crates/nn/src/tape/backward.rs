@@ -117,7 +117,7 @@ fn propagate_twins(
     workspace: &mut Workspace,
 ) -> bool {
     let twin = |index: usize| match nodes[index].op {
-        Op::Stack { input, ref stack, version, mode, is_perturbed: false }
+        Op::Stack { input, counts: None, ref stack, version, mode, is_perturbed: false }
             if marks[index] == Mark::Reached =>
         {
             Some((&nodes[index], input, stack, (version, mode)))
@@ -141,6 +141,7 @@ fn propagate_twins(
         let pass = Backward {
             mode,
             input: values.get(input),
+            counts: &[],
             hidden: &values.values[node.range.start - hidden..node.range.start],
             output_gradient: &own[node.range.start - first.0.range.start..][..node.range.len()],
             input_gradient: None,
@@ -173,13 +174,14 @@ fn propagate(
                 add_cols(dw, cols, dy, cols, cols);
             }
         }
-        Op::Stack { input, ref stack, version, mode, is_perturbed } => {
-            let hidden = stack.plan().hidden_len(y.len() / cols);
+        Op::Stack { input, counts, ref stack, version, mode, is_perturbed } => {
+            let hidden = stack.plan().hidden_len(values.get(input).len() / stack.inputs());
             let (before, hidden) =
                 values.values[..node.range.start].split_at(node.range.start - hidden);
             let pass = Backward {
                 mode,
                 input: values.get(input),
+                counts: counts.map_or(&[], |counts| values.get(counts)),
                 hidden,
                 output_gradient: dy,
                 input_gradient: inputs.get(input),

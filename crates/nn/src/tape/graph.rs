@@ -19,6 +19,8 @@ pub(super) enum Op {
     /// `is_perturbed`, the noise and the parameters that it gave lie before them.
     Stack {
         input: usize,
+        /// The sizes of the sets that its rows are members of, if they are.
+        counts: Option<usize>,
         stack: Stack,
         version: u64,
         mode: Mode,

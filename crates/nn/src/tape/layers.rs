@@ -8,7 +8,7 @@ use crate::buffer::LINE;
 use crate::cell::Cell;
 use crate::conv::Conv;
 use crate::kernel::norm::{self, Affine};
-use crate::layer::Mode;
+use crate::layer::{Layer, Mode};
 use crate::stack::forward::Forward;
 use crate::stack::plan::Context;
 use crate::stack::{Stack, noisy};
@@ -35,10 +35,30 @@ impl Stack {
         let Some(rng) = rng.filter(|_| plan.is_noisy()) else {
             return self.forward_with(context, input);
         };
-        self.record(context, input, 2 * plan.means, |values, kept| {
+        self.record(context, input, None, 2 * plan.means, |values, kept| {
             let (noise, perturbed) = kept.split_at_mut(plan.means);
             noisy::perturb(plan, values, [noise, perturbed], rng);
         })
+    }
+
+    /// [`Stack::forward_in`] on `members` of sets, one set after another, where `counts` has a row for each
+    /// set. Attention stays within a set, and a global pooling, which must be the last layer, gives a row for each.
+    #[track_caller]
+    #[doc(hidden)]
+    pub fn forward_sets<'t>(
+        &self,
+        mode: Mode,
+        members: Var<'t>,
+        counts: Var<'t>,
+        rng: Option<&mut impl Rng>,
+    ) -> Var<'t> {
+        members.expect_beside(counts, [counts.rows, 1]);
+        let (_, earlier) = self.plan().stages.split_last().expect("it has a layer");
+        assert!(
+            !earlier.iter().any(|own| matches!(own.layer, Layer::GlobalPool(_))),
+            "it goes on after pooling"
+        );
+        self.record(self.context(mode, rng), members, Some(counts), 0, |_, _| {})
     }
 
     #[track_caller]
@@ -47,7 +67,7 @@ impl Stack {
             |device| Self::forward_on(device, std::slice::from_ref(self), &[context], input);
         match self.device(input.tape, input.rows).and_then(placed) {
             Some(outputs) => outputs[0],
-            None => self.record(context, input, 0, |_, _| {}),
+            None => self.record(context, input, None, 0, |_, _| {}),
         }
     }
 
@@ -59,22 +79,27 @@ impl Stack {
         &self,
         context: Context,
         input: Var<'t>,
+        counts: Option<Var<'t>>,
         noise: usize,
         perturb: impl FnOnce(&[f32], &mut [f32]),
     ) -> Var<'t> {
         let (tape, rows, plan, mode) = (input.tape, input.rows, self.plan(), context.mode);
         input.expect_shape([rows, plan.inputs()]);
         let kept = noise + plan.hidden_len(rows);
-        tape.record_keeping(kept, rows, plan.outputs(), |earlier, kept, output| {
+        let pooled = counts.filter(|_| plan.has(|layer| matches!(layer, Layer::GlobalPool(_))));
+        let (outputs, counts) = (pooled.map_or(rows, |sets| sets.rows), counts.map(|own| own.node));
+        tape.record_keeping(kept, outputs, plan.outputs(), |earlier, kept, output| {
             let ((of_noise, hidden), stored) = (kept.split_at_mut(noise), self.block().read());
             perturb(stored.data(), of_noise);
             let values = if noise > 0 { &of_noise[noise / 2..] } else { stored.data() };
-            let pass = Forward { context, values, input: earlier.get(input.node), hidden, output };
+            let (x, sizes) =
+                (earlier.get(input.node), counts.map_or(&[][..], |own| earlier.get(own)));
+            let pass = Forward { context, values, input: x, counts: sizes, hidden, output };
             plan.forward(0, pass, &mut tape.workspace());
             let (stack, version) = (self.clone(), stored.version);
             drop(stored);
             self.track_statistics(mode, hidden, rows);
-            Op::Stack { input: input.node, stack, version, mode, is_perturbed: noise > 0 }
+            Op::Stack { input: input.node, counts, stack, version, mode, is_perturbed: noise > 0 }
         })
     }
 }

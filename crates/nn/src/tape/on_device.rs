@@ -4,6 +4,7 @@ use super::placed::Placed;
 use super::{Op, Tape, Var};
 use crate::conv::Conv;
 use crate::device::Device;
+use crate::layer::Layer;
 use crate::stack::Stack;
 use crate::stack::plan::Context;
 
@@ -40,7 +41,15 @@ impl Stack {
     /// Where a pass of so many rows runs, unless that is the CPU.
     #[inline]
     pub(super) fn device<'t>(&self, tape: &'t Tape, rows: usize) -> Option<&'t Device> {
-        tape.device_for(rows).filter(|_| self.block().len() >= WIDE && !self.plan().is_noisy())
+        let plan = self.plan();
+        tape.device_for(rows).filter(|_| {
+            let is_large =
+                self.block().len() >= WIDE || plan.has(|layer| matches!(layer, Layer::Conv(..)));
+            // To look a row up costs less than to send it.
+            is_large
+                && !plan.is_noisy()
+                && !plan.has(|layer| matches!(layer, Layer::Embedding { .. }))
+        })
     }
 
     /// Each of `stacks` on one `input`, with one trip to the device for them all.

@@ -89,7 +89,14 @@ impl Stack {
         }
         let weight = first.weight(values).rows(first.inputs - cols..first.inputs);
         activated_product(first, y, Onto::Output, rest, weight);
-        let pass = Forward { context: Context::INFERENCE, values, input: &[], hidden, output };
+        let pass = Forward {
+            context: Context::INFERENCE,
+            values,
+            input: &[],
+            counts: &[],
+            hidden,
+            output,
+        };
         plan.forward(1, pass, workspace);
         workspace.deltas[0] = buffer;
     }

@@ -6,7 +6,7 @@
 use rand::Rng;
 
 use super::{Graph, Op, Var};
-use crate::layer::Mode;
+use crate::layer::{Layer, Mode};
 use crate::stack::Stack;
 use crate::stack::backward::Backward;
 use crate::stack::forward::Forward;
@@ -56,7 +56,14 @@ impl Stack {
             input.expect_shape([rows, stack.plan().inputs()]);
             tape.record_keeping(hidden(stack), rows, stack.outputs(), |_, _, _| {
                 let (stack, version) = (stack.clone(), stack.block().read().version);
-                Op::Stack { input: input.node, stack, version, mode, is_perturbed: false }
+                Op::Stack {
+                    input: input.node,
+                    counts: None,
+                    stack,
+                    version,
+                    mode,
+                    is_perturbed: false,
+                }
             })
         });
 
@@ -71,7 +78,8 @@ impl Stack {
         pool.for_each(pieces, |(((stack, context), place), workspace)| {
             let (hidden, rest) = place.split_at_mut(hidden(stack));
             let (output, stored) = (&mut rest[..rows * stack.outputs()], stack.block().read());
-            let pass = Forward { context, values: stored.data(), input, hidden, output };
+            let pass =
+                Forward { context, values: stored.data(), input, counts: &[], hidden, output };
             stack.plan().forward(0, pass, workspace);
             drop(stored);
             stack.track_statistics(context.mode, hidden, rows);
@@ -82,6 +90,8 @@ impl Stack {
     /// Whether it and a twin are worth a thread each, and there are too few to share out rows widely.
     pub(super) fn suits_twins(&self, rows: usize, workspace: &Workspace) -> bool {
         matches!(workspace.pool.share(2 * rows * self.plan().means, WORTH_A_THREAD), 2 | 3)
+            // A convolution shares out its own work.
+            && !self.plan().has(|layer| matches!(layer, Layer::Conv(..)))
     }
 }
 

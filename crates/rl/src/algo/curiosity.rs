@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Log, Unused, unused_if};
 use crate::data::{Batch, Experience, IntrinsicReward, Scratch};
-use crate::model::{Activation, Distribution, EncoderNetwork, EncoderShape, Network, one_hot};
+use crate::model::{Activation, Distribution, EncoderNetwork, Network, one_hot};
 use crate::state::{State, Visitor};
 
 /// The hidden layer of each of its networks.
@@ -78,12 +78,13 @@ pub(crate) struct Icm {
 impl Icm {
     pub(crate) fn new(
         settings: &Curiosity,
-        agents: &EncoderShape,
+        agents: &EncoderNetwork,
         layout: &Layout,
         tape: Tape,
         rng: &mut Rng,
     ) -> Self {
-        let encoder = EncoderNetwork::new(&agents.without_memory(), layout, false, rng);
+        let mut encoder = EncoderNetwork::new(&agents.shape.for_one_step(), layout, false, rng);
+        encoder.share_frozen(agents);
         let (action, width) = (layout.action().clone(), settings.curiosity_dim);
         let actions = action.mask_size() + action.quantities();
         let sizes = [(encoder.width(), width), (2 * width, actions), (width + actions, width)];

@@ -1,11 +1,14 @@
-//! The settings of the encoder: how images are read, and whether there is a memory.
+//! The settings of the encoder: how images are read, the user's own layers, and whether there is a memory.
 
 use kestrel_env::{Image, Layout};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Unused, unused_if};
-use crate::model::{ChannelOrder, CnnShape, EncoderShape, ImageShape, Recurrent};
+use crate::model::{
+    BranchShape, ChannelOrder, CnnShape, EncoderShape, Encoders, ImageShape, Origin, Placed,
+    Recurrent,
+};
 
 /// The shortest side that the Nature CNN fits.
 const NATURE_SIDE: usize = 36;
@@ -17,7 +20,14 @@ pub(crate) const TEAM_STATE: &str = "team_state";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Encoding {
-    /// The convolutions that each image passes through. Auto is nature from 36 pixels a side, and
+    /// Your own layers: a list for the whole observation, or a table with a list for each part that is named.
+    #[serde(default)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>", extend("layers" = true, "fixed" = "by the weights"))]
+    pub encoders: Encoders,
+    /// The actor and the critics share the layers of `encoders` and `cnn`. Otherwise the actor has its own.
+    #[schemars(extend("fixed" = "by the weights"))]
+    pub share_features_extractor: bool,
+    /// The convolutions that each image passes through, unless `encoders` names it. Auto is nature from 36 pixels a side, and
     /// small below. With none, the pixels are the features.
     #[schemars(extend("fixed" = "by the weights"))]
     pub cnn: Cnn,
@@ -54,12 +64,14 @@ pub struct Encoding {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cnn {
-    /// The largest of the others that fits.
+    /// Nature if it fits, and otherwise small.
     Auto,
     /// Those of Mnih et al. (2015).
     Nature,
     /// 16 and then 32 kernels of 3 by 3, as far as they fit, with a stride of 2 above 12 pixels a side.
     Small,
+    /// The residual network of Espeholt et al. (2018).
+    Impala,
     /// The pixels are the features.
     None,
 }
@@ -78,6 +90,8 @@ pub enum ImageScale {
 impl Default for Encoding {
     fn default() -> Self {
         Self {
+            encoders: Encoders::default(),
+            share_features_extractor: true,
             cnn: Cnn::Auto,
             features_dim: 128,
             layer_norm: false,
@@ -92,15 +106,19 @@ impl Default for Encoding {
 }
 
 impl Encoding {
-    /// The encoder for these observations, which looks at the `crop` of each image's side.
+    /// The encoder for these observations, which looks at the `crop` of each image's side. An image that
+    /// `has_layers` of its own gets no filters.
     pub(crate) fn shape(
         &self,
         layout: &Layout,
         crop: impl Fn(usize) -> usize,
+        has_layers: impl Fn(usize) -> bool,
     ) -> Result<EncoderShape, String> {
         let Self { features_dim, layer_norm, recurrent, memory_size, .. } = *self;
         let mut images = layout.images(self.reads_float_images());
-        let cnn_shapes = images.clone().map(|image| self.cnn_shape(image, &crop));
+        let cnn_shapes = images.clone().enumerate().map(|(index, image)| {
+            self.cnn_shape(if has_layers(index) { Cnn::None } else { self.cnn }, image, &crop)
+        });
         let cnn_shapes: Vec<_> = cnn_shapes.collect::<Result<_, _>>()?;
         Ok(EncoderShape {
             float_images: images.any(|image| !image.is_bytes),
@@ -111,6 +129,8 @@ impl Encoding {
             recurrent,
             memory_size,
             critic_only: Vec::new(),
+            parts: Vec::new(),
+            is_unshared: !self.share_features_extractor,
         })
     }
 
@@ -125,7 +145,12 @@ impl Encoding {
         self.float_images && self.cnn != Cnn::None
     }
 
-    fn cnn_shape(&self, image: &Image, crop: impl Fn(usize) -> usize) -> Result<CnnShape, String> {
+    fn cnn_shape(
+        &self,
+        cnn: Cnn,
+        image: &Image,
+        crop: impl Fn(usize) -> usize,
+    ) -> Result<CnnShape, String> {
         let image_shape = ImageShape::new(image, self.channel_order);
         let crop = [image_shape.height, image_shape.width].map(crop);
         let side = crop[0].min(crop[1]);
@@ -135,8 +160,8 @@ impl Encoding {
                 crop[0]
             ));
         }
-        let filters = match self.cnn {
-            Cnn::None => Vec::new(),
+        let filters = match cnn {
+            Cnn::None | Cnn::Impala => Vec::new(),
             Cnn::Auto | Cnn::Nature if side >= NATURE_SIDE => {
                 vec![[32, 8, 4], [64, 4, 2], [64, 3, 1]]
             }
@@ -154,12 +179,23 @@ impl Encoding {
         Ok(CnnShape { image_shape, crop, filters })
     }
 
-    pub(crate) fn unused(&self, layout: &Layout) -> Unused {
-        let keys = ["features_dim", "channel_order", "image_scale"];
-        let has_cnn = self.shape(layout, |side| side).map_or(true, |shape| shape.has_cnn());
-        let has_channels = layout.images(self.reads_float_images()).any(|own| own.shape.len() > 2);
+    /// For the `shape` that it gives in the `layout`.
+    pub(crate) fn unused(&self, layout: &Layout, shape: &EncoderShape) -> Unused {
+        let branches = shape.branches(layout);
+        let placed = Placed::all(layout, shape.float_images);
+        let is_unnamed = |own: &BranchShape| match own.origin {
+            Origin::Image(_) => true,
+            Origin::Part(index) => {
+                shape.parts[index].is_default && placed[own.leaf].image.is_some()
+            }
+        };
+        let has_unnamed = branches.iter().any(is_unnamed);
+        let has_cnn = shape.has_cnn() || (has_unnamed && self.cnn == Cnn::Impala);
+        let has_channels = layout.images(self.reads_float_images()).any(|own| own.shape.len() > 2)
+            || shape.parts.iter().any(|part| placed[part.leaves.start].leaf.shape().len() > 2);
         let has_none = |float_images| layout.images(float_images).next().is_none();
         let no_image = "the observation has no image, which is a Box of uint8 or bools with two or more axes, or a large one of other numbers";
+        let keys = ["features_dim", "image_scale", "augment", "channel_order"];
         [
             unused_if(
                 !has_cnn,
@@ -167,7 +203,16 @@ impl Encoding {
                 "it follows a cnn, which no image passes through; norm=layer is for hidden layers",
             ),
             unused_if(has_none(self.float_images), &["cnn"], no_image),
-            unused_if(has_none(self.reads_float_images()), &keys, no_image),
+            unused_if(
+                has_none(self.reads_float_images()),
+                &keys[..4 - usize::from(has_channels)],
+                no_image,
+            ),
+            unused_if(
+                !has_unnamed && !shape.cnn_shapes.is_empty(),
+                &["cnn", "features_dim"],
+                "encoders has layers for each image",
+            ),
             unused_if(
                 layout.images(true).all(|image| image.is_bytes),
                 &["float_images"],
@@ -176,6 +221,11 @@ impl Encoding {
             unused_if(!has_cnn, &keys[..1], "no image passes through a cnn"),
             unused_if(!has_cnn && self.cnn == Cnn::Small, &["cnn"], "no image is 3 pixels a side"),
             unused_if(!has_channels, &["channel_order"], "no image has channels"),
+            unused_if(
+                !shape.has_layers(),
+                &["share_features_extractor"],
+                "the observation passes through no encoders or cnn",
+            ),
             unused_if(self.recurrent == Recurrent::None, &["memory_size"], "recurrent is none"),
         ]
         .concat()

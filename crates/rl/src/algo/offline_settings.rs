@@ -23,6 +23,9 @@ pub struct Offline {
     /// 200 steps is all learned from.
     #[schemars(range(min = 0, max = 0.5), extend("fixed" = true))]
     pub holdout_fraction: f64,
+    /// Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
+    #[serde(default)]
+    pub augment: bool,
     /// With a memory, the steps of an episode that are learned from together.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
@@ -42,6 +45,7 @@ impl Default for Offline {
         Self {
             batch_size: 256,
             holdout_fraction: 0.05,
+            augment: false,
             sequence_length: 16,
             burn_in: 16,
             network: Network::new(&[128, 128], Activation::Relu),
@@ -62,7 +66,13 @@ impl Offline {
     /// A log holds no memories, so each sequence starts from zeros.
     pub(crate) fn sample_options(&self, plain: SampleOptions) -> SampleOptions {
         let Self { sequence_length, burn_in, .. } = *self;
-        SampleOptions { sequence_length, burn_in, stored_memory: false, ..plain }
+        SampleOptions {
+            sequence_length,
+            burn_in,
+            stored_memory: false,
+            shifts: self.augment,
+            ..plain
+        }
     }
 }
 

@@ -54,6 +54,9 @@ pub struct Replay {
     /// The transitions of a batch that get such a goal, for each that keeps its own.
     #[schemars(range(min = 1, max = 1000))]
     pub n_sampled_goal: usize,
+    /// Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
+    #[serde(default)]
+    pub augment: bool,
     /// With a memory, the steps of an episode that are learned from together.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
@@ -80,6 +83,7 @@ impl Default for Replay {
             data_fraction: 0.0,
             her: false,
             n_sampled_goal: 4,
+            augment: false,
             sequence_length: 8,
             burn_in: 4,
             stored_memory: true,
@@ -101,6 +105,7 @@ impl Replay {
             sequence_length,
             burn_in,
             stored_memory,
+            shifts: self.augment,
             data_fraction: self.data_fraction,
             relabeled_fraction: 1.0 - 1.0 / (1.0 + self.n_sampled_goal as f64),
             ..plain

@@ -7,9 +7,9 @@ use super::experience::Experience;
 use super::options::Imitation;
 use super::scratch::Scratch;
 use super::store::Store;
-use crate::model::{EncoderNetwork, OtherGoals, View, gather, one_hot};
+use crate::model::{EncoderNetwork, OtherGoals, Variation, View, gather, one_hot};
 
-/// Which observation of a transition is looked at. Each has crops of its own.
+/// Which observation of a transition is looked at. Each has crops and shifts of its own.
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
     Now,
@@ -247,8 +247,12 @@ impl<'a> Batch<'a> {
             values: &scratch.goals,
         });
         let view = || {
-            let crops = scratch.crop_seed.map(|seed| Rng::new(seed.wrapping_add(side as u64)));
-            View { network, is_raw: store.is_replay, crops, goals }
+            let variation = scratch.variation_seed.map(|seed| Variation {
+                rng: Rng::new(seed.wrapping_add(side as u64)),
+                shifts: options.shifts,
+                is_training: side == Side::Now,
+            });
+            View { network, is_raw: store.is_replay, is_acting: false, variation, goals }
         };
         if network.state_size() > 0 {
             let ahead =

@@ -23,6 +23,8 @@ pub(crate) struct SampleOptions {
     pub(crate) data_fraction: f64,
     /// The share of a batch that gets other goals, if there is hindsight.
     pub(crate) relabeled_fraction: f64,
+    /// Whether images are shifted at random.
+    pub(crate) shifts: bool,
     pub(crate) imitation: Option<Imitation>,
     /// In a rollout: the most transitions in a minibatch, and the updates that it has had.
     pub(crate) batch_size: usize,
@@ -53,6 +55,7 @@ impl SampleOptions {
             stored_memory: true,
             data_fraction: 1.0,
             relabeled_fraction: 0.0,
+            shifts: false,
             imitation: None,
             batch_size: usize::MAX,
             index: 0,

@@ -2,7 +2,7 @@
 //!
 //! A stage is a function that adds to the batch in `Scratch`, which holds indices and a few numbers for
 //! each row. The last stage is [`Batch`] itself: it gathers a column when a loss asks for it, and in the
-//! same pass normalises observations and rewards and applies the crops.
+//! same pass normalises observations and rewards and applies the crops and shifts.
 
 use kestrel_env::Rng;
 use kestrel_nn::Var;
@@ -22,7 +22,7 @@ impl Experience<'_> {
         stages::draw(self, size, rng);
         stages::extend_to_sequences(self, size);
         stages::importance_weights(self);
-        stages::random_crop(self, rng);
+        stages::variation(self, rng);
         intrinsic::for_batch(self);
         relabel::with_future_goals(self, rng);
         stages::n_step(self);

@@ -30,8 +30,8 @@ pub(crate) struct Scratch {
     pub(super) sequences: Sequences,
     /// The order in which a rollout's minibatches come.
     pub(crate) order: EpochOrder,
-    /// What the batch's random crops are drawn from, if it has any.
-    pub(super) crop_seed: Option<u64>,
+    /// What the batch's crops, shifts and dropout are drawn from, if it has any.
+    pub(super) variation_seed: Option<u64>,
     /// For each stored transition, if there is curiosity. Only those that are in use are up to date.
     pub(super) intrinsic_rewards: Vec<f32>,
     /// Transitions that are listed for a moment.
@@ -46,7 +46,7 @@ impl Scratch {
         self.weights.clear();
         self.relabeled.clear();
         self.goals.clear();
-        self.crop_seed = None;
+        self.variation_seed = None;
         self.clear_windows();
     }
 

@@ -91,10 +91,11 @@ pub(super) fn importance_weights(experience: &mut Experience) {
     *awaits_priorities = true;
 }
 
-/// Seeds the crops of the batch's images.
+/// Seeds the crops and the shifts of the batch's images, and its encoder's dropout.
 #[inline]
-pub(super) fn random_crop(experience: &mut Experience, rng: &mut Rng) {
-    experience.scratch.crop_seed = experience.network.crops().then(|| rng.seed());
+pub(super) fn variation(experience: &mut Experience, rng: &mut Rng) {
+    let varies = experience.options.shifts || experience.network.varies();
+    experience.scratch.variation_seed = varies.then(|| rng.seed());
 }
 
 /// Lets each row stand for up to `horizon` steps, with their discounted sum of normalised rewards.

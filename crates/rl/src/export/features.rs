@@ -1,12 +1,15 @@
-//! The encoder: the normalised vector, then each image's features, then the memory's. What only critics see is left out.
+//! The encoder: the normalised vector, then each branch's features, then the memory's. What only critics see is left out.
 
-use kestrel_env::{DType, ObsNormalizer, Origin, append};
+use kestrel_env::{DType, ObsNormalizer, Origin};
 use kestrel_nn::Pixels;
 
 use super::graph::{Value, concat};
 use super::inputs::Observed;
 use super::layers::Layers;
-use crate::model::{CnnShape, EncoderShape, ImageShape, Piece};
+use super::parts;
+use crate::model::{
+    Branch, CnnShape, Encoder, EncoderShape, ImageShape, PartNetwork, Piece, Source, VectorFeatures,
+};
 use crate::policy::Networks;
 
 /// What a model acts on.
@@ -27,33 +30,45 @@ pub(super) fn encode<'g>(
 ) -> (Seen<'g>, Option<Value<'g>>) {
     let &Observed { ref vector, ref images, mask, state } = observed;
     let raw = narrow(networks.encoder.normalizer.as_ref(), vector, networks.layout.shape().vector);
-    let vector = raw.and_then(|raw| {
-        spread(
-            networks,
-            networks.encoder.normalizer.as_ref().map_or(raw, |own| normalize(own, raw, networks)),
-        )
+    let Encoder { normalizer, network, .. } = &networks.encoder;
+    let columns =
+        raw.map(|raw| normalizer.as_ref().map_or(raw, |own| normalize(own, raw, networks)));
+    let all = || columns.expect("the part is in the vector");
+    let (shape, width) = (&network.shape, networks.encoder.vector.width());
+    let vector = columns.and_then(|all| spread(&networks.encoder.vector, all));
+    let runs = vector.iter().flat_map(|all| {
+        network.sides[0]
+            .runs
+            .iter()
+            .map(|run| if run.len() == width { *all } else { all.cols(run.clone()) })
     });
-    let (mut of_bytes, shape) = (images.iter(), &networks.encoder.network.shape);
-    let runs =
-        shape.runs(&networks.layout).into_iter().filter(|&(_, is_for_critics)| !is_for_critics);
-    let (runs, width): (Vec<_>, _) =
-        (runs.map(|(run, _)| run).collect(), networks.encoder.vector.width());
-    let mut parts = Vec::new();
-    for run in runs.iter().filter(|run| run.start < width) {
-        let (all, end) = (vector.expect("it has a width"), run.end.min(width));
-        parts.push(if (run.start, end) == (0, width) { all } else { all.cols(run.start..end) });
-    }
-    let mut end = width;
-    for (index, ((_, image), width)) in
-        shape.images(&networks.layout).zip(shape.image_widths()).enumerate()
-    {
-        let given = if image.is_bytes { of_bytes.next().copied().flatten() } else { None };
-        let start = append(&mut end, width).start;
-        if runs.iter().any(|run| run.contains(&start)) {
-            let of_numbers = || raw.expect("the image is in it").cols(image.range.clone());
-            parts.push(see(networks, layers, index, given.map_or_else(of_numbers, Value::float)));
+    let planes = |index: usize, pixels: Option<&Pixels>| {
+        let mut each = shape.images(&networks.layout).map(|(_, image)| image);
+        let earlier = each.by_ref().take(index).filter(|image| image.is_bytes).count();
+        let given = match each.next().expect("it is an image") {
+            image if image.is_bytes => images[earlier].expect("the actor sees it").float(),
+            image => raw.expect("the image is in it").cols(image.range.clone()),
+        };
+        planes(given, &shape.cnn_shapes[index], pixels.unwrap_or(&networks.encoder.pixels[index]))
+    };
+    let branches = network.named_branches().take(network.sides[0].branches.len());
+    let parts = runs.chain(branches.map(|(name, branch)| match branch {
+        &(Branch::Pixels(index) | Branch::Cnn(index, _)) => {
+            see(layers, &name, shape, index, planes(index, None))
         }
-    }
+        Branch::Part(_, PartNetwork { part, .. }) => {
+            let input = match &part.source {
+                Source::Image(index, pixels) => {
+                    planes(*index, pixels.as_ref()).transpose(&[0, 2, 3, 1])
+                }
+                Source::Features(own) => spread(own, all()).expect("it holds values"),
+                Source::Codes(own, shift) => {
+                    all().cols(own.clone()) + layers.graph.number((*shift).into())
+                }
+            };
+            parts::encode(layers, &name, part, input, all)
+        }
+    }));
     let mut features = concat(parts).expect("an actor sees something");
 
     let (remembered, all) = (networks.memory_size(), networks.state_size());
@@ -82,7 +97,7 @@ fn by_column(
     own: impl Fn(usize) -> f64,
 ) -> Vec<f64> {
     let mut row = vec![other; width];
-    normalizer.columns().enumerate().for_each(|(place, column)| row[column] = own(place));
+    normalizer.columns().for_each(|(place, column)| row[column] = own(place));
     row
 }
 
@@ -117,8 +132,7 @@ fn normalize<'g>(normalizer: &ObsNormalizer, raw: Value<'g>, networks: &Networks
 }
 
 /// The numbers themselves, and each discrete value one-hot.
-fn spread<'g>(networks: &Networks, columns: Value<'g>) -> Option<Value<'g>> {
-    let vector = &networks.encoder.vector;
+fn spread<'g>(vector: &VectorFeatures, columns: Value<'g>) -> Option<Value<'g>> {
     if vector.is_plain() {
         return Some(columns);
     }
@@ -139,29 +153,42 @@ fn spread<'g>(networks: &Networks, columns: Value<'g>) -> Option<Value<'g>> {
     }))
 }
 
-fn see<'g>(networks: &Networks, layers: &Layers<'g>, index: usize, image: Value<'g>) -> Value<'g> {
-    let (shape, name) = (&networks.encoder.network.shape, format!("encoder.images.{index}"));
-    let cnn_shape @ CnnShape { image_shape, crop, filters } = &shape.cnn_shapes[index];
+/// The part of an `image` that is looked at, as `[batch, planes, height, width]` of inputs.
+fn planes<'g>(
+    image: Value<'g>,
+    CnnShape { image_shape, crop, .. }: &CnnShape,
+    pixels: &Pixels,
+) -> Value<'g> {
     let &ImageShape { planes, height, width, interleaved } = image_shape;
     let middle = |side: usize, seen: usize| (side - seen) / 2..(side - seen) / 2 + seen;
-    let mut x = image
+    let x = image
         .reshape(&[planes / interleaved, height * width, interleaved])
         .transpose(&[0, 1, 3, 2])
         .reshape(&[planes, height, width])
         .slice(2, middle(height, crop[0]))
         .slice(3, middle(width, crop[1]));
-    let Pixels { planes: ranges, clip, .. } = &*networks.encoder.pixels[index];
     let [shift, scale] = [0, 1].map(|i| {
-        let each = ranges.iter().map(|range| range[i].into());
-        layers.graph.constant(DType::Float32, &[planes, 1, 1], each)
+        let each = pixels.planes.iter().map(|range| range[i].into());
+        image.graph.constant(DType::Float32, &[planes, 1, 1], each)
     });
-    x = ((x - shift) * scale).within(*clip);
+    ((x - shift) * scale).within(pixels.clip)
+}
+
+/// The features of the planes `x` of the image at this `index`, which has no layers of its own.
+fn see<'g>(
+    layers: &Layers<'g>,
+    name: &str,
+    shape: &EncoderShape,
+    index: usize,
+    mut x: Value<'g>,
+) -> Value<'g> {
+    let cnn_shape = &shape.cnn_shapes[index];
     let outputs = cnn_shape.counts().expect("it was built")[2] as usize;
-    if filters.is_empty() {
+    if cnn_shape.filters.is_empty() {
         return x.reshape(&[outputs]);
     }
-    for (layer, &[.., stride]) in filters.iter().enumerate() {
-        x = layers.conv(&format!("{name}.conv.{layer}"), stride, x);
+    for (layer, filter) in cnn_shape.filters().enumerate() {
+        x = layers.conv(&format!("{name}.conv.{layer}"), filter.window(), x).relu();
     }
     let flat = x.transpose(&[0, 2, 3, 1]).reshape(&[outputs]);
     let dense = layers.stack(&format!("{name}.dense"), flat);

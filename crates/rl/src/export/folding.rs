@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kestrel_nn::{Layer, Stack};
+use kestrel_nn::{Grid, Layer, Stack};
 
 use crate::Parameter;
 
@@ -20,13 +20,13 @@ pub(super) enum Folded {
     },
 }
 
-/// Each layer of the stack of this `name`, with what its parameters' names start with.
+/// Each layer of the stack of this `name`, with what its parameters' names start with, and its input.
 pub(super) fn fold(
     name: &str,
     stack: &Stack,
     parameters: &HashMap<String, Parameter>,
-) -> Vec<(Layer, String, Folded)> {
-    let describe = |(layer, own)| {
+) -> Vec<(Layer, String, Grid, Folded)> {
+    let describe = |(layer, own, input)| {
         let own = format!("{name}.{own}");
         let tensor = |kind: &str| parameters[&format!("{own}.{kind}")].values.clone();
         let folded = match layer {
@@ -42,14 +42,14 @@ pub(super) fn fold(
             }
             _ => Folded::Nothing,
         };
-        (layer, own, folded)
+        (layer, own, input, folded)
     };
     let mut layers: Vec<_> = stack.layers().map(describe).collect();
     for second in 1..layers.len() {
         // A residual block needs what lies between the two.
         let starts_block =
-            (second..layers.len()).any(|end| layers[end].0 == Layer::Residual(end - second));
-        if let ([.., (_, _, first)], [(_, _, second), ..]) = layers.split_at_mut(second)
+            (second..layers.len()).any(|end| layers[end].0.reaches_back() == Some(end - second));
+        if let ([.., (.., first)], [(.., second), ..]) = layers.split_at_mut(second)
             && !starts_block
         {
             merge(first, second);

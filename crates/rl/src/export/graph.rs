@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::ops::{Add, Div, Mul, Range, Sub};
 
 use kestrel_env::DType;
+use kestrel_nn::{Pooling, Window};
 
 pub(super) enum Op {
     /// The shape leaves out the batch.
@@ -42,16 +43,17 @@ pub(super) enum Op {
         axis: usize,
         range: Range<usize>,
     },
-    /// Along axis 1, as is `Concat`.
-    Gather,
+    Gather(usize),
+    /// Along axis 1.
     Concat,
     /// It keeps its axis, as does `ArgMax`, which takes the first of the largest.
-    Mean(usize),
+    Reduce(Pooling, usize),
     ArgMax(usize),
     /// Of `[batch, channels, height, width]`, by `[outputs, channels, height, width]`, with a bias.
-    Conv {
-        stride: usize,
-    },
+    Conv(Window),
+    /// Of the same axes. A mean counts the padding.
+    MaxPool(Window),
+    AveragePool(Window),
 }
 
 pub(super) struct Node {
@@ -217,7 +219,12 @@ impl Value<'_> {
     /// Any columns, any number of times each.
     pub(super) fn gather(self, cols: impl IntoIterator<Item = usize>) -> Self {
         let cols = self.graph.row(DType::Int64, cols.into_iter().map(|col| col as f64));
-        self.graph.push(Op::Gather, &[self, cols])
+        self.graph.push(Op::Gather(1), &[self, cols])
+    }
+
+    /// The row of this table for each of some `indices`, along a new last axis.
+    pub(super) fn rows(self, indices: Self) -> Self {
+        self.graph.push(Op::Gather(0), &[self, indices])
     }
 
     pub(super) fn beside(self, other: Self) -> Self {
@@ -225,7 +232,19 @@ impl Value<'_> {
     }
 
     pub(super) fn mean(self, axis: usize) -> Self {
-        self.then(Op::Mean(axis))
+        self.reduce(Pooling::Mean, axis)
+    }
+
+    pub(super) fn reduce(self, pooling: Pooling, axis: usize) -> Self {
+        self.then(Op::Reduce(pooling, axis))
+    }
+
+    pub(super) fn pool(self, pooling: Pooling, window: Window) -> Self {
+        self.then(if pooling == Pooling::Max {
+            Op::MaxPool(window)
+        } else {
+            Op::AveragePool(window)
+        })
     }
 
     pub(super) fn argmax(self, axis: usize) -> Self {
@@ -242,7 +261,7 @@ impl Value<'_> {
         self.max(self.graph.number(-f64::from(bound))).min(self.graph.number(bound.into()))
     }
 
-    pub(super) fn conv(self, weight: Self, bias: Self, stride: usize) -> Self {
-        self.graph.push(Op::Conv { stride }, &[self, weight, bias])
+    pub(super) fn conv(self, weight: Self, bias: Self, window: Window) -> Self {
+        self.graph.push(Op::Conv(window), &[self, weight, bias])
     }
 }

@@ -11,6 +11,7 @@ mod layers;
 mod models;
 mod numpy;
 mod onnx;
+mod parts;
 mod ports;
 
 use std::path::Path;
@@ -18,6 +19,7 @@ use std::path::Path;
 use graph::Graph;
 use inputs::Observed;
 use layers::Layers;
+pub use numpy::SEQUENCES;
 use ports::{Decision, Ports};
 
 use crate::tensor_file::write_whole;

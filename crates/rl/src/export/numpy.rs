@@ -1,6 +1,8 @@
 //! A graph as a Python module: `runtime.py`, a line for each node, and the weights.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kestrel_env::Kind;
+use kestrel_nn::Window;
 use serde_json::json;
 
 use super::graph::{Graph, Op};
@@ -8,6 +10,8 @@ use super::ports::Ports;
 use crate::policy::About;
 
 const RUNTIME: &str = include_str!("runtime.py");
+/// What turns a `Sequence` into rows, here and in the Python package.
+pub const SEQUENCES: &str = include_str!("sequences.py");
 
 /// Python reads a string of JSON as the same text. Whatever a user has named passes through here.
 fn literal(text: &str) -> String {
@@ -15,6 +19,8 @@ fn literal(text: &str) -> String {
 }
 
 pub(super) fn module(graph: &Graph, ports: &Ports, about: &About) -> String {
+    let leaves = about.spaces.observation.leaves("").unwrap_or_default();
+    let has_sequences = leaves.iter().any(|(_, leaf)| leaf.kind() == Kind::Sequence);
     let (mut lines, mut weights) = (Vec::new(), Vec::new());
     for (place, node) in graph.nodes().iter().enumerate() {
         let operands: Vec<_> = node.operands.iter().map(|place| format!("v{place}")).collect();
@@ -38,11 +44,21 @@ pub(super) fn module(graph: &Graph, ports: &Ports, about: &About) -> String {
             Op::Slice { axis, range } => {
                 format!("{all}[{}{}:{}]", ":, ".repeat(*axis), range.start, range.end)
             }
-            Op::Gather => format!("np.take({all}, axis=1)"),
+            Op::Gather(axis) => format!("np.take({all}, axis={axis})"),
             Op::Concat => format!("np.concatenate([{all}], axis=1)"),
-            Op::Mean(axis) => format!("{all}.mean({axis}, keepdims=True)"),
+            Op::Reduce(pooling, axis) => {
+                format!("{all}.{}({axis}, keepdims=True)", format!("{pooling:?}").to_lowercase())
+            }
             Op::ArgMax(axis) => format!("np.expand_dims({all}.argmax({axis}), {axis})"),
-            Op::Conv { stride } => format!("_conv({all}, {stride})"),
+            Op::Conv(Window { stride, padding, dilation, .. }) => {
+                format!("_conv({all}, {stride:?}, {padding:?}, {dilation:?})")
+            }
+            Op::MaxPool(Window { kernel, stride, padding, .. }) => {
+                format!("_patches({all}, {kernel:?}, {stride:?}, {padding:?}, -np.inf).max((4, 5))")
+            }
+            Op::AveragePool(Window { kernel, stride, padding, .. }) => {
+                format!("_patches({all}, {kernel:?}, {stride:?}, {padding:?}, 0).mean((4, 5))")
+            }
         };
         lines.push(format!("    v{place} = {value}\n"));
     }
@@ -54,11 +70,12 @@ pub(super) fn module(graph: &Graph, ports: &Ports, about: &About) -> String {
     });
     let [about, ports] = [about, json!(ports)].map(|value| literal(&value.to_string()));
     let [lines, weights] = [lines, weights].map(|parts| parts.concat());
+    let (sequences, pad) = if has_sequences { (SEQUENCES, ", padded") } else { ("", "") };
     format!(
-        "{RUNTIME}\n\n\
+        "{RUNTIME}\n\n{sequences}\n\n\
          def _forward(inputs: dict[str, Array], outputs: dict[str, Array]) -> None:\n{lines}\n\n\
          ABOUT = json.loads({about})\n\
-         predict = _Policy({ports}, _forward).predict\n\
+         predict = _Policy({ports}, _forward{pad}).predict\n\
          _WEIGHTS = [\n{weights}]\n"
     )
 }

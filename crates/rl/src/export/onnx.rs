@@ -1,6 +1,7 @@
 //! A graph as an ONNX model. The messages hold the fields of `onnx.proto` that are needed here.
 
 use kestrel_env::DType;
+use kestrel_nn::{Pooling, Window};
 use prost::Message;
 
 use super::graph::{Graph, Op};
@@ -147,6 +148,15 @@ fn ints(name: &str, values: &[usize]) -> Attribute {
     Attribute { name: name.into(), int: None, ints: signed(values), kind: 7 }
 }
 
+fn of_window(Window { kernel, stride, padding, .. }: &Window, other: Attribute) -> Vec<Attribute> {
+    vec![
+        ints("kernel_shape", kernel),
+        ints("strides", stride),
+        ints("pads", &padding.repeat(2)),
+        other,
+    ]
+}
+
 fn port(name: &str, dtype: DType, shape: &[usize]) -> Port {
     let batch = Axis { value: None, param: Some("batch".into()) };
     let others = signed(shape).into_iter().map(|side| Axis { value: Some(side), param: None });
@@ -199,11 +209,20 @@ pub(super) fn model(graph: &Graph, about: &About) -> Result<Vec<u8>> {
                 lists.extend([range.start, range.end, *axis].map(|only| vec![only]));
                 ("Slice", vec![])
             }
-            Op::Gather => ("Gather", vec![int("axis", 1)]),
+            Op::Gather(axis) => ("Gather", vec![int("axis", *axis as i64)]),
             Op::Concat => ("Concat", vec![int("axis", 1)]),
-            Op::Mean(axis) => ("ReduceMean", vec![ints("axes", &[*axis])]),
+            Op::Reduce(Pooling::Max, axis) => ("ReduceMax", vec![ints("axes", &[*axis])]),
+            Op::Reduce(Pooling::Mean, axis) => ("ReduceMean", vec![ints("axes", &[*axis])]),
+            Op::Reduce(Pooling::Sum, axis) => {
+                lists.push(vec![*axis]);
+                ("ReduceSum", vec![])
+            }
             Op::ArgMax(axis) => ("ArgMax", vec![int("axis", *axis as i64)]),
-            Op::Conv { stride } => ("Conv", vec![ints("strides", &[*stride; 2])]),
+            Op::Conv(window) => ("Conv", of_window(window, ints("dilations", &window.dilation))),
+            Op::MaxPool(window) => ("MaxPool", of_window(window, int("ceil_mode", 0))),
+            Op::AveragePool(window) => {
+                ("AveragePool", of_window(window, int("count_include_pad", 1)))
+            }
         };
         let mut input: Vec<_> = node.operands.iter().map(|&place| name_of(place)).collect();
         for (index, list) in lists.iter().enumerate() {

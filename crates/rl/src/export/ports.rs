@@ -69,14 +69,11 @@ struct Port {
 impl Serialize for Port {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { name, leaf, is_critic_only } = self;
-        let choices = has_choices(leaf).then(|| leaf.bounds().collect::<Vec<_>>());
-        json!({"name": name, "dtype": leaf.dtype(), "shape": leaf.shape(), "choices": choices, "critic_only": is_critic_only})
+        let choices = leaf.is_discrete().then(|| leaf.bounds().collect::<Vec<_>>());
+        let sequence = (leaf.kind() == Kind::Sequence).then_some(leaf);
+        json!({"name": name, "dtype": leaf.dtype(), "shape": leaf.shape(), "choices": choices, "sequence": sequence, "critic_only": is_critic_only})
             .serialize(serializer)
     }
-}
-
-fn has_choices(leaf: &Leaf) -> bool {
-    matches!(leaf.kind(), Kind::Discrete | Kind::MultiDiscrete)
 }
 
 fn options((low, high): (f64, f64)) -> usize {
@@ -261,12 +258,12 @@ impl Ports {
         let ports: Vec<_> = self.agents.iter().flat_map(|agent| agent.action.ports()).collect();
         let mut scales = self.agents.iter().flat_map(|agent| agent.layout.action().scales());
         // Among the scores, every discrete action comes before the first binary one.
-        let chosen = ports.iter().filter(|port| has_choices(&port.leaf));
+        let chosen = ports.iter().filter(|port| port.leaf.is_discrete());
         let mut next_switch: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
         let (mut next_choice, mut next_quantity) = (0, 0);
         for Port { name, leaf, .. } in ports {
             let scores = || decision.scores.expect("it has something to choose");
-            let values = if has_choices(leaf) {
+            let values = if leaf.is_discrete() {
                 let counts: Vec<_> = leaf.bounds().map(options).collect();
                 choose(scores(), &mut next_choice, &counts)
                     + graph.row(DType::Int64, leaf.bounds().map(|(low, _)| low))
@@ -292,7 +289,7 @@ impl Ports {
 
 /// The numbers themselves, or each discrete value counted from 1.
 fn columns<'g>(leaf: &Leaf, flat: Value<'g>) -> Value<'g> {
-    if !has_choices(leaf) {
+    if !leaf.is_discrete() {
         return flat;
     }
     flat.cast(DType::Int64) - flat.graph.row(DType::Int64, leaf.bounds().map(|(low, _)| low - 1.0))

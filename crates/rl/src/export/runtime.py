@@ -52,9 +52,17 @@ def _softmax(x: Array) -> Any:
     return weights / weights.sum(-1, keepdims=True)
 
 
-def _conv(x: Array, weight: Array, bias: Array, stride: int) -> Any:
-    patches = np.lib.stride_tricks.sliding_window_view(x, (1, 1, *weight.shape[2:]))
-    patches = patches[:, :, ::stride, ::stride, 0, 0]
+def _patches(x: Array, reach: list[int], stride: list[int], padding: list[int], fill: float) -> Any:
+    x = np.pad(x, [(0, 0), (0, 0), *((side, side) for side in padding)], constant_values=fill)
+    patches = np.lib.stride_tricks.sliding_window_view(x, (1, 1, *reach))
+    return patches[:, :, :: stride[0], :: stride[1], 0, 0]
+
+
+def _conv(
+    x: Array, weight: Array, bias: Array, stride: list[int], padding: list[int], dilation: list[int]
+) -> Any:
+    reach = [(weight.shape[2 + axis] - 1) * dilation[axis] + 1 for axis in (0, 1)]
+    patches = _patches(x, reach, stride, padding, 0)[..., :: dilation[0], :: dilation[1]]
     return (np.tensordot(patches, weight, ([1, 4, 5], [1, 2, 3])) + bias).transpose(0, 3, 1, 2)
 
 
@@ -131,8 +139,8 @@ def _state(given: Any, starts: Any, rows: int, size: int) -> Array:
 
 
 class _Policy:
-    def __init__(self, ports: str, forward: Callable[[dict[str, Array], dict[str, Array]], None]):
-        self._ports, self._forward = json.loads(ports), forward
+    def __init__(self, ports: str, forward: Callable[..., None], pad: Any = None):
+        self._ports, self._forward, self._pad = json.loads(ports), forward, pad
 
     def _by_agent(self, given: Any, what: str) -> dict[Any, tuple[Any, Any]]:
         """The caller's key and value under each agent's name, which is None without a team."""
@@ -148,6 +156,8 @@ class _Policy:
         for agent in self._ports["agents"]:
             if agent["name"] in seen:
                 for leaf, value in _leaves(agent["observation"], seen[agent["name"]][1]):
+                    if leaf["sequence"]:
+                        value = self._pad(leaf["name"], leaf["sequence"], value)
                     inputs[leaf["name"]], batch = _checked(leaf, value)
                     batches.add(batch)
         if len(batches) != 1:

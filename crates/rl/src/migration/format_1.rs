@@ -151,8 +151,8 @@ fn obs_statistics(
     let Some([count, mean, variance]) = moments(file, "obs_normalizer")?.filter(fits) else {
         return Ok(Vec::new());
     };
-    let normalizer = ObsNormalizer::new(layout, false);
-    let places = normalizer.columns().map(|column| features.before(column));
+    let normalizer = ObsNormalizer::new(layout, false, &[]);
+    let places = normalizer.columns().map(|(_, column)| features.before(column));
     let (mean, variance): (Vec<_>, Vec<_>) = places.map(|i| (mean[i], variance[i] + 1e-8)).unzip();
     let all = [
         ("count", count),

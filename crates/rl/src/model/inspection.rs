@@ -35,6 +35,8 @@ pub struct Inspection {
     pub fractions: Vec<f64>,
     /// For each entry of `q`, the return at each fraction.
     pub quantiles: Vec<f64>,
+    /// What the actor or the Q-network takes, if the policy has `encoders`.
+    pub features: Vec<f64>,
 }
 
 impl Inspection {

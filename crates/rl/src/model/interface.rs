@@ -27,9 +27,9 @@ impl Interface {
         self.encoder.width()
     }
 
-    /// How many of them, at the end, only critics see.
-    pub(crate) fn critic_features(&self) -> usize {
-        self.encoder.critic_width()
+    /// How many of them the actor lacks, at the end, and how many critics do, at the start.
+    pub(crate) fn lacking(&self) -> [usize; 2] {
+        self.encoder.lacking()
     }
 
     /// How actions are laid out.
@@ -45,7 +45,7 @@ impl Interface {
         &self.encoder.shape
     }
 
-    /// The layers that images and memory pass through. Add their blocks to the optimiser of the loss
+    /// The layers that images, named parts and memory pass through. Add their blocks to the optimiser of the loss
     /// that is to train them. An algorithm that never asks for them is refused if there are any.
     pub fn encoder(&self) -> &EncoderNetwork {
         self.is_encoder_taken.set(true);

@@ -23,4 +23,4 @@ use inspection::widened;
 pub use interface::Interface;
 pub use policies::*;
 use shared::{chosen, for_actor};
-pub(crate) use shared::{mean_of, polyak_update};
+pub(crate) use shared::{for_critic, mean_of, polyak_update};

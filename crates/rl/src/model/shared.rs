@@ -9,6 +9,13 @@ pub(super) fn for_actor<'t>(actor: &Stack, features: Var<'t>) -> Var<'t> {
     if features.shape()[1] > inputs { features.cols(0..inputs) } else { features }
 }
 
+/// The `inputs` that a `critic` takes, which are all but the features at the start that are an actor's own.
+#[inline]
+pub(crate) fn for_critic<'t>(critic: &Stack, inputs: Var<'t>) -> Var<'t> {
+    let (all, own) = (inputs.shape()[1], critic.inputs());
+    if all > own { inputs.cols(all - own..all) } else { inputs }
+}
+
 /// The one of `count` things that a state names. It counts them from 1, so that 0 is none yet.
 pub(super) fn chosen(state: f32, count: usize) -> Option<usize> {
     (state as usize).checked_sub(1).filter(|&index| index < count)

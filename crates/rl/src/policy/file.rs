@@ -65,7 +65,8 @@ impl Policy {
         let (mut networks, mut left) = (Vec::new(), available as f64);
         for (index, (shape, architecture)) in about.shapes().enumerate() {
             let own = groups.get(index).map_or(&layout, |group| &group.layout);
-            let of_encoder = shape.weights(own).filter(|&weights| weights <= left)?;
+            let of_encoder =
+                shape.size(own).map(|size| size.weights).filter(|&weights| weights <= left)?;
             let encoder = EncoderNetwork::new(shape, own, false, &mut Rng::new(0));
             let model = architecture.build(&Interface::new(&encoder, own), left as u64)?;
             left -= of_encoder + architecture.size(own, shape)?.weights;
@@ -90,6 +91,11 @@ impl Policy {
         // The wider numbers come first, which keeps every tensor aligned.
         self.visit_networks(visitor, |_, own, visitor| own.visit_statistics(visitor));
         self.visit_networks(visitor, |_, own, visitor| own.visit(visitor));
+    }
+
+    /// What the names of the parameters of its networks at this `index` start with.
+    pub(crate) fn name_of_networks(&self, index: usize) -> String {
+        if self.groups().is_empty() { String::new() } else { format!("groups.{index}.") }
     }
 
     /// Lets `visit` show what belongs to each of its networks. In a team, that is under `groups` and their place.

@@ -111,17 +111,24 @@ impl Networks {
         let (tape, size) = (tape.cleared(), self.layout.action().size());
         let rows = actions.map_or(obs.rows(), |actions| actions.len() / size);
         let (features, _) =
-            self.encoder.step(tape, obs, (0..rows).map(|row| row % obs.rows()), state);
+            self.encoder.step(tape, obs, (0..rows).map(|row| row % obs.rows()), state, false);
         let seen = match actions {
             None => Some(self.model.inspect(features, &obs.mask)),
             Some(actions) => self.model.inspect_action(features, tape.constant(actions, size)),
         };
-        seen.map(|seen| self.unscaled(seen, about.reward_scale)).ok_or_else(|| {
-            invalid!(
-                "this {} has no critic of continuous actions; leave the action out",
-                about.algo
-            )
-        })
+        let network = &self.encoder.network;
+        let shown =
+            if network.shape.parts.is_empty() { 0 } else { network.width() - network.lacking()[0] };
+        let all = features.values();
+        let features =
+            all.chunks(network.width()).flat_map(|row| &row[..shown]).map(|&x| x.into()).collect();
+        seen.map(|seen| self.unscaled(Inspection { features, ..seen }, about.reward_scale))
+            .ok_or_else(|| {
+                invalid!(
+                    "this {} has no critic of continuous actions; leave the action out",
+                    about.algo
+                )
+            })
     }
 
     fn unscaled(&self, mut seen: Inspection, reward_scale: f64) -> Inspection {

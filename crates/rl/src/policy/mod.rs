@@ -7,6 +7,7 @@ mod inspect;
 mod networks;
 mod parameters;
 mod sharing;
+mod summary;
 
 pub(crate) use about::{About, TeamShape};
 pub use file::CHECKPOINT;

@@ -115,7 +115,8 @@ impl Networks {
             }
         }
         if epsilon < 1.0 || self.remembers() {
-            let (features, after) = self.encoder.step(tape.cleared(), obs, 0..obs.rows(), state);
+            let (features, after) =
+                self.encoder.step(tape.cleared(), obs, 0..obs.rows(), state, true);
             self.own_state.clear();
             state.chunks_exact(size).for_each(|state| self.own_state.extend(&state[own.clone()]));
             let (mask, rng, exploration_mode) =

@@ -24,6 +24,7 @@ mod resources;
 mod train;
 mod warnings;
 
+pub use agent::pack_weights;
 pub use agent::{Agent, Checkpoint, Learning, Progress, Turn};
 pub use collect::{ACTOR_THREAD, Transition, Worker};
 pub use dataset::{Columns, Dataset, Field, Recording, Table};

@@ -63,7 +63,10 @@ impl Setting {
     pub(super) fn coerce(&self, value: &Value) -> Result<Value> {
         let unquoted = unquoted(value);
         let value = unquoted.as_ref().unwrap_or(value);
-        if let Some(word) = &self.null {
+        if self.kind == ValueKind::Layers {
+            return super::layers::coerce(value.as_str().map(guess).as_ref().unwrap_or(value))
+                .map_err(|cause| invalid!("{}{cause}", self.name));
+        } else if let Some(word) = &self.null {
             let is_word = |text| same_name(text, word) || same_name(text, "null");
             if value.is_null() || value.as_str().is_some_and(is_word) {
                 return Ok(Value::Null);
@@ -127,7 +130,9 @@ impl Setting {
                 let items = Some(items).filter(|items| items.len() <= MAX_ITEMS)?;
                 items.iter().map(|item| self.convert(kind, item)).collect()
             }
-            ValueKind::Table => Some(text.map_or(value.clone(), guess)).filter(Value::is_object),
+            ValueKind::Table | ValueKind::Layers => {
+                Some(text.map_or(value.clone(), guess)).filter(Value::is_object)
+            }
         }
     }
 
@@ -164,6 +169,7 @@ impl Setting {
                 format!("a list of up to {MAX_ITEMS}, each {}", self.in_words(kind))
             }
             ValueKind::Table => "a table of names and values".into(),
+            ValueKind::Layers => "a list of layers, or a table of such lists".into(),
         }
     }
 }

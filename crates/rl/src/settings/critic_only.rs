@@ -1,58 +1,17 @@
 //! From the names in `critic_only` to the leaves of an observation.
 
-use kestrel_env::{Group, Key, Layout, Space};
+use kestrel_env::{Group, Layout};
 
-use super::names;
+use super::paths::{check_known, is_under, paths};
 use crate::algo::{Encoding, TEAM_STATE};
 use crate::{Result, error::invalid};
 
-/// The keys on the way to each leaf, with dots between them, and its size.
-fn paths(space: &Space) -> Vec<(String, usize)> {
-    let under = |key: String, part: &Space| {
-        let join = move |(rest, size): (String, usize)| {
-            (if rest.is_empty() { key.clone() } else { format!("{key}.{rest}") }, size)
-        };
-        paths(part).into_iter().map(join)
-    };
-    let text = |key: &Key| if let Key::Text(text) = key { text.clone() } else { key.to_string() };
-    match space {
-        Space::Leaf(leaf) => vec![(String::new(), leaf.size())],
-        Space::Dict(parts) => parts.iter().flat_map(|(key, part)| under(text(key), part)).collect(),
-        Space::Tuple(parts) => {
-            (0..).zip(parts).flat_map(|(i, part)| under(format!("{i}"), part)).collect()
-        }
-    }
-}
-
-fn is_under(path: &str, name: &str) -> bool {
-    !name.is_empty()
-        && path.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-}
-
 /// Refuses a name that no agent's observation has.
 pub(super) fn check(encoding: &Encoding, layout: &Layout) -> Result<()> {
-    let mut all: Vec<_> = match layout.members() {
-        [] => paths(&layout.spaces().observation),
-        team => team.iter().flat_map(|own| paths(&own.layout.spaces().observation)).collect(),
-    };
-    all.extend(layout.spaces().is_team().then(|| (TEAM_STATE.into(), 1)));
-    let is_known = |name: &&String| all.iter().any(|(path, _)| is_under(path, name));
-    let Some(name) = encoding.critic_only.iter().find(|name| !is_known(name)) else {
-        return Ok(());
-    };
-    let mut known: Vec<_> =
-        all.iter().map(|(path, _)| &path[..]).filter(|path| !path.is_empty()).collect();
-    known.sort_unstable();
-    known.dedup();
-    Err(match known[..] {
-        [] => invalid!(
-            "critic_only names {name:?}, but the observation is one array; make it a Dict, with that as one of its parts"
-        ),
-        _ => invalid!(
-            "critic_only names {name:?}, which is no part of the observation; use {}",
-            names::one_of(&known)
-        ),
-    })
+    let is_team = layout.spaces().is_team();
+    let names = encoding.critic_only.iter().filter(|name| !is_team || *name != TEAM_STATE);
+    let key = if is_team { "critic_only, which also takes team_state," } else { "critic_only" };
+    check_known(key, names, layout, "make it a Dict, with that as one of its parts")
 }
 
 /// The places of those leaves in a row of the `layout`, or of one of its groups.

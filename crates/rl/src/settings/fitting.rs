@@ -2,11 +2,11 @@
 
 use kestrel_env::{Group, Layout, Member};
 
-use super::{Settings, critic_only, names};
+use super::{Settings, critic_only, encoders, names};
 use crate::algo::{
     Actions, Cnn, Entry, Needs, REGISTRY, RewardTransform, Run, Trainer, Unused, unused_if,
 };
-use crate::model::{EncoderShape, Recurrent};
+use crate::model::{EncoderShape, Origin, Recurrent};
 use crate::{Result, error::invalid};
 
 /// What some settings make of some spaces.
@@ -52,6 +52,7 @@ impl Settings {
             return Err(invalid!("{name} {misfit}"));
         }
         critic_only::check(&run.encoding, layout)?;
+        encoders::check_names(&run.encoding, layout)?;
         let agents = match &run.teams.groups {
             _ if needs.trains_teams || !layout.spaces().is_team() => Vec::new(),
             Some(patterns) => Group::by_names(layout, patterns)?,
@@ -67,7 +68,12 @@ impl Settings {
                 .map(|own| self.fitted(&run, layout, Some(own)))
                 .collect::<Result<_>>()?,
         };
-        let unused = unused(&run, &*each[0].trainer, layout, &groups);
+        let unused = unused(
+            &run,
+            &*each[0].trainer,
+            layout,
+            each.iter().map(|own| (&own.layout, &own.encoder)),
+        );
         unused.iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
         Ok(Fit { groups, each, unused })
     }
@@ -95,22 +101,30 @@ impl Settings {
             return Err(invalid!("her {lack}, or set her to false"));
         }
         trainer.check(layout).map_err(|conflict| invalid!("{conflict}"))?;
-        let mut encoder = run
-            .encoding
-            .shape(layout, |side| needs.crop.map_or(side, |crop| crop.of(side)))
-            .map_err(|cause| invalid!("{cause}"))?;
-        encoder.scales_images &= run.normalize_obs;
-        if !run.encoding.critic_only.is_empty() {
-            let is_apart = trainer.architecture(layout).is_some_and(|own| own.takes_critic_only());
-            if !is_apart || needs.contrasts_images {
-                return Err(invalid!(
-                    "critic_only needs critics that are apart from the actor, which {name} lacks; use ppo or sac, or \
-                     leave it out"
-                ));
-            }
-            encoder.critic_only = critic_only::leaves(&run.encoding, whole, group)?;
+        let is_apart = || {
+            trainer.architecture(layout).is_some_and(|own| own.takes_critic_only())
+                && !needs.contrasts_images
+        };
+        if !run.encoding.critic_only.is_empty() && !is_apart() {
+            return Err(invalid!(
+                "critic_only needs critics that are apart from the actor, which {name} lacks; use ppo or sac, or \
+                 leave it out"
+            ));
         }
-        if let Some(lack) = lack_for_contrast(run, &encoder).filter(|_| needs.contrasts_images) {
+        let encoder = encoders::shape(run, needs, whole, group)?;
+        // An algorithm outside this crate has no way to train an actor's own layers.
+        if encoder.is_unshared && !(is_apart() && REGISTRY.iter().any(|entry| entry.name == name)) {
+            return Err(invalid!(
+                "share_features_extractor=false needs critics that are apart from the actor, which {name} lacks; use ppo \
+                 or sac, or leave it out"
+            ));
+        }
+        if let Some(misfit) = encoders::misfit(name, needs, trainer.data(), &encoder) {
+            return Err(invalid!("{misfit}"));
+        }
+        if let Some(lack) =
+            lack_for_contrast(run, &encoder, layout).filter(|_| needs.contrasts_images)
+        {
             return Err(invalid!("{name} {lack}"));
         }
         let (length, batch) = trainer.data().sequence_length_and_batch_size();
@@ -186,8 +200,13 @@ fn lack_for_hindsight(needs: Needs, run: &Run, layout: &Layout) -> Option<&'stat
 }
 
 /// What keeps two crops of each image from being compared, with the remedy.
-fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
-    let flat = encoder.cnn_shapes.iter().find(|cnn_shape| cnn_shape.filters.is_empty());
+fn lack_for_contrast(run: &Run, encoder: &EncoderShape, layout: &Layout) -> Option<String> {
+    let flat = encoder.branches(layout).into_iter().find_map(|own| match own.origin {
+        Origin::Image(image) => {
+            Some(&encoder.cnn_shapes[image]).filter(|own| own.filters.is_empty())
+        }
+        Origin::Part(_) => None,
+    });
     Some(match flat {
         _ if encoder.cnn_shapes.is_empty() => "needs images, as a Box of uint8 or bools with two or more axes; for other observations use sac".into(),
         _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; stack frames, or use sac with recurrent".into(),
@@ -197,16 +216,19 @@ fn lack_for_contrast(run: &Run, encoder: &EncoderShape) -> Option<String> {
     })
 }
 
-/// Every setting that has no effect in the `layout`, or in any of its `groups`, with the reason.
-pub(crate) fn unused(
+/// Every setting that has no effect in the `layout`, with the reason. `rows` has the layout and the encoder of each
+/// of its groups, or else its own.
+pub(crate) fn unused<'a>(
     run: &Run,
     trainer: &dyn Trainer,
     layout: &Layout,
-    groups: &[Group],
+    rows: impl Iterator<Item = (&'a Layout, &'a EncoderShape)>,
 ) -> Unused {
-    let of_rows = |layout: &Layout| [trainer.unused(layout), run.encoding.unused(layout)].concat();
-    let mut in_all = of_rows(groups.first().map_or(layout, |group| &group.layout));
-    for own in groups.iter().skip(1).map(|group| of_rows(&group.layout)) {
+    let mut each = rows.map(|(layout, encoder)| {
+        [trainer.unused(layout), run.encoding.unused(layout, encoder)].concat()
+    });
+    let mut in_all = each.next().unwrap_or_default();
+    for own in each {
         in_all.retain(|(key, _)| own.iter().any(|(other, _)| key == other));
     }
     let of_sequences = ["sequence_length", "burn_in", "stored_memory"];
@@ -220,7 +242,7 @@ pub(crate) fn unused(
             "it learns from a log, and takes no steps of its own",
         ),
         in_all,
-        run.teams.unused(layout, !groups.is_empty()),
+        run.teams.unused(layout, layout.spaces().is_team() && !trainer.needs().trains_teams),
         run.curiosity.unused(),
         unused_if(
             run.atari_preprocessing != Some(true),

@@ -4,10 +4,13 @@ mod auto;
 mod auto_rules;
 mod coerce;
 mod critic_only;
+mod encoders;
 mod file;
 mod fitting;
+mod layers;
 mod lenient;
 mod names;
+mod paths;
 mod schema;
 
 use std::sync::Arc;
@@ -49,6 +52,9 @@ pub struct Settings {
     task: Option<Task>,
     /// Whether they stand in for those of an algorithm that is yet to be chosen, and so pass over its own keys.
     is_run_alone: bool,
+    /// The contents of files of pretrained weights that were never written, by their names.
+    #[doc(hidden)]
+    pub held_weights: Vec<(String, Arc<[u8]>)>,
 }
 
 /// Which preset to lay over the defaults.
@@ -99,8 +105,18 @@ impl Settings {
     pub(crate) fn defaults(entry: Entry) -> Self {
         let values = entry.defaults();
         let described = schema::describe(&(entry.schema)(), &values).into();
-        let (given, preset, task, is_run_alone) = Default::default();
-        Self { entry, described, base: values.clone(), values, given, preset, task, is_run_alone }
+        let (given, preset, task, is_run_alone, held_weights) = Default::default();
+        Self {
+            entry,
+            described,
+            base: values.clone(),
+            values,
+            given,
+            preset,
+            task,
+            is_run_alone,
+            held_weights,
+        }
     }
 
     /// For checking the keys of [`Run`], where there is no algorithm.
@@ -175,14 +191,19 @@ impl Settings {
     }
 
     /// Sets one key. Text is read as the key's type, so `"100k"`, `"64,64"` and `"none"` all work,
-    /// and `env_kwargs.NAME` sets one keyword argument.
+    /// `env_kwargs.NAME` sets one keyword argument, and `encoders.NAME` the layers of one part.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
         let mut value = value.into();
         let key = match key.split_once('.') {
-            Some((table, name)) if same_name(table, "env_kwargs") => {
-                let mut kwargs = self.values["env_kwargs"].clone();
-                kwargs[name] = value.as_str().map(coerce::guess).unwrap_or(value);
-                value = kwargs;
+            Some((table, name))
+                if ["env_kwargs", "encoders"].iter().any(|own| same_name(table, own)) =>
+            {
+                let mut all = self.values[&self.setting(table)?.name]
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default();
+                all.insert(name.into(), value.as_str().map(coerce::guess).unwrap_or(value));
+                value = all.into();
                 table
             }
             _ => key,

@@ -5,7 +5,10 @@ use crate::{Error, error::invalid};
 
 /// What to use in place of keywords that people bring from other libraries.
 const ELSEWHERE: &[(&str, &str)] = &[
-    ("policy_kwargs", "set net_arch, actor_arch, critic_arch, activation and n_critics directly"),
+    (
+        "policy_kwargs",
+        "set net_arch, actor_arch, critic_arch, activation, n_critics and encoders directly",
+    ),
     ("activation_fn", "use activation"),
     ("verbose", "in Python, pass progress=True to learn"),
     ("tensorboard_log", "a run directory (--out, or out= in Python) holds TensorBoard events"),
@@ -34,7 +37,11 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("qf_arch", "use critic_arch"),
     ("vf_arch", "use critic_arch"),
     ("dropout_rate", "use dropout"),
-    ("share_features_extractor", "the actor and the critics always share the encoder"),
+    (
+        "features_extractor_class",
+        "list its layers in encoders, or convert it with kestrel_rl.nn.from_torch",
+    ),
+    ("encoder", "use encoders"),
     ("betas", "use adam_beta1 and adam_beta2"),
 ];
 

@@ -40,6 +40,8 @@ pub enum ValueKind {
     List(Box<ValueKind>),
     /// Named values of any type.
     Table,
+    /// A list of layers, or a table of such lists.
+    Layers,
 }
 
 /// When a setting cannot change.
@@ -109,6 +111,7 @@ fn kind(schema: &Value) -> ValueKind {
         return ValueKind::Choice(words.map(str::to_owned).collect());
     }
     match ["boolean", "integer", "number", "string", "array"].map(|name| has_type(schema, name)) {
+        _ if schema["layers"] == true => ValueKind::Layers,
         [true, ..] => ValueKind::Switch,
         [_, true, ..] => ValueKind::Count,
         [_, _, true, ..] => ValueKind::Number,

@@ -6,7 +6,7 @@ use kestrel_rl::{Agent, Parameter, Policy, Settings};
 use crate::common::{agent, task};
 use crate::small;
 
-const NO_BATCH_NORM: [&str; 11] = [
+pub(super) const NO_BATCH_NORM: [&str; 11] = [
     "n-step-dqn",
     "pqn",
     "vpg",

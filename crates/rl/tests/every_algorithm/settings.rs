@@ -59,7 +59,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
 /// `device` and `precision` have tests of their own. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
-/// Goals are left to `hindsight.rs`, and logs beside an environment to `logs.rs`. Teams, games and `critic_only` have Python's tests.
+/// Own layers are left to `encoders.rs`, goals to `hindsight.rs`, and logs beside an environment to `logs.rs`. Teams, games and `critic_only` have Python's tests.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -87,6 +87,8 @@ fn every_setting_changes_what_is_learned() {
         "data_fraction",
         "clone_warmup_steps",
         "critic_only",
+        "encoders",
+        "share_features_extractor",
         "groups",
         "pool_",
         "opponent",
@@ -103,8 +105,9 @@ fn every_setting_changes_what_is_learned() {
         {
             let (key, context) = (&setting.name, context(name, &setting.name));
             // The encoder is the same for all, and what does not combine is refused in `features.rs`.
-            let of_images = ["cnn", "features_dim", "layer_norm", "channel_order", "image_scale"]
-                .contains(&key.as_str());
+            let of_images =
+                ["augment", "cnn", "features_dim", "layer_norm", "channel_order", "image_scale"]
+                    .contains(&key.as_str());
             let of_memory = context.contains("recurrent") || key == "recurrent";
             if if [("option-critic", "dropout"), ("xqc", "weight_decay")].contains(&(name, key)) {
                 true

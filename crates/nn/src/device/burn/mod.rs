@@ -5,6 +5,7 @@
 
 mod backend;
 mod conv;
+mod grids;
 mod stack;
 mod tensors;
 

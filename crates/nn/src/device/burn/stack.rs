@@ -4,6 +4,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, TAU};
 
 use burn_tensor::{Tensor, TensorData};
 
+use super::grids::{self, Patches, by_image};
 use super::tensors::{array, join, layer_gradient, matrix, relu_slope, split};
 use crate::device::{Array, Pass, Slopes};
 use crate::kernel::dropout;
@@ -34,7 +35,7 @@ struct Kept {
 }
 
 pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: Context) -> Pass {
-    let (mut x, is_training) = (matrix(input, plan.inputs()), context.mode.is_training());
+    let (mut x, is_training) = (matrix(input, plan.stages[0].inputs), context.mode.is_training());
     let mut all = split(&plan.layout.tensors, parameters).into_iter();
     let (mut records, mut is_tracked): (Vec<Record>, _) = (Vec::new(), false);
     for (index, stage) in plan.stages.iter().enumerate() {
@@ -89,6 +90,21 @@ pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: C
                 let start = stage.block_start.expect("it ends a block");
                 x + records.get(start).map_or(&input, |start| &start.input).clone()
             }
+            Layer::Shortcut(..) => {
+                let start = stage.block_start.expect("it follows a block");
+                records.get(start).map_or(&input, |start| &start.input).clone()
+            }
+            Layer::Conv(_, window) => {
+                Patches::new(stage, window).convolve(x, &tensors[0]) + tensors[1].clone()
+            }
+            Layer::Pool(pooling, window) => Patches::new(stage, window).pool(pooling, x),
+            Layer::GlobalPool(pooling) => grids::pool(pooling, by_image(x, stage.pixels())),
+            Layer::Attention(heads) => grids::attend(x, stage.pixels(), heads),
+            Layer::Reshape(_) => x.reshape([-1, stage.outputs as i64]),
+            Layer::Transpose => {
+                by_image(x, stage.pixels()).transpose().reshape([-1, stage.outputs as i64])
+            }
+            Layer::Embedding { .. } => unreachable!("it stays on the CPU"),
         };
         if let Some(function) = stage.fused {
             x = activate(function, x);
@@ -137,6 +153,32 @@ pub(super) fn backward(pass: &Pass, dy: &Array, wanted: Slopes<bool>) -> Slopes<
             }
             Layer::Dropout(_) => dy = kept.iter().fold(dy, |dy, mask| dy * mask.clone()),
             Layer::Residual(_) => skipped.push((stage.block_start, dy.clone())),
+            Layer::Shortcut(..) => {
+                skipped.push((stage.block_start, std::mem::replace(&mut dy, input.zeros_like())));
+            }
+            Layer::Conv(_, window) => {
+                let patches = Patches::new(stage, window);
+                if wanted.parameters {
+                    let [weight, bias] = patches.gradients(input.clone(), dy.clone());
+                    gradients.push(vec![weight, bias * *bias_share]);
+                }
+                if index > 0 || wanted.input || stage.starts_block {
+                    dy = patches.input_gradient(dy, &tensors[0]);
+                }
+            }
+            Layer::Pool(pooling, window) => {
+                dy = Patches::new(stage, window).pool_backward(pooling, input.clone(), dy);
+            }
+            Layer::GlobalPool(pooling) => {
+                let x = by_image(input.clone(), stage.pixels());
+                dy = grids::pool_backward(pooling, x, dy).reshape(input.dims());
+            }
+            Layer::Attention(heads) => {
+                dy = grids::attend_backward(input.clone(), dy, stage.pixels(), heads)
+            }
+            Layer::Reshape(_) => dy = dy.reshape(input.dims()),
+            Layer::Transpose => dy = by_image(dy, stage.inputs).transpose().reshape(input.dims()),
+            Layer::Embedding { .. } => unreachable!("it stays on the CPU"),
         }
         for (_, gradient) in skipped.iter().filter(|(start, _)| *start == Some(index)) {
             dy = dy + gradient.clone();

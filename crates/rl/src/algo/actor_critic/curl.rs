@@ -67,7 +67,7 @@ impl Algorithm for Curl {
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let encoder = interface.encoder();
-        let width = encoder.shape.image_features();
+        let width = encoder.width() - encoder.shape.vector(interface.layout()).width();
         let (bilinear, bound) =
             (Block::filled("bilinear", width, width, 0.0), (width as f64).recip());
         bilinear.update(|_, _, values| values.fill_with(|| rng.uniform(-bound, bound) as f32));

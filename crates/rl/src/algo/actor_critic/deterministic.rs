@@ -59,7 +59,8 @@ impl Learner {
         Self {
             actor: model.actor.clone(),
             target_actor: model.actor.duplicate(),
-            actor_optimizer: optimization.optimizer([model.actor.stack.block()]),
+            actor_optimizer: optimization
+                .optimizer([model.actor.stack.block()].into_iter().chain(encoder.actor_blocks())),
             critic: CriticLearner::new(&model.critics, encoder, optimization),
         }
     }

@@ -125,7 +125,9 @@ impl Algorithm for Sac {
         );
         let learner = Learner {
             critic: CriticLearner::new(&model.critics, interface.encoder(), &settings.optimization),
-            actor_optimizer: settings.optimization.optimizer([model.actor.block()]),
+            actor_optimizer: settings.optimization.optimizer(
+                [model.actor.block()].into_iter().chain(interface.encoder().actor_blocks()),
+            ),
             ent_coef_optimizer: settings.optimization.optimizer([&model.log_ent_coef]),
             model: model.clone(),
         };

@@ -105,7 +105,9 @@ impl ActorLearner {
         let (form, alpha) = (DiscreteForm::Exact, soft.temperature.start());
         let model = SoftActorCritic::shaped(networks, form, head, interface, alpha, rng);
         Self {
-            optimizer: off_policy.optimization.optimizer([model.actor.block()]),
+            optimizer: off_policy.optimization.optimizer(
+                [model.actor.block()].into_iter().chain(interface.encoder().actor_blocks()),
+            ),
             ent_coef_optimizer: off_policy.optimization.optimizer([&model.log_ent_coef]),
             model,
             auto_entropy,

@@ -17,7 +17,9 @@ use super::bc::describe_imitation;
 use crate::algo::{Actions, Algorithm, Data, Offline, Run, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::td_target;
-use crate::model::{ActorCriticShape, Architecture, Critics, Interface, Model, OfflineActor};
+use crate::model::{
+    ActorCriticShape, Architecture, Critics, Interface, Model, OfflineActor, for_critic,
+};
 use crate::state::{State, Visitor};
 
 /// The settings of IQL.
@@ -112,7 +114,7 @@ impl Algorithm for Iql {
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let model = OfflineActor::new(&self.shape(), interface, rng);
         let (value, critics) = model.values.clone().expect("asked for");
-        let blocks = model.blocks().chain(interface.encoder().blocks());
+        let blocks = model.blocks().chain(interface.encoder().all_blocks());
         let (optimizer, targets) =
             (self.offline.optimization.optimizer(blocks), critics.duplicate());
         (model.clone(), Learner { model, value, critics, targets, optimizer })
@@ -125,7 +127,8 @@ impl Algorithm for Iql {
         let Learner { model, value, targets, .. } = &*learner;
 
         let q = targets.q(features, model.critic_action(action)).min().detach();
-        let (u, expectile) = (q - value.forward(features), self.expectile as f32);
+        let (u, expectile) =
+            (q - value.forward(for_critic(value, features)), self.expectile as f32);
         let sides = expectile * u.relu().square() + (1.0 - expectile) * (-u).relu().square();
         let (value_loss, critic_loss) = (sides.mean(), learner.critic_loss(batch, features));
         let weights = self.weights(u);

@@ -108,7 +108,7 @@ impl PolicyGradient {
         let model = ActorCritic::shaped(&self.shape(), interface, self.log_std_init as f32, rng)
             .squashing_mean(self.squash_mean);
         let optimizer =
-            self.optimization.optimizer(model.blocks().chain(interface.encoder().blocks()));
+            self.optimization.optimizer(model.blocks().chain(interface.encoder().all_blocks()));
         (model.clone(), Learner { model, optimizer, targets: Targets::default() })
     }
 

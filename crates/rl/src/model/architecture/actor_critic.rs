@@ -76,9 +76,13 @@ pub(in crate::model) struct Widths {
 }
 
 impl Widths {
-    /// The same, where the actor lacks so many `features`.
-    pub(in crate::model) fn with_critic_only(self, features: usize) -> Self {
-        Self { actor_inputs: self.actor_inputs - features, ..self }
+    /// The same, where the actor and the critics each lack so many features.
+    pub(in crate::model) fn lacking(self, [actor, critics]: [usize; 2]) -> Self {
+        Self {
+            actor_inputs: self.actor_inputs - actor,
+            critic_inputs: self.critic_inputs - critics,
+            ..self
+        }
     }
 
     /// Logits and then means, beside V(s).

@@ -112,10 +112,10 @@ impl Architecture {
     pub(crate) fn size(&self, layout: &Layout, encoder: &EncoderShape) -> Option<Size> {
         let (features, action) = (encoder.features(layout), layout.action());
         let has_one_kind = action.is_continuous() || is_one_discrete(action);
-        let hidden = encoder.critic_features(layout);
-        let apart = |widths: Widths| widths.with_critic_only(hidden);
+        let lacking = encoder.lacking(layout);
+        let apart = |widths: Widths| widths.lacking(lacking);
         if !self.networks().into_iter().all(Network::is_valid)
-            || (hidden > 0 && !self.takes_critic_only())
+            || (lacking[0] > 0 && !self.takes_critic_only())
         {
             return None;
         }
@@ -137,7 +137,9 @@ impl Architecture {
                 let widths = apart(Widths::deterministic(features, action));
                 match networks.n_critics {
                     0 => networks.actor.size(features, widths.actor_outputs),
-                    _ => Some(networks.size(widths)? + networks.critic.size(features, 1)?),
+                    _ => Some(
+                        networks.size(widths)? + networks.critic.size(features - lacking[1], 1)?,
+                    ),
                 }
             }
             Self::Options { network, count } => {

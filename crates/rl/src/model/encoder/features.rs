@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kestrel_env::{Image, Layout, ObsNormalizer, Observations, Rng, Step};
+use kestrel_env::{Image, Layout, ObsNormalizer, Observations, Step};
 use kestrel_nn::{Pixels, Tape, Var};
 
+use super::branch::{Given, Variation};
+use super::part::Source;
 use super::pixel_range::PixelRange;
 use super::{Crop, EncoderNetwork, ImageShape, VectorFeatures};
 use crate::state::Visitor;
@@ -45,8 +47,9 @@ pub(crate) struct View<'a> {
     pub(crate) network: &'a EncoderNetwork,
     /// Whether they have yet to be normalised.
     pub(crate) is_raw: bool,
-    /// What draws the crops, unless they are the middle ones.
-    pub(crate) crops: Option<Rng>,
+    /// Whether only an actor will take the features.
+    pub(crate) is_acting: bool,
+    pub(crate) variation: Option<Variation>,
     pub(crate) goals: Option<OtherGoals<'a>>,
 }
 
@@ -66,7 +69,7 @@ impl OtherGoals<'_> {
     }
 }
 
-/// The features are the vector part, normalised; then each image's; and then the memory's. Any that only
+/// The features are the vector part, normalised; then each branch's; and then the memory's. Any that only
 /// critics see are moved to the end.
 pub(crate) struct Encoder {
     /// The columns of a row's vector, and what becomes of them.
@@ -93,14 +96,37 @@ impl Encoder {
         };
         Self {
             columns: layout.shape().vector,
-            vector: VectorFeatures::new(layout, float_images),
-            normalizer: normalize.then(|| ObsNormalizer::new(layout, float_images)),
+            vector: shape.vector(layout),
+            normalizer: normalize
+                .then(|| ObsNormalizer::new(layout, float_images, &network.items())),
             pixels: images.iter().zip(planes()).map(by_bounds).collect(),
             ranges: planes().filter(|_| shape.scales_images).map(PixelRange::new).collect(),
             images,
             network,
             narrowed: Vec::new(),
         }
+    }
+
+    /// Says so if a part's embedding has no row for a value of `step`.
+    #[inline]
+    pub(crate) fn unknown_code(&self, step: &Step) -> Option<String> {
+        self.network.parts().find_map(|(index, own)| {
+            let count = own.part.codes?;
+            let (is_bytes, range, shift) = match &own.part.source {
+                Source::Image(at, pixels) => (self.images[*at].is_bytes, &self.images[*at].range, -pixels.as_ref()?.planes[0][0]),
+                Source::Codes(columns, shift) => (false, columns, *shift),
+                Source::Features(_) => return None,
+            };
+            let is_known = |x: f64| (0.0..count as f64).contains(&(x + f64::from(shift)));
+            let has_unknown = |(vector, pixels, _): (&[f64], &[u8], _)| match is_bytes {
+                true => !pixels[range.clone()].iter().all(|&x| is_known(x.into())),
+                false => !vector[range.clone()].iter().all(|&x| is_known(x)),
+            };
+            step.transitions().any(|row| has_unknown(step.obs.row(row))).then(|| {
+                let name = self.network.shape.parts[index].title();
+                format!("{name} holds a value that is none of its embedding's {count} codes, and is seen as zeros; raise count, or mend the space's bounds")
+            })
+        })
     }
 
     /// Adds the images that are new in `step` to their ranges.
@@ -151,22 +177,20 @@ impl Encoder {
         tape: &'t Tape,
         from: &impl Rows,
         rows: impl ExactSizeIterator<Item = usize> + Clone,
-        View { network, is_raw, crops, goals }: View,
+        View { network, is_raw, is_acting, variation, goals }: View,
     ) -> Var<'t> {
         let (vectors, normalizer) = (from.vectors(), self.normalizer.as_ref().filter(|_| is_raw));
-        let (count, width) = (rows.len(), self.vector.width());
-        let vector = (width > 0).then(|| {
-            let columns = tape.constant_with(count, self.columns, |out| {
-                gather(out, vectors, self.columns, rows.clone());
-                goals.inspect(|goals| goals.write(out, self.columns));
-                normalizer.inspect(|normalizer| normalizer.apply(out));
+        let has_vector = self.vector.width() > 0;
+        let columns =
+            (has_vector || (self.columns > 0 && !network.shape.parts.is_empty())).then(|| {
+                tape.constant_with(rows.len(), self.columns, |out| {
+                    gather(out, vectors, self.columns, rows.clone());
+                    goals.inspect(|goals| goals.write(out, self.columns));
+                    normalizer.inspect(|normalizer| normalizer.apply(out));
+                })
             });
-            if self.vector.is_plain() {
-                return columns;
-            }
-            tape.constant_from([columns], [count, width], |[all], out| self.vector.spread(all, out))
-        });
-        let images = network.see(tape, rows, crops, &self.pixels, |index, row, crop, out| {
+        let vector = columns.filter(|_| has_vector).map(|all| self.vector.of_columns(all));
+        let copy = |index: usize, row: usize, crop: &Crop, out: &mut [u8]| {
             let (image, image_shape) =
                 (&self.images[index], &network.shape.cnn_shapes[index].image_shape);
             if image.is_bytes {
@@ -180,9 +204,10 @@ impl Encoder {
             }
             let numbers = &vectors[row * self.columns..][image.range.clone()];
             image_shape.copy::<[u8; 4]>(bytemuck::cast_slice(numbers), crop, out.as_chunks_mut().0);
-        });
-        let seen = vector.into_iter().chain(images).reduce(Var::concat);
-        network.in_order(seen.expect("an observation is never empty"))
+        };
+        let given =
+            Given { tape, shape: &network.shape, rows, columns, pixels: &self.pixels, copy };
+        network.see(vector, &given, variation, is_acting)
     }
 
     /// The features of raw `rows` that are being acted on. `states` has an equal share for each, which
@@ -194,6 +219,7 @@ impl Encoder {
         obs: &Observations,
         rows: impl ExactSizeIterator<Item = usize> + Clone,
         states: &[f32],
+        is_acting: bool,
     ) -> (Var<'t>, Option<Var<'t>>) {
         narrow(self.normalizer.as_ref(), &obs.vector, &mut self.narrowed);
         let (network, count, size) = (&self.network, rows.len(), self.network.state_size());
@@ -202,7 +228,7 @@ impl Encoder {
             tape,
             from,
             rows.clone(),
-            View { network, is_raw: true, crops: None, goals: None },
+            View { network, is_raw: true, is_acting, variation: None, goals: None },
         );
         if size == 0 {
             return (seen, None);

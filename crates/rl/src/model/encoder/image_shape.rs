@@ -38,7 +38,12 @@ pub(crate) struct Crop {
 
 impl ImageShape {
     pub(crate) fn new(image: &Image, order: ChannelOrder) -> Self {
-        let (height, width, interleaved) = match image.shape[..] {
+        Self::of(&image.shape, order)
+    }
+
+    /// That of an array with these axes.
+    pub(super) fn of(shape: &[usize], order: ChannelOrder) -> Self {
+        let (height, width, interleaved) = match *shape {
             [.., a, b, c]
                 if order == ChannelOrder::Last || (order == ChannelOrder::Auto && c < a) =>
             {
@@ -47,7 +52,12 @@ impl ImageShape {
             [.., height, width] => (height, width, 1),
             _ => unreachable!("an image has two axes at least"),
         };
-        Self { planes: image.range.len() / (height * width).max(1), height, width, interleaved }
+        Self {
+            planes: shape.iter().product::<usize>() / (height * width).max(1),
+            height,
+            width,
+            interleaved,
+        }
     }
 
     /// Whether it is a way to read `image`.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use kestrel_env::{Layout, Rng};
 use kestrel_nn::{Block, Cell, CellKind, Init, Var};
 
-use super::{EncoderShape, Recurrent, VectorFeatures};
+use super::{EncoderShape, Recurrent};
 use crate::state::{State, Visitor};
 
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl Memory {
             Recurrent::Gru => CellKind::Gru,
             Recurrent::Lstm => CellKind::Lstm,
         };
-        let vector = VectorFeatures::new(layout, shape.float_images);
+        let vector = shape.vector(layout);
         let new = |(agent, inputs): (usize, [Range<usize>; 2])| Self {
             cell: Cell::new(kind, inputs[0].len() + inputs[1].len(), shape.memory_size, init, rng),
             presence: layout

@@ -1,38 +1,38 @@
-//! The part of an encoder that learns: a CNN for each image, and a memory.
+//! The part of an encoder that learns: a branch for each image and for each part with layers, and a memory.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use kestrel_env::{Layout, Rng, append};
-use kestrel_nn::{Activation, Block, Conv, Init, Pixels, Stack, Tape, Var};
+use kestrel_env::{Items, Layout, Rng, append};
+use kestrel_nn::{Block, Init, Var};
 
-use super::layer_norm::LayerNorm;
+use super::branch::{Branch, Given, Variation};
 use super::memory::{Memory, some_cols};
-use super::{CnnShape, Crop, EncoderShape};
+use super::part_network::PartNetwork;
+use super::shape::Origin;
+use super::{Crop, EncoderShape};
 use crate::model::polyak_update;
 use crate::state::{State, Visitor};
 
-#[derive(Clone)]
-struct Cnn {
-    conv: Conv,
-    dense: Stack,
-    norm: Option<LayerNorm>,
+/// What makes some of the features: runs of the vector's, and then branches.
+#[derive(Clone, Default)]
+pub(crate) struct Side {
+    pub(crate) runs: Vec<Range<usize>>,
+    pub(crate) branches: Vec<Branch>,
 }
 
-/// The layers between observations and features. There are none without images or memory.
+/// The layers between observations and features. There are none without images, memory or `encoders`.
 ///
 /// `clone` shares the parameters, and [`EncoderNetwork::duplicate`] copies them.
 #[derive(Clone)]
 pub struct EncoderNetwork {
     pub(crate) shape: Arc<EncoderShape>,
-    /// For each image, unless its pixels are the features.
-    cnns: Vec<Option<Cnn>>,
+    /// What the actor sees, and then what only critics do. Where they share no layers, that is all that they see.
+    pub(crate) sides: [Side; 2],
     memories: Vec<Memory>,
     width: usize,
-    /// The features at the end that only critics see.
-    critic_width: usize,
-    /// The runs of what is seen, with those for critics last. Empty if they are in that order anyway.
-    order: Arc<[Range<usize>]>,
+    /// The features at the end that the actor lacks, and those at the start that critics lack.
+    lacking: [usize; 2],
 }
 
 impl EncoderNetwork {
@@ -45,26 +45,29 @@ impl EncoderNetwork {
     ) -> Self {
         let init =
             |head_gain| if is_orthogonal { Init::Orthogonal { head_gain } } else { Init::Uniform };
-        let mut cnn = |cnn_shape: &CnnShape| {
-            let (filters, width): (Vec<_>, _) = (cnn_shape.filters().collect(), shape.features_dim);
-            let conv = Conv::new(cnn_shape.input(), &filters, init(1.0), rng);
-            let dense =
-                Stack::new(&[conv.outputs(), width], Activation::Relu, init(2_f32.sqrt()), rng);
-            Cnn { conv, dense, norm: shape.layer_norm.then(|| LayerNorm::new(width)) }
-        };
-        let cnns = shape.cnn_shapes.iter().map(|own| (!own.filters.is_empty()).then(|| cnn(own)));
-        let (cnns, critic_width) = (cnns.collect(), shape.critic_features(layout));
-        let mut runs = shape.runs(layout);
-        runs.sort_by_key(|&(_, is_for_critics)| is_for_critics);
-        let is_in_order = runs.is_sorted_by_key(|(run, _)| run.start);
-        let order = runs.into_iter().map(|(run, _)| run).filter(|_| !is_in_order).collect();
+        let parts: Vec<_> =
+            shape.lowered(layout).expect("it fits").into_iter().map(Arc::new).collect();
+        let mut sides = [Side::default(), Side::default()];
+        for (run, is_hidden) in shape.vector_runs(layout) {
+            shape.sides(is_hidden).for_each(|side| sides[side].runs.push(run.clone()));
+        }
+        for own in shape.branches(layout) {
+            for side in shape.sides(own.is_hidden) {
+                sides[side].branches.push(match own.origin {
+                    Origin::Image(image) => Branch::of_image(shape, image, init, rng),
+                    Origin::Part(index) => Branch::Part(
+                        index,
+                        PartNetwork::new(parts[index].clone(), init(2_f32.sqrt()), rng),
+                    ),
+                });
+            }
+        }
         Self {
             shape: Arc::new(shape.clone()),
-            cnns,
+            sides,
             memories: Memory::all(shape, layout, init(1.0), rng),
             width: shape.features(layout),
-            critic_width,
-            order,
+            lacking: shape.lacking(layout),
         }
     }
 
@@ -73,14 +76,8 @@ impl EncoderNetwork {
         self.width
     }
 
-    pub(crate) fn critic_width(&self) -> usize {
-        self.critic_width
-    }
-
-    /// What is `seen`, with the features that are only for critics at its end.
-    #[inline]
-    pub(super) fn in_order<'t>(&self, seen: Var<'t>) -> Var<'t> {
-        self.order.iter().map(|run| seen.cols(run.clone())).reduce(Var::concat).unwrap_or(seen)
+    pub(crate) fn lacking(&self) -> [usize; 2] {
+        self.lacking
     }
 
     pub(crate) fn state_size(&self) -> usize {
@@ -92,81 +89,112 @@ impl EncoderNetwork {
         self.blocks().next().is_none()
     }
 
-    /// Whether it looks at less than the whole of an image.
-    pub(crate) fn crops(&self) -> bool {
-        self.shape.cnn_shapes.iter().any(|cnn_shape| {
-            cnn_shape.crop != [cnn_shape.image_shape.height, cnn_shape.image_shape.width]
+    /// Each branch that critics see.
+    fn branches(&self) -> impl Iterator<Item = &Branch> {
+        self.sides[usize::from(self.shape.is_unshared)..].iter().flat_map(|side| &side.branches)
+    }
+
+    /// Every branch, with what the names of its parameters start with.
+    pub(crate) fn named_branches(&self) -> impl Iterator<Item = (String, &Branch)> {
+        let sides = self.sides.iter().zip(["encoder", "encoder.critic"]);
+        sides.flat_map(|(side, start)| {
+            side.branches.iter().map(move |own| (format!("{start}.{}", own.name()), own))
         })
+    }
+
+    /// Every network of a part, with that part's place.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (usize, &PartNetwork)> {
+        let all = self.sides.iter().flat_map(|side| &side.branches);
+        all.filter_map(
+            |own| if let Branch::Part(index, own) = own { Some((*index, own)) } else { None },
+        )
+    }
+
+    /// What the normaliser is to do with the columns of those parts.
+    pub(super) fn items(&self) -> Vec<Items> {
+        let critics = self.branches().filter_map(Branch::part);
+        critics.flat_map(|own| own.part.items.clone()).collect()
+    }
+
+    /// Whether a batch that is fitted looks other than what is acted on, even without shifts.
+    pub(crate) fn varies(&self) -> bool {
+        let crops = self.shape.cnn_shapes.iter().any(|cnn_shape| {
+            cnn_shape.crop != [cnn_shape.image_shape.height, cnn_shape.image_shape.width]
+        });
+        crops || self.parts().any(|(_, own)| own.has_training_mode())
     }
 
     /// The parameters, for an optimiser.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let cnns = self.cnns.iter().flatten();
-        cnns.flat_map(|cnn| {
-            [cnn.conv.block(), cnn.dense.block()]
-                .into_iter()
-                .chain(cnn.norm.iter().flat_map(LayerNorm::blocks))
-        })
-        .chain(self.memories.iter().flat_map(Memory::blocks))
+        self.branches()
+            .flat_map(Branch::blocks)
+            .chain(self.memories.iter().flat_map(Memory::blocks))
+    }
+
+    /// Those that are the actor's alone, and not among [`EncoderNetwork::blocks`].
+    pub(crate) fn actor_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.sides[0].branches.iter().filter(|_| self.shape.is_unshared).flat_map(Branch::blocks)
+    }
+
+    /// Both of those.
+    pub(crate) fn all_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.blocks().chain(self.actor_blocks())
     }
 
     /// An independent copy, as for a target network.
     pub fn duplicate(&self) -> Self {
         let memories = self.memories.iter().map(Memory::duplicate).collect();
         let mut copy = Self { memories, ..self.clone() };
-        for Cnn { conv, dense, norm } in copy.cnns.iter_mut().flatten() {
-            (*conv, *dense) = (conv.duplicate(), dense.duplicate());
-            *norm = norm.as_ref().map(LayerNorm::duplicate);
-        }
+        copy.sides
+            .iter_mut()
+            .flat_map(|side| &mut side.branches)
+            .for_each(|own| *own = own.duplicate());
         copy
+    }
+
+    /// Takes the frozen layers of an `other` encoder of the same parts for its own.
+    pub(crate) fn share_frozen(&mut self, other: &Self) {
+        for branch in self.sides.iter_mut().flat_map(|side| &mut side.branches) {
+            if let Branch::Part(index, ours) = branch {
+                other
+                    .parts()
+                    .find(|(own, _)| own == index)
+                    .inspect(|(_, theirs)| ours.share_frozen(theirs));
+            }
+        }
     }
 
     /// `self = (1 - tau) self + tau online`
     pub fn move_toward(&self, online: &Self, tau: f32) {
-        polyak_update(self.blocks(), online.blocks(), tau);
+        polyak_update(self.all_blocks(), online.all_blocks(), tau);
     }
 
-    /// The features of the images of some `rows`, side by side. `copy(image, row, crop, out)` writes
-    /// a rectangle of each plane. It is the middle one, or with an `rng` any.
+    /// The features before memory is added, from those of the `vector`. Where it `is_acting` with layers of its own,
+    /// they are the actor's alone.
+    #[inline]
     pub(super) fn see<'t>(
         &self,
-        tape: &'t Tape,
-        rows: impl ExactSizeIterator<Item = usize> + Clone,
-        mut rng: Option<Rng>,
-        pixels: &[Arc<Pixels>],
-        copy: impl Fn(usize, usize, &Crop, &mut [u8]),
-    ) -> Option<Var<'t>> {
-        let each = self.cnns.iter().zip(&self.shape.cnn_shapes).enumerate().map(
-            |(image, (cnn, shape))| {
-                let (size, pixels) = (shape.input().iter().product::<usize>(), &pixels[image]);
-                let mut fill = |bytes: &mut [u8]| {
-                    let mut span = |side: usize, seen: usize| {
-                        let start = rng
-                            .as_mut()
-                            .map_or((side - seen) / 2, |rng| rng.below(side - seen + 1));
-                        start..start + seen
-                    };
-                    for (out, row) in bytes.chunks_exact_mut(size * pixels.size()).zip(rows.clone())
-                    {
-                        let rows = span(shape.image_shape.height, shape.crop[0]);
-                        copy(
-                            image,
-                            row,
-                            &Crop { rows, cols: span(shape.image_shape.width, shape.crop[1]) },
-                            out,
-                        );
-                    }
-                };
-                let Some(Cnn { conv, dense, norm }) = cnn else {
-                    return tape.constant_with(rows.len(), size, |out| {
-                        widen_in_place(out, size / shape.image_shape.planes, pixels, &mut fill)
-                    });
-                };
-                let features = conv.reading(pixels).forward_through(dense, tape, rows.len(), fill);
-                norm.as_ref().map_or_else(|| features.relu(), |norm| norm.apply(features))
-            },
-        );
-        each.reduce(Var::concat)
+        vector: Option<Var<'t>>,
+        given: &Given<
+            '_,
+            't,
+            impl ExactSizeIterator<Item = usize> + Clone,
+            impl Fn(usize, usize, &Crop, &mut [u8]),
+        >,
+        mut variation: Option<Variation>,
+        is_acting: bool,
+    ) -> Var<'t> {
+        let mut seen: Option<Var> = None;
+        for Side { runs, branches } in
+            &self.sides[..if is_acting && self.shape.is_unshared { 1 } else { 2 }]
+        {
+            let numbers = vector
+                .into_iter()
+                .flat_map(|all| runs.iter().map(move |run| some_cols(all, run.clone())));
+            let each = numbers.chain(branches.iter().map(|own| own.see(given, variation.as_mut())));
+            seen = seen.into_iter().chain(each).reduce(Var::concat);
+        }
+        seen.expect("an observation is never empty")
     }
 
     /// Runs the memory over packed sequences, as [`kestrel_nn::Cell::unroll`] does. Returns each row's features,
@@ -177,7 +205,7 @@ impl EncoderNetwork {
         initial: Var<'t>,
         counts: &[usize],
     ) -> [Var<'t>; 2] {
-        let (all, shared) = (seen.shape()[1], seen.shape()[1] - self.critic_width);
+        let (all, shared) = (seen.shape()[1], seen.shape()[1] - self.lacking[0]);
         let mut end = 0;
         let each = self.memories.iter().map(|memory| {
             memory.unroll(seen, some_cols(initial, append(&mut end, memory.state_size())), counts)
@@ -189,26 +217,11 @@ impl EncoderNetwork {
     }
 }
 
-/// Has `fill` write a pixel for each of `out` at its start, in planes of this `area`, and then spreads them out.
-fn widen_in_place(out: &mut [f32], area: usize, pixels: &Pixels, fill: impl FnOnce(&mut [u8])) {
-    let len = out.len();
-    fill(&mut bytemuck::cast_slice_mut(out)[..len * pixels.size()]);
-    for (start, plane) in (0..len / area).rev().map(|at| (at * area, at % pixels.planes.len())) {
-        for i in (start..start + area).rev() {
-            let x = if pixels.is_float { out[i] } else { out[i / 4].to_ne_bytes()[i % 4].into() };
-            out[i] = pixels.input(plane, x);
-        }
-    }
-}
-
 impl State for EncoderNetwork {
     fn visit(&mut self, visitor: &mut Visitor) {
-        for (i, cnn) in self.cnns.iter_mut().enumerate() {
-            let Some(Cnn { conv, dense, norm }) = cnn else { continue };
-            visitor.part(&format!("images.{i}.conv"), &mut conv.block().clone());
-            visitor.part(&format!("images.{i}.dense"), dense);
-            norm.iter_mut().for_each(|norm| visitor.part(&format!("images.{i}.norm"), norm));
-        }
+        let [actor, critic] = &mut self.sides;
+        actor.branches.iter_mut().for_each(|own| own.visit(visitor));
+        critic.branches.iter_mut().for_each(|own| visitor.part("critic", own));
         let count = self.memories.len();
         for (index, memory) in self.memories.iter_mut().enumerate() {
             visitor.part(&EncoderShape::memory_name(index, count), memory);

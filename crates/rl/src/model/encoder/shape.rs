@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use kestrel_env::{Image, Layout, append};
-use kestrel_nn::Filter;
+use kestrel_nn::Size;
 use serde::{Deserialize, Serialize};
 
-use super::{ImageShape, VectorFeatures};
+use super::part::{Part, PartShape, Placed};
+use super::{CnnShape, VectorFeatures};
 
 /// The kind of memory that a policy has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,39 +21,6 @@ pub enum Recurrent {
     Gru,
     /// A long short-term memory (Hochreiter and Schmidhuber, 1997).
     Lstm,
-}
-
-/// How one image becomes features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct CnnShape {
-    pub(crate) image_shape: ImageShape,
-    /// The height and width of the part that is looked at.
-    pub(crate) crop: [usize; 2],
-    /// The channels, kernel and stride of each convolution. With none, the pixels are the features.
-    pub(crate) filters: Vec<[usize; 3]>,
-}
-
-impl CnnShape {
-    pub(super) fn input(&self) -> [usize; 3] {
-        [self.crop[0], self.crop[1], self.image_shape.planes]
-    }
-
-    pub(super) fn filters(&self) -> impl Iterator<Item = Filter> {
-        self.filters.iter().map(|&[channels, kernel, stride]| Filter { channels, kernel, stride })
-    }
-
-    /// The weights and the activations of its convolutions, and their last outputs, if they fit.
-    pub(crate) fn counts(&self) -> Option<[f64; 3]> {
-        let size = |shape: [usize; 3]| shape.iter().map(|&side| side as f64).product::<f64>();
-        let (mut shape, mut weights, mut activations) =
-            (self.input(), 0.0, size(self.input()) / 4.0);
-        for filter in self.filters() {
-            weights += size([filter.kernel, filter.kernel, shape[2]]) * filter.channels as f64;
-            shape = filter.output(shape)?;
-            activations += size(shape);
-        }
-        Some([weights, activations, size(shape)])
-    }
 }
 
 /// All that decides an encoder's layers.
@@ -75,6 +43,28 @@ pub struct EncoderShape {
     /// The leaves of the observation, by their places, that only critics see. Their features come last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) critic_only: Vec<usize>,
+    /// The parts with layers of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<PartShape>,
+    /// Whether critics have layers apart from the actor's. The features are then the actor's, and all of theirs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_unshared: bool,
+}
+
+/// An image or a part, by its place among those.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    Image(usize),
+    Part(usize),
+}
+
+/// What gives some of the features that follow the vector's.
+pub(crate) struct BranchShape {
+    pub(crate) origin: Origin,
+    pub(crate) leaf: usize,
+    pub(crate) width: usize,
+    /// Whether only critics see it.
+    pub(crate) is_hidden: bool,
 }
 
 impl EncoderShape {
@@ -95,7 +85,7 @@ impl EncoderShape {
     /// The features that each agent's memory reads, once those for critics are at the end.
     pub(crate) fn remembered(&self, layout: &Layout) -> Vec<[Range<usize>; 2]> {
         match layout.members() {
-            [] => vec![[0..self.seen(layout) - self.critic_features(layout), 0..0]],
+            [] => vec![[0..self.seen(layout) - self.lacking(layout)[0], 0..0]],
             _ => self
                 .of_agents(layout)
                 .into_iter()
@@ -112,14 +102,16 @@ impl EncoderShape {
         self.cnn_shapes.iter().zip(layout.images(self.float_images))
     }
 
-    /// For each agent of a team, the features of its vector, of its images and of its memory.
+    /// For each agent of a team, the features of its vector, of its branches and of its memory.
     pub(crate) fn of_agents(&self, layout: &Layout) -> Vec<[Range<usize>; 3]> {
-        let vector = VectorFeatures::new(layout, self.float_images);
-        let (mut widths, mut ends) = (self.image_widths(), [vector.width(), self.seen(layout)]);
+        let (vector, mut branches) =
+            (self.vector(layout), self.branches(layout).into_iter().peekable());
+        let (mut leaves, mut ends) = (0, [vector.width(), self.seen(layout)]);
         let each = layout.members().iter().map(|member| {
-            let images = widths.by_ref().take(member.layout.images(self.float_images).count());
-            let images = append(&mut ends[0], images.sum());
-            [vector.of(&member.vector), images, append(&mut ends[1], self.units())]
+            leaves += member.layout.spaces().observation.leaves("").map_or(0, |own| own.len());
+            let own = std::iter::from_fn(|| branches.next_if(|own| own.leaf < leaves));
+            let own = append(&mut ends[0], own.map(|own| own.width).sum());
+            [vector.of(&member.vector), own, append(&mut ends[1], self.units())]
         });
         each.collect()
     }
@@ -128,44 +120,51 @@ impl EncoderShape {
         self.cnn_shapes.iter().any(|cnn_shape| !cnn_shape.filters.is_empty())
     }
 
-    pub(crate) fn image_widths(&self) -> impl Iterator<Item = usize> {
-        let width = |cnn_shape: &CnnShape| match cnn_shape.filters.is_empty() {
-            true => cnn_shape.input().iter().product(),
-            false => self.features_dim,
+    /// Whether any layer lies between an observation and its features, apart from a memory.
+    pub(crate) fn has_layers(&self) -> bool {
+        self.has_cnn() || !self.parts.is_empty()
+    }
+
+    /// Its parts, or the place of one that does not fit the `layout`, and why.
+    pub(crate) fn lowered(&self, layout: &Layout) -> Result<Vec<Part>, (usize, String)> {
+        let placed =
+            if self.parts.is_empty() { Vec::new() } else { Placed::all(layout, self.float_images) };
+        let lower = |(index, own)| {
+            Part::new(own, layout, &placed, &self.cnn_shapes).map_err(|cause| (index, cause))
         };
-        self.cnn_shapes.iter().map(width)
+        self.parts.iter().enumerate().map(lower).collect()
     }
 
-    pub(crate) fn image_features(&self) -> usize {
-        self.image_widths().sum()
+    /// The part that a leaf belongs to.
+    pub(crate) fn part_of(&self, leaf: usize) -> Option<usize> {
+        self.parts.iter().position(|part| part.leaves.contains(&leaf))
     }
 
-    /// The features before memory is added to them.
-    pub(crate) fn seen(&self, layout: &Layout) -> usize {
-        VectorFeatures::new(layout, self.float_images).width() + self.image_features()
+    /// What is made of the columns that no branch takes.
+    pub(crate) fn vector(&self, layout: &Layout) -> VectorFeatures {
+        let all = VectorFeatures::new(layout, self.float_images);
+        if self.parts.is_empty() {
+            return all;
+        }
+        let is_taken = |leaf| {
+            self.part_of(leaf).is_some() || self.parts.iter().any(|part| part.mask == Some(leaf))
+        };
+        let placed = Placed::all(layout, self.float_images).into_iter().enumerate();
+        let taken = placed.filter(|(leaf, own)| !own.leaf.is_image() && is_taken(*leaf));
+        taken.fold(all, |rest, (_, own)| rest.without(&own.range))
     }
 
     /// Those features in runs, each with whether only critics see it.
-    pub(crate) fn runs(&self, layout: &Layout) -> Vec<(Range<usize>, bool)> {
-        if self.critic_only.is_empty() {
-            return vec![(0..self.seen(layout), false)];
+    pub(crate) fn vector_runs(&self, layout: &Layout) -> Vec<(Range<usize>, bool)> {
+        let vector = self.vector(layout);
+        let mut runs = vec![(0..vector.width(), false)];
+        if !self.critic_only.is_empty() {
+            let placed = Placed::all(layout, self.float_images).into_iter().enumerate();
+            let numbers = placed.filter(|(_, own)| !own.leaf.is_image());
+            runs = numbers
+                .map(|(leaf, own)| (vector.of(&own.range), self.critic_only.contains(&leaf)))
+                .collect();
         }
-        let vector = VectorFeatures::new(layout, self.float_images);
-        let (mut images, mut of_images) = (self.images(layout).peekable(), Vec::new());
-        let (mut widths, mut ends, mut runs) =
-            (self.image_widths(), [0, 0, vector.width()], Vec::new());
-        let leaves = layout.spaces().observation.leaves("").unwrap_or_default();
-        for (place, (_, leaf)) in leaves.into_iter().enumerate() {
-            let (is_bytes, is_hidden) = (leaf.is_image(), self.critic_only.contains(&place));
-            let range = append(&mut ends[usize::from(is_bytes)], leaf.size());
-            if images.next_if(|(_, own)| (own.is_bytes, &own.range) == (is_bytes, &range)).is_some()
-            {
-                of_images.push((append(&mut ends[2], widths.next().unwrap_or(0)), is_hidden));
-            } else if !is_bytes {
-                runs.push((vector.of(&range), is_hidden));
-            }
-        }
-        runs.extend(of_images);
         runs.retain(|(run, _)| !run.is_empty());
         runs.dedup_by(|next, run| {
             let is_same = next.1 == run.1;
@@ -175,9 +174,58 @@ impl EncoderShape {
         runs
     }
 
-    /// The number of features that only critics see.
-    pub(crate) fn critic_features(&self, layout: &Layout) -> usize {
-        self.runs(layout).into_iter().filter(|run| run.1).map(|run| run.0.len()).sum()
+    /// In the order of the observation's leaves.
+    pub(crate) fn branches(&self, layout: &Layout) -> Vec<BranchShape> {
+        if self.cnn_shapes.is_empty() && self.parts.is_empty() {
+            return Vec::new();
+        }
+        let branch = |(leaf, own): (usize, Placed)| {
+            let (origin, width) = match self.part_of(leaf) {
+                Some(index) => Some(&self.parts[index])
+                    .filter(|own| own.leaves.start == leaf)
+                    .map(|own| (Origin::Part(index), own.width))?,
+                None => {
+                    let shape = self.cnn_shapes.get(own.image?)?;
+                    let width = if shape.filters.is_empty() {
+                        shape.input().iter().product()
+                    } else {
+                        self.features_dim
+                    };
+                    (Origin::Image(own.image?), width)
+                }
+            };
+            Some(BranchShape { origin, leaf, width, is_hidden: self.critic_only.contains(&leaf) })
+        };
+        Placed::all(layout, self.float_images).into_iter().enumerate().filter_map(branch).collect()
+    }
+
+    /// Where features go that only critics see, or that the actor does too: 0 is its side, and 1 theirs.
+    pub(super) fn sides(&self, is_hidden: bool) -> Range<usize> {
+        usize::from(is_hidden)..1 + usize::from(is_hidden || self.is_unshared)
+    }
+
+    /// The features on each side.
+    fn side_widths(&self, layout: &Layout) -> [usize; 2] {
+        let runs =
+            self.vector_runs(layout).into_iter().map(|(run, is_hidden)| (run.len(), is_hidden));
+        let mut widths = [0; 2];
+        for (width, is_hidden) in
+            runs.chain(self.branches(layout).iter().map(|own| (own.width, own.is_hidden)))
+        {
+            self.sides(is_hidden).for_each(|side| widths[side] += width);
+        }
+        widths
+    }
+
+    /// The features before memory is added to them.
+    pub(crate) fn seen(&self, layout: &Layout) -> usize {
+        self.side_widths(layout).iter().sum()
+    }
+
+    /// The features at the end that the actor lacks, and those at the start that critics lack.
+    pub(crate) fn lacking(&self, layout: &Layout) -> [usize; 2] {
+        let [actor, critics] = self.side_widths(layout);
+        [critics, if self.is_unshared { actor } else { 0 }]
     }
 
     /// All the features.
@@ -185,33 +233,47 @@ impl EncoderShape {
         self.seen(layout) + self.units() * layout.agents()
     }
 
-    pub(crate) fn without_memory(&self) -> Self {
-        Self { recurrent: Recurrent::None, ..self.clone() }
+    /// The same for one network, and without a memory.
+    pub(crate) fn for_one_step(&self) -> Self {
+        Self { recurrent: Recurrent::None, is_unshared: false, ..self.clone() }
     }
 
-    /// A lower bound on its weights, and a close one, if it can be built for `layout`.
-    pub(crate) fn weights(&self, layout: &Layout) -> Option<f64> {
+    /// A lower bound on its size, and a close one, if it can be built for `layout`.
+    pub(crate) fn size(&self, layout: &Layout) -> Option<Size> {
         let widths = 1..=1 << 20;
         let is_possible = self.cnn_shapes.len() == layout.images(self.float_images).count()
             && widths.contains(&self.features_dim)
             && widths.contains(&self.memory_size);
-        let mut total = is_possible.then_some(0.0)?;
+        let mut of_images = is_possible.then(Vec::new)?;
         for (cnn_shape @ CnnShape { image_shape, crop, .. }, image) in self.images(layout) {
             let is_inside = (1..=image_shape.height).contains(&crop[0])
                 && (1..=image_shape.width).contains(&crop[1]);
-            let [weights, _, outputs] =
+            let [weights, activations, outputs] =
                 cnn_shape.counts().filter(|_| is_inside && image_shape.fits(image))?;
-            total += if cnn_shape.filters.is_empty() {
-                0.0
-            } else {
-                weights + outputs * self.features_dim as f64
-            };
+            let dense =
+                if cnn_shape.filters.is_empty() { 0.0 } else { outputs * self.features_dim as f64 };
+            of_images.push(Size { weights: weights + dense, activations });
         }
-        let remembered =
-            Some(self.seen(layout) - self.critic_features(layout)).filter(|&own| own > 0)?;
-        Some(
-            total
-                + 3.0 * self.units() as f64 * (remembered + self.units() * layout.agents()) as f64,
-        )
+        let (parts, mut total) = (self.lowered(layout).ok()?, Size::default());
+        let is_whole = |(index, (part, shape)): (usize, (&Part, &PartShape))| {
+            let hidden = |leaf| self.critic_only.contains(&leaf);
+            part.width == shape.width
+                && shape.leaves.clone().all(|leaf| self.part_of(leaf) == Some(index))
+                && shape.mask.is_none_or(|leaf| !hidden(leaf) || hidden(shape.leaves.start))
+        };
+        (parts.iter().zip(&self.parts).enumerate().all(is_whole)
+            && !(self.is_unshared && self.units() > 0))
+            .then_some(())?;
+        for BranchShape { origin, is_hidden, .. } in self.branches(layout) {
+            let own = match origin {
+                Origin::Image(image) => of_images[image],
+                Origin::Part(index) => parts[index].size(),
+            };
+            total = total + own.times(self.sides(is_hidden).len());
+        }
+        let remembered = Some(self.side_widths(layout)[0]).filter(|&own| own > 0)?;
+        total.weights +=
+            3.0 * self.units() as f64 * (remembered + self.units() * layout.agents()) as f64;
+        Some(total)
     }
 }

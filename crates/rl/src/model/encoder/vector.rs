@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use kestrel_env::Layout;
+use kestrel_nn::Var;
 
 use crate::model::chosen;
 
@@ -15,7 +16,7 @@ pub(crate) enum Piece {
     Discrete { column: usize, options: usize },
 }
 
-/// A vector's columns in their order, less those of images, which go to a CNN.
+/// A vector's columns in their order, less those that go to a branch.
 #[derive(Clone)]
 pub(crate) struct VectorFeatures {
     pieces: Vec<Piece>,
@@ -39,6 +40,30 @@ impl VectorFeatures {
         }
         let all = Self { pieces, columns, width: 0 };
         Self { width: all.before(columns), ..all }
+    }
+
+    /// The same, of some `columns` alone.
+    pub(super) fn only(&self, columns: &Range<usize>) -> Self {
+        self.within(std::slice::from_ref(columns))
+    }
+
+    /// The same, of all but some `columns`.
+    pub(super) fn without(&self, columns: &Range<usize>) -> Self {
+        self.within(&[0..columns.start, columns.end..self.columns])
+    }
+
+    fn within(&self, kept: &[Range<usize>]) -> Self {
+        let cut = |kept: &Range<usize>, piece: &Piece| match piece {
+            Piece::Numbers(own) => Some(own.start.max(kept.start)..own.end.min(kept.end))
+                .filter(|own| !own.is_empty())
+                .map(Piece::Numbers),
+            Piece::Discrete { column, .. } => kept.contains(column).then(|| piece.clone()),
+        };
+        let pieces = kept
+            .iter()
+            .flat_map(|kept| self.pieces.iter().filter_map(move |piece| cut(kept, piece)));
+        let some = Self { pieces: pieces.collect(), ..*self };
+        Self { width: some.before(self.columns), ..some }
     }
 
     /// The number of features.
@@ -69,6 +94,17 @@ impl VectorFeatures {
     /// The features of some `columns`.
     pub(crate) fn of(&self, columns: &Range<usize>) -> Range<usize> {
         self.before(columns.start)..self.before(columns.end)
+    }
+
+    /// The features of some rows of all the `columns`.
+    #[inline]
+    pub(super) fn of_columns<'t>(&self, columns: Var<'t>) -> Var<'t> {
+        if self.is_plain() {
+            return columns;
+        }
+        columns.tape().constant_from([columns], [columns.shape()[0], self.width], |[all], out| {
+            self.spread(all, out)
+        })
     }
 
     /// Writes the features of some rows.

@@ -4,7 +4,7 @@ use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use super::{End, Head, Inputs, Outputs};
-use crate::model::{Inspection, Network, Widths, one_hot, polyak_update, widened};
+use crate::model::{Inspection, Network, Widths, for_critic, one_hot, polyak_update, widened};
 use crate::state::{State, Visitor};
 
 /// Networks of the same shape that learn the same values, so that their minimum can be taken.
@@ -96,11 +96,12 @@ impl Critics {
 
     /// The first critic's alone.
     pub fn first_q<'t>(&self, features: Var<'t>, action: Var<'t>) -> Var<'t> {
-        self.0[0].forward(features.concat(action))
+        self.0[0].forward(for_critic(&self.0[0], features.concat(action)))
     }
 
     /// The outputs of critics that take no action, and give a value for each.
     pub fn outputs<'t>(&self, input: Var<'t>) -> Values<'t> {
+        let input = for_critic(&self.0[0], input);
         // Two at a time, each of which may get a thread.
         let (pairs, odd) = self.0.as_chunks::<2>();
         let pairs = pairs.iter().flat_map(|pair| Stack::forward_each(pair, input));
@@ -145,6 +146,7 @@ impl Critics {
     }
 
     fn outputs_in<'t>(&self, mode: Mode, input: Var<'t>, rng: &mut Rng) -> Values<'t> {
+        let input = for_critic(&self.0[0], input);
         let passes = self.0.chunks(2).flat_map(|critics| match critics.first_chunk::<2>() {
             Some(pair) => Stack::forward_each_in(mode, pair, input, rng).map(Some),
             None => [Some(critics[0].forward_in(mode, input, Some(rng))), None],

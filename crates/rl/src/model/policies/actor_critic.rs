@@ -5,7 +5,7 @@ use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Distribution, Inspection, Interface, Model, Network,
-    Widths, for_actor, widened,
+    Widths, for_actor, for_critic, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -35,8 +35,8 @@ impl ActorCritic {
         rng: &mut Rng,
     ) -> Self {
         let (inputs, action) = (interface.features(), interface.action().clone());
-        let Widths { actor_inputs, actor_outputs, .. } =
-            Widths::state_value(inputs, &action).with_critic_only(interface.critic_features());
+        let Widths { actor_inputs, actor_outputs, critic_inputs, .. } =
+            Widths::state_value(inputs, &action).lacking(interface.lacking());
         let continuous = action.quantities();
         Self {
             actor: shape.actor.stack(
@@ -45,7 +45,7 @@ impl ActorCritic {
                 Init::Orthogonal { head_gain: 0.01 },
                 rng,
             ),
-            critic: shape.critic.stack(inputs, 1, Init::Orthogonal { head_gain: 1.0 }, rng),
+            critic: shape.critic.stack(critic_inputs, 1, Init::Orthogonal { head_gain: 1.0 }, rng),
             log_std: (continuous > 0).then(|| Block::filled("log_std", 1, continuous, log_std)),
             shape: shape.clone(),
             squashes_mean: false,
@@ -71,12 +71,12 @@ impl ActorCritic {
 
     /// V(s), as `[B, 1]`.
     pub fn value<'t>(&self, features: Var<'t>) -> Var<'t> {
-        self.critic.forward(features)
+        self.critic.forward(for_critic(&self.critic, features))
     }
 
     /// The same in training mode, for the pass that a loss fits.
     pub(crate) fn training_value<'t>(&self, features: Var<'t>, rng: &mut Rng) -> Var<'t> {
-        self.critic.forward_in(Mode::Training, features, Some(rng))
+        self.critic.forward_in(Mode::Training, for_critic(&self.critic, features), Some(rng))
     }
 
     /// Every parameter, for an optimiser.

@@ -45,8 +45,8 @@ pub(crate) struct Deterministic {
 impl Deterministic {
     pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
         let action = interface.action();
-        let widths = Widths::deterministic(interface.features(), action)
-            .with_critic_only(interface.critic_features());
+        let widths =
+            Widths::deterministic(interface.features(), action).lacking(interface.lacking());
         Self::with_widths(shape, widths, (action.quantities() == 0).then_some(0), rng)
     }
 

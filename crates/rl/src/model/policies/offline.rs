@@ -5,7 +5,7 @@ use kestrel_nn::{Block, Init, Stack, Var};
 
 use crate::model::{
     Acting, ActorCriticShape, Architecture, Critics, Distribution, Inspection, Interface, Model,
-    Widths, for_actor, one_hot, widened,
+    Widths, for_actor, for_critic, one_hot, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -27,14 +27,14 @@ pub(crate) struct OfflineActor {
 impl OfflineActor {
     pub(crate) fn new(shape: &ActorCriticShape, interface: &Interface, rng: &mut Rng) -> Self {
         let (inputs, action) = (interface.features(), interface.action().clone());
-        let widths =
-            Widths::deterministic(inputs, &action).with_critic_only(interface.critic_features());
+        let widths = Widths::deterministic(inputs, &action).lacking(interface.lacking());
         let continuous = action.quantities();
         Self {
             actor: shape.actor.stack(widths.actor_inputs, widths.actor_outputs, Init::Uniform, rng),
             log_std: (continuous > 0).then(|| Block::filled("log_std", 1, continuous, -1.0)),
             values: (shape.n_critics > 0).then(|| {
-                let value = shape.critic.stack(inputs, 1, Init::Uniform, rng);
+                let value =
+                    shape.critic.stack(inputs - interface.lacking()[1], 1, Init::Uniform, rng);
                 (value, Critics::new(&shape.critic, shape.n_critics, widths, rng))
             }),
             shape: shape.clone(),
@@ -86,7 +86,10 @@ impl Model for OfflineActor {
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
-        let value = self.values.as_ref().map(|(value, _)| widened(value.forward(features)));
+        let value = self
+            .values
+            .as_ref()
+            .map(|(value, _)| widened(value.forward(for_critic(value, features))));
         Inspection::of_actions(self.policy(features, mask), value.unwrap_or_default())
     }
 

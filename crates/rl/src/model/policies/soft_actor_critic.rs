@@ -57,7 +57,7 @@ impl SoftActorCritic {
         rng: &mut Rng,
     ) -> Self {
         let widths = Widths::soft(interface.features(), interface.action(), form, head)
-            .with_critic_only(interface.critic_features());
+            .lacking(interface.lacking());
         Self {
             shape: shape.clone(),
             head: head.clone(),

@@ -7,8 +7,8 @@ use kestrel_nn::Var;
 
 use super::Deterministic;
 use crate::model::{
-    Acting, Architecture, DeterministicShape, Inspection, Interface, Model, VectorFeatures, Widths,
-    choose, pink, team_widths, widened,
+    Acting, Architecture, DeterministicShape, Inspection, Interface, Model, Widths, choose, pink,
+    team_widths, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -62,7 +62,7 @@ impl TeamNetworks {
     pub(crate) fn new(shape: &DeterministicShape, interface: &Interface, rng: &mut Rng) -> Self {
         let (layout, action) = (interface.layout(), interface.action());
         let (encoder, mut end) = (interface.shape(), 0);
-        let features = VectorFeatures::new(layout, encoder.float_images);
+        let features = encoder.vector(layout);
         let agent = |((member, [vector, images, memory]), widths): (
             (&Member, [Range<usize>; 3]),
             Widths,

@@ -5,7 +5,7 @@ use std::path::Path;
 use kestrel_env::{Layout, Spaces};
 
 use super::parts::Agent;
-use super::{advice, clone, evaluate};
+use super::{advice, clone, evaluate, pretrained};
 use crate::algo::Data;
 use crate::run::algorithm::{
     actor_count, check_has_run, configured, continue_exploration, fit_to_game, inherit_fixed,
@@ -26,7 +26,8 @@ impl Agent {
         if envs.is_atari() {
             settings.follow_atari_reference()?;
         }
-        Self::start(settings, envs, None, |_| Ok(()))
+        let held = std::mem::take(&mut settings.held_weights);
+        Self::start(settings, envs, None, |training| pretrained::load(training, &held))
     }
 
     /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or
@@ -69,7 +70,10 @@ impl Agent {
         }
         let spaces = policy.spaces().clone();
         Self::start(settings, envs, Some(spaces), |training| {
-            check_spaces(policy.spaces(), training.policy.spaces())?;
+            check_spaces(
+                &policy.spaces().without_max_lengths(),
+                &training.policy.spaces().without_max_lengths(),
+            )?;
             match takes_actor {
                 true => clone::take_actor(training, &mut policy),
                 false => training.set_pretrained(&policy.parameters()),

@@ -10,8 +10,10 @@ mod learn;
 mod load;
 mod own_loop;
 mod parts;
+mod pretrained;
 mod record;
 
 pub use learn::{Learning, Progress, Turn};
 pub use load::Checkpoint;
 pub use parts::Agent;
+pub use pretrained::pack_weights;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use kestrel_env::{DType, Key, Kind, Layout, Leaf, Space, Spaces, Step, append};
+use kestrel_env::{DType, Key, Layout, Leaf, Space, Spaces, Step, append};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use serde::{Deserialize, Serialize};
 use zip::ZipWriter;
@@ -203,7 +203,7 @@ impl Arrays<'_> {
         let values = || rows(episodes, columns, side, matrix);
         let is_f32 = leaf.dtype() == DType::Float32
             && values().all(|x| f64::from(x as f32) == x || x.is_nan());
-        match leaf.kind() == Kind::Box || values().any(f64::is_nan) {
+        match leaf.is_numbers() || values().any(f64::is_nan) {
             true if is_f32 => self.array(name, leaf.shape(), values().map(|x| x as f32)),
             true => self.array(name, leaf.shape(), values()),
             false => self.array(name, leaf.shape(), values().map(|x| x as i64)),

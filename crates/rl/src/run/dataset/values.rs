@@ -55,7 +55,7 @@ pub(super) fn misfit(table: &Table, row: usize, parts: &[Part], is_action: bool)
         values.zip(leaf.bounds()).find_map(|((field, x), (low, high))| {
             let slack = 1e-6 * low.abs().max(high.abs());
             let is_outside = match leaf.kind() {
-                Kind::Box => is_action && (x < low - slack || x > high + slack),
+                Kind::Box | Kind::Sequence => is_action && (x < low - slack || x > high + slack),
                 _ => x < low || x > high || x.fract() != 0.0,
             };
             let cause = format_args!(

@@ -27,7 +27,8 @@ impl Parts<'_> {
     /// What `config.toml` holds unless it is edited.
     pub(super) fn config(&self) -> Result<Config> {
         let Training { settings, run, policy, .. } = &*self.training;
-        let unused = unused(run, self.training.trainer(), &policy.layout, policy.groups());
+        let rows = policy.networks.iter().map(|own| (&own.layout, &*own.encoder.network.shape));
+        let unused = unused(run, self.training.trainer(), &policy.layout, rows);
         let mut config = Config::of(settings, &unused, policy.env_name())?;
         config.remarks.env_label = self.collector.envs.label();
         config.remarks.data.clone_from(&self.collector.state.data);

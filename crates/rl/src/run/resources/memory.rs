@@ -25,7 +25,7 @@ fn size(trainer: &dyn Trainer, layout: &Layout, encoder: &EncoderShape) -> Size 
 /// About how many weights an algorithm makes. A checkpoint has several bytes for each.
 pub(crate) fn weights(fit: &Fit) -> f64 {
     let of = |Fitted { trainer, layout, encoder, .. }: &Fitted| {
-        size(&**trainer, layout, encoder).weights + encoder.weights(layout).unwrap_or(0.0)
+        size(&**trainer, layout, encoder).weights + encoder.size(layout).unwrap_or_default().weights
     };
     fit.each.iter().map(of).sum()
 }
@@ -46,8 +46,7 @@ fn transitions(run: &Run, fitted: &Fitted) -> (&'static str, f64, f64) {
 
 /// The numbers that a pass over a batch keeps for each transition.
 fn activations(trainer: &dyn Trainer, run: &Run, layout: &Layout, encoder: &EncoderShape) -> f64 {
-    let of_images: f64 =
-        encoder.cnn_shapes.iter().filter_map(|cnn_shape| Some(cnn_shape.counts()?[1])).sum();
+    let of_images = encoder.size(layout).unwrap_or_default().activations;
     let of_memory = 16.0 * (encoder.units() * layout.agents()) as f64;
     // Each sequence also passes through the steps before it, and those that its returns reach.
     let reach = match trainer.data() {
@@ -104,10 +103,17 @@ fn need_of_rows(settings: &Settings, run: &Run, fitted: &Fitted) -> (f64, String
         Data::Rollout { batch_size: usize::MAX, .. } => stored_key,
         _ => "batch_size",
     };
-    let of_encoders = encoders(run, layout) * encoder.weights(layout).unwrap_or(0.0);
+    let of_encoders = encoders(run, layout) * encoder.size(layout).unwrap_or_default().weights;
     let mut parts = vec![
         (stored_key, stored * (transition + noted)),
-        ("features_dim or memory_size", 4.0 * COPIES_OF_A_WEIGHT * of_encoders),
+        (
+            if encoder.parts.is_empty() {
+                "features_dim or memory_size"
+            } else {
+                "the sizes in encoders"
+            },
+            4.0 * COPIES_OF_A_WEIGHT * of_encoders,
+        ),
         (if sizes.is_empty() { "net_arch" } else { &sizes }, 4.0 * COPIES_OF_A_WEIGHT * weights),
         (batch_key, 4.0 * COPIES_OF_AN_ACTIVATION * batch * (activations + pairs)),
         (

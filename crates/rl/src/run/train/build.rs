@@ -80,7 +80,7 @@ pub(super) fn build(
             tape.set_precision(precision);
             Icm::new(
                 &run.curiosity,
-                &fitted.encoder,
+                &own.encoder.network,
                 &fitted.layout,
                 tape,
                 &mut stream("curiosity", group),
@@ -113,7 +113,7 @@ fn model(
     let model = trainer.build(&interface, &mut stream("weights"));
     if !interface.is_encoder_trained() {
         return Err(invalid!(
-            "{name} does not train Interface::encoder; set cnn and recurrent to none"
+            "{name} does not train Interface::encoder; set cnn and recurrent to none, and leave encoders out"
         ));
     } else if !shape.critic_only.is_empty() && !model.architecture().takes_critic_only() {
         return Err(invalid!(

@@ -110,8 +110,9 @@ impl Training {
             note_cooperation(&mut self.policy.about.is_cooperative, step.0);
         }
         for (learner, group) in self.learners.iter_mut().zip(self.policy.each_group()) {
-            let before = learner.buffer.store.len();
-            take(learner.rows(group, step, noted), &self.run);
+            let (before, rows) = (learner.buffer.store.len(), learner.rows(group, step, noted));
+            self.warnings.extend(rows.networks.encoder.unknown_code(rows.step));
+            take(rows, &self.run);
             let store = &learner.buffer.store;
             if store.capacity() < Store::LIMIT && (before..store.len()).contains(&memory::SAMPLE) {
                 self.log.warnings.extend(memory::outgrown(store));

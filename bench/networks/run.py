@@ -1,0 +1,87 @@
+"""Scores encoders and random shifts. It runs what `results.jsonl` lacks.
+
+    pip install . -r bench/networks/requirements.txt
+    python bench/networks/run.py [PATTERN]
+
+Each run takes one core. To repeat one, delete its line.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import kestrel_rl as kr
+import numpy as np
+from heaviest import Heaviest
+from kestrel_rl import nn
+
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import Case, Result, run
+
+ATTENTION = [
+    nn.Mask("visible"),
+    nn.Dense(64),
+    nn.ReLU(),
+    nn.Residual([nn.LayerNorm(), nn.Attention(4)]),
+    nn.Dense(64),
+    nn.GlobalMaxPool(),
+]
+CODES = [nn.Embedding(4), nn.Conv2d(16, 2), nn.ReLU(), nn.Flatten(), nn.Dense(128), nn.ReLU()]
+ROLLOUT = {"n_envs": 16, "n_steps": 128, "batch_size": 256, "n_epochs": 4}
+ROLLOUT |= {"learning_rate": 1e-3, "lr_schedule": "linear"}
+
+
+def trained(agent: kr.Agent, steps: int) -> Result:
+    start = time.process_time()
+    agent.learn(steps, progress=True)
+    return {"steps": steps, "seconds": time.process_time() - start}
+
+
+def entities(network: str, seed: int) -> Result:
+    """It trains on 1 to 8 things. The MLP has twice the parameters, and five times the steps."""
+    own: dict[str, Any] = {"encoders": {"things": ATTENTION}}
+    own = own if network == "attention" else {"net_arch": [128, 128, 128]}
+    agent = kr.PPO(lambda: Heaviest(1, 8), seed=seed, threads=1, gamma=0.8, **ROLLOUT, **own)
+    result = trained(agent, 200_000 if network == "attention" else 1_000_000)
+    return result | {f"{n} things": agent.evaluate(500, Heaviest(n, n)).mean for n in [4, 8, 16]}
+
+
+def door_key(seed: int) -> Result:
+    from minigrid.wrappers import ImgObsWrapper
+
+    def make() -> Any:
+        return ImgObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0"))
+
+    agent = kr.PPO(make, seed=seed, threads=1, encoders=CODES, ent_coef=0.01, **ROLLOUT)
+    result = trained(agent, 1_000_000)
+    drawn = agent.evaluate(100, deterministic=False).mean
+    return result | {"return": agent.evaluate(100).mean, "drawn": drawn}
+
+
+def shifts(env: str, steps: int, augment: bool, seed: int) -> Result:
+    agent = kr.Auto(env, seed=seed, threads=1, augment=augment, eval_every=steps // 5)
+    result = trained(agent, steps)
+    curve = [row["eval/return_mean"] for row in agent.history if "eval/return_mean" in row]
+    return result | {"return": agent.evaluate(50).mean, "mean of the curve": float(np.mean(curve))}
+
+
+def cases() -> Iterator[Case]:
+    for seed in [1, 2, 3]:
+        for network in ["attention", "mlp"]:
+            yield f"entities {network} seed={seed}", partial(entities, network, seed)
+        yield f"DoorKey seed={seed}", partial(door_key, seed)
+        for env, steps in [("PendulumPixels-v0", 10_000), ("CatchPixels-v0", 10_000)]:
+            for augment in [False, True]:
+                name = f"shifts {env} augment={augment} seed={seed}"
+                yield name, partial(shifts, env, steps, augment, seed)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
+    run(cases(), parser.parse_args().pattern, Path(__file__).with_name("results.jsonl"))

@@ -1,0 +1,25 @@
+"""Runs those of a benchmark's cases that its file of results lacks."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+Result = dict[str, float]
+Case = tuple[str, Callable[[], Result]]
+
+
+def load(path: Path) -> dict[str, Result]:
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {own.pop("name"): own for own in map(json.loads, lines)}
+
+
+def run(cases: Iterable[Case], pattern: str, path: Path) -> None:
+    """Prints the result of each whose name has the `pattern`."""
+    for name, case in cases:
+        if re.search(pattern, name):
+            if name not in load(path):
+                result = {key: float(f"{value:.4g}") for key, value in case().items()}
+                with path.open("a") as file:
+                    file.write(json.dumps({"name": name} | result) + "\n")
+            print(name, load(path)[name], flush=True)
