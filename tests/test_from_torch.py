@@ -23,7 +23,7 @@ VECTOR = spaces.Box(-3, 9, (12,))
 
 @pytest.fixture
 def t():
-    """`torch.nn`'s names, with `F` and `Module(forward, **parts)`. Other tests do without PyTorch."""
+    """`torch.nn`'s names, with `F` and `Module(forward, **parts)`."""
     torch = importlib.import_module("torch")
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -47,6 +47,11 @@ def basic_block(t):
     main = [t.Conv2d(3, 8, 3, 2, 1, bias=False), t.BatchNorm2d(8), t.ReLU(inplace=True)]
     side = t.Sequential(t.Conv2d(3, 8, 1, 2), t.BatchNorm2d(8, eps=1e-3, affine=False))
     return t.Module(forward, main=t.Sequential(*main, t.Conv2d(8, 8, 3, padding="same")), side=side)
+
+
+def asserting(own, x):
+    assert x.shape[1:] == (12,)
+    return own.last(x)
 
 
 def transformer(t, **options):
@@ -125,6 +130,20 @@ MODULES = {
             conv=t.Conv2d(3, 4, 2),
         ),
     ),
+    "text": (
+        spaces.MultiDiscrete([5] * 6),
+        lambda t: t.Module(
+            lambda own, x: own.conv(own.table(x).unsqueeze(1)).flatten(1),
+            table=t.Embedding(5, 4),
+            conv=t.Conv2d(1, 3, (2, 4)),
+        ),
+    ),
+    "norm first": (THINGS, lambda t: t.Sequential(t.BatchNorm1d(6), t.ReLU(), t.Conv1d(6, 2, 2))),
+    "divides": (
+        VECTOR,
+        lambda t: t.Module(lambda own, x: own.last(x.float() / 9), last=t.Linear(12, 2)),
+    ),
+    "asserts": (VECTOR, lambda t: t.Module(asserting, last=t.Linear(12, 2))),
     "attention": (
         THINGS,
         lambda t: t.Module(
@@ -233,13 +252,15 @@ def test_weights_in_a_file_start_runs_of_the_command(t, kestrel, tmp_path):
         (lambda t: t.Sequential(t.Conv2d(3, 3, 1), t.Linear(3, 3)), "along an image's width"),
         (lambda t: t.TransformerEncoderLayer(4, 2), "batch_first=True"),
         (lambda t: t.Module(lambda own, x: t.F.leaky_relu(x, 0.3)), "its negative_slope is 0.3"),
-        (lambda t: t.Module(lambda own, x: x / 255), "divided by 255 already"),
+        (lambda t: t.Module(lambda own, x: x.relu() / 255), r"\(truediv\)"),
         (lambda t: t.Module(lambda own, x: x["image"]), "one module for each part"),
         (lambda t: t.Module(lambda own, x: x * x.relu()), "only a sum of two"),
         (lambda t: t.Module(lambda own, x: x + 1), r"\(add\)"),
         (lambda t: t.Module(lambda own, x: x + t.F.relu(x, inplace=True)), "in place"),
         (lambda t: t.Module(lambda own, x: x.mean(-1)), "over all pixels or rows"),
-        (lambda t: t.Module(lambda own, x: x if x.sum() > 0 else -x), "cannot follow the forward"),
+        (lambda t: t.Module(lambda own, x: x if x.sum() > 0 else -x), "depends on its input"),
+        (lambda t: t.LazyLinear(3), "run the module once"),
+        (lambda t: t.Sequential(t.Linear(2, 2).requires_grad_(False), t.Linear(2, 2)), "only some"),
         (lambda t: "resnet18", "takes a torch.nn.Module"),
     ],
 )
@@ -256,3 +277,61 @@ def test_a_module_for_other_observations_is_refused_with_both_shapes(t):
         kr.PPO(kr.Spaces(IMAGE, UNIT), encoders=layer)
     with pytest.raises(kr.InputError, match=r"convert it with nn\.from_torch"):
         kr.PPO(kr.Spaces(IMAGE, UNIT), encoders=t.ReLU())
+
+
+def test_a_module_that_scales_and_turns_its_own_image_gets_it_raw(t):
+    module = t.Module(
+        lambda own, x: own.conv(x.permute(0, 3, 1, 2) / 255.0), conv=t.Conv2d(3, 2, 9)
+    )
+    for space in [IMAGE, spaces.Box(0, 255, IMAGE.shape), spaces.Box(0, 255, (24, 24, 3))]:
+        obs, agent = space.sample(), kr.PPO(kr.Spaces(space, UNIT), encoders=nn.from_torch(module))
+        expected = module(t.torch.tensor(obs[None])).flatten().detach()
+        np.testing.assert_allclose(agent.inspect(obs)["features"], expected, atol=1e-5)
+
+
+def added_in_place(own, x):
+    hidden = skipped = own.first(x)
+    hidden += own.second(hidden)
+    return hidden.tanh() + skipped
+
+
+@pytest.mark.parametrize(
+    ("space", "make"),
+    [
+        (
+            spaces.Box(-1, 1, (4, 4, 4)),
+            lambda t: t.Module(
+                lambda own, x: own.conv(x.permute(0, 3, 1, 2)), conv=t.Conv2d(4, 2, 2)
+            ),
+        ),
+        (
+            spaces.Box(-1, 1, (6, 4, 4)),
+            lambda t: t.Sequential(t.MaxPool2d(2), t.Flatten(), t.Linear(24, 2)),
+        ),
+        (spaces.Box(-1, 1, (8, 3)), lambda t: t.Sequential(t.Linear(3, 8), t.BatchNorm1d(8))),
+        (IMAGE, lambda t: t.Module(lambda own, x: x.mean(1))),
+        (VECTOR, lambda t: t.Module(added_in_place, first=t.Linear(12, 3), second=t.Linear(3, 3))),
+    ],
+)
+def test_a_module_that_is_misread_is_refused(space, make, t):
+    layer = nn.from_torch(randomized(make(t)), frozen=True)
+    with pytest.raises(kr.InputError, match=r"has misread.*set channel_order"):
+        kr.PPO(kr.Spaces(spaces.Dict(own=space), UNIT), encoders={"own": [layer, nn.Dense(2)]})
+    if len(space.shape) == 3 and space is not IMAGE:
+        order = "last" if space.shape[0] == 4 else "first"
+        kr.PPO(kr.Spaces(space, UNIT), encoders=layer, channel_order=order)
+
+
+def test_what_requires_no_gradient_is_frozen_until_a_later_agent_thaws_it(t):
+    module = t.Sequential(t.Linear(4, 3), t.Dropout(0)).requires_grad_(False)
+    first = kr.PPO("CartPole-v1", encoders=nn.from_torch(module)).learn(600)
+    later = kr.PPO("CartPole-v1", encoders=nn.from_torch(module, frozen=False), init_from=first)
+    weights = [own.parameters()["encoder.parts.0.0.0.weight"] for own in [first, later.learn(600)]]
+    assert np.array_equal(weights[0], module[0].weight.T) and not np.array_equal(*weights)
+
+
+def test_no_other_file_is_written_over(t, tmp_path):
+    first, path = t.Linear(2, 2), tmp_path / "own"
+    assert nn.from_torch(first, path=path) == nn.from_torch(first, path=path)
+    with pytest.raises(kr.InputError, match="holds something else"):
+        nn.from_torch(t.Linear(2, 2), path=path)

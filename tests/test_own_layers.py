@@ -49,13 +49,23 @@ class Shown(gym.Env):
 
 HALVING = nn.Conv2d(4, 3, stride=2, padding=1)
 EXPORTED = {
-    "conv2d": (IMAGE, [nn.Conv2d(4, (2, 3), (1, 2), (2, 1), (3, 1)), nn.BatchNorm(), nn.GELU()]),
+    "conv2d": (
+        IMAGE,
+        [
+            nn.Conv2d(4, (2, 3), stride=(1, 2), padding=(2, 1), dilation=(3, 1)),
+            nn.BatchNorm(),
+            nn.GELU(),
+        ],
+    ),
     "pools": (IMAGE, [nn.MaxPool2d(3, 2, 1), nn.AvgPool2d((3, 2), 1, 1), nn.LayerNorm()]),
     "shortcut": (IMAGE, [nn.Residual([HALVING, nn.ReLU()], shortcut=HALVING), nn.GlobalAvgPool()]),
     "pixels attend": (IMAGE, [HALVING, BLOCK, nn.Flatten(), nn.Dense(5)]),
     "planes": (spaces.Box(-1, 1, (2, 5, 6)), [nn.Conv2d(3, 2), nn.GlobalSumPool()]),
     "floats": (spaces.Box(0, 1, (12, 13, 2)), [HALVING, nn.GlobalMaxPool()]),
-    "rays": (spaces.Box(0, 9, (13,)), [nn.Conv1d(3, 3, 2, 1, 2), nn.MaxPool1d(2)]),
+    "rays": (
+        spaces.Box(0, 9, (13,)),
+        [nn.Conv1d(3, 3, stride=2, padding=1, dilation=2), nn.MaxPool1d(2)],
+    ),
     "turned": (THINGS, [nn.Transpose(), nn.Conv1d(3, 2), nn.AvgPool1d(2), nn.Dense(4)]),
     "code": (spaces.Discrete(40, start=-3), [nn.Embedding(5)]),
     "codes": (spaces.MultiDiscrete([5, 7, 2]), [nn.Embedding(4), BLOCK]),
@@ -80,7 +90,7 @@ EXPORTED = {
 def test_an_export_acts_alike(case, tmp_path):
     space, encoders = EXPORTED[case]
     _, actions = check(agent_for("td3", space, UNIT, encoders=encoders), tmp_path)
-    assert np.std(actions["action"]) > 1e-3
+    assert np.std(actions[""]) > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -191,7 +201,7 @@ def test_a_sequence_that_is_too_long_is_refused_with_a_remedy_that_works():
 def test_each_way_to_write_layers_gives_the_same_network(kestrel, tmp_path):
     (tmp_path / "own.toml").write_text(
         'encoders = [\n  { Type = "Conv2D", channels = 4, kernel_size = [3, 2] },  # edges\n\n'
-        '  "ReLU", { type = "residual", layers = ["tanh"] }, "global-max-pool",\n]\n'
+        '  "ReLU", { type = "residual", layers = ["tanh"] }, "GlobalMaxPool",\n]\n'
     )
     layers = [nn.Conv2d(4, (3, 2)), nn.ReLU(), nn.Residual([nn.Tanh()]), nn.GlobalMaxPool()]
     agent = kr.DQN("CatchPixels-v0", preset=None, encoders=layers)
@@ -245,7 +255,7 @@ def test_a_summary_counts_every_parameter_once(algorithm):
         (IMAGE, [nn.Conv2d(4, 3, stride=0)], "has a stride of 0"),
         (IMAGE, [nn.Conv2d(2**40, 3)], "over 67108864 values"),
         (IMAGE, [nn.Conv2d(4, 3, padding=4096)], "lower its padding"),
-        (IMAGE, [nn.Conv2d(4, 3, padding="same")], "a whole number, or a pair"),
+        (IMAGE, [nn.Conv2d(4, 3, padding="same")], "half of an odd kernel"),
         (IMAGE, [nn.Conv1d(4, 3)], "use its 2d form"),
         (IMAGE, [nn.MaxPool2d(2, padding=2)], "over half its kernel"),
         (IMAGE, [nn.ReLU], r"call it, as ReLU\(\)"),
@@ -276,6 +286,9 @@ def test_a_summary_counts_every_parameter_once(algorithm):
         (SET, {"things": [nn.ReLU(), nn.Mask("visible")]}, "must come first"),
         (spaces.Dict(a=THINGS, b=UNIT), {"a": [nn.Mask("b")]}, "a flag for each of 6 rows"),
         (spaces.Dict(a=IMAGE, b=UNIT), [nn.Dense(2)], "give each its layers by its own name"),
+        (SET, over_set(nn.GlobalMaxPool()) | {"visible": []}, "holds another part's mask"),
+        (IMAGE, "impala", "set cnn to impala"),
+        (spaces.Sequence(spaces.Discrete(3)), [nn.Embedding(2)], "a dense layer embeds them"),
         (spaces.Dict(a=SET), {"a": [], "a.things": []}, "which lies within it"),
     ],
 )
@@ -291,6 +304,7 @@ def test_what_does_not_fit_is_refused_with_its_layer(space, encoders, cause):
         (IMAGE, {"encoders": [HALVING], "features_dim": 7}),
         (THINGS, {"share_features_extractor": False}),
         (THINGS, {"algorithm": "sac", "augment": True}),
+        (IMAGE, {"algorithm": "sac", "augment": True, "encoders": [nn.Embedding(2)]}),
     ],
 )
 def test_a_setting_without_effect_is_refused(space, settings):
@@ -334,3 +348,47 @@ def test_each_agent_of_a_team_gets_the_layers(algorithm, tmp_path):
     exported, _ = runpy.run_path(str(tmp_path / "policy.py"))["predict"](obs)
     for name, action in agent.predict(obs)[0].items():
         np.testing.assert_allclose(exported[name], action, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.MultiDiscrete([3] * 4),
+        spaces.MultiDiscrete([4] * 4, start=[-1] * 4),
+        spaces.Box(-1, 2, (4,), np.int64),
+    ],
+)
+def test_a_code_of_0_is_padding_under_a_mask(space):
+    agent = made(space, [nn.Mask(column=0), nn.Embedding(3), nn.GlobalSumPool()])
+    empty, one, two = agent.inspect([[0, 0, 0, 0], [0, 2, 0, 0], [2, 0, 0, 2]])["features"]
+    assert not empty.any() and one.all()
+    np.testing.assert_allclose(two, 2 * one)
+
+
+def test_shifts_leave_a_table_of_bytes_alone():
+    space = spaces.Dict(camera=IMAGE, table=spaces.Box(0, 10, (6, 3), np.uint8))
+    obs = {"camera": IMAGE.sample(), "table": np.uint8([[1, 0, 10]] * 6)}
+    settings = {"learning_starts": 10, "batch_size": 4, "augment": True, "features_dim": 4}
+    encoders = {"table": [nn.Mask(column=0), nn.BatchNorm(), nn.GlobalMaxPool()]}
+    agent = kr.TD3(Shown(space, draw=lambda _: obs), encoders=encoders, net_arch=[4], **settings)
+    mean = agent.learn(100).parameters()["encoder.parts.0.0.norm.0.running_mean"]
+    np.testing.assert_allclose(mean, [0.1, 0, 1], atol=1e-3)
+
+
+def test_pytorchs_order_of_arguments_is_refused():
+    for layer, sizes in [(nn.Conv2d, (3, 32, 8)), (nn.Dense, (4, 8)), (nn.LayerNorm, (64,))]:
+        with pytest.raises(TypeError, match=rf"write nn.{layer.__name__}\(.*without the size"):
+            layer(*sizes)
+
+
+def test_a_tuples_part_is_named_by_its_place():
+    agent = made(spaces.Tuple([UNIT, spaces.Discrete(9)]), {1: [nn.Embedding(2)]})
+    assert "embedding of 9 codes" in agent.summary()
+
+
+def test_a_clone_with_dropout_goes_on_without_it():
+    clone = made(THINGS, [nn.Dense(3), nn.Dropout(0.1), nn.Dense(2)], "bc")
+    with pytest.raises(kr.InputError, match=r"takes no dropout.*leave that out"):
+        made(THINGS, algorithm="ppo", init_from=clone, encoders=clone.config["encoders"])
+    obs, agent = THINGS.sample(), made(THINGS, [nn.Dense(3), nn.Dense(2)], init_from=clone)
+    assert agent.predict(obs)[0] == pytest.approx(clone.predict(obs)[0], abs=1e-6)

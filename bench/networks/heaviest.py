@@ -13,8 +13,8 @@ STEPS = 10
 class Heaviest(gym.Env[Any, Any]):
     """Go to the heaviest of some things, which shows only by comparing them.
 
-    A row has a thing's offset and weight, and the things are in random rows. The return is the share
-    of the distance that is closed, so it is at most 1 with any number of them.
+    A row has a thing's offset and weight, and the things are in random rows. The return is the
+    share of the distance that is closed, so it is at most 1 with any number of them.
     """
 
     observation_space = spaces.Dict(

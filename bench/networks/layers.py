@@ -44,16 +44,16 @@ def cases() -> dict[str, tuple[str, nn.Module, torch.Tensor]]:
     )
     rows, block = torch.randn(256, 16, 64), nn.Sequential(nn.ReLU(), conv(32), nn.ReLU(), conv(32))
     return {
-        "conv2d 16": ("3×3, 16 to 16 channels", conv(16), large),
-        "conv2d 32": ("3×3, 32 to 32", conv(32), small),
-        "conv2d dilated": ("3×3, stride 2, 16 to 32", nn.Conv2d(16, 32, 3, 2, 2, 2), large),
-        "conv2d grid": ("2×2, 24 to 32", nn.Conv2d(24, 32, 2), torch.randn(256, 24, 7, 7)),
+        "conv2d 16": ("3x3, 16 to 16 channels", conv(16), large),
+        "conv2d 32": ("3x3, 32 to 32", conv(32), small),
+        "conv2d dilated": ("3x3, stride 2, 16 to 32", nn.Conv2d(16, 32, 3, 2, 2, 2), large),
+        "conv2d grid": ("2x2, 24 to 32", nn.Conv2d(24, 32, 2), torch.randn(256, 24, 7, 7)),
         "conv1d": ("5 wide, 16 to 32", nn.Conv1d(16, 32, 5, padding=2), torch.randn(256, 16, 90)),
-        "max_pool2d": ("3×3, stride 2", nn.MaxPool2d(3, 2, 1), wide),
-        "avg_pool2d": ("2×2", nn.AvgPool2d(2), wide),
+        "max_pool2d": ("3x3, stride 2", nn.MaxPool2d(3, 2, 1), wide),
+        "avg_pool2d": ("2x2", nn.AvgPool2d(2), wide),
         "global_max_pool": ("", Function(lambda x: x.amax(1)), rows),
         "global_avg_pool": ("", Function(lambda x: x.mean((2, 3))), small),
-        "residual": ("two of 3×3", Function(lambda x, own: x + own(x), block), small),
+        "residual": ("two of 3x3", Function(lambda x, own: x + own(x), block), small),
         "batch_norm": ("", nn.BatchNorm2d(32), small),
         "layer_norm": ("", nn.LayerNorm(64), rows),
         "dropout": ("", nn.Dropout(0.1), rows),
@@ -104,9 +104,7 @@ def main() -> None:
     pipe = subprocess.PIPE
     with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True, bufsize=1) as ours:
         assert ours.stdin and ours.stdout
-        print(
-            "| layer | input | forward: ms, times PyTorch's speed | and backward |\n|---|---|---|---|"
-        )
+        print("| layer | input | forward: ms, speed-up | and backward |\n|---|---|---|---|")
         for name, (about, module, x) in cases().items():
             if not re.search("".join(sys.argv[1:]), name):
                 continue
@@ -116,7 +114,7 @@ def main() -> None:
                 rounds.append([*map(float, ours.stdout.readline().split()), *pytorch(module, x)])
             best = torch.tensor(rounds).amin(0).tolist()
             cells = [f"{1e3 * best[i]:.2g}, {best[2 + i] / best[i]:.2f}x" for i in (0, 1)]
-            title, shape = f"{name}, {about}".strip(", "), "×".join(map(str, x.shape))
+            title, shape = f"{name}, {about}".strip(", "), "x".join(map(str, x.shape))
             print(f"| {title} | {shape} | {' | '.join(cells)} |", flush=True)
 
 

@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _generators, _native, _ray, _recording
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
+from ._converted import check_converted
 from ._data import Log, opened
 from ._errors import KestrelWarning
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
@@ -92,6 +93,8 @@ class Agent(Actor):
             native = _native.Agent(
                 self._algorithm, given, preset, config, (changes, held), weights, cluster
             )
+            if init_from is None:
+                check_converted(native, settings.get("encoders"))
         if env is None:
             print(native.describe_data(), file=sys.stderr)
         self._adopt(native, source, out, ray)

@@ -43,6 +43,8 @@ def _plain(name: str, value: Any) -> Any:
         )
     elif name == "encoders" and hasattr(value, "state_dict"):
         raise InputError("encoders holds a PyTorch module; convert it with nn.from_torch(module)")
+    elif name == "encoders" and isinstance(value, Mapping):
+        value = {str(key): item for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, os.PathLike):

@@ -53,7 +53,7 @@ def load(
         changes, cluster = settings_json(settings), _ray.cluster(ray, source)
         with closed_on_error(source):
             native = _native.Agent(
-                algorithm, (source, opened(data)), preset, config, changes, path, cluster
+                algorithm, (source, opened(data)), preset, config, (changes, []), path, cluster
             )
     else:
         raise InputError(f'keep is {keep!r}; use "all" or "weights"')

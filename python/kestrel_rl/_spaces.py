@@ -91,7 +91,8 @@ def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:
             raise InputError(
                 f"the {name} space is a {type(space).__name__}, which has no fixed size or is no "
                 "Gymnasium space; use Box, Discrete, MultiDiscrete or MultiBinary, in any nesting "
-                "of Dict and Tuple, and in an observation a Sequence of those"
+                "of Dict and Tuple, and in an observation a Sequence of those. Gymnasium's "
+                "FilterObservation wrapper drops a part of a Dict"
             )
     shape = [int(side) for side in space.shape or ()]
     leaf = {"kind": kind, "dtype": np.dtype(space.dtype).name, "shape": shape}
@@ -107,7 +108,7 @@ def _describe_sequence(name: str, space: Any) -> dict[str, Any]:
     if not isinstance(length, int | np.integer) or length < 1:
         raise InputError(f"the max_length of {name} is {length!r}; use a whole number from 1")
     flat: Any = spaces.flatten_space(item)
-    dtype = "float32" if np.can_cast(flat.dtype, np.float32) else "float64"
+    dtype = "float64" if '"float64"' in json.dumps(items) else "float32"
     leaf = {"kind": "Sequence", "dtype": dtype, "shape": [int(length), int(flat.shape[0]) + 1]}
     return leaf | {"low": [None], "high": [None], "items": items}
 

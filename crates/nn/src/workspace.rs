@@ -21,13 +21,15 @@ pub(crate) struct Workspace {
     pub(crate) transposed: Buffer,
     /// Room for a right operand in bf16.
     pub(crate) packed: Buffer,
+    /// Where the patches of some images start, and where each value of one lies from there.
+    pub(crate) offsets: [Vec<u32>; 2],
     /// One for each of the threads that run a whole pass each.
     apart: Vec<Workspace>,
 }
 
 impl Workspace {
     pub(crate) fn new(threads: usize) -> Self {
-        let (scratch, deltas, partial, active, skipped, transposed, packed, apart) =
+        let (scratch, deltas, partial, active, skipped, transposed, packed, offsets, apart) =
             Default::default();
         Self {
             pool: ThreadPool::new(threads),
@@ -39,6 +41,7 @@ impl Workspace {
             skipped,
             transposed,
             packed,
+            offsets,
             apart,
         }
     }

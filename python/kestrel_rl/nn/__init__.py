@@ -5,6 +5,8 @@
 """
 
 from ._layers import (
+    ELU,
+    GELU,
     Attention,
     AvgPool1d,
     AvgPool2d,
@@ -13,11 +15,9 @@ from ._layers import (
     Conv2d,
     Dense,
     Dropout,
-    ELU,
     Embedding,
     Encoders,
     Flatten,
-    GELU,
     GlobalAvgPool,
     GlobalMaxPool,
     GlobalSumPool,
@@ -37,6 +37,8 @@ from ._layers import (
 from ._torch import from_torch
 
 __all__ = [
+    "ELU",
+    "GELU",
     "Attention",
     "AvgPool1d",
     "AvgPool2d",
@@ -45,11 +47,9 @@ __all__ = [
     "Conv2d",
     "Dense",
     "Dropout",
-    "ELU",
     "Embedding",
     "Encoders",
     "Flatten",
-    "GELU",
     "GlobalAvgPool",
     "GlobalMaxPool",
     "GlobalSumPool",
@@ -67,3 +67,10 @@ __all__ = [
     "Transpose",
     "from_torch",
 ]
+
+
+def __getattr__(name: str) -> object:
+    elsewhere = {"Linear": "Dense", "Sequential": "a list", "MultiheadAttention": "Attention"}
+    elsewhere |= {f"BatchNorm{axes}d": "BatchNorm" for axes in (1, 2)}
+    advice = f"; use {elsewhere[name]}" if name in elsewhere else ""
+    raise AttributeError(f"kestrel_rl.nn has no {name}{advice}")

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, ClassVar, TypeAlias
 
 Sides: TypeAlias = int | tuple[int, int]
 
 
+class _Checked(type):
+    """PyTorch's layers of the same names take the size of their input first."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        signature = inspect.signature(cls.__init__)  # type: ignore[misc]
+        try:
+            signature.bind(None, *args, **kwargs)
+        except TypeError as error:
+            _, *own = signature.parameters.values()
+            names = (each.name + "=" * (each.kind == each.KEYWORD_ONLY) for each in own)
+            usage = f"nn.{cls.__name__}({', '.join(names)})"
+            raise TypeError(f"{error}; write {usage}, without the size of its input") from None
+        return super().__call__(*args, **kwargs)
+
+
 @dataclass(frozen=True)
-class Layer:
+class Layer(metaclass=_Checked):
     """The base of all layers."""
 
     _type: ClassVar[str]
@@ -37,6 +53,7 @@ class Dense(Layer):
 class _Conv(Layer):
     channels: int
     kernel_size: Sides
+    _: KW_ONLY
     stride: Sides = 1
     padding: Sides = 0
     dilation: Sides = 1
@@ -179,7 +196,10 @@ class Pretrained(Layer):
     weights: str
     """The path of their file, or else a name for its `contents`."""
     frozen: bool = False
+    divisor: float | None = None
     contents: bytes | None = field(default=None, repr=False)
+    module: Any = field(default=None, repr=False, compare=False)
+    """A copy of the one that it was made of, which a new agent checks it against."""
 
 
 class ReLU(Layer):

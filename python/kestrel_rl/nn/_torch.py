@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import os
 import pathlib
@@ -41,31 +42,44 @@ GLOBAL_POOLS = {
     "max": nn.GlobalMaxPool,
     "amax": nn.GlobalMaxPool,
 }
-REMEDIES = {
-    "truediv": "an image of bytes comes divided by 255 already; leave that out",
-    "getitem": "convert one module for each part of the observation, and name the parts in encoders",
-}
 
 
 def from_torch(
-    module: Any, frozen: bool = False, path: str | os.PathLike[str] | None = None
+    module: Any, frozen: bool | None = None, path: str | os.PathLike[str] | None = None
 ) -> nn.Pretrained:
     """A layer that does what a PyTorch module does in `eval` mode, with a copy of its weights.
 
-    As the first layer, it gets its part of the observation as it is, but an image with its channels
-    first and, if that runs from 0 to 255, divided by 255. Weights that are `frozen` do not learn.
-    With a `path` they are written there, so that a run's `config.toml` can start other runs.
+    As the first layer, it gets its part of the observation as it is. Only an image of bytes from 0
+    to 255 comes divided by 255, unless the module begins with a division of its own.
+
+    Weights that are `frozen` do not learn. By default, they are if none requires a gradient. With
+    a `path` they are written to a new file, so that a run's `config.toml` can start other runs.
     """
     if not isinstance(module, getattr(sys.modules.get("torch.nn"), "Module", ())):
         raise InputError(f"from_torch takes a torch.nn.Module, and not {module!r:.80}")
-    converter = _Converter(frozen)
-    layers = converter.all(steps(module))
+    learns = {own.requires_grad for own in module.parameters()}
+    if frozen is None and len(learns) > 1:
+        raise InputError(
+            "only some of the module's weights require a gradient; convert those and the others "
+            "apart, one after another, or give frozen=True or False"
+        )
+    converter = _Converter(learns == {False} if frozen is None else bool(frozen))
+    layers = converter.whole(steps(module))
     contents = _native.pack_weights(converter.tensors)
-    if path is None:
-        name = f"from_torch:{hashlib.sha256(contents).hexdigest()[:16]}"
-        return nn.Pretrained(layers, name, bool(frozen), contents)
-    pathlib.Path(path).write_bytes(contents)
-    return nn.Pretrained(layers, os.fspath(path), bool(frozen))
+    name = f"from_torch:{hashlib.sha256(contents).hexdigest()[:16]}"
+    name = name if path is None else _written(contents, pathlib.Path(path).absolute())
+    original = copy.deepcopy(module).cpu().float().eval()
+    return nn.Pretrained(layers, name, converter.frozen, converter.divisor, contents, original)
+
+
+def _written(contents: bytes, path: pathlib.Path) -> str:
+    if not path.exists():
+        path.write_bytes(contents)
+    elif path.read_bytes() != contents:
+        raise InputError(
+            f"from_torch writes to path, and {path} holds something else; name a new file"
+        )
+    return str(path)
 
 
 def _array(tensor: Any) -> Any:
@@ -81,16 +95,41 @@ def _expect(call: Call, name: str, wanted: object, place: int = 9) -> None:
         raise call.refusal(f"its {name} is {given!r}, and only {wanted!r} is converted")
 
 
+def _awaits_channels(steps: list[Step]) -> bool:
+    """Whether the first of them that is no activation is a convolution or a pooling in 1-D."""
+    kinds = (own.kind.lower().replace("_", "") if isinstance(own, Call) else "" for own in steps)
+    kind = next((own for own in kinds if own not in [*ACTIVATIONS, "dropout"]), "")
+    return kind.endswith(("conv1d", "pool1d"))
+
+
 class _Converter:
     def __init__(self, frozen: bool) -> None:
         self.tensors: list[tuple[str, Any]] = []
-        self._frozen = frozen
+        self.frozen = frozen
         self._axes: Axes = "last"
         self._gives_pair = False
+        self.divisor: float | None = None
+
+    def whole(self, steps: list[Step]) -> list[nn.Layer]:
+        for step in steps:
+            if isinstance(step, Sum) or step.kind not in ("truediv", "div", "float", "permute"):
+                break
+            if "div" in step.kind and isinstance(step.args[0], int | float) and not step.kwargs:
+                self.divisor, steps = float(step.args[0]), [own for own in steps if own is not step]
+                break
+        layers = self.all(steps)
+        return [*layers, nn.Transpose()] if self._axes == "channels" else layers
 
     def all(self, steps: list[Step]) -> list[nn.Layer]:
-        each = (self._sum(own) if isinstance(own, Sum) else self._call(own) for own in steps)
-        return [layer for layers in each for layer in layers]
+        layers = []
+        for place, own in enumerate(steps):
+            if isinstance(own, Sum):
+                layers += self._sum(own)
+                continue
+            if own.kind == "BatchNorm1d" and _awaits_channels(steps[place + 1 :]):
+                layers += self._turn(own, "channels")
+            layers += self._call(own)
+        return layers
 
     def _sum(self, step: Sum) -> list[nn.Layer]:
         start, ends = self._axes, []
@@ -174,10 +213,14 @@ class _Converter:
             case "unsqueeze" | "transpose" | "permute":
                 return self._move_axes(call, kind)
         remedy = "it is none of the layers that the manual lists; replace it, or end before it"
-        raise call.refusal(REMEDIES.get(kind, remedy))
+        if kind == "getitem" and isinstance(call.args[0], str):
+            remedy = (
+                "convert one module for each part of the observation, and name each in encoders"
+            )
+        raise call.refusal(remedy)
 
     def _dropout(self, p: float) -> list[nn.Layer]:
-        return [nn.Dropout(p)] if p > 0 and not self._frozen else []
+        return [nn.Dropout(p)] if p > 0 and not self.frozen else []
 
     def _dense(self, call: Call, linear: Any) -> list[nn.Layer]:
         self._keep_linear(call, _array(linear.weight).T, linear.bias)
@@ -193,8 +236,11 @@ class _Converter:
         padding = {"valid": 0, "same": (reach // 2).tolist()}.get(conv.padding, conv.padding)
         weight = _array(conv.weight) if is_2d else _array(conv.weight)[:, :, None]
         self._keep_linear(call, weight.transpose(2, 3, 1, 0), conv.bias)
-        window = map(_sides, [conv.kernel_size, conv.stride, padding, conv.dilation])
-        layer = (nn.Conv2d if is_2d else nn.Conv1d)(conv.out_channels, *window)
+        given = {"stride": conv.stride, "padding": padding, "dilation": conv.dilation}
+        window = {name: _sides(sides) for name, sides in given.items()}
+        layer = (nn.Conv2d if is_2d else nn.Conv1d)(
+            conv.out_channels, _sides(conv.kernel_size), **window
+        )
         return [*self._turn(call, "image" if is_2d else "channels"), layer]
 
     def _pool(self, call: Call, kind: str) -> list[nn.Layer]:
@@ -219,8 +265,14 @@ class _Converter:
         return [layer()]
 
     def _layer_norm(self, call: Call, norm: Any) -> list[nn.Layer]:
-        if len(norm.normalized_shape) != 1 or norm.eps != EPSILON:
-            raise call.refusal(f"only a norm over the last axis with eps={EPSILON} is converted")
+        if (
+            type(norm).__name__ != "LayerNorm"
+            or len(norm.normalized_shape) != 1
+            or norm.eps != EPSILON
+        ):
+            raise call.refusal(
+                f"only a LayerNorm over the last axis with eps={EPSILON} is converted"
+            )
         self._keep_affine(call, norm, norm.normalized_shape[0])
         return [nn.LayerNorm()]
 
@@ -255,6 +307,8 @@ class _Converter:
             raise call.refusal("it must have no mask; put nn.Mask before it")
         layers: list[nn.Layer] = []
         for block in getattr(call.module, "layers", [call.module]):
+            if type(block).__name__ != "TransformerEncoderLayer":
+                raise call.refusal(f"it holds a {type(block).__name__}; list those in a Sequential")
             for norm, part in [(block.norm1, self._attend), (block.norm2, self._feed_forward)]:
                 before = self._layer_norm(call, norm) if block.norm_first else []
                 layers.append(nn.Residual(before + part(call, block)))

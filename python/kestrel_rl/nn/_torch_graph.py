@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import traceback
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,13 +42,14 @@ Step = Call | Sum
 def steps(module: Any) -> list[Step]:
     torch = importlib.import_module("torch")
     tracer = torch.fx.Tracer()
+    tracer.to_bool = _pass_assertion
     root = torch.nn.Sequential(module) if tracer.is_leaf_module(module, "") else module
     try:
         graph = tracer.trace(root)
     except Exception as error:
         raise InputError(
-            f"from_torch cannot follow the forward of {type(module).__name__}: {error}; convert "
-            "the modules within it, one for each part of the observation"
+            f"from_torch cannot follow the forward of {type(module).__name__}: {error}; it must do "
+            "the same for every input, on one tensor"
         ) from error
     paths: dict[Any, list[Step]] = {}
     for node in graph.nodes:
@@ -62,6 +64,14 @@ def steps(module: Any) -> list[Step]:
         elif not _is_about_shapes(node):
             paths[node] = _path(node, _call(root, node), paths)
     raise AssertionError("a graph ends in its output")
+
+
+def _pass_assertion(condition: Any) -> bool:
+    """What is only asserted is taken to hold. The caller's caller is the module's own code."""
+    line = traceback.extract_stack(limit=3)[0].line or ""
+    if not line.startswith("assert "):
+        raise TypeError(f"`{line}` depends on its input")
+    return True
 
 
 def _kind(node: Any) -> str:
@@ -90,6 +100,8 @@ def _path(node: Any, call: Call, paths: dict[Any, list[Step]]) -> list[Step]:
     users = [own for own in inputs[0].users if not _is_about_shapes(own)] if inputs else []
     if call.kind.endswith("_") or (call.argument(9, "inplace") and len(users) > 1):
         raise call.refusal("it changes its input in place; use the form that does not")
+    if call.kind.startswith("Lazy"):
+        raise call.refusal("it has no weights yet; run the module once")
     if getattr(call.module, "_forward_hooks", 0) or getattr(call.module, "_forward_pre_hooks", 0):
         raise call.refusal("it has a hook; remove that")
     if call.kind == "add" and len(inputs) == 2 and not call.kwargs:

@@ -47,7 +47,7 @@ kernel! {
 }
 
 kernel! {
-    /// Adds to `dx`. Of equal maxima, the first gets the gradient.
+    /// Writes `dx`. Of equal maxima, the first gets the gradient.
     fn backward(
         simd,
         dx: &'a mut [f32],
@@ -56,6 +56,7 @@ kernel! {
         channels: usize,
         areas: &'a mut dyn Iterator<Item = Area>
     ) {
+        dx.fill(0.0);
         for (dy, area) in dy.chunks_exact(channels).zip(areas) {
             in_strips!(simd, channels, |strips, starts| for start in starts {
                 let mut left = strips.load(dy, start);
@@ -73,5 +74,20 @@ kernel! {
                 });
             });
         }
+    }
+}
+
+kernel! {
+    /// [`backward`] in one pass, for sums over areas that follow each other.
+    fn spread(simd, dx: &'a mut [f32], dy: &'a [f32], channels: usize, areas: &'a mut dyn Iterator<Item = Area>) {
+        let mut pixels = dx.chunks_exact_mut(channels);
+        for (dy, area) in dy.chunks_exact(channels).zip(areas) {
+            for dx in pixels.by_ref().take(area.sides[1]) {
+                in_strips!(simd, channels, |strips, starts| for start in starts {
+                    (strips.load(dy, start) * strips.splat(area.factor.unwrap_or(1.0))).store(dx, start);
+                });
+            }
+        }
+        pixels.for_each(|unused| unused.fill(0.0));
     }
 }

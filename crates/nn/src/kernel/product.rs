@@ -20,11 +20,35 @@ pub(crate) fn product(out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, then: T
     product_on(super::arch(), out, onto, a, b, then);
 }
 
-#[inline]
-fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, then: Then) {
+/// The same, where element (i, k) of `a` is `values[offsets[0][i] + offsets[1][k]]`, as in a matrix of an image's
+/// patches. The rows of `b` are contiguous.
+pub(crate) fn gathered_product(
+    out: &mut [f32],
+    onto: Onto,
+    values: &[f32],
+    offsets: [&[u32]; 2],
+    b: Matrix,
+    then: Then,
+) {
+    let [rows, cols] = offsets.map(<[u32]>::len);
+    let a = Matrix { data: values, rows, cols, row_stride: 0, col_stride: 0, density: None };
+    check_shapes(out, onto, a, b, then);
+    let last: usize =
+        offsets.iter().map(|own| own.iter().fold(0, |most, &x| x.max(most)) as usize).sum();
+    assert!(last < values.len() && b.col_stride == 1);
+    super::arch().dispatch(Tiles::<true> { out, onto, a, b, then, first_col: 0, offsets });
+}
+
+#[inline(always)]
+fn check_shapes(out: &[f32], onto: Onto, a: Matrix, b: Matrix, then: Then) {
     assert!(a.cols == b.rows && out.len() == a.rows * b.cols);
     assert!(!matches!(onto, Onto::Row(row) if row.len() != b.cols));
     assert!(!matches!(then, Then::ReluSlope(y) | Then::TanhSlope(y) if y.len() != out.len()));
+}
+
+#[inline]
+fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, then: Then) {
+    check_shapes(out, onto, a, b, then);
     let may_be_sparse = b.col_stride == 1 && b.cols >= SIDE && b.rows >= 16 && a.col_stride != 0;
     let first_col = if may_be_sparse { arch.dispatch(Sparse { out, onto, a, b, then }) } else { 0 };
     if first_col == b.cols {
@@ -32,7 +56,15 @@ fn product_on(arch: Arch, out: &mut [f32], onto: Onto, a: Matrix, b: Matrix, the
     } else if b.is_thin() && b.row_stride == 1 && a.col_stride == 1 {
         arch.dispatch(Dots { out, onto, a, b });
     } else if first_col > 0 || ((b.col_stride == 1 || b.cols == 1) && !b.is_large()) {
-        return arch.dispatch(Tiles { out, onto, a, b, then, first_col });
+        return arch.dispatch(Tiles::<false> {
+            out,
+            onto,
+            a,
+            b,
+            then,
+            first_col,
+            offsets: [&[]; 2],
+        });
     } else {
         packed(out, onto, a, b);
     }
@@ -137,7 +169,15 @@ mod tests {
         for arch in crate::kernel::every_arch().into_iter().filter(|a| !matches!(a, Arch::Scalar)) {
             let (mut sparse, mut dense) = (vec![0.0; 20 * 128], vec![1.0; 20 * 128]);
             assert_eq!(arch.dispatch(Sparse { out: &mut sparse, onto, a, b, then }), 128);
-            arch.dispatch(Tiles { out: &mut dense, onto, a, b, then, first_col: 0 });
+            arch.dispatch(Tiles::<false> {
+                out: &mut dense,
+                onto,
+                a,
+                b,
+                then,
+                first_col: 0,
+                offsets: [&[]; 2],
+            });
             assert_eq!(sparse, dense);
         }
     }

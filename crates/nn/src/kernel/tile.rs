@@ -10,7 +10,7 @@ use super::finish::{Then, relu, relu_slope, tanh_slope};
 use super::matrix::{Matrix, Onto};
 
 /// Accumulates a tile of the output in registers. The rows of `b` are contiguous.
-pub(super) struct Tiles<'a> {
+pub(super) struct Tiles<'a, const GATHERS: bool = false> {
     pub(super) out: &'a mut [f32],
     pub(super) onto: Onto<'a>,
     pub(super) a: Matrix<'a>,
@@ -18,9 +18,11 @@ pub(super) struct Tiles<'a> {
     pub(super) then: Then<'a>,
     /// The columns before this one are done already.
     pub(super) first_col: usize,
+    /// If it `GATHERS`, an element of `a` lies at the sum of its row's offset and its column's, whatever the strides.
+    pub(super) offsets: [&'a [u32]; 2],
 }
 
-impl WithSimd for Tiles<'_> {
+impl<const GATHERS: bool> WithSimd for Tiles<'_, GATHERS> {
     type Output = ();
 
     #[inline(always)]
@@ -46,7 +48,7 @@ impl WithSimd for Tiles<'_> {
     }
 }
 
-impl Tiles<'_> {
+impl<const GATHERS: bool> Tiles<'_, GATHERS> {
     /// Every row of `V` vectors of columns, or of the last few columns if `PARTIAL`.
     #[inline(always)]
     fn panel<S: Simd, const V: usize, const PARTIAL: bool>(&mut self, simd: S, col: usize) {
@@ -88,7 +90,8 @@ impl Tiles<'_> {
         let mut sums = [[simd.splat_f32s(0.0); V]; R];
         // SAFETY: `panel` keeps `row + R` within the rows of `a` and `out`. `with_simd` keeps `V`
         // whole vectors from `col` within the columns of `b`, `onto`, `then` and `out`, except
-        // when `PARTIAL`, where `mask` leaves out the lanes beyond them.
+        // when `PARTIAL`, where `mask` leaves out the lanes beyond them. If it `GATHERS`, the
+        // caller has checked that the largest offsets together lie inside `a`.
         unsafe {
             if let Some((onto, stride)) = onto {
                 for r in 0..R {
@@ -98,17 +101,20 @@ impl Tiles<'_> {
                     }
                 }
             }
-            let a_start = a.data.as_ptr().add(row * a.row_stride);
+            let a_start = a.data.as_ptr().add(if GATHERS { 0 } else { row * a.row_stride });
             let mut b_row = b.data.as_ptr().add(col);
             // One of the strides of `a` is a constant, which leaves the loop little else to do.
             macro_rules! add_column {
                 (|$r:ident| $at:expr) => {
+                    add_column!(|$r| a_start, $at)
+                };
+                (|$r:ident| $start:expr, $at:expr) => {
                     let mut right = [simd.splat_f32s(0.0); V];
                     for v in 0..V {
                         right[v] = load::<S, PARTIAL>(simd, mask, b_row.add(v * lanes));
                     }
                     for $r in 0..R {
-                        let left = simd.splat_f32s(*a_start.add($at));
+                        let left = simd.splat_f32s(*$start.add($at));
                         for v in 0..V {
                             sums[$r][v] = simd.mul_add_e_f32s(left, right[v], sums[$r][v]);
                         }
@@ -116,7 +122,21 @@ impl Tiles<'_> {
                     b_row = b_row.wrapping_add(b.row_stride);
                 };
             }
-            if a.col_stride == 1 {
+            if GATHERS {
+                let mut starts = [a_start; R];
+                for r in 0..R {
+                    starts[r] = a_start.add(self.offsets[0][row + r] as usize);
+                }
+                let (fours, rest) = self.offsets[1].as_chunks::<4>();
+                for four in fours {
+                    for &offset in four {
+                        add_column!(|r| starts[r], offset as usize);
+                    }
+                }
+                for &offset in rest {
+                    add_column!(|r| starts[r], offset as usize);
+                }
+            } else if a.col_stride == 1 {
                 let mut k = 0;
                 while k + 4 <= a.cols {
                     for next in 0..4 {

@@ -1,7 +1,7 @@
 //! A convolution with any window, as products of its patches.
 //!
-//! A few images at a time are copied within their padding, so that no patch meets an edge, and a band of
-//! their patches at a time is laid out as rows. So the scratch memory fits in the cache.
+//! A few images at a time are copied within their padding, so that no patch meets an edge. The products then read
+//! the patches where they lie, through their offsets.
 
 use std::ops::Range;
 
@@ -9,19 +9,20 @@ use super::plan::{Stage, WORTH_A_THREAD};
 use crate::buffer::{Buffer, LINE};
 use crate::kernel::finish::Then;
 use crate::kernel::matrix::{Matrix, Onto};
-use crate::kernel::product::product;
+use crate::kernel::product::{gathered_product, product};
 use crate::kernel::transpose::transpose;
 use crate::kernel::{add, add_short, vectorized};
 use crate::layer::Activation;
 use crate::window::{Grid, Window};
 use crate::workspace::Workspace;
 
-/// About the most values in a band of patches.
-const BAND: usize = 24_000;
+/// About the most values in the images that are padded together.
+const GROUP: usize = 8000;
+/// The patches that go through a product together, and the most values of each. Both keep it in the cache.
+const BAND: usize = 192;
+const DEPTH: usize = 320;
 /// A batch is cut into up to this many shares, however many threads there are.
 const SHARES: usize = 8;
-/// How far the copy of a short run may go past its end.
-const OVERRUN: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Patches {
@@ -38,48 +39,45 @@ fn len(grid: Grid) -> usize {
 }
 
 impl Patches {
-    fn new(&Stage { grids: [input, output], .. }: &Stage, window: Window) -> Self {
+    fn new([input, output]: [Grid; 2], window: Window) -> Self {
         let padded = [input[0] + 2 * window.padding[0], input[1] + 2 * window.padding[1], input[2]];
         Self { window, input, output, padded, len: window.taps() * input[2] }
     }
 
-    /// Those of one image.
-    fn count(&self) -> usize {
-        self.output[0] * self.output[1]
+    /// Those of the output's gradient, whose convolution with the flipped kernel is the input's gradient. That needs
+    /// a stride of 1, and pays where the input's channels fill a vector.
+    fn of_gradient(&self) -> Option<Self> {
+        let (Window { stride, padding, .. }, reach) = (self.window, self.window.reach());
+        let [down, across] = [0, 1].map(|axis| reach[axis].checked_sub(1 + padding[axis]));
+        let window = Window { padding: [down?, across?], ..self.window };
+        let pays = self.input[2] >= 8
+            && 4 * len(self.input) * self.output[2] <= 5 * len(self.output) * self.input[2];
+        (stride == [1, 1] && pays).then(|| Self::new([self.output, self.input], window))
     }
 
-    /// Patches that lie a power of two apart would evict each other.
-    fn stride(&self) -> usize {
-        self.len.next_multiple_of(LINE) | LINE
+    /// The images of each share of so many `rows`, and of each group that is padded together.
+    fn split(&self, rows: usize) -> [usize; 2] {
+        let share =
+            rows.div_ceil((rows * len(self.output) * self.len / WORTH_A_THREAD).clamp(1, SHARES));
+        [share, (GROUP / len(self.padded)).clamp(1, share)]
     }
 
-    /// The patches of a band, in whole tiles of the product.
-    fn band(&self) -> usize {
-        (BAND / self.stride()).max(48) / 6 * 6
-    }
-
-    /// The images that are padded together.
-    fn group(&self) -> usize {
-        (4 * self.band() / self.count()).min(BAND / len(self.padded)).max(1)
-    }
-
-    /// The images of each share of so many `rows`.
-    fn share(&self, rows: usize) -> usize {
-        rows.div_ceil((rows * len(self.output) * self.len / WORTH_A_THREAD).clamp(1, SHARES))
-    }
-
-    fn bands(&self, images: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (all, band) = (images * self.count(), self.band());
-        (0..all).step_by(band).map(move |start| start..all.min(start + band))
-    }
-
-    /// Zeros for a group's padded images, and the room for a band.
-    fn room<'a>(&self, scratch: &'a mut Buffer) -> (&'a mut [f32], &'a mut [f32]) {
-        let images = (self.group() * len(self.padded) + OVERRUN).next_multiple_of(LINE);
-        let (padded, band) =
-            scratch.first(images + self.band() * self.stride() + OVERRUN).split_at_mut(images);
-        padded.fill(0.0);
-        (padded, band)
+    /// Writes where each patch of so many padded `images` starts, and where each of its values lies from there.
+    fn offsets(&self, images: usize, [starts, within]: &mut [Vec<u32>; 2]) {
+        let (Window { kernel, stride, dilation, .. }, [height, width, channels]) =
+            (self.window, self.padded);
+        let at = |y: usize, x: usize| ((y * width + x) * channels) as u32;
+        starts.clear();
+        for (image, y) in (0..images).flat_map(|image| (0..self.output[0]).map(move |y| (image, y)))
+        {
+            starts.extend(
+                (0..self.output[1]).map(|x| at(image * height + y * stride[0], x * stride[1])),
+            );
+        }
+        within.clear();
+        for (y, x) in (0..kernel[0]).flat_map(|y| (0..kernel[1]).map(move |x| (y, x))) {
+            within.extend((at(y * dilation[0], x * dilation[1])..).take(channels));
+        }
     }
 
     /// The place of each line of some `images` among their padded copies.
@@ -92,85 +90,42 @@ impl Patches {
         (0..images).flat_map(move |image| (0..height).map(move |y| line(image, y)))
     }
 
-    fn pad(&self, x: &[f32], padded: &mut [f32]) {
+    /// The images `x` within their padding. The `room` holds zeros there.
+    fn pad<'a>(&self, x: &'a [f32], room: &'a mut [f32]) -> &'a [f32] {
+        if self.padded == self.input {
+            return x;
+        }
         let lines = self
             .lines(x.len() / len(self.input))
             .zip(x.chunks_exact(self.input[1] * self.input[2]));
-        lines.for_each(|(place, line)| padded[place].copy_from_slice(line));
+        lines.for_each(|(place, line)| room[place].copy_from_slice(line));
+        room
     }
 
-    /// The values of a patch that lie together in an image: a line of it, or with dilation a pixel.
-    fn run(&self) -> usize {
-        self.input[2] * if self.window.dilation[1] == 1 { self.window.kernel[1] } else { 1 }
-    }
-
-    /// Calls `each` with where every run of the band's patches starts, in the padded images and in patches that
-    /// are `stride` apart.
-    #[inline(always)]
-    fn runs(&self, band: &Range<usize>, stride: usize, mut each: impl FnMut(usize, usize)) {
-        let (Window { kernel, stride: step, dilation, .. }, [height, width, channels]) =
-            (self.window, self.padded);
-        let (run, line) = (self.run(), width * channels);
-        let runs = kernel[1] * channels / run;
-        let (mut image, place) = (band.start / self.count(), band.start % self.count());
-        let (mut y, mut x) = (place / self.output[1], place % self.output[1]);
-        for row in 0..band.len() {
-            let (mut from, mut to) =
-                ((image * height + y * step[0]) * line + x * step[1] * channels, row * stride);
-            for _ in 0..kernel[0] {
-                if runs == 1 {
-                    each(from, to);
-                } else {
-                    (0..runs).for_each(
-                        #[inline(always)]
-                        |i| each(from + i * dilation[1] * channels, to + i * run),
-                    );
-                }
-                (from, to) = (from + dilation[0] * line, to + runs * run);
+    /// Adds the gradients of the `patches` at these `offsets` to that of the `padded` images.
+    fn scatter(&self, patches: &[f32], [starts, within]: [&[u32]; 2], padded: &mut [f32]) {
+        // The values that lie together: a line of a patch, or with dilation a pixel.
+        let run =
+            self.input[2] * if self.window.dilation[1] == 1 { self.window.kernel[1] } else { 1 };
+        vectorized!(for (patch, &start) in patches.chunks_exact(self.len).zip(starts) {
+            for (own, within) in patch.chunks_exact(run).zip(within.chunks_exact(run)) {
+                add_short(&mut padded[(start + within[0]) as usize..][..run], own);
             }
-            (image, y, x) = match () {
-                () if x + 1 < self.output[1] => (image, y, x + 1),
-                () if y + 1 < self.output[0] => (image, y + 1, 0),
-                () => (image + 1, 0, 0),
-            };
-        }
+        });
     }
+}
 
-    /// Lays out the band's patches as rows.
-    fn gather<'a>(&self, padded: &[f32], band: &Range<usize>, out: &'a mut [f32]) -> Matrix<'a> {
-        // A call to copy costs more than a short run does. Runs are written in order, so one may go on into
-        // the place of the next.
-        macro_rules! copying {
-            ($len:expr) => {
-                vectorized!(self.runs(
-                    band,
-                    self.stride(),
-                    #[inline(always)]
-                    |from, to| { out[to..][..$len].copy_from_slice(&padded[from..][..$len]) }
-                ))
-            };
-        }
-        match self.run() {
-            ..=8 => copying!(8),
-            9..=16 => copying!(16),
-            17..=32 => copying!(32),
-            33..=48 => copying!(48),
-            49..=OVERRUN => copying!(OVERRUN),
-            run => copying!(run),
-        }
-        Matrix::strided(out, band.len(), self.len, self.stride())
+/// A matrix with so many `cols`. Rows that lie a power of two apart would evict each other, so those are copied.
+fn spaced<'a>(values: &'a [f32], cols: usize, room: &'a mut Buffer) -> Matrix<'a> {
+    let (rows, stride) = (values.len() / cols, cols + LINE);
+    if !cols.is_multiple_of(2 * LINE) {
+        return Matrix::new(values, rows, cols);
     }
-
-    /// Adds the gradients of the band's patches to that of the padded images.
-    fn scatter(&self, patches: &[f32], band: &Range<usize>, padded: &mut [f32]) {
-        let run = self.run();
-        vectorized!(self.runs(
-            band,
-            self.len,
-            #[inline(always)]
-            |to, from| { add_short(&mut padded[to..][..run], &patches[from..][..run]) }
-        ));
-    }
+    let room = room.first(rows * stride);
+    room.chunks_exact_mut(stride)
+        .zip(values.chunks_exact(cols))
+        .for_each(|(out, row)| out[..cols].copy_from_slice(row));
+    Matrix::strided(room, rows, cols, stride)
 }
 
 /// It applies a fused ReLU too.
@@ -182,24 +137,51 @@ pub(super) fn forward(
     y: &mut [f32],
     workspace: &mut Workspace,
 ) {
-    let (patches, channels) = (Patches::new(stage, window), stage.outputs);
-    let (weight, bias) =
-        (Matrix::new(stage.tensor(0, values), patches.len, channels), stage.bias(values));
     let then = if stage.fused == Some(Activation::Relu) { Then::Relu } else { Then::Nothing };
-    let ([inputs, outputs], rows) = (stage.grids.map(len), y.len() / stage.len);
-    let (share, group) = (patches.share(rows), patches.group());
+    let ends = (Onto::Row(stage.bias(values)), then);
+    convolve(Patches::new(stage.grids, window), stage.tensor(0, values), ends, x, y, workspace);
+}
+
+/// `y = last(onto + patches weight)`
+fn convolve(
+    patches: Patches,
+    weight: &[f32],
+    (onto, last): (Onto, Then),
+    x: &[f32],
+    y: &mut [f32],
+    workspace: &mut Workspace,
+) {
+    let (channels, mut buffer) = (patches.output[2], std::mem::take(&mut workspace.scratch));
+    let (weight, [inputs, outputs]) =
+        (spaced(weight, channels, &mut buffer), [patches.input, patches.output].map(len));
+    let (rows, depth) = (y.len() / outputs, patches.len.div_ceil(patches.len.div_ceil(DEPTH)));
+    let [share, group] = patches.split(rows);
     let (pool, apart) = workspace.apart(rows.div_ceil(share));
     let shares = x.chunks(share * inputs).zip(y.chunks_mut(share * outputs)).zip(apart);
-    pool.for_each(shares, |((x, y), workspace)| {
-        let (padded, room) = patches.room(&mut workspace.scratch);
+    pool.for_each(shares, |((x, y), Workspace { scratch, offsets, .. })| {
+        let room = scratch.first(group * len(patches.padded));
+        room.fill(0.0);
+        patches.offsets(group, offsets);
         for (x, y) in x.chunks(group * inputs).zip(y.chunks_mut(group * outputs)) {
-            patches.pad(x, padded);
-            for band in patches.bands(x.len() / inputs) {
-                let y = &mut y[band.start * channels..band.end * channels];
-                product(y, Onto::Row(bias), patches.gather(padded, &band, room), weight, then);
+            let padded = patches.pad(x, room);
+            for (y, starts) in y.chunks_mut(BAND * channels).zip(offsets[0].chunks(BAND)) {
+                for (first, within) in (0..).step_by(depth).zip(offsets[1].chunks(depth)) {
+                    let onto = if first == 0 { onto } else { Onto::Output };
+                    let (end, starts) = (first + within.len(), &starts[..y.len() / channels]);
+                    let then = if end == patches.len { last } else { Then::Nothing };
+                    gathered_product(
+                        y,
+                        onto,
+                        padded,
+                        [starts, within],
+                        weight.rows(first..end),
+                        then,
+                    );
+                }
             }
         }
     });
+    workspace.scratch = buffer;
 }
 
 pub(super) struct Wanted<'a> {
@@ -220,55 +202,75 @@ pub(super) fn backward(
     workspace: &mut Workspace,
 ) {
     let (patches, channels, weights) =
-        (Patches::new(stage, window), stage.outputs, stage.tensors[0].len());
+        (Patches::new(stage.grids, window), stage.outputs, stage.tensors[0].len());
+    if let Some(of_gradient) = patches.of_gradient().filter(|_| !dx.is_empty()) {
+        let (mut buffer, tap) =
+            (std::mem::take(&mut workspace.transposed), stage.inputs * channels);
+        let taps =
+            buffer.first(weights).chunks_mut(tap).zip(stage.tensor(0, values).chunks(tap).rev());
+        taps.for_each(|(out, tap)| transpose(out, tap, stage.inputs, channels));
+        convolve(
+            of_gradient,
+            &buffer[..weights],
+            (Onto::Zero, Then::Nothing),
+            dy,
+            std::mem::take(&mut dx),
+            workspace,
+        );
+        workspace.transposed = buffer;
+    }
     let mut buffer = std::mem::take(&mut workspace.scratch);
     transpose(buffer.first(weights), stage.tensor(0, values), patches.len, channels);
-    let transposed = Matrix::new(&buffer[..weights], channels, patches.len);
+    let weight = Matrix::new(&buffer[..weights], channels, patches.len);
     let ([inputs, outputs], rows) = (stage.grids.map(len), dy.len() / stage.len);
-    let (share, group, has_gradient) = (patches.share(rows), patches.group(), gradient.is_some());
+    let ([share, group], has_gradient) = (patches.split(rows), gradient.is_some());
     let (pool, apart) = workspace.apart(rows.div_ceil(share));
     let shares = x.chunks(share * inputs).zip(dy.chunks(share * outputs));
     let shares = shares.map(|(x, dy)| (x, dy, dx.split_off_mut(..x.len()))).zip(&mut *apart);
-    pool.for_each(shares, |((x, dy, mut dx), Workspace { scratch, partial, deltas, .. })| {
-        let (padded, room) = patches.room(scratch);
-        let sums = partial.first(weights + channels);
+    pool.for_each(shares, |((x, dy, mut dx), workspace)| {
+        let Workspace {
+            scratch,
+            partial,
+            deltas: [of_padded, of_patches],
+            transposed,
+            offsets,
+            ..
+        } = workspace;
+        let (room, sums) =
+            (scratch.first(group * len(patches.padded)), partial.first(weights + channels));
+        room.fill(0.0);
         sums.fill(0.0);
-        let (dw, db) = sums.split_at_mut(weights);
+        patches.offsets(group, offsets);
+        let ((dw, db), [starts, within]) = (sums.split_at_mut(weights), &*offsets);
         for (x, dy) in x.chunks(group * inputs).zip(dy.chunks(group * outputs)) {
-            let (images, dx) =
-                (x.len() / inputs, dx.as_mut().and_then(|dx| dx.split_off_mut(..x.len())));
-            let of_padded =
-                deltas[0].first(if dx.is_some() { images * len(patches.padded) } else { 0 });
-            of_padded.fill(0.0);
-            patches.pad(x, padded);
-            for band in patches.bands(images) {
-                let dy = Matrix::new(
-                    &dy[band.start * channels..band.end * channels],
-                    band.len(),
-                    channels,
-                );
-                if has_gradient {
-                    product(db, Onto::Output, Matrix::ones(band.len()), dy, Then::Nothing);
-                    product(
-                        dw,
-                        Onto::Output,
-                        patches.gather(padded, &band, room).transposed(),
-                        dy,
-                        Then::Nothing,
-                    );
-                }
-                if dx.is_some() {
-                    let of_patches = &mut room[..band.len() * patches.len];
-                    product(of_patches, Onto::Zero, dy, transposed, Then::Nothing);
-                    patches.scatter(of_patches, &band, of_padded);
-                }
+            let padded = patches.pad(x, room);
+            for (dy, starts) in
+                dy.chunks(BAND * channels).zip(starts.chunks(BAND)).filter(|_| has_gradient)
+            {
+                let (starts, dy) =
+                    (&starts[..dy.len() / channels], spaced(dy, channels, transposed));
+                product(db, Onto::Output, Matrix::ones(starts.len()), dy, Then::Nothing);
+                gathered_product(dw, Onto::Output, padded, [within, starts], dy, Then::Nothing);
             }
-            let lines = dx
-                .into_iter()
-                .flat_map(|dx| dx.chunks_exact_mut(patches.input[1] * patches.input[2]));
-            lines
-                .zip(patches.lines(images))
-                .for_each(|(line, place)| line.copy_from_slice(&of_padded[place]));
+            let Some(dx) = dx.as_mut().and_then(|dx| dx.split_off_mut(..x.len())) else { continue };
+            let (images, band) = (x.len() / inputs, if weight.is_large() { BAND } else { 24 });
+            let of_padded = of_padded.first(images * len(patches.padded));
+            of_padded.fill(0.0);
+            for (dy, starts) in dy.chunks(band * channels).zip(starts.chunks(band)) {
+                let count = dy.len() / channels;
+                let of_patches = of_patches.first(count * patches.len);
+                product(
+                    of_patches,
+                    Onto::Zero,
+                    Matrix::new(dy, count, channels),
+                    weight,
+                    Then::Nothing,
+                );
+                patches.scatter(of_patches, [starts, within], of_padded);
+            }
+            let lines =
+                dx.chunks_exact_mut(patches.input[1] * patches.input[2]).zip(patches.lines(images));
+            lines.for_each(|(line, place)| line.copy_from_slice(&of_padded[place]));
         }
     });
     if let Some(gradient) = gradient {

@@ -1,10 +1,10 @@
 //! A table with a row for each code.
 
 /// Where the row of a `code` lies in a table of this `len`, if it has one.
-#[inline]
+#[inline(always)]
 fn row(code: f32, size: usize, len: usize) -> Option<std::ops::Range<usize>> {
-    let start = (code as usize).saturating_mul(size);
-    (code >= 0.0 && start < len).then(|| start..start + size)
+    let start = code as u32 as usize * size;
+    (code >= 0.0 && start < len).then_some(start..start + size)
 }
 
 pub(super) fn forward(table: &[f32], size: usize, codes: &[f32], y: &mut [f32]) {
@@ -19,12 +19,12 @@ pub(super) fn forward(table: &[f32], size: usize, codes: &[f32], y: &mut [f32]) 
             }
         };
     }
-    match size {
+    crate::kernel::vectorized!(match size {
         4 => with_size!(4),
         8 => with_size!(8),
         16 => with_size!(16),
         _ => with_size!(size),
-    }
+    });
 }
 
 /// Adds to the table's `gradient`.

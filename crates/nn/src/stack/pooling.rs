@@ -16,8 +16,11 @@ pub(super) fn backward(
     [x, dy]: [&[f32]; 2],
     dx: &mut [f32],
 ) {
-    dx.fill(0.0);
-    with_areas(stage, rows, counts, |areas| pooling::backward(dx, dy, x, stage.inputs, areas));
+    let is_spread = matches!(stage.layer, Layer::GlobalPool(Pooling::Mean | Pooling::Sum));
+    with_areas(stage, rows, counts, |areas| match is_spread {
+        true => pooling::spread(dx, dy, stage.inputs, areas),
+        false => pooling::backward(dx, dy, x, stage.inputs, areas),
+    });
 }
 
 fn with_areas(

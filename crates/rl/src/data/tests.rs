@@ -9,7 +9,7 @@ use crate::model::{Encoder, EncoderNetwork, Recurrent};
 
 fn encoder(layout: &Layout, recurrent: Recurrent) -> Encoder {
     let encoding = Encoding { cnn: Cnn::None, recurrent, memory_size: 3, ..Encoding::default() };
-    let shape = encoding.shape(layout, |side| side).unwrap();
+    let shape = encoding.shape(layout, |side| side, |_| false).unwrap();
     Encoder::new(layout, false, EncoderNetwork::new(&shape, layout, false, &mut Rng::new(0)))
 }
 
@@ -227,9 +227,9 @@ fn with_memories(options: SampleOptions, test: impl FnOnce(Experience, &[[Vec<f3
                 Outcome::new((acted.len() + row) as f64, false).truncated(rng.below(9) == 0);
             step.finish(&layout, row, &[rng.normal()].into(), outcome).unwrap();
         }
-        let (now, after) = encoder.step(tape, &step.obs, 0..2, &memories);
+        let (now, after) = encoder.step(tape, &step.obs, 0..2, &memories, false);
         let after = after.unwrap().values().to_vec();
-        let (next, _) = encoder.step(tape, &step.next_obs, 0..2, &after);
+        let (next, _) = encoder.step(tape, &step.next_obs, 0..2, &after, false);
         acted.extend(
             (0..2).map(|row| [now, next].map(|side| side.values()[4 * row..][..4].to_vec())),
         );

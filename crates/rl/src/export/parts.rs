@@ -14,6 +14,7 @@ pub(super) fn encode<'g>(
 ) -> Value<'g> {
     let grid @ [_, rows, _] = part.input.grid();
     let (mut x, number) = (input.reshape(&grid), |x: f32| input.graph.number(x.into()));
+    x = part.factor.map_or(x, |factor| x * number(factor));
     let set = part.flags.as_ref().map(|flags| {
         let (flags, absent) = match *flags {
             Flags::Apart(ref own) => (columns().cols(own.clone()).reshape(&[1, rows, 1]), 0.0),

@@ -155,7 +155,7 @@ fn describe(networks: &mut Networks, start: &str, lines: &mut Vec<Line>) -> usiz
 
 /// `count` gives the parameters of a layer by its name.
 fn of_stack(stack: &Stack, mut is_set: bool, mut count: impl FnMut(&str) -> usize) -> Vec<Line> {
-    let line = |(layer, name, input): (Layer, &str, Grid)| {
+    let mut line = |(layer, name, input): (Layer, &str, Grid)| {
         is_set &= !matches!(layer, Layer::GlobalPool(_));
         let has_parameters = Size::on(input, &[layer]).is_some_and(|size| size.weights > 0.0);
         let output = layer
@@ -167,7 +167,13 @@ fn of_stack(stack: &Stack, mut is_set: bool, mut count: impl FnMut(&str) -> usiz
             if has_parameters { count(name) } else { 0 },
         ))
     };
-    stack.layers().filter_map(line).collect()
+    // An image is flattened channel by channel, which is one layer to its user.
+    let layers: Vec<_> = stack.layers().collect();
+    let flattens =
+        |place: usize| matches!(layers.get(place), Some((Layer::Reshape([1, 1, _]), ..)));
+    let shown = (0..layers.len())
+        .filter(|&place| layers[place].0 != Layer::Transpose || !flattens(place + 1));
+    shown.filter_map(|place| line(layers[place])).collect()
 }
 
 fn title(layer: Layer) -> String {
@@ -197,8 +203,8 @@ fn title(layer: Layer) -> String {
         Layer::LayerNorm => "layer_norm".into(),
         Layer::BatchNorm { .. } => "batch_norm".into(),
         Layer::Dropout(p) => format!("dropout {p}"),
-        Layer::Residual(count) => format!("residual, over {count} layers"),
-        Layer::Shortcut(count, _) => format!("shortcut, past {count} layers"),
+        Layer::Residual(count) => format!("residual, from {count} back"),
+        Layer::Shortcut(count, _) => format!("shortcut, from {count} back"),
         Layer::Conv(_, window) => format!("conv {}", over(window)),
         Layer::Pool(pooling, window) => format!("{} {}", pool(pooling), over(window)),
         Layer::GlobalPool(pooling) => format!("global_{}", pool(pooling)),

@@ -5,9 +5,11 @@
 //! them, are all in this file, and none has to exist. `tests/outside_settings.rs` keeps it so.
 
 use kestrel_env::Layout;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::algo::{Actors, Data, Replay, Run, Trainer};
+use crate::model::Encoders;
 use crate::policy::About;
 use crate::settings::Settings;
 use crate::{Result, error::invalid};
@@ -110,6 +112,16 @@ pub(crate) fn chosen_log_std(settings: &Settings) -> Option<f64> {
 /// Gives a `key` the value that some weights were `stored` with, and refuses any other.
 pub(crate) fn inherit_fixed(settings: &mut Settings, key: &str, stored: &Value) -> Result<()> {
     if settings.is_chosen(key) && settings.get(key) != Some(stored) {
+        let layers =
+            |value: &Value| Encoders::deserialize(value).ok().filter(|_| key == "encoders");
+        if settings
+            .get(key)
+            .and_then(layers)
+            .zip(layers(stored))
+            .is_some_and(|(ours, theirs)| ours.acts_like(&theirs))
+        {
+            return Ok(());
+        }
         let stored = settings.setting(key)?.to_toml(stored);
         return Err(invalid!("{key} is {stored} for these weights; leave it out"));
     }

@@ -135,6 +135,15 @@ fn named(encoding: &Encoding, layout: &Layout) -> Result<Vec<PartShape>> {
         }
         first += paths.len();
     }
+    let is_mask = |part: &&PartShape| {
+        parts.iter().any(|other| other.mask.is_some_and(|leaf| part.leaves.contains(&leaf)))
+    };
+    if let Some(part) = parts.iter().find(is_mask) {
+        return Err(invalid!(
+            "encoders has layers for {}, which holds another part's mask; leave those out",
+            part.title()
+        ));
+    }
     Ok(parts)
 }
 
@@ -155,15 +164,15 @@ pub(super) fn misfit(
     let (is_rollout, has_memory) =
         (matches!(data, Data::Rollout { .. }), encoder.recurrent != Recurrent::None);
     Some(match () {
-        () if is_rollout && has(|layer| matches!(layer, Layer::Dropout { .. })) => format!(
+        () if is_rollout && has(|layer| matches!(layer, Layer::Dropout { p } if *p > 0.0)) => format!(
             "{name} takes no dropout in encoders, since the policy that it fitted would not be the one that acted; leave \
-             that out, or freeze it"
+             that out, or give from_torch a module with dropout=0, or frozen=True"
         ),
-        () if has_batch_norm && (is_rollout || !needs.takes_batch_norm) => {
-            format!("{name} takes no batch_norm in encoders, which needs batches from replay that are fitted in training mode; use layer_norm, or freeze it")
+        () if has_batch_norm && (is_rollout || !(needs.takes_batch_norm || data.is_offline())) => {
+            format!("{name} takes no batch_norm in encoders, which needs batches from replay that are fitted in training mode; use layer_norm, or give from_torch frozen=True")
         }
         () if has_batch_norm && (has_memory || data.sequence_length_and_batch_size().1 == 1) => {
-            "batch_norm in encoders needs a batch of several separate steps, and no memory; use layer_norm, or freeze it".into()
+            "batch_norm in encoders needs a batch of several separate steps, and no memory; use layer_norm, or give from_torch frozen=True".into()
         }
         () if encoder.is_unshared && has_memory => {
             "a memory is shared by the actor and the critics, and so is all before it; leave share_features_extractor out".into()

@@ -32,7 +32,7 @@ const TYPES: [(&str, &[&str]); 26] = {
         ("attention", &["heads"]),
         ("residual", &["layers", "shortcut"]),
         ("mask", &["part", "column"]),
-        ("pretrained", &["layers", "weights", "frozen"]),
+        ("pretrained", &["layers", "weights", "frozen", "divisor"]),
         ("relu", &[]),
         ("tanh", &[]),
         ("silu", &[]),
@@ -81,6 +81,11 @@ fn add_parts(
             {
                 add_parts(&format!("{name}."), inner, depth + 1, all)?;
             }
+            Value::Number(_) | Value::Bool(_) => {
+                return Err(format!(
+                    " has {name:?} as a part, which is {own}; give it layers, or move that setting above [encoders]"
+                ));
+            }
             _ => {
                 let layers = list(own, 0).map_err(|cause| format!(", for {name:?}: {cause}"))?;
                 if all.insert(name.clone(), layers).is_some() {
@@ -120,12 +125,18 @@ fn layer(given: &Value, depth: usize) -> Result<Value, String> {
         .iter()
         .find_map(|(key, value)| value.as_str().filter(|_| same_name(key, "type")))
         .unwrap_or_default();
-    let Some(&(name, keys)) = TYPES.iter().find(|(name, _)| same_name(name, word)) else {
+    let Some(&(name, keys)) = TYPES
+        .iter()
+        .find(|(name, _)| same_name(&name.replace('_', ""), &word.replace(['_', '-'], "")))
+    else {
         let word = format!("{word:.80}");
-        let advice = if same_name(&word, "linear") {
-            "use dense".into()
-        } else {
-            nearest(&word, TYPES.map(|(name, _)| name))
+        let advice = match word.to_lowercase().as_str() {
+            "linear" => "use dense".into(),
+            "impala" | "nature" | "small" => format!("set cnn to {word}"),
+            text if text.starts_with(['[', '{']) => {
+                "put each word within quotes, as in [{type=\"dense\", units=32}, \"relu\"]".into()
+            }
+            _ => nearest(&word, TYPES.map(|(name, _)| name)),
         };
         return Err(format!("is {word:?}, which is no layer; {advice}"));
     };
@@ -144,6 +155,16 @@ fn layer(given: &Value, depth: usize) -> Result<Value, String> {
         let value = match (key, value.as_f64()) {
             ("layers" | "shortcut", _) => {
                 list(value, depth + 1).map_err(|cause| format!("({name}), within it {cause}"))?
+            }
+            ("part", Some(_)) => {
+                return Err(format!(
+                    "(mask) has the part {value}; name it in quotes, or give a column"
+                ));
+            }
+            ("padding", _) if value.is_string() => {
+                return Err(format!(
+                    "({name}) has the padding {value}; give pixels, which for \"same\" are half of an odd kernel"
+                ));
             }
             (_, Some(x)) if key != "p" && x.fract() == 0.0 && x >= 0.0 => (x as u64).into(),
             _ => value.clone(),

@@ -115,7 +115,8 @@ fn moves(agent: &mut Agent) -> Vec<(String, bool)> {
 fn every_layer_learns_and_resumes_exactly() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for (entry, (name, _, base)) in REGISTRY.iter().zip(small()) {
-        let has_training_mode = !crate::networks::NO_BATCH_NORM.contains(&name);
+        let has_training_mode =
+            !crate::networks::NO_BATCH_NORM.contains(&name) || entry.is_offline();
         assert_eq!(agent(entry, &base, true).is_ok(), has_training_mode, "{name}");
         let shifts = if settings(name, "").get("augment").is_some() { "augment=true" } else { "" };
         let new = || agent(entry, &format!("{base} {shifts}"), has_training_mode).unwrap();

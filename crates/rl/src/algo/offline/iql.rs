@@ -88,7 +88,7 @@ impl Learner {
     /// L_Q
     fn critic_loss<'t>(&self, batch: Batch, features: Var<'t>) -> Var<'t> {
         let tape = features.tape();
-        let next_value = self.value.forward(batch.next_features(tape));
+        let next_value = self.value.forward(for_critic(&self.value, batch.next_features(tape)));
         let y = td_target(batch.reward(tape), batch.discount(tape), next_value);
         let q = self.critics.q(features, self.model.critic_action(batch.action(tape)));
         q.map(|q| (y - q).square()).sum().mean()

@@ -56,7 +56,13 @@ where
     Copy: Fn(usize, usize, &Crop, &mut [u8]),
 {
     /// Writes an `image` of each row: its middle, or with a `variation` any crop.
-    fn fill(&self, image: usize, mut variation: Option<&mut Variation>, bytes: &mut [u8]) {
+    fn fill(
+        &self,
+        image: usize,
+        mut variation: Option<&mut Variation>,
+        may_shift: bool,
+        bytes: &mut [u8],
+    ) {
         let CnnShape { image_shape, crop, .. } = &self.shape.cnn_shapes[image];
         for (out, row) in
             bytes.chunks_exact_mut(bytes.len() / self.rows.len()).zip(self.rows.clone())
@@ -69,7 +75,9 @@ where
             };
             let rows = span(image_shape.height, crop[0]);
             (self.copy)(image, row, &Crop { rows, cols: span(image_shape.width, crop[1]) }, out);
-            if let Some(Variation { rng, shifts: true, .. }) = &mut variation {
+            if let Some(Variation { rng, shifts: true, .. }) = &mut variation
+                && may_shift
+            {
                 shift_at_random(out, *crop, self.pixels[image].size(), rng);
             }
         }
@@ -142,12 +150,12 @@ impl Branch {
                 let [height, width, planes] = shape.cnn_shapes[image].input();
                 return tape.constant_with(rows, height * width * planes, |out| {
                     widen_in_place(out, height * width, &pixels[image], |bytes| {
-                        given.fill(image, variation, bytes)
+                        given.fill(image, variation, true, bytes)
                     })
                 });
             }
             Self::Cnn(image, Cnn { ref conv, ref dense, ref norm }) => {
-                let fill = |bytes: &mut [u8]| given.fill(image, variation, bytes);
+                let fill = |bytes: &mut [u8]| given.fill(image, variation, true, bytes);
                 let features =
                     conv.reading(&pixels[image]).forward_through(dense, tape, rows, fill);
                 return norm.as_ref().map_or_else(|| features.relu(), |norm| norm.apply(features));
@@ -163,6 +171,7 @@ impl Branch {
                     given.fill(
                         image,
                         variation.as_deref_mut(),
+                        network.part.is_picture,
                         &mut bytemuck::cast_slice_mut(out)[..rows * size],
                     );
                 });
@@ -176,6 +185,7 @@ impl Branch {
             Source::Features(own) => own.of_columns(all()),
             Source::Codes(own, shift) => all().cols(own.clone()) + *shift,
         };
+        let input = network.part.factor.map_or(input, |factor| factor * input);
         network.forward(
             input,
             columns,

@@ -25,6 +25,17 @@ impl Encoders {
     pub fn of<'a>(parts: impl IntoIterator<Item = (&'a str, Vec<Layer>)>) -> Self {
         Self::Parts(parts.into_iter().map(|(name, layers)| (name.to_owned(), layers)).collect())
     }
+
+    /// Whether weights for it act alike in the `other`.
+    pub(crate) fn acts_like(&self, other: &Self) -> bool {
+        let acting = |own: &Self| match own {
+            Self::Whole(layers) => Self::Whole(Layer::as_they_act(layers)),
+            Self::Parts(parts) => {
+                Self::of(parts.iter().map(|(name, layers)| (&name[..], Layer::as_they_act(layers))))
+            }
+        };
+        acting(self) == acting(other)
+    }
 }
 
 /// One step of an encoder. It takes a vector, rows of features, or an image.
@@ -107,6 +118,9 @@ pub enum Layer {
         /// Whether they stay as they are, and in inference mode.
         #[serde(default)]
         frozen: bool,
+        /// What they divide their part of the observation by, in place of any other scale.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        divisor: Option<f64>,
     },
     /// max(x, 0)
     Relu,
@@ -245,6 +259,25 @@ impl Layer {
             [layer].into_iter().chain(inner.into_iter().flat_map(Layer::all_of)).collect()
         }
         layers.iter().flat_map(with_inner).collect()
+    }
+
+    /// The same `layers`, less all that only training depends on.
+    pub(crate) fn as_they_act(layers: &[Self]) -> Vec<Self> {
+        let acting = |layer: &Self| match layer {
+            Self::Dropout { .. } => None,
+            Self::Residual { layers, shortcut } => Some(Self::Residual {
+                layers: Self::as_they_act(layers),
+                shortcut: Self::as_they_act(shortcut),
+            }),
+            &Self::Pretrained { ref layers, divisor, .. } => Some(Self::Pretrained {
+                layers: Self::as_they_act(layers),
+                weights: String::new(),
+                frozen: false,
+                divisor,
+            }),
+            other => Some(other.clone()),
+        };
+        layers.iter().filter_map(acting).collect()
     }
 
     /// The convolutions of Espeholt et al. (2018), which end in a vector.

@@ -192,6 +192,7 @@ impl Lowering {
             Layer::BatchNorm => {
                 self.push(nn::Layer::BatchNorm { momentum: 0.1, epsilon: nn::Layer::EPSILON })
             }
+            Layer::Dropout { p: 0.0 } => Ok(()),
             Layer::Dropout { p } if (0.0..=0.9).contains(&p) => {
                 self.push(nn::Layer::Dropout(p as f32))
             }
@@ -205,7 +206,7 @@ impl Lowering {
             Layer::Pretrained { .. } if self.depth > 0 || self.open.pretrained.is_some() => {
                 Err("cannot lie within another layer; make that a part of the module".into())
             }
-            Layer::Pretrained { ref layers, ref weights, frozen } => {
+            Layer::Pretrained { ref layers, ref weights, frozen, .. } => {
                 self.codes = codes;
                 (self.open.pretrained, self.open.is_frozen, self.is_open) =
                     (Some((weights.clone(), number)), frozen, false);
@@ -250,10 +251,11 @@ impl Lowering {
         match (self.form, is_2d) {
             (Form::Vector(len), false) => self.reshape(Form::Rows([len, 1])),
             (Form::Rows([rows, features]), true) => self.reshape(Form::Image([rows, features, 1])),
-            (Form::Rows(_), false) | (Form::Image(_), true) => self.keeps_order = false,
+            (Form::Rows(_), false) | (Form::Image(_), true) => {}
             (_, false) => self.misfit("a vector or rows", "use its 2d form on an image")?,
             (_, true) => self.misfit("an image or rows", "use its 1d form on a vector")?,
         }
+        self.keeps_order = false;
         let mut each = [[1; 2], [1; 2], [0; 2], [1; 2]];
         for ((name, own), given) in
             ["kernel_size", "stride", "padding", "dilation"].iter().zip(&mut each).zip(sides)
@@ -367,7 +369,7 @@ impl Lowering {
         if !self.is_open {
             self.push(nn::Layer::Reshape(self.form.grid()))?;
         }
-        let (input, mut start) = (self.form, self.len());
+        let (input, mut start, kept_order) = (self.form, self.len(), self.keeps_order);
         self.depth += 1;
         self.add_all(layers, 1)?;
         let (output, mut skipped) = (self.form, input);
@@ -376,6 +378,7 @@ impl Lowering {
         } else if !shortcut.is_empty() {
             let back = self.len() - std::mem::replace(&mut start, self.len());
             self.push_as(nn::Layer::Shortcut(back, input.grid()), |_| input);
+            self.keeps_order = kept_order;
             self.add_all(shortcut, layers.len() + 1)?;
             skipped = self.form;
         }

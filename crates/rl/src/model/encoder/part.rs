@@ -83,6 +83,10 @@ pub(crate) struct Part {
     pub(crate) source: Source,
     /// That of its padded input.
     pub(crate) input: Form,
+    /// What that is multiplied by.
+    pub(crate) factor: Option<f32>,
+    /// Whether it is an image of brightnesses, which may be shifted.
+    pub(crate) is_picture: bool,
     pub(crate) flags: Option<Flags>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) width: usize,
@@ -155,11 +159,28 @@ impl Part {
         let mask = layers.first().filter(|layer| matches!(layer, Layer::Mask { .. }));
         let (rest, is_sequence) =
             (&layers[usize::from(mask.is_some())..], leaf.kind() == Kind::Sequence);
+        if is_sequence && matches!(first, Some(Layer::Embedding { .. })) {
+            return Err(
+                "the choices in a Sequence are one-hot, so a dense layer embeds them; use that"
+                    .into(),
+            );
+        }
         let codes = match first {
             Some(&Layer::Embedding { count, .. }) if own.len() == 1 => codes(leaf, count)?,
             _ => None,
         };
         let is_raw = codes.is_some() || matches!(rest.first(), Some(Layer::Pretrained { .. }));
+        let divisor = if let Some(&Layer::Pretrained { divisor, .. }) = rest.first() {
+            divisor
+        } else {
+            None
+        };
+        let divides = |layer: &Layer| matches!(layer, Layer::Pretrained { divisor: Some(_), .. });
+        if rest.iter().skip(1).any(divides)
+            || divisor.is_some_and(|x| codes.is_some() || !(x as f32).is_normal())
+        {
+            return Err("only a first layer divides its input, by a number other than 0, and not for an embedding; leave that out of the module".into());
+        }
         let is_flat = own.len() > 1 || (leaf.is_discrete() && codes.is_none());
         let is_planar = leaf.shape().len() > 2
             || matches!(first, Some(Layer::Conv2d(_) | Layer::MaxPool2d(_) | Layer::AvgPool2d(_)));
@@ -171,7 +192,11 @@ impl Part {
                     (cnn_shape.input(), leaf.bounds().next().map_or(1.0, |own| own.1));
                 let range = match codes {
                     Some((shift, _)) => Some([-shift, 1.0 - shift]),
-                    None if is_raw && !(leaf.is_image() && high == 255.0) => Some([0.0, 1.0]),
+                    None if divisor.is_some()
+                        || (is_raw && !(leaf.is_image() && high == 255.0)) =>
+                    {
+                        Some([0.0, 1.0])
+                    }
                     None => (is_raw || !is_planar).then_some([0.0, high]),
                 };
                 let pixels = range.map(|range| {
@@ -222,7 +247,7 @@ impl Part {
             }
             form => form,
         };
-        let absent = if let Source::Codes(_, shift) = source { shift } else { 0.0 };
+        let absent = codes.map_or(0.0, |(shift, _)| shift as f32);
         let flags = match (mask, input) {
             (Some(_), _) if is_sequence => {
                 return Err("a Sequence has a mask of its own; leave mask out".into());
@@ -297,10 +322,15 @@ impl Part {
         if let Some(Flags::Apart(columns)) = flags.clone() {
             items.push(Items { columns, count: 0, is_by_item, presence: None });
         }
+        let is_picture =
+            matches!((&source, input, codes), (Source::Image(..), Form::Image(_), None));
+        let factor = divisor.map(|x| x.recip() as f32);
         let codes = codes.filter(|_| leaf.is_numbers() && flags.is_none()).map(|(_, count)| count);
         Ok(Self {
             source,
             input,
+            factor,
+            is_picture,
             flags,
             codes,
             width: lowering.form.len(),

@@ -57,9 +57,11 @@ fn of_part(
                 })?;
                 if own.shape != wanted {
                     return Err(refusal(format!(
-                        "has the tensor {} of the shape {:?}, but with {} as its input needs {wanted:?}; give it observations \
+                        "has the tensor {} of the shape {:?}, but with {} as its input needs {wanted:?}, where outputs come last; give it observations \
                          of the shape that it was made for, or check channel_order",
-                        own.name, own.shape, segment.input
+                        own.name.trim_start_matches(char::is_numeric).trim(),
+                        own.shape,
+                        segment.input
                     )));
                 }
                 all.push(Parameter { name, ..own });
