@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 
 STUB = """\
 # Written by scripts/generate.py from the Rust configs.
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from typing_extensions import Unpack

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -66,3 +67,22 @@ def installed(tmp_path):
     """As `kestrel`, through the installed script in a new interpreter."""
     options = {"cwd": tmp_path, "env": ENVIRONMENT, "capture_output": True, "text": True}
     return functools.partial(outcome, lambda words: subprocess.run([*KESTREL, *words], **options))
+
+
+def program(*names):
+    """The first of them on the PATH. CI installs each, so only there a test fails without it."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if not found and not os.environ.get("CI"):
+        pytest.skip(f"it needs {names[0]}, which is not on the PATH")
+    return found or names[0]
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = program("chromium", "chromium-browser")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=chromium, args=quiet))
+        browser.close()

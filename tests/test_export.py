@@ -1,6 +1,11 @@
-"""An export gives `predict`'s actions, in onnxruntime and in NumPy alone."""
+"""An export gives `predict`'s actions, in onnxruntime, in NumPy alone, in C and in a browser."""
 
+import functools
+import http.server
 import runpy
+import shutil
+import subprocess
+import threading
 from pathlib import Path
 
 import gymnasium as gym
@@ -9,6 +14,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from c_export import STRICT, Compiled
+from conftest import program
 from envs import ACTIONS, DISCRETE, REGISTRY, UNIT, Bandit, known
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
@@ -72,9 +79,24 @@ class Exports:
         self.outputs = [port.name for port in self.session.get_outputs()]
         self.module = runpy.run_path(str(folder / "policy.py"))
         self.predict = self.module["predict"]
+        agent.export(folder / "policy.c")
+        self.compiled = Compiled(folder / "policy.c")
 
     def run(self, inputs):
-        return dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
+        """In ONNX, and each row in C, which must agree."""
+        outputs = dict(zip(self.outputs, self.session.run(None, inputs), strict=True))
+        has_state = self.outputs[-1] == "next_state"
+        for row in range(len(outputs[self.outputs[0]])):
+            given = [inputs[name][row] for name in self.inputs]
+            state = given.pop() if has_state else None
+            status, actions, state = self.compiled.act(given, state)
+            expected = {name: values[row] for name, values in outputs.items()}
+            each = zip(expected.items(), actions + [state] * has_state, strict=True)
+            assert status == 0
+            assert_same(
+                {k: x.reshape(own.shape).astype(own.dtype) for (k, own), x in each}, expected
+            )
+        return outputs
 
 
 def check(agent, folder, masks=None, hidden=()):
@@ -367,6 +389,70 @@ def test_the_numpy_module_refuses_bad_input(change, arguments, cause, tmp_path):
 
 
 def test_an_unknown_format_is_refused_and_nothing_is_written(tmp_path):
-    with pytest.raises(kr.InputError, match=r"\.onnx or \.py"):
+    with pytest.raises(kr.InputError, match=r"\.onnx, \.py or \.c"):
         kr.PPO(Bandit(UNIT)).export(tmp_path / "policy.pt")
     assert not list(tmp_path.iterdir())
+
+
+PROGRAM = """
+#include <math.h>
+#include <stdio.h>
+#include "left.c"
+#define POLICY_2_ARM_DECLARATIONS_ONLY
+#include "2-arm.c"
+
+int main(void) {
+    static left_memory memory;
+    static policy_2_arm_memory other;
+    left_input input = {{950, 1000, 1020}};
+    policy_2_arm_input seen = {{950, 1000, 1020}};
+    left_output output;
+    policy_2_arm_output taken;
+    left_reset(&memory);
+    policy_2_arm_reset(&other);
+    for (int step = 0; step < 4; step++) {
+        input.obs[0] = step == 1 ? NAN : 950;
+        int status = left_act(&memory, &input, &output);
+        printf("%d %f %f\\n", status, output.action[0], output.action[1]);
+    }
+    return policy_2_arm_act(&other, &seen, &taken) + 10 + (int)taken.action[0];
+}
+"""
+
+
+def test_a_c_program_holds_two_policies_and_passes_over_a_nan(tmp_path):
+    left, arm = (
+        agent_for("ppo", FAR, LOPSIDED, recurrent="lstm"),
+        agent_for("dqn", FAR, ONE_OF_FOUR),
+    )
+    left.export(tmp_path / "left.c")
+    arm.export(tmp_path / "2-arm.c")
+    (tmp_path / "main.c").write_text(PROGRAM)
+    subprocess.run([*STRICT, "-O2", "main.c", "2-arm.c", "-lm"], cwd=tmp_path, check=True)
+    done = subprocess.run(tmp_path / "a.out", capture_output=True, text=True)
+    obs, state, expected = [950, 1000, 1020], None, []
+    for _ in range(3):
+        action, state = left.predict(obs, state)
+        expected.append([0, *action])
+    expected.insert(1, [1, *expected[0][1:]])
+    assert np.loadtxt(done.stdout.splitlines()) == pytest.approx(np.array(expected), abs=1e-3)
+    assert done.returncode == 10 + arm.predict(obs)[0]
+    assert (tmp_path / "left.c").read_text().count("#include") == 1
+
+
+def test_the_example_page_balances_the_pole(browser, tmp_path):
+    for name in ["index.html", "package.json"]:
+        shutil.copy(Path(__file__).parent.parent / "examples/web" / name, tmp_path)
+    install = [program("npm"), "install", "--no-audit", "--no-fund", "--ignore-scripts"]
+    subprocess.run(install, cwd=tmp_path, check=True)
+    kr.PPO("CartPole-v1").learn(50_000).export(tmp_path / "policy.onnx")
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page, faults = browser.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(f"http://127.0.0.1:{server.server_port}")
+        page.wait_for_function("document.querySelector('output').value > 200", timeout=120_000)
+        page.screenshot(path=tmp_path / "page.png")
+        server.shutdown()
+    assert not faults

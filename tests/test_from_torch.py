@@ -301,7 +301,7 @@ def added_in_place(own, x):
         (
             spaces.Box(-1, 1, (4, 4, 4)),
             lambda t: t.Module(
-                lambda own, x: own.conv(x.permute(0, 3, 1, 2)), conv=t.Conv2d(4, 2, 2)
+                lambda own, x: own.conv(x.permute(0, 3, 1, 2)).flatten(1), conv=t.Conv2d(4, 2, 2)
             ),
         ),
         (
@@ -324,9 +324,9 @@ def test_a_module_that_is_misread_is_refused(space, make, t):
 
 def test_what_requires_no_gradient_is_frozen_until_a_later_agent_thaws_it(t):
     module = t.Sequential(t.Linear(4, 3), t.Dropout(0)).requires_grad_(False)
-    first = kr.PPO("CartPole-v1", encoders=nn.from_torch(module)).learn(600)
+    first = kr.PPO("CartPole-v1", encoders=nn.from_torch(module)).learn(2100)
     later = kr.PPO("CartPole-v1", encoders=nn.from_torch(module, frozen=False), init_from=first)
-    weights = [own.parameters()["encoder.parts.0.0.0.weight"] for own in [first, later.learn(600)]]
+    weights = [own.parameters()["encoder.parts.0.0.0.weight"] for own in [first, later.learn(2100)]]
     assert np.array_equal(weights[0], module[0].weight.T) and not np.array_equal(*weights)
 
 

@@ -64,8 +64,7 @@ def test_layers_of_settings(tmp_path):
     ("settings", "cause"),
     [
         ({"learning_rat": 1}, "the nearest is learning_rate"),
-        ({"policy_kwargs": {}}, "set net_arch, .*activation"),
-        ({"learning_rate": lambda left: left}, "use a number"),
+        ({"learning_rate": "fast"}, "use a number"),
         ({"max_grad_norm": float("nan")}, "is nan"),
         ({"n_steps": 1.5}, "whole number"),
         ({"seed": -1}, "whole number"),
@@ -120,3 +119,30 @@ def test_the_plant_example_beats_its_controller(monkeypatch):
 
 def test_no_seed_draws_one_and_records_it():
     assert len({kr.PPO("CartPole-v1", seed=None).config["seed"] for _ in range(3)}) > 1
+
+
+WITHOUT_POSIX = """
+import importlib, multiprocessing.connection, os, signal, subprocess, sys, tempfile
+import gymnasium, numpy
+for module, names in {
+    os: "fork register_at_fork memfd_create getuid killpg setsid sched_getaffinity",
+    signal: "SIGHUP SIGKILL SIGURG SIGALRM pthread_kill",
+}.items():
+    for name in names.split():
+        delattr(module, name)
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "pwd", "termios"]))
+
+import kestrel_rl as kr
+agent = kr.PPO("gym:CartPole-v1", out="run").learn(512, progress=True)
+agent.export("policy.py")
+agent.close()
+from kestrel_rl.__main__ import main
+sys.argv[1:] = ["resume", "run", "--steps", "1024"]
+main()
+"""
+
+
+def test_it_trains_without_what_only_posix_has(tmp_path):
+    strict = ["-X", "warn_default_encoding", "-W", "error::EncodingWarning:kestrel_rl"]
+    subprocess.run([sys.executable, *strict, "-c", WITHOUT_POSIX], cwd=tmp_path, check=True)
+    assert kr.Policy.load(tmp_path / "run").steps == 1024

@@ -1,10 +1,16 @@
 """Videos of Python's environments."""
 
+import ctypes.util
+import os
+import subprocess
+import sys
 from typing import ClassVar
 
 import gymnasium as gym
+import kestrel_rl as kr
 import numpy as np
 import pytest
+from conftest import program
 from envs import Counter
 from PIL import Image, ImageSequence
 
@@ -76,3 +82,49 @@ def test_real_environments(algo, env, size, kestrel, tmp_path):
     kestrel(f"play run --out video.gif --env {env} --max-steps 20")
     video = frames(tmp_path / "video.gif")
     assert len(video) > 1 and video[0][0].shape[:2] == size and video[0][0].std() > 5
+
+
+def test_python_records_any_kind_of_environment(tmp_path):
+    drawing, path = Lamps("rgb_array"), tmp_path / "video.gif"
+    for env in ["Lamps-v0", lambda: Lamps("rgb_array"), drawing]:
+        assert kr.PPO(env).play(path, episodes=2, fps=10).lengths.tolist() == [3, 3]
+        assert sum(duration for _, duration in frames(path)) == 2 * (400 + 600)
+    agent = kr.PPO(Lamps)
+    with pytest.raises(kr.InputError, match='render_mode="rgb_array"'):
+        agent.play(path)
+    agent.save_policy(tmp_path / "policy")
+    assert kr.Policy.load(tmp_path / "policy").play(path, drawing, max_steps=2).lengths == [2]
+
+
+def decoded(path):
+    import cv2
+
+    video, each = cv2.VideoCapture(str(path)), []
+    while (read := video.read())[0]:
+        each.append(read[1][..., ::-1].astype(float))
+    return np.array(each), video.get(cv2.CAP_PROP_FPS)
+
+
+def test_an_mp4_shows_what_the_gif_does(tmp_path, monkeypatch):
+    program("ffmpeg")
+    agent = kr.PPO("CartPole-v1")
+    [steps] = agent.play(tmp_path / "video.mp4", fps=10).lengths
+    agent.play(tmp_path / "video.gif", fps=10)
+    (video, rate), last = decoded(tmp_path / "video.mp4"), frames(tmp_path / "video.gif")[-1][0]
+    assert (len(video), rate) == (steps + 1 + 6, 10)
+    errors = np.abs(video[:, : len(last), : last.shape[1]] - last).mean((1, 2, 3))
+    assert errors[-1] < 3 and errors[-1] < errors[0]
+
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(kr.InputError, match="needs the program ffmpeg"):
+        agent.play(tmp_path / "other.mp4")
+
+
+def test_mujoco_is_drawn_without_a_display(tmp_path):
+    if not (ctypes.util.find_library("OSMesa") or os.environ.get("CI")):
+        pytest.skip("it needs libosmesa6, which is not installed")
+    code = "import kestrel_rl as kr; kr.PPO('Hopper-v5').play('video.gif', max_steps=4, fps=10)"
+    bare = {key: value for key, value in os.environ.items() if not key.endswith(("DISPLAY", "_GL"))}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=bare, check=True)
+    video = frames(tmp_path / "video.gif")
+    assert len(video) > 1 and video[0][0].shape == (480, 480, 3) and video[0][0].std() > 10

@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 import gymnasium as gym
 import kestrel_rl as kr
 import pytest
-from playwright.sync_api import sync_playwright
 
 RUN = "=1+1<img src=x onerror=alert(1)>&amp;\"',"
 METRIC = '@SUM(A1)</title></svg></style><script>alert(2)</script>"\n\x00'
@@ -35,15 +34,8 @@ def reported(trained, tmp_path):
 
 
 @pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("the page is tested in Chromium, which is not on the PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium or "chromium", args=quiet)
-        yield browser.new_context(offline=True).new_page()
-        browser.close()
+def page(browser):
+    return browser.new_context(offline=True).new_page()
 
 
 def test_the_page_works_offline_and_names_stay_text(reported, kestrel, page):
@@ -73,6 +65,10 @@ def test_the_page_works_offline_and_names_stay_text(reported, kestrel, page):
         for inner in (part.bounding_box() for part in [*lines, *chart.locator("text").all()]):
             for start, side in [("x", "width"), ("y", "height")]:
                 assert -1 < inner[start] - outer[start] < outer[side] - inner[side] + 1
+
+    legend, charts = page.locator(".legend"), page.locator(".curves").bounding_box()
+    assert legend.locator("li").all_inner_texts() == [group["group"] for group in groups]
+    assert legend.bounding_box()["x"] >= charts["x"] + charts["width"]
 
     own = page.locator("details").first
     assert not own.locator("svg").first.is_visible()
@@ -131,3 +127,16 @@ def test_unnamed_environments_of_stored_runs_are_kept_apart_by_their_spaces(kest
     for config in tmp_path.glob("*/config.toml"):
         config.write_text(re.sub(r', env_label = ".*?"', "", config.read_text()))
     assert [own["runs"] for own in kestrel("report a b c --json")] == [["a", "c"], ["b"]]
+
+
+def test_a_report_in_python_shows_itself_in_a_notebook(reported, kestrel, page):
+    report = kr.report(reported / "ppo", reported / "a2c", metric="episode/return")
+    groups = kestrel("report ppo a2c --metric episode/return --json --out page.html")
+    assert [own["iqm"] for own in report.groups] == [own["iqm"] for own in groups]
+    assert "IQM" in repr(report)
+    report.save(reported / "own.html")
+    assert (reported / "own.html").read_text().count("<svg") > 4
+
+    page.set_content(kr.report(reported)._repr_html_())
+    assert page.locator("iframe").count() == 1 and not page.locator("img, script, svg").count()
+    assert page.frame_locator("iframe").locator(".curves svg").first.is_visible()

@@ -9,7 +9,7 @@
 from . import _startup  # noqa: F401
 
 # isort: split
-from . import _algorithms, nn
+from . import _algorithms, _pickling, nn  # noqa: F401
 from ._agent import Agent, Event
 from ._algorithms import *  # noqa: F403
 from ._auto import Auto
@@ -19,7 +19,10 @@ from ._evaluation import Evaluation, evaluate
 from ._loading import load, make
 from ._native import VERSION
 from ._policy import Policy
+from ._report import Report, report
+from ._sb3 import from_sb3
 from ._spaces import Spaces
+from ._trackers import MLflow, WandB
 
 __version__: str = VERSION
 del VERSION
@@ -33,12 +36,17 @@ __all__ = [
     "Event",
     "InputError",
     "KestrelWarning",
+    "MLflow",
     "Policy",
+    "Report",
     "Spaces",
+    "WandB",
     "WorkerError",
     "evaluate",
+    "from_sb3",
     "load",
     "make",
     "nn",
+    "report",
 ]
 __all__ += _algorithms.__all__

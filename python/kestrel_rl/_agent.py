@@ -6,35 +6,38 @@ import atexit
 import contextlib
 import functools
 import json
-import os
 import sys
-import tempfile
 import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _generators, _native, _ray, _recording
+from . import _generators, _habits, _native, _ray, _recording
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
 from ._converted import check_converted
 from ._data import Log, opened
-from ._errors import KestrelWarning
+from ._errors import InputError, KestrelWarning
+from ._eval_env import give_eval_env, take_eval_env
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
+from ._members import Access, TrainingEnvs
 from ._policy import Actor
 from ._progress import Progress
+from ._schedules import with_schedules
 from ._signals import exit_on_termination
 from ._sources import Environment, Resolved, Source, closed_on_error, resolve
 from ._spaces import Spaces
+from ._temporary import temporary_path
+from ._workers import Workers
 from .nn._layers import held_weights
 
 Self = TypeVar("Self", bound="Agent")
-Kind = Literal["episode", "update", "evaluation"]
+Kind = Literal["episode", "update", "evaluation", "metrics"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +45,7 @@ class Event:
     """What a callback is given."""
 
     kind: Kind
-    """What has ended: a training episode, a round of updates, or a scheduled evaluation."""
+    """What has ended: a training episode, a round of updates, an evaluation, or a row of metrics."""
     agent: Agent
     steps: int
     metrics: dict[str, float]
@@ -53,6 +56,9 @@ class Event:
     """Which of those environments ended its episode."""
 
 
+Callback = Callable[[Event], object]
+
+
 @contextlib.contextmanager
 def _file_of(weights: Path | Actor | None) -> Iterator[Path | None]:
     if not isinstance(weights, Actor):
@@ -60,8 +66,8 @@ def _file_of(weights: Path | Actor | None) -> Iterator[Path | None]:
             _recording.bring_up_to_date(weights)
         yield weights
         return
-    with tempfile.TemporaryDirectory(prefix="kestrel-") as folder:
-        weights._inner.save_policy(path := os.path.join(folder, "policy"))
+    with temporary_path() as path:
+        weights._inner.save_policy(path)
         yield path
 
 
@@ -71,6 +77,10 @@ class Agent(Actor):
     _algorithm: ClassVar[str]
     _inner: _native.Agent
     _has_choice_to_print = False
+
+    def __new__(cls: type[Self], *args: Any, **keywords: Any) -> Self:
+        _habits.check_constructor(cls.__name__, args, keywords)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -86,6 +96,8 @@ class Agent(Actor):
     ) -> None:
         if not hasattr(self, "_algorithm"):
             raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
+        _recording.refuse_run_in(out)
+        eval_env = take_eval_env(settings)
         source, changes = None if env is None else resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
         with closed_on_error(source), _file_of(init_from) as weights:
@@ -95,14 +107,22 @@ class Agent(Actor):
             )
             if init_from is None:
                 check_converted(native, settings.get("encoders"))
+            give_eval_env(native, eval_env, env)
+            native.open_eval_env()
         if env is None:
             print(native.describe_data(), file=sys.stderr)
-        self._adopt(native, source, out, ray)
+        self._adopt(native, source, (env, eval_env), out, ray)
 
     def _adopt(
-        self, native: _native.Agent, source: Resolved | None, out: Path | None, ray: str | None
+        self,
+        native: _native.Agent,
+        source: Resolved | None,
+        given: tuple[Any, Any],
+        out: Path | None,
+        ray: str | None,
     ) -> None:
-        self._inner = native
+        """`given` has the environments of training and evaluation, as the user gave them."""
+        self._inner, self._given = native, given
         self._ray = ray
         self._source = source if isinstance(source, Source) else None
         self._learning = threading.Lock()
@@ -110,6 +130,7 @@ class Agent(Actor):
         self._closed_out: Path | None = None
         self._stopped_by: str | None = None
         if out is not None:
+            _recording.take_over(out)
             native.record_to(out)
             _recording.register(self, out)
             weakref.finalize(self, native.catch_up)
@@ -127,28 +148,32 @@ class Agent(Actor):
             print(self._inner.describe_auto(steps), file=sys.stderr)
             self._has_choice_to_print = False
 
+    @_habits.checking_learn
     def learn(
         self: Self,
         steps: int | float,
-        callback: Callable[[Event], object] | None = None,
+        callback: Callback | Sequence[Callback] | None = None,
         progress: bool = False,
     ) -> Self:
         """Trains for `steps` more environment steps, summed over environments.
 
-        On a log alone, each step is one update. `callback` gets each `Event`. It may use the
-        agent, and stops the run by returning False.
+        On a log alone, each step is one update. `callback`, or each of a list, gets each `Event`.
+        It may use the agent, and stops the run by returning False.
         """
-        if callback is not None and not callable(callback):
-            raise TypeError(f"callback is {callback!r}; give a function that takes one event")
+        callbacks = list(callback) if isinstance(callback, list | tuple) else [callback]
+        callbacks = [own for own in callbacks if own is not None]
+        for own in callbacks:
+            _habits.check_callback(own)
         steps = count("steps", steps)
         on_event = None
-        if callback is not None:
-            on_event = functools.partial(self._call_back, callback, self.config["n_envs"])
+        if callbacks:
+            on_event = functools.partial(self._call_back, callbacks, self.config["n_envs"])
         if self._closed_out is not None:
             text = (
-                f"the agent was closed, so {self._closed_out} gets nothing more; load it with out="
+                f"the agent was closed or replaced, so {self._closed_out} gets nothing more from "
+                "it; load it with out="
             )
-            warnings.warn(text, KestrelWarning, stacklevel=2)
+            warnings.warn(text, KestrelWarning, stacklevel=3)
         if not self._learning.acquire(blocking=False):
             raise RuntimeError("the agent is learning already")
         with contextlib.ExitStack() as stack:
@@ -164,10 +189,10 @@ class Agent(Actor):
                 stack.enter_context(contextlib.closing(Progress(repr(self)))) if progress else None
             )
             # A lost worker is news that should not wait for the end.
-            warn = None if self._ray is None else functools.partial(self._warn, 3)
+            warn = None if self._ray is None else functools.partial(self._warn, 4)
             has_python_envs = self._source is not None
             self._stopped_by = self._inner.learn(steps, on_event, bar, warn, has_python_envs)
-        self._warn()
+        self._warn(4)
         return self
 
     def _lend(self, move: Callable[[Borrowed], None]) -> None:
@@ -176,7 +201,7 @@ class Agent(Actor):
 
     def _call_back(
         self,
-        callback: Callable[[Event], object],
+        callbacks: list[Callback],
         n_envs: int,
         kind: Kind,
         steps: int,
@@ -195,8 +220,28 @@ class Agent(Actor):
             env_index=env_index,
         )
         _generators.release()
-        answer = callback(event)
-        return answer is not False and answer is not np.False_
+        answers = [callback(event) for callback in callbacks]
+        return not any(answer is False or answer is np.False_ for answer in answers)
+
+    @property
+    def envs(self) -> TrainingEnvs:
+        """Its training environments, with `call`, `get_attr` and `set_attr` for all at once."""
+        return TrainingEnvs(self._access)
+
+    def _access(self, access: Access) -> list[Any]:
+        if self._inner.has_actors():
+            raise InputError("actors and Ray's workers run on their own, so envs cannot reach them")
+        self._inner.open_envs()
+        batch = self._source and self._source.training
+        if batch is None:
+            raise InputError(
+                "a built-in environment has no attributes; use Gymnasium's, such as gym:CartPole-v1"
+            )
+        return batch.access(access) if isinstance(batch, Workers) else access.on(batch.envs)
+
+    def _resolved(self, env: Environment | None) -> Resolved:
+        own = self._given[0]
+        return super()._resolved(own if env is None and not isinstance(own, Spaces) else env)
 
     def evaluate(
         self,
@@ -208,7 +253,7 @@ class Agent(Actor):
         record: Path | None = None,
         opponent: Opponent | None = None,
     ) -> Evaluation:
-        """Scores whole episodes, on its own environment or on `env`.
+        """Scores whole episodes, on `env`, or else on `eval_env` or its own environment.
 
         The same `seed`, by default 0, gives every agent and every rule the same episodes. Unless
         `deterministic`, actions are drawn as in training, and the draws follow from `seed` too.
@@ -219,8 +264,10 @@ class Agent(Actor):
         """
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         # A simulator may not open a second time.
-        is_own = env is None or (self._source is not None and self._source.makes(env))
-        name = self._inner.about()[1] if is_own else env
+        eval_env = self.config["eval_env"]
+        is_own = env is None or bool(self._source and self._source.makes(env) and not eval_env)
+        own_name = self._inner.stored_eval_env() if eval_env else self._inner.about()[1]
+        name = own_name if is_own else env
         with (
             _generators.released_after(),
             recording(record, name) as file,
@@ -291,7 +338,10 @@ class Agent(Actor):
 
     def set(self, **settings: Any) -> None:
         """Changes settings from here on, or none of them if one cannot change."""
-        self._inner.set(settings_json(settings))
+        changes = with_schedules(settings)
+        if "schedules" in changes and "schedules" not in settings:
+            changes["schedules"] = self.config["schedules"] | changes["schedules"]
+        self._inner.set(settings_json(changes))
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         """A copy of every weight, and of the normalisers' statistics."""

@@ -1,5 +1,5 @@
 # Written by scripts/generate.py from the Rust configs.
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from typing_extensions import Unpack
@@ -83,16 +83,16 @@ class _Group0(TypedDict, total=False):
     dropout: float
     """The share of a critic's or Q-network's hidden units that are dropped while it is fitted.
     Actors, targets and acting drop none. Takes a number from 0 to 0.9."""
-    learning_rate: float
+    learning_rate: float | Callable[[float], float]
     """The optimiser's step size. Takes a number from 0 to 1."""
     lr_schedule: Literal["constant", "linear", "cosine"]
     """Whether learning rates stay as they are, or fall until `schedule_steps`, linearly or along
     half a cosine. A run that goes on past that starts them afresh. Takes constant or
     linear or cosine."""
-    lr_final_fraction: float
+    lr_final_fraction: float | Callable[[float], float]
     """The share of each learning rate that is left where it has stopped falling. Takes a number
     from 0 to 1."""
-    max_grad_norm: float | None
+    max_grad_norm: float | Callable[[float], float] | None
     """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
     optimizer: Literal["adam", "rmsprop"]
     """Adam, or RMSProp with decay 0.99. Takes adam or rmsprop."""
@@ -190,6 +190,10 @@ class _Group0(TypedDict, total=False):
     schedule_steps: int | Literal["auto"] | None
     """The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     Takes a whole number from 1, or auto."""
+    schedules: Mapping[str, Any]
+    """Values of the algorithm's own settings along `schedule_steps`, such as `{ clip_range =
+    [[0, 0.2], [1, 0.05]] }`. Each point is a share of those steps and a value, with
+    straight lines between them. Takes a table of names and values."""
     clone_warmup_steps: int
     """After a start from a policy that was trained on a log, the steps for which the actor is
     held still while the critics learn. Its updates then grow to their full size over ten
@@ -200,6 +204,10 @@ class _Group0(TypedDict, total=False):
     env_kwargs: Mapping[str, Any]
     """Keyword arguments for an environment that is given by name. Takes a table of names and
     values."""
+    wrappers: Sequence[str]
+    """Wrappers around a Python environment that is given by name, from the inside out, such as
+    `FrameStackObservation(stack_size=4)`. They are Gymnasium's, or those of the module in
+    the name `MODULE:ID`. Takes a list of up to 256, each a name."""
     atari_preprocessing: bool | Literal["auto"] | None
     """Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the
     start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does
@@ -227,10 +235,13 @@ class _Group0(TypedDict, total=False):
     precision: Literal["auto", "f32", "bf16"]
     """What the large matrix products of training are rounded to. Sums, weights and every
     prediction stay f32. Auto is f32. Takes auto or f32 or bf16."""
+    eval_env: Environment | None
+    """The environment of evaluations, if it is not that of training. A name gets the `wrappers`,
+    but not the `env_kwargs`. Takes a name, or none."""
     eval_every: int | Literal["auto"] | None
     """The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
-    (1,000 to 50,000) if there is a rule for stopping, or a run directory and an
-    environment to spare, and otherwise none. Takes a whole number from 0, or auto."""
+    (1,000 to 50,000) if there is an `eval_env`, a rule for stopping, or a run directory
+    and an environment to spare, and otherwise none. Takes a whole number from 0, or auto."""
     eval_episodes: int
     """The episodes of an evaluation. A game has 100 unless this is set. Takes a whole number
     from 1 to 1000000."""
@@ -251,6 +262,9 @@ class _Group0(TypedDict, total=False):
     checkpoint_every: int
     """The environment steps between checkpoints in a run directory, or 0 for only the last. Slow
     runs also get one each minute. Takes a whole number from 0."""
+    keep_policy_every: int
+    """The environment steps between the policies that a run directory keeps as `policy-
+    STEPS.safetensors`, or 0 for none. Takes a whole number from 0."""
     log_every: int
     """The environment steps that each row of metrics averages over. Takes a whole number from 1."""
     log_info: Sequence[str]
@@ -280,7 +294,8 @@ class _Group3(TypedDict, total=False):
     train_freq: int
     """The steps of each environment between rounds of updates. Takes a whole number from 1."""
     gradient_steps: int
-    """The updates of a round. Takes a whole number from 1 to 1000000000."""
+    """The updates of a round. With -1, they are as many as its steps, summed over environments.
+    Takes a whole number from 1 to 1000000000, or -1."""
     overlap: bool
     """Take each round while the environments take the step that makes it due, and so without
     that step's transitions. With a slow simulator it saves up to half of the time. The
@@ -292,12 +307,12 @@ class _Group3(TypedDict, total=False):
     prioritized: bool
     """Draw transitions more often the larger their last error was (Schaul et al., 2016). Takes
     true or false."""
-    priority_alpha: float
+    priority_alpha: float | Callable[[float], float]
     """The power of the error that a priority is. 0 draws uniformly. Takes a number from 0 to 1."""
-    priority_beta: float
+    priority_beta: float | Callable[[float], float]
     """How far weights make up for the uneven draw at first. It rises to 1 at `schedule_steps`.
     Takes a number from 0 to 1."""
-    priority_eps: float
+    priority_eps: float | Callable[[float], float]
     """What is added to each error, so that every transition can be drawn again. Takes a number
     from 1e-12."""
     data_fraction: float
@@ -323,14 +338,14 @@ class _Group5(TypedDict, total=False):
     """The environment steps between updates of the target network. Takes a whole number from 1."""
 
 class _Group6(TypedDict, total=False):
-    exploration_fraction: float
+    exploration_fraction: float | Callable[[float], float]
     """The part of `schedule_steps` over which epsilon falls. Takes a number from 0 to 1."""
-    exploration_initial_eps: float
+    exploration_initial_eps: float | Callable[[float], float]
     """Epsilon at first: the share of actions, or of option-critic's options, that are random.
     Takes a number from 0 to 1."""
-    exploration_final_eps: float
+    exploration_final_eps: float | Callable[[float], float]
     """Epsilon at last. Takes a number from 0 to 1."""
-    exploration_mid_eps: float | None
+    exploration_mid_eps: float | Callable[[float], float] | None
     """A third point on the way: epsilon at `exploration_mid_steps`. Takes a number from 0 to 1,
     or none."""
     exploration_mid_steps: int
@@ -338,7 +353,7 @@ class _Group6(TypedDict, total=False):
     halfway. Takes a whole number from 0."""
 
 class _Group7(TypedDict, total=False):
-    tau: float
+    tau: float | Callable[[float], float]
     """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
     1."""
     dueling: bool
@@ -354,13 +369,13 @@ class _Group8(TypedDict, total=False):
     true or false."""
 
 class _Group9(TypedDict, total=False):
-    tau: float
+    tau: float | Callable[[float], float]
     """The Polyak coefficient of each target update. Takes a number above 0, up to 1."""
 
 class _Group10(TypedDict, total=False):
-    actor_learning_rate: float | Literal["auto"] | None
+    actor_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
-    critic_learning_rate: float | Literal["auto"] | None
+    critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_arch: Sequence[int] | Literal["auto"] | None
     """The widths of each critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
@@ -370,7 +385,7 @@ class _Group10(TypedDict, total=False):
     Takes a whole number from 1 to 64, or auto."""
 
 class _Group11(TypedDict, total=False):
-    huber_delta: float | None
+    huber_delta: float | Callable[[float], float] | None
     """The TD error beyond which the loss is linear. With none it is half the square throughout.
     Takes a number above 0, or none."""
 
@@ -379,23 +394,23 @@ class _Group12(TypedDict, total=False):
     """The steps of each environment in a rollout. Takes a whole number from 1."""
 
 class _Group13(TypedDict, total=False):
-    ent_coef: float | Literal["auto"] | None
+    ent_coef: float | Callable[[float], float] | Literal["auto"] | None
     """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
     from 0, or auto."""
     ent_coef_init: float
     """Where a learned temperature starts. Takes a number from 1e-12 to 1000000000000."""
-    ent_coef_final: float | None
+    ent_coef_final: float | Callable[[float], float] | None
     """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
     number from 0, or none."""
 
 class _Group14(TypedDict, total=False):
-    ent_coef: float
+    ent_coef: float | Callable[[float], float]
     """The weight of the entropy bonus. Takes a number from 0."""
-    vf_coef: float
+    vf_coef: float | Callable[[float], float]
     """The weight of the value's squared error. Takes a number from 0."""
 
 class _Group15(TypedDict, total=False):
-    saturation_penalty: float
+    saturation_penalty: float | Callable[[float], float]
     """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
     where they still have a gradient. Takes a number from 0."""
 
@@ -423,17 +438,17 @@ class _Group19(TypedDict, total=False):
     action_noise: Literal["gaussian", "ou", "pink"]
     """Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
     Ornstein-Uhlenbeck (OU). Takes gaussian or ou or pink."""
-    noise_std: float
+    noise_std: float | Callable[[float], float]
     """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
-    noise_clip: float | None
+    noise_clip: float | Callable[[float], float] | None
     """The most that Gaussian or pink noise adds or takes. Takes a number from 0, or none."""
-    ou_theta: float
+    ou_theta: float | Callable[[float], float]
     """How fast OU noise returns to 0. Takes a number from 0 to 1."""
-    ou_dt: float
+    ou_dt: float | Callable[[float], float]
     """The time that one step of it stands for. Takes a number above 0, up to 1."""
 
 class _Group20(TypedDict, total=False):
-    gae_lambda: float
+    gae_lambda: float | Callable[[float], float]
     """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
     from 0 to 1."""
     normalize_advantage: bool
@@ -448,7 +463,7 @@ class _Group21(TypedDict, total=False):
     4096."""
 
 class _Group22(TypedDict, total=False):
-    target_entropy_ratio: float
+    target_entropy_ratio: float | Callable[[float], float]
     """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
     Takes a number from 0 to 1."""
 
@@ -457,14 +472,14 @@ class _Group23(TypedDict, total=False):
     """The most transitions in a minibatch. Takes a whole number from 1."""
 
 class _Group24(TypedDict, total=False):
-    target_policy_noise: float
+    target_policy_noise: float | Callable[[float], float]
     """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
     from 0 to 1000."""
-    target_noise_clip: float
+    target_noise_clip: float | Callable[[float], float]
     """The most that this noise adds or takes. Takes a number from 0."""
 
 class _Group25(TypedDict, total=False):
-    target_entropy: float | Literal["auto"] | None
+    target_entropy: float | Callable[[float], float] | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or in XQC half of that. Takes a number, or auto."""
 
@@ -486,29 +501,29 @@ class _Group27(TypedDict, total=False):
     from 0.01 to 10, or none."""
 
 class _Group28(TypedDict, total=False):
-    kappa: float
+    kappa: float | Callable[[float], float]
     """The error below which the loss is a square. Near the return's spread, it pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
 class _Group29(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000000."""
-    clip_range: float
+    clip_range: float | Callable[[float], float]
     """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
     to 100."""
-    rollback_margin: float | None
+    rollback_margin: float | Callable[[float], float] | None
     """How far the logarithm of that ratio may stray beyond the clip before it is pulled back,
     whatever its advantage. This keeps a policy that has solved its task from collapsing.
     Takes a number above 0, or none."""
-    clip_range_vf: float | None
+    clip_range_vf: float | Callable[[float], float] | None
     """How far a value is pushed from the one that it had when the rollout ended, in the units of
     the rewards that are learned from. Takes a number above 0, or none."""
-    target_kl: float | None
+    target_kl: float | Callable[[float], float] | None
     """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
     KL divergence. Takes a number above 0, or none."""
 
 class _Group30(TypedDict, total=False):
-    target_entropy: float | Literal["auto"] | None
+    target_entropy: float | Callable[[float], float] | Literal["auto"] | None
     """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
     Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
     Takes a number, or auto."""
@@ -556,10 +571,10 @@ class _Group34(TypedDict, total=False):
     Takes a list of up to 256, each a whole number from 1."""
 
 class _Group35(TypedDict, total=False):
-    ent_coef: float
+    ent_coef: float | Callable[[float], float]
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
-    ent_coef_final: float | None
+    ent_coef_final: float | Callable[[float], float] | None
     """What it goes to, linearly over `schedule_steps`. Takes a number from 0, or none."""
     soft_value: Literal["sum", "mean"]
     """Whether a state's value is the logarithm of a sum over actions, so that staying alive
@@ -572,7 +587,7 @@ class _Group36(TypedDict, total=False):
 class _Group37(TypedDict, total=False):
     n_epochs: int
     """The passes over each rollout. Takes a whole number from 1 to 1000."""
-    q_lambda: float
+    q_lambda: float | Callable[[float], float]
     """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
     from 0 to 1."""
 
@@ -580,20 +595,20 @@ class _Group38(TypedDict, total=False):
     vtrace: bool
     """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
     Takes true or false."""
-    rho_bar: float
+    rho_bar: float | Callable[[float], float]
     """The largest ratio of probabilities that weighs a TD error in the value's target. Takes a
     number above 0."""
-    rho_pg: float
+    rho_pg: float | Callable[[float], float]
     """The largest that weighs the policy's gradient. Takes a number above 0."""
-    c_bar: float
+    c_bar: float | Callable[[float], float]
     """The largest that carries a later error back. Takes a number from 0."""
-    trace_lambda: float
+    trace_lambda: float | Callable[[float], float]
     """What a later error is multiplied by for each step that it is carried back. Takes a number
     from 0 to 1."""
     center_advantage: bool
     """Take each rollout's mean advantage, under the importance weights, from all of them. Takes
     true or false."""
-    max_lag_kl: float | None
+    max_lag_kl: float | Callable[[float], float] | None
     """The KL divergence between the actors' policy and the learner's above which the learning
     rate is lowered for a while. Further apart, ratios are near 0, and nothing stops a
     policy that has overshot. Takes a number above 0, or none."""
@@ -611,7 +626,7 @@ class _Group39(TypedDict, total=False):
     n_options: int
     """The policies among which it chooses, each of which lasts until it ends itself. Takes a
     whole number from 1 to 256."""
-    termination_margin: float
+    termination_margin: float | Callable[[float], float]
     """The value by which an option may trail the others before it learns to end, in the units
     that are learned. Takes a number."""
 
@@ -646,40 +661,40 @@ class _Group43(TypedDict, total=False):
     extra_critic_steps: int | Literal["auto"] | None
     """The most steps that the critics take on a batch after their first two. Auto is 4 for the
     paper's variant, and otherwise 51. Takes a whole number from 0 to 100000, or auto."""
-    stop_ratio: float | Literal["auto"] | None
+    stop_ratio: float | Callable[[float], float] | Literal["auto"] | None
     """They stop once their loss is this share of what it was. Auto is 0.7 for the paper's
     variant, and otherwise 0.95. Takes a number from 0 to 1, or auto."""
-    stop_ratio_final: float
+    stop_ratio_final: float | Callable[[float], float]
     """What that share goes to by the last planned update, in the paper's variant. Takes a number
     from 0 to 1."""
-    reward_min: float | Literal["auto"] | None
+    reward_min: float | Callable[[float], float] | Literal["auto"] | None
     """The lowest reward of a step, in the environment's units, from which the bounded variants
     take the lowest value. Auto is the lowest that has been seen lately, which also holds
     if that is lower still. Takes a number from -1000000000000 to 1000000000000, or auto."""
-    reward_max: float | Literal["auto"] | None
+    reward_max: float | Callable[[float], float] | Literal["auto"] | None
     """The highest, on the same terms. Give it for a sparse reward, so that values are not capped
     before that has been seen. Takes a number from -1000000000000 to 1000000000000, or
     auto."""
-    search_coef: float
+    search_coef: float | Callable[[float], float]
     """How strongly the actor is drawn to the actions that the search finds. Takes a number from
     0."""
 
 class _Group44(TypedDict, total=False):
-    cost_limit: float
+    cost_limit: float | Callable[[float], float]
     """The most that the discounted cost from a state on may be, averaged over the states in
     replay. It is no limit on an episode's sum. Takes a number from
     -1000000000000000000000000000000 to 1000000000000000000000000000000."""
-    multiplier_learning_rate: float
+    multiplier_learning_rate: float | Callable[[float], float]
     """The step size of the Lagrange multiplier, which follows the excess of cost over the limit.
     Takes a number from 0 to 1."""
-    multiplier_damping: float
+    multiplier_damping: float | Callable[[float], float]
     """What each unit of the present excess adds to that multiplier at once. It damps the swings
     of cost around the limit (Stooke et al., 2020). Takes a number from 0 to
     1000000000000."""
     normalize_cost: bool | Literal["auto"] | None
     """Learn from costs divided by the size that they usually reach. The limit stays in their own
     units. Auto is `normalize_reward`. Takes true or false, or auto."""
-    cost_critic_learning_rate: float | Literal["auto"] | None
+    cost_critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The cost critic's step size. Auto is that of the other critics. Takes a number from 0 to
     1, or auto."""
 
@@ -687,7 +702,7 @@ class _Group45(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
     """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
     whole number from 3, or auto."""
-    contrastive_learning_rate: float | Literal["auto"] | None
+    contrastive_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
     1, or auto."""
 
@@ -702,20 +717,20 @@ class _Group46(TypedDict, total=False):
     """How far a goal can lie, in the observation's units: one number, or one for each
     coordinate. Auto is three running deviations of each, or 1 without `normalize_obs`.
     Takes a list of up to 256, each a number from 1e-12 to 1000000000000, or auto."""
-    goal_noise_std: float
+    goal_noise_std: float | Callable[[float], float]
     """The sigma of the noise on a goal in training, where goals reach from -1 to 1. Takes a
     number from 0 to 1000."""
     goal_reward: Literal["distance", "cosine", "progress"]
     """The intrinsic reward of the low level. Takes distance or cosine or progress."""
-    task_reward_weight: float | Literal["auto"] | None
+    task_reward_weight: float | Callable[[float], float] | Literal["auto"] | None
     """The weight of the environment's reward beside that. Auto is 1 with `progress`, and
     otherwise 0. Takes a number from 0 to 1000000000000, or auto."""
     high_update_interval: int
     """The low level's updates for each one of the high level. Takes a whole number from 1."""
-    high_actor_learning_rate: float | Literal["auto"] | None
+    high_actor_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The step size of the high level's actor. Auto is that of the low level's. Takes a number
     from 0 to 1, or auto."""
-    high_critic_learning_rate: float | Literal["auto"] | None
+    high_critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
     """The step size of the high level's critics. Auto is that of the low level's. Takes a number
     from 0 to 1, or auto."""
     high_actor_arch: Sequence[int] | Literal["auto"] | None
@@ -734,18 +749,18 @@ class _Group46(TypedDict, total=False):
     """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
 
 class _Group47(TypedDict, total=False):
-    alpha: float
+    alpha: float | Callable[[float], float]
     """The weight of the critic's value against staying close to the log. 0 is behaviour cloning.
     Takes a number from 0 to 1000000."""
 
 class _Group48(TypedDict, total=False):
-    expectile: float
+    expectile: float | Callable[[float], float]
     """Which logged actions a state's value stands for: 0.5 for their mean, and towards 1 for the
     best. Takes a number from 0.5 to 0.999."""
-    beta: float
+    beta: float | Callable[[float], float]
     """How strongly the policy prefers logged actions with a high advantage. 0 is behaviour
     cloning. Takes a number from 0 to 1000000."""
-    max_weight: float
+    max_weight: float | Callable[[float], float]
     """The most that one step counts for in the policy's loss. Takes a number from 1 to 1000000."""
     normalize_advantage: bool
     """Divide each batch's advantages by their root mean square. Takes true or false."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _native
 from ._errors import InputError
+from ._schedules import with_schedules
 from .nn import Layer
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -31,7 +32,7 @@ def optional_count(name: str, value: object) -> int | None:
 def settings_json(settings: Mapping[str, Any]) -> str:
     if settings.get("seed", 0) is None:
         settings = {**settings, "seed": secrets.randbits(31)}
-    return json.dumps({key: _plain(key, value) for key, value in settings.items()})
+    return json.dumps({key: _plain(key, value) for key, value in with_schedules(settings).items()})
 
 
 def _plain(name: str, value: Any) -> Any:
@@ -59,6 +60,11 @@ def _plain(name: str, value: Any) -> Any:
         raise InputError(
             f"{name} holds {value!r}, which a run's files cannot store; in place of the "
             "environment's name, pass a function that makes it"
+        )
+    if name == "wrappers":
+        raise InputError(
+            f'wrappers holds {value!r}; write it as text, such as "ClipAction", or pass a function '
+            "that makes the wrapped environment in place of its name"
         )
     # Every setting refuses this text, and says what it takes.
     return repr(value)

@@ -27,6 +27,8 @@ _BAD_STEP = (
 
 
 class Batch(Protocol):
+    envs: list[Any]
+    """Each environment, or the one vector of them."""
     count: int
     spaces: str
     infos: list[Info]
@@ -66,8 +68,8 @@ class InfoMasks:
 class Serial:
     """Single environments, stepped one after another."""
 
-    def __init__(self, envs: Sequence[Any], request: Request) -> None:
-        self._envs = envs
+    def __init__(self, envs: list[Any], request: Request) -> None:
+        self.envs = envs
         self._masks = [mask_method(env) for env in envs]
         self._info_masks = InfoMasks(request)
         self._streams = Streams.of(len(envs), request)
@@ -84,7 +86,7 @@ class Serial:
 
     def _start(self, row: int, seed: int | None) -> Record:
         self._streams.seed(row, seed)
-        result = reset(self._envs[row], seed)
+        result = reset(self.envs[row], seed)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise InputError(f"the environment's reset must return (obs, info). {OLD_GYM}")
         obs, info = result
@@ -97,7 +99,7 @@ class Serial:
             if are_apart:
                 self._streams.enter(row)
             try:
-                result = self._envs[row].step(action)
+                result = self.envs[row].step(action)
             except ValueError as error:
                 # A wrapper, such as the time limit, has taken the old four values apart.
                 if "(expected 5, got 4)" not in str(error):
@@ -124,7 +126,7 @@ class Serial:
                 yield self._start(row, None)
 
     def close(self) -> None:
-        close_all(self._envs)
+        close_all(self.envs)
 
 
 MASKS = "action_masks"

@@ -23,7 +23,7 @@ class Borrowed:
     """Starts new episodes if somebody else has moved the environment, and never closes it."""
 
     def __init__(self, env: Any, batch: Batch) -> None:
-        self._env, self._batch = env, batch
+        self._env, self._batch, self.envs = env, batch, [env]
         self._id = id(core(env))
         self._left_as: list[Any] | None = None
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos

@@ -22,14 +22,14 @@ def is_game(env: Any) -> bool:
 class Games(Several):
     takes_turns = True
 
-    def __init__(self, envs: Sequence[Any], request: Request) -> None:
+    def __init__(self, envs: list[Any], request: Request) -> None:
         super().__init__(envs, request)
         # What each player has been paid since its last move.
         self._earned: list[dict[Any, float]] = [{} for _ in envs]
 
     def _start(self, row: int, seed: int | None) -> Record:
         self._streams.seed(row, seed)
-        env, self._earned[row] = self._envs[row], {}
+        env, self._earned[row] = self.envs[row], {}
         reset(env, seed)
         player = env.agent_selection
         self._check_known(player)
@@ -41,7 +41,7 @@ class Games(Several):
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         for row, by_name in enumerate(actions):
-            env, earned = self._envs[row], self._earned[row]
+            env, earned = self.envs[row], self._earned[row]
             self._streams.enter(row)
             mover, players = env.agent_selection, list(env.agents)
             earned[mover] = 0.0

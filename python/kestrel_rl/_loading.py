@@ -2,12 +2,13 @@
 
 from typing import Any, Literal
 
-from . import _native, _ray, _recording
+from . import _habits, _native, _ray, _recording
 from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._auto import Auto
 from ._data import opened
 from ._errors import InputError
+from ._eval_env import give_eval_env, take_eval_env
 from ._registry import CLASSES
 from ._sources import Environment, closed_on_error, resolve, resolve_stored
 from ._spaces import Spaces
@@ -37,7 +38,11 @@ def load(
     `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
     policy file. It takes the keywords of a new agent, `data`, `preset` and `config` among them.
     """
+    _habits.check_file(path)
+    if keep == "all":
+        _recording.take_over(out, path)
     _recording.bring_up_to_date(path)
+    eval_env = take_eval_env(settings)
     if keep == "all":
         if "data" in settings:
             raise InputError('a checkpoint holds its own data; for other data, add keep="weights"')
@@ -58,5 +63,7 @@ def load(
     else:
         raise InputError(f'keep is {keep!r}; use "all" or "weights"')
     agent = Agent.__new__(CLASSES[native.about()[0]])
-    agent._adopt(native, source, out, ray)
+    with closed_on_error(source):
+        give_eval_env(native, eval_env, env)
+    agent._adopt(native, source, (env, eval_env), out, ray)
     return agent

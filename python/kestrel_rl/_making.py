@@ -19,6 +19,7 @@ from ._request import Request
 from ._sharing import TrainingBatch, shares_world
 from ._teams import Teams, is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
+from ._vec_env import adapted, is_vec_env
 from ._vector import Vector
 
 Maker: TypeAlias = Callable[[], Any]
@@ -34,11 +35,8 @@ def checked(env: Any) -> Any:
             f"a {kind} hides its agents; leave SuperSuit's vector wrappers out, pass the function "
             "that makes the PettingZoo environment, and set n_envs"
         )
-    if hasattr(env, "step_wait") and not is_vector(env):
-        raise TypeError(
-            f"a {kind} is Stable-Baselines3's own kind of vector environment; pass the function "
-            "that makes one environment, and set n_envs"
-        )
+    if is_vec_env(env):
+        return adapted(env)
     if not all(hasattr(env, name) for name in ["reset", "step"]):
         raise TypeError(
             f"a {kind} is no environment; give a name, a Gymnasium Env or VectorEnv, a PettingZoo "

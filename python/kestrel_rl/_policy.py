@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import warnings
 from typing import Any
 
 from . import _generators, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
-from ._sources import Environment, resolve, resolve_stored
+from ._sources import Environment, Resolved, resolve, resolve_stored
 from ._spaces import rebuild
+from ._temporary import file_with, written_by
 
 
 class Actor:
@@ -55,8 +57,44 @@ class Actor:
         return self._inner.summary()
 
     def export(self, path: Path) -> None:
-        """Writes its deterministic actions as ONNX (`.onnx`), or as a module for NumPy (`.py`)."""
+        """Writes its deterministic actions as ONNX (`.onnx`), for NumPy (`.py`) or as C (`.c`)."""
         self._inner.export(path)
+
+    def play(
+        self,
+        path: Path,
+        env: Environment | None = None,
+        episodes: int = 1,
+        seed: int | None = None,
+        *,
+        deterministic: bool = True,
+        max_steps: int = 1000,
+        fps: float | None = None,
+    ) -> Evaluation:
+        """Records episodes as a video, `.gif` or `.mp4`, and returns their scores.
+
+        An `env` that is not given by name must have been made with `render_mode="rgb_array"`.
+        `fps` is by default the environment's own rate.
+        """
+        if fps is not None and not 0.1 <= fps <= 10_000:
+            raise InputError(f"fps is {fps}; use a number from 0.1 to 10000")
+        if not count("max_steps", max_steps):
+            raise InputError("max_steps is 0; use a whole number from 1")
+        which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
+        with _generators.released_after():
+            how = *which, count("max_steps", max_steps), fps
+            scores = self._inner.play(self._resolved(env), path, how)
+        # A video is meant to end at `max_steps`.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* cut short")
+            return scored(scores)
+
+    def _resolved(self, env: Environment | None) -> Resolved:
+        """By default, the one that it was trained on."""
+        source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
+        if source is None:
+            raise InputError("the policy's environment has no name or imports a module; give env")
+        return source
 
     @property
     def algorithm(self) -> str:
@@ -111,9 +149,7 @@ class Policy(Actor):
         opponent: Opponent | None = None,
     ) -> Evaluation:
         """As `Agent.evaluate`."""
-        source = resolve_stored(self._inner.about()[1]) if env is None else resolve(env)
-        if source is None:
-            raise InputError("the policy's environment has no name or imports a module; give env")
+        source = self._resolved(env)
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         name = self._inner.about()[1] if env is None else env
         with (
@@ -124,5 +160,13 @@ class Policy(Actor):
             scores = self._inner.evaluate(source, *which, file, against)
         return scored(scores)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (written_by(self._inner.save_policy),)
+
     def __repr__(self) -> str:
         return f"<Policy of {self.algorithm}, after {self.steps:,} steps>"
+
+
+def _unpickled(contents: bytes) -> Policy:
+    with file_with(contents) as path:
+        return Policy.load(path)

@@ -21,6 +21,7 @@ class Request:
     steps: int
     seed: int
     kwargs: dict[str, Any]
+    wrappers: list[str]
     preprocesses: bool
     fire_on_reset: bool
     terminal_on_life_loss: bool

@@ -76,7 +76,7 @@ class SharedEvalBatch:
     """Evaluation's batch, which moves the environments of `training`."""
 
     def __init__(self, batch: Batch, training: TrainingBatch) -> None:
-        self._batch, self._training = batch, training
+        self._batch, self._training, self.envs = batch, training, batch.envs
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
         self.time_limit = batch.time_limit
 
@@ -103,6 +103,7 @@ class OwnEvalBatch:
 
     def __init__(self, batch: Batch, borrow: Callable[[], Batch]) -> None:
         self._batch, self._borrow, self._is_settled = batch, borrow, False
+        self.envs = batch.envs
         self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
         self.time_limit = batch.time_limit
 

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _atari, _auto_workers, _generators, _names, _native
+from . import _atari, _auto_workers, _generators, _names, _native, _wrappers
 from ._auto_workers import Sample
 from ._batches import Batch, close_all
 from ._borrowed import Borrowed, core
@@ -31,7 +31,7 @@ from ._making import (
 from ._request import Request
 from ._sharing import OwnEvalBatch, SharedEvalBatch, TrainingBatch
 from ._spaces import Spaces, describe, describe_team
-from ._video import Rendering, require_rendering
+from ._video import Rendering, require_images, require_rendering
 from ._workers import Workers, shares
 
 if TYPE_CHECKING:
@@ -76,8 +76,12 @@ class Source:
     def _batch(self, request: Request) -> Batch | Workers:
         raise NotImplementedError
 
-    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool, wrappers: list[str]) -> Maker:
         """What makes one environment, in any process."""
+        raise NotImplementedError
+
+    def make_rendering(self, request: str) -> Rendering:
+        """One environment, which draws itself."""
         raise NotImplementedError
 
     def goal_rule(self, request: str) -> GoalRule:
@@ -108,7 +112,10 @@ class Factory(Source):
     def _new(self, request: Request) -> Any:
         raise NotImplementedError
 
-    def _is_standard(self) -> bool:
+    def _maker_for(self, request: Request) -> Maker:
+        return self.maker(request.kwargs, request.preprocesses, request.wrappers)
+
+    def _is_standard(self, request: Request) -> bool:
         return False
 
     def _is_installed(self) -> bool:
@@ -135,7 +142,7 @@ class Factory(Source):
 
     def probe(self, request: str) -> None:
         parsed = Request.parse(request)
-        if parsed.count == 1 or parsed.workers or self._is_standard():
+        if parsed.count == 1 or parsed.workers or self._is_standard(parsed):
             return
         first = self._first(parsed)
         if is_vector(first) or is_of_suite(first):
@@ -169,12 +176,15 @@ class Factory(Source):
         first = self._made if request.is_training else 0
         self._made += request.count if request.is_training else 0
         request = dataclasses.replace(
-            request, first=first, is_standard=self._is_standard(), is_installed=self._is_installed()
+            request,
+            first=first,
+            is_standard=self._is_standard(request),
+            is_installed=self._is_installed(),
         )
         if self._count is not None:
             return self._in_process(request)
         if request.workers:
-            make = self.maker(request.kwargs, request.preprocesses)
+            make = self._maker_for(request)
             workers = Workers(make, request, self._label, shares(request.count, request.workers))
             self.label = self.label or (None if self.name else workers.label)
             if patched := workers.patched():
@@ -194,7 +204,7 @@ class Factory(Source):
         return self._in_process(request)
 
     def _shared_out(self, request: Request) -> Batch | Workers:
-        make = self.maker(request.kwargs, request.preprocesses)
+        make = self._maker_for(request)
         workers = _auto_workers.started(make, request, self._label, self._samples.append)
         if workers is None:
             return self._in_process(request)
@@ -264,7 +274,7 @@ class Named(Factory):
         self.name = self._id = name
         self.is_atari = _names.is_atari(name)
 
-    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool, wrappers: list[str]) -> Maker:
         make: Callable[..., Any]
         with _names.importing_for(self._id):
             if self._id.startswith("pz:"):
@@ -272,9 +282,11 @@ class Named(Factory):
                 make = functools.partial(_names.make_pettingzoo, found, self._id)
             else:
                 make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
+            found_wrappers = [_wrappers.find(text, self._id) for text in wrappers]
         if preprocesses and self.is_atari:
             make = functools.partial(_atari.preprocessed, make)
-        return functools.partial(make, kwargs)
+        plain = functools.partial(make, kwargs)
+        return functools.partial(_wrappers.wrapped, plain, found_wrappers) if wrappers else plain
 
     def makes(self, env: object) -> bool:
         return isinstance(env, str) and env == self._id
@@ -286,15 +298,16 @@ class Named(Factory):
                 return _names.find_pettingzoo(self._id)[1]
             return str(getattr(_names.find_spec(self._id).entry_point, "__module__", ""))
 
-    def _is_standard(self) -> bool:
-        return _names.is_of_suite(self._module())
+    def _is_standard(self, request: Request) -> bool:
+        modules = (text.partition("(")[0].rpartition(".")[0] for text in request.wrappers)
+        return all(map(_names.is_of_suite, [self._module(), *filter(None, modules)]))
 
     def _is_installed(self) -> bool:
         return _names.is_installed(self._module())
 
     def _new(self, request: Request) -> Any:
         with _names.importing_for(self._id):
-            return new_env(self.maker(request.kwargs, request.preprocesses), request)
+            return new_env(self._maker_for(request), request)
 
     def _batch(self, request: Request) -> Batch | Workers:
         # Workers are given the path as it stands.
@@ -302,7 +315,6 @@ class Named(Factory):
             return super()._batch(request)
 
     def make_rendering(self, request: str) -> Rendering:
-        """One environment, which draws itself."""
         plain = Request.parse(request)
         kwargs = plain.kwargs | {"render_mode": "rgb_array"}
         try:
@@ -334,7 +346,7 @@ class Function(Factory):
             self._count = first.num_envs if is_vector(first) else self._count
         return self._count
 
-    def maker(self, kwargs: dict[str, Any], preprocesses: bool) -> Maker:
+    def maker(self, kwargs: dict[str, Any], preprocesses: bool, wrappers: list[str]) -> Maker:
         if self._count is not None:
             raise InputError(
                 "Ray's workers run single environments; pass a function that makes one"
@@ -343,6 +355,14 @@ class Function(Factory):
 
     def makes(self, env: object) -> bool:
         return env is self._function
+
+    def make_rendering(self, request: str) -> Rendering:
+        parsed = Request.parse(request)
+        with contextlib.ExitStack() as stack:
+            stack.callback(close_all, [env := self._new(parsed)])
+            require_images(env)
+            stack.pop_all()
+        return Rendering(env, batch_of([env], parsed), None)
 
     def _new(self, request: Request) -> Any:
         env = new_env(self._function, request)
@@ -363,7 +383,7 @@ class Existing(Source):
 
     def __init__(self, env: Any) -> None:
         self._env = checked(env)
-        self.label = label(env)
+        self.label = label(self._env)
 
     def count(self, request: str) -> int:
         return int(self._env.num_envs) if is_vector(self._env) else 1
@@ -373,6 +393,10 @@ class Existing(Source):
 
     def _batch(self, request: Request) -> Batch:
         return Borrowed(self._env, batch_of([self._env], request))
+
+    def make_rendering(self, request: str) -> Rendering:
+        require_images(self._env)
+        return Rendering(self._env, self._batch(Request.parse(request)), None)
 
 
 Resolved: TypeAlias = str | tuple[str] | Source

@@ -31,8 +31,8 @@ class Several:
 
     takes_turns = False
 
-    def __init__(self, envs: Sequence[Any], request: Request) -> None:
-        self._envs = envs
+    def __init__(self, envs: list[Any], request: Request) -> None:
+        self.envs = envs
         self._info_masks = InfoMasks(request)
         self._streams = Streams.of(len(envs), request)
         self.time_limit = time_limit(envs[0])
@@ -58,7 +58,7 @@ class Several:
         if not self._has_state:
             return seen
         both = WithState(seen)
-        both.state = self._states[row] = self._states[row] if is_over else _state(self._envs[row])
+        both.state = self._states[row] = self._states[row] if is_over else _state(self.envs[row])
         return both
 
     def _check_known(self, agent: Any) -> None:
@@ -66,7 +66,7 @@ class Several:
             raise InputError(f"the agent {agent!r} is not among possible_agents; list it there")
 
     def close(self) -> None:
-        close_all(self._envs)
+        close_all(self.envs)
 
     def _masks(self, agents: list[Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
         own = {agent: infos[agent] for agent in agents if infos.get(agent) is not None}
@@ -79,14 +79,14 @@ class Several:
 class Teams(Several):
     """Those whose agents act at once."""
 
-    def __init__(self, envs: Sequence[Any], request: Request) -> None:
+    def __init__(self, envs: list[Any], request: Request) -> None:
         super().__init__(envs, request)
         self._acting: list[list[Any]] = [[] for _ in envs]
         self._finished: list[set[Any]] = [set() for _ in envs]
 
     def _start(self, row: int, seed: int | None) -> Record:
         self._streams.seed(row, seed)
-        obs, infos = _dicts(reset(self._envs[row], seed), "reset")
+        obs, infos = _dicts(reset(self.envs[row], seed), "reset")
         self._acting[row], self._finished[row] = [], set()
         self._acting[row] = agents = self._newcomers(row)
         if not agents:
@@ -97,14 +97,14 @@ class Teams(Several):
 
     def _newcomers(self, row: int) -> list[Any]:
         known = self._finished[row].union(self._acting[row])
-        new = [agent for agent in _agents(self._envs[row]) if agent not in known]
+        new = [agent for agent in _agents(self.envs[row]) if agent not in known]
         for agent in new:
             self._check_known(agent)
         return new
 
     def step(self, actions: Sequence[Any], restarts: bool) -> Iterator[Record]:
         for row, by_name in enumerate(actions):
-            env, acted = self._envs[row], self._acting[row]
+            env, acted = self.envs[row], self._acting[row]
             self._streams.enter(row)
             result = env.step({agent: by_name[str(agent)] for agent in env.agents})
             obs, rewards, terminations, truncations, infos = _dicts(result, "step")

@@ -38,7 +38,7 @@ class Vector:
             if pool
             else env.observation_space
         )
-        self._env = env
+        self._env, self.envs = env, [env]
         self.count: int = env.num_envs
         self.infos: list[Info] = [{} for _ in range(self.count)]
         self.spaces = describe(env.single_observation_space, env.single_action_space)

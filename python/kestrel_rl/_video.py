@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes.util
 import math
 import numbers
+import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,29 @@ def require_rendering(env: Any, name: str) -> None:
         )
 
 
+def require_images(env: Any) -> None:
+    """Of an environment that the user has made."""
+    if getattr(env, "render_mode", None) != "rgb_array" or hasattr(env, "num_envs"):
+        raise InputError(
+            'a video needs one environment that was made with render_mode="rgb_array"; give such a '
+            "one, or a name, as env"
+        )
+
+
+def _choose_opengl(env: Any) -> None:
+    """Without a display, MuJoCo would try to open a window all the same, and may end the process."""
+    is_mujoco = hasattr(getattr(env, "unwrapped", env), "mujoco_renderer")
+    is_chosen = any(map(os.environ.get, ["MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"]))
+    if is_chosen or not is_mujoco or sys.platform != "linux":
+        return
+    libraries = [name for name in ["OSMesa", "EGL"] if ctypes.util.find_library(name)]
+    if not libraries:
+        raise InputError(
+            "without a display, MuJoCo needs OSMesa or EGL to draw; run apt install libosmesa6"
+        )
+    os.environ["MUJOCO_GL"] = libraries[0].lower()
+
+
 class Rendering:
     """A batch of the one environment `env`."""
 
@@ -31,6 +57,7 @@ class Rendering:
         self.count, self.spaces = batch.count, batch.spaces
         self.reset, self.step, self.close = batch.reset, batch.step, batch.close
         self._env = env
+        _choose_opengl(env)
         own: Any = rate or _metadata(env).get("render_fps")
         self._rate = (
             float(own) if isinstance(own, numbers.Real) and 0 < float(own) < math.inf else 30

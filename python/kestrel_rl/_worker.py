@@ -40,6 +40,13 @@ class Server:
         modules = modules_of(self._batch.envs[0])
         return modules, definitions(modules)
 
+    def access(self, access: bytes) -> bytes:
+        """The results, or an exception, which leaves the environments running."""
+        try:
+            return bytes(cloudpickle.dumps(pickle.loads(access).on(self._batch.envs)))
+        except Exception as error:
+            return _pickled(_Raised(error)) or pickle.dumps(RuntimeError(repr(error)))
+
     def infos(self) -> list[bytes]:
         return [_packed(info) for info in self._batch.infos]
 

@@ -20,6 +20,7 @@ from . import _channel
 from ._batches import Batch, Info, same_spaces
 from ._definitions import patched
 from ._errors import InputError, WorkerError, describe_exit
+from ._members import Access
 from ._request import Request
 
 CLOSING_SECONDS = 3
@@ -81,6 +82,8 @@ class Workers:
         self._maker, self._request, self._path = sendable(make), request, list(map(str, sys.path))
         self._name, self._shares = name, shares
         self._workers: list[_Worker] = []
+        # The latest call or change of each attribute, which workers that start anew are given.
+        self._changes: dict[str, bytes] = {}
         weakref.finalize(self, _stop, self._workers, CLOSING_SECONDS)
         self.count, self.first_row = request.count, shares[0][0]
         self.spaces, self.time_limit, self.label = self._start()
@@ -97,6 +100,8 @@ class Workers:
         flags = ["-Wignore"] if self.first_row else []
         self._workers.extend(_Worker(rows, self._name, flags, self._path) for rows in self._shares)
         replies = self.ask("start", share)
+        for change in self._changes.values():
+            self._pass_on(change)
         return same_spaces(reply[0] for reply in replies), replies[0][1], replies[0][2]
 
     def ask(self, method: str, arguments: Callable[[range], tuple[Any, ...]]) -> list[Any]:
@@ -108,6 +113,25 @@ class Workers:
         except BaseException:
             self.stop()
             raise
+
+    def access(self, access: Access) -> list[Any]:
+        import cloudpickle  # type: ignore[import-untyped]
+
+        message = cloudpickle.dumps(access)
+        results = access.on(self.own_share.envs) if self.own_share else []
+        _forget_inherited(self._workers)
+        self.running()
+        for reply in map(pickle.loads, self._pass_on(message)):
+            if isinstance(reply, Exception):
+                raise reply
+            results += reply
+        if access.kind != "get":
+            self._changes.pop(access.name, None)
+            self._changes[access.name] = message
+        return results
+
+    def _pass_on(self, access: bytes) -> list[bytes]:
+        return self.ask("access", lambda _: (access,))
 
     def patched(self) -> list[str]:
         """What has been changed in the environment's modules here, and so is not in the workers."""
@@ -139,7 +163,7 @@ def shares(count: int, processes: int) -> list[range]:
 
 
 def sendable(make: object) -> bytes:
-    import cloudpickle  # type: ignore[import-untyped]
+    import cloudpickle
 
     try:
         return bytes(cloudpickle.dumps(make))

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use kestrel_rl::host::{AUTO, parse_count, same_name};
-use kestrel_rl::{Envs, Preset, Result, Settings};
+use kestrel_rl::{Envs, Error, Preset, Result, Settings};
 
 use crate::data::{Data, pair};
+use crate::host::{eval_env, imports_module};
 use crate::plan::Start;
 
 /// Deep reinforcement learning that trains fast on a CPU.
@@ -29,9 +30,9 @@ pub(crate) enum Command {
     Resume(Resume),
     /// Score a trained policy
     Eval(Eval),
-    /// Record a policy's episodes as a GIF
+    /// Record a policy's episodes as a GIF or an MP4
     Play(Play),
-    /// Write a policy as ONNX, or as a Python file that needs only NumPy
+    /// Write a policy as ONNX, as a Python file that needs only NumPy, or as C
     Export(Export),
     /// Print the layers of a trained policy, or of the one that an algorithm would build
     Summary(Summary),
@@ -75,6 +76,9 @@ pub(crate) struct Train {
     /// The run directory [default: runs/ALGO-ENV-seedS]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
+    /// The environment of evaluations [default: that of training]
+    #[arg(long, value_name = "ENV")]
+    pub(crate) eval_env: Option<String>,
     /// Start from the weights and normalisers of a run or a policy file, or from a clone's actor
     #[arg(long, value_name = "DIR|POLICY")]
     pub(crate) init_from: Option<PathBuf>,
@@ -103,7 +107,7 @@ pub(crate) struct Layers {
 
 #[derive(Args, Default)]
 pub(crate) struct Resume {
-    /// A run directory, or a folder of them
+    /// A run directory, a folder of them, or DIR/previous-checkpoint.safetensors
     pub(crate) dir: PathBuf,
     /// The run's new total of environment steps [default: as it was planned]
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
@@ -111,6 +115,9 @@ pub(crate) struct Resume {
     /// The environment [default: the run's own, unless that imports a module]
     #[arg(long)]
     pub(crate) env: Option<String>,
+    /// The environment of evaluations, or none [default: the run's own, unless that imports a module]
+    #[arg(long, value_name = "ENV")]
+    pub(crate) eval_env: Option<String>,
     /// A setting to change from here on
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub(crate) set: Vec<(String, String)>,
@@ -168,7 +175,7 @@ pub(crate) struct Play {
     #[arg(value_name = "DIR|POLICY")]
     pub(crate) path: PathBuf,
     /// The video
-    #[arg(long, value_name = "FILE.gif")]
+    #[arg(long, value_name = "FILE.gif|FILE.mp4")]
     pub(crate) out: PathBuf,
     /// The environment [default: the policy's own, unless that imports a module]
     #[arg(long)]
@@ -196,7 +203,7 @@ pub(crate) struct Export {
     #[arg(value_name = "DIR|POLICY")]
     pub(crate) path: PathBuf,
     /// The file, whose ending names its format
-    #[arg(long, value_name = "FILE.onnx|FILE.py")]
+    #[arg(long, value_name = "FILE.onnx|FILE.py|FILE.c")]
     pub(crate) out: PathBuf,
 }
 
@@ -345,6 +352,12 @@ impl Layers {
         }
         if let Some(path) = &self.config {
             settings.read(path)?;
+            if let Some(name) = eval_env(settings).filter(|name| imports_module(name)) {
+                return Err(Error::Invalid(format!(
+                    "eval_env in {} imports a module; if you trust that, remove it there and give --eval-env {name:?}",
+                    path.display()
+                )));
+            }
         }
         self.set.iter().try_for_each(|(key, value)| settings.set(key, value.as_str()).map(drop))
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use kestrel_rl::host::{Recording, builtin};
-use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
+use kestrel_rl::{Agent, Columns, Dataset, Envs, Error, Result, Settings};
 
 /// What differs between the programs that run the command.
 pub trait Host {
@@ -89,4 +89,22 @@ pub(crate) fn envs_of_file(
             Err(Error::Invalid("its environment had no name; give one with --env".into()))
         }
     }
+}
+
+pub(crate) fn eval_env(settings: &Settings) -> Option<&str> {
+    settings.get("eval_env")?.as_str()
+}
+
+/// The setting `eval_env` of an `agent`, if that is a name which imports no module.
+pub fn stored_eval_env(agent: &Agent) -> Option<&str> {
+    eval_env(agent.settings()).filter(|name| !imports_module(name) && !name.starts_with('<'))
+}
+
+/// Gives an `agent` the environment of its setting `eval_env`, which the user may have `typed`.
+pub(crate) fn open_eval_env(agent: &mut Agent, typed: Option<&str>, host: &dyn Host) -> Result<()> {
+    let name = typed.filter(|_| eval_env(agent.settings()).is_some()).or(stored_eval_env(agent));
+    if let Some(envs) = name.map(|name| envs(name, host)).transpose()? {
+        agent.evaluate_on(envs)?;
+    }
+    agent.open_eval_env()
 }

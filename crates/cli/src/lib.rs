@@ -21,15 +21,15 @@ mod train;
 mod tune;
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use args::{Arguments, Command, Eval, Export, Play, Resume};
 use clap::Parser;
-pub use host::{Host, RunEvent, Runners, imports_module};
+pub use host::{Host, RunEvent, Runners, imports_module, stored_eval_env};
 pub use interrupt::is_interrupted;
-use kestrel_rl::host::CHECKPOINT;
 use kestrel_rl::{Error, Policy, Result};
 use output::{note, say};
+pub use play::record_video;
+pub use report::write_report;
 
 /// Runs the command with these arguments, and returns its exit status.
 pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
@@ -75,11 +75,8 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
 }
 
 /// Goes on with every run in and under a directory, or with the one run of a checkpoint.
-fn resume(mut arguments: Resume, host: &dyn Host) -> Result<u8> {
-    if arguments.dir.ends_with(CHECKPOINT) && arguments.dir.is_file() {
-        let dir = arguments.dir.parent().filter(|dir| *dir != Path::new(""));
-        arguments.dir = dir.unwrap_or(".".as_ref()).into();
-    } else if !arguments.as_child {
+fn resume(arguments: Resume, host: &dyn Host) -> Result<u8> {
+    if !arguments.dir.is_file() && !arguments.as_child {
         let dirs = folder::runs_to_resume(&arguments.dir);
         if dirs.iter().any(|dir| *dir != arguments.dir) {
             return grid::resume(&arguments, &dirs, host);

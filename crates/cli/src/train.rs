@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use kestrel_rl::host::{CHECKPOINT, Turn};
+use kestrel_rl::host::{CHECKPOINT, PREVIOUS, Turn};
 use kestrel_rl::{Agent, Checkpoint, Envs, Error, Evaluation, Result, Settings, StopReason};
 use serde_json::json;
 
 use crate::args::{Resume, Train};
-use crate::host::{Host, envs_of_file, imports_module};
+use crate::host::{Host, envs_of_file, eval_env, imports_module, open_eval_env};
 use crate::output::{extras, figure, note, quoted, say, scored};
 use crate::plan::{self, Plan};
 use crate::progress::{Display, Meter, unit};
@@ -29,6 +29,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<()> {
     let envs = envs.map_or_else(|| arguments.data.with_env(arguments.env.as_deref(), host), Ok)?;
     let mut agent = arguments.start().agent(settings, spread(envs, ray, host)?)?;
     agent.check_data(true)?;
+    open_eval_env(&mut agent, arguments.eval_env.as_deref(), host)?;
     let (algo, seed) = (agent.settings().algorithm(), agent.settings().run()?.seed);
     let env = &agent.policy().env_name().map_or_else(|| arguments.data.name(), Into::into);
     let dir =
@@ -51,6 +52,7 @@ pub(crate) fn settings(arguments: &Train, host: &dyn Host) -> Result<(Settings, 
     let Train { algo, env, data, layers, .. } = arguments;
     let (mut settings, envs) =
         layers.settings(algo, env.as_deref(), || data.with_env(env.as_deref(), host))?;
+    arguments.eval_env.as_deref().map(|name| settings.set("eval_env", name)).transpose()?;
     arguments.seed.map(|seed| settings.set("seed", seed)).transpose()?;
     set_flags(&mut settings, arguments.steps, arguments.threads, &arguments.device)?;
     Ok((settings, envs))
@@ -82,7 +84,10 @@ pub(crate) fn new_dir(algo: &str, env: &str, suffix: &str) -> Result<PathBuf> {
 }
 
 pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
-    let dir = &arguments.dir;
+    let is_file = [CHECKPOINT, PREVIOUS].iter().any(|name| arguments.dir.ends_with(name))
+        && arguments.dir.is_file();
+    let parent = arguments.dir.parent().filter(|dir| *dir != Path::new("")).unwrap_or(".".as_ref());
+    let dir = if is_file { parent } else { &arguments.dir };
     if dir.is_file() {
         return Err(Error::Invalid(format!("{} is a file; name a run directory", dir.display())));
     }
@@ -102,7 +107,11 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
         let envs = plan.start.data.beside(envs(plan.env.as_deref(), &settings)?, host)?;
         plan.start.agent(settings, envs)?
     } else {
-        let mut checkpoint = Checkpoint::open(dir)?;
+        let mut checkpoint = Checkpoint::open(if is_file && arguments.dir.ends_with(PREVIOUS) {
+            &arguments.dir
+        } else {
+            dir
+        })?;
         let (done, edits) = (checkpoint.steps(), checkpoint.edits().to_vec());
         let threads = checkpoint.settings().run()?.threads.map(|count| count as u64);
         change(checkpoint.settings(), done, arguments)?;
@@ -118,13 +127,14 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
         let envs = envs(name.as_deref(), checkpoint.settings())?;
         checkpoint.load(envs)?
     };
+    open_eval_env(&mut agent, arguments.eval_env.as_deref(), host)?;
     agent.record_as_planned(dir)?;
     // One that stays is never read again, since the checkpoint comes first.
     let _ = std::fs::remove_file(plan);
     // A job that is queued again must not train past its rule for stopping.
     let is_over = agent.has_stopped_early() && !is_changed;
     let options = RunOptions { ray, json: arguments.json, is_child: arguments.as_child, is_over };
-    run(agent, arguments.shown_as.as_ref().unwrap_or(dir), options)
+    run(agent, arguments.shown_as.as_deref().unwrap_or(dir), options)
 }
 
 /// Those of `--env`, or else the `stored` ones. A run on a log needs none.
@@ -144,6 +154,7 @@ pub(crate) fn change(settings: &mut Settings, done: u64, arguments: &Resume) -> 
     for (key, value) in &arguments.set {
         settings.set(key, value.as_str())?;
     }
+    arguments.eval_env.as_deref().map(|name| settings.set("eval_env", name)).transpose()?;
     let run = settings.run()?;
     if arguments.steps.is_some_and(|total| total < done) {
         return Err(Error::Invalid(format!(
@@ -174,9 +185,17 @@ pub(crate) fn with_gpu(agent: &Agent) -> String {
     agent.gpu_name().map(|name| format!(", with {name}")).unwrap_or_default()
 }
 
-pub(crate) fn advise_resuming(dir: &Path, env: Option<&str>, ray: Option<&str>) {
-    let named = env.filter(|env| imports_module(env)).map(|env| format!(" --env {env}"));
-    let named = named.unwrap_or_default();
+pub(crate) fn advise_resuming(
+    dir: &Path,
+    env: Option<&str>,
+    settings: &Settings,
+    ray: Option<&str>,
+) {
+    let flag = |flag, name: Option<&str>| {
+        name.filter(|name| imports_module(name)).map(|name| format!(" --{flag} {name}"))
+    };
+    let named: String =
+        flag("env", env).into_iter().chain(flag("eval-env", eval_env(settings))).collect();
     let (dir, ray) = (quoted(dir), ray.map(|ray| format!(" --ray {ray}")).unwrap_or_default());
     note(format_args!("interrupted; `kestrel resume {dir}{named}{ray}` goes on from here"));
 }
@@ -222,7 +241,7 @@ fn run(
     let outcome = agent.finish(outcome);
     warn(&mut agent);
     if matches!(outcome, Err(Error::Interrupted)) && !is_child {
-        advise_resuming(dir, env.as_deref(), ray);
+        advise_resuming(dir, env.as_deref(), &settings, ray);
     }
 
     let (reason, progress) = (outcome?, agent.progress());

@@ -20,6 +20,7 @@ use crate::policy::{self, About, Scores, scores};
 use crate::settings::{parsed, set_all};
 use crate::shared::Shared;
 use crate::transitions::{Given, Transitions};
+use crate::video::{Playing, play};
 
 #[pyclass(module = "kestrel_rl._native")]
 pub(crate) struct Checkpoint(Option<kestrel_rl::Checkpoint>);
@@ -210,6 +211,27 @@ impl Agent {
         })
     }
 
+    fn evaluate_on(&self, py: Python, env: &Bound<PyAny>) -> PyResult<()> {
+        let envs = envs(env)?;
+        self.detached(py, |agent| agent.evaluate_on(envs))
+    }
+
+    fn stored_eval_env(&self, py: Python) -> PyResult<Option<String>> {
+        Ok(kestrel_cli::stored_eval_env(&*self.0.hold(py)?).map(str::to_owned))
+    }
+
+    fn open_eval_env(&self, py: Python) -> PyResult<()> {
+        self.detached(py, kestrel_rl::Agent::open_eval_env)
+    }
+
+    fn open_envs(&self, py: Python) -> PyResult<()> {
+        self.detached(py, kestrel_rl::Agent::open_envs)
+    }
+
+    fn play(&self, env: &Bound<PyAny>, out: PathBuf, how: Playing) -> PyResult<Scores> {
+        play(self.0.hold(env.py())?.policy(), env, &out, how)
+    }
+
     fn act<'py>(
         &self,
         obs: &Bound<'py, PyAny>,
@@ -287,6 +309,10 @@ impl Agent {
 
     fn record_to(&self, py: Python, dir: PathBuf) -> PyResult<()> {
         self.detached(py, |agent| agent.record_to(dir))
+    }
+
+    fn leave_dir(&self, py: Python) -> PyResult<()> {
+        self.0.hold(py).map(|mut agent| agent.leave_dir())
     }
 
     fn catch_up(&self, py: Python) -> PyResult<()> {

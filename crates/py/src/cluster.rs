@@ -32,7 +32,8 @@ impl Cluster for Ray {
 
     fn start_workers(&self, run: &Run, briefs: Vec<String>) -> Result<Box<dyn Workers>> {
         let kwargs = serde_json::Value::from(run.env_kwargs.clone()).to_string();
-        let arguments = (briefs, kwargs, run.atari_preprocessing == Some(true));
+        let arguments =
+            (briefs, kwargs, run.atari_preprocessing == Some(true), run.wrappers.clone());
         let workers = in_python(|py| self.0.call_method1(py, "start_workers", arguments))?;
         Ok(Box::new(Closing::new(workers)))
     }

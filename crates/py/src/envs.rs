@@ -61,6 +61,7 @@ impl Source {
             "steps": run.steps,
             "seed": run.seed,
             "kwargs": run.env_kwargs,
+            "wrappers": run.wrappers,
             "preprocesses": run.preprocesses(self.name().unwrap_or_default()),
             "fire_on_reset": run.fire_on_reset,
             "terminal_on_life_loss": run.terminal_on_life_loss && is_training,
@@ -132,12 +133,12 @@ impl Factory for Source {
     }
 
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        let kwargs = ("env_kwargs", "the environment is not given by name");
+        let of_names =
+            ["env_kwargs", "wrappers"].map(|key| (key, "the environment is not given by name"));
         let workers = ("workers", "workers need a name or a function to make environments from");
-        self.name
-            .is_none()
-            .then_some(kwargs)
+        of_names
             .into_iter()
+            .filter(|_| self.name.is_none())
             .chain(self.is_shared.then_some(workers))
             .collect()
     }

@@ -71,7 +71,8 @@ pub(crate) fn learn(
                 let kind = match event.kind {
                     EventKind::Episode => "episode",
                     EventKind::Update => "update",
-                    _ => "evaluation",
+                    EventKind::Evaluation => "evaluation",
+                    _ => "metrics",
                 };
                 let answer = callback.call1((kind, event.steps, event.env, event.metrics));
                 if !answer.and_then(|answer| answer.is_truthy()).map_err(wrapped)? {

@@ -21,6 +21,7 @@ mod masks;
 mod parameters;
 mod policy;
 mod registry;
+mod report;
 mod sequences;
 mod settings;
 mod shared;
@@ -29,6 +30,7 @@ mod team;
 mod trace;
 mod transitions;
 mod values;
+mod video;
 mod workers;
 
 #[pyo3::pymodule]
@@ -56,6 +58,8 @@ mod _native {
         algorithm_name, imports_module, is_atari, is_builtin, nearest_builtin, parse_count,
         registry, write_config,
     };
+    #[pymodule_export]
+    use crate::report::{Report, holds_run};
     #[pymodule_export]
     use crate::shared::is_actor_thread;
     #[pymodule_export]

@@ -15,6 +15,7 @@ use crate::settings::set_all;
 use crate::shared::Shared;
 use crate::team::{self, ByAgent};
 use crate::values::{Reader, Rows, python_actions, python_observation};
+use crate::video::{Playing, play};
 use crate::{masks, state};
 
 /// Batches of more rows are worth letting other threads run.
@@ -249,6 +250,10 @@ impl Policy {
 
     fn save_policy(&self, py: Python, path: PathBuf) -> PyResult<()> {
         self.0.hold(py)?.save(path).map_err(raised)
+    }
+
+    fn play(&self, env: &Bound<PyAny>, out: PathBuf, how: Playing) -> PyResult<Scores> {
+        play(&mut *self.0.hold(env.py())?, env, &out, how)
     }
 
     fn export(&self, py: Python, path: PathBuf) -> PyResult<()> {

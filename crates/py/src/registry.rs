@@ -36,13 +36,18 @@ fn describe(setting: &Setting) -> Value {
         "none" => " | None".to_owned(),
         word => format!(" | Literal[{word:?}] | None"),
     });
+    let kind = match annotation(&setting.kind) {
+        _ if setting.name == "eval_env" => "Environment".into(),
+        number if setting.takes_schedule() => number + " | Callable[[float], float]",
+        other => other,
+    };
     json!({
         "name": setting.name,
         "doc": setting.doc,
         "allowed": setting.allowed(),
         "default": setting.default,
         "shown": setting.to_toml(&setting.default),
-        "annotation": annotation(&setting.kind) + &null.unwrap_or_default(),
+        "annotation": kind + &null.unwrap_or_default(),
         "is_live": setting.is_live(),
     })
 }

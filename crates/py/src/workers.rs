@@ -209,6 +209,8 @@ impl VecEnv for Workers {
 /// Ends this process `seconds` after its `parent`, even if an environment hangs and holds the interpreter.
 #[pyfunction]
 pub(crate) fn end_with_parent(parent: u32, seconds: u64) -> PyResult<()> {
+    #[cfg(not(unix))]
+    let _ = (parent, seconds);
     #[cfg(unix)]
     std::thread::Builder::new().spawn(move || {
         while std::os::unix::process::parent_id() == parent {

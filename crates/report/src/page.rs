@@ -126,7 +126,7 @@ fn section(section: &Section) -> Markup {
             h2 { (section.env) }
             (notes(&section.notes()))
             form.pick {
-                div.curves {
+                div.charts { div.curves {
                     @for metric in section.drawn() {
                         @for axis in [Axis::Steps, Axis::Seconds] {
                             @let titles = [section.axis_title(axis), title(metric)];
@@ -135,6 +135,7 @@ fn section(section: &Section) -> Markup {
                         }
                     }
                 }
+                ul.legend { @for group in groups { li { (named(group.number, &group.label)) } } } }
                 h3 { "Final " (measure) }
                 div.wide { table.scores {
                     tr {

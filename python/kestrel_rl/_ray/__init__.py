@@ -33,7 +33,9 @@ class Cluster:
         connection.connect(self._address)
         return connection.cpus()
 
-    def start_workers(self, specs: list[str], kwargs: str, preprocesses: bool) -> Workers:
+    def start_workers(
+        self, specs: list[str], kwargs: str, preprocesses: bool, wrappers: list[str]
+    ) -> Workers:
         if len(specs) > self.cpus():
             raise InputError(
                 f"{len(specs)} workers need a CPU each, and the cluster has {connection.cpus()}; "
@@ -42,7 +44,11 @@ class Cluster:
         from .workers import Workers
 
         env = self._env
-        made = env.maker(json.loads(kwargs), preprocesses) if isinstance(env, Source) else env
+        made = (
+            env.maker(json.loads(kwargs), preprocesses, wrappers)
+            if isinstance(env, Source)
+            else env
+        )
         return Workers(made, specs)
 
 

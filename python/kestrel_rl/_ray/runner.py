@@ -16,12 +16,13 @@ from typing import IO, Any, BinaryIO, NamedTuple
 from .lease import Leased
 
 CHECKPOINT = "checkpoint.safetensors"
+PREVIOUS = "previous-checkpoint.safetensors"
 CONFIG = "config.toml"
 PLAN = "plan.json"
 # The most bytes of a file that are in one message.
 CHUNK = 32 << 20
 _OWN = [CHECKPOINT, "policy.safetensors", "best.safetensors", CONFIG, "metrics.jsonl"]
-_EVENTS = "events.out.tfevents.*.kestrel"
+_PATTERNS = ["events.out.tfevents.*.kestrel", "policy-[0-9]*.safetensors"]
 
 
 def inputs(plan: dict[str, Any]) -> list[str]:
@@ -32,12 +33,12 @@ def inputs(plan: dict[str, Any]) -> list[str]:
 
 
 def is_run_file(name: str) -> bool:
-    return name in _OWN or (Path(name).name == name and Path(name).match(_EVENTS))
+    return name in _OWN or (Path(name).name == name and any(map(Path(name).match, _PATTERNS)))
 
 
 def run_files(directory: Path) -> list[Path]:
     """The checkpoint comes first. The others may be newer, as they are after a crash."""
-    return [path for name in [*_OWN, _EVENTS] for path in sorted(directory.glob(name))]
+    return [path for name in [*_OWN, *_PATTERNS] for path in sorted(directory.glob(name))]
 
 
 class Poll(NamedTuple):

@@ -24,6 +24,7 @@ from .runner import (
     CHUNK,
     CONFIG,
     PLAN,
+    PREVIOUS,
     KestrelRun,
     Poll,
     inputs,
@@ -143,6 +144,11 @@ def _fetch(runner: Any, directory: Path, names: list[str], settings: ConfigFile)
                     pass
                 file.flush()
                 os.fsync(file.fileno())
+        if CHECKPOINT in names:
+            # There may be none yet, or no hard links.
+            with contextlib.suppress(OSError):
+                (directory / PREVIOUS).unlink(missing_ok=True)
+                os.link(directory / CHECKPOINT, directory / PREVIOUS)
         for name, draft in drafts.items():
             if name == CONFIG:
                 settings.replace_with(draft)

@@ -14,7 +14,7 @@ use kestrel_rl::{Checkpoint, Error, Result, Settings};
 use processes::Processes;
 
 use crate::args::{Resume, Train};
-use crate::host::{Host, Runners};
+use crate::host::{Host, Runners, open_eval_env};
 use crate::output::{note, quoted};
 use crate::plan::{self, Plan};
 use crate::{folder, interrupt, memory, train};
@@ -37,6 +37,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
             Error::Invalid(cause) if !name.is_empty() => Error::Invalid(format!("{name}: {cause}")),
             other => other,
         })?;
+        open_eval_env(&mut agent, arguments.eval_env.as_deref(), host)?;
         env = agent.policy().env_name().map(str::to_owned);
         summary = agent.describe_data().map(str::to_owned);
         gpu = gpu.max(train::with_gpu(&agent));
@@ -71,10 +72,16 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     let preset = base.preset().map(|name| format!(", preset {name}")).unwrap_or_default();
     let (algo, shown) = (base.algorithm(), folder.display());
     note(format_args!("{algo} on {subject}{preset}{gpu}, {} runs in {shown}", dirs.len()));
-    let flags = Resume::of(&folder, env.clone(), arguments.json).flags();
+    let flags = Resume {
+        env: env.clone(),
+        eval_env: arguments.eval_env.clone(),
+        json: arguments.json,
+        ..Resume::default()
+    }
+    .flags();
     let status = pool::run(&folder, &dirs, &flags, &mut *runners)?;
     if status == interrupt::STATUS {
-        train::advise_resuming(&folder, env.as_deref(), arguments.ray.as_deref());
+        train::advise_resuming(&folder, env.as_deref(), &base, arguments.ray.as_deref());
     }
     Ok(status)
 }
@@ -158,16 +165,13 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
 }
 
 impl Resume {
-    fn of(dir: &Path, env: Option<String>, json: bool) -> Self {
-        Self { dir: dir.into(), env, json, ..Self::default() }
-    }
-
     /// Those that each run takes over.
     fn flags(&self) -> Vec<String> {
         let changes = self.set.iter().map(|(key, value)| format!("--set={key}={value}"));
         let others = [
             self.steps.map(|steps| format!("--steps={steps}")),
             self.env.as_ref().map(|env| format!("--env={env}")),
+            self.eval_env.as_ref().map(|env| format!("--eval-env={env}")),
             self.device.as_ref().map(|device| format!("--device={device}")),
             self.json.then(|| "--json".into()),
             Some("--as-child".into()),

@@ -3,6 +3,7 @@
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
 use kestrel_rl::{Error, Result};
 
+use super::Video;
 use super::paint::Image;
 
 /// Viewers show a frame of fewer hundredths of a second for ten.
@@ -11,7 +12,7 @@ const SHORTEST: u64 = 2;
 const QUANTIZING_SPEED: i32 = 20;
 
 #[derive(Default)]
-pub(super) struct Video {
+pub(super) struct Gif {
     encoder: Option<Encoder<Vec<u8>>>,
     /// The latest image, and the frame that shows it, whose length is not yet known.
     latest: Option<(Image, Frame<'static>)>,
@@ -24,9 +25,9 @@ fn failed(error: impl std::fmt::Display) -> Error {
     Error::Contract(format!("the frames make no GIF: {error}"))
 }
 
-impl Video {
-    /// Shows `image` for some `seconds`. One that follows the last too soon is left out.
-    pub(super) fn add(&mut self, image: Image, seconds: f64) -> Result<()> {
+impl Video for Gif {
+    /// One that follows the last too soon is left out.
+    fn add(&mut self, image: Image, _: f64, seconds: f64) -> Result<()> {
         let [Ok(width), Ok(height)] = image.size.map(u16::try_from) else {
             return Err(failed("one has more than 65,535 pixels a side"));
         };
@@ -61,6 +62,13 @@ impl Video {
         Ok(())
     }
 
+    fn finish(mut self: Box<Self>) -> Result<Vec<u8>> {
+        self.write_latest()?;
+        self.encoder.ok_or_else(|| failed("there are none"))?.into_inner().map_err(failed)
+    }
+}
+
+impl Gif {
     fn owed(&self) -> u64 {
         ((100.0 * self.seconds).round() as u64).saturating_sub(self.written)
     }
@@ -72,11 +80,6 @@ impl Video {
         };
         (frame.delay, self.written) = (delay.try_into().unwrap_or(u16::MAX), self.written + delay);
         encoder.write_frame(frame).map_err(failed)
-    }
-
-    pub(super) fn finish(mut self) -> Result<Vec<u8>> {
-        self.write_latest()?;
-        self.encoder.ok_or_else(|| failed("there are none"))?.into_inner().map_err(failed)
     }
 }
 

@@ -1,10 +1,13 @@
 //! `kestrel play`.
 
 mod gif;
+mod mp4;
 mod paint;
 
-use kestrel_rl::host::{EvalPlan, write_whole};
-use kestrel_rl::{Error, Policy, Result};
+use std::path::Path;
+
+use kestrel_rl::host::{EvalPlan, Poll, write_whole};
+use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
 
 use crate::args::Play;
 use crate::host::{Host, envs_of_file};
@@ -14,11 +17,46 @@ use crate::output::{figure, has_ending, note, say};
 /// How long an episode's last frame stays.
 const PAUSE: f64 = 0.6;
 
+/// Images in one format.
+trait Video {
+    /// Shows an `image` of a video with this `rate` for some `seconds`.
+    fn add(&mut self, image: paint::Image, rate: f64, seconds: f64) -> Result<()>;
+
+    /// The file's bytes.
+    fn finish(self: Box<Self>) -> Result<Vec<u8>>;
+}
+
+/// Writes the episodes of a `plan` as a GIF or an MP4, at `fps` or else at the environment's own rate.
+pub fn record_video(
+    policy: &mut Policy,
+    envs: Envs,
+    plan: &EvalPlan,
+    out: &Path,
+    fps: Option<f64>,
+    poll: Poll,
+) -> Result<Evaluation> {
+    let mut video: Box<dyn Video> = match () {
+        () if has_ending(out, "gif") => Box::new(gif::Gif::default()),
+        () if has_ending(out, "mp4") => Box::new(mp4::Mp4::default()),
+        () => {
+            return Err(Error::Invalid(format!(
+                "{} names no format; end it in .gif or .mp4",
+                out.display()
+            )));
+        }
+    };
+    let run = policy.run()?;
+    let scores = plan.record_video(policy, envs, &run, |frame, is_last| {
+        poll()?;
+        let rate = fps.unwrap_or(frame.rate);
+        video.add(paint::image(frame.view), rate, rate.recip() + if is_last { PAUSE } else { 0.0 })
+    })?;
+    let bytes = video.finish()?;
+    write_whole(out, |file| file.write_all(&bytes)).map(|()| scores)
+}
+
 pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let Play { path, out, env, episodes, seed, stochastic, max_steps, fps } = arguments;
-    if !has_ending(out, "gif") {
-        return Err(Error::Invalid(format!("{} is no GIF; end it in .gif", out.display())));
-    }
     let mut policy = Policy::load(path)?;
     let envs = envs_of_file(env.as_deref(), policy.env_name(), host)?;
     let mut run = policy.run()?;
@@ -26,15 +64,7 @@ pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let plan = EvalPlan::new(&run, Some(*episodes as usize), *seed)?.deterministic(!stochastic);
 
     interrupt::listen();
-    let mut video = gif::Video::default();
-    let scores = plan.record_video(&mut policy, envs, &run, |frame, is_last| {
-        interrupt::check()?;
-        let seconds = fps.unwrap_or(frame.rate).recip() + if is_last { PAUSE } else { 0.0 };
-        video.add(paint::image(frame.view), seconds)
-    })?;
-    let bytes = video.finish()?;
-    write_whole(out, |file| file.write_all(&bytes))?;
-
+    let scores = record_video(&mut policy, envs, &plan, out, *fps, &mut interrupt::check)?;
     if scores.unfinished > 0 {
         note(format_args!(
             "{} of the episodes were cut at --max-steps {max_steps}",

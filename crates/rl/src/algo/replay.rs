@@ -22,8 +22,9 @@ pub struct Replay {
     /// The steps of each environment between rounds of updates.
     #[schemars(range(min = 1))]
     pub train_freq: u64,
-    /// The updates of a round.
-    #[schemars(range(min = 1, max = 1_000_000_000))]
+    /// The updates of a round. With -1, they are as many as its steps, summed over environments.
+    #[serde(with = "minus_one")]
+    #[schemars(with = "u64", range(min = 1, max = 1_000_000_000), extend("takes -1" = true))]
     pub gradient_steps: u64,
     /// Take each round while the environments take the step that makes it due, and so without that step's transitions.
     /// With a slow simulator it saves up to half of the time. The environments get one of the `threads`, and no automatic `workers`.
@@ -91,7 +92,31 @@ impl Default for Replay {
     }
 }
 
+/// Writes [`Replay::ONE_FOR_EACH_STEP`] as -1.
+mod minus_one {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(count: &u64, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_i64(count.cast_signed())
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+        i64::deserialize(from).map(i64::cast_unsigned)
+    }
+}
+
 impl Replay {
+    /// The `gradient_steps` that settings write as -1.
+    pub const ONE_FOR_EACH_STEP: u64 = u64::MAX;
+
+    #[inline]
+    pub(crate) fn updates_of_round(&self, n_envs: usize) -> u64 {
+        match self.gradient_steps {
+            Self::ONE_FOR_EACH_STEP => self.train_freq.saturating_mul(n_envs as u64),
+            count => count,
+        }
+    }
+
     pub(crate) fn sample_options(&self, plain: SampleOptions, clock: &Clock) -> SampleOptions {
         let beta =
             linear(self.priority_beta, 1.0, clock.time() as f64, clock.schedule_steps as f64);

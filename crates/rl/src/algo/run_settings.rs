@@ -46,6 +46,10 @@ pub struct Run {
     /// The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub schedule_steps: Option<u64>,
+    /// Values of the algorithm's own settings along `schedule_steps`, such as `{ clip_range = [[0, 0.2], [1, 0.05]] }`.
+    /// Each point is a share of those steps and a value, with straight lines between them.
+    #[serde(default)]
+    pub schedules: Map<String, Value>,
     /// After a start from a policy that was trained on a log, the steps for which the actor is held still while the
     /// critics learn. Its updates then grow to their full size over ten times as many, while replay's returns shorten to
     /// `n_steps`.
@@ -56,6 +60,11 @@ pub struct Run {
     /// Keyword arguments for an environment that is given by name.
     #[schemars(extend("fixed" = "while running"))]
     pub env_kwargs: Map<String, Value>,
+    /// Wrappers around a Python environment that is given by name, from the inside out, such as
+    /// `FrameStackObservation(stack_size=4)`. They are Gymnasium's, or those of the module in the name `MODULE:ID`.
+    #[serde(default)]
+    #[schemars(extend("fixed" = "while running"))]
+    pub wrappers: Vec<String>,
     /// Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the start,
     /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does so unless the game
     /// is observed by its RAM.
@@ -86,8 +95,11 @@ pub struct Run {
     /// What the large matrix products of training are rounded to. Sums, weights and every prediction stay f32. Auto is f32.
     #[schemars(extend("fixed" = "while running"))]
     pub precision: Precision,
+    /// The environment of evaluations, if it is not that of training. A name gets the `wrappers`, but not the `env_kwargs`.
+    #[schemars(extend("fixed" = "while running"))]
+    pub eval_env: Option<String>,
     /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
-    /// (1,000 to 50,000) if there is a rule for stopping, or a run directory and an environment to
+    /// (1,000 to 50,000) if there is an `eval_env`, a rule for stopping, or a run directory and an environment to
     /// spare, and otherwise none.
     #[schemars(extend("null" = "auto"))]
     pub eval_every: Option<u64>,
@@ -112,6 +124,9 @@ pub struct Run {
     /// The environment steps between checkpoints in a run directory, or 0 for only the last. Slow
     /// runs also get one each minute.
     pub checkpoint_every: u64,
+    /// The environment steps between the policies that a run directory keeps as `policy-STEPS.safetensors`, or 0 for none.
+    #[serde(default)]
+    pub keep_policy_every: u64,
     /// The environment steps that each row of metrics averages over.
     #[schemars(range(min = 1))]
     pub log_every: u64,
@@ -138,13 +153,16 @@ impl Default for Run {
             seed: 0,
             steps: 100_000,
             schedule_steps: None,
+            schedules: Map::new(),
             clone_warmup_steps: 10_000,
             n_envs: 1,
             env_kwargs: Map::new(),
+            wrappers: Vec::new(),
             workers: None,
             threads: None,
             device: Device::Cpu,
             precision: Precision::Auto,
+            eval_env: None,
             eval_every: None,
             eval_episodes: 10,
             eval_max_steps: Self::EVAL_MAX_STEPS,
@@ -153,6 +171,7 @@ impl Default for Run {
             stop_patience: None,
             max_seconds: None,
             checkpoint_every: 100_000,
+            keep_policy_every: 0,
             log_every: 1000,
             log_info: Vec::new(),
         }

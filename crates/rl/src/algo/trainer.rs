@@ -88,7 +88,7 @@ fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Res
             "a rollout's steps, minibatches and epochs cannot be 0; raise them".into()
         }
         _ if has_batch_norm && !needs.takes_batch_norm => format!(
-            "{name} takes no batch norm, which needs batches from replay that are fitted in training mode; set \
+            "{name} takes no batch norm, which needs a new batch from replay for each step, fitted in training mode; set \
              norm to layer"
         ),
         Data::Offline(_) if !layout.action().is_bounded() => format!(

@@ -1,8 +1,9 @@
-//! A policy for other programs: an ONNX file, or a Python file that needs only NumPy.
+//! A policy for other programs: an ONNX file, a Python file that needs only NumPy, or a C file.
 //!
 //! Its deterministic step is laid out once as a [`graph::Graph`], from raw observations to actions in
 //! the environment's units, and each format is a way to write that down.
 
+mod c;
 mod features;
 mod folding;
 mod graph;
@@ -26,8 +27,8 @@ use crate::tensor_file::write_whole;
 use crate::{Policy, Result, error::invalid};
 
 impl Policy {
-    /// Writes its deterministic actions as an ONNX model (`.onnx`), or as a Python module that needs
-    /// only NumPy (`.py`).
+    /// Writes its deterministic actions as an ONNX model (`.onnx`), as a Python module that needs
+    /// only NumPy (`.py`), or as C99 that needs only `math.h` (`.c`).
     pub fn export(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.fetch()?;
         let (path, graph) = (path.as_ref(), Graph::default());
@@ -40,8 +41,16 @@ impl Policy {
                 let ports = self.trace(&graph, true);
                 numpy::module(&graph, &ports, &self.about).into_bytes()
             }
+            Some(ending) if ending == "c" => {
+                let (ports, name) =
+                    (self.trace(&graph, false), path.file_stem().unwrap_or_default());
+                c::source(&graph, &ports, &self.about, &name.to_string_lossy()).into_bytes()
+            }
             _ => {
-                return Err(invalid!("{} names no format; end it in .onnx or .py", path.display()));
+                return Err(invalid!(
+                    "{} names no format; end it in .onnx, .py or .c",
+                    path.display()
+                ));
             }
         };
         write_whole(path, |file| file.write_all(&bytes))

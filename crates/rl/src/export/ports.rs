@@ -31,7 +31,7 @@ impl Decision<'_> {
 pub(super) struct Ports {
     agents: Vec<Agent>,
     /// The input's name, the output's, and their width.
-    state: Option<(String, String, usize)>,
+    pub(super) state: Option<(String, String, usize)>,
 }
 
 #[derive(Serialize)]

@@ -106,9 +106,9 @@ impl About {
     pub(crate) fn eval_settings(&self) -> Value {
         let own =
             serde_json::json!([self.env, Self::EVAL_SETTINGS.map(|key| self.settings.get(key))]);
-        match self.settings.get("opponent").filter(|path| !path.is_null()) {
-            Some(opponent) => serde_json::json!([own, opponent]),
-            None => own,
-        }
+        let others =
+            ["opponent", "eval_env", "wrappers"].iter().filter_map(|key| self.settings.get(*key));
+        let given = others.filter(|value| !value.is_null() && **value != Value::Array(Vec::new()));
+        given.fold(own, |all, value| serde_json::json!([all, value]))
     }
 }

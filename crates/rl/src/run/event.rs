@@ -31,6 +31,8 @@ pub enum EventKind {
     Update,
     /// A scheduled evaluation ended.
     Evaluation,
+    /// A row of metrics is complete.
+    Metrics,
 }
 
 /// Why `learn` returned.

@@ -85,9 +85,6 @@ impl Setting {
                 _ if looks_grouped(&shown) || shown.contains(",0") => {
                     ", with no point or comma between thousands"
                 }
-                "learning_rate" if shown.contains("<function") => {
-                    ", and lr_schedule for one that falls"
-                }
                 "net_arch" if value.is_object() => {
                     ", and actor_arch or critic_arch for one network alone"
                 }
@@ -107,6 +104,12 @@ impl Setting {
             ValueKind::Switch => {
                 let parse = |text: &str| text.to_lowercase().parse::<bool>().ok();
                 text.map_or(value.as_bool(), parse).map(Value::from)
+            }
+            ValueKind::Count
+                if self.takes_minus_one
+                    && text.map_or(value.as_f64(), parse_number) == Some(-1.0) =>
+            {
+                Some((-1).into())
             }
             ValueKind::Count => {
                 let count = text.map_or_else(|| whole(value.as_f64()?), parse_count)?;
@@ -161,6 +164,7 @@ impl Setting {
         };
         match kind {
             ValueKind::Switch => "true or false".into(),
+            ValueKind::Count if self.takes_minus_one => format!("a whole number{range}, or -1"),
             ValueKind::Count => format!("a whole number{range}"),
             ValueKind::Number => format!("a number{range}"),
             ValueKind::Choice(words) => words.join(" or "),
@@ -188,5 +192,10 @@ fn split(text: &str) -> Option<Vec<Value>> {
         }
         item => Some(item.into()),
     };
-    text.split_terminator(',').map(item).collect()
+    let mut depth = 0;
+    let is_between_items = |c| {
+        depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
+        c == ',' && depth == 0
+    };
+    text.split_terminator(is_between_items).map(item).collect()
 }

@@ -169,7 +169,7 @@ pub(super) fn misfit(
              that out, or give from_torch a module with dropout=0, or frozen=True"
         ),
         () if has_batch_norm && (is_rollout || !(needs.takes_batch_norm || data.is_offline())) => {
-            format!("{name} takes no batch_norm in encoders, which needs batches from replay that are fitted in training mode; use layer_norm, or give from_torch frozen=True")
+            format!("{name} takes no batch_norm in encoders, which needs a new batch from replay for each step, fitted in training mode; use layer_norm, or give from_torch frozen=True")
         }
         () if has_batch_norm && (has_memory || data.sequence_length_and_batch_size().1 == 1) => {
             "batch_norm in encoders needs a batch of several separate steps, and no memory; use layer_norm, or give from_torch frozen=True".into()

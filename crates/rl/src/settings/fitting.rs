@@ -75,6 +75,7 @@ impl Settings {
             each.iter().map(|own| (&own.layout, &own.encoder)),
         );
         unused.iter().try_for_each(|(key, why)| self.refuse_unused(key, why))?;
+        self.check_schedules(&run, &unused)?;
         Ok(Fit { groups, each, unused })
     }
 

@@ -11,6 +11,7 @@ mod layers;
 mod lenient;
 mod names;
 mod paths;
+mod schedules;
 mod schema;
 
 use std::sync::Arc;
@@ -191,12 +192,14 @@ impl Settings {
     }
 
     /// Sets one key. Text is read as the key's type, so `"100k"`, `"64,64"` and `"none"` all work,
-    /// `env_kwargs.NAME` sets one keyword argument, and `encoders.NAME` the layers of one part.
+    /// `env_kwargs.NAME` sets one keyword argument, `encoders.NAME` the layers of one part, and `schedules.NAME` one schedule.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
         let mut value = value.into();
         let key = match key.split_once('.') {
             Some((table, name))
-                if ["env_kwargs", "encoders"].iter().any(|own| same_name(table, own)) =>
+                if ["env_kwargs", "encoders", "schedules"]
+                    .iter()
+                    .any(|own| same_name(table, own)) =>
             {
                 let mut all = self.values[&self.setting(table)?.name]
                     .as_object()

@@ -42,6 +42,13 @@ const ELSEWHERE: &[(&str, &str)] = &[
         "list its layers in encoders, or convert it with kestrel_rl.nn.from_torch",
     ),
     ("encoder", "use encoders"),
+    ("env_wrapper", "use wrappers"),
+    ("frame_stack", "add FrameStackObservation(stack_size=N) to wrappers"),
+    ("n_timesteps", "use steps"),
+    ("normalize", "normalize_obs and normalize_reward are on by default"),
+    ("eval_freq", "use eval_every, which counts the steps of all environments"),
+    ("n_eval_episodes", "use eval_episodes"),
+    ("save_freq", "use keep_policy_every or checkpoint_every"),
     ("betas", "use adam_beta1 and adam_beta2"),
 ];
 

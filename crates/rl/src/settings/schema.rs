@@ -18,6 +18,7 @@ pub struct Setting {
     pub(super) min: Option<f64>,
     pub(super) above: Option<f64>,
     pub(super) max: Option<f64>,
+    pub(super) takes_minus_one: bool,
     pub(super) fixed: Fixed,
     /// Whether a number for it is in the units of reward, and so turns `normalize_reward` off.
     pub(super) is_in_reward_units: bool,
@@ -92,6 +93,7 @@ pub(super) fn describe(schema: &Value, defaults: &Map<String, Value>) -> Vec<Set
             min: ranged["minimum"].as_f64(),
             above: ranged["exclusiveMinimum"].as_f64(),
             max: ranged["maximum"].as_f64(),
+            takes_minus_one: schema["takes -1"] == true,
             fixed: Fixed::marked(&schema["fixed"]),
             is_in_reward_units: schema["in reward units"] == true,
         }

@@ -59,7 +59,7 @@ fn other_value(setting: &Setting, now: &serde_json::Value) -> String {
 
 /// Free actors repeat no run, so their two settings are left to `actors.rs`. Atari and images of floats need Python, and
 /// `device` and `precision` have tests of their own. A range of rewards matters only where a value reaches its bound, as in `signatures/grac.rs`.
-/// Own layers are left to `encoders.rs`, goals to `hindsight.rs`, and logs beside an environment to `logs.rs`. Teams, games and `critic_only` have Python's tests.
+/// Own layers are left to `encoders.rs`, goals to `hindsight.rs`, and logs beside an environment to `logs.rs`. Teams, games, wrappers, schedules and `critic_only` have Python's tests.
 #[test]
 fn every_setting_changes_what_is_learned() {
     let watching = [
@@ -69,6 +69,9 @@ fn every_setting_changes_what_is_learned() {
         "log_e",
         "log_i",
         "checkpoint_",
+        "keep_policy_every",
+        "wrappers",
+        "schedules",
         "max_s",
         "threads",
         "device",

@@ -21,6 +21,9 @@ pub(super) fn before_learn(training: &mut Training, collector: &mut Collector, h
     if std::mem::take(&mut collector.has_lost_episodes) {
         warnings.add("the environments' state was not restored, so new episodes begin");
     }
+    if run.keep_policy_every > 0 && !has_run_dir {
+        warnings.add("keep_policy_every has no effect without a run directory");
+    }
     if settings.is_chosen("checkpoint_every") && run.checkpoint_every > 0 && !has_run_dir {
         warnings.add("checkpoint_every has no effect without a run directory");
     }

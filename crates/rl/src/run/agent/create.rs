@@ -64,6 +64,9 @@ impl Agent {
         if let Some(kwargs) = stored("env_kwargs").filter(|_| !settings.is_chosen("env_kwargs")) {
             settings.set("env_kwargs", kwargs.clone())?;
         }
+        if let Some(wrappers) = stored("wrappers").filter(|_| !settings.is_chosen("wrappers")) {
+            settings.set("wrappers", wrappers.clone())?;
+        }
         let key = "atari_preprocessing";
         if let Some(preprocesses) = stored(key).filter(|_| !settings.is_chosen(key)) {
             settings.inherit(key, preprocesses)?;

@@ -7,7 +7,7 @@ use crate::run::evaluate::{EvalPlan, Evaluation, Opponent};
 use crate::run::event::StopReason;
 use crate::run::intervals::Poll;
 use crate::run::train::Training;
-use crate::{Policy, Result};
+use crate::{Policy, Result, error::invalid};
 
 impl Agent {
     /// Scores whole episodes without exploration. The same `seed`, by default 0, gives every agent
@@ -25,6 +25,33 @@ impl Agent {
     ) -> Result<Evaluation> {
         let plan = self.eval_plan(Some(episodes), seed)?.deterministic(false);
         self.evaluate_polling(plan, None, &mut || Ok(()))
+    }
+
+    /// Runs all its evaluations on these environments from here on, and names them in the setting `eval_env`.
+    pub fn evaluate_on(&mut self, envs: impl Into<Envs>) -> Result<()> {
+        let factory = envs.into().into_factory()?;
+        if self.collector.envs.factory.is_none() {
+            return Err(invalid!(
+                "eval_env goes beside an environment; give it as the agent's own"
+            ));
+        }
+        let mut settings = self.training.settings.clone();
+        let label =
+            || format!("<{}>", factory.label().unwrap_or("a function's environment".into()));
+        settings.resolve("eval_env", factory.name().map_or_else(label, str::to_owned));
+        self.training.configure(settings)?;
+        self.collector.envs.evaluate_on(factory);
+        Ok(())
+    }
+
+    /// Makes the environments of `eval_env`, if there is one, so that any refusal comes at once.
+    #[doc(hidden)]
+    pub fn open_eval_env(&mut self) -> Result<()> {
+        if self.collector.envs.has_eval_env {
+            self.collector.open_eval_envs(&self.training)
+        } else {
+            Ok(())
+        }
     }
 
     /// So many `episodes`, or else those of the run's own evaluations.

@@ -11,7 +11,7 @@ use crate::run::collect::StepOptions;
 use crate::run::evaluate::Evaluation;
 use crate::run::event::{Event, EventKind, StopReason};
 use crate::run::intervals::{Poll, TICK};
-use crate::run::record::Recorder;
+use crate::run::record::{Recorder, Row};
 use crate::{Error, Result, error::invalid};
 
 type Callback<'a> = &'a mut dyn FnMut(&mut Agent, &Event) -> Result<bool>;
@@ -34,6 +34,8 @@ pub struct Learning {
     started: Instant,
     ticked: Instant,
     queue: VecDeque<Event>,
+    /// The rows of metrics that need no event any more.
+    reported_rows: usize,
     stop: Option<StopReason>,
 }
 
@@ -142,6 +144,7 @@ impl Agent {
             started: Instant::now(),
             ticked: Instant::now(),
             queue: VecDeque::new(),
+            reported_rows: self.recorder.metrics.rows(),
             stop: self.evaluator.state.early_stopping.reason(),
         })
     }
@@ -199,7 +202,16 @@ impl Agent {
                 continue;
             }
             match learning.stop {
-                Some(reason) => return Ok(Turn::Done(reason)),
+                Some(reason) => {
+                    if learning.events {
+                        let has_ended = self.is_end(reason);
+                        self.record(|recorder, parts| {
+                            recorder.close_row_at_stop(has_ended, parts)
+                        })?;
+                        self.report_rows(learning);
+                    }
+                    return Ok(learning.queue.pop_front().map_or(Turn::Done(reason), Turn::Event));
+                }
                 None if is_between_rounds => self.collect(learning, clock)?,
                 None => self.update_once(learning)?,
             }
@@ -263,6 +275,8 @@ impl Agent {
     /// Takes one step of some environments, unless none comes before the next tick.
     fn collect(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
         self.record(|recorder, parts| recorder.before_step(now, parts))?;
+        self.report_rows(learning);
+        self.training.follow_schedules()?;
         if self.training.trainer().data().is_offline() {
             self.training.add_offline_step();
             return Ok(());
@@ -282,6 +296,22 @@ impl Agent {
 
     fn update_once(&mut self, learning: &mut Learning) -> Result<()> {
         self.training.update().map(|()| self.report_round(learning))
+    }
+
+    #[inline]
+    fn report_rows(&self, learning: &mut Learning) {
+        let (metrics, first) = (&self.recorder.metrics, learning.reported_rows);
+        if learning.events && first < metrics.rows() {
+            learning.reported_rows = metrics.rows();
+            let rows =
+                metrics.rows_from(first, &self.training).into_iter().take(metrics.rows() - first);
+            learning.queue.extend(rows.map(|Row { step, metrics, .. }| Event {
+                kind: EventKind::Metrics,
+                steps: step,
+                env: None,
+                metrics,
+            }));
+        }
     }
 
     /// Follows an update, and reports it if it was the last of its round.

@@ -8,7 +8,7 @@ use super::parts::Agent;
 use crate::algo::Algorithm;
 use crate::policy::{About, CHECKPOINT};
 use crate::run::envs::{EnvSpec, Envs, builtin, check_spaces, fit_settings};
-use crate::run::record::file_names::{CONFIG, METRICS};
+use crate::run::record::file_names::{CONFIG, METRICS, PREVIOUS};
 use crate::run::record::{Config, NO_PRESET};
 use crate::run::resources::memory;
 use crate::settings::{Fixed, Settings};
@@ -44,7 +44,7 @@ impl Checkpoint {
     }
 
     fn read(path: &Path, defaults: impl Fn(&str) -> Result<Settings>) -> Result<Self> {
-        let file = migration::open(path, CHECKPOINT)?;
+        let file = migration::open(path, CHECKPOINT).map_err(|error| with_previous(error, path))?;
         if file.format() == Format::Policy {
             return Err(file.error(
                 "this is a policy, without the rest of training; load it as a Policy, keep only \
@@ -157,9 +157,12 @@ impl Checkpoint {
         if name != about.env && !settings.is_chosen("env_kwargs") {
             settings.resolve("env_kwargs", serde_json::Map::new());
         }
+        if name.is_none() && !settings.is_chosen("wrappers") {
+            settings.resolve("wrappers", Vec::<String>::new());
+        }
         fit_settings(&mut settings, factory.as_mut())?;
         let is_same = |key| settings.get(key) == stored.get(key);
-        let is_same_env = name == about.env && is_same("env_kwargs");
+        let is_same_env = name == about.env && is_same("env_kwargs") && is_same("wrappers");
         let is_own = is_same_env && name.is_some();
         let keeps_step = is_same("n_envs") && is_same("log_info");
 
@@ -197,6 +200,22 @@ impl Checkpoint {
         resumed.map_err(|error| file.error(error))?;
         collector.start_workers(training)?;
         Ok(agent)
+    }
+}
+
+/// Adds to an `error` of the checkpoint at `path` that its run has one before it, if it does.
+fn with_previous(error: Error, path: &Path) -> Error {
+    let dir = if path.ends_with(CHECKPOINT) { path.with_file_name("") } else { path.into() };
+    let previous = dir.join(PREVIOUS);
+    match error {
+        Error::Unreadable { path, cause, .. } if previous.is_file() => Error::unreadable(
+            &path,
+            format!(
+                "{cause}\nThe checkpoint before it is {}; resume or load that file",
+                previous.display()
+            ),
+        ),
+        other => other,
     }
 }
 

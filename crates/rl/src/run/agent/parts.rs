@@ -124,6 +124,12 @@ impl Agent {
         gpu::name(&self.training.policy)
     }
 
+    /// Makes training's environments, unless they are there.
+    #[doc(hidden)]
+    pub fn open_envs(&mut self) -> Result<()> {
+        self.collector.open_envs(&self.training)
+    }
+
     /// Whether other threads or processes step its environments.
     #[doc(hidden)]
     pub fn has_actors(&self) -> bool {

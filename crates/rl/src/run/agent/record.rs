@@ -45,6 +45,12 @@ impl Agent {
         self.record(|recorder, parts| recorder.open_dir(dir, parts))
     }
 
+    /// Lets go of the run directory, and writes nothing more there.
+    #[doc(hidden)]
+    pub fn leave_dir(&mut self) {
+        self.record(Recorder::close_dir);
+    }
+
     /// Writes the whole training state to one file, or into `path` if that is a directory.
     pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.record(|recorder, parts| recorder.save(path.as_ref(), parts))

@@ -67,7 +67,7 @@ impl Collector {
         envs: Option<Box<dyn VecEnv>>,
         training: &Training,
     ) -> Self {
-        let provider = EnvProvider::new(factory);
+        let provider = EnvProvider::new(factory, &training.run);
         let has_threads = training.async_actors().is_some() && provider.factory.is_some();
         Self {
             has_actors: has_threads || provider.cluster().is_some(),
@@ -263,7 +263,7 @@ impl Collector {
     /// Makes the environments that evaluations need, unless workers run those.
     pub(crate) fn open_eval_envs(&mut self, training: &Training) -> Result<()> {
         match self.source {
-            Source::Cluster(_) => Ok(()),
+            Source::Cluster(_) if !self.envs.has_eval_env => Ok(()),
             _ => self.envs.open_eval_envs(&training.run, &training.policy),
         }
     }
@@ -276,8 +276,10 @@ impl Collector {
         plan: &EvalPlan,
         poll: Poll,
     ) -> Result<Evaluation> {
-        // Only this process has the opponent.
-        if let (Source::Cluster(workers), None) = (&mut self.source, &plan.opponent) {
+        // Only this process has the opponent, and the environment of `eval_env`.
+        if let (Source::Cluster(workers), None, false) =
+            (&mut self.source, &plan.opponent, self.envs.has_eval_env)
+        {
             let result = workers.evaluate(training, other, plan, poll);
             return result.inspect_err(|_| self.source = Source::Caller);
         }

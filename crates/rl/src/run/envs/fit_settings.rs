@@ -73,6 +73,8 @@ fn refuse_env_settings(settings: &Settings) -> Result<()> {
     let (run, reason) = (settings.run()?, "the agent has no environment to run");
     let keys = [
         ("env_kwargs", true),
+        ("wrappers", true),
+        ("eval_env", true),
         ("atari_preprocessing", run.atari_preprocessing == Some(true)),
         ("workers", run.worker_count() > 0),
         ("log_info", true),

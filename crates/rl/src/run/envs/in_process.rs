@@ -83,7 +83,12 @@ impl<E: Env + 'static, F: FnMut() -> E + Send> Factory for Simulator<F> {
     }
 
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        vec![NO_WORKERS, NO_INFO_MASK, ("env_kwargs", "the environment is not given by name")]
+        vec![
+            NO_WORKERS,
+            NO_INFO_MASK,
+            ("wrappers", "they are for Python environments"),
+            ("env_kwargs", "the environment is not given by name"),
+        ]
     }
 }
 
@@ -113,6 +118,14 @@ impl Factory for &'static Task {
 
 /// The time limit, and the value of each parameter.
 fn arguments(task: &Task, run: &Run) -> Result<(u64, Vec<u64>)> {
+    if !run.wrappers.is_empty() {
+        let name = task.name;
+        let remedy =
+            if task.is_in_gymnasium { format!("use gym:{name}") } else { "leave them out".into() };
+        return Err(invalid!(
+            "wrappers are for Python environments, and {name} is built in; {remedy}"
+        ));
+    }
     let mut limit = task.max_episode_steps;
     let mut values: Vec<_> = task.parameters.iter().map(|own| own.default).collect();
     for (key, value) in &run.env_kwargs {

@@ -7,12 +7,17 @@ use kestrel_env::VecEnv;
 use super::cluster::Cluster;
 use super::errors::check_spaces;
 use super::factory::{Factory, Purpose};
+use super::in_process::builtin;
 use crate::algo::Run;
 use crate::{Policy, Result, error::invalid};
 
 pub(crate) struct EnvProvider {
     /// `None` if there are only spaces.
     pub(crate) factory: Option<Box<dyn Factory>>,
+    /// That of the setting `eval_env`, once it has been given.
+    eval_factory: Option<Box<dyn Factory>>,
+    /// Whether the run has that setting.
+    pub(crate) has_eval_env: bool,
     /// Made when first needed.
     pub(crate) eval_envs: Option<Box<dyn VecEnv>>,
     /// What the factory last said of [`Factory::evaluation_interferes`].
@@ -21,15 +26,28 @@ pub(crate) struct EnvProvider {
 }
 
 impl EnvProvider {
-    pub(crate) fn new(factory: Option<Box<dyn Factory>>) -> Self {
+    pub(crate) fn new(factory: Option<Box<dyn Factory>>, run: &Run) -> Self {
         let is_shared = factory.as_ref().is_some_and(|factory| factory.is_shared());
-        Self { factory, eval_envs: None, evaluation_interferes: Some(false), is_shared }
+        let task = run.eval_env.as_deref().and_then(builtin);
+        Self {
+            factory,
+            eval_factory: task.map(|task| Box::new(task) as _),
+            has_eval_env: run.eval_env.is_some(),
+            eval_envs: None,
+            evaluation_interferes: Some(false),
+            is_shared,
+        }
+    }
+
+    pub(crate) fn evaluate_on(&mut self, factory: Box<dyn Factory>) {
+        (self.eval_factory, self.has_eval_env, self.eval_envs) = (Some(factory), true, None);
+        self.refresh_interference();
     }
 
     /// See [`Factory::is_shared`].
     #[inline]
     pub(crate) fn is_shared(&self) -> bool {
-        self.is_shared
+        self.is_shared && !self.has_eval_env
     }
 
     #[inline]
@@ -39,7 +57,8 @@ impl EnvProvider {
 
     /// Asks the factory again, which may find out only as it makes environments.
     pub(crate) fn refresh_interference(&mut self) {
-        let said = self.factory.as_ref().map(|factory| factory.evaluation_interferes());
+        let shared = self.factory.as_ref().filter(|_| !self.has_eval_env);
+        let said = shared.map(|factory| factory.evaluation_interferes());
         self.evaluation_interferes = said.unwrap_or(Some(false));
     }
 
@@ -52,8 +71,12 @@ impl EnvProvider {
         self.factory.as_ref()?.label()
     }
 
+    /// That of evaluation's episodes.
     pub(crate) fn time_limit(&self, run: &Run) -> Option<u64> {
-        self.factory.as_ref()?.time_limit(run)
+        match &self.eval_factory {
+            Some(own) => own.time_limit(&for_eval_env(run)),
+            None => self.factory.as_ref()?.time_limit(run),
+        }
     }
 
     /// A batch that `policy` can act in.
@@ -63,6 +86,17 @@ impl EnvProvider {
         run: &Run,
         policy: &Policy,
     ) -> Result<Box<dyn VecEnv>> {
+        if let Some(name) = run.eval_env.as_ref().filter(|_| purpose == Purpose::Evaluation) {
+            let factory = self.eval_factory.as_mut().ok_or_else(|| {
+                invalid!(
+                    "the run is evaluated on {name}, which has no name or imports a module; give it with --eval-env, or \
+                     eval_env= in Python. With none, it is evaluated on its own environment"
+                )
+            })?;
+            let envs = factory.make(purpose, &for_eval_env(run))?;
+            let fits = check_spaces(policy.spaces(), envs.layout().spaces());
+            return fits.map(|()| envs).map_err(|error| invalid!("eval_env: {error}"));
+        }
         let factory = self.factory.as_mut().ok_or_else(|| match policy.env_name() {
             Some(name) => {
                 invalid!("the agent was loaded without its environment; give it {name:?}")
@@ -79,7 +113,7 @@ impl EnvProvider {
 
     /// Makes `eval_envs`, unless they are there or evaluation has to share training's.
     pub(crate) fn open_eval_envs(&mut self, run: &Run, policy: &Policy) -> Result<()> {
-        if self.eval_envs.is_none() && !self.is_shared {
+        if self.eval_envs.is_none() && !self.is_shared() {
             self.eval_envs = Some(self.make(Purpose::Evaluation, run, policy)?);
         }
         self.refresh_interference();
@@ -95,4 +129,8 @@ impl EnvProvider {
     pub(crate) fn close_interfering_eval_envs(&mut self) {
         self.eval_envs.take_if(|_| self.evaluation_interferes != Some(false));
     }
+}
+
+fn for_eval_env(run: &Run) -> Run {
+    Run { env_kwargs: Default::default(), workers: Some(0), ..run.clone() }
 }

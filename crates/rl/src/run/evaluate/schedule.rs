@@ -100,7 +100,8 @@ impl<'a> Schedule<'a> {
     pub(crate) fn interval(&self) -> u64 {
         let run = self.training.run;
         let has_rule = run.stop_at_return.is_some() || run.stop_patience.is_some();
-        let is_wanted = has_rule || (self.has_run_dir && !self.training.shares_envs);
+        let is_wanted =
+            has_rule || run.eval_env.is_some() || (self.has_run_dir && !self.training.shares_envs);
         let interval = run.eval_every.unwrap_or(if is_wanted { self.tenth_of_run() } else { 0 });
         if self.training.has_envs { interval } else { 0 }
     }

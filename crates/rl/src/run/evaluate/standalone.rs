@@ -58,7 +58,7 @@ impl Policy {
     #[doc(hidden)]
     pub fn run(&self) -> Result<Run> {
         let mut settings = Settings::of_run();
-        for key in About::EVAL_SETTINGS.into_iter().chain(["gamma", "critic_only"]) {
+        for key in About::EVAL_SETTINGS.into_iter().chain(["gamma", "critic_only", "wrappers"]) {
             if let Some(value) = self.about.settings.get(key) {
                 settings.set(key, value.clone())?;
             }

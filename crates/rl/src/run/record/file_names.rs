@@ -5,6 +5,10 @@ use std::path::Path;
 use crate::policy::{CHECKPOINT, LATEST};
 
 pub(crate) const BEST: &str = "best.safetensors";
+/// The checkpoint before the latest.
+pub const PREVIOUS: &str = "previous-checkpoint.safetensors";
+/// The latest checkpoint of a run that then went on from the one before.
+pub(crate) const ABANDONED: &str = "abandoned-checkpoint.safetensors";
 pub(crate) const CONFIG: &str = "config.toml";
 pub(crate) const METRICS: &str = "metrics.jsonl";
 /// What the command keeps of a run that has yet to start.
@@ -15,5 +19,6 @@ pub(crate) const LOCK: &str = ".lock";
 pub fn holds_run(dir: &Path) -> bool {
     // A run that was killed before its first checkpoint has left only empty metrics.
     let has_metrics = dir.join(METRICS).metadata().is_ok_and(|file| file.len() > 0);
-    has_metrics || [CONFIG, CHECKPOINT, LATEST, BEST].iter().any(|file| dir.join(file).exists())
+    has_metrics
+        || [CONFIG, CHECKPOINT, PREVIOUS, LATEST, BEST].iter().any(|file| dir.join(file).exists())
 }

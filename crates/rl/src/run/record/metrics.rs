@@ -37,6 +37,12 @@ impl Metrics {
         }
     }
 
+    /// The number of rows that are complete.
+    #[inline]
+    pub(crate) fn rows(&self) -> usize {
+        self.table.len()
+    }
+
     /// The rows from the `first` on, and last what has been logged since the latest of them.
     pub(crate) fn rows_from(&self, first: usize, training: &Training) -> Vec<Row> {
         let mut rows: Vec<_> = self.table.rows(first, &training.log).collect();

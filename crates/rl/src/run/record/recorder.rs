@@ -7,7 +7,7 @@ use kestrel_env::Snapshot;
 
 use super::checkpoint::{Parts, RunState};
 use super::config_file::Config;
-use super::file_names::{BEST, CONFIG, METRICS};
+use super::file_names::{ABANDONED, BEST, CONFIG, METRICS, PREVIOUS};
 use super::metrics::Metrics;
 use super::run_dir::RunDir;
 use crate::policy::{CHECKPOINT, LATEST};
@@ -51,15 +51,23 @@ impl Recorder {
     }
 
     /// Keeps a run directory from here on. One that holds a run is refused, unless this one was loaded
-    /// from its latest checkpoint.
+    /// from one of its two checkpoints.
     pub(crate) fn open_dir(&mut self, path: &Path, parts: &mut Parts) -> Result<()> {
         self.write_deferred_checkpoint(parts)?;
-        let is_there =
-            |own: &&LoadedFrom| stamp(&path.join(CHECKPOINT)).as_ref() == Some(&own.stamp);
-        let loaded = self.loaded_from.as_ref().filter(is_there);
-        let is_saved = loaded.is_some_and(|loaded| loaded.time == parts.training.time());
+        let loaded_from = |name| {
+            self.loaded_from
+                .as_ref()
+                .filter(|own| stamp(&path.join(name)).as_ref() == Some(&own.stamp))
+        };
+        let (latest, time) = (loaded_from(CHECKPOINT), parts.training.time());
+        let loaded = latest.or(loaded_from(PREVIOUS));
+        let is_saved = latest.is_some_and(|loaded| loaded.time == time);
         let history = self.metrics.table.rows(0, &parts.training.log).collect();
-        let dir = RunDir::open(path, loaded.map(|loaded| loaded.config.clone()), history)?;
+        let mut dir = RunDir::open(path, loaded.map(|loaded| loaded.config.clone()), history)?;
+        (dir.checkpoint_time, dir.policy_time) = (latest.map(|latest| latest.time), time);
+        if latest.is_none() {
+            dir.keep_checkpoint_as(ABANDONED)?;
+        }
         parts.evaluator.best_policy = Some(BestPolicy::open(dir.path.join(BEST)));
         self.dir = Some(dir);
         self.write_open_row(parts.training, false)?;
@@ -93,6 +101,7 @@ impl Recorder {
         if self.metrics.is_row_due(parts.training) {
             self.close_row(parts.training)?;
         }
+        self.keep_policy(parts.training)?;
         if is_save_due { self.write_checkpoint(parts) } else { Ok(()) }
     }
 
@@ -153,16 +162,36 @@ impl Recorder {
         }
     }
 
+    /// Writes the policy under a name of its own, if `keep_policy_every` says so.
+    #[inline]
+    fn keep_policy(&mut self, training: &mut Training) -> Result<()> {
+        let (interval, time) = (training.run.keep_policy_every, training.time());
+        let Some(dir) = self.dir.as_mut().filter(|_| !training.may_be_corrupt) else {
+            return Ok(());
+        };
+        if !has_passed(interval, std::mem::replace(&mut dir.policy_time, time), time) {
+            return Ok(());
+        }
+        training.policy.save(dir.path.join(format!("policy-{time:09}.safetensors")))
+    }
+
     // Metrics.
 
     fn flush_rows(&mut self, has_ended: bool, parts: &mut Parts) -> Result<()> {
+        self.close_row_at_stop(has_ended, parts)?;
+        self.write_open_row(parts.training, true)?;
+        self.keep_policy(parts.training)
+    }
+
+    /// Closes the row that is due where a run `has_ended` or is paused.
+    pub(crate) fn close_row_at_stop(&mut self, has_ended: bool, parts: &mut Parts) -> Result<()> {
         let Parts { training, collector, evaluator } = parts;
         let is_whole =
             !training.has_updates_due() && !evaluator.schedule(collector.status(training)).is_due();
         if has_ended || (is_whole && self.metrics.is_row_due(training)) {
             self.close_row(training)?;
         }
-        self.write_open_row(training, true)
+        Ok(())
     }
 
     fn close_row(&mut self, training: &mut Training) -> Result<()> {
@@ -191,6 +220,12 @@ impl Recorder {
         let Some(path) = path.map(Path::to_owned) else { return Ok(()) };
         let start = Instant::now();
         std::fs::create_dir_all(&path).map_err(Error::unwritable(&path))?;
+        let time = self.saved_at;
+        if let Some(dir) = &mut self.dir
+            && dir.checkpoint_time.replace(time).is_some_and(|before| before < time)
+        {
+            dir.keep_checkpoint_as(PREVIOUS)?;
+        }
         self.save(&path, parts)?;
         self.dir.iter_mut().for_each(|dir| dir.mark_saved(start.elapsed()));
         self.write_config(parts)
@@ -251,7 +286,7 @@ impl Recorder {
         let dir = std::path::absolute(path.with_file_name(".")).unwrap_or_default();
         let own = self.dir().map(|own| own.canonicalize().ok());
         let is_run_file =
-            [CHECKPOINT, LATEST, BEST, CONFIG].iter().any(|file| path.ends_with(file));
+            [CHECKPOINT, PREVIOUS, LATEST, BEST, CONFIG].iter().any(|file| path.ends_with(file));
         let is_run = dir.join(CONFIG).exists() && dir.join(METRICS).exists();
         if is_run_file && is_run && own != Some(dir.canonicalize().ok()) {
             return Err(invalid!(

@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use super::config_file::{Config, ConfigFile};
 use super::file_names::{LOCK, holds_run};
 use super::lock::{Lock, lock};
 use super::metric_files::MetricFiles;
 use super::metric_table::Row;
+use crate::policy::CHECKPOINT;
+use crate::whole_file::write_whole;
 use crate::{Error, Result, error::invalid};
 
 /// The most work that a crash can cost, unless a checkpoint takes over a twentieth of this.
@@ -25,6 +28,10 @@ pub(super) struct RunDir {
     pub(super) bytes_after_learn: u64,
     /// Whether one of those calls has reached the run's `steps`.
     pub(super) has_ended: bool,
+    /// The clock's time in its checkpoint, if that is this run's.
+    pub(super) checkpoint_time: Option<u64>,
+    /// The time at which it was last asked whether to keep a policy.
+    pub(super) policy_time: u64,
     _lock: Lock,
 }
 
@@ -56,7 +63,22 @@ impl RunDir {
             has_deferred_checkpoint: false,
             bytes_after_learn: 0,
             has_ended: false,
+            checkpoint_time: None,
+            policy_time: 0,
             _lock: lock,
+        })
+    }
+
+    /// Gives its checkpoint, if it has one, this `name` too. A new one takes only the first name.
+    pub(super) fn keep_checkpoint_as(&self, name: &str) -> Result<()> {
+        let (checkpoint, kept) = (self.path.join(CHECKPOINT), self.path.join(name));
+        if !checkpoint.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            return Ok(());
+        }
+        let _ = fs::remove_file(&kept);
+        // Some file systems have no hard links.
+        fs::hard_link(&checkpoint, &kept).or_else(|_| {
+            write_whole(&kept, |file| io::copy(&mut fs::File::open(&checkpoint)?, file).map(drop))
         })
     }
 

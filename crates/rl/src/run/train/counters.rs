@@ -49,18 +49,18 @@ impl Counters {
 
     /// Makes a round of updates due on every `train_freq`th vector step.
     #[inline]
-    pub(super) fn schedule_replay(&mut self, replay: &Replay) {
+    pub(super) fn schedule_replay(&mut self, replay: &Replay, n_envs: usize) {
         if self.vector_steps.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
-            self.updates_due += replay.gradient_steps;
+            self.updates_due += replay.updates_of_round(n_envs);
         }
     }
 
     /// The same, before that step.
-    pub(super) fn schedule_overlap(&mut self, replay: &Replay) {
+    pub(super) fn schedule_overlap(&mut self, replay: &Replay, n_envs: usize) {
         let step = self.vector_steps + 1;
         let is_new = std::mem::replace(&mut self.overlapped_step, step) != step;
         if is_new && step.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
-            self.updates_due += replay.gradient_steps;
+            self.updates_due += replay.updates_of_round(n_envs);
         }
     }
 
@@ -72,7 +72,7 @@ impl Counters {
 
     /// Makes a round of updates due without new steps. Schedules move on as if there had been some.
     pub(super) fn schedule_offline(&mut self, replay: &Replay, n_envs: usize) {
-        self.updates_due = replay.gradient_steps;
+        self.updates_due = replay.updates_of_round(n_envs);
         self.clock.offline_steps += replay.train_freq * n_envs as u64;
     }
 

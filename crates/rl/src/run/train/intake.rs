@@ -138,7 +138,7 @@ impl Training {
                     self.warnings
                         .add("overlap has no effect in your own loop or on Ray; leave it out");
                 }
-                self.counters.schedule_replay(replay);
+                self.counters.schedule_replay(replay, self.run.n_envs);
             }
             Data::Rollout { n_steps, .. }
                 if may_update && self.rollout_steps() >= n_steps * self.run.n_envs =>

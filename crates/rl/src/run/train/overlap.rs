@@ -28,7 +28,7 @@ impl Training {
         else {
             return step_envs();
         };
-        self.counters.schedule_overlap(replay);
+        self.counters.schedule_overlap(replay, self.run.n_envs);
         if !self.has_updates_due() {
             return step_envs();
         }

@@ -37,6 +37,7 @@ impl Training {
 
     /// Takes one of the updates that are due.
     pub(crate) fn update(&mut self) -> Result<()> {
+        self.follow_schedules()?;
         self.policy.begin_training_passes(1);
         let result = self.gradient_step();
         self.policy.end_training_passes();

@@ -30,6 +30,7 @@ const NOT_LEARNING: &[&str] = &[
     "eval_every",
     "max_seconds",
     "checkpoint_every",
+    "keep_policy_every",
     "log_every",
     "log_info",
 ];
@@ -58,6 +59,8 @@ pub(crate) struct Training {
     pub(crate) has_new_weights: bool,
     /// Whether an update in this process has shown what use the GPU and bf16 are.
     pub(super) has_updated: bool,
+    /// The part of the run for which `schedules` were last applied.
+    schedule_part: Option<u64>,
     /// The thread for rounds that overlap a step, from the first of them on.
     pub(crate) overlap_pool: Option<kestrel_nn::ThreadPool>,
 }
@@ -88,6 +91,7 @@ impl Training {
             may_be_corrupt: false,
             has_new_weights: false,
             has_updated: false,
+            schedule_part: None,
             overlap_pool: None,
             settings,
             run,
@@ -185,6 +189,26 @@ impl Training {
         }
         (self.settings, self.run) = (settings, run);
         self.apply_settings();
+        self.schedule_part = None;
+        Ok(())
+    }
+
+    /// Gives the settings that have a schedule their present values.
+    #[inline]
+    pub(crate) fn follow_schedules(&mut self) -> Result<()> {
+        /// So many times in a run, since that takes longer than a small update.
+        const PARTS: u64 = 1000;
+        if self.run.schedules.is_empty() {
+            return Ok(());
+        }
+        let part = (self.time() * PARTS / self.counters.clock.schedule_steps.max(1)).min(PARTS);
+        if self.schedule_part.replace(part) != Some(part) {
+            let settings = self.settings.as_scheduled(&self.run, part as f64 / PARTS as f64)?;
+            for Learner { updater, .. } in &mut self.learners {
+                settings.configure(&mut *updater.trainer)?;
+            }
+            self.apply_settings();
+        }
         Ok(())
     }
 

@@ -96,7 +96,8 @@ impl Grac {
         let replay = &self.off_policy.replay;
         let steps = clock.schedule_steps.saturating_sub(replay.learning_starts) as f64;
         let rounds = steps / (replay.train_freq as f64 * self.run.n_envs as f64);
-        (clock.updates + 1) as f64 / (rounds * replay.gradient_steps as f64).max(1.0)
+        (clock.updates + 1) as f64
+            / (rounds * replay.updates_of_round(self.run.n_envs) as f64).max(1.0)
     }
 
     /// What is left of the search's first radius, and of the cap on its gain.

@@ -19,9 +19,7 @@ use super::settings::Rates;
 use crate::algo::{Actions, Algorithm, Clock, Data, Log, Needs, Unused, Update, presets};
 use crate::data::Batch;
 use crate::maths::losses::with_saturation;
-use crate::model::{
-    Architecture, ExplorationMode, GracNetworks, Inputs, Interface, Model, Norm, Values,
-};
+use crate::model::{Architecture, ExplorationMode, GracNetworks, Inputs, Interface, Model, Values};
 use crate::state::{State, Visitor};
 
 pub struct Learner {
@@ -55,7 +53,8 @@ impl Algorithm for Grac {
     }
 
     fn needs(&self) -> Needs {
-        self.action_noise.needs()
+        // Running statistics would follow the one batch that it takes many steps on.
+        Needs { takes_batch_norm: false, ..self.action_noise.needs() }
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
@@ -148,10 +147,6 @@ impl Algorithm for Grac {
                 "grac bounds values by the rewards that it has seen, and her brings others; give reward_min and \
                  reward_max"
                     .into(),
-            ),
-            _ if self.off_policy.network.norm == Norm::Batch => Err(
-                "grac takes many steps on one batch, which batch norm's running statistics would then follow \
-                 alone; set norm to layer".into(),
             ),
             _ => Ok(()),
         }

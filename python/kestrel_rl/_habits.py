@@ -1,0 +1,112 @@
+"""What people write for Stable-Baselines3, and the line to write in its place."""
+
+import functools
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+from ._arguments import Path
+from ._errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_OF_CONSTRUCTOR = {"policy", "policy_kwargs", "tensorboard_log", "verbose"}
+_OF_LEARN = {
+    "total_timesteps",
+    "progress_bar",
+    "log_interval",
+    "tb_log_name",
+    "reset_num_timesteps",
+}
+_CALLBACKS = {
+    "EvalCallback": "give the agent eval_env=..., eval_every=... and out=...",
+    "CheckpointCallback": "give the agent keep_policy_every=... and out=...",
+    "ProgressBarCallback": "write learn(steps, progress=True)",
+    "CallbackList": "write learn(steps, callback=[first, second]), with functions of an event",
+    "WandbCallback": "write learn(steps, callback=kr.WandB(project=...))",
+}
+
+
+def _call(name: str, first: str, keywords: Mapping[str, Any]) -> str:
+    def shown(value: object) -> str:
+        return "..." if "<" in repr(value) or len(repr(value)) > 60 else repr(value)
+
+    return f"{name}({', '.join([first, *(f'{k}={shown(v)}' for k, v in keywords.items())])})"
+
+
+def _of_policy_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
+    own = dict(given)
+    if "activation_fn" in own:
+        name = getattr(own.pop("activation_fn"), "__name__", "relu")
+        own["activation"] = name.lower().replace("leakyrelu", "leaky_relu")
+    if isinstance(own.get("net_arch"), Mapping):
+        arch = own.pop("net_arch")
+        own |= {"actor_arch": arch.get("pi"), "critic_arch": arch.get("vf", arch.get("qf"))}
+    arguments = own.pop("features_extractor_kwargs", None) or {}
+    if own.pop("features_extractor_class", None):
+        own["encoders"] = _Code("[kr.nn.from_torch(extractor)]")
+    elif "features_dim" in arguments:
+        own["features_dim"] = arguments["features_dim"]
+    own.pop("ortho_init", None)
+    return own
+
+
+class _Code(str):
+    def __repr__(self) -> str:
+        return self
+
+
+def check_constructor(name: str, args: tuple[Any, ...], keywords: Mapping[str, Any]) -> None:
+    has_policy = bool(args) and (
+        len(args) > 1 or (isinstance(args[0], str) and args[0].isalpha() and "Policy" in args[0])
+    )
+    habits = sorted(_OF_CONSTRUCTOR & keywords.keys())
+    if not (has_policy or habits):
+        return
+    own = {key: value for key, value in keywords.items() if key not in {*habits, "env"}}
+    own |= _of_policy_kwargs(keywords.get("policy_kwargs") or {})
+    if keywords.get("tensorboard_log"):
+        own["out"] = keywords["tensorboard_log"]
+    env = keywords.get("env", args[-1] if len(args) > has_policy else None)
+    line = _call(f"kr.{name}", repr(env) if isinstance(env, str) else "env", own)
+    line += ", and then learn(steps, progress=True)" if keywords.get("verbose") else ""
+    habits = ["policy before the environment"] * has_policy + habits
+    raise InputError(f"{name} takes no {' or '.join(habits)}; write {line}")
+
+
+def checking_learn(learn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @functools.wraps(learn)
+    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if habits := sorted(_OF_LEARN & keywords.keys()):
+            steps = args[1] if args[1:] else keywords.get("total_timesteps", keywords.get("steps"))
+            own = {key: value for key, value in keywords.items() if key not in {*habits, "steps"}}
+            own |= {"progress": True} if keywords.get("progress_bar") else {}
+            line = _call("learn", str(steps), own)
+            raise InputError(f"learn takes no {' or '.join(habits)}; write {line}")
+        return learn(*args, **keywords)
+
+    return checked
+
+
+def check_callback(callback: object) -> None:
+    if hasattr(callback, "on_step") and hasattr(callback, "init_callback"):
+        name = type(callback).__name__
+        remedy = _CALLBACKS.get(
+            name,
+            "write def watch(event): ..., and learn(steps, callback=watch). For self.model, "
+            'self.num_timesteps and self.locals["infos"], it has event.agent, event.steps and '
+            "event.infos",
+        )
+        raise TypeError(f"{name} is a callback of Stable-Baselines3; {remedy}")
+    if not callable(callback):
+        raise TypeError(f"callback is {callback!r}; give a function that takes one event")
+
+
+def check_file(path: Path) -> None:
+    if os.fspath(path).lower().endswith(".zip") and zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path} is a zip file. If it is Stable-Baselines3's, load it with that library, and "
+            f"write kr.from_sb3(PPO.load({os.fspath(path)!r}))"
+        )

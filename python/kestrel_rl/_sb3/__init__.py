@@ -1,0 +1,116 @@
+"""A trained model of Stable-Baselines3, as an agent. Only the loaded object is read."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .._agent import Agent
+from .._errors import InputError
+from .._loading import make
+from .._sources import Environment
+from .._spaces import Spaces
+from .._vec_env import vec_layers
+from . import settings as stated
+from . import weights
+from .features import Features
+
+ALGORITHMS = ["PPO", "A2C", "DQN", "SAC", "TD3", "DDPG"]
+TOLERANCE, SAMPLES = 1e-4, 64
+
+
+def from_sb3(
+    model: Any, vec_normalize: Any = None, env: Environment | None = None, **settings: Any
+) -> Agent:
+    """An agent with the weights and settings of a loaded PPO, A2C, DQN, SAC, TD3 or DDPG.
+
+    It takes raw observations, so give the `VecNormalize` that the model was trained with, unless
+    that is part of the model's environment. `env` is by default that environment, if there is one.
+    The keywords are those of a new agent.
+    """
+    algorithm = _algorithm(model)
+    vec_normalize = vec_normalize or model.get_vec_normalize_env()
+    if vec_normalize is None and _has_seen_normalised(model):
+        raise InputError(
+            "the model was trained with VecNormalize, without which it acts wrongly; give that "
+            "too, as from_sb3(model, VecNormalize.load(path, env))"
+        )
+    given = _environment(model, vec_normalize) if env is None else env
+    spaces = _spaces(given, settings)
+    features = Features(model, vec_normalize, spaces.observation_space)
+
+    shape = features.settings() | stated.of_networks(model, algorithm, vec_normalize)
+    with make(algorithm, spaces, **shape, **stated.of_exploration(model)) as converted:
+        converted.set_parameters(weights.of(model, converted, features, vec_normalize))
+        _check(converted, model, vec_normalize)
+        own = stated.of_training(model, algorithm, given, settings)
+        return make(algorithm, given, init_from=converted, **{"preset": None} | own | settings)
+
+
+def _algorithm(model: Any) -> str:
+    bases = type(model).__mro__
+    names = [own.__name__ for own in bases if own.__module__.startswith("stable_baselines3.")]
+    if not names or names[0] not in ALGORITHMS:
+        raise InputError(
+            f"from_sb3 takes a loaded {', '.join(ALGORITHMS[:-1])} or DDPG, such as "
+            f"PPO.load(path), and not a {type(model).__name__}"
+        )
+    return names[0].lower()
+
+
+def _has_seen_normalised(model: Any) -> bool:
+    """A model keeps its last observation from before `VecNormalize`, if there was one."""
+    raw, seen = model._last_original_obs, model._last_obs
+    if raw is None or seen is None:
+        return False
+    pairs = [(raw[key], seen[key]) for key in raw] if isinstance(raw, dict) else [(raw, seen)]
+    return any(a.dtype.kind == "f" and not np.array_equal(a, b) for a, b in pairs)
+
+
+def _environment(model: Any, vec_normalize: Any) -> Any:
+    """The model's, without the wrappers whose work an agent does itself, or else its spaces."""
+    outer = model.get_env() or (vec_normalize and vars(vec_normalize).get("venv"))
+    for layer in vec_layers(outer):
+        if type(layer).__name__ not in ("VecTransposeImage", "VecNormalize", "VecMonitor"):
+            return layer
+    return Spaces(model.observation_space, model.action_space)
+
+
+def _spaces(env: Any, settings: dict[str, Any]) -> Spaces:
+    if hasattr(env, "step_wait") or isinstance(env, Spaces):
+        return Spaces(env.observation_space, env.action_space)
+    keys = ["env_kwargs", "wrappers", "atari_preprocessing"]
+    own = {key: settings[key] for key in keys if key in settings}
+    with make("a2c", env, preset=None, n_envs=getattr(env, "num_envs", 1), **own) as probe:
+        return Spaces(probe.observation_space, probe.action_space)
+
+
+def _check(agent: Agent, model: Any, vec_normalize: Any) -> None:
+    """A subclass or a wrapper may do anything, so the actions are compared."""
+    from gymnasium.vector.utils import batch_space
+
+    space = batch_space(copy.deepcopy(agent.observation_space), SAMPLES)
+    space.seed(0)
+    obs = seen = space.sample()
+    if vec_normalize is not None and vec_normalize.norm_obs:
+        random, statistics = np.random.default_rng(0), vec_normalize.obs_rms
+
+        def usual(own: Any, like: Any) -> Any:
+            return random.normal(own.mean, np.sqrt(own.var), like.shape).astype(like.dtype)
+
+        if isinstance(statistics, dict):
+            obs = obs | {key: usual(own, obs[key]) for key, own in statistics.items()}
+        else:
+            obs = usual(statistics, obs)
+        seen = vec_normalize.normalize_obs(obs)
+    ours, theirs = agent.predict(obs)[0], model.predict(seen, deterministic=True)[0]
+    tolerance = 10 * TOLERANCE * max(1, np.abs(theirs).max())
+    # Rounding may tip a choice between two that all but tie.
+    if (np.abs(ours - theirs) > tolerance).reshape(SAMPLES, -1).any(1).sum() > 1:
+        raise InputError(
+            f"the converted {type(model.policy).__name__} gives other actions than the model, "
+            "which must have parts of its own; record the model's episodes with "
+            "kr.evaluate(..., record=path), and clone it with kr.BC"
+        )
