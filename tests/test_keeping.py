@@ -30,14 +30,20 @@ def test_a_damaged_checkpoint_costs_only_the_steps_since_the_one_before(kestrel,
     kestrel(f"resume {previous}")
     assert (run / "policy.safetensors").read_bytes() == policy
     assert (run / "metrics.jsonl").read_text().count("\n") == rows.count("\n")
-    assert (run / "abandoned-checkpoint.safetensors").read_bytes() == b"damaged"
+    assert (run / "abandoned-checkpoint-1.safetensors").read_bytes() == b"damaged"
 
 
-def test_a_run_goes_back_a_checkpoint_with_other_settings(tmp_path):
-    agent = kr.PPO("CartPole-v1", out=tmp_path, checkpoint_every=1024).learn(2048)
-    back = kr.load(tmp_path / "previous-checkpoint.safetensors", out=tmp_path, ent_coef=0.1)
-    assert (agent.steps, back.steps, kr.load(tmp_path).config["ent_coef"]) == (2048, 1024, 0.1)
-    assert kr.load(tmp_path / "abandoned-checkpoint.safetensors").steps == 2048
+def test_a_run_goes_back_a_checkpoint_with_other_settings_and_forth_again(tmp_path):
+    agent = kr.PPO("CartPole-v1", n_steps=32, out=tmp_path).learn(1024)
+    agent.set(ent_coef=0.5)
+    with pytest.raises(kr.InputError, match="ent_cof"):
+        kr.load(tmp_path, out=tmp_path, ent_cof=0.1)
+    agent.learn(1024)
+    for _ in range(2):
+        back = kr.load(tmp_path / "previous-checkpoint.safetensors", out=tmp_path, ent_coef=0.1)
+        assert (back.steps, kr.load(tmp_path).config["ent_coef"]) == (1024, 0.1)
+    kr.load(tmp_path / "abandoned-checkpoint-1.safetensors", out=tmp_path).close()
+    assert (kr.load(tmp_path).steps, kr.load(tmp_path).config["ent_coef"]) == (2048, 0.5)
 
 
 def test_a_cell_that_is_run_again_loses_nothing_and_its_remedies_work(tmp_path):

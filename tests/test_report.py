@@ -1,7 +1,6 @@
 """The report's files, as a browser, an XML parser and a CSV reader take them."""
 
 import csv
-import os
 import re
 import shlex
 import shutil

@@ -129,27 +129,63 @@ def test_vec_normalize_goes_into_the_policy(name, is_dict, sb3, tmp_path):
     space = spaces.Dict(z=far, a=VECTOR) if is_dict else far
     env = vec_env.VecNormalize(vec_env.DummyVecEnv([lambda: Random(space, LOPSIDED)]), gamma=0.5)
     model = model_of(sb3, name, env, space).learn(48)
-    env.training = False
+    env.training = env.norm_reward = False
     assert_same(model, kr.from_sb3(model), env)
 
     model.save(tmp_path / "model.zip")
     loaded = type(model).load(tmp_path / "model.zip")
     with pytest.raises(kr.InputError, match="trained with VecNormalize"):
         kr.from_sb3(loaded)
+    if name == "PPO":
+        with pytest.raises(kr.InputError, match="trained with VecNormalize"):
+            kr.from_sb3(type(model).load(tmp_path / "model.zip", env.venv))
     assert_same(loaded, kr.from_sb3(loaded, env, lambda: Random(space, LOPSIDED)), env)
     with pytest.raises(kr.InputError, match=r"kr\.from_sb3\(PPO\.load"):
         kr.load(tmp_path / "model.zip")
+    with pytest.raises(kr.InputError, match="would be lost"):
+        kr.from_sb3(model).save(tmp_path / "model.zip")
+    with pytest.raises(kr.InputError, match="is new"):
+        kr.from_sb3(loaded, vec_env.VecNormalize(env.venv))
 
 
 def test_a_trained_model_keeps_its_score_and_its_settings(sb3):
     own = {"n_steps": 256, "learning_rate": lambda left: 2e-3 * left, "gae_lambda": 0.9}
+    own["clip_range"] = lambda left: 0.2 * left
     model = sb3.PPO("MlpPolicy", "CartPole-v1", seed=0, **own).learn(4000)
     agent = kr.from_sb3(model, env="CartPole-v1")
     rule = kr.evaluate(lambda obs: model.predict(obs, deterministic=True)[0], "CartPole-v1", 5)
     assert agent.evaluate(5).mean == rule.mean > 50
-    assert agent.config["schedules"] == {"learning_rate": [[0, 2e-3], [1, 0]]}
+    assert agent.config["schedules"] == {
+        "learning_rate": [[0, 2e-3], [1, 0]],
+        "clip_range": [[0, 0.2], [1, 0]],
+    }
     assert (agent.config["n_steps"], agent.config["gae_lambda"]) == (256, 0.9)
     assert agent.learn(10_000).evaluate(5).mean > 150
+
+
+def test_a_model_with_replay_goes_on_with_its_noise_and_its_share_of_updates(sb3):
+    noise = sb3.common.noise.OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 0.05))
+    own = {"gradient_steps": 4, "action_noise": noise, "policy_kwargs": {"net_arch": [8]}}
+    model = sb3.TD3("MlpPolicy", sb3.common.env_util.make_vec_env("Pendulum-v1", 4), **own)
+    agent = kr.from_sb3(model.learn(120), env=gym.make("Pendulum-v1"))
+    assert (agent.config["action_noise"], agent.config["noise_std"]) == ("ou", 0.05)
+    assert agent.learn(300).updates == 200
+
+
+def test_a_custom_extractor_behind_vec_normalize(sb3):
+    torch, vec_env = importlib.import_module("torch"), sb3.common.vec_env
+
+    class Own(sb3.common.torch_layers.BaseFeaturesExtractor):
+        def __init__(self, space):
+            super().__init__(space, 6)
+            self.net = torch.nn.Sequential(torch.nn.Linear(5, 6), torch.nn.Tanh())
+
+        def forward(self, obs):
+            return self.net(obs)
+
+    env = vec_env.VecNormalize(vec_env.DummyVecEnv([lambda: Random(VECTOR, LOPSIDED)]), gamma=0.5)
+    model = model_of(sb3, "SAC", env, VECTOR, {"features_extractor_class": Own}).learn(48)
+    assert_same(model, kr.from_sb3(model), env)
 
 
 def test_a_model_that_acts_in_its_own_way_is_refused(sb3):
@@ -193,6 +229,17 @@ def test_a_vec_env_gives_true_successors_flags_and_masks(sb3, tmp_path):
         kr.PPO(sb3.common.vec_env.VecNormalize(env))
 
 
+def test_an_atari_model_goes_on_by_the_games_id_and_is_recorded_on_its_vec_env(sb3, tmp_path):
+    gym.register_envs(importlib.import_module("ale_py"))
+    game = "BreakoutNoFrameskip-v4"
+    env = sb3.common.vec_env.VecFrameStack(sb3.common.env_util.make_atari_env(game), 4)
+    model = model_of(sb3, "A2C", env, CAMERA)
+    assert kr.from_sb3(model).play(tmp_path / "video.gif", max_steps=5).lengths == [5]
+    agent = kr.from_sb3(model, env=game)
+    assert_same(model, agent)
+    assert agent.config["terminal_on_life_loss"] and agent.config["reward_transform"] == "sign"
+
+
 class ReLU:
     pass
 
@@ -225,3 +272,9 @@ def test_habits_of_learn(sb3):
         agent.learn(total_timesteps=1000, progress_bar=True)
     with pytest.raises(TypeError, match="keep_policy_every"):
         agent.learn(1000, [sb3.common.callbacks.CheckpointCallback(10, "unused")])
+    with pytest.raises(TypeError, match="takes one event"):
+        agent.learn(1000, lambda own, others: True)
+    with pytest.raises(AttributeError, match=r"agent.set\(learning_rate=0.1\)"):
+        agent.learning_rate = 0.1
+    with pytest.raises(AttributeError, match="use steps"):
+        _ = agent.num_timesteps

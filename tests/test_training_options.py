@@ -120,10 +120,17 @@ def test_a_function_is_a_schedule_that_is_stored_and_resumes(tmp_path):
     assert same_weights(whole, kr.load(tmp_path / "agent").learn(1283))
 
 
+def test_a_change_of_one_schedule_leaves_the_others(tmp_path):
+    kr.PPO("CartPole-v1", learning_rate=lambda left: left / 4).save(tmp_path / "agent")
+    agent = kr.load(tmp_path / "agent", ent_coef=lambda left: left)
+    assert agent.config["schedules"].keys() == {"learning_rate", "ent_coef"}
+    agent.set(learning_rate=3e-4, vf_coef=lambda left: 1)
+    assert agent.config["schedules"].keys() == {"ent_coef", "vf_coef"}
+
+
 def test_a_schedule_from_the_command(kestrel, tmp_path):
-    kestrel(
-        "train ppo CartPole-v1 --steps 4k --set n_steps=32 --out run --set 'schedules.clip_range=[[0,1],[0.5,1e-6]]'"
-    )
+    schedule = "--set 'schedules.clip_range=[[0,1],[0.5,1e-6]]'"
+    kestrel(f"train ppo CartPole-v1 --steps 4k --set n_steps=32 --out run {schedule}")
     rows = list(map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines()))
     clipped = [row["train/clip_fraction"] for row in rows if "train/clip_fraction" in row]
     assert clipped[0] < 0.1 and clipped[-1] > 0.5

@@ -75,7 +75,7 @@ def cases() -> Iterator[Case]:
         for network in ["attention", "mlp"]:
             yield f"entities {network} seed={seed}", partial(entities, network, seed)
         yield f"DoorKey seed={seed}", partial(door_key, seed)
-        for env, steps in [("PendulumPixels-v0", 10_000), ("CatchPixels-v0", 10_000)]:
+        for env, steps in [("PendulumPixels-v0", 40_000), ("CatchPixels-v0", 10_000)]:
             for augment in [False, True]:
                 name = f"shifts {env} augment={augment} seed={seed}"
                 yield name, partial(shifts, env, steps, augment, seed)

@@ -12,7 +12,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +28,6 @@ from ._evaluation import Evaluation, Opponent, playing, recording, scored
 from ._members import Access, TrainingEnvs
 from ._policy import Actor
 from ._progress import Progress
-from ._schedules import with_schedules
 from ._signals import exit_on_termination
 from ._sources import Environment, Resolved, Source, closed_on_error, resolve
 from ._spaces import Spaces
@@ -45,7 +44,7 @@ class Event:
     """What a callback is given."""
 
     kind: Kind
-    """What has ended: a training episode, a round of updates, an evaluation, or a row of metrics."""
+    """What has ended: a training episode, a round of updates, an evaluation or a row of metrics."""
     agent: Agent
     steps: int
     metrics: dict[str, float]
@@ -130,8 +129,7 @@ class Agent(Actor):
         self._closed_out: Path | None = None
         self._stopped_by: str | None = None
         if out is not None:
-            _recording.take_over(out)
-            native.record_to(out)
+            _recording.record(native, out)
             _recording.register(self, out)
             weakref.finalize(self, native.catch_up)
         # Registered last, so that it runs before any finalizer does.
@@ -160,8 +158,8 @@ class Agent(Actor):
         On a log alone, each step is one update. `callback`, or each of a list, gets each `Event`.
         It may use the agent, and stops the run by returning False.
         """
-        callbacks = list(callback) if isinstance(callback, list | tuple) else [callback]
-        callbacks = [own for own in callbacks if own is not None]
+        given: Sequence[Any] = callback if isinstance(callback, list | tuple) else [callback]
+        callbacks = [own for own in given if own is not None]
         for own in callbacks:
             _habits.check_callback(own)
         steps = count("steps", steps)
@@ -232,7 +230,7 @@ class Agent(Actor):
         if self._inner.has_actors():
             raise InputError("actors and Ray's workers run on their own, so envs cannot reach them")
         self._inner.open_envs()
-        batch = self._source and self._source.training
+        batch = self._source.training if self._source else None
         if batch is None:
             raise InputError(
                 "a built-in environment has no attributes; use Gymnasium's, such as gym:CartPole-v1"
@@ -338,10 +336,11 @@ class Agent(Actor):
 
     def set(self, **settings: Any) -> None:
         """Changes settings from here on, or none of them if one cannot change."""
-        changes = with_schedules(settings)
-        if "schedules" in changes and "schedules" not in settings:
-            changes["schedules"] = self.config["schedules"] | changes["schedules"]
-        self._inner.set(settings_json(changes))
+        schedules = self.config["schedules"]
+        if schedules.keys() & settings.keys():
+            kept = {key: own for key, own in schedules.items() if key not in settings}
+            settings = {"schedules": kept} | settings
+        self._inner.set(settings_json(settings))
 
     def parameters(self) -> dict[str, NDArray[Any]]:
         """A copy of every weight, and of the normalisers' statistics."""
@@ -357,6 +356,7 @@ class Agent(Actor):
 
     def save(self, path: Path) -> None:
         """Writes the whole training state to one file, which `load` and `Policy.load` read."""
+        _habits.refuse_zip(path)
         self._inner.save(path)
 
     def save_policy(self, path: Path) -> None:
@@ -369,6 +369,16 @@ class Agent(Actor):
         if self._source:
             self._source.close()
         self._closed_out = self._out
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(_habits.about_member(type(self).__name__, name))
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if not name.startswith("_") and name in self.config:
+                raise AttributeError(f"{name} is a setting; write agent.set({name}={value!r})")
+            super().__setattr__(name, value)
 
     def __enter__(self: Self) -> Self:
         return self

@@ -69,7 +69,7 @@ def _part(space: Any, name: str) -> Any:
 
 def _check(probe: _native.Agent, space: Any, chain: list[Pretrained]) -> None:
     """The `probe` is an agent for that `space` with no other layers than the `chain`."""
-    space, first = copy.deepcopy(space), next(iter(chain[0].layers), None)  # type: ignore[call-overload]
+    space, first = copy.deepcopy(space), next(iter(chain[0].layers), None)  # type: ignore[arg-type]
     space.seed(0)
     obs = np.array([space.sample() for _ in range(ROWS)])
     if isinstance(first, Embedding):

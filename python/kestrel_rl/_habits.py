@@ -1,6 +1,7 @@
 """What people write for Stable-Baselines3, and the line to write in its place."""
 
 import functools
+import inspect
 import os
 import zipfile
 from collections.abc import Callable, Mapping
@@ -19,6 +20,14 @@ _OF_LEARN = {
     "log_interval",
     "tb_log_name",
     "reset_num_timesteps",
+}
+_MEMBERS = {
+    "num_timesteps": "steps",
+    "get_env": "envs",
+    "set_env": "kr.load(path, env)",
+    "load": "kr.load(path)",
+    "policy": "parameters(), inspect(obs) or export(path)",
+    "get_parameters": "parameters()",
 }
 _CALLBACKS = {
     "EvalCallback": "give the agent eval_env=..., eval_every=... and out=...",
@@ -100,8 +109,20 @@ def check_callback(callback: object) -> None:
             "event.infos",
         )
         raise TypeError(f"{name} is a callback of Stable-Baselines3; {remedy}")
-    if not callable(callback):
-        raise TypeError(f"callback is {callback!r}; give a function that takes one event")
+    if isinstance(callback, type):
+        raise TypeError(f"callback is the class {callback.__name__}; call it, to make one")
+    try:
+        inspect.signature(callback).bind(None)  # type: ignore[arg-type]
+    except TypeError:
+        raise TypeError(f"callback is {callback!r}; give a function that takes one event") from None
+    except ValueError:
+        # Some built-in functions have no signature.
+        pass
+
+
+def about_member(owner: str, name: str) -> str:
+    remedy = f"; use {_MEMBERS[name]}" if name in _MEMBERS else ""
+    return f"{owner!r} object has no attribute {name!r}{remedy}"
 
 
 def check_file(path: Path) -> None:
@@ -110,3 +131,8 @@ def check_file(path: Path) -> None:
             f"{path} is a zip file. If it is Stable-Baselines3's, load it with that library, and "
             f"write kr.from_sb3(PPO.load({os.fspath(path)!r}))"
         )
+
+
+def refuse_zip(path: Path) -> None:
+    if os.fspath(path).lower().endswith(".zip") and zipfile.is_zipfile(path):
+        raise InputError(f"{path} is a zip file, which would be lost; save to NAME.safetensors")

@@ -39,8 +39,6 @@ def load(
     policy file. It takes the keywords of a new agent, `data`, `preset` and `config` among them.
     """
     _habits.check_file(path)
-    if keep == "all":
-        _recording.take_over(out, path)
     _recording.bring_up_to_date(path)
     eval_env = take_eval_env(settings)
     if keep == "all":
@@ -65,5 +63,7 @@ def load(
     agent = Agent.__new__(CLASSES[native.about()[0]])
     with closed_on_error(source):
         give_eval_env(native, eval_env, env)
+    if keep == "all":
+        _recording.take_over(out, path)
     agent._adopt(native, source, (env, eval_env), out, ray)
     return agent

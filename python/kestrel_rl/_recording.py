@@ -25,7 +25,7 @@ def bring_up_to_date(path: Path) -> None:
     real = os.path.realpath(path)
     agent = _agents.get(real) or _agents.get(os.path.dirname(real))
     if agent is not None and not agent._learning.locked():
-        agent._inner.write_owed_checkpoint()
+        agent._inner.catch_up()
 
 
 def refuse_run_in(out: Path | None) -> None:
@@ -34,21 +34,26 @@ def refuse_run_in(out: Path | None) -> None:
         shown = repr(os.fspath(out))
         raise InputError(
             f"{out} holds a run already, which stays as it is. Go on with it by kr.load({shown}, "
-            f"out={shown}), or start anew in another out, or after deleting that directory"
+            f"out={shown}) with any env that it needs, or start anew in another out, or after deleting that directory"
         )
 
 
-def take_over(out: Path | None, loaded: Path | None = None) -> None:
-    """Frees `out` of an idle agent, if its run is being `loaded` from there or has been deleted."""
-    agent = None if out is None else _agents.get(real := os.path.realpath(out))
-    if out is None or agent is None or agent._learning.locked():
-        return
-    path = loaded and os.path.realpath(loaded)
-    if path and real in (path, os.path.dirname(path)):
-        # The checkpoint before the latest must stay what it is.
-        if not path.endswith("previous-checkpoint.safetensors"):
-            agent._inner.catch_up()
-    elif _native.holds_run(out):
-        return
-    agent._inner.leave_dir()
-    agent._closed_out = _agents.pop(real)._out
+def take_over(out: Path | None, loaded: Path) -> None:
+    """Frees `out` of an earlier agent, if its run has been `loaded` from there."""
+    path = os.path.realpath(loaded)
+    if out is not None and os.path.realpath(out) in (path, os.path.dirname(path)):
+        _release(out)
+
+
+def record(agent: _native.Agent, out: Path) -> None:
+    # An earlier agent whose directory was deleted would write into the new one.
+    if not _native.holds_run(out):
+        _release(out)
+    agent.record_to(out)
+
+
+def _release(out: Path) -> None:
+    agent = _agents.get(real := os.path.realpath(out))
+    if agent is not None and not agent._learning.locked():
+        agent._inner.leave_dir()
+        agent._closed_out = _agents.pop(real)._out

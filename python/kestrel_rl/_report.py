@@ -40,7 +40,7 @@ def report(*dirs: Path, group_by: str | Sequence[str] = (), metric: str | None =
     `group_by` takes `algo`, `preset`, `folder` or settings, and is by default whatever differs,
     apart from the seed. `metric` is by default the return in evaluations.
     """
-    if not dirs:
-        raise TypeError("report takes run directories, or folders of them")
+    if not dirs or isinstance(dirs[0], list | tuple):
+        raise TypeError("report takes run directories or folders of them, as report(first, second)")
     keys = [group_by] if isinstance(group_by, str) else list(group_by)
     return Report(_native.Report(list(dirs), keys, metric))

@@ -15,16 +15,14 @@ TOLERANCE = 1e-3
 
 
 def with_schedules(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The same settings, with each function among them moved to `schedules`."""
+    """The same settings, with `schedules.NAME` in the place of each function."""
+    plain = dict(settings)
     functions = {
-        key: own for key, own in settings.items() if _is_schedule(own) and key != "wrappers"
+        k: plain.pop(k) for k, v in settings.items() if _is_schedule(v) and k != "wrappers"
     }
-    given = settings.get("schedules", {})
-    if not isinstance(given, Mapping) or not (functions or given):
-        return dict(settings)
-    plain = {key: own for key, own in settings.items() if key not in functions}
-    schedules = {**given, **functions}.items()
-    return plain | {"schedules": {k: _points(k, v) if callable(v) else v for k, v in schedules}}
+    if isinstance(given := plain.get("schedules"), Mapping):
+        plain["schedules"] = {k: _points(k, v) if callable(v) else v for k, v in given.items()}
+    return plain | {f"schedules.{key}": _points(key, own) for key, own in functions.items()}
 
 
 def _is_schedule(value: object) -> bool:

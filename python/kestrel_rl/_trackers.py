@@ -37,7 +37,8 @@ class WandB:
             self.run = None if self._init else self._wandb.run
             if self.run is None:
                 self.run = self._wandb.init(**{"reinit": "create_new", **self._init})
-                weakref.finalize(self, self.run.finish)
+                # At exit, wandb finishes its runs by itself.
+                weakref.finalize(self, self.run.finish).atexit = False
             self.run.config.setdefaults(_config(event.agent))
         if event.kind == "metrics":
             self.run.log(event.metrics, step=event.steps, commit=True)

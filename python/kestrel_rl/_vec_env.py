@@ -26,8 +26,8 @@ def adapted(env: Any) -> VecEnvAdapter:
     if any(hasattr(type(layer), "normalize_obs") for layer in vec_layers(env)):
         raise InputError(
             "with VecNormalize the scores would be normalised, and the policy would lack its "
-            "statistics; leave it out, since Kestrel normalises by itself. For a trained model, "
-            "write kr.from_sb3(model, vec_normalize)"
+            "statistics; give the environment without it, since Kestrel normalises by itself. The "
+            "statistics of a trained model go in from_sb3's second argument"
         )
     if _ADAPTER not in vars(env):
         setattr(env, _ADAPTER, VecEnvAdapter(env))
@@ -47,6 +47,7 @@ class VecEnvAdapter:
         self.observation_space = batch_space(vec_env.observation_space, self.num_envs)
         self.action_space = batch_space(vec_env.action_space, self.num_envs)
         self.spec, self.close = vec_env.get_attr("spec")[0], vec_env.close
+        self.render_mode = vec_env.render_mode
         if all(self.call("has_wrapper_attr", "action_masks")):
             self.action_masks = lambda: self.call("action_masks")
 
@@ -74,6 +75,9 @@ class VecEnvAdapter:
                 "final_info": final,
             }
         return obs, rewards, ended & ~truncated, truncated, infos
+
+    def render(self) -> Any:
+        return self._vec_env.get_images()[0]
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         return list(self._vec_env.env_method(name, *args, **kwargs))

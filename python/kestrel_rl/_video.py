@@ -13,6 +13,7 @@ import numpy as np
 
 from ._batches import Batch
 from ._errors import InputError
+from ._vec_env import VecEnvAdapter
 
 
 def _metadata(env: Any) -> dict[str, Any]:
@@ -29,15 +30,16 @@ def require_rendering(env: Any, name: str) -> None:
 
 def require_images(env: Any) -> None:
     """Of an environment that the user has made."""
-    if getattr(env, "render_mode", None) != "rgb_array" or hasattr(env, "num_envs"):
+    is_one = env.num_envs == 1 if isinstance(env, VecEnvAdapter) else not hasattr(env, "num_envs")
+    if getattr(env, "render_mode", None) != "rgb_array" or not is_one:
         raise InputError(
             'a video needs one environment that was made with render_mode="rgb_array"; give such a '
-            "one, or a name, as env"
+            "one with the same wrappers as env, or a VecEnv with n_envs=1"
         )
 
 
 def _choose_opengl(env: Any) -> None:
-    """Without a display, MuJoCo would try to open a window all the same, and may end the process."""
+    """Without a display, MuJoCo would try to open a window, and may end the process."""
     is_mujoco = hasattr(getattr(env, "unwrapped", env), "mujoco_renderer")
     is_chosen = any(map(os.environ.get, ["MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"]))
     if is_chosen or not is_mujoco or sys.platform != "linux":

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use kestrel_rl::host::{CHECKPOINT, PREVIOUS, Turn};
+use kestrel_rl::host::{CHECKPOINT, Turn, is_other_checkpoint};
 use kestrel_rl::{Agent, Checkpoint, Envs, Error, Evaluation, Result, Settings, StopReason};
 use serde_json::json;
 
@@ -84,8 +84,8 @@ pub(crate) fn new_dir(algo: &str, env: &str, suffix: &str) -> Result<PathBuf> {
 }
 
 pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
-    let is_file = [CHECKPOINT, PREVIOUS].iter().any(|name| arguments.dir.ends_with(name))
-        && arguments.dir.is_file();
+    let is_other = is_other_checkpoint(&arguments.dir) && arguments.dir.is_file();
+    let is_file = is_other || (arguments.dir.ends_with(CHECKPOINT) && arguments.dir.is_file());
     let parent = arguments.dir.parent().filter(|dir| *dir != Path::new("")).unwrap_or(".".as_ref());
     let dir = if is_file { parent } else { &arguments.dir };
     if dir.is_file() {
@@ -107,11 +107,7 @@ pub(crate) fn resume(arguments: &Resume, host: &dyn Host) -> Result<()> {
         let envs = plan.start.data.beside(envs(plan.env.as_deref(), &settings)?, host)?;
         plan.start.agent(settings, envs)?
     } else {
-        let mut checkpoint = Checkpoint::open(if is_file && arguments.dir.ends_with(PREVIOUS) {
-            &arguments.dir
-        } else {
-            dir
-        })?;
+        let mut checkpoint = Checkpoint::open(if is_other { &arguments.dir } else { dir })?;
         let (done, edits) = (checkpoint.steps(), checkpoint.edits().to_vec());
         let threads = checkpoint.settings().run()?.threads.map(|count| count as u64);
         change(checkpoint.settings(), done, arguments)?;

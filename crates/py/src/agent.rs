@@ -322,10 +322,6 @@ impl Agent {
         self.detached(py, kestrel_rl::Agent::flush)
     }
 
-    fn write_owed_checkpoint(&self, py: Python) -> PyResult<()> {
-        self.detached(py, kestrel_rl::Agent::write_deferred_checkpoint)
-    }
-
     fn close(&self, py: Python) -> PyResult<()> {
         self.detached(py, kestrel_rl::Agent::close)
     }

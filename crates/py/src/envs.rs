@@ -133,8 +133,10 @@ impl Factory for Source {
     }
 
     fn unused(&self) -> Vec<(&'static str, &'static str)> {
-        let of_names =
-            ["env_kwargs", "wrappers"].map(|key| (key, "the environment is not given by name"));
+        let of_names = [
+            ("env_kwargs", "the environment is not given by name"),
+            ("wrappers", "the environment is not given by name, and so is yours to wrap"),
+        ];
         let workers = ("workers", "workers need a name or a function to make environments from");
         of_names
             .into_iter()

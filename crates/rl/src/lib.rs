@@ -101,10 +101,9 @@ for_training! {
         pub use crate::data::GoalRule;
         pub use crate::export::SEQUENCES;
         pub use crate::policy::CHECKPOINT;
-        pub use crate::run::PREVIOUS;
         pub use crate::run::{
             ACTOR_THREAD, Cluster, EvalPlan, Factory, Field, Growth, Learning, Lock, Opponent, Poll, Progress, Purpose,
-            Recording, Table, Turn, Worker, WorkerEvent, Workers, builtin, holds_run, lock, max_processes, nearest_builtin,
+            Recording, Table, Turn, Worker, WorkerEvent, Workers, builtin, holds_run, is_other_checkpoint, lock, max_processes, nearest_builtin,
             pack_weights,
         };
         pub use crate::settings::{AUTO, Setting, ValueKind, is_atari, parse_count, read_toml, same_name};

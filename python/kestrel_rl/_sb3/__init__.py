@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _names
 from .._agent import Agent
 from .._errors import InputError
 from .._loading import make
@@ -31,17 +32,16 @@ def from_sb3(
     The keywords are those of a new agent.
     """
     algorithm = _algorithm(model)
-    vec_normalize = vec_normalize or model.get_vec_normalize_env()
-    if vec_normalize is None and _has_seen_normalised(model):
-        raise InputError(
-            "the model was trained with VecNormalize, without which it acts wrongly; give that "
-            "too, as from_sb3(model, VecNormalize.load(path, env))"
-        )
+    vec_normalize = _vec_normalize(model, vec_normalize)
     given = _environment(model, vec_normalize) if env is None else env
     spaces = _spaces(given, settings)
+    # Stable-Baselines3's AtariWrapper clips rewards, and ends an episode with each life.
+    is_atari = isinstance(env, str) and _names.is_atari(env)
+    settings = ({"terminal_on_life_loss": True} if is_atari else {}) | settings
     features = Features(model, vec_normalize, spaces.observation_space)
 
     shape = features.settings() | stated.of_networks(model, algorithm, vec_normalize)
+    shape |= {"reward_transform": "sign"} if is_atari else {}
     with make(algorithm, spaces, **shape, **stated.of_exploration(model)) as converted:
         converted.set_parameters(weights.of(model, converted, features, vec_normalize))
         _check(converted, model, vec_normalize)
@@ -60,13 +60,66 @@ def _algorithm(model: Any) -> str:
     return names[0].lower()
 
 
+def _vec_normalize(model: Any, vec_normalize: Any) -> Any:
+    """The one that the model was trained with, if there was any."""
+    from gymnasium.spaces import flatdim
+
+    if vec_normalize is not None and not hasattr(type(vec_normalize), "normalize_obs"):
+        raise InputError(
+            f"vec_normalize is a {type(vec_normalize).__name__}; give VecNormalize.load(path, env) "
+            "there, and an environment as env="
+        )
+    vec_normalize = vec_normalize or model.get_vec_normalize_env()
+    if vec_normalize is None and _has_seen_normalised(model):
+        raise InputError(
+            "the model was trained with VecNormalize, without which it acts wrongly; give that "
+            "too, as from_sb3(model, VecNormalize.load(path, env))"
+        )
+    if vec_normalize is not None and vec_normalize.norm_obs:
+        sizes = [flatdim(own.observation_space) for own in (vec_normalize, model)]
+        if sizes[0] != sizes[1]:
+            raise InputError(
+                "the model takes other observations than VecNormalize gives, as with a "
+                "VecFrameStack around it, whose padding a policy cannot repeat; record the model's "
+                "episodes with kr.evaluate(..., record=path), and clone it with kr.BC"
+            )
+    if (
+        vec_normalize is not None
+        and vec_normalize.ret_rms.count < 1 < model.num_timesteps
+        and (_is_unfitted(vec_normalize))
+    ):
+        raise InputError("this VecNormalize is new; give the model's own, by VecNormalize.load")
+    return vec_normalize
+
+
+def _is_unfitted(vec_normalize: Any) -> bool:
+    each = getattr(vec_normalize, "obs_rms", {})
+    return all(own.count < 1 for own in (each.values() if isinstance(each, dict) else [each]))
+
+
 def _has_seen_normalised(model: Any) -> bool:
-    """A model keeps its last observation from before `VecNormalize`, if there was one."""
+    """As far as its last observations show."""
     raw, seen = model._last_original_obs, model._last_obs
-    if raw is None or seen is None:
+
+    def parts(obs: Any) -> list[Any]:
+        return list(obs.values()) if hasattr(obs, "values") else [obs]
+
+    # Only with replay does a model keep a raw observation in any case, which is then an earlier one.
+    if not hasattr(model, "replay_buffer"):
+        return raw is not None and (
+            seen is None or not all(map(np.array_equal, parts(raw), parts(seen)))
+        )
+    if seen is None:
         return False
-    pairs = [(raw[key], seen[key]) for key in raw] if isinstance(raw, dict) else [(raw, seen)]
-    return any(a.dtype.kind == "f" and not np.array_equal(a, b) for a, b in pairs)
+    space = model.observation_space
+    each = [(space[key], seen[key]) for key in seen] if hasattr(seen, "keys") else [(space, seen)]
+
+    def is_outside(own: Any, obs: Any) -> bool:
+        return hasattr(own, "low") and bool(((obs < own.low) | (obs > own.high)).any())
+
+    return any(is_outside(*own) for own in each) and not any(
+        is_outside(own, obs) for (own, _), obs in zip(each, parts(raw), strict=True)
+    )
 
 
 def _environment(model: Any, vec_normalize: Any) -> Any:
@@ -74,7 +127,8 @@ def _environment(model: Any, vec_normalize: Any) -> Any:
     outer = model.get_env() or (vec_normalize and vars(vec_normalize).get("venv"))
     for layer in vec_layers(outer):
         if type(layer).__name__ not in ("VecTransposeImage", "VecNormalize", "VecMonitor"):
-            return layer
+            is_within = any(own is vec_normalize for own in vec_layers(layer))
+            return Spaces(layer.observation_space, layer.action_space) if is_within else layer
     return Spaces(model.observation_space, model.action_space)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
-from .weights import dense_layers, networks
+from .weights import dense_layers, has_scaled_rewards, networks
 
 _ACTIVATIONS = {"ReLU", "Tanh", "SiLU", "GELU", "ELU", "LeakyReLU"}
 _OF_ROLLOUTS = ["n_steps", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm"]
@@ -43,7 +43,7 @@ def of_networks(model: Any, algorithm: str, vec_normalize: Any) -> dict[str, Any
         "net_arch": actor,
         "activation": activation.lower().replace("leaky", "leaky_"),
         "normalize_obs": bool(vec_normalize and vec_normalize.norm_obs),
-        "normalize_reward": bool(vec_normalize and vec_normalize.norm_reward),
+        "normalize_reward": has_scaled_rewards(vec_normalize),
         "gamma": model.gamma,
     }
     if critics and critics[0] != actor:
@@ -70,27 +70,36 @@ def of_training(model: Any, algorithm: str, env: Any, changes: dict[str, Any]) -
     if not {"lr_schedule", "schedules"} & changes.keys():
         own["learning_rate"] = _constant_or_function(model.lr_schedule)
     own |= _of_optimizer(model.policy)
+    # An agent that is given one environment takes no other number of them.
+    is_made = hasattr(env, "step")
+    n_envs = getattr(env, "num_envs", 1) if is_made else changes.get("n_envs", model.n_envs)
+    own["n_envs"] = n_envs
     if algorithm in ("ppo", "a2c"):
-        # An agent that is given one environment takes no other number of them.
-        is_made = hasattr(env, "step")
-        n_envs = getattr(env, "num_envs", 1) if is_made else changes.get("n_envs", model.n_envs)
-        own |= {"n_envs": n_envs, "n_steps": max(1, model.n_steps * model.n_envs // n_envs)}
+        own["n_steps"] = max(1, model.n_steps * model.n_envs // n_envs)
+    elif model.train_freq.unit.value == "step":
+        # The steps of a round, summed over environments, stay as they were.
+        steps = model.train_freq.frequency * model.n_envs
+        own["train_freq"] = max(1, round(steps / n_envs))
+        if model.gradient_steps > 0:
+            share = own["train_freq"] * n_envs / steps
+            own["gradient_steps"] = max(1, round(model.gradient_steps * share))
     else:
         # By episodes, it is about one update for each step.
-        frequency, unit = model.train_freq
-        own |= {"train_freq": frequency} if unit.value == "step" else {"gradient_steps": -1}
+        own["gradient_steps"] = -1
     if algorithm == "ppo":
         own["clip_range"] = _constant_or_function(model.clip_range)
         own["clip_range_vf"] = model.clip_range_vf and _constant_or_function(model.clip_range_vf)
     elif algorithm == "dqn":
         own |= {"huber_delta": 1, "exploration_final_eps": model.exploration_final_eps}
+        if model.exploration_rate > model.exploration_final_eps + 1e-9:
+            own["exploration_fraction"] = model.exploration_fraction
     elif algorithm == "sac" and model.log_ent_coef is None:
         own["ent_coef"] = float(model.ent_coef)
     elif algorithm == "sac":
         own["target_entropy"] = float(model.target_entropy)
-    elif hasattr(getattr(model, "action_noise", None), "_sigma"):
-        noise = model.action_noise
-        own["noise_std"] = float(np.mean(noise._sigma))
+    elif algorithm in ("td3", "ddpg"):
+        noise = getattr(model.action_noise, "base_noise", model.action_noise)
+        own["noise_std"] = float(np.mean(getattr(noise, "_sigma", 0)))
         if hasattr(noise, "_theta"):
             own |= {"action_noise": "ou", "ou_theta": noise._theta, "ou_dt": noise._dt}
     return own
@@ -104,4 +113,9 @@ def _constant_or_function(schedule: Any) -> Any:
 def _of_optimizer(policy: Any) -> dict[str, Any]:
     optimizer = getattr(policy, "actor", policy).optimizer
     kind = "rmsprop" if "rmsprop" in type(optimizer).__name__.lower() else "adam"
-    return {"optimizer": kind, "optimizer_eps": optimizer.defaults.get("eps", 1e-8)}
+    own = {"optimizer": kind, "optimizer_eps": optimizer.defaults.get("eps", 1e-8)}
+    if "betas" in optimizer.defaults:
+        own["adam_beta1"], own["adam_beta2"] = optimizer.defaults["betas"]
+    if type(optimizer).__name__ == "AdamW":
+        own["weight_decay"] = optimizer.defaults["weight_decay"]
+    return own

@@ -40,7 +40,8 @@ def dense_layers(modules: list[Any]) -> list[Any]:
 
 
 def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict[str, Any]:
-    order, parameters = features.order(), {}
+    order = features.order()
+    parameters: dict[str, Any] = {}
     for name, modules in networks(model.policy).items():
         layers = [[_array(own.weight).T, _array(own.bias)] for own in dense_layers(modules)]
         if name == "actor":
@@ -63,7 +64,8 @@ def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict
     if misfit := [name for name, own in parameters.items() if shapes.get(name) != np.shape(own)]:
         raise InputError(
             f"{type(model.policy).__name__} has parts of its own, and {misfit[0]} does not fit; "
-            "record the model's episodes with kr.evaluate(..., record=path), and clone it with kr.BC"
+            "record the model's episodes with kr.evaluate(..., record=path), and clone it "
+            "with kr.BC"
         )
     return parameters
 
@@ -118,9 +120,14 @@ def _critics_encoders(agent: Agent, features: Features) -> dict[str, Any]:
         }
 
 
+def has_scaled_rewards(vec_normalize: Any) -> bool:
+    """In training. To evaluate, people turn both `training` and `norm_reward` off afterwards."""
+    return vec_normalize is not None and (vec_normalize.norm_reward or not vec_normalize.training)
+
+
 def _statistics(vec_normalize: Any) -> dict[str, Any]:
     own = {}
-    if vec_normalize.norm_reward:
+    if has_scaled_rewards(vec_normalize):
         returns = vec_normalize.ret_rms
         values = [returns.count, returns.mean, returns.var, vec_normalize.gamma]
         names = ["count", "mean", "variance", "gamma"]

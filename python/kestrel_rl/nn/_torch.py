@@ -55,7 +55,8 @@ def from_torch(
     Weights that are `frozen` do not learn. By default, they are if none requires a gradient. With
     a `path` they are written to a new file, so that a run's `config.toml` can start other runs.
     """
-    if not isinstance(module, getattr(sys.modules.get("torch.nn"), "Module", ())):
+    base: Any = getattr(sys.modules.get("torch.nn"), "Module", ())
+    if not isinstance(module, base):
         raise InputError(f"from_torch takes a torch.nn.Module, and not {module!r:.80}")
     learns = {own.requires_grad for own in module.parameters()}
     if frozen is None and len(learns) > 1:

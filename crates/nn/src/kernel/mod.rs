@@ -42,10 +42,13 @@ pub(crate) fn arch() -> Arch {
 /// Every instruction set that this processor runs.
 #[cfg(test)]
 fn every_arch() -> Vec<Arch> {
-    let mut all = vec![Arch::Scalar, Arch::new()];
+    #[cfg(target_arch = "aarch64")]
+    assert!(matches!(arch(), Arch::Neon(_)));
     #[cfg(target_arch = "x86_64")]
-    all.extend(pulp::x86::V3::try_new().map(Arch::V3));
-    all
+    let narrower = pulp::x86::V3::try_new().map(Arch::V3);
+    #[cfg(not(target_arch = "x86_64"))]
+    let narrower = None;
+    [Arch::Scalar, Arch::new()].into_iter().chain(narrower).collect()
 }
 
 /// The bound makes a closure `FnOnce` itself. Any other is called through a shim, which need not

@@ -34,6 +34,6 @@ pub use envs::{
 pub use evaluate::{EvalPlan, Evaluation, Opponent, evaluate};
 pub use event::{Event, EventKind, StopReason};
 pub use intervals::Poll;
-pub use record::file_names::PREVIOUS;
+pub use record::file_names::is_other_checkpoint;
 pub use record::{Lock, Row, holds_run, lock};
 pub use resources::machine::Growth;

@@ -85,6 +85,11 @@ impl Setting {
                 _ if looks_grouped(&shown) || shown.contains(",0") => {
                     ", with no point or comma between thousands"
                 }
+                _ if shown.contains("lin_") => {
+                    "; one that falls from X goes in schedules, as [[0, X], [1, 0]]"
+                }
+                "action_noise" if shown.contains("ActionNoise") => ", and noise_std for its size",
+                "train_freq" if value.is_array() => ", which counts steps",
                 "net_arch" if value.is_object() => {
                     ", and actor_arch or critic_arch for one network alone"
                 }

@@ -42,6 +42,8 @@ const ELSEWHERE: &[(&str, &str)] = &[
         "list its layers in encoders, or convert it with kestrel_rl.nn.from_torch",
     ),
     ("encoder", "use encoders"),
+    ("policy", "leave it out, since the observation's space decides"),
+    ("noise_type", "set action_noise to gaussian or ou"),
     ("env_wrapper", "use wrappers"),
     ("frame_stack", "add FrameStackObservation(stack_size=N) to wrappers"),
     ("n_timesteps", "use steps"),

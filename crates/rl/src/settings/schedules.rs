@@ -42,6 +42,11 @@ impl Setting {
         static OF_RUN: LazyLock<Vec<String>> = LazyLock::new(Run::keys);
         self.kind == ValueKind::Number && self.is_live() && !OF_RUN.contains(&self.name)
     }
+
+    /// A schedule may reach a bound that the setting itself must stay above, as a clip range that falls to 0 does.
+    fn off_bound(&self, value: f64) -> f64 {
+        if self.above == Some(value) { value + 1e-8 } else { value }
+    }
 }
 
 impl Settings {
@@ -59,13 +64,13 @@ impl Settings {
                     "a schedule of {name} would have no effect, because {why}; leave it out"
                 ));
             }
-            self.refuse_unused(name, "it has a schedule")?;
+            self.refuse_unused(name, "it has a schedule, which schedules={} would remove")?;
             if name == "learning_rate" && self.values["lr_schedule"] != "constant" {
                 self.refuse_unused("lr_schedule", "learning_rate has a schedule")?;
             }
             for [_, value] in points(name, given)? {
                 setting
-                    .coerce(&value.into())
+                    .coerce(&setting.off_bound(value).into())
                     .map_err(|error| invalid!("in its schedule, {error}"))?;
             }
         }
@@ -76,8 +81,8 @@ impl Settings {
     pub(crate) fn as_scheduled(&self, run: &Run, share: f64) -> Result<Self> {
         let mut settings = self.clone();
         for (key, given) in &run.schedules {
-            let name = &self.setting(key)?.name;
-            settings.resolve(name, value_at(&points(name, given)?, share));
+            let setting @ Setting { name, .. } = self.setting(key)?;
+            settings.resolve(name, setting.off_bound(value_at(&points(name, given)?, share)));
             if name == "learning_rate" {
                 settings.resolve("lr_schedule", "constant");
             }

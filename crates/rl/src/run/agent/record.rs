@@ -66,12 +66,6 @@ impl Agent {
         self.policy().export(path)
     }
 
-    /// Writes the checkpoint that the latest call of `learn` has put off, if the run directory is still there.
-    #[doc(hidden)]
-    pub fn write_deferred_checkpoint(&mut self) -> Result<()> {
-        self.record(Recorder::write_deferred_checkpoint)
-    }
-
     /// Writes what has happened since the last checkpoint, if the run directory is still there.
     #[doc(hidden)]
     pub fn flush(&mut self) -> Result<()> {

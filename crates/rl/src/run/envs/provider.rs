@@ -90,7 +90,7 @@ impl EnvProvider {
             let factory = self.eval_factory.as_mut().ok_or_else(|| {
                 invalid!(
                     "the run is evaluated on {name}, which has no name or imports a module; give it with --eval-env, or \
-                     eval_env= in Python. With none, it is evaluated on its own environment"
+                     eval_env= in Python. To evaluate on its own environment, give the word none"
                 )
             })?;
             let envs = factory.make(purpose, &for_eval_env(run))?;

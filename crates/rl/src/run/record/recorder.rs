@@ -7,7 +7,7 @@ use kestrel_env::Snapshot;
 
 use super::checkpoint::{Parts, RunState};
 use super::config_file::Config;
-use super::file_names::{ABANDONED, BEST, CONFIG, METRICS, PREVIOUS};
+use super::file_names::{ABANDONED, BEST, CONFIG, METRICS, PREVIOUS, is_other_checkpoint};
 use super::metrics::Metrics;
 use super::run_dir::RunDir;
 use crate::policy::{CHECKPOINT, LATEST};
@@ -51,22 +51,32 @@ impl Recorder {
     }
 
     /// Keeps a run directory from here on. One that holds a run is refused, unless this one was loaded
-    /// from one of its two checkpoints.
+    /// from one of its checkpoints.
     pub(crate) fn open_dir(&mut self, path: &Path, parts: &mut Parts) -> Result<()> {
         self.write_deferred_checkpoint(parts)?;
-        let loaded_from = |name| {
-            self.loaded_from
-                .as_ref()
-                .filter(|own| stamp(&path.join(name)).as_ref() == Some(&own.stamp))
+        let is_there = |own: &&LoadedFrom| {
+            let name = own.stamp.0.file_name().unwrap_or_default();
+            let name = if is_other_checkpoint(&own.stamp.0) { name } else { CHECKPOINT.as_ref() };
+            stamp(&path.join(name)).as_ref() == Some(&own.stamp)
         };
-        let (latest, time) = (loaded_from(CHECKPOINT), parts.training.time());
-        let loaded = latest.or(loaded_from(PREVIOUS));
+        let (loaded, time) = (self.loaded_from.as_ref().filter(is_there), parts.training.time());
+        let latest = loaded.filter(|own| !is_other_checkpoint(&own.stamp.0));
+        let known = match (loaded, latest) {
+            // The file of settings is that of another checkpoint, and so shows no edits of this one's.
+            (Some(LoadedFrom { config, .. }), None) => {
+                config.with_edits(&path.join(CONFIG)).ok().flatten().or(Some(config.clone()))
+            }
+            _ => latest.map(|own| own.config.clone()),
+        };
         let is_saved = latest.is_some_and(|loaded| loaded.time == time);
         let history = self.metrics.table.rows(0, &parts.training.log).collect();
-        let mut dir = RunDir::open(path, loaded.map(|loaded| loaded.config.clone()), history)?;
+        let mut dir = RunDir::open(path, known, history)?;
         (dir.checkpoint_time, dir.policy_time) = (latest.map(|latest| latest.time), time);
         if latest.is_none() {
-            dir.keep_checkpoint_as(ABANDONED)?;
+            let mut names = (1_u64..).map(|number| format!("{ABANDONED}{number}.safetensors"));
+            dir.keep_checkpoint_as(
+                &names.find(|name| !path.join(name).exists()).unwrap_or_default(),
+            )?;
         }
         parts.evaluator.best_policy = Some(BestPolicy::open(dir.path.join(BEST)));
         self.dir = Some(dir);
