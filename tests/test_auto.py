@@ -150,3 +150,11 @@ def test_weights_from_a_file_decide_the_networks_shape(algorithm, env, kestrel, 
     first.save_policy(tmp_path / "first")
     kestrel(f"train auto {env} --init-from first --steps 200 --set eval_episodes=1 --out run")
     assert kr.load(tmp_path / "run").config["norm"] == first.config["norm"] != "layer"
+
+
+@pytest.mark.parametrize(
+    ("side", "high", "shifts"), [(64, 255, True), (28, 255, False), (64, 3, False)]
+)
+def test_only_a_cameras_images_are_shifted(side, high, shifts):
+    given = kr.Spaces(spaces.Box(0, high, (side, side, 3), np.uint8), spaces.Box(-1, 1, (1,)))
+    assert kr.Auto(given, buffer_size=100).config["augment"] is shifts

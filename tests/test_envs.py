@@ -32,8 +32,8 @@ def test_reused_buffers_are_copied(algorithm, tmp_path):
     seen = []
     for reuses in [False, True]:
         agent, infos = small(algorithm, Counter(algorithm, reuses=reuses), **RAW), []
-        agent.learn(6, lambda event, infos=infos: infos.append(event.infos[0]))
-        seen.append((stored(agent, tmp_path), infos))
+        agent.learn(6, lambda event, infos=infos: infos.append((event.kind, event.infos[0])))
+        seen.append((stored(agent, tmp_path), [own for kind, own in infos if kind == "episode"]))
     assert seen[0] == seen[1]
     assert seen[0][0][2] == [102, 103, 103, 0] and seen[0][1] == [
         {"cost": 0, "count": 103},

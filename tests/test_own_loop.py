@@ -98,4 +98,6 @@ def test_offline_updates_follow_schedules_and_are_recorded(tmp_path):
     rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     assert [row["train/updates"] for row in rows] == [20, 40, 60, 80]
     assert (np.diff([row["train/actor_learning_rate"] for row in rows]) < 0).all()
-    assert kr.load(tmp_path).updates == 50
+    periodic = tmp_path.with_suffix(".safetensors")
+    periodic.write_bytes((tmp_path / "checkpoint.safetensors").read_bytes())
+    assert (kr.load(periodic).updates, kr.load(tmp_path).updates) == (50, 100)

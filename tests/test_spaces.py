@@ -117,7 +117,6 @@ def test_blackjack_is_learned():
     "space",
     [
         gym.spaces.Text(5),
-        gym.spaces.Sequence(UNIT),
         gym.spaces.Graph(UNIT, None),
         gym.spaces.OneOf([UNIT]),
     ],

@@ -9,7 +9,7 @@ import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import UNIT, small
+from envs import UNIT, same_weights, small
 from gymnasium import spaces
 
 
@@ -41,10 +41,6 @@ gym.register("WellPaid-v0", lambda: Paid(7.0))
 
 def column(agent, name):
     return [row[name] for row in agent.history if name in row]
-
-
-def same_weights(a, b):
-    return all(np.array_equal(x, b.parameters()[name]) for name, x in a.parameters().items())
 
 
 @pytest.mark.parametrize("env", [Paid, Paid(), "Paid-v0"], ids=["function", "made", "name"])

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 from heaviest import Heaviest
@@ -52,12 +51,10 @@ def entities(network: str, seed: int) -> Result:
 
 
 def door_key(seed: int) -> Result:
-    from minigrid.wrappers import ImgObsWrapper
-
-    def make() -> Any:
-        return ImgObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0"))
-
-    agent = kr.PPO(make, seed=seed, threads=1, encoders=CODES, ent_coef=0.01, **ROLLOUT)
+    """The discount and the last epsilon were chosen on seed 11."""
+    own: dict[str, Any] = {"wrappers": ["minigrid.wrappers.ImgObsWrapper"], "encoders": CODES}
+    own |= {"gamma": 0.98, "exploration_final_eps": 0.1}
+    agent = kr.Auto("minigrid:MiniGrid-DoorKey-8x8-v0", seed=seed, threads=1, **own)
     result = trained(agent, 1_000_000)
     drawn = agent.evaluate(100, deterministic=False).mean
     return result | {"return": agent.evaluate(100).mean, "drawn": drawn}

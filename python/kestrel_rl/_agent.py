@@ -158,8 +158,9 @@ class Agent(Actor):
         On a log alone, each step is one update. `callback`, or each of a list, gets each `Event`.
         It may use the agent, and stops the run by returning False.
         """
-        given: Sequence[Any] = callback if isinstance(callback, list | tuple) else [callback]
-        callbacks = [own for own in given if own is not None]
+        given: Any = callback
+        is_list = isinstance(given, list | tuple) and not callable(given)
+        callbacks = [own for own in (given if is_list else [given]) if own is not None]
         for own in callbacks:
             _habits.check_callback(own)
         steps = count("steps", steps)

@@ -40,7 +40,8 @@ def test_a_grid_that_loses_a_node_and_its_driver_ends_as_on_one_machine(nodes, s
         away = tmp_path / "away" / seed
         assert contents(away) == contents(tmp_path / "here" / seed)
         names = {path.name for path in away.iterdir() if "tfevents" not in path.name}
-        assert names == FILES | {"policy.safetensors"} and list(away.glob("*tfevents*"))
+        assert names == FILES | {"policy.safetensors", "previous-checkpoint.safetensors"}
+        assert list(away.glob("*tfevents*"))
 
 
 def test_inputs_travel_and_a_failed_run_stops_no_other(nodes, start, tmp_path):

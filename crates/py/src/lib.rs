@@ -22,6 +22,7 @@ mod parameters;
 mod policy;
 mod registry;
 mod report;
+mod scores;
 mod sequences;
 mod settings;
 mod shared;

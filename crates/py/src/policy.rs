@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kestrel_rl::host::{EvalPlan, Opponent};
-use kestrel_rl::{DType, Evaluation, Inspection, Observation, Settings, Space, Spaces};
+use kestrel_rl::{DType, Inspection, Observation, Settings, Space, Spaces};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -11,6 +11,7 @@ use crate::arrays::array;
 use crate::envs::envs;
 use crate::errors::{KestrelWarning, check_signals, raised};
 use crate::exit::Working;
+use crate::scores::{Scores, scores};
 use crate::settings::set_all;
 use crate::shared::Shared;
 use crate::team::{self, ByAgent};
@@ -20,22 +21,6 @@ use crate::{masks, state};
 
 /// Batches of more rows are worth letting other threads run.
 const LONG: usize = 64;
-
-/// An evaluation, as JSON.
-pub(crate) type Scores = String;
-
-/// Lets `run` follow the `plan`, and keeps its episodes if there is a file to `record` them in.
-pub(crate) fn scores(
-    plan: EvalPlan,
-    record: Option<PathBuf>,
-    run: impl FnOnce(EvalPlan) -> kestrel_rl::Result<Evaluation>,
-) -> kestrel_rl::Result<Scores> {
-    let mut evaluation = run(plan.recording(record.is_some()))?;
-    if let Some((recording, path)) = evaluation.recording.take().zip(record) {
-        recording.save(&path)?;
-    }
-    Ok(serde_json::json!(evaluation).to_string())
-}
 
 /// The path of a policy, or a function `rule(obs, mask)`.
 pub(crate) fn opponent(given: Option<Bound<PyAny>>) -> PyResult<Option<Opponent>> {

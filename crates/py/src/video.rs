@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::envs::envs;
 use crate::errors::{check_signals, raised};
-use crate::policy::{Scores, scores};
+use crate::scores::{Scores, scores};
 
 /// The episodes, their seed, whether it is deterministic, the most steps of an episode, and the frames of a second.
 pub(crate) type Playing = (usize, Option<u64>, bool, u64, Option<f64>);

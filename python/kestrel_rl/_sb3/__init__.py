@@ -104,7 +104,7 @@ def _has_seen_normalised(model: Any) -> bool:
     def parts(obs: Any) -> list[Any]:
         return list(obs.values()) if hasattr(obs, "values") else [obs]
 
-    # Only with replay does a model keep a raw observation in any case, which is then an earlier one.
+    # With replay a model keeps a raw observation in any case, which is then an earlier one.
     if not hasattr(model, "replay_buffer"):
         return raw is not None and (
             seen is None or not all(map(np.array_equal, parts(raw), parts(seen)))

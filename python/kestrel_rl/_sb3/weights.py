@@ -61,6 +61,9 @@ def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict
         parameters |= _critics_encoders(agent, features)
     if vec_normalize is not None:
         parameters |= _statistics(vec_normalize)
+    # A part with layers of its own counts for itself.
+    if (count := "obs_normalizer.count") in parameters:
+        parameters[count] = np.resize(parameters[count], shapes.get(count, 1))
     if misfit := [name for name, own in parameters.items() if shapes.get(name) != np.shape(own)]:
         raise InputError(
             f"{type(model.policy).__name__} has parts of its own, and {misfit[0]} does not fit; "

@@ -3,8 +3,8 @@
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
 use kestrel_rl::{Error, Result};
 
-use super::Video;
 use super::paint::Image;
+use super::video::Video;
 
 /// Viewers show a frame of fewer hundredths of a second for ten.
 const SHORTEST: u64 = 2;

@@ -3,11 +3,13 @@
 mod gif;
 mod mp4;
 mod paint;
+mod video;
 
 use std::path::Path;
 
 use kestrel_rl::host::{EvalPlan, Poll, write_whole};
 use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
+use video::Video;
 
 use crate::args::Play;
 use crate::host::{Host, envs_of_file};
@@ -17,13 +19,17 @@ use crate::output::{figure, has_ending, note, say};
 /// How long an episode's last frame stays.
 const PAUSE: f64 = 0.6;
 
-/// Images in one format.
-trait Video {
-    /// Shows an `image` of a video with this `rate` for some `seconds`.
-    fn add(&mut self, image: paint::Image, rate: f64, seconds: f64) -> Result<()>;
-
-    /// The file's bytes.
-    fn finish(self: Box<Self>) -> Result<Vec<u8>>;
+fn video_for(out: &Path) -> Result<Box<dyn Video>> {
+    Ok(match () {
+        () if has_ending(out, "gif") => Box::new(gif::Gif::default()),
+        () if has_ending(out, "mp4") => Box::new(mp4::Mp4::default()),
+        () => {
+            return Err(Error::Invalid(format!(
+                "{} names no format; end it in .gif or .mp4",
+                out.display()
+            )));
+        }
+    })
 }
 
 /// Writes the episodes of a `plan` as a GIF or an MP4, at `fps` or else at the environment's own rate.
@@ -35,16 +41,7 @@ pub fn record_video(
     fps: Option<f64>,
     poll: Poll,
 ) -> Result<Evaluation> {
-    let mut video: Box<dyn Video> = match () {
-        () if has_ending(out, "gif") => Box::new(gif::Gif::default()),
-        () if has_ending(out, "mp4") => Box::new(mp4::Mp4::default()),
-        () => {
-            return Err(Error::Invalid(format!(
-                "{} names no format; end it in .gif or .mp4",
-                out.display()
-            )));
-        }
-    };
+    let mut video = video_for(out)?;
     let run = policy.run()?;
     let scores = plan.record_video(policy, envs, &run, |frame, is_last| {
         poll()?;
@@ -57,6 +54,7 @@ pub fn record_video(
 
 pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
     let Play { path, out, env, episodes, seed, stochastic, max_steps, fps } = arguments;
+    video_for(out)?;
     let mut policy = Policy::load(path)?;
     let envs = envs_of_file(env.as_deref(), policy.env_name(), host)?;
     let mut run = policy.run()?;

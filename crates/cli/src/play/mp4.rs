@@ -6,8 +6,8 @@ use std::process::{Child, Command, Stdio};
 use kestrel_rl::{Error, Result};
 use tempfile::TempDir;
 
-use super::Video;
 use super::paint::Image;
+use super::video::Video;
 
 const FILE: &str = "video.mp4";
 /// Above it, frames are left out.

@@ -78,7 +78,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("report .", "holds no run"),
         ("report . --out page.pdf", ".html, .svg or .csv"),
         ("report . --by-time", "is for an SVG"),
-        ("play . --out video.mp4", "end it in .gif"),
+        ("play . --out video.avi", "end it in .gif or .mp4"),
         ("export . --out policy.onnx", "policy.safetensors"),
         ("config ppo CartPol-v1", "the nearest is CartPole-v1"),
         ("eval .", "policy.safetensors"),

@@ -192,7 +192,7 @@ impl Plan {
 
     #[inline]
     pub(crate) fn outputs(&self) -> usize {
-        self.stages[self.stages.len() - 1].len
+        self.stages.last().map_or(0, |last| last.len)
     }
 
     /// The room for all that a pass of so many rows keeps, apart from its input and its output.

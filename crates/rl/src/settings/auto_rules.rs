@@ -1,10 +1,10 @@
 //! What `auto` chooses. It sees the spaces, the budget of steps and what is [`Given`], and nothing else.
 
-use kestrel_env::Layout;
+use kestrel_env::{Image, Layout};
 use serde_json::{Value, json};
 
 use crate::algo::{Actions, RewardTransform, Run};
-use crate::model::Recurrent;
+use crate::model::{Encoders, Recurrent};
 
 /// What stands in an algorithm's place for it.
 pub const AUTO: &str = "auto";
@@ -17,6 +17,9 @@ const GOAL_EPISODE: u64 = 100;
 
 /// The observed numbers from which a task gets wider critics.
 const MANY_NUMBERS: usize = 64;
+
+/// The pixels of each side from which an image of bytes is taken for a camera's.
+const CAMERA_SIDE: usize = 64;
 
 /// The agents above which a critic takes only its own observation, so that cost stays in proportion to them.
 const MANY_AGENTS: usize = 16;
@@ -53,6 +56,8 @@ pub(crate) struct Task {
     kind: Kind,
     episode: u64,
     has_images: bool,
+    /// Whether there are images, and all are a camera's, in which a shift changes little of the meaning.
+    has_cameras: bool,
     has_goals: bool,
     observed: usize,
     actions: usize,
@@ -83,7 +88,14 @@ impl Task {
         } else {
             USUAL_EPISODE
         });
-        Self { kind, episode, has_images, has_goals, observed, actions }
+        let is_camera = |image: &Image| {
+            let long_sides = image.shape.iter().filter(|&&side| side >= CAMERA_SIDE).count();
+            image.is_bytes && image.bounds == [0.0, 255.0] && long_sides >= 2
+        };
+        let has_cameras = has_images
+            && layout.images(run.encoding.reads_float_images()).all(is_camera)
+            && run.encoding.encoders == Encoders::default();
+        Self { kind, episode, has_images, has_cameras, has_goals, observed, actions }
     }
 
     pub(super) fn algorithm(self) -> &'static str {
@@ -142,6 +154,7 @@ impl Task {
                 own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
                 own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
                 own.push(self.n_steps(if is_large { 3 } else { 1 }));
+                own.extend(self.has_cameras.then(|| ("augment", json!(true))));
                 own.extend(hindsight);
                 own
             }

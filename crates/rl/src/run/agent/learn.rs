@@ -274,8 +274,15 @@ impl Agent {
 
     /// Takes one step of some environments, unless none comes before the next tick.
     fn collect(&mut self, learning: &mut Learning, now: Instant) -> Result<()> {
+        if learning.events {
+            self.record(|recorder, parts| recorder.close_due_row(parts.training))?;
+            self.report_rows(learning);
+            // A row's event comes at its own step.
+            if !learning.queue.is_empty() {
+                return Ok(());
+            }
+        }
         self.record(|recorder, parts| recorder.before_step(now, parts))?;
-        self.report_rows(learning);
         self.training.follow_schedules()?;
         if self.training.trainer().data().is_offline() {
             self.training.add_offline_step();
@@ -301,7 +308,7 @@ impl Agent {
     #[inline]
     fn report_rows(&self, learning: &mut Learning) {
         let (metrics, first) = (&self.recorder.metrics, learning.reported_rows);
-        if learning.events && first < metrics.rows() {
+        if first < metrics.rows() {
             learning.reported_rows = metrics.rows();
             let rows =
                 metrics.rows_from(first, &self.training).into_iter().take(metrics.rows() - first);

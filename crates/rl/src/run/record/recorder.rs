@@ -108,9 +108,7 @@ impl Recorder {
         let (interval, time) = (parts.training.run.checkpoint_every, parts.training.time());
         let is_late = self.dir.as_ref().is_some_and(|dir| now >= dir.save_by);
         let is_save_due = has_passed(interval, self.saved_at, time) || (is_late && interval > 0);
-        if self.metrics.is_row_due(parts.training) {
-            self.close_row(parts.training)?;
-        }
+        self.close_due_row(parts.training)?;
         self.keep_policy(parts.training)?;
         if is_save_due { self.write_checkpoint(parts) } else { Ok(()) }
     }
@@ -202,6 +200,11 @@ impl Recorder {
             self.close_row(training)?;
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn close_due_row(&mut self, training: &mut Training) -> Result<()> {
+        if self.metrics.is_row_due(training) { self.close_row(training) } else { Ok(()) }
     }
 
     fn close_row(&mut self, training: &mut Training) -> Result<()> {
