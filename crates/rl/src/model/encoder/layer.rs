@@ -42,6 +42,7 @@ impl Encoders {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
+#[allow(clippy::enum_variant_names, reason = "layer norm is the name of one")]
 pub enum Layer {
     /// On a vector, or on each row.
     Dense {
@@ -162,7 +163,7 @@ impl From<[usize; 2]> for Sides {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the names say it all")]
+#[allow(missing_docs, reason = "the names say it all")]
 pub struct Conv {
     pub channels: usize,
     pub kernel_size: Sides,
@@ -178,7 +179,7 @@ pub struct Conv {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the names say it all")]
+#[allow(missing_docs, reason = "the names say it all")]
 pub struct Pool {
     pub kernel_size: Sides,
     /// Without one, it is the kernel's size.
