@@ -125,8 +125,12 @@ def about_member(owner: str, name: str) -> str:
     return f"{owner!r} object has no attribute {name!r}{remedy}"
 
 
+def _is_zip(path: Path) -> bool:
+    return os.fspath(path).lower().endswith(".zip") and zipfile.is_zipfile(path)
+
+
 def check_file(path: Path) -> None:
-    if os.fspath(path).lower().endswith(".zip") and zipfile.is_zipfile(path):
+    if _is_zip(path):
         raise InputError(
             f"{path} is a zip file. If it is Stable-Baselines3's, load it with that library, and "
             f"write kr.from_sb3(PPO.load({os.fspath(path)!r}))"
@@ -134,5 +138,5 @@ def check_file(path: Path) -> None:
 
 
 def refuse_zip(path: Path) -> None:
-    if os.fspath(path).lower().endswith(".zip") and zipfile.is_zipfile(path):
+    if _is_zip(path):
         raise InputError(f"{path} is a zip file, which would be lost; save to NAME.safetensors")

@@ -13,7 +13,7 @@ from .._errors import InputError
 from .._loading import make
 from .._sources import Environment
 from .._spaces import Spaces
-from .._vec_env import vec_layers
+from .._vec_env import is_vec_env, vec_layers
 from . import settings as stated
 from . import weights
 from .features import Features
@@ -133,7 +133,7 @@ def _environment(model: Any, vec_normalize: Any) -> Any:
 
 
 def _spaces(env: Any, settings: dict[str, Any]) -> Spaces:
-    if hasattr(env, "step_wait") or isinstance(env, Spaces):
+    if is_vec_env(env) or isinstance(env, Spaces):
         return Spaces(env.observation_space, env.action_space)
     keys = ["env_kwargs", "wrappers", "atari_preprocessing"]
     own = {key: settings[key] for key in keys if key in settings}

@@ -10,14 +10,11 @@ from .._agent import Agent
 from .._errors import InputError
 from .._loading import make
 from .._spaces import Spaces
+from ..nn._torch import as_array
 from .features import Features
 
 # What an agent clips normalised observations to, and the age from which its statistics only drift.
 CLIP_OBS, SETTLED_AGE = 10, 8192
-
-
-def _array(tensor: Any) -> Any:
-    return tensor.detach().cpu().double().numpy()
 
 
 def networks(policy: Any) -> dict[str, list[Any]]:
@@ -43,7 +40,7 @@ def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict
     order = features.order()
     parameters: dict[str, Any] = {}
     for name, modules in networks(model.policy).items():
-        layers = [[_array(own.weight).T, _array(own.bias)] for own in dense_layers(modules)]
+        layers = [[as_array(own.weight).T, as_array(own.bias)] for own in dense_layers(modules)]
         if name == "actor":
             layers[-1] = _action_layer(model, *layers[-1])
         first = layers[0][0]
@@ -55,7 +52,9 @@ def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict
         parameters["actor.log_std"] = _log_std(model)[None]
     if "log_ent_coef" in shapes:
         is_fixed = model.log_ent_coef is None
-        log = np.log(max(float(model.ent_coef), 1e-12)) if is_fixed else _array(model.log_ent_coef)
+        log = (
+            np.log(max(float(model.ent_coef), 1e-12)) if is_fixed else as_array(model.log_ent_coef)
+        )
         parameters["log_ent_coef"] = np.reshape(log, (1, 1))
     if features.are_apart:
         parameters |= _critics_encoders(agent, features)
@@ -94,8 +93,8 @@ def _action_layer(model: Any, weight: Any, bias: Any) -> list[Any]:
         return [weight, bias]
     if (log_std := getattr(actor, "log_std", None)) is not None:
         return [
-            np.hstack([weight, _array(log_std.weight).T]),
-            np.hstack([bias, _array(log_std.bias)]),
+            np.hstack([weight, as_array(log_std.weight).T]),
+            np.hstack([bias, as_array(log_std.bias)]),
         ]
     centre, radius = _centre_and_radius(model)
     return [weight / radius, (bias - centre) / radius]
@@ -103,11 +102,11 @@ def _action_layer(model: Any, weight: Any, bias: Any) -> list[Any]:
 
 def _log_std(model: Any) -> Any:
     """With `use_sde`, that of a usual observation."""
-    log_std = _array(model.policy.log_std)
+    log_std = as_array(model.policy.log_std)
     if model.use_sde:
         obs = model._last_obs if model._last_obs is not None else model.observation_space.sample()
         distribution = model.policy.get_distribution(model.policy.obs_to_tensor(obs)[0])
-        log_std = np.log(_array(distribution.distribution.stddev).mean(0))
+        log_std = np.log(as_array(distribution.distribution.stddev).mean(0))
     return log_std - np.log(_centre_and_radius(model)[1])
 
 

@@ -83,7 +83,7 @@ def _written(contents: bytes, path: pathlib.Path) -> str:
     return str(path)
 
 
-def _array(tensor: Any) -> Any:
+def as_array(tensor: Any) -> Any:
     return tensor.detach().cpu().double().numpy()
 
 
@@ -150,7 +150,7 @@ class _Converter:
 
     def _keep_linear(self, call: Call, weight: Any, bias: Any) -> None:
         outputs = weight.shape[-1]
-        self._keep(call, weight=weight, bias=np.zeros(outputs) if bias is None else _array(bias))
+        self._keep(call, weight=weight, bias=np.zeros(outputs) if bias is None else as_array(bias))
 
     def _turn(self, call: Call, wanted: Axes) -> list[nn.Layer]:
         """What brings our axes into place for a layer that takes those that are `wanted`."""
@@ -190,7 +190,7 @@ class _Converter:
                 return self._batch_norm(call)
             case "embedding" if is_module:
                 _expect(call, "max_norm", None)
-                self._keep(call, weight=_array(call.module.weight))
+                self._keep(call, weight=as_array(call.module.weight))
                 return [nn.Embedding(call.module.embedding_dim, count=call.module.num_embeddings)]
             case "multiheadattention":
                 return self._turn(call, "last") + self._attention(call, call.module)
@@ -224,7 +224,7 @@ class _Converter:
         return [nn.Dropout(p)] if p > 0 and not self.frozen else []
 
     def _dense(self, call: Call, linear: Any) -> list[nn.Layer]:
-        self._keep_linear(call, _array(linear.weight).T, linear.bias)
+        self._keep_linear(call, as_array(linear.weight).T, linear.bias)
         return [nn.Dense(linear.out_features)]
 
     def _conv(self, call: Call) -> list[nn.Layer]:
@@ -235,7 +235,7 @@ class _Converter:
         if conv.padding == "same" and (reach % 2).any():
             raise call.refusal("its padding differs from side to side; use an odd kernel_size")
         padding = {"valid": 0, "same": (reach // 2).tolist()}.get(conv.padding, conv.padding)
-        weight = _array(conv.weight) if is_2d else _array(conv.weight)[:, :, None]
+        weight = as_array(conv.weight) if is_2d else as_array(conv.weight)[:, :, None]
         self._keep_linear(call, weight.transpose(2, 3, 1, 0), conv.bias)
         given = {"stride": conv.stride, "padding": padding, "dilation": conv.dilation}
         window = {name: _sides(sides) for name, sides in given.items()}
@@ -278,9 +278,9 @@ class _Converter:
         return [nn.LayerNorm()]
 
     def _keep_affine(self, call: Call, norm: Any, width: int) -> None:
-        gain = np.ones(width) if norm.weight is None else _array(norm.weight)
+        gain = np.ones(width) if norm.weight is None else as_array(norm.weight)
         self._keep(
-            call, gain=gain, bias=np.zeros(width) if norm.bias is None else _array(norm.bias)
+            call, gain=gain, bias=np.zeros(width) if norm.bias is None else as_array(norm.bias)
         )
 
     def _batch_norm(self, call: Call) -> list[nn.Layer]:
@@ -289,8 +289,8 @@ class _Converter:
         if norm.eps < EPSILON:
             raise call.refusal(f"only an eps of {EPSILON} or more is converted")
         self._keep_affine(call, norm, norm.num_features)
-        variance = _array(norm.running_var) + (norm.eps - EPSILON)
-        self._keep(call, running_mean=_array(norm.running_mean), running_var=variance)
+        variance = as_array(norm.running_var) + (norm.eps - EPSILON)
+        self._keep(call, running_mean=as_array(norm.running_mean), running_var=variance)
         return [nn.BatchNorm()]
 
     def _attention(self, call: Call, own: Any) -> list[nn.Layer]:
@@ -299,8 +299,8 @@ class _Converter:
             raise call.refusal("it needs batch_first=True and no mask; put nn.Mask before it")
         if own.in_proj_weight is None or own.bias_k is not None or own.add_zero_attn:
             raise call.refusal("only plain self-attention is converted")
-        self._keep_linear(call, _array(own.in_proj_weight).T, own.in_proj_bias)
-        self._keep_linear(call, _array(own.out_proj.weight).T, own.out_proj.bias)
+        self._keep_linear(call, as_array(own.in_proj_weight).T, own.in_proj_bias)
+        self._keep_linear(call, as_array(own.out_proj.weight).T, own.out_proj.bias)
         return [nn.Attention(own.num_heads)]
 
     def _transformer(self, call: Call) -> list[nn.Layer]:

@@ -260,15 +260,7 @@ impl Body {
 }
 
 /// The shape of so many `channels` for each place of a `window` on `x`.
-fn windows(
-    x: &Tensor,
-    channels: usize,
-    Window { kernel, stride, padding, dilation }: Window,
-) -> [usize; 4] {
-    let side = |axis: usize| {
-        (x.shape[2 + axis] + 2 * padding[axis] - dilation[axis] * (kernel[axis] - 1) - 1)
-            / stride[axis]
-            + 1
-    };
-    [1, channels, side(0), side(1)]
+fn windows(x: &Tensor, channels: usize, window: Window) -> [usize; 4] {
+    let [down, across] = window.places([x.shape[2], x.shape[3], x.shape[1]]);
+    [1, channels, down, across]
 }
