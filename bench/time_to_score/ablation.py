@@ -1,0 +1,78 @@
+"""Scores a configuration with each of its parts taken away. It runs what `ablation.jsonl` lacks.
+
+    python bench/time_to_score/ablation.py [PATTERN]
+
+Each run takes one core. To repeat one, delete its line.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import kestrel_rl as kr
+import numpy as np
+from tasks import for_kestrel
+
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import Case, Result, run
+
+RESULTS = Path(__file__).with_name("ablation.jsonl")
+SEEDS = [1, 2, 3]
+EVALUATIONS = 5
+
+
+class Study(NamedTuple):
+    algorithm: str
+    steps: dict[str, int]
+    """By task. They are few, so that the scores still differ."""
+    variants: dict[str, dict[str, Any]]
+
+
+STUDIES = {
+    "discrete": Study(
+        "auto",
+        {"CartPole-v1": 10_000, "Acrobot-v1": 16_000, "LunarLander-v3": 50_000, "Taxi-v4": 33_000},
+        {
+            "the whole recipe": {},
+            "no layer norm": {"norm": "none"},
+            "a constant learning rate": {"lr_schedule": "constant"},
+            "1-step returns": {"n_steps": 1},
+            "uniform replay": {"prioritized": False},
+            "no dueling head": {"dueling": False},
+            "no double Q-learning": {"double": False},
+            "with noisy layers": {"noisy": True},
+        },
+    ),
+}
+
+
+def name(study: str, variant: str, task: str, seed: int) -> str:
+    return f"{study}: {variant}, {task} seed={seed}"
+
+
+def train(study: Study, variant: str, task: str, seed: int) -> Result:
+    steps, settings = study.steps[task], study.variants[variant]
+    if study.algorithm != "auto":
+        settings = settings | {"preset": None}
+    env = for_kestrel(task)
+    with kr.make(study.algorithm, env, steps=steps, seed=seed, threads=1, **settings) as agent:
+        curve = [agent.learn(steps // EVALUATIONS).evaluate(10).mean for _ in range(EVALUATIONS)]
+    return {"return": curve[-1], "mean of the curve": float(np.mean(curve))}
+
+
+def cases() -> Iterator[Case]:
+    for seed in SEEDS:
+        for title, study in STUDIES.items():
+            for variant in study.variants:
+                for task in study.steps:
+                    own = partial(train, study, variant, task, seed)
+                    yield name(title, variant, task, seed), own
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
+    run(cases(), parser.parse_args().pattern, RESULTS)
