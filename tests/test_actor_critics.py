@@ -60,7 +60,7 @@ def test_an_environment_without_a_cost_is_refused():
 
 
 @pytest.mark.filterwarnings("ignore:on a log alone")
-def test_costs_are_summed_over_n_steps_and_never_normalised():
+def test_costs_are_summed_over_n_steps_and_never_normalized():
     agent = small("pd-ddpg", kr.Spaces(Discrete(4), UNIT), gamma=0.5, n_steps=3, learning_starts=0)
     agent.set(tau=1e-9, actor_learning_rate=0)
     actions, ends = agent.predict([0, 1, 2])[0], [False, False, True]

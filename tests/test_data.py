@@ -254,7 +254,7 @@ def test_spaces_are_taken_from_the_data_and_said_aloud(capsys):
         assert (agent.observation_space, agent.action_space) == (seen, acted)
         assert (
             "39 steps in 1 episode" in (said := capsys.readouterr().err)
-            and "passed over profit\nspaces from the data" in said
+            and "ignored profit\nspaces from the data" in said
         )
     ranged = kr.Data({"obs": rows, "actions": rows % 3}, action_range=(0, 100))
     assert kr.BC(data=ranged).action_space == Box(0, 100, (1,))

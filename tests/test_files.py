@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_normalisers_travel_with_the_policy(algorithm, launcher, tmp_path):
+def test_normalizers_travel_with_the_policy(algorithm, launcher, tmp_path):
     def reward(obs, action):
         return float((obs[0] - 1000) * np.sum(action))
 
@@ -81,7 +81,7 @@ def test_a_stored_name_imports_no_module(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_fine_tuning_keeps_weights_and_normalisers_alone(algorithm, tmp_path):
+def test_fine_tuning_keeps_weights_and_normalizers_alone(algorithm, tmp_path):
     def env():
         return Bandit(action_space(algorithm), lambda obs, action: float(np.sum(action)))
 

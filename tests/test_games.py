@@ -131,7 +131,7 @@ def test_values_are_those_worked_by_hand(algorithm):
 
 
 @pytest.mark.filterwarnings("ignore:nothing is learned")
-def test_a_rollout_links_each_players_moves_while_the_normaliser_moves(tmp_path):
+def test_a_rollout_links_each_players_moves_while_the_normalizer_moves(tmp_path):
     class Noisy(Script):
         def observe(self, agent):
             return self.rng.normal(size=1)

@@ -108,7 +108,7 @@ def test_an_export_of_other_encoders_acts_alike(settings, tmp_path):
 @pytest.mark.parametrize("pool", [nn.GlobalMaxPool(), nn.GlobalAvgPool(), nn.GlobalSumPool()])
 def test_order_and_padding_change_no_result(pool):
     def draw(random):
-        # Each place has other statistics, which a normaliser of each column would learn.
+        # Each place has other statistics, which a normalizer of each column would learn.
         things = random.normal(np.arange(6)[:, None], 1, (6, 3)).astype(np.float32)
         return {"things": things, "visible": random.integers(2, size=6).astype(np.int8)}
 

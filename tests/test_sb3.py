@@ -58,7 +58,7 @@ def model_of(sb3, name, env, space, policy_kwargs=(), **more):
 
 
 def assert_same(model, agent, vec_normalize=None):
-    """Actions, and all that training goes on from."""
+    """Actions, and all that training continues from."""
     torch, space = importlib.import_module("torch"), batch_space(agent.observation_space, 30)
     space.seed(1)
     obs = space.sample()

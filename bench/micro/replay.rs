@@ -48,7 +48,7 @@ impl Algorithm for Sampling {
     }
 }
 
-/// Drawing, gathering and normalising one batch from a full buffer.
+/// Drawing, gathering and normalizing one batch from a full buffer.
 pub(crate) fn sampling_seconds(buffer_size: usize, batch_size: usize) -> Result<f64> {
     let mut config = Sampling::default();
     (config.replay.buffer_size, config.replay.batch_size) = (buffer_size, batch_size);

@@ -2,7 +2,7 @@
 
     pip install . -r bench/scores/requirements.txt && python bench/scores/run.py [PATTERN]
 
-It may be stopped at any time. The same command goes on from the checkpoints in `target/scores`.
+It may be stopped at any time. The same command continues from the checkpoints in `target/scores`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""One seed of one row, trained by the `kestrel` command in a directory that it can go on from."""
+"""One seed of one row, trained by the `kestrel` command in a directory that it can resume."""
 
 import hashlib
 import json

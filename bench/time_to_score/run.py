@@ -3,8 +3,8 @@
     pip install . -r bench/time_to_score/requirements.txt
     python bench/time_to_score/run.py [PATTERN]
 
-It may be stopped at any time. Kestrel's runs then go on from their last point, and a peer's starts
-again. To repeat a run, delete its line.
+It may be stopped at any time. Kestrel's runs then continue from their last point, and a peer's
+starts again. To repeat a run, delete its line.
 """
 
 import argparse

@@ -330,7 +330,7 @@ class Agent(Actor):
     ) -> None:
         """Adds logged transitions, with a row for each, in the environment's units.
 
-        They count towards `learning_starts` and the normalisers, but are no steps.
+        They count towards `learning_starts` and the normalizers, but are no steps.
         """
         given = obs, actions, rewards, next_obs, terminated, truncated
         self._inner.add_transitions((*given, action_masks, next_action_masks, costs))
@@ -344,7 +344,7 @@ class Agent(Actor):
         self._inner.set(settings_json(settings))
 
     def parameters(self) -> dict[str, NDArray[Any]]:
-        """A copy of every weight, and of the normalisers' statistics."""
+        """A copy of every weight, and of the normalizers' statistics."""
         return self._inner.parameters()
 
     def set_parameters(self, parameters: Mapping[str, ArrayLike]) -> None:

@@ -56,7 +56,7 @@ class FireOnReset(gymnasium.Wrapper[Any, Any, Any, Any]):
 class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
     """A stack of four frames, whose conventions are chosen once it is known what it is for.
 
-    With `terminal_on_life_loss` a lost life terminates, and the reset that follows goes on with the
+    With `terminal_on_life_loss` a lost life terminates, and the reset that follows continues the
     same game. The step that ends the whole game is then always truncated, whether or not it
     terminates, by which the run's statistics tell the two apart.
     """

@@ -32,10 +32,10 @@ def load(
     """Reads a saved agent or a run directory.
 
     `env` defaults to the environment that it was trained on, if that had a name which imports no
-    module. `predict` needs none. With `out` the run goes on in its own directory, or in a new one.
+    module. `predict` needs none. With `out` the run continues in its own directory or a new one.
     A file holds no cluster's address, so `ray` is given anew.
 
-    `keep="weights"` starts a new agent from the weights and normalisers alone, also those of a
+    `keep="weights"` starts a new agent from the weights and normalizers alone, also those of a
     policy file. It takes the keywords of a new agent, `data`, `preset` and `config` among them.
     """
     _habits.check_file(path)

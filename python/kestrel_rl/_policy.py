@@ -119,7 +119,7 @@ class Actor:
 
 
 class Policy(Actor):
-    """A trained agent's networks, spaces and normalisers, without anything that learns."""
+    """A trained agent's networks, spaces and normalizers, without anything that learns."""
 
     _inner: _native.Policy
 

@@ -33,7 +33,7 @@ def refuse_run_in(out: Path | None) -> None:
     if out is not None and _native.holds_run(out):
         shown = repr(os.fspath(out))
         raise InputError(
-            f"{out} holds a run already, which stays as it is. Go on with it by kr.load({shown}, "
+            f"{out} holds a run already, which stays as it is. Continue it with kr.load({shown}, "
             f"out={shown}) with any env that it needs, or start anew in another out, or after "
             "deleting that directory"
         )

@@ -119,8 +119,8 @@ class Teams(Several):
             if self._acting[row] and not self._finished[row].isdisjoint(left):
                 agent = next(agent for agent in env.agents if agent in self._finished[row])
                 raise InputError(
-                    f"the agent {agent!r} has finished, but is in env.agents while others go on; "
-                    "remove it in the step that ends it, until the next reset"
+                    f"the agent {agent!r} has finished, but is in env.agents while others "
+                    "continue; remove it in the step that ends it, until the next reset"
                 )
             choosing = [a for a in acted + new if not terminated.get(a)]
             seen = {a: obs[a] for a in acted if a in obs} | _of(choosing, obs, "observation")

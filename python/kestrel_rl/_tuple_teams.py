@@ -38,7 +38,7 @@ class TupleTeam:
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         obs, reward, *flags, info = self.env.step(tuple(actions.values()))
         agents = self.possible_agents
-        # The episode goes on for all until each has ended.
+        # The episode continues for all until each has ended.
         terminated, truncated = (np.full(len(agents), own, bool) for own in flags)
         has_ended = all(terminated | truncated)
         self.agents = [] if has_ended else self.agents

@@ -25,8 +25,8 @@ def adapted(env: Any) -> VecEnvAdapter:
     """Always the same one, so that two agents notice that they share it."""
     if any(hasattr(type(layer), "normalize_obs") for layer in vec_layers(env)):
         raise InputError(
-            "with VecNormalize the scores would be normalised, and the policy would lack its "
-            "statistics; give the environment without it, since Kestrel normalises by itself. The "
+            "with VecNormalize the scores would be normalized, and the policy would lack its "
+            "statistics; give the environment without it, since Kestrel normalizes by itself. The "
             "statistics of a trained model go in from_sb3's second argument"
         )
     if _ADAPTER not in vars(env):

@@ -46,7 +46,7 @@ class Vector:
         self._info_masks, self._streams = InfoMasks(request), Streams(1)
         self._base = base = env.unwrapped
         self._is_async = isinstance(base, AsyncVectorEnv)
-        # These send a request and then wait, and cannot go on if that is broken off.
+        # These send a request and then wait, and cannot continue if that is broken off.
         self._waits = self._is_async or (hasattr(base, "send") and hasattr(base, "recv"))
         declared = getattr(getattr(base, "spec", None), "max_episode_steps", None)
         self.time_limit = time_limit(base.envs[0] if isinstance(base, SyncVectorEnv) else env)
@@ -66,8 +66,8 @@ class Vector:
         """Around a call that may wait for threads or processes. It names one that has died."""
         if getattr(self._base, _MIDWAY, False):
             raise InputError(
-                "the vector environment was interrupted in the middle of a call, and cannot go on; "
-                "save the agent, and give kr.load a new environment"
+                "the vector environment was interrupted in the middle of a call, and cannot "
+                "continue; save the agent, and give kr.load a new environment"
             )
         setattr(self._base, _MIDWAY, self._waits)
         try:

@@ -32,7 +32,7 @@ def test_a_grid_that_loses_a_node_and_its_driver_ends_as_on_one_machine(nodes, s
     until(lambda: all(path.stat().st_mtime_ns != then for path, then in paused.items()))
     nodes.remove()
     results, errors = grid.outcome()
-    assert "has gone; it goes on from its last checkpoint" in errors
+    assert "has gone; it continues from its last checkpoint" in errors
     assert [own["run_dir"] for own in results] == [f"away/seed-{seed}" for seed in [1, 2, 3]]
 
     start(f"{LONG} --seeds 1-3 --out here").outcome()

@@ -196,7 +196,7 @@ def test_a_private_cluster_is_closed_to_others_and_ends_with_its_run(start, tmp_
     assert len(new) == 2 and all(wanted <= set(own) for own in new)
 
     run.send_signal(signal.SIGTERM)
-    assert "`kestrel resume run --ray local` goes on" in run.outcome(130)[1]
+    assert "`kestrel resume run --ray local` continues" in run.outcome(130)[1]
     assert kr.load(tmp_path / "run").steps == rows(tmp_path / "run")[-1]["step"]
     until(lambda: rays_processes().keys() <= processes.keys())
 

@@ -18,7 +18,7 @@ def make_model(algo: str, envs: Any, settings: dict[str, Any]) -> Any:
         "net_arch": settings.pop("net_arch"),
         "activation_fn": ACTIVATIONS[settings.pop("activation")],
     }
-    # Passing any optimiser argument drops PPO's own epsilon, so it is restated. A2C's RMSProp has
+    # Passing any optimizer argument drops PPO's own epsilon, so it is restated. A2C's RMSProp has
     # no fused form.
     if algo != "a2c":
         policy["optimizer_kwargs"] = {"fused": True, "eps": 1e-5 if algo == "ppo" else 1e-8}

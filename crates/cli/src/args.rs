@@ -26,7 +26,7 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Train an agent, and keep its run in a directory
     Train(Train),
-    /// Go on with a run from its checkpoint, or with every run in a folder
+    /// Continue with a run from its checkpoint, or with every run in a folder
     Resume(Resume),
     /// Score a trained policy
     Eval(Eval),
@@ -79,7 +79,7 @@ pub(crate) struct Train {
     /// The environment of evaluations [default: that of training]
     #[arg(long, value_name = "ENV")]
     pub(crate) eval_env: Option<String>,
-    /// Start from the weights and normalisers of a run or a policy file, or from a clone's actor
+    /// Start from the weights and normalizers of a run or a policy file, or from a clone's actor
     #[arg(long, value_name = "DIR|POLICY")]
     pub(crate) init_from: Option<PathBuf>,
     #[command(flatten)]
@@ -284,7 +284,7 @@ pub(crate) struct Tune {
     /// Spread the trials over Ray: local, auto or HOST:PORT
     #[arg(long, value_name = "ADDRESS", conflicts_with = "print_space")]
     pub(crate) ray: Option<String>,
-    /// The study's directory; one that holds a study goes on with it [default: runs/tune-ALGO-ENV]
+    /// The study's directory; one that holds a study continues with it [default: runs/tune-ALGO-ENV]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
     /// Print the result as a line of JSON

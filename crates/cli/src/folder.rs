@@ -8,7 +8,7 @@ use kestrel_rl::{Error, Result};
 
 use crate::output::{note, quoted};
 
-/// The runs in and under `dir` that can go on. It names those that it leaves out.
+/// The runs in and under `dir` that can continue. It names those that it leaves out.
 pub(crate) fn runs_to_resume(dir: &Path) -> Vec<PathBuf> {
     if !dir.is_dir() {
         return Vec::new();

@@ -74,7 +74,7 @@ pub fn run(arguments: Vec<OsString>, host: &dyn Host) -> u8 {
     })
 }
 
-/// Goes on with every run in and under a directory, or with the one run of a checkpoint.
+/// Continues with every run in and under a directory, or with the one run of a checkpoint.
 fn resume(arguments: Resume, host: &dyn Host) -> Result<u8> {
     if !arguments.dir.is_file() && !arguments.as_child {
         let dirs = folder::runs_to_resume(&arguments.dir);

@@ -43,7 +43,7 @@ pub(crate) fn say(line: impl Display) -> Result<()> {
     }
 }
 
-/// Prints a line for the person watching, in one piece. A run goes on if nobody is.
+/// Prints a line for the person watching, in one piece. A run continues if nobody is.
 pub(crate) fn note(line: impl Display) {
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -193,7 +193,7 @@ pub(crate) fn advise_resuming(
     let named: String =
         flag("env", env).into_iter().chain(flag("eval-env", eval_env(settings))).collect();
     let (dir, ray) = (quoted(dir), ray.map(|ray| format!(" --ray {ray}")).unwrap_or_default());
-    note(format_args!("interrupted; `kestrel resume {dir}{named}{ray}` goes on from here"));
+    note(format_args!("interrupted; `kestrel resume {dir}{named}{ray}` continues from here"));
 }
 
 fn run(

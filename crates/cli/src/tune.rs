@@ -68,7 +68,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
 }
 
 /// The bytes of the largest trial in `space`, whose `seeds` are all in memory together. Values that an
-/// agent does not take are passed over here, and refused by the search.
+/// agent does not take are ignored here, and refused by the search.
 fn memory_of_trial(agent: &Agent, space: Option<&Value>, seeds: usize) -> Result<f64> {
     let mut largest = (agent.memory_estimate(agent.settings())?, agent.settings().clone());
     for (key, own) in space.and_then(Value::as_object).into_iter().flatten() {

@@ -148,7 +148,7 @@ impl Group {
         if team.state_shape().is_some() {
             return;
         }
-        // One that is leaving goes on only in its own row. The others see the state that they will next act in.
+        // One that is leaving continues only in its own row. The others see the state that they will next act in.
         for other in team.members().iter().filter(|other| other.is_leaving(vector)) {
             let is_own = std::ptr::eq(other, member);
             other.presence.inspect(|&flag| state[flag] = is_own.into());

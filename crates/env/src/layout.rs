@@ -173,7 +173,7 @@ impl Layout {
     }
 
     /// One agent's columns that are continuous, as opposed to binary, discrete and any `float_images`.
-    pub fn quantities(&self, float_images: bool) -> impl Iterator<Item = Range<usize>> {
+    pub fn continuous_columns(&self, float_images: bool) -> impl Iterator<Item = Range<usize>> {
         let is_wanted = move |part: &&Part| part.is_continuous && !(part.is_image && float_images);
         self.parts.iter().filter(is_wanted).map(|part| part.columns.clone())
     }
@@ -342,7 +342,7 @@ impl Part {
 ///
 /// With several agents the vector ends with a presence flag for each, which is 1 while that agent is
 /// in the episode. Whoever keeps observations therefore knows who acted. An absent agent's part is
-/// zeros. In the last observation of one that is truncated while others go on, the flag is -1.
+/// zeros. In the last observation of one that is truncated while others continue, the flag is -1.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Member {
@@ -409,7 +409,7 @@ impl Member {
         self.presence.is_none_or(|flag| vector[flag].into() != 0.0)
     }
 
-    /// Whether a row's `vector` is its last, because it is truncated while others go on.
+    /// Whether a row's `vector` is its last, because it is truncated while others continue.
     #[inline]
     pub fn is_leaving(&self, vector: &[f64]) -> bool {
         self.presence.is_some_and(|flag| vector[flag] < 0.0)

@@ -14,7 +14,7 @@ pub struct ObsShape {
     pub mask: usize,
 }
 
-/// Rows of encoded observations, stored by part. They travel with 64 bits, since only a normaliser
+/// Rows of encoded observations, stored by part. They travel with 64 bits, since only a normalizer
 /// knows how to round them without loss.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observations<T = f64> {

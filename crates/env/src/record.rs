@@ -53,7 +53,7 @@ pub struct Step {
     pub upcoming: Observations,
     /// Whether `upcoming` opens an episode.
     pub upcoming_first: Vec<bool>,
-    /// Whether the caller goes on after an episode ends. If not, a new one need not start.
+    /// Whether the caller continues after an episode ends. If not, a new one need not start.
     pub restarts: bool,
     /// `upcoming` in the environment's own units. Empty, unless the caller adds a row for each.
     pub raw: Vec<Observation>,

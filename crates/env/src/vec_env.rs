@@ -21,7 +21,7 @@ pub trait VecEnv: Send {
     fn step(&mut self, actions: &[f64], step: &mut Step) -> Result<()>;
 
     /// Starts the episode that the last step left unstarted because `step.restarts` was off, in a batch
-    /// of one. The environment's random stream goes on.
+    /// of one. The environment's random stream continues.
     fn restart(&mut self, _step: &mut Step) -> Result<()> {
         Err(invalid!("these environments restart only within a step"))
     }
@@ -105,7 +105,7 @@ impl VecEnv for SerialEnvs {
                         .any(|(obs, own)| !obs.is_empty() && !own.ended()) =>
                 {
                     return Err(invalid!(
-                        "a team is terminated while an agent goes on; end each of its agent_outcomes"
+                        "a team is terminated while an agent continues; end each of its agent_outcomes"
                     ));
                 }
                 _ => step.finish_team(

@@ -88,7 +88,7 @@ pub enum Mode {
     Inference,
     /// For the pass whose outputs a loss fits. It moves running statistics.
     Training,
-    /// Training with batch renormalisation (Ioffe, 2017): the batch's statistics carry the gradient, and
+    /// Training with batch renormalization (Ioffe, 2017): the batch's statistics carry the gradient, and
     /// constants correct the outputs towards those of inference.
     Renormalizing,
     /// Inference with the batch's own statistics, for a target that is compared with a training pass.

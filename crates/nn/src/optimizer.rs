@@ -47,7 +47,7 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
-    /// An optimiser of `blocks`, with moments of its own.
+    /// An optimizer of `blocks`, with moments of its own.
     #[doc(hidden)]
     pub fn new<'a>(rule: Rule, blocks: impl IntoIterator<Item = &'a Block>) -> Self {
         let gradients = Gradients::new(blocks);

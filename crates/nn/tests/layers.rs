@@ -151,7 +151,7 @@ fn batch_norm_in_each_mode() {
 }
 
 #[test]
-fn batch_renormalisation_within_its_bounds_and_at_them() {
+fn batch_renormalization_within_its_bounds_and_at_them() {
     use Layer::Dense;
     let [relu, tanh] = [Activation::Relu, Activation::Tanh].map(Layer::Activation);
     let norm = Layer::BatchNorm { momentum: 0.3, epsilon: 1e-3 };

@@ -1,4 +1,4 @@
-//! Optimisers, clipping and target averaging against their equations in double precision.
+//! Optimizers, clipping and target averaging against their equations in double precision.
 
 use kestrel_nn::{Block, Optimizer, Rule, Tape};
 
@@ -45,7 +45,7 @@ fn rmsprop() {
 }
 
 #[test]
-fn the_norm_spans_the_optimisers_blocks_and_no_others() {
+fn the_norm_spans_the_optimizers_blocks_and_no_others() {
     let [a, b, frozen] = [1.0, 1.0, 1.0].map(|value| Block::filled("w", 1, 1, value));
     let mut optimizer = Optimizer::new(Rule::adam(1e-8), [&a, &b]);
     let tape = Tape::default();

@@ -21,7 +21,7 @@ const REDRAW: Duration = Duration::from_millis(200);
 const NOT_WORTH_A_RELEASE: f64 = 250e-6;
 
 pub(crate) struct Hooks<'a, 'py> {
-    /// `(kind, steps, env, metrics) -> whether to go on`
+    /// `(kind, steps, env, metrics) -> whether to continue`
     pub(crate) on_event: Option<&'a Bound<'py, PyAny>>,
     /// `(fraction, text)`
     pub(crate) on_progress: Option<&'a Bound<'py, PyAny>>,

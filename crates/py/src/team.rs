@@ -1,6 +1,6 @@
 //! A team's values, between Python's dicts by agent and Rust's rows.
 //!
-//! A key stands for the agent whose name is its `str`. Other keys are passed over, since PettingZoo's
+//! A key stands for the agent whose name is its `str`. Other keys are ignored, since PettingZoo's
 //! dicts may hold some. An agent that has no key is not in the episode.
 
 use kestrel_rl::{DType, Inspection, Kind, Observation, Outcome, Space, Spaces};

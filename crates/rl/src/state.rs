@@ -52,7 +52,7 @@ pub(crate) fn stacks(state: &mut dyn State) -> HashMap<String, Stack> {
 }
 
 impl Visitor<'_> {
-    /// A part with parts of its own, such as a network or an optimiser.
+    /// A part with parts of its own, such as a network or an optimizer.
     pub fn part(&mut self, name: &str, state: &mut dyn State) {
         self.under(name, |visitor| state.visit(visitor));
     }

@@ -134,7 +134,7 @@ fn ppo_with_every_kind_of_action() {
 }
 
 #[test]
-fn dqn_with_masks_and_normalisers() {
+fn dqn_with_masks_and_normalizers() {
     agrees("dqn", Space::discrete(3));
 }
 

@@ -1,4 +1,4 @@
-//! `cargo run --release -p advantage-learning -- DIR [KEY=VALUE]...` trains on CartPole, or goes on with
+//! `cargo run --release -p advantage-learning -- DIR [KEY=VALUE]...` trains on CartPole, or continues with
 //! the run in `DIR`.
 
 use std::error::Error;

@@ -1,6 +1,6 @@
 """A grid's runs on a cluster. Each directory goes to a node, and comes back with every checkpoint.
 
-So no disk is shared, and whichever end is lost, a run goes on from the last one that came back.
+So no disk is shared, and whichever end is lost, a run continues from the last one that came back.
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ class Runs:
                 failures = 1 + (failures if _written(directory) == before else 0)
                 if isinstance(error, RayTaskError) or failures == connection.MAX_ATTEMPTS:
                     raise
-                text = f"warning: {connection.cause(error)}; it goes on from its last checkpoint"
+                text = f"warning: {connection.cause(error)}; it continues from its last checkpoint"
                 self._events.put((run, text, None))
 
     def _attempt(self, runner: Any, run: int, directory: Path, flags: list[str]) -> int:
@@ -115,7 +115,7 @@ def _written(directory: Path) -> int | None:
 
 
 def _needs(directory: Path) -> dict[str, Path]:
-    """The files that a run goes on from, by their names on the node."""
+    """The files that a run continues from, by their names on the node."""
     if (directory / CHECKPOINT).exists():
         return {path.name: path for path in run_files(directory)}
     needs = {PLAN: directory / PLAN}

@@ -32,7 +32,7 @@ class Trials:
         self._size = size
         self._leases = Leases(KestrelTrial)
         self._reports: queue.SimpleQueue[tuple[Any, Report | Exception]] = queue.SimpleQueue()
-        # For each job that is running, by the identity of its key: whether it is to go on.
+        # For each job that is running, by the identity of its key: whether it is to continue.
         self._answers: dict[int, queue.SimpleQueue[bool]] = {}
         self._threads: list[threading.Thread] = []
 

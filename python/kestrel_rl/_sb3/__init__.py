@@ -70,7 +70,7 @@ def _vec_normalize(model: Any, vec_normalize: Any) -> Any:
             "there, and an environment as env="
         )
     vec_normalize = vec_normalize or model.get_vec_normalize_env()
-    if vec_normalize is None and _has_seen_normalised(model):
+    if vec_normalize is None and _has_seen_normalized(model):
         raise InputError(
             "the model was trained with VecNormalize, without which it acts wrongly; give that "
             "too, as from_sb3(model, VecNormalize.load(path, env))"
@@ -78,10 +78,9 @@ def _vec_normalize(model: Any, vec_normalize: Any) -> Any:
     if vec_normalize is not None and vec_normalize.norm_obs:
         sizes = [flatdim(own.observation_space) for own in (vec_normalize, model)]
         if sizes[0] != sizes[1]:
-            raise InputError(
+            raise weights.unconvertible(
                 "the model takes other observations than VecNormalize gives, as with a "
-                "VecFrameStack around it, whose padding a policy cannot repeat; record the model's "
-                "episodes with kr.evaluate(..., record=path), and clone it with kr.BC"
+                "VecFrameStack around it, whose padding a policy cannot repeat"
             )
     if (
         vec_normalize is not None
@@ -97,7 +96,7 @@ def _is_unfitted(vec_normalize: Any) -> bool:
     return all(own.count < 1 for own in (each.values() if isinstance(each, dict) else [each]))
 
 
-def _has_seen_normalised(model: Any) -> bool:
+def _has_seen_normalized(model: Any) -> bool:
     """As far as its last observations show."""
     raw, seen = model._last_original_obs, model._last_obs
 
@@ -163,8 +162,7 @@ def _check(agent: Agent, model: Any, vec_normalize: Any) -> None:
     tolerance = 10 * TOLERANCE * max(1, np.abs(theirs).max())
     # Rounding may tip a choice between two that all but tie.
     if (np.abs(ours - theirs) > tolerance).reshape(SAMPLES, -1).any(1).sum() > 1:
-        raise InputError(
+        raise weights.unconvertible(
             f"the converted {type(model.policy).__name__} gives other actions than the model, "
-            "which must have parts of its own; record the model's episodes with "
-            "kr.evaluate(..., record=path), and clone it with kr.BC"
+            "which must have parts of its own"
         )

@@ -30,7 +30,7 @@ class Features:
         """`given` is the space of the observations before the model has turned its images."""
         self._given = given
         self._space = model.observation_space
-        self._is_normalised = vec_normalize is not None and vec_normalize.norm_obs
+        self._is_normalized = vec_normalize is not None and vec_normalize.norm_obs
         self.actor, self.critic = map(self._parts, _extractors(model.policy))
         has_weights = any(list(module.parameters()) for module in self.actor.values())
         self.are_apart = has_weights and self.actor != self.critic
@@ -48,10 +48,10 @@ class Features:
         return dict(modules)
 
     def encoders(self, parts: dict[str | None, Any]) -> Any:
-        # Only a first layer gets its part without normalisation.
+        # Only a first layer gets its part without normalization.
         def layers(key: str | None) -> list[nn.Layer]:
             is_vector = len(self._part(key).shape) < 2
-            first: list[nn.Layer] = [nn.Flatten()] if self._is_normalised and is_vector else []
+            first: list[nn.Layer] = [nn.Flatten()] if self._is_normalized and is_vector else []
             return [*first, nn.from_torch(parts[key], frozen=False)]
 
         own = {key: layers(key) for key in parts if self._has_layers(key)}
@@ -73,7 +73,7 @@ class Features:
     def _has_layers(self, key: str | None) -> bool:
         """A part with several axes might otherwise get a CNN."""
         space = self._part(key)
-        is_image = len(space.shape) > 1 and (space.dtype == np.uint8 or not self._is_normalised)
+        is_image = len(space.shape) > 1 and (space.dtype == np.uint8 or not self._is_normalized)
         return is_image or not _only_flattens(self.actor[key])
 
     def order(self) -> Any:

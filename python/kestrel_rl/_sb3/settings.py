@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
-from .weights import dense_layers, has_scaled_rewards, networks
+from .weights import dense_layers, has_scaled_rewards, networks, unconvertible
 
 _ACTIVATIONS = {"ReLU", "Tanh", "SiLU", "GELU", "ELU", "LeakyReLU"}
 _OF_ROLLOUTS = ["n_steps", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm"]
@@ -31,10 +31,7 @@ def of_networks(model: Any, algorithm: str, vec_normalize: Any) -> dict[str, Any
             f"{activation} is not converted; there are {', '.join(sorted(_ACTIVATIONS))}"
         )
     if algorithm == "sac" and model.use_sde:
-        raise InputError(
-            "SAC with use_sde clips its mean, which Kestrel's does not; record the model's "
-            "episodes with kr.evaluate(..., record=path), and clone it with kr.BC"
-        )
+        raise unconvertible("SAC with use_sde clips its mean, which Kestrel's does not")
     actor, *critics = (
         [layer.out_features for layer in dense_layers(own)[:-1]]
         for own in networks(policy).values()

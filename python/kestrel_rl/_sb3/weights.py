@@ -13,8 +13,15 @@ from .._spaces import Spaces
 from ..nn._torch import as_array
 from .features import Features
 
-# What an agent clips normalised observations to, and the age from which its statistics only drift.
+# What an agent clips normalized observations to, and the age from which its statistics only drift.
 CLIP_OBS, SETTLED_AGE = 10, 8192
+
+
+def unconvertible(reason: str) -> InputError:
+    return InputError(
+        f"{reason}; record the model's episodes with kr.evaluate(..., record=path), and clone it "
+        "with kr.BC"
+    )
 
 
 def networks(policy: Any) -> dict[str, list[Any]]:
@@ -64,10 +71,8 @@ def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict
     if (count := "obs_normalizer.count") in parameters:
         parameters[count] = np.resize(parameters[count], shapes.get(count, 1))
     if misfit := [name for name, own in parameters.items() if shapes.get(name) != np.shape(own)]:
-        raise InputError(
-            f"{type(model.policy).__name__} has parts of its own, and {misfit[0]} does not fit; "
-            "record the model's episodes with kr.evaluate(..., record=path), and clone it "
-            "with kr.BC"
+        raise unconvertible(
+            f"{type(model.policy).__name__} has parts of its own, and {misfit[0]} does not fit"
         )
     return parameters
 

@@ -57,7 +57,7 @@ def tune(request_json: str, out: Path) -> str:
             _native.write_config(winner.algo, winner.env, winner.preset, winner.json(), config)
             tuned, untuned = search.check([winner, base], request["check_seeds"], pool)
     except KeyboardInterrupt:
-        print("interrupted; the same command goes on from here", file=sys.stderr)
+        print("interrupted; the same command continues from here", file=sys.stderr)
         raise
 
     result = {"config": str(config), "trial": number, "score": score, "settings": settings}

@@ -106,7 +106,7 @@ class Search:
             storage.set_trial_user_attr(cut._trial_id, "interrupted", True)
             study.tell(cut.number, state=TrialState.FAIL)
             study.enqueue_trial(cut.params)
-        # A study that goes on must not draw its first trials again.
+        # A study that continues must not draw its first trials again.
         study.sampler = optuna.samplers.TPESampler(seed=len(study.trials), constant_liar=True)
         study.pruner = optuna.pruners.MedianPruner(n_warmup_steps=self._steps // 3)
 
@@ -137,7 +137,7 @@ class Search:
         return scores[-1] if self._objective == "final" else fmean(scores)
 
     def run(self, total: int, pool: Pool) -> None:
-        """Goes on until `total` trials have ended."""
+        """Continues until `total` trials have ended."""
         ended = len(self._ended())
         each = f"{len(self._seeds)} seeds of {self._steps:,} steps each"
         subject = self._base.env or "its log, by minus the held-out loss"

@@ -151,7 +151,7 @@ def _advance(agent: Agent, job: Job, stage: int) -> float:
 
 
 def _serve(pipe: Connection) -> None:
-    """Takes jobs, and after each report but the last waits to hear whether to go on."""
+    """Takes jobs, and after each report but the last waits to hear whether to continue."""
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -61,7 +61,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
     let taken = dirs.iter().find(is_taken);
     if let Some(taken) = taken.or(kestrel_report::is_run(&folder).then_some(&folder)) {
         return Err(Error::Invalid(format!(
-            "{} holds a run already; choose another --out, or go on with `kestrel resume {}`",
+            "{} holds a run already; choose another --out, or continue with `kestrel resume {}`",
             taken.display(),
             quoted(&folder)
         )));
@@ -159,7 +159,7 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
     note(format_args!("{} runs in {}", dirs.len(), arguments.dir.display()));
     let status = pool::run(&arguments.dir, dirs, &arguments.flags(), &mut *runners)?;
     if status == interrupt::STATUS {
-        note("interrupted; the same command goes on from here");
+        note("interrupted; the same command continues from here");
     }
     Ok(status)
 }

@@ -1,4 +1,4 @@
-//! Runs that are stopped, killed or starved of space, and go on in a new process.
+//! Runs that are stopped, killed or starved of space, and continue in a new process.
 #![cfg(unix)]
 
 use std::fs;

@@ -76,7 +76,7 @@ impl ObsNormalizer {
     pub fn new(layout: &Layout, float_images: bool, parts: &[Items]) -> Self {
         let mut len = 0;
         let mut agent = |counter, layout: &Layout, start: usize, presence| {
-            let columns = layout.quantities(float_images).map(|own| shifted(&own, start));
+            let columns = layout.continuous_columns(float_images).map(|own| shifted(&own, start));
             let columns =
                 columns.filter(|own| !parts.iter().any(|part| part.columns.contains(&own.start)));
             let span =
@@ -276,7 +276,7 @@ impl ObsNormalizer {
         place.map_or([0.0, 1.0], |i| [self.origin.offset[i], self.origin.unit[i]])
     }
 
-    /// Normalises narrowed rows in place. The features of an absent agent or item become zeros.
+    /// Normalizes narrowed rows in place. The features of an absent agent or item become zeros.
     #[inline]
     pub fn apply(&self, vectors: &mut [f32]) {
         for Sample { spans, presence, .. } in &self.samples {

@@ -17,7 +17,7 @@ struct Shared {
 
 /// One user's handle to the GPU, for [`crate::Tape::place_on`].
 ///
-/// After a failure it takes no more work, passes run on the CPU, and optimisers refuse to step. So no
+/// After a failure it takes no more work, passes run on the CPU, and optimizers refuse to step. So no
 /// formula has to handle an error, and whoever owns the networks asks [`Device::check`].
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);

@@ -3,7 +3,7 @@
 //! n = (x - mean) / sqrt(variance + epsilon), and y = n gain + bias
 //! dx = (g - mean(g) - n mean(g n)) / sqrt(variance + epsilon), where g = dy gain
 //!
-//! Batch renormalisation puts r n + d in the place of n, with constants that make up the difference from the
+//! Batch renormalization puts r n + d in the place of n, with constants that make up the difference from the
 //! running statistics, within bounds.
 //!
 //! Variances are summed about their means, so a large offset costs no precision.
@@ -11,7 +11,7 @@
 use super::strip::{in_strips, kernel};
 use crate::layer::{Layer, Mode};
 
-/// The most that renormalisation multiplies or divides by, and the most that it adds or takes.
+/// The most that renormalization multiplies or divides by, and the most that it adds or takes.
 pub(crate) const MAX_STRETCH: f32 = 3.0;
 pub(crate) const MAX_SHIFT: f32 = 5.0;
 
@@ -23,7 +23,7 @@ pub(crate) const CONSTANT: f32 = 1e-10;
 /// Rows that go through each pass of layer norm together, so that no row waits for its own sums.
 const BAND: usize = 16;
 
-/// What follows the normalisation.
+/// What follows the normalization.
 #[derive(Clone, Copy)]
 pub(crate) struct Affine<'a> {
     pub(crate) gain: &'a [f32],

@@ -1,4 +1,4 @@
-//! Factorised Gaussian noise on dense layers (Fortunato et al., 2018, arXiv:1706.10295).
+//! Factorized Gaussian noise on dense layers (Fortunato et al., 2018, arXiv:1706.10295).
 //!
 //! weight + weight_sigma f(e_in) f(e_out)^T and bias + bias_sigma f(e_out), with
 //! f(x) = sign(x) sqrt|x|. The noise, and the parameters that it gives, lie as the means do in the block.

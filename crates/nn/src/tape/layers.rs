@@ -56,7 +56,7 @@ impl Stack {
         let (_, earlier) = self.plan().stages.split_last().expect("it has a layer");
         assert!(
             !earlier.iter().any(|own| matches!(own.layer, Layer::GlobalPool(_))),
-            "it goes on after pooling"
+            "it continues after pooling"
         );
         self.record(self.context(mode, rng), members, Some(counts), 0, |_, _| {})
     }

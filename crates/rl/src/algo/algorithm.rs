@@ -31,7 +31,7 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
     /// Whether every step must have a cost, which [`crate::extend::Batch::cost`] then gives.
     const NEEDS_COST: bool = false;
 
-    /// What learning needs beside the model: optimisers, target copies and the like.
+    /// What learning needs beside the model: optimizers, target copies and the like.
     type Learner: State + Send;
 
     /// What it learns from, and so when updates are due.
@@ -67,7 +67,7 @@ pub trait Algorithm: Default + Serialize + DeserializeOwned + JsonSchema + Send 
         ExplorationMode::Sampling
     }
 
-    /// Sees each step as it is stored, with the rewards to learn from before they are normalised.
+    /// Sees each step as it is stored, with the rewards to learn from before they are normalized.
     #[doc(hidden)]
     fn observe(_learner: &mut Self::Learner, _step: &Step, _rewards: &[f64], _first_env: usize) {}
 

@@ -93,10 +93,10 @@ impl Overflow {
         self.updates += 1;
         // A new network spreads its mass evenly, which puts one atom's worth over the edge.
         let is_piling = self.share > 0.1 + 1.0 / count as f32;
-        // The normaliser makes room for any reward that comes again.
+        // The normalizer makes room for any reward that comes again.
         let is_cutting = !is_normalized && self.updates > MEMORY && self.cut > 0.1 * self.paid;
         if (is_piling || is_cutting) && !std::mem::replace(&mut self.has_warned, true) {
-            let units = if is_normalized { " normalised rewards" } else { "" };
+            let units = if is_normalized { " normalized rewards" } else { "" };
             log.warnings.push(format!(
                 "returns pile up on an edge atom, since they lie outside {min} to {max}{units}; set \
                  v_min and v_max below and above every discounted return"

@@ -42,7 +42,7 @@ impl Clock {
         }
     }
 
-    /// Starts the rates afresh if they have fallen all the way, and a run of `steps` goes on. They then fall
+    /// Starts the rates afresh if they have fallen all the way, and a run of `steps` continues. They then fall
     /// until its end, or if that has passed, for as long again. They are read at the start of a `rollout`, and
     /// the last step of `n_envs` environments may pass the end.
     pub(crate) fn keep_learning(&mut self, steps: u64, rollout: u64, n_envs: u64) {

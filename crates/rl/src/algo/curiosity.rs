@@ -21,19 +21,20 @@ const HIDDEN: usize = 64;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Curiosity {
-    /// Add a bonus to the reward of each step whose outcome a learned model fails to predict.
+    /// Add an intrinsic reward for each step whose outcome a learned model fails to predict (ICM).
     #[schemars(extend("fixed" = true))]
     pub curiosity: bool,
-    /// What that model's error is multiplied by, to give the bonus in the units that are learned.
+    /// The scale of the intrinsic reward: it is this times the forward model's error, in normalized
+    /// rewards.
     #[schemars(range(min = 0, max = 1e12))]
     pub curiosity_coef: f64,
-    /// The share of its loss that is for predicting the outcome. The rest is for telling the action.
+    /// The weight of the forward model in the curiosity loss. The inverse model has the rest.
     #[schemars(range(min = 0, max = 1))]
     pub curiosity_beta: f64,
-    /// Its optimiser's step size.
+    /// The learning rate of the curiosity module.
     #[schemars(range(min = 0, max = 1))]
     pub curiosity_learning_rate: f64,
-    /// The number of features that it predicts.
+    /// The number of features that the curiosity module predicts.
     #[schemars(range(min = 1, max = 4096), extend("fixed" = true))]
     pub curiosity_dim: usize,
 }

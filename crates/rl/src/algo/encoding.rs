@@ -20,37 +20,39 @@ pub(crate) const TEAM_STATE: &str = "team_state";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Encoding {
-    /// Your own layers: a list for the whole observation, or a table with a list for each part that is named.
+    /// A custom feature extractor: a list of layers for the whole observation, or a table with a
+    /// list for each named part.
     #[serde(default)]
     #[schemars(with = "serde_json::Map<String, serde_json::Value>", extend("layers" = true, "fixed" = "by the weights"))]
     pub encoders: Encoders,
     /// The actor and the critics share the layers of `encoders` and `cnn`. Otherwise the actor has its own.
     #[schemars(extend("fixed" = "by the weights"))]
     pub share_features_extractor: bool,
-    /// The convolutions that each image passes through, unless `encoders` names it. Auto is nature from 36 pixels a side, and
-    /// small below. With none, the pixels are the features.
+    /// The CNN for each image that `encoders` does not name. Auto is nature from 36 pixels a side,
+    /// and small below that. With none, the pixels are the features.
     #[schemars(extend("fixed" = "by the weights"))]
     pub cnn: Cnn,
-    /// The width of the dense layer that follows them.
+    /// The width of the dense layer at the end of each image's CNN.
     #[schemars(range(min = 1, max = 1_000_000), extend("fixed" = "by the weights"))]
     pub features_dim: usize,
-    /// End that layer with layer norm, in place of ReLU.
+    /// End each image's CNN with layer norm instead of ReLU.
     #[schemars(extend("fixed" = "by the weights"))]
     pub layer_norm: bool,
-    /// Where an image's channels are among its last three axes. Auto takes the shorter end.
+    /// Whether an image is channels first or last. Auto takes the shorter of those two axes.
     #[schemars(extend("fixed" = "by the weights"))]
     pub channel_order: ChannelOrder,
-    /// What stands for 0 and 1 in an image. Auto is, with `normalize_obs`, the darkest and the brightest
-    /// that each channel has been seen to hold. Otherwise it is the bounds of its space.
+    /// The pixel values that are scaled to 0 and 1. With `normalize_obs`, auto is the darkest and
+    /// brightest seen in each channel, and otherwise the bounds of the space.
     #[schemars(extend("fixed" = "by the weights"))]
     pub image_scale: ImageScale,
     /// Read a large `Box` of floats or wide integers as an image, and not as a vector.
     #[schemars(extend("fixed" = "by the weights"))]
     pub float_images: bool,
-    /// A memory of the episode so far, for tasks that hide part of their state.
+    /// A recurrent layer (GRU or LSTM), which gives the policy a memory for partially observable
+    /// tasks.
     #[schemars(extend("fixed" = "by the weights"))]
     pub recurrent: Recurrent,
-    /// The units of that memory.
+    /// The number of hidden units in the recurrent layer.
     #[schemars(range(min = 1, max = 1_000_000), extend("fixed" = "by the weights"))]
     pub memory_size: usize,
     /// The parts of the observation that critics see and the actor does not, each by its key, or by keys with dots
@@ -81,7 +83,7 @@ pub enum Cnn {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ImageScale {
-    /// What it holds, if observations are normalised.
+    /// What it holds, if observations are normalized.
     Auto,
     /// The bounds of its space.
     Bounds,

@@ -37,7 +37,7 @@ impl Log {
         self.add_joined(name, "", value.into());
     }
 
-    /// Adds an optimiser's step, as `{prefix}loss` and `{prefix}grad_norm`.
+    /// Adds an optimizer's step, as `{prefix}loss` and `{prefix}grad_norm`.
     pub fn stepped(&mut self, prefix: &str, stepped: Stepped) {
         self.add_joined(prefix, "loss", stepped.loss.into());
         self.add_joined(prefix, "grad_norm", stepped.grad_norm.into());

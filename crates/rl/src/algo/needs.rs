@@ -22,9 +22,9 @@ pub struct Needs {
     pub(crate) crop: Option<CropSize>,
     /// The actors that collect its rollouts on stale weights, and note ln mu of each action.
     pub(crate) actors: Option<Actors>,
-    /// Its costs get a normaliser.
+    /// Its costs get a normalizer.
     pub(crate) normalizes_cost: bool,
-    /// The size that its normalised returns must stay within.
+    /// The size that its normalized returns must stay within.
     pub(crate) return_bound: Option<f64>,
     /// It explores with pink noise.
     pub(crate) has_pink_noise: bool,
@@ -67,15 +67,16 @@ impl CropSize {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Actors {
-    /// The threads that share out the environments, each with its own copy of the weights.
+    /// The number of actor threads. Each has its share of the environments and its own copy of the
+    /// weights.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
     pub n_actors: usize,
-    /// The unrolls, of `n_steps` from one actor each, that may wait for the learner. On Ray, those
-    /// that each worker may be ahead of it.
+    /// The number of unrolls, of `n_steps` from one actor each, that may wait for the learner. On
+    /// Ray, the number that each worker may be ahead.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "while running"))]
     pub queue_size: usize,
-    /// Act in turn with the learner, on weights this many updates old, so that a run repeats. With
-    /// auto, the actors run freely.
+    /// Make the actors take turns with the learner, on weights this many updates old, so that a run
+    /// is reproducible. With auto, they run asynchronously.
     #[schemars(range(max = 10_000), extend("null" = "auto", "fixed" = true))]
     pub policy_lag: Option<usize>,
 }

@@ -16,20 +16,22 @@ pub(crate) const OFFLINE_ALGORITHMS: &str = "iql, td3-bc or bc";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Offline {
-    /// The transitions of one update.
+    /// The number of transitions in each gradient step.
     #[schemars(range(min = 1))]
     pub batch_size: usize,
-    /// The share of the log, in whole episodes where it has enough, that is only measured on. A log of under
-    /// 200 steps is all learned from.
+    /// The fraction of the log that is held out for validation, in whole episodes if there are
+    /// enough. A log of under 200 steps has no validation set.
     #[schemars(range(min = 0, max = 0.5), extend("fixed" = true))]
     pub holdout_fraction: f64,
-    /// Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
+    /// Data augmentation: shift each image of a batch at random, by up to 4 pixels in 84 (Kostrikov
+    /// et al., 2021).
     #[serde(default)]
     pub augment: bool,
-    /// With a memory, the steps of an episode that are learned from together.
+    /// With `recurrent`, the length of the sequences for backpropagation through time.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
-    /// The steps before them that only bring the memory up to date.
+    /// With `recurrent`, the number of steps before each training sequence that only warm up the
+    /// hidden state.
     pub burn_in: usize,
     /// The actor's, and those of any critics.
     #[serde(flatten)]

@@ -1,4 +1,4 @@
-//! The settings of optimisers.
+//! The settings of optimizers.
 
 use std::f64::consts::PI;
 
@@ -13,23 +13,23 @@ use crate::maths::linear;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Optimization {
-    /// The optimiser's step size.
+    /// The optimizer's learning rate.
     #[schemars(range(min = 0, max = 1))]
     pub learning_rate: f64,
-    /// Whether learning rates stay as they are, or fall until `schedule_steps`, linearly or along half a
-    /// cosine. A run that goes on past that starts them afresh.
+    /// Whether learning rates are constant, or decay until `schedule_steps`, linearly or along half
+    /// a cosine. They restart if a run continues past that.
     pub lr_schedule: LrSchedule,
-    /// The share of each learning rate that is left where it has stopped falling.
+    /// The fraction of each learning rate that remains at the end of its decay.
     #[serde(default)]
     #[schemars(range(min = 0, max = 1))]
     pub lr_final_fraction: f64,
-    /// The length to which a longer gradient is scaled down.
+    /// Gradient clipping: the largest norm of the gradient.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub max_grad_norm: Option<f64>,
     /// Adam, or RMSProp with decay 0.99.
     #[schemars(extend("fixed" = true))]
     pub optimizer: OptimizerKind,
-    /// What the optimiser adds to the root of the squared gradient's average.
+    /// The optimizer's epsilon, which is added to the root of the average squared gradient.
     #[schemars(range(min = 1e-12, max = 1), extend("fixed" = true))]
     pub optimizer_eps: f64,
     /// The decay of Adam's average of the gradient.
@@ -68,7 +68,7 @@ pub enum LrSchedule {
     Cosine,
 }
 
-/// The rule of an optimiser.
+/// The rule of an optimizer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -96,7 +96,7 @@ impl Default for Optimization {
 }
 
 impl Optimization {
-    /// A new optimiser of `blocks`.
+    /// A new optimizer of `blocks`.
     pub fn optimizer<'a>(&self, blocks: impl IntoIterator<Item = &'a Block>) -> Optimizer {
         let epsilon = self.optimizer_eps as f32;
         let rule = match self.optimizer {
@@ -108,7 +108,7 @@ impl Optimization {
         Optimizer::new(rule, blocks).with_weight_decay(self.weight_decay as f32)
     }
 
-    /// The present rate of an optimiser that has its `own` starting rate, or `learning_rate`.
+    /// The present rate of an optimizer that has its `own` starting rate, or `learning_rate`.
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
         let (end, [from, until]) =
@@ -139,7 +139,7 @@ impl Optimization {
         Ok(())
     }
 
-    /// `max_grad_norm`, as an optimiser takes it.
+    /// `max_grad_norm`, as an optimizer takes it.
     pub fn clip(&self) -> Option<f32> {
         self.max_grad_norm.map(|norm| norm as f32)
     }

@@ -113,7 +113,7 @@ impl Entry {
         let needs = self.needs();
         let fits = |own: &Layout| {
             (!needs.contrasts_images || own.images(true).next().is_some())
-                && (!needs.sets_goals || own.quantities(true).next().is_some())
+                && (!needs.sets_goals || own.continuous_columns(true).next().is_some())
                 && self.actions.fit(own.action())
         };
         match layout.members() {

@@ -11,59 +11,67 @@ use crate::maths::linear;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Replay {
-    /// The transitions that are kept.
+    /// The capacity of the replay buffer, in transitions.
     #[schemars(range(min = 1, max = 2_000_000_000), extend("fixed" = true))]
     pub buffer_size: usize,
-    /// The transitions of one update.
+    /// The number of transitions in each gradient step.
     #[schemars(range(min = 1))]
     pub batch_size: usize,
-    /// The transitions that are gathered, with uniformly random actions, before any update.
+    /// The number of warm-up transitions, with uniformly random actions, before the first update.
     pub learning_starts: u64,
-    /// The steps of each environment between rounds of updates.
+    /// The number of steps of each environment between rounds of `gradient_steps` updates.
     #[schemars(range(min = 1))]
     pub train_freq: u64,
-    /// The updates of a round. With -1, they are as many as its steps, summed over environments.
+    /// The number of gradient steps after every `train_freq` steps. With -1, it is as many as there
+    /// were steps, summed over environments.
     #[serde(with = "minus_one")]
     #[schemars(with = "u64", range(min = 1, max = 1_000_000_000), extend("takes -1" = true))]
     pub gradient_steps: u64,
-    /// Take each round while the environments take the step that makes it due, and so without that step's transitions.
-    /// With a slow simulator it saves up to half of the time. The environments get one of the `threads`, and no automatic `workers`.
+    /// Run each round of updates on another thread while the environments take their next step, and
+    /// so without that step's transitions. With a slow simulator it saves up to half of the time.
+    /// The environments get one of the `threads`, and no automatic `workers`.
     #[schemars(extend("fixed" = "while running"))]
     pub overlap: bool,
-    /// The steps of reward that a target sums before it turns to a value.
+    /// N-step returns: the number of rewards that a target sums before it bootstraps.
     #[schemars(range(min = 1, max = 100_000))]
     pub n_steps: usize,
-    /// Draw transitions more often the larger their last error was (Schaul et al., 2016).
+    /// Prioritized experience replay: sample transitions more often the larger their last error was
+    /// (Schaul et al., 2016).
     #[schemars(extend("fixed" = true))]
     pub prioritized: bool,
-    /// The power of the error that a priority is. 0 draws uniformly.
+    /// The exponent that turns an error into a priority. 0 samples uniformly.
     #[schemars(range(min = 0, max = 1))]
     pub priority_alpha: f64,
-    /// How far weights make up for the uneven draw at first. It rises to 1 at `schedule_steps`.
+    /// The initial exponent of prioritized replay's importance weights. It rises to 1 at
+    /// `schedule_steps`.
     #[schemars(range(min = 0, max = 1))]
     pub priority_beta: f64,
-    /// What is added to each error, so that every transition can be drawn again.
+    /// A constant that is added to each error, so that every transition can be sampled again.
     #[schemars(range(min = 1e-12))]
     pub priority_eps: f64,
-    /// The share of each batch that comes from logged data, which is then never replaced. With 0, a log is
-    /// drawn and replaced like any other steps.
+    /// The fraction of each batch that comes from logged data, which is then never overwritten.
+    /// With 0, logged transitions are sampled and overwritten like any others.
     #[schemars(range(min = 0, max = 0.99), extend("fixed" = true))]
     pub data_fraction: f64,
-    /// Hindsight replay: also learn from each step as if its goal had been one that its episode went on to achieve.
+    /// Hindsight experience replay: also learn from each step as if its goal had been one that was
+    /// achieved later in its episode.
     #[schemars(extend("fixed" = "by the weights"))]
     pub her: bool,
-    /// The transitions of a batch that get such a goal, for each that keeps its own.
+    /// With `her`, the number of relabeled transitions in a batch for each one that keeps its goal.
     #[schemars(range(min = 1, max = 1000))]
     pub n_sampled_goal: usize,
-    /// Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
+    /// Data augmentation: shift each image of a batch at random, by up to 4 pixels in 84 (Kostrikov
+    /// et al., 2021).
     #[serde(default)]
     pub augment: bool,
-    /// With a memory, the steps of an episode that are learned from together.
+    /// With `recurrent`, the length of the sequences for backpropagation through time.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
-    /// The steps before them that only bring the memory up to date.
+    /// With `recurrent`, the number of steps before each training sequence that only warm up the
+    /// hidden state.
     pub burn_in: usize,
-    /// Start those from the memory that the policy had when it acted, and not from zeros.
+    /// With `recurrent`, start replayed sequences from the hidden state that the policy had when it
+    /// acted, instead of zeros.
     pub stored_memory: bool,
 }
 

@@ -6,25 +6,26 @@ use serde_json::{Map, Value};
 
 use super::{Curiosity, Encoding, Teams};
 
-/// The run around an algorithm: its length, environments, normalisers, evaluation and logs.
+/// The run around an algorithm: its length, environments, normalizers, evaluation and logs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Run {
-    /// The discount of each later step's reward.
+    /// The discount factor.
     #[schemars(range(min = 0, max = 1))]
     pub gamma: f64,
-    /// Shift and scale each observed number by its running mean and deviation.
+    /// Normalize each observed number by its running mean and standard deviation.
     #[schemars(extend("fixed" = "by the weights"))]
     pub normalize_obs: bool,
-    /// Learn from rewards divided by the running deviation of the discounted return, without a large offset
-    /// and with outliers clipped.
+    /// Learn from rewards divided by the running standard deviation of the discounted return, with
+    /// a large offset removed and outliers clipped.
     #[schemars(extend("fixed" = "by the weights"))]
     pub normalize_reward: bool,
-    /// What rewards are multiplied by before they are learned from. Without a `reward_transform`
-    /// it turns `normalize_reward` off.
+    /// The factor on rewards for learning. Without a `reward_transform`, it turns
+    /// `normalize_reward` off.
     #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
     pub reward_scale: f64,
-    /// What is then made of each. Logs and evaluations keep to the environment's own rewards.
+    /// Reward clipping or squashing for learning, after `reward_scale`. Metrics and evaluations
+    /// report the environment's own rewards.
     #[schemars(extend("fixed" = "by the weights"))]
     pub reward_transform: RewardTransform,
     /// How images are read, and whether there is a memory.
@@ -36,25 +37,25 @@ pub struct Run {
     /// How several agents are trained.
     #[serde(flatten)]
     pub teams: Teams,
-    /// The seed of every random stream in training.
+    /// The seed of all randomness in training.
     #[schemars(extend("fixed" = true))]
     pub seed: u64,
-    /// The length of a run that is given none, in environment steps summed over environments. On a log
-    /// alone, each update counts as a step.
+    /// The total timesteps of a run that is given no other length, summed over environments. On a
+    /// log alone, each update counts as a step.
     #[schemars(range(min = 1))]
     pub steps: u64,
     /// The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub schedule_steps: Option<u64>,
-    /// Values of the algorithm's own settings along `schedule_steps`, such as `{ clip_range = [[0, 0.2], [1, 0.05]] }`.
-    /// Each point is a share of those steps and a value, with straight lines between them.
+    /// Piecewise linear schedules for the algorithm's own settings, such as `{ clip_range = [[0,
+    /// 0.2], [1, 0.05]] }`. Each point is a fraction of `schedule_steps` and a value.
     #[serde(default)]
     pub schedules: Map<String, Value>,
-    /// After a start from a policy that was trained on a log, the steps for which the actor is held still while the
-    /// critics learn. Its updates then grow to their full size over ten times as many, while replay's returns shorten to
-    /// `n_steps`.
+    /// When starting from a policy that was trained on a log, the number of steps for which the
+    /// actor is frozen while the critics learn. Its updates then grow to their full size over ten
+    /// times as many steps, while n-step returns shorten to `n_steps`.
     pub clone_warmup_steps: u64,
-    /// The environments that are stepped together.
+    /// The number of parallel environments.
     #[schemars(range(min = 1, max = 65536), extend("fixed" = "while running"))]
     pub n_envs: usize,
     /// Keyword arguments for an environment that is given by name.
@@ -65,9 +66,9 @@ pub struct Run {
     #[serde(default)]
     #[schemars(extend("fixed" = "while running"))]
     pub wrappers: Vec<String>,
-    /// Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the start,
-    /// each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does so unless the game
-    /// is observed by its RAM.
+    /// Give an Atari game that is named by its id the standard wrappers: up to 30 no-ops at the
+    /// start, a frame skip of 4, and a stack of 4 grayscale frames of 84 by 84. Auto does so unless
+    /// the observation is the RAM.
     #[schemars(extend("null" = "auto", "fixed" = true))]
     pub atari_preprocessing: Option<bool>,
     /// Press FIRE at the start of a preprocessed Atari game and after each lost life, in training and
@@ -81,9 +82,10 @@ pub struct Run {
     /// Take `info["action_mask"]` of a Python environment as its action mask.
     #[schemars(extend("fixed" = "while running"))]
     pub info_action_mask: bool,
-    /// The worker processes that step Python environments, or with 0 none. Auto shares an installed environment out
-    /// between this process and others, where that pays. On Ray they take any environment, and auto or 0 is one
-    /// for each, as far as the cluster has CPUs.
+    /// The number of worker processes that step Python environments, or 0 for none. Auto divides an
+    /// installed environment's copies between this process and others, if that is faster. On Ray,
+    /// workers take any environment, and auto or 0 is one per environment, as far as the cluster
+    /// has CPUs.
     #[schemars(range(max = 1024), extend("null" = "auto", "fixed" = "while running"))]
     pub workers: Option<usize>,
     /// The most cores for an update, and for automatic `workers`. Auto is every core. Small networks use one.
@@ -92,25 +94,27 @@ pub struct Run {
     /// Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`.
     #[schemars(extend("fixed" = "while running"))]
     pub device: Device,
-    /// What the large matrix products of training are rounded to. Sums, weights and every prediction stay f32. Auto is f32.
+    /// The precision of the large matrix products in training. Sums, weights and all predictions
+    /// stay f32. Auto is f32.
     #[schemars(extend("fixed" = "while running"))]
     pub precision: Precision,
     /// The environment of evaluations, if it is not that of training. A name gets the `wrappers`, but not the `env_kwargs`.
     #[schemars(extend("fixed" = "while running"))]
     pub eval_env: Option<String>,
-    /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
-    /// (1,000 to 50,000) if there is an `eval_env`, a rule for stopping, or a run directory and an environment to
-    /// spare, and otherwise none.
+    /// The environment steps between evaluations, or 0 for none. Auto is a tenth of the run (1,000
+    /// to 50,000) if there is an `eval_env`, a stopping rule, or a run directory and a spare
+    /// environment, and otherwise none.
     #[schemars(extend("null" = "auto"))]
     pub eval_every: Option<u64>,
-    /// The episodes of an evaluation. A game has 100 unless this is set.
+    /// The number of episodes in an evaluation. A game has 100 unless this is set.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub eval_episodes: usize,
-    /// The steps at which an evaluation cuts an episode short. While this has its default, a run's own
-    /// evaluations of a task without a time limit cut sooner, to take no more steps than training.
+    /// The number of steps at which an evaluation episode is truncated. With the default, a run's
+    /// own evaluations of a task without a time limit are truncated sooner, to take no more steps
+    /// than training.
     #[schemars(range(min = 1))]
     pub eval_max_steps: u64,
-    /// The share of an evaluation's actions that are uniformly random.
+    /// The probability of a uniformly random action in evaluation.
     #[schemars(range(min = 0, max = 1))]
     pub eval_epsilon: f64,
     /// Stop once an evaluation's mean return reaches this.

@@ -14,16 +14,18 @@ pub struct Teams {
     /// for any ending. Any other agent has its own, so `[]` shares none. Auto groups those whose spaces agree.
     #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
     pub groups: Option<Vec<String>>,
-    /// The earlier policies that a game is trained against.
+    /// In self-play, the number of earlier policies in the pool of opponents.
     #[schemars(range(min = 1, max = 100), extend("fixed" = true))]
     pub pool_size: usize,
-    /// The steps after which the policy joins that pool, in place of the oldest. Auto is a twentieth of the run.
+    /// In self-play, the steps between snapshots of the policy for the pool of opponents. Auto is a
+    /// twentieth of the run.
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub pool_every: Option<u64>,
-    /// The share of training's games that are against the pool. In the others, the policy plays every side.
+    /// In self-play, the fraction of training games against the pool. In the others, the policy
+    /// plays every side.
     #[schemars(range(min = 0, max = 1), extend("fixed" = "while running"))]
     pub pool_fraction: f64,
-    /// The file of a policy that a game's evaluations are played against, as well as against random play.
+    /// A policy file to play against in a game's evaluations, in addition to random play.
     pub opponent: Option<String>,
 }
 

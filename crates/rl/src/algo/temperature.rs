@@ -12,18 +12,19 @@ use crate::model::MIN_ENT_COEF;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Temperature {
-    /// The temperature alpha, which weighs entropy against reward. Auto learns it.
+    /// The entropy coefficient (temperature alpha), which weighs entropy against reward. Auto
+    /// learns it.
     #[schemars(range(min = 0), extend("null" = "auto"))]
     pub ent_coef: Option<f64>,
-    /// Where a learned temperature starts.
+    /// The initial value of a learned entropy coefficient.
     #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = true))]
     pub ent_coef_init: f64,
-    /// What a temperature that is not learned goes to, linearly over `schedule_steps`.
+    /// The final value of a fixed `ent_coef`, which is annealed linearly over `schedule_steps`.
     #[schemars(range(min = 0))]
     pub ent_coef_final: Option<f64>,
 }
 
-/// It starts near the size of a normalised reward.
+/// It starts near the size of a normalized reward.
 impl Default for Temperature {
     fn default() -> Self {
         Self { ent_coef: None, ent_coef_init: 0.03, ent_coef_final: None }

@@ -1,4 +1,4 @@
-//! Batches: rows of the store, gathered and normalised straight onto a tape when a loss asks for them.
+//! Batches: rows of the store, gathered and normalized straight onto a tape when a loss asks for them.
 
 use kestrel_env::{RewardScaling, Rng};
 use kestrel_nn::{Tape, Var};
@@ -97,7 +97,7 @@ impl<'a> Batch<'a> {
         loss + weight * self.mean_size(q) * distance
     }
 
-    /// mean |Q|. What the normaliser has taken off all values counts towards it.
+    /// mean |Q|. What the normalizer has taken off all values counts towards it.
     pub(crate) fn mean_size(self, q: Var) -> f32 {
         let RewardScaling { offset, factor, .. } = self.0.options.rewards;
         (q + (offset * factor) as f32).abs().mean().item()

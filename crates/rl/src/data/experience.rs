@@ -106,7 +106,7 @@ impl Experience<'_> {
         &self.store.notes[transition * self.store.note_size..][..self.store.note_size]
     }
 
-    /// The vector part of s, which in replay has yet to meet the normaliser.
+    /// The vector part of s, which in replay has yet to meet the normalizer.
     #[inline]
     pub(crate) fn vector(&self, transition: usize) -> &[f32] {
         self.store.pool.plain.row(self.store.obs[transition] as usize).0

@@ -2,7 +2,7 @@
 //!
 //! A stage is a function that adds to the batch in `Scratch`, which holds indices and a few numbers for
 //! each row. The last stage is [`Batch`] itself: it gathers a column when a loss asks for it, and in the
-//! same pass normalises observations and rewards and applies the crops and shifts.
+//! same pass normalizes observations and rewards and applies the crops and shifts.
 
 use kestrel_env::Rng;
 use kestrel_nn::Var;

@@ -98,7 +98,7 @@ pub(super) fn variation(experience: &mut Experience, rng: &mut Rng) {
     experience.scratch.variation_seed = varies.then(|| rng.seed());
 }
 
-/// Lets each row stand for up to `horizon` steps, with their discounted sum of normalised rewards.
+/// Lets each row stand for up to `horizon` steps, with their discounted sum of normalized rewards.
 #[inline]
 pub(super) fn n_step(experience: &mut Experience) {
     if experience.options.horizon <= 1 || experience.scratch.has_windows() {

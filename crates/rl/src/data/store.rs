@@ -33,14 +33,14 @@ pub(crate) struct Store {
     /// Whether any stored mask forbids an action.
     pub(super) masked: bool,
     pub(super) pool: Pool,
-    /// The latest transition of each environment, while its episode goes on.
+    /// The latest transition of each environment, while its episode continues.
     newest: Vec<u32>,
 
     // One entry for each transition. `obs` and `next_obs` are rows of the pool.
     pub(super) obs: Vec<u32>,
     pub(super) next_obs: Vec<u32>,
     pub(super) action: Vec<f32>,
-    /// Not normalised, so that a change of scale reaches old transitions too.
+    /// Not normalized, so that a change of scale reaches old transitions too.
     pub(super) reward: Vec<f64>,
     /// Kept only for an algorithm that needs it.
     pub(super) cost: Option<Vec<f64>>,
@@ -162,7 +162,7 @@ impl Store {
         obs as f64 * 17.0 / 16.0 + own as f64 + Priorities::BYTES_A_TRANSITION
     }
 
-    /// What its images will take once it is full, if they go on as they have begun.
+    /// What its images will take once it is full, if they continue as they have begun.
     pub(crate) fn pixel_bytes_when_full(&self) -> f64 {
         self.pool.pixel_bytes() as f64 / self.len() as f64 * self.capacity as f64
     }
@@ -221,25 +221,25 @@ impl Store {
     }
 
     /// Its successor, if that starts from its very `next_obs`. One does not after an agent is truncated while
-    /// others go on: returns end there, and memories do not.
+    /// others continue: returns end there, and memories do not.
     #[inline]
     pub(super) fn exact_successor(&self, transition: usize) -> Option<usize> {
         self.successor(transition).filter(|&next| self.obs[next] == self.next_obs[transition])
     }
 
-    /// Whether an agent is truncated by it, while others go on.
+    /// Whether an agent is truncated by it, while others continue.
     #[inline]
     fn has_leaver(&self, transition: usize) -> bool {
         let vector = || self.pool.plain.row(self.next_obs[transition] as usize).0;
         self.presence.iter().any(|&flag| vector()[flag] < 0.0)
     }
 
-    /// Whether it is the latest of an episode that goes on.
+    /// Whether it is the latest of an episode that continues.
     pub(super) fn is_newest(&self, transition: u32) -> bool {
         self.newest.contains(&transition)
     }
 
-    /// The vector that the latest transition of an environment led to, if its episode goes on.
+    /// The vector that the latest transition of an environment led to, if its episode continues.
     pub(crate) fn newest_vector(&self, env: usize) -> Option<&[f32]> {
         let newest = *self.newest.get(env).filter(|&&newest| newest != NONE)?;
         Some(self.pool.plain.row(self.next_obs[newest as usize] as usize).0)

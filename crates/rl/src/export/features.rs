@@ -1,4 +1,4 @@
-//! The encoder: the normalised vector, then each branch's features, then the memory's. What only critics see is left out.
+//! The encoder: the normalized vector, then each branch's features, then the memory's. What only critics see is left out.
 
 use kestrel_env::{DType, ObsNormalizer, Origin};
 use kestrel_nn::Pixels;
@@ -15,7 +15,7 @@ use crate::policy::Networks;
 /// What a model acts on.
 pub(super) struct Seen<'g> {
     pub(super) features: Value<'g>,
-    /// The vector part, before it is normalised.
+    /// The vector part, before it is normalized.
     pub(super) raw: Option<Value<'g>>,
     pub(super) mask: Option<Value<'g>>,
     /// The model's own part of the state.

@@ -129,7 +129,7 @@ impl<'g> Tracing<'_, 'g> {
         q.reshape(&[actions])
     }
 
-    /// The logits of the option that goes on, unless it is likelier to end, or else of the best.
+    /// The logits of the option that continues, unless it is likelier to end, or else of the best.
     fn follow_option(self, count: usize, state: &mut Option<Value<'g>>) -> Value<'g> {
         let (graph, actions) = (self.layers.graph, self.networks.layout.action().mask_size());
         let shared = self.layers.trunk("trunk", self.seen.features);

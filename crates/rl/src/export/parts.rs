@@ -4,7 +4,7 @@ use super::graph::Value;
 use super::layers::{Layers, Set};
 use crate::model::{Flags, Form, Part};
 
-/// The features of the part of this `name`. `columns` gives the vector's, normalised.
+/// The features of the part of this `name`. `columns` gives the vector's, normalized.
 pub(super) fn encode<'g>(
     layers: &Layers<'g>,
     name: &str,

@@ -17,7 +17,7 @@ def padded(name: str, leaf: Any, value: Any) -> Any:
         if len(own) > len(rows):
             raise ValueError(
                 f"{name} has {len(own)} items, and the limit is {len(rows)}; set max_length on its "
-                "Sequence space, and go on with a new agent that has this one as init_from"
+                "Sequence space, and continue with a new agent that has this one as init_from"
             )
         rows[: len(own), :-1], rows[: len(own), -1] = own, 1
     return out if is_batch else out[0]

@@ -12,7 +12,7 @@ pub(crate) fn td_loss(error: Var, huber_delta: Option<f64>) -> Var {
     error.huber(huber_delta.map_or(f32::INFINITY, |delta| delta as f32))
 }
 
-/// min(q A, clip(q, 1 - epsilon, 1 + epsilon) A), to be maximised (Schulman et al., 2017).
+/// min(q A, clip(q, 1 - epsilon, 1 + epsilon) A), to be maximized (Schulman et al., 2017).
 pub(crate) fn clipped_surrogate<'t>(ratio: Var<'t>, advantage: Var<'t>, epsilon: f32) -> Var<'t> {
     (ratio * advantage).min(ratio.clamp(1.0 - epsilon, 1.0 + epsilon) * advantage)
 }

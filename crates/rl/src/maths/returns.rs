@@ -13,7 +13,7 @@ pub(crate) struct Link {
     pub(crate) successor: Option<usize>,
 }
 
-/// Generalised advantage estimation (Schulman et al., 2016):
+/// Generalized advantage estimation (Schulman et al., 2016):
 /// A_t = r_t + discount_t V(s'_t) - V(s_t) + discount_t lambda A_{t+1}.
 pub(crate) fn gae(advantages: &mut [f32], lambda: f32, link: impl Fn(usize) -> Link) {
     for t in (0..advantages.len()).rev() {

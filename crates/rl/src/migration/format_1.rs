@@ -129,7 +129,7 @@ fn with_indices(rows: &[f32], features: &VectorFeatures) -> impl Iterator<Item =
 /// Tensors by name, in the order in which a policy has them.
 type Statistics = Vec<(String, Vec<f64>)>;
 
-/// The `count`, `mean` and `variance` of a normaliser.
+/// The `count`, `mean` and `variance` of a normalizer.
 fn moments(file: &TensorFile, owner: &str) -> Result<Option<[Vec<f64>; 3]>> {
     let read = |name| file.numbers::<f64>(&format!("{owner}.{name}"));
     let all = read("count")?.zip(read("mean")?).zip(read("variance")?);

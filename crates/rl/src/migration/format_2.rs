@@ -105,7 +105,7 @@ fn pieces(depth: usize) -> impl Iterator<Item = (usize, String, String)> {
     dense.chain(norms)
 }
 
-/// Renames the tensors of such a network and of its copies, and their moments in any optimiser.
+/// Renames the tensors of such a network and of its copies, and their moments in any optimizer.
 fn join_normalized_layers(tensors: &mut Tensors, depth: usize) {
     const FIRST: &str = "hidden.0.dense.0.weight";
     let Some(first) = tensors.get(FIRST).map(|info| info.shape.clone()) else { return };
@@ -121,7 +121,7 @@ fn join_normalized_layers(tensors: &mut Tensors, depth: usize) {
         }));
     }
 
-    // A moment is named `{optimiser}.{block}.{first or second}.{tensor}`.
+    // A moment is named `{optimizer}.{block}.{first or second}.{tensor}`.
     let moments = tensors.keys().filter_map(|name| {
         let (owner, kind, own) = ["first", "second"].into_iter().find_map(|kind| {
             name.split_once(&format!(".{kind}.")).map(|(owner, own)| (owner, kind, own))
@@ -170,7 +170,7 @@ mod tests {
 
     use super::*;
 
-    /// An optimiser of an encoder's block, two networks with one hidden layer each, and one more block.
+    /// An optimizer of an encoder's block, two networks with one hidden layer each, and one more block.
     #[test]
     fn the_moments_of_later_blocks_keep_their_places() {
         let network =

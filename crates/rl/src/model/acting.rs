@@ -36,7 +36,7 @@ pub trait Model: State + Send + 'static {
     #[doc(hidden)]
     fn act(&self, acting: Acting, actions: &mut [f32]);
 
-    /// In the agent's units: scaled actions and normalised rewards.
+    /// In the agent's units: scaled actions and normalized rewards.
     #[doc(hidden)]
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection;
 

@@ -45,7 +45,7 @@ impl Interface {
         &self.encoder.shape
     }
 
-    /// The layers that images, named parts and memory pass through. Add their blocks to the optimiser of the loss
+    /// The layers that images, named parts and memory pass through. Add their blocks to the optimizer of the loss
     /// that is to train them. An algorithm that never asks for them is refused if there are any.
     pub fn encoder(&self) -> &EncoderNetwork {
         self.is_encoder_taken.set(true);

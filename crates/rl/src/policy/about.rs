@@ -23,10 +23,10 @@ pub(crate) struct About {
     pub(crate) normalize_reward: bool,
     #[serde(default)]
     pub(crate) normalize_cost: bool,
-    /// The size that the normaliser keeps returns within, if it does.
+    /// The size that the normalizer keeps returns within, if it does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) return_bound: Option<f64>,
-    /// What rewards were multiplied by, before they were normalised.
+    /// What rewards were multiplied by, before they were normalized.
     pub(crate) reward_scale: f64,
     /// The share of exploring actions that are uniformly random.
     pub(crate) epsilon: f64,
@@ -35,7 +35,7 @@ pub(crate) struct About {
     /// Whether the noise that it explores with is pink, and not drawn anew for each step.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_pink_noise: bool,
-    /// Whether it learned from relabeled goals, which its normalisers then allow for.
+    /// Whether it learned from relabeled goals, which its normalizers then allow for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_hindsight: bool,
     /// Whether training met an action that was not allowed.
@@ -92,7 +92,7 @@ impl About {
         "eval_epsilon",
     ];
 
-    /// Whether it describes the same networks and normalisers as `other`.
+    /// Whether it describes the same networks and normalizers as `other`.
     pub(crate) fn has_networks_of(&self, other: &Self) -> bool {
         (&self.encoder, &self.architecture, &self.team)
             == (&other.encoder, &other.architecture, &other.team)

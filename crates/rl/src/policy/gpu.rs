@@ -30,6 +30,6 @@ pub(crate) fn failed(error: DeviceError) -> Error {
         _ => "in a new process",
     };
     Error::Device(format!(
-        "{error}; go on from the last checkpoint {remedy}, or with device set to cpu"
+        "{error}; continue from the last checkpoint {remedy}, or with device set to cpu"
     ))
 }

@@ -22,7 +22,7 @@ use sharing::Sharing;
 
 use crate::{Result, error::invalid};
 
-/// A trained agent's networks, spaces and normalisers. It takes observations and gives actions in
+/// A trained agent's networks, spaces and normalizers. It takes observations and gives actions in
 /// the environment's own units, and [`Policy::predict`] allocates nothing.
 ///
 /// Some policies carry a state through an episode, such as a memory, an option or a goal. Call

@@ -1,4 +1,4 @@
-//! The networks and normalisers of one agent, or of a group that shares them.
+//! The networks and normalizers of one agent, or of a group that shares them.
 
 use kestrel_env::{Layout, Observations, ReturnBound, RewardNormalizer, RewardScaling, Rng};
 use kestrel_nn::Tape;
@@ -75,7 +75,7 @@ impl Networks {
         self.memory_size() + self.model.state_size() + pink
     }
 
-    /// What the normaliser makes of rewards.
+    /// What the normalizer makes of rewards.
     #[inline]
     pub(crate) fn reward_scaling(&self) -> RewardScaling {
         self.rewards.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling)
@@ -87,7 +87,7 @@ impl Networks {
         self.costs.as_ref().map_or(RewardScaling::NONE, RewardNormalizer::scaling_by_peak)
     }
 
-    /// Shows the normalisers, whose numbers are all 64 bits wide.
+    /// Shows the normalizers, whose numbers are all 64 bits wide.
     pub(super) fn visit_statistics(&mut self, visitor: &mut Visitor) {
         self.encoder.visit_statistics(visitor);
         self.rewards.iter_mut().for_each(|own| visitor.part("reward_normalizer", own));

@@ -5,7 +5,7 @@ use super::file::Stored;
 use crate::state::{Item, Numbers, State, walk};
 use crate::{Result, error::invalid};
 
-/// One tensor of a network, or one statistic of a normaliser.
+/// One tensor of a network, or one statistic of a normalizer.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Parameter {
@@ -33,7 +33,7 @@ impl Parameter {
         all
     }
 
-    /// Whether it belongs to a normaliser.
+    /// Whether it belongs to a normalizer.
     pub fn is_statistic(&self) -> bool {
         self.name.contains("_normalizer.")
     }
@@ -64,7 +64,7 @@ impl Parameter {
 }
 
 impl Policy {
-    /// A copy of every weight, and of the normalisers' statistics.
+    /// A copy of every weight, and of the normalizers' statistics.
     pub fn parameters(&mut self) -> Vec<Parameter> {
         Parameter::all_of(&mut Stored(self))
     }

@@ -42,7 +42,7 @@ pub(crate) fn actor_count(trainer: &dyn Trainer) -> usize {
     async_actors(trainer).map_or(1, |actors| actors.n_actors)
 }
 
-/// Lets exploration go on from where a `pretrained` policy left it, and refuses initial values that its
+/// Lets exploration continue from where a `pretrained` policy left it, and refuses initial values that its
 /// weights replace.
 pub(crate) fn continue_exploration(settings: &mut Settings, pretrained: &About) -> Result<()> {
     for key in ["log_std_init", "ent_coef_init"] {
@@ -201,7 +201,7 @@ pub(crate) fn minibatch_change(
 }
 
 /// Gives a game more episodes in each evaluation, since it has few outcomes, and keeps its opponent within reach of a
-/// run that goes on in another directory.
+/// run that continues in another directory.
 pub(crate) fn fit_to_game(settings: &mut Settings, layout: &Layout) -> Result<()> {
     if layout.spaces().is_game() && !settings.is_chosen("eval_episodes") {
         settings.resolve("eval_episodes", 100);

@@ -153,7 +153,7 @@ fn no_step_counts_twice_and_no_episode_joins_another_when_workers_are_lost() {
         let told = agent.take_warnings().join("\n");
         assert_eq!(told.matches("is lost").count(), 2, "{told}");
         assert_eq!(told.contains("is replaced"), replaces);
-        assert!(replaces || told.contains("goes on with 1 of 3"));
+        assert!(replaces || told.contains("continues with 1 of 3"));
     }
 }
 

@@ -54,7 +54,7 @@ pub fn config(path: &Path) -> kestrel_rl::Result<()> {
     Ok(())
 }
 
-/// Goes on with the run in `dir`, whose other files may be anything.
+/// Continues with the run in `dir`, whose other files may be anything.
 pub fn run(dir: &Path) -> kestrel_rl::Result<()> {
     Agent::load(dir)?.record_to(dir)
 }

@@ -169,7 +169,7 @@ fn a_running_variance_cannot_be_set_below_zero() {
 }
 
 #[test]
-fn sac_with_three_normalised_critics_and_a_small_actor_swings_the_pendulum_up() {
+fn sac_with_three_normalized_critics_and_a_small_actor_swings_the_pendulum_up() {
     let settings = "actor_arch=32 critic_arch=64,64 n_critics=3 norm=layer activation=silu";
     let mut sac = agent("sac", "Pendulum-v1", settings);
     sac.learn(12_000).unwrap();

@@ -152,7 +152,7 @@ fn every_setting_changes_what_is_learned() {
 }
 
 #[test]
-fn settings_in_the_units_of_reward_turn_its_normaliser_off() {
+fn settings_in_the_units_of_reward_turn_its_normalizer_off() {
     for pair in ["v_max=100", "v_min=-1", "reward_scale=0.1"] {
         assert_eq!(
             agent("c51", "CartPole-v1", pair).settings().get("normalize_reward").unwrap(),

@@ -1,4 +1,4 @@
-//! For each algorithm, behaviour that its nearest relative lacks.
+//! For each algorithm, behavior that its nearest relative lacks.
 
 mod actor_critic;
 #[path = "../common/mod.rs"]

@@ -22,7 +22,7 @@ struct Record {
     stage: Stage,
     input: Matrix,
     tensors: Vec<Matrix>,
-    /// A norm's normalised input and inverse deviation, or dropout's mask. Renormalisation multiplies the
+    /// A norm's normalized input and inverse deviation, or dropout's mask. Renormalization multiplies the
     /// second by r, and adds r n + d.
     kept: Vec<Matrix>,
     /// 0 if batch norm cancels its bias, and otherwise 1.

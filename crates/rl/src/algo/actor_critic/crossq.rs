@@ -1,6 +1,6 @@
 //! CrossQ (Bhatt et al., 2024, arXiv:1902.05605): SAC without target networks.
 //!
-//! Every network has batch renormalisation on its input and after each activation. The critics take (s, a) and
+//! Every network has batch renormalization on its input and after each activation. The critics take (s, a) and
 //! (s', a') in one pass, so that both sides of the error share their statistics.
 //!
 //! y = r + discount (min_j Q_j(s', a') - alpha ln pi(a' | s')), and L_Q = sum_j mean (y - Q_j(s, a))^2 / 2
@@ -25,13 +25,13 @@ use crate::state::{State, Visitor};
 #[schemars(title = "CrossQ")]
 #[non_exhaustive]
 pub struct CrossQ {
-    /// The steps that each network takes with plain batch norm, before renormalisation corrects it towards its
-    /// running statistics.
+    /// The number of gradient steps that each network takes with plain batch norm, before batch
+    /// renormalization starts.
     pub renorm_warmup_steps: u64,
     /// Its actor.
     #[serde(flatten)]
     pub soft: SoftActor,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.
@@ -66,7 +66,7 @@ pub struct Learner {
 
 impl Algorithm for CrossQ {
     const NAME: &str = "crossq";
-    const ABOUT: &str = "SAC with batch renormalisation in place of target networks";
+    const ABOUT: &str = "SAC with batch renormalization in place of target networks";
     const ACTIONS: Actions = Actions::Continuous;
     const PRESETS: &[&str] = presets!("crossq");
     type Learner = Learner;

@@ -18,10 +18,10 @@ use crate::state::{State, Visitor};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "CURL")]
 pub struct Curl {
-    /// The side of the square that is cut from each image. Auto keeps 84% of each side.
+    /// The side of the random square crop of each image. Auto keeps 84% of each side.
     #[schemars(range(min = 3), extend("null" = "auto", "fixed" = "by the weights"))]
     pub crop_size: Option<usize>,
-    /// The step size of the contrastive loss. Auto is `learning_rate`.
+    /// The learning rate of the contrastive loss. Auto is `learning_rate`.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub contrastive_learning_rate: Option<f64>,
     #[serde(flatten)]

@@ -1,4 +1,4 @@
-//! What DDPG and its descendants share: target networks and optimisers, and a batch as critics take it.
+//! What DDPG and its descendants share: target networks and optimizers, and a batch as critics take it.
 
 use kestrel_env::Rng;
 use kestrel_nn::{NonFinite, Optimizer, Tape, Var};

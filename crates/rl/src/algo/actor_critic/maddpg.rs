@@ -30,14 +30,14 @@ pub struct Maddpg {
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
-    /// they still have a gradient.
+    /// The weight of a penalty on the squares of the actor's outputs before tanh or softmax. It
+    /// keeps them from saturating.
     #[schemars(range(min = 0))]
     pub saturation_penalty: f64,
     /// How it explores.
     #[serde(flatten)]
     pub noise: ActionNoise,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

@@ -11,20 +11,20 @@ use crate::model::{ActorCriticShape, DeterministicShape, Noise};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ActionNoise {
-    /// Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
-    /// Ornstein-Uhlenbeck (OU).
+    /// The exploration noise: independent Gaussian, or temporally correlated pink or
+    /// Ornstein-Uhlenbeck (OU) noise.
     #[schemars(extend("fixed" = true))]
     pub action_noise: NoiseKind,
-    /// Its sigma, where the actions' bounds are -1 and 1.
+    /// The standard deviation of the exploration noise, where the actions' bounds are -1 and 1.
     #[schemars(range(min = 0, max = 1000))]
     pub noise_std: f64,
-    /// The most that Gaussian or pink noise adds or takes.
+    /// The clip on Gaussian or pink exploration noise.
     #[schemars(range(min = 0))]
     pub noise_clip: Option<f64>,
     /// How fast OU noise returns to 0.
     #[schemars(range(min = 0, max = 1))]
     pub ou_theta: f64,
-    /// The time that one step of it stands for.
+    /// The time step of OU noise.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub ou_dt: f64,
 }

@@ -24,35 +24,36 @@ use crate::state::{State, Visitor};
 #[schemars(title = "PDDDPG")]
 #[non_exhaustive]
 pub struct PdDdpg {
-    /// The most that the discounted cost from a state on may be, averaged over the states in
-    /// replay. It is no limit on an episode's sum.
+    /// The constraint: the largest allowed discounted cost from a state onwards, averaged over the
+    /// states in the replay buffer. It does not limit an episode's total cost.
     #[schemars(range(min = -1e30, max = 1e30))]
     pub cost_limit: f64,
-    /// The step size of the Lagrange multiplier, which follows the excess of cost over the limit.
+    /// The learning rate of the Lagrange multiplier, which follows the excess of cost over the
+    /// limit.
     #[schemars(range(min = 0, max = 1))]
     pub multiplier_learning_rate: f64,
-    /// What each unit of the present excess adds to that multiplier at once. It damps the swings of cost
-    /// around the limit (Stooke et al., 2020).
+    /// The proportional gain of the Lagrange multiplier: what each unit of cost over the limit adds
+    /// to it at once. It damps oscillation around the limit (Stooke et al., 2020).
     #[schemars(range(min = 0, max = 1e12))]
     pub multiplier_damping: f64,
-    /// Learn from costs divided by the size that they usually reach. The limit stays in their own units.
+    /// Learn from costs divided by their usual peak. `cost_limit` stays in the environment's units.
     /// Auto is `normalize_reward`.
     #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
     pub normalize_cost: Option<bool>,
-    /// The cost critic's step size. Auto is that of the other critics.
+    /// The cost critic's learning rate. Auto is that of the other critics.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub cost_critic_learning_rate: Option<f64>,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
-    /// they still have a gradient.
+    /// The weight of a penalty on the squares of the actor's outputs before tanh or softmax. It
+    /// keeps them from saturating.
     #[schemars(range(min = 0))]
     pub saturation_penalty: f64,
     /// How it explores.
     #[serde(flatten)]
     pub noise: ActionNoise,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

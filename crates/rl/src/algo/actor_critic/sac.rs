@@ -34,17 +34,21 @@ pub struct Sac {
     /// How entropy is weighed against reward.
     #[serde(flatten)]
     pub temperature: Temperature,
-    /// The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    /// Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
+    /// The target entropy of a learned entropy coefficient, where the actions' bounds are -1 and 1.
+    /// Auto is minus the number of actions, or for a discrete action follows
+    /// `target_entropy_ratio`.
     #[schemars(extend("null" = "auto"))]
     pub target_entropy: Option<f64>,
-    /// The entropy that a learned temperature aims for, as a share of a uniform distribution's.
+    /// The target entropy of a learned entropy coefficient, as a fraction of a uniform
+    /// distribution's.
     #[schemars(range(min = 0, max = 1))]
     pub target_entropy_ratio: f64,
-    /// Whether the critics give a value for each discrete action, or take a drawn one as input.
+    /// For a discrete action: whether the critics output a value for each action, or take a
+    /// Gumbel-softmax sample as input.
     #[schemars(extend("fixed" = "by the weights"))]
     pub discrete_form: DiscreteForm,
-    /// Whether the exact form takes the critics' mean. Their minimum shuns actions that are seldom tried.
+    /// Whether the exact discrete form takes the mean of the critics instead of their minimum,
+    /// which underestimates rarely tried actions.
     pub average_critics: bool,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
@@ -52,10 +56,10 @@ pub struct Sac {
     /// The gradient steps between updates of the target critics.
     #[schemars(range(min = 1))]
     pub target_update_interval: u64,
-    /// Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so correlated in time.
+    /// The noise in its sampled actions: independent Gaussian, or temporally correlated pink noise.
     #[schemars(extend("fixed" = true))]
     pub action_noise: SampleNoise,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

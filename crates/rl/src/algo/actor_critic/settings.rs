@@ -12,10 +12,10 @@ use crate::model::{Activation, ActorCriticShape, Network};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct OffPolicy {
-    /// The actor's step size. Auto is `learning_rate`.
+    /// The actor's learning rate. Auto is `learning_rate`.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub actor_learning_rate: Option<f64>,
-    /// The critics' step size. Auto is `learning_rate`.
+    /// The critics' learning rate. Auto is `learning_rate`.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub critic_learning_rate: Option<f64>,
     /// What is learned from, and when.
@@ -30,10 +30,11 @@ pub struct OffPolicy {
     /// The widths of each critic's hidden layers. Auto is `net_arch`.
     #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub critic_arch: Option<Vec<usize>>,
-    /// The critics, whose minimum a target takes. Auto is one or two, as the algorithm has it.
+    /// The number of critics. A target takes their minimum. Auto is one or two, as in the
+    /// algorithm's paper.
     #[schemars(range(min = 1, max = 64), extend("null" = "auto", "fixed" = "by the weights"))]
     pub n_critics: Option<usize>,
-    /// The actor and the critics have an optimiser each.
+    /// The actor and the critics have an optimizer each.
     #[serde(flatten)]
     pub optimization: Optimization,
 }

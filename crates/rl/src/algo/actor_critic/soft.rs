@@ -23,14 +23,14 @@ pub struct SoftActor {
     /// How entropy is weighed against reward.
     #[serde(flatten)]
     pub temperature: Temperature,
-    /// The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
+    /// The target entropy of a learned entropy coefficient, where the actions' bounds are -1 and 1.
     /// Auto is minus the number of actions, or in XQC half of that.
     #[schemars(extend("null" = "auto"))]
     pub target_entropy: Option<f64>,
-    /// The critics' updates for each one of the actor.
+    /// The number of critic updates per actor update.
     #[schemars(range(min = 1))]
     pub policy_delay: u64,
-    /// Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so correlated in time.
+    /// The noise in its sampled actions: independent Gaussian, or temporally correlated pink noise.
     #[schemars(extend("fixed" = true))]
     pub action_noise: SampleNoise,
 }

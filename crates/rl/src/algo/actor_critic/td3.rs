@@ -26,26 +26,27 @@ use crate::model::{
 #[schemars(title = "TD3")]
 #[non_exhaustive]
 pub struct Td3 {
-    /// The critics' updates for each one of the actor.
+    /// The number of critic updates per actor update.
     #[schemars(range(min = 1))]
     pub policy_delay: u64,
-    /// The sigma of the noise on a target's action, where the bounds are -1 and 1.
+    /// Target policy smoothing: the standard deviation of the noise on a target's action, where the
+    /// bounds are -1 and 1.
     #[schemars(range(min = 0, max = 1000))]
     pub target_policy_noise: f64,
-    /// The most that this noise adds or takes.
+    /// The clip on the target policy smoothing noise.
     #[schemars(range(min = 0))]
     pub target_noise_clip: f64,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
-    /// they still have a gradient.
+    /// The weight of a penalty on the squares of the actor's outputs before tanh or softmax. It
+    /// keeps them from saturating.
     #[schemars(range(min = 0))]
     pub saturation_penalty: f64,
     /// How it explores.
     #[serde(flatten)]
     pub noise: ActionNoise,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

@@ -29,22 +29,24 @@ use crate::state::{State, Visitor};
 #[schemars(title = "TD3BC")]
 #[non_exhaustive]
 pub struct Td3Bc {
-    /// The weight of the critic's value against staying close to the log. 0 is behaviour cloning.
+    /// The weight of the critic's value against staying close to the logged actions. 0 is behavior
+    /// cloning.
     #[schemars(range(min = 0, max = 1e6))]
     pub alpha: f64,
-    /// The critics' updates for each one of the actor.
+    /// The number of critic updates per actor update.
     #[schemars(range(min = 1))]
     pub policy_delay: u64,
-    /// The sigma of the noise on a target's action, where the bounds are -1 and 1.
+    /// Target policy smoothing: the standard deviation of the noise on a target's action, where the
+    /// bounds are -1 and 1.
     #[schemars(range(min = 0, max = 1000))]
     pub target_policy_noise: f64,
-    /// The most that this noise adds or takes.
+    /// The clip on the target policy smoothing noise.
     #[schemars(range(min = 0))]
     pub target_noise_clip: f64,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// Its batches, networks and optimisers.
+    /// Its batches, networks and optimizers.
     #[serde(flatten)]
     pub offline: Offline,
     /// What every algorithm has.

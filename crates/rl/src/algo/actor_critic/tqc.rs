@@ -22,10 +22,10 @@ use crate::state::{State, Visitor};
 #[schemars(title = "TQC")]
 #[non_exhaustive]
 pub struct Tqc {
-    /// The quantiles of the return that each critic gives.
+    /// The number of quantiles that each critic outputs.
     #[schemars(range(min = 1, max = 4096), extend("fixed" = "by the weights"))]
     pub n_quantiles: usize,
-    /// How many of the highest quantiles a target leaves out, for each critic. More make it more cautious.
+    /// The number of highest quantiles that a target drops, per critic. More reduce overestimation.
     pub top_quantiles_to_drop_per_net: usize,
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
@@ -33,7 +33,7 @@ pub struct Tqc {
     /// Its actor.
     #[serde(flatten)]
     pub soft: SoftActor,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

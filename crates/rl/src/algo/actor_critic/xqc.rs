@@ -24,7 +24,7 @@ use crate::model::{
 };
 use crate::state::{State, Visitor};
 
-/// How far the atoms reach, in normalised rewards.
+/// How far the atoms reach, in normalized rewards.
 const REACH: f64 = 5.0;
 
 /// The settings of XQC.
@@ -32,19 +32,21 @@ const REACH: f64 = 5.0;
 #[schemars(title = "XQC")]
 #[non_exhaustive]
 pub struct Xqc {
-    /// The returns, evenly spaced, that a distribution is over.
+    /// The number of atoms: the evenly spaced returns that a distribution is over.
     #[schemars(range(min = 2, max = 4096), extend("fixed" = "by the weights"))]
     pub n_atoms: usize,
-    /// The lowest of them. A number turns `normalize_reward` off. Auto is -5, which suits normalised rewards.
+    /// The lowest atom's return. A number turns `normalize_reward` off. Auto is -5, which suits
+    /// normalized rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_min: Option<f64>,
-    /// The highest, on the same terms. Auto is 5.
+    /// The highest atom's return. A number turns `normalize_reward` off. Auto is 5, which suits
+    /// normalized rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
-    /// Normalised rewards are scaled down until every discounted return so far is within this. Below the atoms'
-    /// reach, it leaves room for the distribution's tail.
+    /// Normalized rewards are scaled down until every discounted return so far is within this
+    /// bound. A bound below `v_max` leaves room for the distribution's tail.
     #[schemars(range(min = 0.01, max = 5), extend("fixed" = "by the weights"))]
     pub return_bound: f64,
     /// The Polyak coefficient of each target update.
@@ -53,7 +55,7 @@ pub struct Xqc {
     /// Its actor.
     #[serde(flatten)]
     pub soft: SoftActor,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

@@ -1,4 +1,4 @@
-//! Behaviour cloning (Pomerleau, 1989).
+//! Behavior cloning (Pomerleau, 1989).
 //!
 //! L = -mean ln pi(a | s), over the logged steps
 
@@ -15,12 +15,12 @@ use crate::data::Batch;
 use crate::model::{ActorCriticShape, Architecture, Interface, Model, OfflineActor};
 use crate::state::{State, Visitor};
 
-/// The settings of behaviour cloning.
+/// The settings of behavior cloning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "BC")]
 #[non_exhaustive]
 pub struct Bc {
-    /// Its batches, network and optimiser.
+    /// Its batches, network and optimizer.
     #[serde(flatten)]
     pub offline: Offline,
     /// What every algorithm has.
@@ -47,7 +47,7 @@ impl Bc {
 
 impl Algorithm for Bc {
     const NAME: &str = "bc";
-    const ABOUT: &str = "Behaviour cloning: do as the demonstrations do, with no rewards";
+    const ABOUT: &str = "Behavior cloning: do as the demonstrations do, with no rewards";
     const ACTIONS: Actions = Actions::Any;
     const PRESETS: &[&str] = presets!("offline");
     type Learner = Learner;

@@ -27,13 +27,14 @@ use crate::state::{State, Visitor};
 #[schemars(title = "IQL")]
 #[non_exhaustive]
 pub struct Iql {
-    /// Which logged actions a state's value stands for: 0.5 for their mean, and towards 1 for the best.
+    /// The expectile of the logged actions' Q-values that a state's value learns: 0.5 for their
+    /// mean, and towards 1 for the best.
     #[schemars(range(min = 0.5, max = 0.999))]
     pub expectile: f64,
-    /// How strongly the policy prefers logged actions with a high advantage. 0 is behaviour cloning.
+    /// How strongly the policy prefers logged actions with a high advantage. 0 is behavior cloning.
     #[schemars(range(min = 0, max = 1e6))]
     pub beta: f64,
-    /// The most that one step counts for in the policy's loss.
+    /// The clip on the advantage weights in the policy's loss.
     #[schemars(range(min = 1, max = 1e6))]
     pub max_weight: f64,
     /// Divide each batch's advantages by their root mean square.
@@ -41,7 +42,7 @@ pub struct Iql {
     /// The Polyak coefficient of each target update.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// Its batches, networks and optimiser.
+    /// Its batches, networks and optimizer.
     #[serde(flatten)]
     pub offline: Offline,
     /// What every algorithm has.

@@ -17,7 +17,7 @@ use crate::model::{Aggregation, Architecture, Head, Interface, Model, QEnsemble,
 #[schemars(title = "AveragedDQN")]
 #[non_exhaustive]
 pub struct AveragedDqn {
-    /// The past copies of the network that are averaged.
+    /// The number of past target networks that are averaged.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "by the weights"))]
     pub n_targets: usize,
     /// Its target and its loss.

@@ -20,10 +20,10 @@ use crate::model::{
 #[schemars(title = "BootstrappedDQN")]
 #[non_exhaustive]
 pub struct BootstrappedDqn {
-    /// The networks of the ensemble. Each training episode follows one of them.
+    /// The number of networks in the ensemble. Each training episode follows one of them.
     #[schemars(range(min = 1, max = 1024), extend("fixed" = "by the weights"))]
     pub n_heads: usize,
-    /// The chance that a head ever learns from a given transition.
+    /// The probability that a given head learns from a given transition.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0, "fixed" = true))]
     pub mask_prob: f64,
     /// The weight of a frozen random network in each head, which keeps the heads apart where they

@@ -18,23 +18,25 @@ use crate::model::{Head, Interface, Model};
 #[schemars(title = "C51")]
 #[non_exhaustive]
 pub struct C51 {
-    /// The returns, evenly spaced, that a distribution is over.
+    /// The number of atoms: the evenly spaced returns that a distribution is over.
     #[schemars(range(min = 2, max = 4096), extend("fixed" = "by the weights"))]
     pub n_atoms: usize,
-    /// The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
-    /// normalised rewards.
+    /// The lowest atom's return. A number turns `normalize_reward` off. Auto is -10, which suits
+    /// normalized rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_min: Option<f64>,
-    /// The highest, on the same terms. Auto is 10.
+    /// The highest atom's return. A number turns `normalize_reward` off. Auto is 10, which suits
+    /// normalized rewards.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto", "fixed" = "by the weights"))]
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
-    /// Normalised rewards are scaled down until every discounted return so far is within this. Below the atoms'
-    /// reach, it leaves room for the distribution's tail.
+    /// Normalized rewards are scaled down until every discounted return so far is within this
+    /// bound. A bound below `v_max` leaves room for the distribution's tail.
     #[schemars(range(min = 0.01, max = 10), extend("fixed" = "by the weights"))]
     pub return_bound: Option<f64>,
-    /// Let the online network choose the next action, and the target network only score it.
+    /// Double Q-learning: the online network chooses the next action, and the target network
+    /// evaluates it.
     pub double: bool,
     /// What every Q-learner has.
     #[serde(flatten)]

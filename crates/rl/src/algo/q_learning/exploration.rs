@@ -10,19 +10,21 @@ use crate::maths::linear;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Exploration {
-    /// The part of `schedule_steps` over which epsilon falls.
+    /// The fraction of `schedule_steps` over which epsilon decays.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_fraction: f64,
-    /// Epsilon at first: the share of actions, or of option-critic's options, that are random.
+    /// The initial epsilon: the probability of a random action, or in option-critic of a random
+    /// option.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_initial_eps: f64,
-    /// Epsilon at last.
+    /// The final epsilon of epsilon-greedy exploration.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_final_eps: f64,
-    /// A third point on the way: epsilon at `exploration_mid_steps`.
+    /// An intermediate point of the decay: epsilon at `exploration_mid_steps`.
     #[schemars(range(min = 0, max = 1))]
     pub exploration_mid_eps: Option<f64>,
-    /// The environment step of that third point. If the fall ends before it, the point lies halfway.
+    /// The environment step at which epsilon is `exploration_mid_eps`. If the decay ends before it,
+    /// the point lies halfway.
     pub exploration_mid_steps: u64,
 }
 

@@ -17,19 +17,20 @@ use crate::model::{End, Head, Interface, Model};
 #[schemars(title = "IQN")]
 #[non_exhaustive]
 pub struct Iqn {
-    /// The fractions at which each transition's quantiles are learned.
+    /// The number of quantiles that are sampled for each transition.
     #[schemars(range(min = 1, max = 4096))]
     pub n_quantiles: usize,
-    /// The fractions at which its target's are drawn.
+    /// The number of quantiles that are sampled for each transition's target.
     #[schemars(range(min = 1, max = 4096))]
     pub n_target_quantiles: usize,
-    /// The fractions whose quantiles are averaged to choose an action.
+    /// The number of quantiles that are averaged to choose an action.
     #[schemars(range(min = 1, max = 4096), extend("fixed" = true))]
     pub n_acting_quantiles: usize,
-    /// The cosines that a fraction is turned into.
+    /// The number of cosine features in the quantile embedding.
     #[schemars(range(min = 2, max = 4096), extend("fixed" = "by the weights"))]
     pub n_cosines: usize,
-    /// The hidden layers from them to a factor for each input of the last layer of `net_arch`.
+    /// The hidden layers of the quantile embedding, whose output multiplies the input of the last
+    /// layer of `net_arch`.
     #[schemars(inner(range(min = 1)), extend("fixed" = "by the weights"))]
     pub embedding_arch: Vec<usize>,
     /// Their loss.

@@ -1,4 +1,4 @@
-//! What the family shares: sampling, replay weights, the optimiser's step and target copies.
+//! What the family shares: sampling, replay weights, the optimizer's step and target copies.
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{NonFinite, Optimizer};
@@ -17,7 +17,7 @@ pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 's
     const ABOUT: &'static str;
     const PRESETS: &'static [&'static str];
 
-    /// Any state beside the networks and their optimiser.
+    /// Any state beside the networks and their optimizer.
     type Own: State + Send;
 
     fn parts(&self) -> Parts<'_>;
@@ -37,7 +37,7 @@ pub trait QRule: Default + Serialize + DeserializeOwned + JsonSchema + Send + 's
         1
     }
 
-    /// The size that its normalised returns must stay within.
+    /// The size that its normalized returns must stay within.
     fn return_bound(&self) -> Option<f64> {
         None
     }

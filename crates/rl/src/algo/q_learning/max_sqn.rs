@@ -25,13 +25,15 @@ pub struct MaxSqn {
     /// How entropy is weighed against reward.
     #[serde(flatten)]
     pub temperature: Temperature,
-    /// The entropy that a learned temperature aims for, as a share of a uniform distribution's.
+    /// The target entropy of a learned entropy coefficient, as a fraction of a uniform
+    /// distribution's.
     #[schemars(range(min = 0, max = 1))]
     pub target_entropy_ratio: f64,
-    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
+    /// The threshold of the Huber loss: the TD error beyond which it is linear. With none, the loss
+    /// is half the squared error.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub huber_delta: Option<f64>,
-    /// The Q-networks, whose minimum a target takes.
+    /// The number of Q-networks. A target takes their minimum.
     #[schemars(range(min = 1, max = 64), extend("fixed" = "by the weights"))]
     pub n_critics: usize,
     /// What every Q-learner has.

@@ -17,7 +17,7 @@ use crate::model::{Head, Interface, Model};
 #[schemars(title = "NStepDQN")]
 #[non_exhaustive]
 pub struct NStepDqn {
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
     /// Its target and its loss.

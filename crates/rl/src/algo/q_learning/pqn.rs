@@ -24,16 +24,16 @@ use crate::state::{State, Visitor};
 #[schemars(title = "PQN")]
 #[non_exhaustive]
 pub struct Pqn {
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
-    /// The most transitions in a minibatch.
+    /// The largest number of transitions in a minibatch.
     #[schemars(range(min = 1))]
     pub batch_size: usize,
-    /// The passes over each rollout.
+    /// The number of epochs over each rollout.
     #[schemars(range(min = 1, max = 1000))]
     pub n_epochs: usize,
-    /// How far a target follows the rollout. With 0 it is one-step Q-learning.
+    /// The lambda of Q(lambda) returns. With 0 it is one-step Q-learning.
     #[schemars(range(min = 0, max = 1))]
     pub q_lambda: f64,
     /// The Q-network's.

@@ -18,7 +18,7 @@ use crate::model::{Head, Interface, Model, Outputs};
 #[schemars(title = "QRDQN")]
 #[non_exhaustive]
 pub struct QrDqn {
-    /// The quantiles of each action's return.
+    /// The number of quantiles of each action's return.
     #[schemars(range(min = 1, max = 4096), extend("fixed" = "by the weights"))]
     pub n_quantiles: usize,
     /// Their loss.
@@ -42,10 +42,11 @@ pub struct QrDqn {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct QuantileLoss {
-    /// Let the online network choose the next action, and the target network only score it.
+    /// Double Q-learning: the online network chooses the next action, and the target network
+    /// evaluates it.
     pub double: bool,
-    /// The error below which the loss is a square. Near the return's spread, it pulls the quantiles
-    /// towards their mean.
+    /// The threshold of the quantile Huber loss. A value near the return's spread pulls the
+    /// quantiles towards their mean.
     #[schemars(range(min = 1e-12))]
     pub kappa: f64,
 }

@@ -17,10 +17,12 @@ pub struct QSettings {
     /// The Polyak coefficient of each target update. 1 is a copy.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
-    /// Have the last hidden layer twice: for the state's value, and for each action's advantage.
+    /// Dueling architecture: split the last hidden layer into a value stream and an advantage
+    /// stream.
     #[schemars(extend("fixed" = "by the weights"))]
     pub dueling: bool,
-    /// Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
+    /// Noisy networks: explore with learned noise on the weights (Fortunato et al., 2018), in
+    /// addition to any epsilon.
     #[schemars(extend("fixed" = "by the weights"))]
     pub noisy: bool,
     /// The Q-network's.
@@ -63,9 +65,11 @@ impl QSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TdLoss {
-    /// Let the online network choose the next action, and the target network only score it.
+    /// Double Q-learning: the online network chooses the next action, and the target network
+    /// evaluates it.
     pub double: bool,
-    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
+    /// The threshold of the Huber loss: the TD error beyond which it is linear. With none, the loss
+    /// is half the squared error.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub huber_delta: Option<f64>,
 }

@@ -22,14 +22,15 @@ pub struct SoftQ {
     /// The temperature alpha: actions whose values differ by about this much are both tried.
     #[schemars(range(min = 1e-12))]
     pub ent_coef: f64,
-    /// What it goes to, linearly over `schedule_steps`.
+    /// The final value of `ent_coef`, which is annealed linearly over `schedule_steps`.
     #[schemars(range(min = 0))]
     pub ent_coef_final: Option<f64>,
-    /// Whether a state's value is the logarithm of a sum over actions, so that staying alive earns
-    /// entropy, or of a mean.
+    /// Whether a state's value is the log of a sum over actions, which acts as a survival bonus, or
+    /// the log of their mean.
     #[schemars(extend("fixed" = "by the weights"))]
     pub soft_value: SoftValue,
-    /// The TD error beyond which the loss is linear. With none it is half the square throughout.
+    /// The threshold of the Huber loss: the TD error beyond which it is linear. With none, the loss
+    /// is half the squared error.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub huber_delta: Option<f64>,
     /// What every Q-learner has.

@@ -17,15 +17,17 @@ use crate::model::{Architecture, Interface, Model};
 #[schemars(title = "A2C")]
 #[non_exhaustive]
 pub struct A2c {
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
-    /// How far advantages look ahead: 0 for one step, 1 for the whole episode.
+    /// The lambda of generalized advantage estimation (GAE): 0 uses one step, and 1 the whole
+    /// episode.
     #[schemars(range(min = 0, max = 1))]
     pub gae_lambda: f64,
-    /// Bring each rollout's advantages to mean 0 and deviation 1.
+    /// Normalize each rollout's advantages to mean 0 and standard deviation 1.
     pub normalize_advantage: bool,
-    /// What the value learns: itself plus the advantage, or the plain discounted return.
+    /// The value function's target: the GAE return (value plus advantage), or the plain discounted
+    /// return.
     pub value_target: ValueTarget,
     /// Its networks and its loss.
     #[serde(flatten)]

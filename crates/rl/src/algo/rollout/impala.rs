@@ -25,24 +25,25 @@ use crate::state::{State, Visitor};
 #[schemars(title = "IMPALA")]
 #[non_exhaustive]
 pub struct Impala {
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
-    /// Correct for the actors' stale weights. Without it, their steps count as the learner's own.
+    /// Correct for the actors' policy lag with V-trace. Without it, their steps are treated as
+    /// on-policy.
     pub vtrace: bool,
-    /// The largest ratio of probabilities that weighs a TD error in the value's target.
+    /// V-trace's clip on the importance ratio that weighs a TD error in the value target.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub rho_bar: f64,
-    /// The largest that weighs the policy's gradient.
+    /// V-trace's clip on the importance ratio that weighs the policy gradient.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub rho_pg: f64,
-    /// The largest that carries a later error back.
+    /// V-trace's clip on the importance ratios that carry later TD errors back.
     #[schemars(range(min = 0))]
     pub c_bar: f64,
-    /// What a later error is multiplied by for each step that it is carried back.
+    /// V-trace's lambda: the factor on a later TD error for each step that it is carried back.
     #[schemars(range(min = 0, max = 1))]
     pub trace_lambda: f64,
-    /// Take each rollout's mean advantage, under the importance weights, from all of them.
+    /// Subtract the importance-weighted mean from each rollout's advantages.
     pub center_advantage: bool,
     /// The KL divergence between the actors' policy and the learner's above which the learning rate is lowered
     /// for a while. Further apart, ratios are near 0, and nothing stops a policy that has overshot.

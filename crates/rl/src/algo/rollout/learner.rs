@@ -20,10 +20,10 @@ pub struct PolicyGradient {
     /// The weight of the entropy bonus.
     #[schemars(range(min = 0))]
     pub ent_coef: f64,
-    /// The weight of the value's squared error.
+    /// The weight of the value loss.
     #[schemars(range(min = 0))]
     pub vf_coef: f64,
-    /// The first ln std of continuous actions, where the bounds are -1 and 1.
+    /// The initial log standard deviation of continuous actions, where the bounds are -1 and 1.
     #[schemars(range(min = -20, max = 20), extend("fixed" = true))]
     pub log_std_init: f64,
     /// Take tanh of the actor's outputs as the mean of continuous actions, as a clone does.
@@ -39,7 +39,7 @@ pub struct PolicyGradient {
     /// The widths of the critic's hidden layers. Auto is `net_arch`.
     #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub critic_arch: Option<Vec<usize>>,
-    /// One optimiser steps both.
+    /// One optimizer steps both.
     #[serde(flatten)]
     pub optimization: Optimization,
 }

@@ -25,13 +25,13 @@ use crate::state::{State, Visitor};
 #[schemars(title = "OptionCritic")]
 #[non_exhaustive]
 pub struct OptionCritic {
-    /// The policies among which it chooses, each of which lasts until it ends itself.
+    /// The number of options: sub-policies that each run until they terminate.
     #[schemars(range(min = 1, max = 256), extend("fixed" = "by the weights"))]
     pub n_options: usize,
-    /// The value by which an option may trail the others before it learns to end, in the units that
-    /// are learned.
+    /// The margin by which an option's value may trail the others' before it learns to terminate,
+    /// in normalized rewards.
     pub termination_margin: f64,
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
     /// The environment steps between updates of the target network.
@@ -40,7 +40,7 @@ pub struct OptionCritic {
     /// The weight of the entropy bonus.
     #[schemars(range(min = 0))]
     pub ent_coef: f64,
-    /// The weight of the value's squared error.
+    /// The weight of the value loss.
     #[schemars(range(min = 0))]
     pub vf_coef: f64,
     /// How often an option, not an action, is chosen at random.

@@ -1,4 +1,4 @@
-//! Proximal policy optimisation (Schulman et al., 2017, arXiv:1707.06347).
+//! Proximal policy optimization (Schulman et al., 2017, arXiv:1707.06347).
 //!
 //! q = pi(a | s) / pi_old(a | s)
 //! L = -mean min(q A, clip(q, 1 - eps, 1 + eps) A) - c_H mean H + c_V mean (R - V(s))^2
@@ -22,38 +22,41 @@ use crate::model::{Architecture, Interface, Model};
 #[schemars(title = "PPO")]
 #[non_exhaustive]
 pub struct Ppo {
-    /// The most transitions in a minibatch.
+    /// The largest number of transitions in a minibatch.
     #[schemars(range(min = 1))]
     pub batch_size: usize,
-    /// The passes over each rollout.
+    /// The number of epochs over each rollout.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub n_epochs: usize,
-    /// How far the ratio of new to old probability is pushed from 1.
+    /// PPO's clipping parameter: how far the ratio of new to old probability may move from 1.
     #[schemars(range(max = 100), extend("exclusiveMinimum" = 0))]
     pub clip_range: f64,
-    /// How far the logarithm of that ratio may stray beyond the clip before it is pulled back, whatever its advantage.
-    /// This keeps a policy that has solved its task from collapsing.
+    /// How far the log of the probability ratio may exceed the clip before it is pulled back,
+    /// whatever its advantage. This keeps a policy that has solved its task from collapsing.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub rollback_margin: Option<f64>,
-    /// How far a value is pushed from the one that it had when the rollout ended, in the units of the rewards
-    /// that are learned from.
+    /// Value clipping: how far a value may move from the one it had at the end of the rollout, in
+    /// normalized rewards.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub clip_range_vf: Option<f64>,
-    /// A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this KL divergence.
+    /// Early stopping: a rollout's updates end when a minibatch's approximate KL divergence exceeds
+    /// 1.5 times this.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub target_kl: Option<f64>,
-    /// With a memory, the steps of an episode that are learned from together.
+    /// With `recurrent`, the length of the sequences for backpropagation through time.
     #[schemars(range(min = 1))]
     pub sequence_length: usize,
-    /// The steps of each environment in a rollout.
+    /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]
     pub n_steps: usize,
-    /// How far advantages look ahead: 0 for one step, 1 for the whole episode.
+    /// The lambda of generalized advantage estimation (GAE): 0 uses one step, and 1 the whole
+    /// episode.
     #[schemars(range(min = 0, max = 1))]
     pub gae_lambda: f64,
-    /// Bring each rollout's advantages to mean 0 and deviation 1.
+    /// Normalize each rollout's advantages to mean 0 and standard deviation 1.
     pub normalize_advantage: bool,
-    /// What the value learns: itself plus the advantage, or the plain discounted return.
+    /// The value function's target: the GAE return (value plus advantage), or the plain discounted
+    /// return.
     pub value_target: ValueTarget,
     /// Its networks and its loss.
     #[serde(flatten)]
@@ -99,7 +102,7 @@ impl Ppo {
 
 impl Algorithm for Ppo {
     const NAME: &str = "ppo";
-    const ABOUT: &str = "Proximal policy optimisation: robust, and the first one to try";
+    const ABOUT: &str = "Proximal policy optimization: robust, and the first one to try";
     const ACTIONS: Actions = Actions::Any;
     const PRESETS: &[&str] = presets!("ppo");
     type Learner = Learner;
@@ -143,7 +146,7 @@ impl Algorithm for Ppo {
         }
         let advantage = batch.column(tape, |t| targets.advantage[t]);
         let policy_loss = -clipped_surrogate(ratio, advantage, self.clip_range as f32).mean();
-        // The clip stops pushing a ratio, but lets other rows and the optimiser's momentum carry it anywhere.
+        // The clip stops pushing a ratio, but lets other rows and the optimizer's momentum carry it anywhere.
         let policy_loss = match self.rollback_bounds() {
             Some([low, high]) if log_ratio.values().iter().any(|x| !(low..=high).contains(x)) => {
                 policy_loss + (log_ratio - log_ratio.clamp(low, high)).huber(1.0).mean()

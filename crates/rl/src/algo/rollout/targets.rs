@@ -23,7 +23,7 @@ pub enum ValueTarget {
     Return,
 }
 
-/// The settings of generalised advantage estimation (Schulman et al., 2016).
+/// The settings of generalized advantage estimation (Schulman et al., 2016).
 #[derive(Clone, Copy)]
 pub(super) struct Gae {
     pub(super) lambda: f64,
@@ -70,7 +70,7 @@ fn add_values(shortfalls: &mut [f32], value: &[f32], log: &mut Log) {
 }
 
 impl Targets {
-    /// Generalised advantages, and value targets.
+    /// Generalized advantages, and value targets.
     /// If it `freezes` the policy, it keeps ln pi of every action too, for the minibatches to come.
     pub(super) fn compute(
         &mut self,

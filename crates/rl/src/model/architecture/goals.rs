@@ -12,14 +12,14 @@ pub struct Goals {
     pub(crate) period: usize,
     /// The coordinates, as columns of an observation's vector.
     pub(crate) features: Vec<usize>,
-    /// How far a goal reaches: one for all coordinates, one each, or none to follow the normaliser.
+    /// How far a goal reaches: one for all coordinates, one each, or none to follow the normalizer.
     pub(crate) scale: Vec<f32>,
     /// What the high level's rewards are multiplied by.
     pub(crate) reward_scale: f32,
 }
 
 impl Goals {
-    /// The most scales that an offset counts for, as a normalised observation is clipped too.
+    /// The most scales that an offset counts for, as a normalized observation is clipped too.
     pub(crate) const CLIP: f32 = 10.0;
 
     pub(crate) fn size(&self) -> usize {

@@ -28,8 +28,8 @@ pub struct Network {
     #[serde(default)]
     #[cfg_attr(feature = "train", schemars(range(max = MAX_RESIDUAL_BLOCKS), extend("fixed" = "by the weights")))]
     pub residual_blocks: usize,
-    /// The share of a critic's or Q-network's hidden units that are dropped while it is fitted. Actors,
-    /// targets and acting drop none.
+    /// The dropout probability in the hidden layers of critics and Q-networks. Actors, target
+    /// networks and acting use no dropout.
     #[serde(default)]
     #[cfg_attr(feature = "train", schemars(range(min = 0, max = 0.9), extend("fixed" = "by the weights")))]
     pub dropout: f64,
@@ -78,7 +78,7 @@ pub enum Activation {
     LeakyRelu,
 }
 
-/// How hidden layers are normalised.
+/// How hidden layers are normalized.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "train", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]

@@ -43,7 +43,7 @@ pub(super) struct Given<'a, 't, Rows, Copy> {
     pub(super) tape: &'t Tape,
     pub(super) shape: &'a EncoderShape,
     pub(super) rows: Rows,
-    /// Their vectors, normalised, if they have any.
+    /// Their vectors, normalized, if they have any.
     pub(super) columns: Option<Var<'t>>,
     pub(super) pixels: &'a [Arc<Pixels>],
     /// `copy(image, row, crop, out)` writes a rectangle of each plane.

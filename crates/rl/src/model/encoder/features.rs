@@ -45,7 +45,7 @@ impl Rows for (&Observations, &[f32]) {
 /// How some rows are to be seen.
 pub(crate) struct View<'a> {
     pub(crate) network: &'a EncoderNetwork,
-    /// Whether they have yet to be normalised.
+    /// Whether they have yet to be normalized.
     pub(crate) is_raw: bool,
     /// Whether only an actor will take the features.
     pub(crate) is_acting: bool,
@@ -69,7 +69,7 @@ impl OtherGoals<'_> {
     }
 }
 
-/// The features are the vector part, normalised; then each branch's; and then the memory's. Any that only
+/// The features are the vector part, normalized; then each branch's; and then the memory's. Any that only
 /// critics see are moved to the end.
 pub(crate) struct Encoder {
     /// The columns of a row's vector, and what becomes of them.

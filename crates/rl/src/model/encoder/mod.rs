@@ -1,4 +1,4 @@
-//! From observations to features: normalised vectors, layers for images and other parts, and a memory.
+//! From observations to features: normalized vectors, layers for images and other parts, and a memory.
 
 mod branch;
 mod cnn_shape;

@@ -110,7 +110,7 @@ impl EncoderNetwork {
         )
     }
 
-    /// What the normaliser is to do with the columns of those parts.
+    /// What the normalizer is to do with the columns of those parts.
     pub(super) fn items(&self) -> Vec<Items> {
         let critics = self.branches().filter_map(Branch::part);
         critics.flat_map(|own| own.part.items.clone()).collect()
@@ -124,7 +124,7 @@ impl EncoderNetwork {
         crops || self.parts().any(|(_, own)| own.has_training_mode())
     }
 
-    /// The parameters, for an optimiser.
+    /// The parameters, for an optimizer.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.branches()
             .flat_map(Branch::blocks)

@@ -92,7 +92,7 @@ pub(crate) struct Part {
     pub(crate) width: usize,
     /// The codes of its embedding, if its values might lie beyond them.
     pub(super) codes: Option<usize>,
-    /// What the normaliser does with its columns, unless it takes each by itself.
+    /// What the normalizer does with its columns, unless it takes each by itself.
     pub(super) items: Vec<Items>,
 }
 

@@ -154,7 +154,7 @@ impl Critics {
         Values::of(passes.flatten())
     }
 
-    /// The parameters, for an optimiser.
+    /// The parameters, for an optimizer.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.0.iter().map(Stack::block)
     }

@@ -79,7 +79,7 @@ impl ActorCritic {
         self.critic.forward_in(Mode::Training, for_critic(&self.critic, features), Some(rng))
     }
 
-    /// Every parameter, for an optimiser.
+    /// Every parameter, for an optimizer.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         [self.actor.block(), self.critic.block()].into_iter().chain(&self.log_std)
     }

@@ -68,7 +68,7 @@ impl OfflineActor {
         &self.action
     }
 
-    /// Every parameter, for an optimiser.
+    /// Every parameter, for an optimizer.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
         let values =
             self.values.iter().flat_map(|(v, q)| [v.block()].into_iter().chain(q.blocks()));

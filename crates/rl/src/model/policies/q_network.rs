@@ -107,7 +107,7 @@ impl QNetwork {
         self.trunk.iter().chain(&self.embedding).chain([&self.last]).chain(&self.value)
     }
 
-    /// The parameters that learn, for an optimiser.
+    /// The parameters that learn, for an optimizer.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.stacks().map(Stack::block)
     }

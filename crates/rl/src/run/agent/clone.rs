@@ -21,7 +21,7 @@ pub(super) fn fit_to_clone(settings: &mut Settings, clone: &Policy) -> Result<()
     let (trainer, theirs) = (configured(settings)?, clone.algorithm());
     if clone.spaces().is_team() {
         return Err(invalid!(
-            "only one agent's actor can start another algorithm; for this team, go on with {theirs}, or give its log \
+            "only one agent's actor can start another algorithm; for this team, continue with {theirs}, or give its log \
              as data to an algorithm with replay"
         ));
     }
@@ -43,7 +43,7 @@ pub(super) fn fit_to_clone(settings: &mut Settings, clone: &Policy) -> Result<()
     follow_clone(settings, &clone.about, &clone.layout)
 }
 
-/// Gives `training` the clone's actor, encoder and normalisers of observations.
+/// Gives `training` the clone's actor, encoder and normalizers of observations.
 pub(super) fn take_actor(training: &mut Training, clone: &mut Policy) -> Result<()> {
     let theirs = clone.parameters();
     let find = |name: &str| theirs.iter().find(|own| own.name == name);

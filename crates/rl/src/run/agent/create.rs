@@ -30,8 +30,8 @@ impl Agent {
         Self::start(settings, envs, None, |training| pretrained::load(training, &held))
     }
 
-    /// A new agent that starts from the weights and normalisers of a policy file, checkpoint or
-    /// run directory. The file decides the networks' shape, and exploration goes on as it was,
+    /// A new agent that starts from the weights and normalizers of a policy file, checkpoint or
+    /// run directory. The file decides the networks' shape, and exploration continues as it was,
     /// without a random warm-up. Of a policy that was trained on a log, another algorithm takes the actor.
     pub fn from_weights(
         path: impl AsRef<Path>,

@@ -8,7 +8,7 @@ use crate::{Result, error::invalid};
 
 impl Agent {
     /// Adds logged transitions to what it learns from: all of them, or none if one is refused. They count
-    /// towards `learning_starts` and the normalisers, but are no steps.
+    /// towards `learning_starts` and the normalizers, but are no steps.
     pub fn add_transitions(&mut self, mut transitions: &[Transition]) -> Result<()> {
         add_logged(&mut transitions, &mut self.training).map(drop)
     }

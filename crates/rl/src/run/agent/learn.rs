@@ -362,7 +362,7 @@ impl Agent {
     }
 
     /// Whether a stop for this `reason` is the run's end. Any other is a pause, which leaves no trace in
-    /// what the run goes on to learn and to log.
+    /// what the run continues to learn and to log.
     fn is_end(&self, reason: StopReason) -> bool {
         matches!(reason, StopReason::StopAtReturn | StopReason::StopPatience)
             || (self.steps() >= self.training.run.steps

@@ -69,7 +69,7 @@ impl Checkpoint {
                     Error::Unreadable { cause, .. } => cause,
                     other => other.to_string(),
                 };
-                let remedy = "Undo the edit, or delete the file to go on as the run was";
+                let remedy = "Undo the edit, or delete the file to continue as the run was";
                 Error::unreadable(&path, format!("{cause}\n{remedy}"))
             })?;
         }
@@ -113,12 +113,12 @@ impl Checkpoint {
         self.about.steps
     }
 
-    /// The settings that it will go on with. Those that shape its state cannot change.
+    /// The settings that it will continue with. Those that shape its state cannot change.
     pub fn settings(&mut self) -> &mut Settings {
         &mut self.settings
     }
 
-    /// Refuses settings that its state cannot go on with.
+    /// Refuses settings that its state cannot continue with.
     #[doc(hidden)]
     pub fn check_changes(&self) -> Result<()> {
         if self.settings.algorithm() != self.about.algo {

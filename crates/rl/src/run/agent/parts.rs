@@ -102,7 +102,7 @@ impl Agent {
         self.training.policy.predict(obs)
     }
 
-    /// A copy of every weight, and of the normalisers' statistics.
+    /// A copy of every weight, and of the normalizers' statistics.
     pub fn parameters(&mut self) -> Vec<Parameter> {
         self.training.policy.parameters()
     }

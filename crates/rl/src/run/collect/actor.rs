@@ -28,7 +28,7 @@ pub(super) struct ActorConfig {
     /// The index of its first environment among all of the run's.
     pub(super) first_env: usize,
     pub(super) note_kind: NoteKind,
-    /// Whether its normaliser follows what it sees, until the next weights come.
+    /// Whether its normalizer follows what it sees, until the next weights come.
     pub(super) updates_normalizer: bool,
     /// The share of a game's episodes that are against the pool.
     pub(super) pool_fraction: f64,
@@ -44,7 +44,7 @@ pub(super) struct Actor {
     step: Step,
     policy_states: PolicyStates,
     opponents: Opponents,
-    /// The rows of each group of a team, for its normaliser.
+    /// The rows of each group of a team, for its normalizer.
     agent_steps: Vec<AgentSteps>,
     actions: Vec<f64>,
     rng: Rng,

@@ -57,7 +57,7 @@ pub(super) struct ActorPool {
     /// Steps that have come, and are yet to be learned from.
     arrived: Unroll,
     shared: Arc<Shared>,
-    /// Whether it has given up on an actor, and so cannot go on.
+    /// Whether it has given up on an actor, and so cannot continue.
     pub(super) has_stuck_actor: bool,
 }
 

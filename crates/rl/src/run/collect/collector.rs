@@ -319,7 +319,7 @@ impl Collector {
             && (!keeps_step || rows == [training.run.n_envs; 2])
     }
 
-    /// Goes on with the episodes of a checkpoint where that is possible, and otherwise begins new ones.
+    /// Continues with the episodes of a checkpoint where that is possible, and otherwise begins new ones.
     pub(crate) fn resume_episodes(
         &mut self,
         snapshots: Option<Vec<Snapshot>>,

@@ -18,7 +18,7 @@ struct Episode {
     cost: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     success: Option<bool>,
-    /// Whether its latest step ended only a life, so that the same game goes on.
+    /// Whether its latest step ended only a life, so that the same game continues.
     #[serde(skip)]
     has_lost_life: bool,
 }
@@ -96,7 +96,7 @@ impl EpisodeStats {
         }
     }
 
-    /// Forgets that any game under way was to go on after a lost life.
+    /// Forgets that any game under way was to continue after a lost life.
     pub(super) fn forget_lives(&mut self) {
         self.running.iter_mut().for_each(|episode| episode.has_lost_life = false);
     }

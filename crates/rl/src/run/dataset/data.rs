@@ -112,7 +112,7 @@ impl Dataset {
         let used = each.collect::<Vec<_>>().join(" ");
         match &self.table.passed_over[..] {
             [] => used,
-            others => format!("{used}; passed over {}", listed(others)),
+            others => format!("{used}; ignored {}", listed(others)),
         }
     }
 

@@ -75,7 +75,7 @@ impl EarlyStopping {
         self.stopped.iter_mut().for_each(|(rule, is_reported)| *is_reported |= *rule == reason);
     }
 
-    /// Lets the run go on, if the user asks for that after having seen why it stopped.
+    /// Lets the run continue, if the user asks for that after having seen why it stopped.
     pub(crate) fn clear_if_reported(&mut self) {
         self.stopped.take_if(|&mut (_, is_reported)| is_reported);
     }

@@ -23,7 +23,7 @@ pub(crate) struct MetricsState {
 pub(crate) struct Metrics {
     pub(super) table: MetricTable,
     pub(crate) state: MetricsState,
-    /// The scores of an evaluation at a pause, which are shown until the run goes on.
+    /// The scores of an evaluation at a pause, which are shown until the run continues.
     pub(crate) provisional: Vec<(String, f64)>,
 }
 

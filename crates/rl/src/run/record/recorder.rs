@@ -114,7 +114,7 @@ impl Recorder {
     }
 
     /// Brings the run directory up to date. A row that is not due stays open, and is in the files only
-    /// until the run goes on.
+    /// until the run continues.
     pub(crate) fn flush(&mut self, parts: &mut Parts) -> Result<()> {
         let rows = self.flush_rows(false, parts);
         self.write_checkpoint(parts).and(rows)

@@ -53,7 +53,7 @@ impl RunDir {
         refuse_run()?;
 
         let metrics = MetricFiles::create(dir, history)?;
-        // The process may change its directory while the run goes on.
+        // The process may change its directory while the run continues.
         let path = std::path::absolute(dir).map_err(Error::unwritable(dir))?;
         Ok(Self {
             config: ConfigFile::new(&path, known),

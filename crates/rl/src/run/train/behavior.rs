@@ -1,4 +1,4 @@
-//! The behaviour policy: how training acts in this thread, and what it keeps between steps.
+//! The behavior policy: how training acts in this thread, and what it keeps between steps.
 
 use kestrel_env::{Observations, Rng, Step};
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The replay or rollout buffer, and a step's way into it: reward transform, normalisers, store.
+//! The replay or rollout buffer, and a step's way into it: reward transform, normalizers, store.
 
 use kestrel_env::{ObsNormalizer, Observations, Origin, Step};
 
@@ -25,8 +25,8 @@ impl Buffer {
         Self { store, extras, vectors, origin, is_delayed }
     }
 
-    /// Adds a step to the normalisers, and gets it ready for [`Buffer::push`]. An actor that has
-    /// a normaliser of its own saw it through one like `actors`.
+    /// Adds a step to the normalizers, and gets it ready for [`Buffer::push`]. An actor that has
+    /// a normalizer of its own saw it through one like `actors`.
     pub(super) fn prepare(
         &mut self,
         step: &Step,
@@ -44,7 +44,7 @@ impl Buffer {
         let normalizer = actors.as_deref().or(networks.encoder.normalizer.as_ref());
         normalize(&step.obs, normalizer, &mut self.vectors[0]);
         if self.is_delayed {
-            // The normaliser has moved since, and the store would take another vector for another episode.
+            // The normalizer has moved since, and the store would take another vector for another episode.
             let seen = self.vectors[0].chunks_mut(step.obs.shape().vector.max(1)).enumerate();
             for (row, vector) in seen.filter(|&(row, _)| step.alive[row] && !step.first[row]) {
                 self.store
@@ -58,7 +58,7 @@ impl Buffer {
         normalize(&step.next_obs, normalizer, &mut self.vectors[1]);
     }
 
-    /// Adds a logged transition to the normalisers.
+    /// Adds a logged transition to the normalizers.
     pub(super) fn fit_logged(
         &mut self,
         step: &Step,
@@ -70,7 +70,7 @@ impl Buffer {
         self.update_normalizers(step, first_env, networks, run);
     }
 
-    /// Gets one that the normalisers have seen ready for [`Buffer::push`].
+    /// Gets one that the normalizers have seen ready for [`Buffer::push`].
     pub(super) fn prepare_logged(&mut self, step: &Step, networks: &Networks, run: &Run) {
         self.transform_rewards(step, run);
         self.keep_raw(step, networks);
@@ -82,7 +82,7 @@ impl Buffer {
         self.store.push(step, [&self.vectors[0], &self.vectors[1]], &self.extras, first_env);
     }
 
-    /// Moves replay's vectors to the normaliser's origin, if that has changed.
+    /// Moves replay's vectors to the normalizer's origin, if that has changed.
     pub(super) fn rebase(&mut self, networks: &Networks) {
         let normalizer = networks.encoder.normalizer.as_ref();
         let Some(normalizer) = normalizer.filter(|own| own.origin != self.origin) else { return };
@@ -122,7 +122,7 @@ impl Buffer {
         }
     }
 
-    /// Replay normalises observations when they are sampled, so they are only narrowed to 32 bits.
+    /// Replay normalizes observations when they are sampled, so they are only narrowed to 32 bits.
     #[inline]
     fn keep_raw(&mut self, step: &Step, networks: &Networks) {
         for (obs, vector) in [&step.obs, &step.next_obs].into_iter().zip(&mut self.vectors) {

@@ -1,7 +1,7 @@
 //! Keeps a policy that was trained on a log from collapsing under critics that know nothing yet.
 //!
 //! Each update's change to the acting weights is scaled by a share, which is 0 at first and then grows to 1. With
-//! Adam that is a learning rate of their own, whatever optimisers the algorithm has. With replay, the critics
+//! Adam that is a learning rate of their own, whatever optimizers the algorithm has. With replay, the critics
 //! meanwhile learn from longer returns, and the actor is drawn to the stored actions.
 
 use super::counters::Counters;

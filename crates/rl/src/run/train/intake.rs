@@ -35,7 +35,7 @@ impl Training {
         })
     }
 
-    /// Takes in the step that followed the behaviour policy's action.
+    /// Takes in the step that followed the behavior policy's action.
     #[inline]
     pub(crate) fn add_step(&mut self, step: &mut Step) {
         let (kind, mut noted) = (self.note_kind(), std::mem::take(&mut self.noted));
@@ -75,14 +75,14 @@ impl Training {
         self.count(transitions, (self.steps() % n_envs + transitions) / n_envs, may_update);
     }
 
-    /// Adds one logged transition to the normalisers. Logs are a stream of their own, after the environments.
+    /// Adds one logged transition to the normalizers. Logs are a stream of their own, after the environments.
     pub(crate) fn fit_logged(&mut self, step: &Step) {
         self.store_rows((step, self.run.n_envs), &Noted::default(), |rows, run| {
             rows.buffer.fit_logged(rows.step, rows.first, rows.networks, run)
         });
     }
 
-    /// Stores one that the normalisers have seen.
+    /// Stores one that the normalizers have seen.
     pub(crate) fn add_logged(&mut self, step: &Step, is_held_out: bool) {
         self.store_rows((step, self.run.n_envs), &Noted::default(), |mut rows, run| {
             rows.buffer.prepare_logged(rows.step, rows.networks, run);

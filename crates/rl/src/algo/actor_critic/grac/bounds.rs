@@ -123,7 +123,7 @@ impl Extremes {
         let longest = sum(if self.has_gaps { 1e6 } else { self.longest as f64 });
         let given = |reward: Option<f64>| reward.map(|reward| learned(run.transformed(reward)));
         // The best reward must be positive. Unless it is given as that, it counts as at least 1, or if
-        // normalised as one whose return would be 1.
+        // normalized as one whose return would be 1.
         let floor = if run.normalize_reward { longest.recip() } else { 1.0 };
         let best = learned(self.best_reward)
             .max(given(config.reward_max).filter(|&max| max > 0.0).unwrap_or(floor));

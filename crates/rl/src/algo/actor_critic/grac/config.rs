@@ -12,39 +12,43 @@ use crate::model::{Activation, ActorCriticShape, Network};
 #[schemars(title = "GRAC")]
 #[non_exhaustive]
 pub struct Grac {
-    /// The paper's form; one that keeps values within what the rewards allow; or that with one critic.
+    /// The form of GRAC: the paper's, one that bounds values by what the rewards allow, or a
+    /// bounded one with a single critic.
     #[schemars(extend("fixed" = "by the weights"))]
     pub variant: GracVariant,
-    /// The most steps that the critics take on a batch after their first two. Auto is 4 for the
-    /// paper's variant, and otherwise 51.
+    /// The most gradient steps that the critics take on a batch after their first two. Auto is 4
+    /// for the paper's variant, and otherwise 51.
     #[schemars(range(max = 100_000), extend("null" = "auto"))]
     pub extra_critic_steps: Option<u32>,
-    /// They stop once their loss is this share of what it was. Auto is 0.7 for the paper's variant,
-    /// and otherwise 0.95.
+    /// The critics stop stepping on a batch once their loss has fallen to this fraction of its
+    /// first value. Auto is 0.7 for the paper's variant, and otherwise 0.95.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub stop_ratio: Option<f64>,
-    /// What that share goes to by the last planned update, in the paper's variant.
+    /// In the paper's variant, the value that `stop_ratio` reaches by the last planned update.
     #[schemars(range(min = 0, max = 1))]
     pub stop_ratio_final: f64,
-    /// The lowest reward of a step, in the environment's units, from which the bounded variants take the lowest
-    /// value. Auto is the lowest that has been seen lately, which also holds if that is lower still.
+    /// The lowest reward of a step, in the environment's units, from which the bounded variants
+    /// derive the lowest value. Auto is the lowest seen recently, which also overrides a higher
+    /// setting.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto"))]
     pub reward_min: Option<f64>,
-    /// The highest, on the same terms. Give it for a sparse reward, so that values are not capped before
-    /// that has been seen.
+    /// The highest reward of a step, in the environment's units, from which the bounded variants
+    /// derive the highest value. Set it for a sparse reward, so that values are not capped before
+    /// it has been seen.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto"))]
     pub reward_max: Option<f64>,
-    /// How strongly the actor is drawn to the actions that the search finds.
+    /// The weight of the loss that pulls the actor towards the actions that the cross-entropy
+    /// search finds.
     #[schemars(range(min = 0))]
     pub search_coef: f64,
-    /// The weight of the squares of the actor's outputs before tanh or softmax. It keeps them where
-    /// they still have a gradient.
+    /// The weight of a penalty on the squares of the actor's outputs before tanh or softmax. It
+    /// keeps them from saturating.
     #[schemars(range(min = 0))]
     pub saturation_penalty: f64,
-    /// Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so correlated in time.
+    /// The noise in its sampled actions: independent Gaussian, or temporally correlated pink noise.
     #[schemars(extend("fixed" = true))]
     pub action_noise: SampleNoise,
-    /// Its replay, networks and optimisers.
+    /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
     /// What every algorithm has.

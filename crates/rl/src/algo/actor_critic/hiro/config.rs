@@ -11,32 +11,33 @@ use crate::model::{ActorCriticShape, Goals, Noise};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(title = "HIRO")]
 pub struct Hiro {
-    /// The steps that a goal lasts.
+    /// The number of steps between new goals from the high level.
     #[schemars(range(min = 1, max = 10_000), extend("fixed" = "by the weights"))]
     pub goal_period: usize,
-    /// The coordinates that goals are about, counted from 0 among the observation's continuous values. Auto
-    /// is all of them.
+    /// The indices of the goal's coordinates, from 0, among the observation's continuous values.
+    /// Auto is all of them.
     #[schemars(extend("null" = "auto", "fixed" = "by the weights"))]
     pub goal_dims: Option<Vec<usize>>,
-    /// How far a goal can lie, in the observation's units: one number, or one for each coordinate. Auto
-    /// is three running deviations of each, or 1 without `normalize_obs`.
+    /// How far away a goal can be, in the observation's units: one number, or one for each
+    /// coordinate. Auto is three running standard deviations of each, or 1 without `normalize_obs`.
     #[schemars(inner(range(min = 1e-12, max = 1e12)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub goal_scale: Option<Vec<f64>>,
-    /// The sigma of the noise on a goal in training, where goals reach from -1 to 1.
+    /// The standard deviation of the exploration noise on a goal, where goals range from -1 to 1.
     #[schemars(range(min = 0, max = 1000))]
     pub goal_noise_std: f64,
     /// The intrinsic reward of the low level.
     pub goal_reward: GoalReward,
-    /// The weight of the environment's reward beside that. Auto is 1 with `progress`, and otherwise 0.
+    /// The weight of the environment's reward in the low level's reward. Auto is 1 with
+    /// `goal_reward=progress`, and otherwise 0.
     #[schemars(range(min = 0, max = 1e12), extend("null" = "auto"))]
     pub task_reward_weight: Option<f64>,
-    /// The low level's updates for each one of the high level.
+    /// The number of low-level updates per high-level update.
     #[schemars(range(min = 1))]
     pub high_update_interval: u64,
-    /// The step size of the high level's actor. Auto is that of the low level's.
+    /// The learning rate of the high level's actor. Auto is the low level's.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub high_actor_learning_rate: Option<f64>,
-    /// The step size of the high level's critics. Auto is that of the low level's.
+    /// The learning rate of the high level's critics. Auto is the low level's.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub high_critic_learning_rate: Option<f64>,
     /// The widths of the hidden layers of the high level's actor. Auto is those of the low level's.
@@ -45,12 +46,13 @@ pub struct Hiro {
     /// The widths of the hidden layers of the high level's critics. Auto is those of the low level's.
     #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub high_critic_arch: Option<Vec<usize>>,
-    /// What the high level's sums of rewards are multiplied by.
+    /// The factor on the high level's summed rewards.
     #[schemars(range(min = 1e-12, max = 1e12), extend("fixed" = "by the weights"))]
     pub high_reward_scale: f64,
-    /// Learn from each old segment under the goal that best explains its actions today.
+    /// HIRO's off-policy correction: learn from each stored segment under the goal that best
+    /// explains its actions to the current low level.
     pub relabel: bool,
-    /// The goals that this is chosen from.
+    /// The number of candidate goals for `relabel`.
     #[schemars(range(min = 2, max = 1000))]
     pub n_candidates: usize,
     #[serde(flatten)]
@@ -100,7 +102,10 @@ impl Hiro {
     /// Its goals in `layout`, or what keeps them from fitting it.
     pub(super) fn goals(&self, layout: &Layout) -> Result<Goals, String> {
         let (all, space): (Vec<_>, _) = (
-            layout.quantities(self.base.run.encoding.reads_float_images()).flatten().collect(),
+            layout
+                .continuous_columns(self.base.run.encoding.reads_float_images())
+                .flatten()
+                .collect(),
             &layout.spaces().observation,
         );
         if all.is_empty() {

@@ -54,7 +54,7 @@ enum Pending {
 struct WorkerSlot {
     envs: usize,
     is_live: bool,
-    /// Whether its next unroll goes on from the last.
+    /// Whether its next unroll continues from the last.
     is_started: bool,
     pending: VecDeque<Pending>,
 }
@@ -67,7 +67,7 @@ pub(crate) struct Coordinator {
     current: Unroll,
     /// The parts of an evaluation that have come.
     scores: Vec<Option<Evaluation>>,
-    /// In rounds, each worker's normalisers go on from the learner's, and so must a copy for each unroll.
+    /// In rounds, each worker's normalizers continue from the learner's, and so must a copy for each unroll.
     published_normalizers: Vec<Option<ObsNormalizer>>,
     unroll_normalizers: Vec<Option<ObsNormalizer>>,
 }
@@ -328,7 +328,7 @@ impl Coordinator {
             };
             let (live, all) = (self.live().count(), self.slots.len());
             training.log.warnings.push(format!(
-                "at step {steps}, worker {worker} {what}; training goes on with {live} of {all}"
+                "at step {steps}, worker {worker} {what}; training continues with {live} of {all}"
             ));
         }
         Ok(())
