@@ -57,19 +57,20 @@ PAGE = """\
 <!-- Written by scripts/generate.py from the Rust configs. -->
 # Settings
 
-The same keys work in a TOML file, in `--set KEY=VALUE` and as Python keywords. Later layers win:
-the defaults, a preset, a file, single keys. `kestrel config ALGO [ENV]` prints the result.
+The hyperparameters of every algorithm. The same keys work in a TOML file, in `--set KEY=VALUE` and as
+Python keywords. Single keys override a file, which overrides a preset, which overrides the defaults.
+`kestrel config ALGO [ENV]` prints the result.
 
-An algorithm refuses the settings that it does not have. A star marks those that `agent.set` cannot
+A setting that an algorithm does not have is an error. A star marks those that `agent.set` cannot
 change.
 """
 COMBINATIONS = """\
 <!-- Written by scripts/generate.py from the registry. -->
 # What combines
 
-[Pixels, memory, curiosity](pixels-memory-curiosity.md), [priorities](algorithms.md#replay) and
+[Pixels, memory, curiosity](pixels-memory-curiosity.md), [priorities](algorithms.md#replay-buffer) and
 [action masks](environments.md#action-masks) work together in any selection that an algorithm's row
-allows. Any other is refused.
+allows. Any other is an error.
 
 """
 
@@ -130,7 +131,7 @@ def page() -> str:
     text, everyone = PAGE, [algorithm["name"] for algorithm in ALGORITHMS]
     for names, group in groups().items():
         rest = [name for name in everyone if name not in names]
-        but = f"All but {', '.join(rest)}" if rest else "Every algorithm"
+        but = f"All except {', '.join(rest)}" if rest else "Every algorithm"
         text += f"\n## {but if len(rest) < len(names) else ', '.join(names)}\n"
         text += "\n| setting | default | meaning |\n|---|---|---|\n"
         for owners in group:

@@ -6,80 +6,49 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+# Their commands need a cluster, a GPU or a benchmark's time. test_offline.py runs those of logs.md.
+OTHER_COMMANDS = {"README", "gpu", "logs", "performance", "ray", "results"}
 
 
 def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert found
-    return "".join(found)
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/getting-started.md",
-        "docs/auto.md",
-        "docs/environments.md",
-        "docs/stable-baselines3.md",
-        "docs/troubleshooting.md",
-        "docs/python.md",
-        "docs/logs.md",
-        "docs/goals.md",
-        "docs/deploying.md",
-        "docs/pixels-memory-curiosity.md",
-        "docs/teams.md",
-        "docs/games.md",
-        "docs/networks.md",
-        "docs/encoders.md",
-    ],
-)
+def pages_with(language, but=()):
+    pages = sorted(page for page in PAGES if blocks(page, language) and page.stem not in but)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@pages_with("python")
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(blocks(page, "python"), {})
+    exec("".join(blocks(page, "python")), {})
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "getting-started",
-        "troubleshooting",
-        "command",
-        "comparing",
-        "tuning",
-        "goals",
-        "teams",
-        "games",
-        "encoders",
-    ],
-)
-def test_command_examples(page, kestrel):
-    for line in blocks(f"docs/{page}.md", "sh").splitlines():
+@pages_with("sh", but=OTHER_COMMANDS)
+def test_command_examples(page, kestrel, tmp_path):
+    if saved := re.search(r"Save this as `(.+)`", page.read_text()):
+        (tmp_path / saved[1]).write_text(blocks(page, "python")[0])
+    for line in "".join(blocks(page, "sh")).splitlines():
         # A preset's whole run is scored in bench/.
         is_whole_run = line.startswith("kestrel train") and "--steps" not in line
-        kestrel(line.removeprefix("kestrel ") + " --steps 5k" * is_whole_run)
+        brief = " --steps 1100 --set eval_max_steps=50 --set eval_every=0"
+        kestrel(line.removeprefix("kestrel ") + brief * is_whole_run)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "q-learning",
-        "policy-gradients",
-        "actor-critics",
-        "pixels-memory-curiosity",
-        "hierarchies",
-        "networks",
-    ],
-)
-def test_each_algorithms_command(page, kestrel):
-    brief = "--steps 1100 --set eval_max_steps=50 --set eval_every=0"
-    for line in blocks(f"docs/{page}.md", "sh").splitlines():
-        kestrel(f"{line.removeprefix('kestrel ')} {brief}")
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings}
 
 
-def test_links():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path
+def test_links_lead_somewhere_and_the_readme_to_every_page():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
+    readme = (ROOT / "README.md").read_text()
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme
+    ] == []

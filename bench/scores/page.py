@@ -98,7 +98,7 @@ def draw(path: Path) -> None:
 def main() -> None:
     text = PAGE.read_text()
     for heading, new in tables().items():
-        old = re.search(rf"^## {heading}\n(?:.*\n)*?((?:\|.*\n)+)", text, re.MULTILINE)
+        old = re.search(rf"^### {heading}\n(?:.*\n)*?((?:\|.*\n)+)", text, re.MULTILINE)
         assert old, f"{PAGE} has no table under {heading!r}"
         text = text[: old.start(1)] + new + text[old.end(1) :]
     PAGE.write_text(text)

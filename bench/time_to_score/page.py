@@ -1,4 +1,4 @@
-"""Writes the tables and the figure of `docs/auto.md` from `results.jsonl`."""
+"""Writes the tables and the figure of `docs/results.md` from `results.jsonl`."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from run import load
 from tasks import MUJOCO, PEER_SECONDS, PEERS, PUBLISHED_SAC, SUITE, Task
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "auto.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "results.md"
 RESULTS = load()
 STEPS, SECONDS, RETURN = range(3)
 NAMES = {"kestrel": "Kestrel auto"} | {
@@ -114,7 +114,7 @@ def main() -> None:
         new = "".join([head, "|---" * len(rows[0]) + "|\n", *body])
         text = text[: old.start(1)] + new + text[old.end(1) :]
     PAGE.write_text(text)
-    draw(PAGE.with_suffix(".svg"))
+    draw(PAGE.with_name("auto.svg"))
 
 
 if __name__ == "__main__":
