@@ -51,6 +51,21 @@ def test_many_observed_numbers_get_wider_critics_unless_the_user_says_otherwise(
     assert config(64, net_arch=[8], learning_rate=0.01) == [None, None, 3]
 
 
+def test_only_a_few_discrete_values_are_learned_as_a_table():
+    def chosen(observed):
+        return type(kr.Auto(kr.Spaces(observed, spaces.Discrete(3))))
+
+    assert chosen(spaces.Discrete(500)) is chosen(spaces.MultiDiscrete([4] * 8)) is kr.DoubleDQN
+    assert chosen(spaces.MultiDiscrete([4] * 9)) is kr.Rainbow
+    assert chosen(spaces.Dict(room=spaces.Discrete(5), level=UNIT)) is kr.Rainbow
+
+
+def test_it_finds_the_shortest_way_along_the_cliff():
+    """Uncorrected 3-step returns keep away from the edge, where exploring has fallen."""
+    agent = kr.Auto("CliffWalking-v1", eval_max_steps=50).learn(20_000)
+    assert agent.evaluate(1).mean == -13
+
+
 def test_neither_a_name_nor_a_preset_matters():
     named, made = (kr.Auto(env) for env in ["MountainCar-v0", gym.make("MountainCar-v0")])
     assert named.config == made.config and named.preset is None

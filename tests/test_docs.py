@@ -15,6 +15,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def script(page, folder):
+    """A page's Python, after writing the first block to a file if the page says to."""
+    code = blocks(page, "python")
+    if saved := re.search(r"Save this as `(.+)`", page.read_text()):
+        (folder / saved[1]).write_text(code.pop(0))
+    return "".join(code)
+
+
 def pages_with(language, but=()):
     pages = sorted(page for page in PAGES if blocks(page, language) and page.stem not in but)
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
@@ -23,13 +31,13 @@ def pages_with(language, but=()):
 @pages_with("python")
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("".join(blocks(page, "python")), {})
+    monkeypatch.syspath_prepend(tmp_path)
+    exec(script(page, tmp_path), {})
 
 
 @pages_with("sh", but=OTHER_COMMANDS)
 def test_command_examples(page, kestrel, tmp_path):
-    if saved := re.search(r"Save this as `(.+)`", page.read_text()):
-        (tmp_path / saved[1]).write_text(blocks(page, "python")[0])
+    script(page, tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
         # A preset's whole run is scored in bench/.
         is_whole_run = line.startswith("kestrel train") and "--steps" not in line

@@ -46,6 +46,24 @@ STUDIES = {
             "with noisy layers": {"noisy": True},
         },
     ),
+    "sac": Study(
+        "sac",
+        {"Hopper-v5": 40_000, "Ant-v5": 30_000, "dm_control/cheetah-run-v0": 30_000},
+        {
+            "slow": {"learning_rate": 5e-4, "tau": 0.005, "norm": "none"},
+            "fast": {"learning_rate": 1e-3, "tau": 0.01, "norm": "none"},
+            "layer": {"learning_rate": 1e-3, "tau": 0.01, "norm": "layer"},
+        },
+    ),
+    "dqn": Study(
+        "dqn",
+        {"Acrobot-v1": 50_000, "Taxi-v4": 100_000, "CliffWalking-v1": 30_000},
+        {
+            "slow": {"learning_rate": 5e-4, "lr_schedule": "constant"},
+            "fast": {"learning_rate": 1e-3, "lr_schedule": "linear"},
+            "3-step": {"learning_rate": 1e-3, "lr_schedule": "linear", "n_steps": 3},
+        },
+    ),
 }
 
 
@@ -55,10 +73,8 @@ def name(study: str, variant: str, task: str, seed: int) -> str:
 
 def train(study: Study, variant: str, task: str, seed: int) -> Result:
     steps, settings = study.steps[task], study.variants[variant]
-    if study.algorithm != "auto":
-        settings = settings | {"preset": None}
-    env = for_kestrel(task)
-    with kr.make(study.algorithm, env, steps=steps, seed=seed, threads=1, **settings) as agent:
+    settings = settings | {"steps": steps, "seed": seed, "threads": 1, "eval_max_steps": 1000}
+    with kr.make(study.algorithm, for_kestrel(task), preset=None, **settings) as agent:
         curve = [agent.learn(steps // EVALUATIONS).evaluate(10).mean for _ in range(EVALUATIONS)]
     return {"return": curve[-1], "mean of the curve": float(np.mean(curve))}
 

@@ -27,7 +27,7 @@ impl Meter {
         ((progress.steps - self.first) as f64 / (self.target - self.first).max(1) as f64).min(1.0)
     }
 
-    /// Such as `41,000/100,000 steps, 9,800 steps/s, 0:06 left, return 187`.
+    /// Such as `41,000/100,000 steps, 9,800 steps/s, 0:06 left, training return 187`.
     pub fn describe(&self, progress: Progress) -> String {
         let rate = (progress.steps - self.first) as f64 / self.started.elapsed().as_secs_f64();
         let [steps, target, speed] = [progress.steps, self.target, rate as u64].map(HumanCount);
@@ -37,7 +37,9 @@ impl Meter {
         text.extend(
             Duration::try_from_secs_f64(left).map(|left| format!(", {} left", clock(left))),
         );
-        text.extend(progress.recent_return.map(|mean| format!(", return {}", figure(mean))));
+        text.extend(
+            progress.recent_return.map(|mean| format!(", training return {}", figure(mean))),
+        );
         text.extend(progress.elo.map(|elo| format!(", Elo {}", elo.round() as i64)));
         let success_rate = progress.recent_success_rate;
         text.extend(success_rate.map(|rate| format!(", success {:.0}%", 100.0 * rate)));

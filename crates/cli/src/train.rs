@@ -267,7 +267,10 @@ fn run(
         _ => String::new(),
     };
     let score = match (evaluation, progress.holdout_loss) {
-        (Some(own), _) => format!("return {} +- {}", figure(own.mean()), figure(own.std())),
+        (Some(own), _) => {
+            let [mean, std] = [own.mean(), own.std()].map(figure);
+            format!("return {mean} +- {std} over {} episodes,", own.returns.len())
+        }
         (None, Some(loss)) => format!("held-out loss {}", figure(loss)),
         (None, None) => "no score, with nothing held out,".into(),
     };

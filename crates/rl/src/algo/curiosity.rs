@@ -24,8 +24,8 @@ pub struct Curiosity {
     /// Add an intrinsic reward for each step whose outcome a learned model fails to predict (ICM).
     #[schemars(extend("fixed" = true))]
     pub curiosity: bool,
-    /// The scale of the intrinsic reward: it is this times the forward model's error, in normalized
-    /// rewards.
+    /// The scale of the intrinsic reward: it is this times the forward model's error, in the units
+    /// of the rewards that are learned from (normalized by default).
     #[schemars(range(min = 0, max = 1e12))]
     pub curiosity_coef: f64,
     /// The weight of the forward model in the curiosity loss. The inverse model has the rest.

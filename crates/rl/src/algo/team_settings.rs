@@ -17,8 +17,8 @@ pub struct Teams {
     /// In self-play, the number of earlier policies in the pool of opponents.
     #[schemars(range(min = 1, max = 100), extend("fixed" = true))]
     pub pool_size: usize,
-    /// In self-play, the steps between snapshots of the policy for the pool of opponents. Auto is a
-    /// twentieth of the run.
+    /// In self-play, the steps between snapshots of the policy for the pool of opponents, each in
+    /// place of the oldest. Auto is a twentieth of the run.
     #[schemars(range(min = 1), extend("null" = "auto"))]
     pub pool_every: Option<u64>,
     /// In self-play, the fraction of training games against the pool. In the others, the policy

@@ -18,6 +18,9 @@ const GOAL_EPISODE: u64 = 100;
 /// The observed numbers from which a task gets wider critics.
 const MANY_NUMBERS: usize = 64;
 
+/// The most discrete values in an observation whose states are few enough to be a table.
+const TABLE_INDICES: usize = 8;
+
 /// The pixels of each side from which an image of bytes is taken for a camera's.
 const CAMERA_SIDE: usize = 64;
 
@@ -33,6 +36,8 @@ enum Kind {
     Game,
     Continuous,
     Discrete,
+    /// A discrete action, and an observation of a few discrete values.
+    Tabular,
     /// Mixed, several discrete, or unbounded actions.
     Other,
     /// A log that has rewards.
@@ -66,6 +71,11 @@ pub(crate) struct Task {
 impl Task {
     pub(crate) fn new(layout: &Layout, given: Given, run: &Run) -> Self {
         let has_images = layout.images(run.encoding.reads_float_images()).next().is_some();
+        let (observed, actions) = (layout.shape().vector, layout.action().quantities());
+        let is_table = observed <= TABLE_INDICES
+            && layout.continuous_columns(false).next().is_none()
+            && !has_images
+            && !given.has_goal_rule;
         let kind = match layout.action() {
             _ if layout.spaces().is_game() => Kind::Game,
             _ if given.log_has_rewards == Some(true) => Kind::Log,
@@ -75,10 +85,10 @@ impl Task {
             }
             _ if layout.spaces().is_team() => Kind::SmallTeam,
             action if Actions::Continuous.fit(action) => Kind::Continuous,
+            action if Actions::Discrete.fit(action) && is_table => Kind::Tabular,
             action if Actions::Discrete.fit(action) => Kind::Discrete,
             _ => Kind::Other,
         };
-        let (observed, actions) = (layout.shape().vector, layout.action().quantities());
         let has_goals = given.has_goal_rule
             && run.encoding.recurrent == Recurrent::None
             && !run.curiosity.curiosity
@@ -103,6 +113,8 @@ impl Task {
             Kind::SmallTeam => "mappo",
             Kind::Continuous => "xqc",
             Kind::Discrete => "rainbow",
+            // Here n-step returns are biased toward old exploration, and atoms blur small differences of value.
+            Kind::Tabular => "double-dqn",
             Kind::Other | Kind::LargeTeam | Kind::Game => "ppo",
             Kind::Log => "iql",
             Kind::Demonstrations => "bc",
@@ -135,6 +147,13 @@ impl Task {
         ]
     }
 
+    /// The discount, the warm-up and the share of updates of a Q-learner.
+    fn q_learning(self, budget: u64, run: &Run) -> Vec<(&'static str, Value)> {
+        let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
+        let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
+        [[self.gamma(2.0, 0.9), warm_up], update_every(steps as usize, run)].concat()
+    }
+
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
     /// free to change during a run.
     pub(super) fn choices(self, run: &Run) -> Vec<(&'static str, Value)> {
@@ -159,14 +178,10 @@ impl Task {
                 own
             }
             Kind::Discrete => {
-                let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
-                let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
-                let own = [self.gamma(2.0, 0.9), warm_up, self.n_steps(3)]
-                    .into_iter()
-                    .chain(hindsight)
-                    .collect();
-                [discrete_recipe(), own, update_every(steps as usize, run).into()].concat()
+                let own = [self.n_steps(3)].into_iter().chain(hindsight).collect();
+                [discrete_recipe(), own, self.q_learning(budget, run)].concat()
             }
+            Kind::Tabular => self.q_learning(budget, run),
             Kind::SmallTeam => vec![self.gamma(2.0, 0.9)],
             Kind::LargeTeam => vec![
                 self.gamma(2.0, 0.9),
@@ -194,14 +209,12 @@ impl Task {
     }
 }
 
-/// A mixture of this library's own: Rainbow with PQN's layer norm and falling rate, and without noisy layers.
+/// A mixture of this library's own: Rainbow with PQN's layer norm, and without noisy layers.
 fn discrete_recipe() -> Vec<(&'static str, Value)> {
     vec![
         ("noisy", json!(false)),
         ("norm", json!("layer")),
         ("batch_size", json!(64)),
-        ("learning_rate", json!(1e-3)),
-        ("lr_schedule", json!("linear")),
         ("exploration_final_eps", json!(0.03)),
     ]
 }

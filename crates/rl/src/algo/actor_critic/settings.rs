@@ -30,8 +30,8 @@ pub struct OffPolicy {
     /// The widths of each critic's hidden layers. Auto is `net_arch`.
     #[schemars(inner(range(min = 1)), extend("null" = "auto", "fixed" = "by the weights"))]
     pub critic_arch: Option<Vec<usize>>,
-    /// The number of critics. A target takes their minimum. Auto is one or two, as in the
-    /// algorithm's paper.
+    /// The number of critics. In most algorithms a target takes their minimum. Auto is one or two,
+    /// depending on the algorithm.
     #[schemars(range(min = 1, max = 64), extend("null" = "auto", "fixed" = "by the weights"))]
     pub n_critics: Option<usize>,
     /// The actor and the critics have an optimizer each.

@@ -46,7 +46,7 @@ pub struct Xqc {
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
     /// Normalized rewards are scaled down until every discounted return so far is within this
-    /// bound. A bound below `v_max` leaves room for the distribution's tail.
+    /// bound. A bound below the highest atom leaves room for the distribution's tail.
     #[schemars(range(min = 0.01, max = 5), extend("fixed" = "by the weights"))]
     pub return_bound: f64,
     /// The Polyak coefficient of each target update.

@@ -32,7 +32,7 @@ pub struct C51 {
     #[schemars(extend("in reward units" = true))]
     pub v_max: Option<f64>,
     /// Normalized rewards are scaled down until every discounted return so far is within this
-    /// bound. A bound below `v_max` leaves room for the distribution's tail.
+    /// bound. A bound below the highest atom leaves room for the distribution's tail.
     #[schemars(range(min = 0.01, max = 10), extend("fixed" = "by the weights"))]
     pub return_bound: Option<f64>,
     /// Double Q-learning: the online network chooses the next action, and the target network

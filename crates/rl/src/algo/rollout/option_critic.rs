@@ -29,7 +29,7 @@ pub struct OptionCritic {
     #[schemars(range(min = 1, max = 256), extend("fixed" = "by the weights"))]
     pub n_options: usize,
     /// The margin by which an option's value may trail the others' before it learns to terminate,
-    /// in normalized rewards.
+    /// in the units of the rewards that are learned from (normalized by default).
     pub termination_margin: f64,
     /// The rollout length: the number of steps of each environment per round of updates.
     #[schemars(range(min = 1))]

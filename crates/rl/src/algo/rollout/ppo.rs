@@ -28,15 +28,15 @@ pub struct Ppo {
     /// The number of epochs over each rollout.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub n_epochs: usize,
-    /// PPO's clipping parameter: how far the ratio of new to old probability may move from 1.
+    /// PPO's clipping parameter: how far from 1 the ratio of new to old probability is pushed.
     #[schemars(range(max = 100), extend("exclusiveMinimum" = 0))]
     pub clip_range: f64,
     /// How far the log of the probability ratio may exceed the clip before it is pulled back,
     /// whatever its advantage. This keeps a policy that has solved its task from collapsing.
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub rollback_margin: Option<f64>,
-    /// Value clipping: how far a value may move from the one it had at the end of the rollout, in
-    /// normalized rewards.
+    /// Value clipping: how far a value is pushed from the one it had at the end of the rollout, in
+    /// the units of the rewards that are learned from (normalized by default).
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub clip_range_vf: Option<f64>,
     /// Early stopping: a rollout's updates end when a minibatch's approximate KL divergence exceeds

@@ -21,7 +21,7 @@ pub struct Grac {
     #[schemars(range(max = 100_000), extend("null" = "auto"))]
     pub extra_critic_steps: Option<u32>,
     /// The critics stop stepping on a batch once their loss has fallen to this fraction of its
-    /// first value. Auto is 0.7 for the paper's variant, and otherwise 0.95.
+    /// value in the first two steps. Auto is 0.7 for the paper's variant, and otherwise 0.95.
     #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
     pub stop_ratio: Option<f64>,
     /// In the paper's variant, the value that `stop_ratio` reaches by the last planned update.
@@ -34,7 +34,7 @@ pub struct Grac {
     pub reward_min: Option<f64>,
     /// The highest reward of a step, in the environment's units, from which the bounded variants
     /// derive the highest value. Set it for a sparse reward, so that values are not capped before
-    /// it has been seen.
+    /// it has been seen. Auto is the highest seen, which also overrides a lower setting.
     #[schemars(range(min = -1e12, max = 1e12), extend("null" = "auto"))]
     pub reward_max: Option<f64>,
     /// The weight of the loss that pulls the actor towards the actions that the cross-entropy
