@@ -57,8 +57,8 @@ PAGE = """\
 <!-- Written by scripts/generate.py from the Rust configs. -->
 # Settings
 
-The hyperparameters of every algorithm. The same keys work in a TOML file, in `--set KEY=VALUE` and as
-Python keywords. Single keys override a file, which overrides a preset, which overrides the defaults.
+The hyperparameters of every algorithm. The same keys work in a TOML file, in `--set KEY=VALUE` and
+as Python keywords. Single keys override a file, then a preset, then the defaults.
 `kestrel config ALGO [ENV]` prints the result.
 
 A setting that an algorithm does not have is an error. A star marks those that `agent.set` cannot
@@ -68,9 +68,9 @@ COMBINATIONS = """\
 <!-- Written by scripts/generate.py from the registry. -->
 # What combines
 
-[Pixels, memory, curiosity](pixels-memory-curiosity.md), [priorities](algorithms.md#replay-buffer) and
-[action masks](environments.md#action-masks) work together in any selection that an algorithm's row
-allows. Any other is an error.
+[Pixels, memory and curiosity](pixels-memory-curiosity.md),
+[prioritized replay](algorithms.md#replay-buffer) and [action masks](environments.md#action-masks)
+work together in any selection that an algorithm's row allows. Any other is an error.
 
 """
 

@@ -34,7 +34,12 @@ class Study(NamedTuple):
 STUDIES = {
     "discrete": Study(
         "auto",
-        {"CartPole-v1": 10_000, "Acrobot-v1": 16_000, "LunarLander-v3": 50_000, "Taxi-v4": 33_000},
+        {
+            "CartPole-v1": 10_000,
+            "Acrobot-v1": 15_000,
+            "MountainCar-v0": 65_000,
+            "LunarLander-v3": 50_000,
+        },
         {
             "the whole recipe": {},
             "no layer norm": {"norm": "none"},

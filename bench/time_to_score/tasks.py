@@ -46,7 +46,7 @@ SUITE = [
     Task("Acrobot-v1", 50_000, -100, 5, 100),
     Task("MountainCar-v0", 200_000, -115, 5, 100, is_tuned_on=True),
     Task("LunarLander-v3", 150_000, 200, 5, is_tuned_on=True),
-    Task("Taxi-v4", 100_000, 7, 5),
+    Task("Taxi-v4", 100_000, 7, 5, is_tuned_on=True),
     Task("MiniGrid-DoorKey-6x6-v0", 300_000, 0.9),
     Task("MinAtar/Breakout-v0", 1_000_000, 30, is_tuned_on=True),
 ]
