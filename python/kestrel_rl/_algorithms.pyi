@@ -81,24 +81,24 @@ class _Group0(TypedDict, total=False):
     """The residual blocks that follow the first hidden layer. Each is two more layers of that
     width, whose output is added to their input. Takes a whole number from 0 to 64."""
     dropout: float
-    """The share of a critic's or Q-network's hidden units that are dropped while it is fitted.
-    Actors, targets and acting drop none. Takes a number from 0 to 0.9."""
+    """The dropout probability in the hidden layers of critics and Q-networks. Actors, target
+    networks and acting use no dropout. Takes a number from 0 to 0.9."""
     learning_rate: float | Callable[[float], float]
-    """The optimiser's step size. Takes a number from 0 to 1."""
+    """The optimizer's learning rate. Takes a number from 0 to 1."""
     lr_schedule: Literal["constant", "linear", "cosine"]
-    """Whether learning rates stay as they are, or fall until `schedule_steps`, linearly or along
-    half a cosine. A run that goes on past that starts them afresh. Takes constant or
-    linear or cosine."""
+    """Whether learning rates are constant, or decay until `schedule_steps`, linearly or along
+    half a cosine. They restart if a run continues past that. Takes constant or linear or
+    cosine."""
     lr_final_fraction: float | Callable[[float], float]
-    """The share of each learning rate that is left where it has stopped falling. Takes a number
+    """The fraction of each learning rate that remains at the end of its decay. Takes a number
     from 0 to 1."""
     max_grad_norm: float | Callable[[float], float] | None
-    """The length to which a longer gradient is scaled down. Takes a number above 0, or none."""
+    """Gradient clipping: the largest norm of the gradient. Takes a number above 0, or none."""
     optimizer: Literal["adam", "rmsprop"]
     """Adam, or RMSProp with decay 0.99. Takes adam or rmsprop."""
     optimizer_eps: float
-    """What the optimiser adds to the root of the squared gradient's average. Takes a number from
-    1e-12 to 1."""
+    """The optimizer's epsilon, which is added to the root of the average squared gradient. Takes
+    a number from 1e-12 to 1."""
     adam_beta1: float
     """The decay of Adam's average of the gradient. Takes a number from 0 to 0.999."""
     adam_beta2: float
@@ -108,99 +108,105 @@ class _Group0(TypedDict, total=False):
     """Each step first shrinks the weights by this times the learning rate, as AdamW does.
     Biases, norms and temperatures are left alone. Takes a number from 0 to 1000."""
     gamma: float
-    """The discount of each later step's reward. Takes a number from 0 to 1."""
+    """The discount factor. Takes a number from 0 to 1."""
     normalize_obs: bool
-    """Shift and scale each observed number by its running mean and deviation. Takes true or
+    """Normalize each observed number by its running mean and standard deviation. Takes true or
     false."""
     normalize_reward: bool
-    """Learn from rewards divided by the running deviation of the discounted return, without a
-    large offset and with outliers clipped. Takes true or false."""
+    """Learn from rewards divided by the running standard deviation of the discounted return,
+    with a large offset removed and outliers clipped. Takes true or false."""
     reward_scale: float
-    """What rewards are multiplied by before they are learned from. Without a `reward_transform`
-    it turns `normalize_reward` off. Takes a number from 1e-12 to 1000000000000."""
+    """The factor on rewards for learning. Without a `reward_transform`, it turns
+    `normalize_reward` off. Takes a number from 1e-12 to 1000000000000."""
     reward_transform: Literal["none", "sign", "clip", "tanh", "asymmetric_tanh"]
-    """What is then made of each. Logs and evaluations keep to the environment's own rewards.
-    Takes none or sign or clip or tanh or asymmetric_tanh."""
+    """Reward clipping or squashing for learning, after `reward_scale`. Metrics and evaluations
+    report the environment's own rewards. Takes none or sign or clip or tanh or
+    asymmetric_tanh."""
     encoders: Encoders
-    """Your own layers: a list for the whole observation, or a table with a list for each part
-    that is named. Takes a list of layers, or a table of such lists."""
+    """A custom feature extractor: a list of layers for the whole observation, or a table with a
+    list for each named part. Takes a list of layers, or a table of such lists."""
     share_features_extractor: bool
     """The actor and the critics share the layers of `encoders` and `cnn`. Otherwise the actor
     has its own. Takes true or false."""
     cnn: Literal["auto", "nature", "small", "impala", "none"]
-    """The convolutions that each image passes through, unless `encoders` names it. Auto is
-    nature from 36 pixels a side, and small below. With none, the pixels are the features.
-    Takes auto or nature or small or impala or none."""
+    """The CNN for each image that `encoders` does not name. Auto is nature from 36 pixels a
+    side, and small below that. With none, the pixels are the features. Takes auto or
+    nature or small or impala or none."""
     features_dim: int
-    """The width of the dense layer that follows them. Takes a whole number from 1 to 1000000."""
+    """The width of the dense layer at the end of each image's CNN. Takes a whole number from 1
+    to 1000000."""
     layer_norm: bool
-    """End that layer with layer norm, in place of ReLU. Takes true or false."""
+    """End each image's CNN with layer norm instead of ReLU. Takes true or false."""
     channel_order: Literal["auto", "first", "last"]
-    """Where an image's channels are among its last three axes. Auto takes the shorter end. Takes
-    auto or first or last."""
+    """Whether an image is channels first or last. Auto takes the shorter of those two axes.
+    Takes auto or first or last."""
     image_scale: Literal["auto", "bounds"]
-    """What stands for 0 and 1 in an image. Auto is, with `normalize_obs`, the darkest and the
-    brightest that each channel has been seen to hold. Otherwise it is the bounds of its
-    space. Takes auto or bounds."""
+    """The pixel values that are scaled to 0 and 1. With `normalize_obs`, auto is the darkest and
+    brightest seen in each channel, and otherwise the bounds of the space. Takes auto or
+    bounds."""
     float_images: bool
     """Read a large `Box` of floats or wide integers as an image, and not as a vector. Takes true
     or false."""
     recurrent: Literal["none", "gru", "lstm"]
-    """A memory of the episode so far, for tasks that hide part of their state. Takes none or gru
-    or lstm."""
+    """A recurrent layer (GRU or LSTM), which gives the policy a memory for partially observable
+    tasks. Takes none or gru or lstm."""
     memory_size: int
-    """The units of that memory. Takes a whole number from 1 to 1000000."""
+    """The number of hidden units in the recurrent layer. Takes a whole number from 1 to 1000000."""
     critic_only: Sequence[str]
     """The parts of the observation that critics see and the actor does not, each by its key, or
     by keys with dots between them. In a team, `team_state` is the environment's
     `state()`, or else all observations. Takes a list of up to 256, each a name."""
     curiosity: bool
-    """Add a bonus to the reward of each step whose outcome a learned model fails to predict.
-    Takes true or false."""
+    """Add an intrinsic reward for each step whose outcome a learned model fails to predict
+    (ICM). Takes true or false."""
     curiosity_coef: float
-    """What that model's error is multiplied by, to give the bonus in the units that are learned.
-    Takes a number from 0 to 1000000000000."""
+    """The scale of the intrinsic reward: it is this times the forward model's error, in the
+    units of the rewards that are learned from (normalized by default). Takes a number
+    from 0 to 1000000000000."""
     curiosity_beta: float
-    """The share of its loss that is for predicting the outcome. The rest is for telling the
-    action. Takes a number from 0 to 1."""
+    """The weight of the forward model in the curiosity loss. The inverse model has the rest.
+    Takes a number from 0 to 1."""
     curiosity_learning_rate: float
-    """Its optimiser's step size. Takes a number from 0 to 1."""
+    """The learning rate of the curiosity module. Takes a number from 0 to 1."""
     curiosity_dim: int
-    """The number of features that it predicts. Takes a whole number from 1 to 4096."""
+    """The number of features that the curiosity module predicts. Takes a whole number from 1 to
+    4096."""
     groups: Sequence[str] | Literal["auto"] | None
     """The agents of a team that share weights. Each item is a group: names between `|`, where a
     final `*` stands for any ending. Any other agent has its own, so `[]` shares none.
     Auto groups those whose spaces agree. Takes a list of up to 256, each a name, or auto."""
     pool_size: int
-    """The earlier policies that a game is trained against. Takes a whole number from 1 to 100."""
+    """In self-play, the number of earlier policies in the pool of opponents. Takes a whole
+    number from 1 to 100."""
     pool_every: int | Literal["auto"] | None
-    """The steps after which the policy joins that pool, in place of the oldest. Auto is a
-    twentieth of the run. Takes a whole number from 1, or auto."""
+    """In self-play, the steps between snapshots of the policy for the pool of opponents, each in
+    place of the oldest. Auto is a twentieth of the run. Takes a whole number from 1, or
+    auto."""
     pool_fraction: float
-    """The share of training's games that are against the pool. In the others, the policy plays
-    every side. Takes a number from 0 to 1."""
+    """In self-play, the fraction of training games against the pool. In the others, the policy
+    plays every side. Takes a number from 0 to 1."""
     opponent: str | None
-    """The file of a policy that a game's evaluations are played against, as well as against
-    random play. Takes a name, or none."""
+    """A policy file to play against in a game's evaluations, in addition to random play. Takes a
+    name, or none."""
     seed: int
-    """The seed of every random stream in training. Takes a whole number from 0."""
+    """The seed of all randomness in training. Takes a whole number from 0."""
     steps: int
-    """The length of a run that is given none, in environment steps summed over environments. On
-    a log alone, each update counts as a step. Takes a whole number from 1."""
+    """The total timesteps of a run that is given no other length, summed over environments. On a
+    log alone, each update counts as a step. Takes a whole number from 1."""
     schedule_steps: int | Literal["auto"] | None
     """The environment steps over which schedules run. Auto is `steps`, also once that is raised.
     Takes a whole number from 1, or auto."""
     schedules: Mapping[str, Any]
-    """Values of the algorithm's own settings along `schedule_steps`, such as `{ clip_range =
-    [[0, 0.2], [1, 0.05]] }`. Each point is a share of those steps and a value, with
-    straight lines between them. Takes a table of names and values."""
+    """Piecewise linear schedules for the algorithm's own settings, such as `{ clip_range = [[0,
+    0.2], [1, 0.05]] }`. Each point is a fraction of `schedule_steps` and a value. Takes a
+    table of names and values."""
     clone_warmup_steps: int
-    """After a start from a policy that was trained on a log, the steps for which the actor is
-    held still while the critics learn. Its updates then grow to their full size over ten
-    times as many, while replay's returns shorten to `n_steps`. Takes a whole number from
-    0."""
+    """When starting from a policy that was trained on a log, the number of steps for which the
+    actor is frozen while the critics learn. Its updates then grow to their full size over
+    ten times as many steps, while n-step returns shorten to `n_steps`. Takes a whole
+    number from 0."""
     n_envs: int
-    """The environments that are stepped together. Takes a whole number from 1 to 65536."""
+    """The number of parallel environments. Takes a whole number from 1 to 65536."""
     env_kwargs: Mapping[str, Any]
     """Keyword arguments for an environment that is given by name. Takes a table of names and
     values."""
@@ -209,9 +215,9 @@ class _Group0(TypedDict, total=False):
     `FrameStackObservation(stack_size=4)`. They are Gymnasium's, or those of the module in
     the name `MODULE:ID`. Takes a list of up to 256, each a name."""
     atari_preprocessing: bool | Literal["auto"] | None
-    """Give an Atari game that is named by its id the usual wrappers: up to 30 idle steps at the
-    start, each action for 4 frames, and a stack of 4 grey frames of 84 by 84. Auto does
-    so unless the game is observed by its RAM. Takes true or false, or auto."""
+    """Give an Atari game that is named by its id the standard wrappers: up to 30 no-ops at the
+    start, a frame skip of 4, and a stack of 4 grayscale frames of 84 by 84. Auto does so
+    unless the observation is the RAM. Takes true or false, or auto."""
     fire_on_reset: bool
     """Press FIRE at the start of a preprocessed Atari game and after each lost life, in training
     and in evaluation. Takes true or false."""
@@ -222,10 +228,10 @@ class _Group0(TypedDict, total=False):
     """Take `info["action_mask"]` of a Python environment as its action mask. Takes true or
     false."""
     workers: int | Literal["auto"] | None
-    """The worker processes that step Python environments, or with 0 none. Auto shares an
-    installed environment out between this process and others, where that pays. On Ray
-    they take any environment, and auto or 0 is one for each, as far as the cluster has
-    CPUs. Takes a whole number from 0 to 1024, or auto."""
+    """The number of worker processes that step Python environments, or 0 for none. Auto divides
+    an installed environment's copies between this process and others, if that is faster.
+    On Ray, workers take any environment, and auto or 0 is one per environment, as far as
+    the cluster has CPUs. Takes a whole number from 0 to 1024, or auto."""
     threads: int | Literal["auto"] | None
     """The most cores for an update, and for automatic `workers`. Auto is every core. Small
     networks use one. Takes a whole number from 1 to 1024, or auto."""
@@ -233,25 +239,24 @@ class _Group0(TypedDict, total=False):
     """Where CNNs and wide networks train. The GPU needs a build with the feature `gpu`. Takes
     cpu or gpu."""
     precision: Literal["auto", "f32", "bf16"]
-    """What the large matrix products of training are rounded to. Sums, weights and every
-    prediction stay f32. Auto is f32. Takes auto or f32 or bf16."""
+    """The precision of the large matrix products in training. Sums, weights and all predictions
+    stay f32. Auto is f32. Takes auto or f32 or bf16."""
     eval_env: Environment | None
     """The environment of evaluations, if it is not that of training. A name gets the `wrappers`,
     but not the `env_kwargs`. Takes a name, or none."""
     eval_every: int | Literal["auto"] | None
     """The environment steps between evaluations, or 0 for none. Auto is a tenth of the run
-    (1,000 to 50,000) if there is an `eval_env`, a rule for stopping, or a run directory
-    and an environment to spare, and otherwise none. Takes a whole number from 0, or auto."""
+    (1,000 to 50,000) if there is an `eval_env`, a stopping rule, or a run directory and a
+    spare environment, and otherwise none. Takes a whole number from 0, or auto."""
     eval_episodes: int
-    """The episodes of an evaluation. A game has 100 unless this is set. Takes a whole number
-    from 1 to 1000000."""
+    """The number of episodes in an evaluation. A game has 100 unless this is set. Takes a whole
+    number from 1 to 1000000."""
     eval_max_steps: int
-    """The steps at which an evaluation cuts an episode short. While this has its default, a
-    run's own evaluations of a task without a time limit cut sooner, to take no more steps
-    than training. Takes a whole number from 1."""
+    """The number of steps at which an evaluation episode is truncated. With the default, a run's
+    own evaluations of a task without a time limit are truncated sooner, to take no more
+    steps than training. Takes a whole number from 1."""
     eval_epsilon: float
-    """The share of an evaluation's actions that are uniformly random. Takes a number from 0 to
-    1."""
+    """The probability of a uniformly random action in evaluation. Takes a number from 0 to 1."""
     stop_at_return: float | None
     """Stop once an evaluation's mean return reaches this. Takes a number, or none."""
     stop_patience: int | None
@@ -273,60 +278,66 @@ class _Group0(TypedDict, total=False):
 
 class _Group1(TypedDict, total=False):
     sequence_length: int
-    """With a memory, the steps of an episode that are learned from together. Takes a whole
-    number from 1."""
+    """With `recurrent`, the length of the sequences for backpropagation through time. Takes a
+    whole number from 1."""
 
 class _Group2(TypedDict, total=False):
     batch_size: int
-    """The transitions of one update. Takes a whole number from 1."""
+    """The number of transitions in each gradient step. Takes a whole number from 1."""
     augment: bool
-    """Shift each image of a batch at random, by up to 4 pixels of 84 (Kostrikov et al., 2021).
-    Takes true or false."""
+    """Data augmentation: shift each image of a batch at random, by up to 4 pixels in 84
+    (Kostrikov et al., 2021). Takes true or false."""
     burn_in: int
-    """The steps before them that only bring the memory up to date. Takes a whole number from 0."""
+    """With `recurrent`, the number of steps before each training sequence that only warm up the
+    hidden state. Takes a whole number from 0."""
 
 class _Group3(TypedDict, total=False):
     buffer_size: int
-    """The transitions that are kept. Takes a whole number from 1 to 2000000000."""
+    """The capacity of the replay buffer, in transitions. Takes a whole number from 1 to
+    2000000000."""
     learning_starts: int
-    """The transitions that are gathered, with uniformly random actions, before any update. Takes
-    a whole number from 0."""
+    """The number of warm-up transitions, with uniformly random actions, before the first update.
+    Takes a whole number from 0."""
     train_freq: int
-    """The steps of each environment between rounds of updates. Takes a whole number from 1."""
+    """The number of steps of each environment between rounds of `gradient_steps` updates. Takes
+    a whole number from 1."""
     gradient_steps: int
-    """The updates of a round. With -1, they are as many as its steps, summed over environments.
-    Takes a whole number from 1 to 1000000000, or -1."""
+    """The number of gradient steps after every `train_freq` steps. With -1, it is as many as
+    there were steps, summed over environments. Takes a whole number from 1 to 1000000000,
+    or -1."""
     overlap: bool
-    """Take each round while the environments take the step that makes it due, and so without
-    that step's transitions. With a slow simulator it saves up to half of the time. The
-    environments get one of the `threads`, and no automatic `workers`. Takes true or
-    false."""
+    """Run each round of updates on another thread while the environments take their next step,
+    and so without that step's transitions. With a slow simulator it saves up to half of
+    the time. The environments get one of the `threads`, and no automatic `workers`. Takes
+    true or false."""
     n_steps: int
-    """The steps of reward that a target sums before it turns to a value. Takes a whole number
-    from 1 to 100000."""
+    """N-step returns: the number of rewards that a target sums before it bootstraps. Takes a
+    whole number from 1 to 100000."""
     prioritized: bool
-    """Draw transitions more often the larger their last error was (Schaul et al., 2016). Takes
-    true or false."""
+    """Prioritized experience replay: sample transitions more often the larger their last error
+    was (Schaul et al., 2016). Takes true or false."""
     priority_alpha: float | Callable[[float], float]
-    """The power of the error that a priority is. 0 draws uniformly. Takes a number from 0 to 1."""
+    """The exponent that turns an error into a priority. 0 samples uniformly. Takes a number from
+    0 to 1."""
     priority_beta: float | Callable[[float], float]
-    """How far weights make up for the uneven draw at first. It rises to 1 at `schedule_steps`.
-    Takes a number from 0 to 1."""
+    """The initial exponent of prioritized replay's importance weights. It rises to 1 at
+    `schedule_steps`. Takes a number from 0 to 1."""
     priority_eps: float | Callable[[float], float]
-    """What is added to each error, so that every transition can be drawn again. Takes a number
-    from 1e-12."""
+    """A constant that is added to each error, so that every transition can be sampled again.
+    Takes a number from 1e-12."""
     data_fraction: float
-    """The share of each batch that comes from logged data, which is then never replaced. With 0,
-    a log is drawn and replaced like any other steps. Takes a number from 0 to 0.99."""
+    """The fraction of each batch that comes from logged data, which is then never overwritten.
+    With 0, logged transitions are sampled and overwritten like any others. Takes a number
+    from 0 to 0.99."""
     her: bool
-    """Hindsight replay: also learn from each step as if its goal had been one that its episode
-    went on to achieve. Takes true or false."""
+    """Hindsight experience replay: also learn from each step as if its goal had been one that
+    was achieved later in its episode. Takes true or false."""
     n_sampled_goal: int
-    """The transitions of a batch that get such a goal, for each that keeps its own. Takes a
-    whole number from 1 to 1000."""
+    """With `her`, the number of relabeled transitions in a batch for each one that keeps its
+    goal. Takes a whole number from 1 to 1000."""
     stored_memory: bool
-    """Start those from the memory that the policy had when it acted, and not from zeros. Takes
-    true or false."""
+    """With `recurrent`, start replayed sequences from the hidden state that the policy had when
+    it acted, instead of zeros. Takes true or false."""
 
 class _Group4(TypedDict, total=False):
     actor_arch: Sequence[int] | Literal["auto"] | None
@@ -339,34 +350,34 @@ class _Group5(TypedDict, total=False):
 
 class _Group6(TypedDict, total=False):
     exploration_fraction: float | Callable[[float], float]
-    """The part of `schedule_steps` over which epsilon falls. Takes a number from 0 to 1."""
+    """The fraction of `schedule_steps` over which epsilon decays. Takes a number from 0 to 1."""
     exploration_initial_eps: float | Callable[[float], float]
-    """Epsilon at first: the share of actions, or of option-critic's options, that are random.
-    Takes a number from 0 to 1."""
+    """The initial epsilon: the probability of a random action, or in option-critic of a random
+    option. Takes a number from 0 to 1."""
     exploration_final_eps: float | Callable[[float], float]
-    """Epsilon at last. Takes a number from 0 to 1."""
+    """The final epsilon of epsilon-greedy exploration. Takes a number from 0 to 1."""
     exploration_mid_eps: float | Callable[[float], float] | None
-    """A third point on the way: epsilon at `exploration_mid_steps`. Takes a number from 0 to 1,
-    or none."""
+    """An intermediate point of the decay: epsilon at `exploration_mid_steps`. Takes a number
+    from 0 to 1, or none."""
     exploration_mid_steps: int
-    """The environment step of that third point. If the fall ends before it, the point lies
-    halfway. Takes a whole number from 0."""
+    """The environment step at which epsilon is `exploration_mid_eps`. If the decay ends before
+    it, the point lies halfway. Takes a whole number from 0."""
 
 class _Group7(TypedDict, total=False):
     tau: float | Callable[[float], float]
     """The Polyak coefficient of each target update. 1 is a copy. Takes a number above 0, up to
     1."""
     dueling: bool
-    """Have the last hidden layer twice: for the state's value, and for each action's advantage.
-    Takes true or false."""
+    """Dueling architecture: split the last hidden layer into a value stream and an advantage
+    stream. Takes true or false."""
     noisy: bool
-    """Explore by learned noise on the weights (Fortunato et al., 2018), beside any epsilon.
-    Takes true or false."""
+    """Noisy networks: explore with learned noise on the weights (Fortunato et al., 2018), in
+    addition to any epsilon. Takes true or false."""
 
 class _Group8(TypedDict, total=False):
     double: bool
-    """Let the online network choose the next action, and the target network only score it. Takes
-    true or false."""
+    """Double Q-learning: the online network chooses the next action, and the target network
+    evaluates it. Takes true or false."""
 
 class _Group9(TypedDict, total=False):
     tau: float | Callable[[float], float]
@@ -374,59 +385,61 @@ class _Group9(TypedDict, total=False):
 
 class _Group10(TypedDict, total=False):
     actor_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The actor's step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+    """The actor's learning rate. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The critics' step size. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
+    """The critics' learning rate. Auto is `learning_rate`. Takes a number from 0 to 1, or auto."""
     critic_arch: Sequence[int] | Literal["auto"] | None
     """The widths of each critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
     each a whole number from 1, or auto."""
     n_critics: int | Literal["auto"] | None
-    """The critics, whose minimum a target takes. Auto is one or two, as the algorithm has it.
-    Takes a whole number from 1 to 64, or auto."""
+    """The number of critics. In most algorithms a target takes their minimum. Auto is one or
+    two, depending on the algorithm. Takes a whole number from 1 to 64, or auto."""
 
 class _Group11(TypedDict, total=False):
     huber_delta: float | Callable[[float], float] | None
-    """The TD error beyond which the loss is linear. With none it is half the square throughout.
-    Takes a number above 0, or none."""
+    """The threshold of the Huber loss: the TD error beyond which it is linear. With none, the
+    loss is half the squared error. Takes a number above 0, or none."""
 
 class _Group12(TypedDict, total=False):
     n_steps: int
-    """The steps of each environment in a rollout. Takes a whole number from 1."""
+    """The rollout length: the number of steps of each environment per round of updates. Takes a
+    whole number from 1."""
 
 class _Group13(TypedDict, total=False):
     ent_coef: float | Callable[[float], float] | Literal["auto"] | None
-    """The temperature alpha, which weighs entropy against reward. Auto learns it. Takes a number
-    from 0, or auto."""
+    """The entropy coefficient (temperature alpha), which weighs entropy against reward. Auto
+    learns it. Takes a number from 0, or auto."""
     ent_coef_init: float
-    """Where a learned temperature starts. Takes a number from 1e-12 to 1000000000000."""
+    """The initial value of a learned entropy coefficient. Takes a number from 1e-12 to
+    1000000000000."""
     ent_coef_final: float | Callable[[float], float] | None
-    """What a temperature that is not learned goes to, linearly over `schedule_steps`. Takes a
-    number from 0, or none."""
+    """The final value of a fixed `ent_coef`, which is annealed linearly over `schedule_steps`.
+    Takes a number from 0, or none."""
 
 class _Group14(TypedDict, total=False):
     ent_coef: float | Callable[[float], float]
     """The weight of the entropy bonus. Takes a number from 0."""
     vf_coef: float | Callable[[float], float]
-    """The weight of the value's squared error. Takes a number from 0."""
+    """The weight of the value loss. Takes a number from 0."""
 
 class _Group15(TypedDict, total=False):
     saturation_penalty: float | Callable[[float], float]
-    """The weight of the squares of the actor's outputs before tanh or softmax. It keeps them
-    where they still have a gradient. Takes a number from 0."""
+    """The weight of a penalty on the squares of the actor's outputs before tanh or softmax. It
+    keeps them from saturating. Takes a number from 0."""
 
 class _Group16(TypedDict, total=False):
     policy_delay: int
-    """The critics' updates for each one of the actor. Takes a whole number from 1."""
+    """The number of critic updates per actor update. Takes a whole number from 1."""
 
 class _Group17(TypedDict, total=False):
     action_noise: Literal["gaussian", "pink"]
-    """Whether the noise in its exploring actions is drawn anew for each step, or is pink, and so
-    correlated in time. Takes gaussian or pink."""
+    """The noise in its sampled actions: independent Gaussian, or temporally correlated pink
+    noise. Takes gaussian or pink."""
 
 class _Group18(TypedDict, total=False):
     log_std_init: float
-    """The first ln std of continuous actions, where the bounds are -1 and 1. Takes a number from
-    -20 to 20."""
+    """The initial log standard deviation of continuous actions, where the bounds are -1 and 1.
+    Takes a number from -20 to 20."""
     squash_mean: bool
     """Take tanh of the actor's outputs as the mean of continuous actions, as a clone does. Takes
     true or false."""
@@ -436,302 +449,317 @@ class _Group18(TypedDict, total=False):
 
 class _Group19(TypedDict, total=False):
     action_noise: Literal["gaussian", "ou", "pink"]
-    """Gaussian noise, drawn anew for each step, or noise that is correlated in time: pink, or
-    Ornstein-Uhlenbeck (OU). Takes gaussian or ou or pink."""
+    """The exploration noise: independent Gaussian, or temporally correlated pink or Ornstein-
+    Uhlenbeck (OU) noise. Takes gaussian or ou or pink."""
     noise_std: float | Callable[[float], float]
-    """Its sigma, where the actions' bounds are -1 and 1. Takes a number from 0 to 1000."""
+    """The standard deviation of the exploration noise, where the actions' bounds are -1 and 1.
+    Takes a number from 0 to 1000."""
     noise_clip: float | Callable[[float], float] | None
-    """The most that Gaussian or pink noise adds or takes. Takes a number from 0, or none."""
+    """The clip on Gaussian or pink exploration noise. Takes a number from 0, or none."""
     ou_theta: float | Callable[[float], float]
     """How fast OU noise returns to 0. Takes a number from 0 to 1."""
     ou_dt: float | Callable[[float], float]
-    """The time that one step of it stands for. Takes a number above 0, up to 1."""
+    """The time step of OU noise. Takes a number above 0, up to 1."""
 
 class _Group20(TypedDict, total=False):
     gae_lambda: float | Callable[[float], float]
-    """How far advantages look ahead: 0 for one step, 1 for the whole episode. Takes a number
-    from 0 to 1."""
+    """The lambda of generalized advantage estimation (GAE): 0 uses one step, and 1 the whole
+    episode. Takes a number from 0 to 1."""
     normalize_advantage: bool
-    """Bring each rollout's advantages to mean 0 and deviation 1. Takes true or false."""
+    """Normalize each rollout's advantages to mean 0 and standard deviation 1. Takes true or
+    false."""
     value_target: Literal["gae", "return"]
-    """What the value learns: itself plus the advantage, or the plain discounted return. Takes
-    gae or return."""
+    """The value function's target: the GAE return (value plus advantage), or the plain
+    discounted return. Takes gae or return."""
 
 class _Group21(TypedDict, total=False):
     n_atoms: int
-    """The returns, evenly spaced, that a distribution is over. Takes a whole number from 2 to
-    4096."""
+    """The number of atoms: the evenly spaced returns that a distribution is over. Takes a whole
+    number from 2 to 4096."""
 
 class _Group22(TypedDict, total=False):
     target_entropy_ratio: float | Callable[[float], float]
-    """The entropy that a learned temperature aims for, as a share of a uniform distribution's.
-    Takes a number from 0 to 1."""
+    """The target entropy of a learned entropy coefficient, as a fraction of a uniform
+    distribution's. Takes a number from 0 to 1."""
 
 class _Group23(TypedDict, total=False):
     batch_size: int
-    """The most transitions in a minibatch. Takes a whole number from 1."""
+    """The largest number of transitions in a minibatch. Takes a whole number from 1."""
 
 class _Group24(TypedDict, total=False):
     target_policy_noise: float | Callable[[float], float]
-    """The sigma of the noise on a target's action, where the bounds are -1 and 1. Takes a number
-    from 0 to 1000."""
+    """Target policy smoothing: the standard deviation of the noise on a target's action, where
+    the bounds are -1 and 1. Takes a number from 0 to 1000."""
     target_noise_clip: float | Callable[[float], float]
-    """The most that this noise adds or takes. Takes a number from 0."""
+    """The clip on the target policy smoothing noise. Takes a number from 0."""
 
 class _Group25(TypedDict, total=False):
     target_entropy: float | Callable[[float], float] | Literal["auto"] | None
-    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    Auto is minus the number of actions, or in XQC half of that. Takes a number, or auto."""
+    """The target entropy of a learned entropy coefficient, where the actions' bounds are -1 and
+    1. Auto is minus the number of actions, or in XQC half of that. Takes a number, or
+    auto."""
 
 class _Group26(TypedDict, total=False):
     holdout_fraction: float
-    """The share of the log, in whole episodes where it has enough, that is only measured on. A
-    log of under 200 steps is all learned from. Takes a number from 0 to 0.5."""
+    """The fraction of the log that is held out for validation, in whole episodes if there are
+    enough. A log of under 200 steps has no validation set. Takes a number from 0 to 0.5."""
 
 class _Group27(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
-    """The lowest of them. A number turns `normalize_reward` off. Auto is -10, which suits
-    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    """The lowest atom's return. A number turns `normalize_reward` off. Auto is -10, which suits
+    normalized rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
     v_max: float | Literal["auto"] | None
-    """The highest, on the same terms. Auto is 10. Takes a number from -1000000000000 to
-    1000000000000, or auto."""
+    """The highest atom's return. A number turns `normalize_reward` off. Auto is 10, which suits
+    normalized rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
     return_bound: float | None
-    """Normalised rewards are scaled down until every discounted return so far is within this.
-    Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
-    from 0.01 to 10, or none."""
+    """Normalized rewards are scaled down until every discounted return so far is within this
+    bound. A bound below the highest atom leaves room for the distribution's tail. Takes a
+    number from 0.01 to 10, or none."""
 
 class _Group28(TypedDict, total=False):
     kappa: float | Callable[[float], float]
-    """The error below which the loss is a square. Near the return's spread, it pulls the
+    """The threshold of the quantile Huber loss. A value near the return's spread pulls the
     quantiles towards their mean. Takes a number from 1e-12."""
 
 class _Group29(TypedDict, total=False):
     n_epochs: int
-    """The passes over each rollout. Takes a whole number from 1 to 1000000."""
+    """The number of epochs over each rollout. Takes a whole number from 1 to 1000000."""
     clip_range: float | Callable[[float], float]
-    """How far the ratio of new to old probability is pushed from 1. Takes a number above 0, up
-    to 100."""
+    """PPO's clipping parameter: how far from 1 the ratio of new to old probability is pushed.
+    Takes a number above 0, up to 100."""
     rollback_margin: float | Callable[[float], float] | None
-    """How far the logarithm of that ratio may stray beyond the clip before it is pulled back,
+    """How far the log of the probability ratio may exceed the clip before it is pulled back,
     whatever its advantage. This keeps a policy that has solved its task from collapsing.
     Takes a number above 0, or none."""
     clip_range_vf: float | Callable[[float], float] | None
-    """How far a value is pushed from the one that it had when the rollout ended, in the units of
-    the rewards that are learned from. Takes a number above 0, or none."""
+    """Value clipping: how far a value is pushed from the one it had at the end of the rollout,
+    in the units of the rewards that are learned from (normalized by default). Takes a
+    number above 0, or none."""
     target_kl: float | Callable[[float], float] | None
-    """A rollout's updates stop when a minibatch shows the policy to have moved by 1.5 times this
-    KL divergence. Takes a number above 0, or none."""
+    """Early stopping: a rollout's updates end when a minibatch's approximate KL divergence
+    exceeds 1.5 times this. Takes a number above 0, or none."""
 
 class _Group30(TypedDict, total=False):
     target_entropy: float | Callable[[float], float] | Literal["auto"] | None
-    """The entropy that a learned temperature aims for, where the actions' bounds are -1 and 1.
-    Auto is minus the number of actions, or for a discrete one `target_entropy_ratio`.
-    Takes a number, or auto."""
+    """The target entropy of a learned entropy coefficient, where the actions' bounds are -1 and
+    1. Auto is minus the number of actions, or for a discrete action follows
+    `target_entropy_ratio`. Takes a number, or auto."""
     discrete_form: Literal["exact", "gumbel"]
-    """Whether the critics give a value for each discrete action, or take a drawn one as input.
-    Takes exact or gumbel."""
+    """For a discrete action: whether the critics output a value for each action, or take a
+    Gumbel-softmax sample as input. Takes exact or gumbel."""
     average_critics: bool
-    """Whether the exact form takes the critics' mean. Their minimum shuns actions that are
-    seldom tried. Takes true or false."""
+    """Whether the exact discrete form takes the mean of the critics instead of their minimum,
+    which underestimates rarely tried actions. Takes true or false."""
     target_update_interval: int
     """The gradient steps between updates of the target critics. Takes a whole number from 1."""
 
 class _Group31(TypedDict, total=False):
     n_targets: int
-    """The past copies of the network that are averaged. Takes a whole number from 1 to 1024."""
+    """The number of past target networks that are averaged. Takes a whole number from 1 to 1024."""
 
 class _Group32(TypedDict, total=False):
     n_heads: int
-    """The networks of the ensemble. Each training episode follows one of them. Takes a whole
-    number from 1 to 1024."""
+    """The number of networks in the ensemble. Each training episode follows one of them. Takes a
+    whole number from 1 to 1024."""
     mask_prob: float
-    """The chance that a head ever learns from a given transition. Takes a number above 0, up to
-    1."""
+    """The probability that a given head learns from a given transition. Takes a number above 0,
+    up to 1."""
     prior_scale: float
     """The weight of a frozen random network in each head, which keeps the heads apart where they
     have seen nothing. Takes a number from 0."""
 
 class _Group33(TypedDict, total=False):
     n_quantiles: int
-    """The quantiles of each action's return. Takes a whole number from 1 to 4096."""
+    """The number of quantiles of each action's return. Takes a whole number from 1 to 4096."""
 
 class _Group34(TypedDict, total=False):
     n_quantiles: int
-    """The fractions at which each transition's quantiles are learned. Takes a whole number from
-    1 to 4096."""
+    """The number of quantiles that are sampled for each transition. Takes a whole number from 1
+    to 4096."""
     n_target_quantiles: int
-    """The fractions at which its target's are drawn. Takes a whole number from 1 to 4096."""
+    """The number of quantiles that are sampled for each transition's target. Takes a whole
+    number from 1 to 4096."""
     n_acting_quantiles: int
-    """The fractions whose quantiles are averaged to choose an action. Takes a whole number from
-    1 to 4096."""
+    """The number of quantiles that are averaged to choose an action. Takes a whole number from 1
+    to 4096."""
     n_cosines: int
-    """The cosines that a fraction is turned into. Takes a whole number from 2 to 4096."""
+    """The number of cosine features in the quantile embedding. Takes a whole number from 2 to
+    4096."""
     embedding_arch: Sequence[int]
-    """The hidden layers from them to a factor for each input of the last layer of `net_arch`.
-    Takes a list of up to 256, each a whole number from 1."""
+    """The hidden layers of the quantile embedding, whose output multiplies the input of the last
+    layer of `net_arch`. Takes a list of up to 256, each a whole number from 1."""
 
 class _Group35(TypedDict, total=False):
     ent_coef: float | Callable[[float], float]
     """The temperature alpha: actions whose values differ by about this much are both tried.
     Takes a number from 1e-12."""
     ent_coef_final: float | Callable[[float], float] | None
-    """What it goes to, linearly over `schedule_steps`. Takes a number from 0, or none."""
+    """The final value of `ent_coef`, which is annealed linearly over `schedule_steps`. Takes a
+    number from 0, or none."""
     soft_value: Literal["sum", "mean"]
-    """Whether a state's value is the logarithm of a sum over actions, so that staying alive
-    earns entropy, or of a mean. Takes sum or mean."""
+    """Whether a state's value is the log of a sum over actions, which acts as a survival bonus,
+    or the log of their mean. Takes sum or mean."""
 
 class _Group36(TypedDict, total=False):
     n_critics: int
-    """The Q-networks, whose minimum a target takes. Takes a whole number from 1 to 64."""
+    """The number of Q-networks. A target takes their minimum. Takes a whole number from 1 to 64."""
 
 class _Group37(TypedDict, total=False):
     n_epochs: int
-    """The passes over each rollout. Takes a whole number from 1 to 1000."""
+    """The number of epochs over each rollout. Takes a whole number from 1 to 1000."""
     q_lambda: float | Callable[[float], float]
-    """How far a target follows the rollout. With 0 it is one-step Q-learning. Takes a number
-    from 0 to 1."""
+    """The lambda of Q(lambda) returns. With 0 it is one-step Q-learning. Takes a number from 0
+    to 1."""
 
 class _Group38(TypedDict, total=False):
     vtrace: bool
-    """Correct for the actors' stale weights. Without it, their steps count as the learner's own.
-    Takes true or false."""
+    """Correct for the actors' policy lag with V-trace. Without it, their steps are treated as
+    on-policy. Takes true or false."""
     rho_bar: float | Callable[[float], float]
-    """The largest ratio of probabilities that weighs a TD error in the value's target. Takes a
+    """V-trace's clip on the importance ratio that weighs a TD error in the value target. Takes a
     number above 0."""
     rho_pg: float | Callable[[float], float]
-    """The largest that weighs the policy's gradient. Takes a number above 0."""
+    """V-trace's clip on the importance ratio that weighs the policy gradient. Takes a number
+    above 0."""
     c_bar: float | Callable[[float], float]
-    """The largest that carries a later error back. Takes a number from 0."""
+    """V-trace's clip on the importance ratios that carry later TD errors back. Takes a number
+    from 0."""
     trace_lambda: float | Callable[[float], float]
-    """What a later error is multiplied by for each step that it is carried back. Takes a number
-    from 0 to 1."""
+    """V-trace's lambda: the factor on a later TD error for each step that it is carried back.
+    Takes a number from 0 to 1."""
     center_advantage: bool
-    """Take each rollout's mean advantage, under the importance weights, from all of them. Takes
-    true or false."""
+    """Subtract the importance-weighted mean from each rollout's advantages. Takes true or false."""
     max_lag_kl: float | Callable[[float], float] | None
     """The KL divergence between the actors' policy and the learner's above which the learning
     rate is lowered for a while. Further apart, ratios are near 0, and nothing stops a
     policy that has overshot. Takes a number above 0, or none."""
     n_actors: int
-    """The threads that share out the environments, each with its own copy of the weights. Takes
-    a whole number from 1 to 1024."""
+    """The number of actor threads. Each has its share of the environments and its own copy of
+    the weights. Takes a whole number from 1 to 1024."""
     queue_size: int
-    """The unrolls, of `n_steps` from one actor each, that may wait for the learner. On Ray,
-    those that each worker may be ahead of it. Takes a whole number from 1 to 1024."""
+    """The number of unrolls, of `n_steps` from one actor each, that may wait for the learner. On
+    Ray, the number that each worker may be ahead. Takes a whole number from 1 to 1024."""
     policy_lag: int | Literal["auto"] | None
-    """Act in turn with the learner, on weights this many updates old, so that a run repeats.
-    With auto, the actors run freely. Takes a whole number from 0 to 10000, or auto."""
+    """Make the actors take turns with the learner, on weights this many updates old, so that a
+    run is reproducible. With auto, they run asynchronously. Takes a whole number from 0
+    to 10000, or auto."""
 
 class _Group39(TypedDict, total=False):
     n_options: int
-    """The policies among which it chooses, each of which lasts until it ends itself. Takes a
-    whole number from 1 to 256."""
+    """The number of options: sub-policies that each run until they terminate. Takes a whole
+    number from 1 to 256."""
     termination_margin: float | Callable[[float], float]
-    """The value by which an option may trail the others before it learns to end, in the units
-    that are learned. Takes a number."""
+    """The margin by which an option's value may trail the others' before it learns to terminate,
+    in the units of the rewards that are learned from (normalized by default). Takes a
+    number."""
 
 class _Group40(TypedDict, total=False):
     n_quantiles: int
-    """The quantiles of the return that each critic gives. Takes a whole number from 1 to 4096."""
+    """The number of quantiles that each critic outputs. Takes a whole number from 1 to 4096."""
     top_quantiles_to_drop_per_net: int
-    """How many of the highest quantiles a target leaves out, for each critic. More make it more
-    cautious. Takes a whole number from 0."""
+    """The number of highest quantiles that a target drops, per critic. More reduce
+    overestimation. Takes a whole number from 0."""
 
 class _Group41(TypedDict, total=False):
     renorm_warmup_steps: int
-    """The steps that each network takes with plain batch norm, before renormalisation corrects
-    it towards its running statistics. Takes a whole number from 0."""
+    """The number of gradient steps that each network takes with plain batch norm, before batch
+    renormalization starts. Takes a whole number from 0."""
 
 class _Group42(TypedDict, total=False):
     v_min: float | Literal["auto"] | None
-    """The lowest of them. A number turns `normalize_reward` off. Auto is -5, which suits
-    normalised rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    """The lowest atom's return. A number turns `normalize_reward` off. Auto is -5, which suits
+    normalized rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
     v_max: float | Literal["auto"] | None
-    """The highest, on the same terms. Auto is 5. Takes a number from -1000000000000 to
-    1000000000000, or auto."""
+    """The highest atom's return. A number turns `normalize_reward` off. Auto is 5, which suits
+    normalized rewards. Takes a number from -1000000000000 to 1000000000000, or auto."""
     return_bound: float
-    """Normalised rewards are scaled down until every discounted return so far is within this.
-    Below the atoms' reach, it leaves room for the distribution's tail. Takes a number
-    from 0.01 to 5."""
+    """Normalized rewards are scaled down until every discounted return so far is within this
+    bound. A bound below the highest atom leaves room for the distribution's tail. Takes a
+    number from 0.01 to 5."""
 
 class _Group43(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]
-    """The paper's form; one that keeps values within what the rewards allow; or that with one
-    critic. Takes paper or bounded or single-critic."""
+    """The form of GRAC: the paper's, one that bounds values by what the rewards allow, or a
+    bounded one with a single critic. Takes paper or bounded or single-critic."""
     extra_critic_steps: int | Literal["auto"] | None
-    """The most steps that the critics take on a batch after their first two. Auto is 4 for the
-    paper's variant, and otherwise 51. Takes a whole number from 0 to 100000, or auto."""
+    """The most gradient steps that the critics take on a batch after their first two. Auto is 4
+    for the paper's variant, and otherwise 51. Takes a whole number from 0 to 100000, or
+    auto."""
     stop_ratio: float | Callable[[float], float] | Literal["auto"] | None
-    """They stop once their loss is this share of what it was. Auto is 0.7 for the paper's
-    variant, and otherwise 0.95. Takes a number from 0 to 1, or auto."""
+    """The critics stop stepping on a batch once their loss has fallen to this fraction of its
+    value in the first two steps. Auto is 0.7 for the paper's variant, and otherwise 0.95.
+    Takes a number from 0 to 1, or auto."""
     stop_ratio_final: float | Callable[[float], float]
-    """What that share goes to by the last planned update, in the paper's variant. Takes a number
-    from 0 to 1."""
+    """In the paper's variant, the value that `stop_ratio` reaches by the last planned update.
+    Takes a number from 0 to 1."""
     reward_min: float | Callable[[float], float] | Literal["auto"] | None
     """The lowest reward of a step, in the environment's units, from which the bounded variants
-    take the lowest value. Auto is the lowest that has been seen lately, which also holds
-    if that is lower still. Takes a number from -1000000000000 to 1000000000000, or auto."""
+    derive the lowest value. Auto is the lowest seen recently, which also overrides a
+    higher setting. Takes a number from -1000000000000 to 1000000000000, or auto."""
     reward_max: float | Callable[[float], float] | Literal["auto"] | None
-    """The highest, on the same terms. Give it for a sparse reward, so that values are not capped
-    before that has been seen. Takes a number from -1000000000000 to 1000000000000, or
-    auto."""
+    """The highest reward of a step, in the environment's units, from which the bounded variants
+    derive the highest value. Set it for a sparse reward, so that values are not capped
+    before it has been seen. Auto is the highest seen, which also overrides a lower
+    setting. Takes a number from -1000000000000 to 1000000000000, or auto."""
     search_coef: float | Callable[[float], float]
-    """How strongly the actor is drawn to the actions that the search finds. Takes a number from
-    0."""
+    """The weight of the loss that pulls the actor towards the actions that the cross-entropy
+    search finds. Takes a number from 0."""
 
 class _Group44(TypedDict, total=False):
     cost_limit: float | Callable[[float], float]
-    """The most that the discounted cost from a state on may be, averaged over the states in
-    replay. It is no limit on an episode's sum. Takes a number from
-    -1000000000000000000000000000000 to 1000000000000000000000000000000."""
+    """The constraint: the largest allowed discounted cost from a state onwards, averaged over
+    the states in the replay buffer. It does not limit an episode's total cost. Takes a
+    number from -1000000000000000000000000000000 to 1000000000000000000000000000000."""
     multiplier_learning_rate: float | Callable[[float], float]
-    """The step size of the Lagrange multiplier, which follows the excess of cost over the limit.
-    Takes a number from 0 to 1."""
+    """The learning rate of the Lagrange multiplier, which follows the excess of cost over the
+    limit. Takes a number from 0 to 1."""
     multiplier_damping: float | Callable[[float], float]
-    """What each unit of the present excess adds to that multiplier at once. It damps the swings
-    of cost around the limit (Stooke et al., 2020). Takes a number from 0 to
-    1000000000000."""
+    """The proportional gain of the Lagrange multiplier: what each unit of cost over the limit
+    adds to it at once. It damps oscillation around the limit (Stooke et al., 2020). Takes
+    a number from 0 to 1000000000000."""
     normalize_cost: bool | Literal["auto"] | None
-    """Learn from costs divided by the size that they usually reach. The limit stays in their own
+    """Learn from costs divided by their usual peak. `cost_limit` stays in the environment's
     units. Auto is `normalize_reward`. Takes true or false, or auto."""
     cost_critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The cost critic's step size. Auto is that of the other critics. Takes a number from 0 to
-    1, or auto."""
+    """The cost critic's learning rate. Auto is that of the other critics. Takes a number from 0
+    to 1, or auto."""
 
 class _Group45(TypedDict, total=False):
     crop_size: int | Literal["auto"] | None
-    """The side of the square that is cut from each image. Auto keeps 84% of each side. Takes a
+    """The side of the random square crop of each image. Auto keeps 84% of each side. Takes a
     whole number from 3, or auto."""
     contrastive_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The step size of the contrastive loss. Auto is `learning_rate`. Takes a number from 0 to
-    1, or auto."""
+    """The learning rate of the contrastive loss. Auto is `learning_rate`. Takes a number from 0
+    to 1, or auto."""
 
 class _Group46(TypedDict, total=False):
     goal_period: int
-    """The steps that a goal lasts. Takes a whole number from 1 to 10000."""
+    """The number of steps between new goals from the high level. Takes a whole number from 1 to
+    10000."""
     goal_dims: Sequence[int] | Literal["auto"] | None
-    """The coordinates that goals are about, counted from 0 among the observation's continuous
-    values. Auto is all of them. Takes a list of up to 256, each a whole number from 0, or
-    auto."""
+    """The indices of the goal's coordinates, from 0, among the observation's continuous values.
+    Auto is all of them. Takes a list of up to 256, each a whole number from 0, or auto."""
     goal_scale: Sequence[float] | Literal["auto"] | None
-    """How far a goal can lie, in the observation's units: one number, or one for each
-    coordinate. Auto is three running deviations of each, or 1 without `normalize_obs`.
-    Takes a list of up to 256, each a number from 1e-12 to 1000000000000, or auto."""
+    """How far away a goal can be, in the observation's units: one number, or one for each
+    coordinate. Auto is three running standard deviations of each, or 1 without
+    `normalize_obs`. Takes a list of up to 256, each a number from 1e-12 to 1000000000000,
+    or auto."""
     goal_noise_std: float | Callable[[float], float]
-    """The sigma of the noise on a goal in training, where goals reach from -1 to 1. Takes a
-    number from 0 to 1000."""
+    """The standard deviation of the exploration noise on a goal, where goals range from -1 to 1.
+    Takes a number from 0 to 1000."""
     goal_reward: Literal["distance", "cosine", "progress"]
     """The intrinsic reward of the low level. Takes distance or cosine or progress."""
     task_reward_weight: float | Callable[[float], float] | Literal["auto"] | None
-    """The weight of the environment's reward beside that. Auto is 1 with `progress`, and
-    otherwise 0. Takes a number from 0 to 1000000000000, or auto."""
+    """The weight of the environment's reward in the low level's reward. Auto is 1 with
+    `goal_reward=progress`, and otherwise 0. Takes a number from 0 to 1000000000000, or
+    auto."""
     high_update_interval: int
-    """The low level's updates for each one of the high level. Takes a whole number from 1."""
+    """The number of low-level updates per high-level update. Takes a whole number from 1."""
     high_actor_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The step size of the high level's actor. Auto is that of the low level's. Takes a number
-    from 0 to 1, or auto."""
+    """The learning rate of the high level's actor. Auto is the low level's. Takes a number from
+    0 to 1, or auto."""
     high_critic_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
-    """The step size of the high level's critics. Auto is that of the low level's. Takes a number
+    """The learning rate of the high level's critics. Auto is the low level's. Takes a number
     from 0 to 1, or auto."""
     high_actor_arch: Sequence[int] | Literal["auto"] | None
     """The widths of the hidden layers of the high level's actor. Auto is those of the low
@@ -740,28 +768,27 @@ class _Group46(TypedDict, total=False):
     """The widths of the hidden layers of the high level's critics. Auto is those of the low
     level's. Takes a list of up to 256, each a whole number from 1, or auto."""
     high_reward_scale: float
-    """What the high level's sums of rewards are multiplied by. Takes a number from 1e-12 to
-    1000000000000."""
+    """The factor on the high level's summed rewards. Takes a number from 1e-12 to 1000000000000."""
     relabel: bool
-    """Learn from each old segment under the goal that best explains its actions today. Takes
-    true or false."""
+    """HIRO's off-policy correction: learn from each stored segment under the goal that best
+    explains its actions to the current low level. Takes true or false."""
     n_candidates: int
-    """The goals that this is chosen from. Takes a whole number from 2 to 1000."""
+    """The number of candidate goals for `relabel`. Takes a whole number from 2 to 1000."""
 
 class _Group47(TypedDict, total=False):
     alpha: float | Callable[[float], float]
-    """The weight of the critic's value against staying close to the log. 0 is behaviour cloning.
-    Takes a number from 0 to 1000000."""
+    """The weight of the critic's value against staying close to the logged actions. 0 is
+    behavior cloning. Takes a number from 0 to 1000000."""
 
 class _Group48(TypedDict, total=False):
     expectile: float | Callable[[float], float]
-    """Which logged actions a state's value stands for: 0.5 for their mean, and towards 1 for the
-    best. Takes a number from 0.5 to 0.999."""
+    """The expectile of the logged actions' Q-values that a state's value learns: 0.5 for their
+    mean, and towards 1 for the best. Takes a number from 0.5 to 0.999."""
     beta: float | Callable[[float], float]
-    """How strongly the policy prefers logged actions with a high advantage. 0 is behaviour
+    """How strongly the policy prefers logged actions with a high advantage. 0 is behavior
     cloning. Takes a number from 0 to 1000000."""
     max_weight: float | Callable[[float], float]
-    """The most that one step counts for in the policy's loss. Takes a number from 1 to 1000000."""
+    """The clip on the advantage weights in the policy's loss. Takes a number from 1 to 1000000."""
     normalize_advantage: bool
     """Divide each batch's advantages by their root mean square. Takes true or false."""
 
@@ -1077,7 +1104,7 @@ class _PPO(
 ): ...
 
 class PPO(Agent):
-    """Proximal policy optimisation: robust, and the first one to try. Action spaces: any."""
+    """Proximal policy optimization: robust, and the first one to try. Action spaces: any."""
 
     def __init__(
         self, env: Environment | Spaces | None = None, **settings: Unpack[_PPO]
@@ -1216,7 +1243,7 @@ class _CrossQ(
 ): ...
 
 class CrossQ(Agent):
-    """SAC with batch renormalisation in place of target networks. Action spaces: Box with finite
+    """SAC with batch renormalization in place of target networks. Action spaces: Box with finite
     bounds (within 1e9)."""
 
     def __init__(
@@ -1390,7 +1417,7 @@ class MAPPO(Agent):
 class _BC(_Layers, _Group0, _Group1, _Group2, _Group26, total=False): ...
 
 class BC(Agent):
-    """Behaviour cloning: do as the demonstrations do, with no rewards. Action spaces: any."""
+    """Behavior cloning: do as the demonstrations do, with no rewards. Action spaces: any."""
 
     def __init__(
         self, env: Environment | Spaces | None = None, **settings: Unpack[_BC]
