@@ -67,7 +67,9 @@ def tables() -> dict[str, str]:
     head = ["task", "algorithm", "steps", "median", "each seed", "target", "published", "seconds"]
     lagging = ([*names, *map(with_worst, rows)] for names, rows in LAGGING.items())
     return {name: table(head, *map(line, rows)) for name, rows in SECTIONS.items()} | {
-        "Policy lag": table(["task", "update", *(f"lag {lag}" for lag in LAGS)], *lagging)
+        "Policy lag": table(
+            ["task", "update", "learning rate", *(f"lag {n}" for n in LAGS)], *lagging
+        )
     }
 
 

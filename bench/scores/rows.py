@@ -124,14 +124,22 @@ SECTIONS = {
 
 PLOTTED = [row for row in SECTIONS["Box2D, MuJoCo and games"] if row.algo != "grac"]
 
-LAGS = [0, 10, 100, 300]
+LAGS = [0, 100, 300]
+PUBLISHED_IMPALA = "center_advantage=false max_lag_kl=none"
+UPDATES = {
+    "V-trace": PUBLISHED_IMPALA,
+    "uncorrected": f"{PUBLISHED_IMPALA} vtrace=false",
+    "Kestrel's default": "",
+}
 # IMPALA with V-trace and without, as its actors are made to lag.
 LAGGING = {
-    (env, update): [
-        Row("impala", env, "500k", settings=f"policy_lag={lag} vtrace={vtrace}") for lag in LAGS
+    (env, update, rate): [
+        Row("impala", env, "500k", settings=f"policy_lag={lag} learning_rate={rate} {settings}")
+        for lag in LAGS
     ]
     for env in ["CartPole-v1", "Acrobot-v1"]
-    for update, vtrace in [("V-trace", "true"), ("uncorrected", "false")]
+    for update, settings in UPDATES.items()
+    for rate in (["1e-3", "3e-4", "1e-4"] if settings else ["1e-3"])
 }
 
 ROWS = [row for rows in [*SECTIONS.values(), *LAGGING.values()] for row in rows]

@@ -1,4 +1,4 @@
-"""Scores a configuration with each of its parts taken away. It runs what `ablation.jsonl` lacks.
+"""Scores variants of a configuration. It runs what `ablation.jsonl` lacks.
 
     python bench/time_to_score/ablation.py [PATTERN]
 
@@ -17,10 +17,9 @@ import numpy as np
 from tasks import for_kestrel
 
 sys.path.append(str(Path(__file__).parents[1]))
-from recorded import Case, Result, run
+from recorded import Case, Result, load, run
 
 RESULTS = Path(__file__).with_name("ablation.jsonl")
-SEEDS = [1, 2, 3]
 EVALUATIONS = 5
 
 
@@ -29,6 +28,7 @@ class Study(NamedTuple):
     steps: dict[str, int]
     """By task. They are few, so that the scores still differ."""
     variants: dict[str, dict[str, Any]]
+    seeds: int = 3
 
 
 STUDIES = {
@@ -55,18 +55,19 @@ STUDIES = {
         "sac",
         {"Hopper-v5": 40_000, "Ant-v5": 30_000, "dm_control/cheetah-run-v0": 30_000},
         {
-            "slow": {"learning_rate": 5e-4, "tau": 0.005, "norm": "none"},
-            "fast": {"learning_rate": 1e-3, "tau": 0.01, "norm": "none"},
-            "layer": {"learning_rate": 1e-3, "tau": 0.01, "norm": "layer"},
+            "the defaults": {},
+            "twice the learning rate and tau": {"learning_rate": 1e-3, "tau": 0.01},
+            "those, and layer norm": {"learning_rate": 1e-3, "tau": 0.01, "norm": "layer"},
         },
+        seeds=2,
     ),
     "dqn": Study(
         "dqn",
         {"Acrobot-v1": 50_000, "Taxi-v4": 100_000, "CliffWalking-v1": 30_000},
         {
-            "slow": {"learning_rate": 5e-4, "lr_schedule": "constant"},
-            "fast": {"learning_rate": 1e-3, "lr_schedule": "linear"},
-            "3-step": {"learning_rate": 1e-3, "lr_schedule": "linear", "n_steps": 3},
+            "a constant learning rate of 5e-4": {"learning_rate": 5e-4, "lr_schedule": "constant"},
+            "the defaults": {},
+            "3-step returns": {"n_steps": 3},
         },
     ),
 }
@@ -74,6 +75,10 @@ STUDIES = {
 
 def name(study: str, variant: str, task: str, seed: int) -> str:
     return f"{study}: {variant}, {task} seed={seed}"
+
+
+def results() -> dict[str, Result]:
+    return load(RESULTS)
 
 
 def train(study: Study, variant: str, task: str, seed: int) -> Result:
@@ -85,8 +90,8 @@ def train(study: Study, variant: str, task: str, seed: int) -> Result:
 
 
 def cases() -> Iterator[Case]:
-    for seed in SEEDS:
-        for title, study in STUDIES.items():
+    for title, study in STUDIES.items():
+        for seed in range(1, study.seeds + 1):
             for variant in study.variants:
                 for task in study.steps:
                     own = partial(train, study, variant, task, seed)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import ablation
 import matplotlib.pyplot as plt
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,7 +38,7 @@ def relative(side: str, axis: int, x: ArrayLike) -> Array:
 
 def number(x: float) -> str:
     digits = 0 if abs(x) >= 50 else 1 if abs(x) >= 3 else 2
-    return "not measured" if np.isnan(x) else f"{x:.{digits}f}"
+    return "not run" if np.isnan(x) else f"{x:.{digits}f}"
 
 
 def against(x: float, target: float) -> str:
@@ -49,25 +50,52 @@ def name(task: Task) -> str:
 
 
 def mujoco() -> list[list[str]]:
-    rows = [["task", "seeds", "at 100k", "at 300k", "seconds", "published SAC at 100k; 300k; 1M"]]
+    rows = [["task", "seeds", "at 100k", "at 300k", "published SAC at 100k; 300k; 1M"]]
     for task in MUJOCO:
         early, late = at("kestrel", task, STEPS, [100_000, task.steps])
-        seconds = at("kestrel", task, STEPS, task.steps, SECONDS)
-        figures = [number(early), against(late, task.target), number(seconds)]
+        figures = [number(early), against(late, task.target)]
         published = "; ".join(map(str, PUBLISHED_SAC[task.name]))
         rows.append([name(task), str(len(curves("kestrel", task))), *figures, published])
     early, late = relative("kestrel", STEPS, [100_000, 300_000])
-    return [*rows, ["relative", "", against(early, 0.6), against(late, 1), "", "0.27; 0.66; 1"]]
+    return [*rows, ["relative", "", against(early, 0.6), against(late, 1), "0.27; 0.66; 1"]]
+
+
+def after_five_minutes(side: str, task: Task) -> float:
+    """A peer's run ends there."""
+    return float(at(side, task, SECONDS, PEER_SECONDS if side == "kestrel" else np.inf))
 
 
 def equal_time() -> list[list[str]]:
-    rows = [["", *(task.name for task in MUJOCO)]]
-    for side, shown in NAMES.items():
-        rows.append([shown, *(number(at(side, t, SECONDS, PEER_SECONDS)) for t in MUJOCO)])
+    peers = np.array([[after_five_minutes(peer, task) for task in MUJOCO] for peer in PEERS])
+    ours = map(against, [after_five_minutes("kestrel", t) for t in MUJOCO], np.nanmax(peers, 0))
+    rows = [["", *(task.name for task in MUJOCO)], [NAMES["kestrel"], *ours]]
+    return rows + [[NAMES[peer], *map(number, own)] for peer, own in zip(PEERS, peers, strict=True)]
+
+
+def time_to_score() -> list[list[str]]:
     stretches = [[np.diff(own, axis=0) for own in curves("sb3-sac", t)] for t in MUJOCO]
     rates = [[min(own[:, SECONDS] / own[:, STEPS]) for own in each] for each in stretches]
-    seconds = [number(1e6 * np.median(own) if own else np.nan) for own in rates]
-    return [*rows, ["SB3 SAC's seconds for 1M steps, scaled up from its fastest 30", *seconds]]
+    theirs = [1e6 * float(np.median(own)) for own in rates]
+    ours = [float(at("kestrel", task, STEPS, task.steps, SECONDS)) for task in MUJOCO]
+    ratios = [number(a / b) for a, b in zip(theirs, ours, strict=True)]
+    return [
+        ["", *(task.name for task in MUJOCO), "all five"],
+        ["Kestrel auto, seconds for 300k steps", *map(number, [*ours, sum(ours)])],
+        ["SB3 SAC, seconds for 1M steps", *map(number, [*theirs, sum(theirs)])],
+        ["ratio", *ratios, against(sum(theirs) / sum(ours), 20)],
+    ]
+
+
+def ablated(title: str) -> list[list[str]]:
+    study, results = ablation.STUDIES[title], ablation.results()
+
+    def cell(variant: str, task: str) -> str:
+        names = [ablation.name(title, variant, task, seed) for seed in range(1, study.seeds + 1)]
+        figures = ["return", "mean of the curve"]
+        return "{} ({})".format(*(number(np.mean([results[n][f] for n in names])) for f in figures))
+
+    head = [study.algorithm, *(f"{task}, {n // 1000}k" for task, n in study.steps.items())]
+    return [head, *([own, *(cell(own, task) for task in study.steps)] for own in study.variants)]
 
 
 def suite() -> list[list[str]]:
@@ -106,7 +134,15 @@ def draw(path: Path) -> None:
 
 def main() -> None:
     text = PAGE.read_text()
-    tables = {"MuJoCo": mujoco(), "After five minutes": equal_time(), "Other tasks": suite()}
+    tables = {
+        "MuJoCo": mujoco(),
+        "Time to score": time_to_score(),
+        "After five minutes": equal_time(),
+        "Other tasks": suite(),
+        "The discrete recipe": ablated("discrete"),
+        "Defaults of Q-learning": ablated("dqn"),
+        "Defaults of SAC": ablated("sac"),
+    }
     for heading, rows in tables.items():
         head, *body = ("| " + " | ".join(cells) + " |\n" for cells in rows)
         old = re.search(rf"^### {heading}\n(?:.*\n)*?((?:\|.*\n)+)", text, re.MULTILINE)

@@ -7,7 +7,8 @@ import signal
 import kestrel_rl as kr
 from envs import until
 
-LONG = "train dqn CartPole-v1 --steps 40k --set checkpoint_every=2000 --set eval_every=20k"
+# A run must outlast the start of the others' processes.
+LONG = "train dqn CartPole-v1 --steps 160k --set checkpoint_every=8000 --set eval_every=80k"
 FILES = {".lock", "best.safetensors", "checkpoint.safetensors", "config.toml", "metrics.jsonl"}
 
 
@@ -26,10 +27,12 @@ def test_a_grid_that_loses_a_node_and_its_driver_ends_as_on_one_machine(nodes, s
     grid.send_signal(signal.SIGINT)
     assert f"`kestrel resume away --ray {nodes.address}`" in grid.outcome(130)[1]
     paused = {path: path.stat().st_mtime_ns for path in checkpoints()}
-    assert all(0 < kr.load(path).steps < 40_000 for path in paused)
+    assert all(0 < kr.load(path).steps < 160_000 for path in paused)
 
     grid = start(f"resume away --ray {nodes.address}")
-    until(lambda: all(path.stat().st_mtime_ns != then for path, then in paused.items()))
+    # With three of the four CPUs taken, each node has a run.
+    until(lambda: nodes.free_cpus() == 1)
+    until(lambda: any(path.stat().st_mtime_ns != then for path, then in paused.items()))
     nodes.remove()
     results, errors = grid.outcome()
     assert "has gone; it continues from its last checkpoint" in errors
