@@ -29,6 +29,7 @@ def test_a_grid_that_loses_a_node_and_its_driver_ends_as_on_one_machine(nodes, s
     paused = {path: path.stat().st_mtime_ns for path in checkpoints()}
     assert all(0 < kr.load(path).steps < 160_000 for path in paused)
 
+    until(lambda: nodes.free_cpus() == 4)
     grid = start(f"resume away --ray {nodes.address}")
     # With three of the four CPUs taken, each node has a run.
     until(lambda: nodes.free_cpus() == 1)
