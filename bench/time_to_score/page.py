@@ -32,10 +32,6 @@ def at(side: str, task: Task, axis: int, x: ArrayLike, column: int = RETURN) -> 
     return np.median(each, 0) if each else np.full(np.shape(x), np.nan)
 
 
-def relative(side: str, axis: int, x: ArrayLike) -> Array:
-    return np.mean([at(side, task, axis, x) / PUBLISHED_SAC[task.name][2] for task in MUJOCO], 0)
-
-
 def number(x: float) -> str:
     digits = 0 if abs(x) >= 50 else 1 if abs(x) >= 3 else 2
     return "not run" if np.isnan(x) else f"{x:.{digits}f}"
@@ -49,15 +45,26 @@ def name(task: Task) -> str:
     return task.name + " \\*" * task.is_tuned_on
 
 
+def finals(task: Task, steps: int) -> list[float]:
+    return [float(own[-1, RETURN]) for own in curves("kestrel", task, steps)]
+
+
+def with_seeds(scores: list[float], target: float = -np.inf) -> str:
+    each = f" ({', '.join(map(number, scores))})" * (len(scores) > 1)
+    return against(float(np.median(scores)), target) + each
+
+
 def mujoco() -> list[list[str]]:
-    rows = [["task", "seeds", "at 100k", "at 300k", "published SAC at 100k; 300k; 1M"]]
+    published = "published SAC at 100k; 300k; 1M"
+    rows = [["task", "a run of 100k", "a run of 300k", "that run at 100k", published]]
+    shares = []
     for task in MUJOCO:
-        early, late = at("kestrel", task, STEPS, [100_000, task.steps])
-        figures = [number(early), against(late, task.target)]
-        published = "; ".join(map(str, PUBLISHED_SAC[task.name]))
-        rows.append([name(task), str(len(curves("kestrel", task))), *figures, published])
-    early, late = relative("kestrel", STEPS, [100_000, 300_000])
-    return [*rows, ["relative", "", against(early, 0.6), against(late, 1), "0.27; 0.66; 1"]]
+        short, long = finals(task, task.steps // 3), finals(task, task.steps)
+        early, sac = float(at("kestrel", task, STEPS, 100_000)), PUBLISHED_SAC[task.name]
+        figures = [with_seeds(short), with_seeds(long, task.target), number(early)]
+        rows.append([name(task), *figures, "; ".join(map(str, sac))])
+        shares.append(np.array([np.median(short), np.median(long), early]) / sac[2])
+    return [*rows, ["relative", *map(against, np.mean(shares, 0), [0.6, 1, 0.6]), "0.27; 0.66; 1"]]
 
 
 def after_five_minutes(side: str, task: Task) -> float:

@@ -39,8 +39,9 @@ class Run(NamedTuple):
 
 
 def all_runs() -> list[Run]:
-    """First seeds come first. The suite also gets a third of its steps, and three times them."""
+    """First seeds come first. All also get a third of their steps, and the suite three times."""
     tasks = [(task, task.steps) for task in SUITE + MUJOCO]
+    tasks += [(task, task.steps // 3) for task in MUJOCO]
     runs = [Run("kestrel", t.name, n, seed + 1) for t, n in tasks for seed in range(t.seeds)]
     runs += [
         Run(peer, task.name, 0, seed) for peer in PEERS for task in MUJOCO for seed in (1, 2, 3)
