@@ -119,7 +119,7 @@ def suite() -> list[list[str]]:
 
 def draw(path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 9})
-    figure, axes = plt.subplots(1, len(MUJOCO), figsize=(10, 2.7), layout="constrained")
+    figure, axes = plt.subplots(1, len(MUJOCO), figsize=(10, 3), layout="constrained")
     lines = {}
     for task, panel in zip(MUJOCO, axes, strict=True):
         for colour, (side, shown) in enumerate(NAMES.items()):
@@ -133,7 +133,7 @@ def draw(path: Path) -> None:
         panel.set(title=task.name, xlim=0)
         panel.spines[["top", "right"]].set_visible(False)
     lines["published SAC after 1M steps"] = level
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=8, frameon=False)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=4, frameon=False)
     figure.supxlabel("minutes of training on one core", size=9)
     figure.supylabel("return", size=9)
     figure.savefig(path, metadata={"Date": None})
