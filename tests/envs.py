@@ -31,8 +31,6 @@ def small(algorithm, env, **settings):
     if "buffer_size" not in KEYS[algorithm]:
         base |= {"n_steps": 128 if algorithm.endswith("ppo") else 8, "target_update_interval": 100}
     base |= {"n_acting_quantiles": 8, "n_cosines": 16, "policy_lag": 1}
-    # A few hundred updates are too few for a rate that decays.
-    base |= {"lr_schedule": "constant"} if "dueling" in KEYS[algorithm] else {}
     base |= {"batch_size": 32} if algorithm == "grac" else {}
     return kr.make(algorithm, env, **known(algorithm, base) | settings)
 

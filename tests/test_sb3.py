@@ -163,11 +163,6 @@ def test_a_trained_model_keeps_its_score_and_its_settings(sb3):
     assert agent.learn(10_000).evaluate(5).mean > 150
 
 
-def test_a_constant_learning_rate_stays_constant(sb3):
-    config = kr.from_sb3(sb3.DQN("MlpPolicy", "CartPole-v1", buffer_size=100)).config
-    assert (config["learning_rate"], config["lr_schedule"]) == (1e-4, "constant")
-
-
 def test_a_model_with_replay_goes_on_with_its_noise_and_its_share_of_updates(sb3):
     noise = sb3.common.noise.OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 0.05))
     own = {"gradient_steps": 4, "action_noise": noise, "policy_kwargs": {"net_arch": [8]}}

@@ -21,6 +21,7 @@ from recorded import Case, Result, load, run
 
 RESULTS = Path(__file__).with_name("ablation.jsonl")
 EVALUATIONS = 5
+DECAYING = {"learning_rate": 1e-3, "lr_schedule": "linear"}
 
 
 class Study(NamedTuple):
@@ -65,9 +66,9 @@ STUDIES = {
         "dqn",
         {"Acrobot-v1": 50_000, "Taxi-v4": 100_000, "CliffWalking-v1": 30_000},
         {
-            "a constant learning rate of 5e-4": {"learning_rate": 5e-4, "lr_schedule": "constant"},
             "the defaults": {},
-            "3-step returns": {"n_steps": 3},
+            "a rate that decays from 1e-3": DECAYING,
+            "that, and 3-step returns": DECAYING | {"n_steps": 3},
         },
     ),
 }

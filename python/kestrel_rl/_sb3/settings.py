@@ -66,7 +66,6 @@ def of_training(model: Any, algorithm: str, env: Any, changes: dict[str, Any]) -
     own = {key: getattr(model, key) for key in ["gamma", *_SAME[algorithm]] if hasattr(model, key)}
     if not {"lr_schedule", "schedules"} & changes.keys():
         own["learning_rate"] = _constant_or_function(model.lr_schedule)
-        own["lr_schedule"] = "constant"
     own |= _of_optimizer(model.policy)
     # An agent that is given one environment takes no other number of them.
     is_made = hasattr(env, "step")

@@ -147,11 +147,12 @@ impl Task {
         ]
     }
 
-    /// The discount, the warm-up and the share of updates of a Q-learner.
+    /// The discount, the warm-up, the decaying rate and the share of updates of a Q-learner.
     fn q_learning(self, budget: u64, run: &Run) -> Vec<(&'static str, Value)> {
         let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
         let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
-        [[self.gamma(2.0, 0.9), warm_up], update_every(steps as usize, run)].concat()
+        let rate = [("learning_rate", json!(1e-3)), ("lr_schedule", json!("linear"))];
+        [[self.gamma(2.0, 0.9), warm_up], rate, update_every(steps as usize, run)].concat()
     }
 
     /// In Python the budget is known only once the agent has been built. So what follows from it must be

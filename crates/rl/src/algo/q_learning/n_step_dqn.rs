@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Exploration, Loss, Networks, Parts, QRule, QSettings, Sample, TdLoss};
-use crate::algo::{Data, LrSchedule, Run, presets};
+use crate::algo::{Data, Run, presets};
 use crate::model::{Head, Interface, Model};
 
 /// The settings of n-step DQN.
@@ -37,7 +37,7 @@ pub struct NStepDqn {
 impl Default for NStepDqn {
     fn default() -> Self {
         let (td, mut q, exploration): (_, QSettings, _) = Default::default();
-        (q.target_update_interval, q.optimization.lr_schedule) = (1000, LrSchedule::Constant);
+        (q.target_update_interval, q.optimization.learning_rate) = (1000, 1e-3);
         Self {
             n_steps: 5,
             td,

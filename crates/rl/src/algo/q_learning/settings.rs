@@ -4,7 +4,7 @@ use kestrel_env::Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::algo::{LrSchedule, Optimization, Replay};
+use crate::algo::{Optimization, Replay};
 use crate::model::{Activation, Head, Interface, Network, QNetwork, QShape};
 
 /// The settings of every Q-learner.
@@ -42,9 +42,7 @@ impl Default for QSettings {
             noisy: false,
             network: Network::new(&[64, 64], Activation::Relu),
             optimization: Optimization {
-                learning_rate: 1e-3,
-                // At a constant rate, the last policy is often one that has just collapsed.
-                lr_schedule: LrSchedule::Linear,
+                learning_rate: 5e-4,
                 max_grad_norm: Some(10.0),
                 ..Optimization::default()
             },
