@@ -161,7 +161,8 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr
-    with contextlib.suppress(EOFError, BrokenPipeError):
+    # A parent that dies with a report unread resets the pipe.
+    with contextlib.suppress(EOFError, ConnectionError):
         while True:
             for report in stages(pipe.recv()):
                 pipe.send(report)
