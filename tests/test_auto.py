@@ -89,10 +89,30 @@ def test_the_first_learn_gives_the_budget_unless_steps_does(capsys):
     assert "learning_starts=30" in lines[0] and "learning_starts" not in lines[2]
 
 
+def test_a_run_that_outgrows_its_first_learn_says_so():
+    def pieces(**settings):
+        return kr.Auto("CartPole-v1", net_arch=[8], **settings).learn(100).learn(1500)
+
+    with pytest.warns(kr.KestrelWarning, match="total as steps"):
+        pieces()
+    assert pieces(steps=1600).config["learning_starts"] == 160
+
+
+@pytest.mark.parametrize(
+    ("numbers", "steps", "updates", "rate_left"),
+    [(3, 150_000, 2, 0.1), (3, 150_001, 1, 0.1), (64, 100_000, 1, 0.7), (64, 10**6, 1, 0.1)],
+)
+def test_a_short_run_gets_more_updates_or_keeps_more_of_its_rate(
+    numbers, steps, updates, rate_left
+):
+    config = kr.Auto(kr.Spaces(spaces.Box(-1, 1, (numbers,)), UNIT), steps=steps).config
+    assert (config["gradient_steps"], config["lr_final_fraction"]) == (updates, rate_left)
+
+
 def test_more_environments_get_as_many_updates_for_each_step():
     vector = gym.make_vec("Pendulum-v1", 4, "sync")
     agents = [kr.Auto("Pendulum-v1", **QUICK), kr.Auto("Pendulum-v1", n_envs=4, **QUICK)]
-    assert [agent.learn(400).updates for agent in [*agents, kr.Auto(vector, **QUICK)]] == [380] * 3
+    assert [agent.learn(400).updates for agent in [*agents, kr.Auto(vector, **QUICK)]] == [760] * 3
 
 
 def test_a_simulator_that_opens_only_once_is_closed_after_the_look():
@@ -121,7 +141,7 @@ def test_the_command_a_grid_a_stored_config_and_python_train_alike(kestrel, tmp_
     kestrel("train auto Pendulum-v1 --config own.toml --steps 400 --seeds 1-2 --out grid")
     kestrel("train xqc Pendulum-v1 --config one/config.toml --out again")
     agent = kr.Auto("Pendulum-v1", config=tmp_path / "own.toml", seed=2).learn(400)
-    assert (agent.config["gamma"], agent.updates) == (0.95, 360)
+    assert (agent.config["gamma"], agent.updates) == (0.95, 720)
     for run in ["one", "grid/seed-2", "again"]:
         assert same_weights(agent, kr.load(tmp_path / run)), run
     assert "gamma = 0.975" in kestrel("config auto Pendulum-v1")

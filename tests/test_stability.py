@@ -20,6 +20,28 @@ def test_a_run_that_is_made_longer_starts_its_rate_afresh(tmp_path):
         assert rates == pytest.approx([2e-3, 1e-3, 2e-3, 1.5e-3, 1e-3, 5e-4])
 
 
+@pytest.mark.parametrize(("piece", "n_envs"), [(1, 1), (4, 1), (12, 1), (1, 8), (32, 8)])
+def test_the_shortest_pieces_learn_at_about_half_the_rate_or_more(piece, n_envs):
+    settings = {"lr_schedule": "linear", "learning_rate": 1e-3, "train_freq": 4, "n_envs": n_envs}
+    agent, rates = small("dqn", "CartPole-v1", **settings).learn(320), []
+
+    def note(event):
+        if event.kind == "update":
+            rates.append(event.metrics["train/learning_rate"])
+
+    while agent.steps < 800:
+        agent.learn(piece, note)
+    assert len(rates) == 120 // n_envs and min(rates) > 2e-4 and np.mean(rates) > 4.9e-4
+
+
+def test_a_log_is_learned_one_update_at_a_time():
+    obs = np.linspace(-1, 1, 300)[:, None]
+    agent = kr.BC(data={"obs": obs, "actions": obs / 2}, net_arch=[16], learning_rate=0.01)
+    for _ in range(400):
+        agent.learn(1)
+    assert agent.predict([[-0.5], [0.5]])[0].ravel() == pytest.approx([-0.25, 0.25], abs=0.05)
+
+
 def test_a_rate_that_has_fallen_before_the_end_starts_afresh():
     settings = {"lr_schedule": "linear", "log_every": 128, "schedule_steps": 256}
     rates = logged(small("ppo", Noise, **settings).learn(768), "learning_rate")

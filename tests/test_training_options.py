@@ -9,7 +9,7 @@ import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
 import pytest
-from envs import UNIT, same_weights, small
+from envs import UNIT, known, same_weights, small
 from gymnasium import spaces
 
 
@@ -114,6 +114,18 @@ def test_a_function_is_a_schedule_that_is_stored_and_resumes(tmp_path):
         assert seen[step]["train/learning_rate"] == pytest.approx(rate(1 - step / 3000), rel=2e-3)
     new().learn(1717).save(tmp_path / "agent")
     assert same_weights(whole, kr.load(tmp_path / "agent").learn(1283))
+
+
+@pytest.mark.parametrize(("algorithm", "piece", "mean"), [("ppo", 128, 1e-3), ("dqn", 16, 5e-4)])
+def test_a_schedule_restarts_in_each_piece_of_an_undeclared_run(algorithm, piece, mean):
+    settings = known(algorithm, {"n_envs": 1, "train_freq": 4})
+    agent = small(algorithm, "CartPole-v1", learning_rate=lambda left: 1e-3 * left, **settings)
+    agent.learn(256)
+    events = []
+    for _ in range(4):
+        agent.learn(piece, events.append)
+    rates = [own.metrics["train/learning_rate"] for own in events if own.kind == "update"]
+    assert np.mean(rates) == pytest.approx(mean, rel=1e-2)
 
 
 def test_a_change_of_one_schedule_leaves_the_others(tmp_path):

@@ -32,13 +32,17 @@ impl Clock {
 
     /// Follows a plan for schedules of `length`. If that is only the run's own length, a longer one gets
     /// rates that start afresh, since they may have fallen all the way.
-    pub(crate) fn plan(&mut self, length: u64, is_given: bool) {
+    ///
+    /// Updates that come after every `round` of steps read the rates at its end. So these last one round past
+    /// the run, and are then half their start on average, however few steps are added.
+    pub(crate) fn plan(&mut self, length: u64, is_given: bool, round: u64) {
         let (before, [from, _]) =
             (std::mem::replace(&mut self.schedule_steps, length), self.fall());
         if length != before {
             let from = if length > before || self.steps == 0 { self.time() } else { from };
+            let end = (length + self.offline_steps).max(from.saturating_add(round));
             self.restart =
-                (!is_given && self.time() > 0).then_some([from, length + self.offline_steps]);
+                (!is_given && self.time() > 0).then_some([from, end.saturating_add(round)]);
         }
     }
 

@@ -27,6 +27,9 @@ const CAMERA_SIDE: usize = 64;
 /// The agents above which a critic takes only its own observation, so that cost stays in proportion to them.
 const MANY_AGENTS: usize = 16;
 
+/// The updates that continuous control needs, of which a shorter run gets more from each step.
+const CONTINUOUS_UPDATES: u64 = 300_000;
+
 #[derive(Clone, Copy, Debug)]
 enum Kind {
     /// Agents that act at once, and whose critic can take the state of them all.
@@ -137,11 +140,14 @@ impl Task {
     }
 
     /// With many inputs, narrow critics stop improving early, and a fast or noisy actor outruns them.
-    fn large_recipe(self) -> [(&'static str, Value); 5] {
+    /// Those rates are low already, so in a short run they fall only as far as a full one's would have.
+    fn large_recipe(self, budget: u64) -> [(&'static str, Value); 6] {
+        let percent_left = 100 - 90 * budget.min(CONTINUOUS_UPDATES) / CONTINUOUS_UPDATES;
         [
             ("critic_arch", json!([256, 256])),
             ("learning_rate", json!(1e-3)),
             ("actor_learning_rate", json!(3e-4)),
+            ("lr_final_fraction", json!(percent_left as f64 / 100.0)),
             ("ent_coef_init", json!(2e-3)),
             ("target_entropy", json!(-(self.actions as f64))),
         ]
@@ -152,7 +158,7 @@ impl Task {
         let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
         let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
         let rate = [("learning_rate", json!(1e-3)), ("lr_schedule", json!("linear"))];
-        [[self.gamma(2.0, 0.9), warm_up], rate, update_every(steps as usize, run)].concat()
+        [[self.gamma(2.0, 0.9), warm_up], rate, updates_for(1, steps as usize, run)].concat()
     }
 
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
@@ -171,8 +177,15 @@ impl Task {
                     ("norm", json!("layer")),
                     ("learning_starts", json!(warm_up)),
                 ];
-                own.extend(update_every(if self.has_images { 4 } else { 1 }, run));
-                own.extend(is_large.then(|| self.large_recipe()).into_iter().flatten());
+                let are_updates_cheap = !is_large && !self.has_goals;
+                own.extend(match self.has_images {
+                    true => updates_for(1, 4, run),
+                    false if are_updates_cheap && 2 * budget <= CONTINUOUS_UPDATES => {
+                        updates_for(2, 1, run)
+                    }
+                    false => updates_for(1, 1, run),
+                });
+                own.extend(is_large.then(|| self.large_recipe(budget)).into_iter().flatten());
                 own.push(self.n_steps(if is_large { 3 } else { 1 }));
                 own.extend(self.has_cameras.then(|| ("augment", json!(true))));
                 own.extend(hindsight);
@@ -220,10 +233,11 @@ fn discrete_recipe() -> Vec<(&'static str, Value)> {
     ]
 }
 
-/// One update for so many `steps`, however many environments share them.
-fn update_every(steps: usize, run: &Run) -> [(&'static str, Value); 2] {
+/// So many `updates` for so many `steps`, however many environments share them.
+fn updates_for(updates: usize, steps: usize, run: &Run) -> [(&'static str, Value); 2] {
+    let updates = updates.saturating_mul(run.n_envs);
     let [train_freq, gradient_steps] =
-        [(steps, run.n_envs), (run.n_envs, steps)].map(|(a, b)| json!(((a + b / 2) / b).max(1)));
+        [(steps, updates), (updates, steps)].map(|(a, b)| json!(((a + b / 2) / b).max(1)));
     [("train_freq", train_freq), ("gradient_steps", gradient_steps)]
 }
 

@@ -21,6 +21,12 @@ pub(super) fn before_learn(training: &mut Training, collector: &mut Collector, h
     if std::mem::take(&mut collector.has_lost_episodes) {
         warnings.add("the environments' state was not restored, so new episodes begin");
     }
+    if settings.has_outgrown_auto() {
+        warnings.add(
+            "auto planned its exploration for a far shorter run, so it may miss sparse rewards; to train in \
+             pieces, give a new agent their total as steps",
+        );
+    }
     if run.keep_policy_every > 0 && !has_run_dir {
         warnings.add("keep_policy_every has no effect without a run directory");
     }

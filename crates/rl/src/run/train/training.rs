@@ -201,7 +201,14 @@ impl Training {
         if self.run.schedules.is_empty() {
             return Ok(());
         }
-        let part = (self.time() * PARTS / self.counters.clock.schedule_steps.max(1)).min(PARTS);
+        // They restart with the rates, or every later piece of a run would have only their last values.
+        let [from, until] = match self.run.schedule_steps {
+            Some(length) => [0, length],
+            None => self.counters.clock.fall(),
+        };
+        let rollout = if self.store().is_replay() { 0 } else { self.rollout_steps() as u64 };
+        let time = self.time().saturating_sub(rollout).saturating_sub(from);
+        let part = (time * PARTS / until.saturating_sub(from).max(1)).min(PARTS);
         if self.schedule_part.replace(part) != Some(part) {
             let settings = self.settings.as_scheduled(&self.run, part as f64 / PARTS as f64)?;
             for Learner { updater, .. } in &mut self.learners {
@@ -263,8 +270,14 @@ impl Training {
     }
 
     fn apply_settings(&mut self) {
+        let round = match self.trainer().data() {
+            Data::Replay(replay) => replay.train_freq.saturating_mul(self.run.n_envs as u64),
+            Data::Offline(_) => 1,
+            // A rollout reads the rates at its first step.
+            Data::Rollout { .. } => 0,
+        };
         let (clock, given) = (&mut self.counters.clock, self.run.schedule_steps);
-        clock.plan(given.unwrap_or(self.run.steps), given.is_some());
+        clock.plan(given.unwrap_or(self.run.steps), given.is_some(), round);
         let mut stored = self.settings.values.clone();
         stored.insert("schedule_steps".into(), clock.schedule_steps.into());
         stored.retain(|key, _| !NOT_LEARNING.contains(&key.as_str()));
