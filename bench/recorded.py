@@ -1,5 +1,6 @@
 """Runs those of a benchmark's cases that its file of results lacks."""
 
+import argparse
 import json
 import re
 from collections.abc import Callable, Iterable
@@ -12,6 +13,13 @@ Case = tuple[str, Callable[[], Result]]
 def load(path: Path) -> dict[str, Result]:
     lines = path.read_text().splitlines() if path.exists() else []
     return {own.pop("name"): own for own in map(json.loads, lines)}
+
+
+def arguments(about: str) -> argparse.ArgumentParser:
+    """Those that every benchmark takes. `about` is its script's docstring."""
+    parser = argparse.ArgumentParser(description=about.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
+    return parser
 
 
 def run(cases: Iterable[Case], pattern: str, path: Path) -> None:

@@ -72,6 +72,43 @@ def test_auto_reaches_goals_and_reports_its_successes(capsys):
     assert kr.evaluate(lambda obs: 0, "gym:CartPole-v1", 1).success_rate is None
 
 
+@pytest.mark.parametrize(
+    ("period", "fraction", "least", "most"),
+    [(10, 0, 0.07, 0.13), (10, 0.5, 0.3, 0.5), (10, 0.9, 0.5, 0.9), (1, 0.5, 1, 1)],
+)
+def test_steps_toward_an_unmet_goal_are_replayed_more_where_they_are_rare(
+    period, fraction, least, most
+):
+    asked, shares = [], []
+
+    class Stuck(Reach):
+        """It moves in one of so many episodes, and otherwise stays at the origin."""
+
+        episodes = 0
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.episodes, self.place = self.episodes + 1, np.zeros(2, np.float32)
+            self.goal = np.full(2, -5, np.float32)
+            return self.show(), {}
+
+        def step(self, action):
+            return super().step(np.full(2, 0.5 * (self.episodes % period == 0), np.float32))
+
+        def compute_reward(self, achieved, desired, info):
+            if np.ndim(achieved) == 2:
+                asked[:] = achieved[:, 0]
+            return super().compute_reward(achieved, desired, info)
+
+    def note(event):
+        if event.kind == "update":
+            shares.append(np.mean(np.abs(asked) > 0.1))
+
+    settings = FAST | {"learning_starts": 1500, "batch_size": 128, "unmet_goal_fraction": fraction}
+    kr.TD3(Stuck, **settings).learn(1550, note)
+    assert len(shares) == 50 and least <= np.mean(shares) <= most
+
+
 def test_workers_vectors_and_rules_for_one_goal_change_nothing():
     first, *others = (
         kr.TD3(env, **FAST, **own).learn(300)

@@ -6,7 +6,6 @@
 Each run takes one core. To repeat one, delete its line.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -16,10 +15,11 @@ from pathlib import Path
 
 import demonstrations
 import goals
+import loading
 import locomotion
 
 sys.path.append(str(Path(__file__).parents[1]))
-from recorded import Case, Result, run
+from recorded import Case, Result, arguments, run
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 
@@ -31,6 +31,8 @@ def cases(peer: str) -> Iterator[Case]:
         result = json.loads(subprocess.check_output([*map(str, words)]).splitlines()[-1])
         return locomotion.scored(env, result["return"], result["seconds"])
 
+    for suffix in ["npz", "csv"]:
+        yield f"loading {suffix}", partial(loading.load, suffix)
     for seed in [1, 2, 3, 4, 5]:
         for env in demonstrations.RULES:
             yield f"clone {env} seed={seed}", partial(demonstrations.clone, env, seed)
@@ -52,8 +54,7 @@ def cases(peer: str) -> Iterator[Case]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
+    parser = arguments(__doc__)
     parser.add_argument("--peer", default=sys.executable, help="a Python that has d3rlpy")
     args = parser.parse_args()
     run(cases(args.peer), args.pattern, RESULTS)

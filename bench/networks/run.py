@@ -6,7 +6,6 @@
 Each run takes one core. To repeat one, delete its line.
 """
 
-import argparse
 import sys
 import time
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ from heaviest import Heaviest
 from kestrel_rl import nn
 
 sys.path.append(str(Path(__file__).parents[1]))
-from recorded import Case, Result, run
+from recorded import Case, Result, arguments, run
 
 ATTENTION = [
     nn.Mask("visible"),
@@ -79,6 +78,4 @@ def cases() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
-    run(cases(), parser.parse_args().pattern, Path(__file__).with_name("results.jsonl"))
+    run(cases(), arguments(__doc__).parse_args().pattern, Path(__file__).with_name("results.jsonl"))

@@ -49,7 +49,7 @@ def discrete(task: str, steps: list[str], low: float) -> list[Row]:
         *each(f"ppo {q_learners} ddpg td3 sac", env, few, low),
         Row("sac", env, few, low, settings="discrete_form=gumbel"),
         Row("pd-ddpg", f"variants:{task}-free", few, low, settings=f"--preset={env}"),
-        *each("n-step-dqn vpg a2c impala option-critic", env, many, low),
+        *each("n-step-dqn pqn vpg a2c impala option-critic", env, many, low),
     ]
 
 
@@ -67,7 +67,7 @@ SECTIONS = {
         Row("ppo", "MountainCar-v0", "1M", -115),
         Row("ppo", "Pendulum-v1", "300k", -200),
         *each("vpg a2c", "Pendulum-v1", "1M", -200),
-        *each("ddpg td3 sac", "Pendulum-v1", "20k", -200),
+        *each("ddpg td3 sac tqc crossq xqc", "Pendulum-v1", "20k", -200),
         *[Row("grac", "Pendulum-v1", "15k", -200, settings=variant) for variant in VARIANTS],
         Row("ppo", "MountainCarContinuous-v0", "200k", 90),
         *each("ddpg td3", "MountainCarContinuous-v0", "100k", 90),

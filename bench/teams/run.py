@@ -6,7 +6,6 @@
 Each run takes one core. To repeat one, delete its line.
 """
 
-import argparse
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ import kestrel_rl as kr
 import speed
 
 sys.path.append(str(Path(__file__).parents[1]))
-from recorded import Case, Result, run
+from recorded import Case, Result, arguments, run
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 TEAMS = {
@@ -62,11 +61,5 @@ def cases() -> Iterator[Case]:
         yield from ((f"game {env} seed={seed}", partial(game, env, seed)) for env in GAMES)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
-    run(cases(), parser.parse_args().pattern, RESULTS)
-
-
 if __name__ == "__main__":
-    main()
+    run(cases(), arguments(__doc__).parse_args().pattern, RESULTS)

@@ -5,7 +5,6 @@
 Each run takes one core. To repeat one, delete its line.
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +16,7 @@ import numpy as np
 from tasks import for_kestrel
 
 sys.path.append(str(Path(__file__).parents[1]))
-from recorded import Case, Result, load, run
+from recorded import Case, Result, arguments, load, run
 
 RESULTS = Path(__file__).with_name("ablation.jsonl")
 EVALUATIONS = 5
@@ -100,6 +99,4 @@ def cases() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("pattern", nargs="?", default="", help="a regex for the runs' names")
-    run(cases(), parser.parse_args().pattern, RESULTS)
+    run(cases(), arguments(__doc__).parse_args().pattern, RESULTS)

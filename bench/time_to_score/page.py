@@ -108,10 +108,10 @@ def ablated(title: str) -> list[list[str]]:
 def suite() -> list[list[str]]:
     rows = [["task", "steps", "median", "each seed", "target", "seconds", "a third; three times"]]
     for task in SUITE:
-        each = ", ".join(number(own[-1, RETURN]) for own in curves("kestrel", task))
+        each = ", ".join(map(number, finals(task, task.steps)))
         score, seconds = (at("kestrel", task, STEPS, task.steps, c) for c in [RETURN, SECONDS])
-        others = (curves("kestrel", task, steps) for steps in [task.steps // 3, task.steps * 3])
-        budgets = "; ".join(number(own[0][-1, RETURN] if own else np.nan) for own in others)
+        others = (finals(task, steps) for steps in [task.steps // 3, task.steps * 3])
+        budgets = "; ".join(number(own[0] if own else np.nan) for own in others)
         figures = [against(score, task.target), each, f"{task.target:g}", number(seconds), budgets]
         rows.append([name(task), f"{task.steps // 1000}k", *figures])
     return rows

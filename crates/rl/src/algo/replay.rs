@@ -60,6 +60,10 @@ pub struct Replay {
     /// With `her`, the number of relabeled transitions in a batch for each one that keeps its goal.
     #[schemars(range(min = 1, max = 1000))]
     pub n_sampled_goal: usize,
+    /// With `her`, relabeled transitions whose goal was met before their step are sampled again,
+    /// so that up to this fraction have one that was not. 0 is the paper's sampling.
+    #[schemars(range(min = 0, max = 0.9))]
+    pub unmet_goal_fraction: f64,
     /// Data augmentation: shift each image of a batch at random, by up to 4 pixels in 84 (Kostrikov
     /// et al., 2021).
     #[serde(default)]
@@ -92,6 +96,7 @@ impl Default for Replay {
             data_fraction: 0.0,
             her: false,
             n_sampled_goal: 4,
+            unmet_goal_fraction: 0.5,
             augment: false,
             sequence_length: 8,
             burn_in: 4,
@@ -141,13 +146,22 @@ impl Replay {
             shifts: self.augment,
             data_fraction: self.data_fraction,
             relabeled_fraction: 1.0 - 1.0 / (1.0 + self.n_sampled_goal as f64),
+            unmet_goal_fraction: if self.prioritized { 0.0 } else { self.unmet_goal_fraction },
             ..plain
         }
     }
 
     pub(super) fn unused(&self) -> Unused {
         let keys = ["priority_alpha", "priority_beta", "priority_eps"];
-        let of_goals = unused_if(!self.her, &["n_sampled_goal"], "her is false");
-        [unused_if(!self.prioritized, &keys, "prioritized is false"), of_goals].concat()
+        [
+            unused_if(!self.prioritized, &keys, "prioritized is false"),
+            unused_if(!self.her, &["n_sampled_goal", "unmet_goal_fraction"], "her is false"),
+            unused_if(
+                self.her && self.prioritized,
+                &["unmet_goal_fraction"],
+                "prioritized is true",
+            ),
+        ]
+        .concat()
     }
 }

@@ -5,6 +5,7 @@
 mod batch;
 mod experience;
 mod frames;
+mod future_goals;
 mod hindsight;
 mod intrinsic;
 mod log_rows;

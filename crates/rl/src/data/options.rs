@@ -23,6 +23,8 @@ pub(crate) struct SampleOptions {
     pub(crate) data_fraction: f64,
     /// The share of a batch that gets other goals, if there is hindsight.
     pub(crate) relabeled_fraction: f64,
+    /// The share of those whose goals should not be met before their step.
+    pub(crate) unmet_goal_fraction: f64,
     /// Whether images are shifted at random.
     pub(crate) shifts: bool,
     pub(crate) imitation: Option<Imitation>,
@@ -55,6 +57,7 @@ impl SampleOptions {
             stored_memory: true,
             data_fraction: 1.0,
             relabeled_fraction: 0.0,
+            unmet_goal_fraction: 0.0,
             shifts: false,
             imitation: None,
             batch_size: usize::MAX,

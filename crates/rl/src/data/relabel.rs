@@ -10,23 +10,18 @@
 
 use std::ops::Range;
 
-use kestrel_env::{ObsNormalizer, Rng};
+use kestrel_env::Rng;
 
 use super::experience::Experience;
-use super::hindsight::Hindsight;
+use super::future_goals;
+use super::hindsight::{Desired, FutureGoal, Hindsight};
 use crate::Result;
-
-/// A goal is taken from at most so many steps ahead, which bounds the time in an episode that never ends.
-const MAX_AHEAD: usize = 1000;
 
 /// It also gives each row its window of steps, since another goal may end that sooner.
 #[inline]
 pub(super) fn with_future_goals(experience: &mut Experience, rng: &mut Rng) {
     let Some(hindsight) = experience.hindsight.take() else { return };
-    choose(experience, hindsight, rng);
-    if !experience.scratch.relabeled.is_empty()
-        && let Err(error) = hindsight.compute().and_then(|()| sum_windows(experience, hindsight))
-    {
+    if let Err(error) = relabel(experience, hindsight, rng) {
         hindsight.failure = Some(error);
         experience.scratch.relabeled.clear();
         experience.scratch.clear_windows();
@@ -34,45 +29,27 @@ pub(super) fn with_future_goals(experience: &mut Experience, rng: &mut Rng) {
     experience.hindsight = Some(hindsight);
 }
 
-fn origin(normalizer: Option<&ObsNormalizer>, column: usize) -> [f64; 2] {
-    normalizer.map_or([0.0, 1.0], |own| own.origin_of(column))
-}
-
-/// Draws the goals, and lists two pairs for each step of a row that gets one: with g', and with g.
-fn choose(experience: &mut Experience, hindsight: &mut Hindsight, rng: &mut Rng) {
-    let Hindsight { columns, shifts, achieved, desired, .. } = hindsight;
+/// Asks for two outcomes of each step of a row that gets a goal: with g, and with g'.
+fn relabel(experience: &mut Experience, hindsight: &mut Hindsight, rng: &mut Rng) -> Result<()> {
+    future_goals::draw(experience, hindsight, rng)?;
+    if hindsight.chosen.is_empty() {
+        return Ok(());
+    }
     let normalizer = experience.encoder.normalizer.as_ref();
-    let widen = |vector: &[f32], columns: &Range<usize>, out: &mut Vec<f64>| {
-        out.extend(columns.clone().map(|column| {
-            let [offset, unit] = origin(normalizer, column);
-            f64::from(vector[column]) * unit + offset + shifts[column]
-        }));
-    };
-    achieved.clear();
-    desired.clear();
-    let mut future = std::mem::take(&mut experience.scratch.spare);
-    for row in 0..experience.scratch.rows.len() {
-        if rng.uniform(0.0, 1.0) >= experience.options.relabeled_fraction {
-            continue;
+    hindsight.clear_pairs();
+    for place in 0..hindsight.chosen.len() {
+        let FutureGoal { row, step, reached } = hindsight.chosen[place];
+        let new = Desired::AchievedIn(experience.next_vector(reached));
+        for t in experience.window(step) {
+            for desired in [Desired::DesiredIn(experience.vector(t)), new] {
+                hindsight.add_pair(experience.next_vector(t), desired, normalizer);
+            }
         }
-        let (first, start) = (experience.scratch.rows[row] as usize, desired.len());
-        future.clear();
-        future.extend(experience.store.onwards(first).take(MAX_AHEAD).map(|t| t as u32));
-        let reached = experience.next_vector(future[rng.below(future.len())] as usize);
-        for t in experience.window(first) {
-            widen(experience.next_vector(t), &columns.achieved, achieved);
-            widen(reached, &columns.achieved, desired);
-            widen(experience.next_vector(t), &columns.achieved, achieved);
-            widen(experience.vector(t), &columns.desired, desired);
-        }
-        let narrowed = columns.desired.clone().zip(&desired[start..]).map(|(column, x)| {
-            let [offset, unit] = origin(normalizer, column);
-            ((x - shifts[column] - offset) / unit) as f32
-        });
-        experience.scratch.goals.extend(narrowed);
+        experience.scratch.goals.extend(hindsight.latest_goal(normalizer));
         experience.scratch.relabeled.push(row);
     }
-    experience.scratch.spare = future;
+    hindsight.compute()?;
+    sum_windows(experience, hindsight)
 }
 
 /// Whether a step's own goal stayed. If not, either may be the one that its reward is for.
@@ -91,7 +68,7 @@ fn sum_windows(experience: &mut Experience, hindsight: &mut Hindsight) -> Result
             let (mut reward, mut terminated) =
                 (experience.store.reward[t], experience.store.terminated[t]);
             if is_relabeled {
-                let ([new, own], is_kept) = (pairs[next_pair], keeps_goal(experience, desired, t));
+                let ([own, new], is_kept) = (pairs[next_pair], keeps_goal(experience, desired, t));
                 if is_kept && (own.terminated || !terminated) {
                     hindsight.reward_check.add(t, [own.reward, reward]);
                 }

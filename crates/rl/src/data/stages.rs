@@ -9,6 +9,7 @@ use super::experience::Experience;
 use super::options::SampleOptions;
 use super::scratch::Scratch;
 use super::sequences::Sequences;
+use super::store::Store;
 use crate::model::gather;
 
 /// For a recurrent encoder, only the first step of each sequence is drawn.
@@ -48,6 +49,15 @@ pub(super) fn draw(experience: &mut Experience, size: usize, rng: &mut Rng) {
             let in_slice = |i| priorities.find((i as f64 + rng.uniform(0.0, 1.0)) * slice) as u32;
             scratch.rows.extend((0..draws).map(in_slice));
         }
+    }
+}
+
+/// Another transition, drawn uniformly from the log if `transition` is of that, and otherwise from the rest.
+pub(super) fn draw_beside(store: &Store, transition: usize, rng: &mut Rng) -> usize {
+    let kept = store.kept().unwrap_or(0);
+    match store.log.as_ref().filter(|_| transition < kept) {
+        Some(log) => log.trained[rng.below(log.trained.len())] as usize,
+        None => kept + rng.below(store.len() - kept),
     }
 }
 

@@ -87,6 +87,7 @@ fn every_setting_changes_what_is_learned() {
         "reward_m",
         "her",
         "n_sampled_goal",
+        "unmet_goal_fraction",
         "data_fraction",
         "clone_warmup_steps",
         "critic_only",
