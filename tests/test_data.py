@@ -57,6 +57,7 @@ def steps(tmp_path):
     return stored
 
 
+IN_BLOCKS = lines(HEADER, *(ROWS[i] for i in [0, 1, 3, 4, 5, 2]))
 FORMS = {
     "plain": PLAIN,
     "semicolons and decimal commas": PLAIN.replace(",", ";").replace(".", ","),
@@ -127,6 +128,24 @@ def renamed(frame):
         (PLAIN.replace(",13,", ',"1,300",'), "line 5, column obs_1: the comma in 1,300"),
         (PLAIN.replace("0.25", "0,25"), "line 2 has 7 cells, and the header 6"),
         (PLAIN.replace("\n8,4.5", "\n,4.5"), "line 6, column episode"),
+        (PLAIN.replace("\n8,5.5", "\n#N/A,5.5"), "line 7, column episode: the episode is missing"),
+        (PLAIN.replace("\n8,5.5", "\nNaN,5.5"), "line 7, column episode: the episode is missing"),
+        (IN_BLOCKS, "line 7, column episode: this episode was last seen at line 3"),
+        (
+            lines(HEADER, *ROWS[:5], "8,5.5,15,0.5,6,"),
+            "line 7, column terminated: the flag is miss",
+        ),
+        (
+            lines(HEADER, ROWS[5][:-1] + "1", *ROWS[4::-1]),
+            "line 2, column episode: episodes end in their first row",
+        ),
+        (PLAIN.replace(",11,", ",,").replace("\n", "\r\n\r\n"), "line 5, column obs_1"),
+        (PLAIN.replace(",11,", ",,").replace("\n", "\r\n"), "line 3, column obs_1"),
+        (PLAIN.replace(",11,", ",,").replace("\n", "\r"), "line 3, column obs_1"),
+        (
+            FORMS["semicolons and decimal commas"].replace(";13;", ";1.300;"),
+            "since line 5 has a point",
+        ),
         (PLAIN.replace("terminated", "done"), "terminated=done or truncated=done"),
         (PLAIN.replace("reward", "profit"), "no column holds rewards"),
         (PLAIN.replace("action", "valve"), "no column holds actions.*obs_1, valve"),

@@ -60,6 +60,11 @@ def test_auto_relabels_returns_of_one_step():
     assert [(own["her"], own["n_steps"]) for own in configs] == [(True, 1), (False, 3), (False, 3)]
 
 
+def test_auto_prefers_unmet_goals_and_her_alone_is_the_papers():
+    agents = [kr.Auto(Reach), kr.Auto(Reach, her=False), kr.SAC(Reach, her=True)]
+    assert [own.config["unmet_goal_fraction"] for own in agents] == [0.5, 0, 0]
+
+
 def test_auto_reaches_goals_and_reports_its_successes(capsys):
     agent = kr.Auto(lambda: gym.wrappers.TimeLimit(Reach(), 15), eval_every=2500).learn(
         5000, progress=True

@@ -34,6 +34,24 @@ def test_the_shortest_pieces_learn_at_about_half_the_rate_or_more(piece, n_envs)
     assert len(rates) == 120 // n_envs and min(rates) > 2e-4 and np.mean(rates) > 4.9e-4
 
 
+def test_pieces_that_overshoot_a_declared_end_do_not_restart_the_rate():
+    settings = {"lr_schedule": "linear", "n_envs": 8, "train_freq": 1, "log_every": 40}
+    agent = small("dqn", "CartPole-v1", steps=1000, **settings)
+    for _ in range(10):
+        agent.learn(100)
+    assert agent.steps == 1040 and max(logged(agent, "learning_rate")[-3:]) < 3e-4
+
+
+def test_short_pieces_that_leave_epsilon_at_its_end_say_so():
+    def pieces(**settings):
+        agent = small("dqn", "CartPole-v1", **settings)
+        return [agent.learn(250) for _ in range(12)]
+
+    with pytest.warns(kr.KestrelWarning, match="total as steps"):
+        pieces()
+    assert pieces(steps=3000)[-1].steps == 3000
+
+
 def test_a_log_is_learned_one_update_at_a_time():
     obs = np.linspace(-1, 1, 300)[:, None]
     agent = kr.BC(data={"obs": obs, "actions": obs / 2}, net_arch=[16], learning_rate=0.01)

@@ -116,16 +116,18 @@ def test_a_function_is_a_schedule_that_is_stored_and_resumes(tmp_path):
     assert same_weights(whole, kr.load(tmp_path / "agent").learn(1283))
 
 
-@pytest.mark.parametrize(("algorithm", "piece", "mean"), [("ppo", 128, 1e-3), ("dqn", 16, 5e-4)])
-def test_a_schedule_restarts_in_each_piece_of_an_undeclared_run(algorithm, piece, mean):
-    settings = known(algorithm, {"n_envs": 1, "train_freq": 4})
-    agent = small(algorithm, "CartPole-v1", learning_rate=lambda left: 1e-3 * left, **settings)
-    agent.learn(256)
-    events = []
-    for _ in range(4):
+@pytest.mark.parametrize("rate", [lambda left: 1e-3 * left, lambda left: 1e-3 * (1 - left)])
+@pytest.mark.parametrize(
+    ("algorithm", "piece", "more"),
+    [("ppo", 128, {}), ("ppo", 2, {}), ("dqn", 32, {}), ("ppo", 128, {"schedule_steps": 256})],
+)
+def test_a_schedule_restarts_in_each_piece_past_its_plan(algorithm, piece, more, rate):
+    settings = known(algorithm, {"n_envs": 1, "train_freq": 4}) | more
+    agent, events = small(algorithm, "CartPole-v1", learning_rate=rate, **settings).learn(256), []
+    while agent.steps < 512:
         agent.learn(piece, events.append)
     rates = [own.metrics["train/learning_rate"] for own in events if own.kind == "update"]
-    assert np.mean(rates) == pytest.approx(mean, rel=1e-2)
+    assert np.mean(rates) == pytest.approx(5e-4, rel=0.5 if more else 1e-2)
 
 
 def test_a_change_of_one_schedule_leaves_the_others(tmp_path):

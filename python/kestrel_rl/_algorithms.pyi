@@ -335,6 +335,11 @@ class _Group3(TypedDict, total=False):
     n_sampled_goal: int
     """With `her`, the number of relabeled transitions in a batch for each one that keeps its
     goal. Takes a whole number from 1 to 1000."""
+    unmet_goal_fraction: float | Callable[[float], float]
+    """With `her`, relabeled transitions whose goal was met before their step are sampled again,
+    so that up to this fraction have one that was not. That helps where the achieved goal
+    seldom moves, and makes values more optimistic where it moves by chance. Takes a
+    number from 0 to 0.9."""
     stored_memory: bool
     """With `recurrent`, start replayed sequences from the hidden state that the policy had when
     it acted, instead of zeros. Takes true or false."""

@@ -17,6 +17,20 @@ pub struct Clock {
     /// The times between which learning rates fall, once a run has gone on past its first plan.
     #[serde(default)]
     pub(crate) restart: Option<[u64; 2]>,
+    /// The `schedule_steps` that the run began with, or 0 if that is not known.
+    #[serde(default)]
+    pub(crate) first_plan: u64,
+}
+
+/// Where the length of schedules comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Planned {
+    /// The setting `schedule_steps`.
+    Schedule,
+    /// The setting `steps`.
+    Run,
+    /// The calls of `learn` so far.
+    Calls,
 }
 
 impl Clock {
@@ -31,18 +45,23 @@ impl Clock {
     }
 
     /// Follows a plan for schedules of `length`. If that is only the run's own length, a longer one gets
-    /// rates that start afresh, since they may have fallen all the way.
+    /// rates that start afresh, since they may have fallen all the way. A run that is short of the end which
+    /// it was given only moves that.
     ///
     /// Updates that come after every `round` of steps read the rates at its end. So these last one round past
-    /// the run, and are then half their start on average, however few steps are added.
-    pub(crate) fn plan(&mut self, length: u64, is_given: bool, round: u64) {
-        let (before, [from, _]) =
-            (std::mem::replace(&mut self.schedule_steps, length), self.fall());
+    /// the run, and are then about half their start on average, however few steps are added.
+    pub(crate) fn plan(&mut self, length: u64, planned: Planned, round: u64) {
+        let ([from, _], before) =
+            (self.fall(), std::mem::replace(&mut self.schedule_steps, length));
+        if self.time() == 0 {
+            self.first_plan = length;
+        }
         if length != before {
-            let from = if length > before || self.steps == 0 { self.time() } else { from };
+            let goes_on = length < before || (planned == Planned::Run && self.steps < before);
+            let from = if goes_on && self.steps > 0 { from } else { self.time() };
             let end = (length + self.offline_steps).max(from.saturating_add(round));
-            self.restart =
-                (!is_given && self.time() > 0).then_some([from, end.saturating_add(round)]);
+            self.restart = (planned != Planned::Schedule && self.time() > 0)
+                .then_some([from, end.saturating_add(round)]);
         }
     }
 

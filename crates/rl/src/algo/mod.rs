@@ -31,6 +31,7 @@ pub use actor_critic::{
 };
 pub use algorithm::{Algorithm, Update};
 pub use clock::Clock;
+pub(crate) use clock::Planned;
 pub use curiosity::Curiosity;
 pub(crate) use curiosity::Icm;
 pub(crate) use encoding::TEAM_STATE;

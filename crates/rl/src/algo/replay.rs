@@ -61,7 +61,8 @@ pub struct Replay {
     #[schemars(range(min = 1, max = 1000))]
     pub n_sampled_goal: usize,
     /// With `her`, relabeled transitions whose goal was met before their step are sampled again,
-    /// so that up to this fraction have one that was not. 0 is the paper's sampling.
+    /// so that up to this fraction have one that was not. That helps where the achieved goal
+    /// seldom moves, and makes values more optimistic where it moves by chance.
     #[schemars(range(min = 0, max = 0.9))]
     pub unmet_goal_fraction: f64,
     /// Data augmentation: shift each image of a batch at random, by up to 4 pixels in 84 (Kostrikov
@@ -96,7 +97,7 @@ impl Default for Replay {
             data_fraction: 0.0,
             her: false,
             n_sampled_goal: 4,
-            unmet_goal_fraction: 0.5,
+            unmet_goal_fraction: 0.0,
             augment: false,
             sequence_length: 8,
             burn_in: 4,

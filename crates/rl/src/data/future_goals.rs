@@ -3,7 +3,8 @@
 //! Where the achieved goal seldom moves, as a block does that an arm has yet to find, nearly every future goal is
 //! met before the step is taken. Such rows teach only to touch nothing, so those beyond a share of the batch are
 //! drawn again (compare Manela and Biess, 2021, arXiv:1905.05498). Whether a row is kept depends on s and g' alone,
-//! which the critics see, so it adds no bias to their targets.
+//! which the critics see, so deterministic dynamics keep their values. Where the goal moves by chance, relabeled rows
+//! overrate that chance, and this gives them more weight against the rows that keep their goal.
 
 use kestrel_env::Rng;
 
@@ -61,8 +62,11 @@ fn redraw_met(
     let tries = count.div_ceil(unmet + 1).min(MAX_TRIES);
 
     others.clear();
-    let met = (0..count).filter(|&place| is_met(hindsight, place));
-    for own in met.take(wanted.saturating_sub(unmet)).map(|place| hindsight.chosen[place]) {
+    // They are spread evenly, since a log's rows come first.
+    let (excess, met) = (wanted.saturating_sub(unmet), count - unmet);
+    let places = (0..count).filter(|&place| is_met(hindsight, place)).enumerate();
+    for (_, place) in places.filter(|(i, _)| i * excess % met < excess) {
+        let own = hindsight.chosen[place];
         for _ in 0..tries {
             let step = stages::draw_beside(experience.store, own.step, rng);
             others.push(future_goal(experience, own.row, step, rng));

@@ -43,13 +43,6 @@ impl Settings {
         self.auto_choices()?.map_or(Ok(()), |choices| self.inherit_all(&choices))
     }
 
-    /// Whether `auto` would give a run of its present length over ten times the warm-up that it has had.
-    pub(crate) fn has_outgrown_auto(&self) -> bool {
-        let warm_up = |values: &Map<String, Value>| values.get("learning_starts")?.as_u64();
-        let wanted = self.auto_choices().ok().flatten().as_ref().and_then(warm_up);
-        wanted.zip(warm_up(&self.values)).is_some_and(|(wanted, had)| wanted / 10 > had)
-    }
-
     /// The choice of `auto` in one line, with the settings in which it leaves the algorithm's defaults.
     #[doc(hidden)]
     pub fn describe_auto(&self) -> Result<Option<String>> {

@@ -189,6 +189,7 @@ impl Task {
                 own.push(self.n_steps(if is_large { 3 } else { 1 }));
                 own.extend(self.has_cameras.then(|| ("augment", json!(true))));
                 own.extend(hindsight);
+                own.extend(self.has_goals.then(|| ("unmet_goal_fraction", json!(0.5))));
                 own
             }
             Kind::Discrete => {

@@ -1,6 +1,6 @@
 //! Warnings about runs that work, but probably not as they were meant to.
 
-use crate::algo::Data;
+use crate::algo::{Clock, Data};
 use crate::run::algorithm::has_chosen_hindsight;
 use crate::run::collect::Collector;
 use crate::run::train::Training;
@@ -16,16 +16,16 @@ pub(super) fn about_images(Training { settings, policy, warnings, .. }: &mut Tra
 }
 
 pub(super) fn before_learn(training: &mut Training, collector: &mut Collector, has_run_dir: bool) {
-    let Training { settings, run, warnings, .. } = training;
-    warnings.allow_repeats();
-    if std::mem::take(&mut collector.has_lost_episodes) {
-        warnings.add("the environments' state was not restored, so new episodes begin");
-    }
-    if settings.has_outgrown_auto() {
-        warnings.add(
-            "auto planned its exploration for a far shorter run, so it may miss sparse rewards; to train in \
+    training.warnings.allow_repeats();
+    if has_outgrown_exploration(training) {
+        training.warnings.add(
+            "exploration was planned for a far shorter run, so it may miss sparse rewards; to train in \
              pieces, give a new agent their total as steps",
         );
+    }
+    let Training { settings, run, warnings, .. } = training;
+    if std::mem::take(&mut collector.has_lost_episodes) {
+        warnings.add("the environments' state was not restored, so new episodes begin");
     }
     if run.keep_policy_every > 0 && !has_run_dir {
         warnings.add("keep_policy_every has no effect without a run directory");
@@ -33,6 +33,23 @@ pub(super) fn before_learn(training: &mut Training, collector: &mut Collector, h
     if settings.is_chosen("checkpoint_every") && run.checkpoint_every > 0 && !has_run_dir {
         warnings.add("checkpoint_every has no effect without a run directory");
     }
+}
+
+/// Whether a short first plan has cut the warm-up of `auto`, or has let epsilon fall in a run of short pieces.
+fn has_outgrown_exploration(training: &Training) -> bool {
+    /// The steps from which a plan explores enough, however long the run becomes.
+    const AMPLE: u64 = 100_000;
+    let (clock, trainer) = (&training.counters.clock, training.trainer());
+    let is_tenth = |part: u64, whole: u64| (1..AMPLE).contains(&part) && part < whole / 10;
+    if !is_tenth(clock.first_plan, clock.schedule_steps) {
+        return false;
+    }
+    let is_auto = matches!(training.settings.auto_choices(), Ok(Some(_)));
+    let piece = clock.schedule_steps.saturating_sub(clock.steps);
+    let has_fallen =
+        trainer.epsilon(clock) < trainer.epsilon(&Clock { steps: 0, offline_steps: 0, ..*clock });
+    (is_auto && matches!(trainer.data(), Data::Replay(_)))
+        || (has_fallen && is_tenth(piece, clock.schedule_steps))
 }
 
 pub(super) fn after_learn(training: &mut Training, collector: &Collector) {

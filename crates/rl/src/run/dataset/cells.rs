@@ -6,14 +6,15 @@ use super::role::Role;
 
 const TRUE: [&str; 9] = ["true", "t", "yes", "y", "on", "wahr", "ja", "vrai", "oui"];
 const FALSE: [&str; 9] = ["false", "f", "no", "n", "off", "falsch", "nein", "faux", "non"];
-const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "null", "none", "<na>", "nat"];
+const MISSING: [&str; 9] = ["", "nan", "na", "n/a", "#n/a", "null", "none", "<na>", "nat"];
 
 /// What the cells of one table have shown so far.
 #[derive(Default)]
 pub(super) struct Cells {
     episodes: Numbering,
     days: Numbering,
-    has_point: bool,
+    /// The row of the first number with a decimal point.
+    pub(super) first_point: Option<usize>,
     /// The row, the column and the text of the first number with a comma.
     first_comma: Option<(usize, usize, String)>,
     /// Whether any comma can only be a decimal mark.
@@ -32,9 +33,9 @@ impl Cells {
         let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         match (role, text.parse::<f64>()) {
             (Role::Time, _) => Some((self.time(text), false)),
-            (Role::Episode, _) if !text.is_empty() => Some((self.episodes.of(text), true)),
+            (Role::Episode, _) if !is_among(&MISSING) => Some((self.episodes.of(text), true)),
             (_, Ok(number)) => {
-                self.has_point |= text.contains('.');
+                self.note_point(text, place[0]);
                 Some((number, !text.contains(['.', 'e', 'E'])))
             }
             _ if is_among(&MISSING) => Some((f64::NAN, true)),
@@ -79,11 +80,15 @@ impl Cells {
         ((day * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds
     }
 
+    fn note_point(&mut self, text: &str, row: usize) {
+        self.first_point = self.first_point.or(text.contains('.').then_some(row));
+    }
+
     fn with_comma(&mut self, text: &str, [row, column]: [usize; 2]) -> Option<(f64, bool)> {
         let text = text.replace('\u{2212}', "-");
         let number = text.replace(',', ".").parse().ok()?;
         let Some((whole, fraction)) = text.trim_start_matches(['-', '+']).split_once(',') else {
-            self.has_point |= text.contains('.');
+            self.note_point(&text, row);
             return Some((number, !text.contains('.')));
         };
         self.has_decimal_comma |=
@@ -94,7 +99,7 @@ impl Cells {
 
     /// The first cell whose comma may set off thousands, if the table leaves that open.
     pub(super) fn doubtful(&self) -> Option<&(usize, usize, String)> {
-        self.first_comma.as_ref().filter(|_| self.has_point || !self.has_decimal_comma)
+        self.first_comma.as_ref().filter(|_| self.first_point.is_some() || !self.has_decimal_comma)
     }
 }
 

@@ -65,6 +65,11 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
         wanted.iter().map(|&(i, role)| Field::of_text(&names[i], role)).collect(),
         &names,
     )?;
+    let mut head = Vec::new();
+    File::open(path)
+        .and_then(|own| own.take(HEADER_BYTES).read_to_end(&mut head))
+        .map_err(failed)?;
+    let has_returns = head.contains(&b'\r');
     let is_blank = |cell: &[u8]| cell.trim_ascii().is_empty();
     while reader.read_byte_record(&mut record).map_err(failed)? {
         // Files that were joined repeat their header.
@@ -73,7 +78,7 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
         }
         let row = table.rows();
         table.add_rows(1)?;
-        table.set_line(line(&record, &reader));
+        table.set_line(line(&record, &reader, has_returns));
         if !record.iter().skip(names.len()).all(is_blank) {
             return Err(invalid!(
                 "{} has {} cells, and the header {}; put a cell in quotes if it holds the separator",
@@ -93,8 +98,9 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
     Ok(table)
 }
 
-/// The line of the `record` that was read last. Its own position is that of any empty lines before it.
-fn line(record: &ByteRecord, reader: &Reader<impl Read>) -> u64 {
-    let start = record.position().map_or(0, csv::Position::line);
-    start.max(reader.position().line().saturating_sub(1))
+/// The line of the `record` that was read last. Its own position is that of any empty lines before it. The
+/// reader counts line feeds, and stops short of one that follows a carriage return.
+fn line(record: &ByteRecord, reader: &Reader<impl Read>, has_returns: bool) -> u64 {
+    let start = record.position().map_or(0, |own| own.line().max(own.record() + 1));
+    start.max(reader.position().line() - u64::from(!has_returns))
 }

@@ -33,6 +33,9 @@ pub(super) fn transitions(table: &Table, roles: &Roles) -> Result<Vec<Rows>> {
     log.check_columns()?;
     let (has_next, grouped) = (!roles.of(Role::NextObs).is_empty(), log.grouped()?);
     let row_at = |i: usize| grouped.as_ref().map_or(i, |order| order[i] as usize);
+    if !has_next {
+        log.check_oldest_first(row_at)?;
+    }
     let mut all = Vec::with_capacity(table.rows());
     let (mut is_final_obs, clock) = (false, Clock::new(table, roles)?);
     for i in 0..table.rows() {
@@ -114,7 +117,9 @@ pub(super) fn flags(
         };
         match table.number(row, field) {
             x if x == 0.0 || x == 1.0 => Ok(Some(x == 1.0)),
-            x if x.is_nan() => Err(table.error(row, field, GAP)),
+            x if x.is_nan() => {
+                Err(table.error(row, field, "the flag is missing; give true or false in every row"))
+            }
             x => Err(table.error(row, field, format_args!("{x} is no flag; give true or false"))),
         }
     };
@@ -182,21 +187,31 @@ impl<'a> Log<'a> {
             return Err(table.error(row, field, "the episode is missing; give it in every row"));
         }
         let step = |row: usize| self.get(Role::Step, row);
-        // The last step of each episode so far, and how many stretches there are of one row, and of more.
-        let (mut last_steps, mut counts, mut first) = (HashMap::new(), [0; 2], 0);
-        let (mut comes_back, mut goes_on) = (false, false);
+        // The last row of each episode so far, and how many stretches there are of one row, and of more.
+        let (mut last_rows, mut counts, mut first) = (HashMap::new(), [0; 2], 0);
+        let (mut comes_back, mut goes_on, mut doubtful) = (false, false, None);
         for end in 1..=table.rows() {
             if end == table.rows() || self.episode(end) != self.episode(first) {
-                if let Some(last) = last_steps.insert(self.episode(first), step(end - 1)) {
+                if let Some(last) = last_rows.insert(self.episode(first), end - 1) {
                     comes_back = true;
-                    goes_on |= last.is_some_and(|last| step(first) == Some(last + 1.0));
+                    goes_on |= step(last).is_some_and(|last| step(first) == Some(last + 1.0));
+                    doubtful = doubtful.or(self.may_go_on(last, first).then_some([last, first]));
                 }
                 counts[usize::from(end > first + 1)] += 1;
                 first = end;
             }
         }
+        let takes_turns = goes_on || (comes_back && counts[0] >= counts[1]);
+        if let Some([last, first]) = doubtful.filter(|_| !takes_turns) {
+            let cause = format_args!(
+                "this episode was last seen at {}, where it had not ended. If it goes on here, add a step column or \
+                 sort the rows by episode; if this is another, give it a name of its own",
+                table.place(last)
+            );
+            return Err(table.error(first, field, cause));
+        }
         let key = |row: usize| (episode(row), self.episode(row), step(row).unwrap_or(0.0));
-        Ok((goes_on || (comes_back && counts[0] >= counts[1])).then(|| {
+        Ok(takes_turns.then(|| {
             let mut order: Vec<_> = (0..table.rows() as u32).collect();
             order.sort_by(|&a, &b| {
                 let (a, b) = (key(a as usize), key(b as usize));
@@ -204,6 +219,39 @@ impl<'a> Log<'a> {
             });
             order
         }))
+    }
+
+    /// Whether nothing says if the row `next` holds the next observation of the `last` one.
+    fn may_go_on(self, last: usize, next: usize) -> bool {
+        self.roles.of(Role::NextObs).is_empty()
+            && self.roles.one(Role::Step).is_none()
+            && self.has_action(last)
+            && !self.has_ended(last)
+            && !self.starts_anew(last, next)
+    }
+
+    fn has_ended(self, row: usize) -> bool {
+        self.flags(row).is_ok_and(|flags| flags != [false; 2])
+    }
+
+    /// Refuses episodes that end in their first row, and never in their last.
+    fn check_oldest_first(self, row_at: impl Fn(usize) -> usize) -> Result<()> {
+        let (Self { table, roles }, mut ended_at_once) = (self, Vec::new());
+        let Some(field) = roles.one(Role::Episode) else { return Ok(()) };
+        let is_same = |a: usize, b: usize| self.episode(row_at(a)) == self.episode(row_at(b));
+        for i in (0..table.rows()).filter(|&i| self.has_ended(row_at(i))) {
+            match (i > 0 && is_same(i - 1, i), i + 1 < table.rows() && is_same(i, i + 1)) {
+                (true, _) => return Ok(()),
+                (false, true) => ended_at_once.push(row_at(i)),
+                (false, false) => {}
+            }
+        }
+        let cause =
+            "episodes end in their first row and then go on; sort the rows with the oldest first";
+        match ended_at_once[..] {
+            [first, _, ..] => Err(table.error(first, field, cause)),
+            _ => Ok(()),
+        }
     }
 
     fn has_action(self, row: usize) -> bool {
@@ -243,7 +291,7 @@ impl<'a> Log<'a> {
         let reward = self.table.number(last, field);
         let is_last = last + 1 == self.table.rows()
             || self.episode(last + 1) != self.episode(last)
-            || self.flags(last).is_ok_and(|flags| flags != [false; 2]);
+            || self.has_ended(last);
         if !is_last {
             return Ok(());
         }

@@ -143,8 +143,10 @@ impl Table {
     /// Refuses commas that may stand for either a decimal mark or thousands.
     pub(super) fn check_commas(&self) -> Result<()> {
         self.cells.doubtful().map_or(Ok(()), |(row, field, text)| {
+            let point = self.cells.first_point.map(|row| self.place(row));
+            let since = point.map(|place| format!(", since {place} has a point")).unwrap_or_default();
             let cause = format_args!(
-                "the comma in {text} may be a decimal mark, or set off thousands; save the log with \
+                "the comma in {text} may be a decimal mark, or set off thousands{since}; save the log with \
                  decimal points and no thousands separators"
             );
             Err(self.error(*row, *field, cause))

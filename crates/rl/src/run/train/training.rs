@@ -11,7 +11,7 @@ use super::learner::Learner;
 use super::opponents::Opponents;
 use super::policy_state::{NoteKind, Noted};
 use super::pool::Pool;
-use crate::algo::{Actors, Data, Log, Run, Trainer};
+use crate::algo::{Actors, Data, Log, Planned, Run, Trainer};
 use crate::data::{GoalRule, Hindsight, Store};
 use crate::run::algorithm::{async_actors, minibatch_change};
 use crate::run::resources::{gpu, memory};
@@ -202,13 +202,15 @@ impl Training {
             return Ok(());
         }
         // They restart with the rates, or every later piece of a run would have only their last values.
-        let [from, until] = match self.run.schedule_steps {
-            Some(length) => [0, length],
-            None => self.counters.clock.fall(),
-        };
-        let rollout = if self.store().is_replay() { 0 } else { self.rollout_steps() as u64 };
-        let time = self.time().saturating_sub(rollout).saturating_sub(from);
-        let part = (time * PARTS / until.saturating_sub(from).max(1)).min(PARTS);
+        let ([mut from, mut until], mut time) = (self.counters.clock.fall(), self.time());
+        // Either end of a schedule may be 0, so a rollout takes the values at its middle.
+        if let Data::Rollout { n_steps, .. } = self.trainer().data() {
+            let start = time.saturating_sub(self.rollout_steps() as u64);
+            let end = start + (n_steps * self.run.n_envs) as u64;
+            (from, until, time) = (from.min(start), until.max(end), start.midpoint(end));
+        }
+        let part =
+            (time.saturating_sub(from) * PARTS / until.saturating_sub(from).max(1)).min(PARTS);
         if self.schedule_part.replace(part) != Some(part) {
             let settings = self.settings.as_scheduled(&self.run, part as f64 / PARTS as f64)?;
             for Learner { updater, .. } in &mut self.learners {
@@ -276,8 +278,13 @@ impl Training {
             // A rollout reads the rates at its first step.
             Data::Rollout { .. } => 0,
         };
-        let (clock, given) = (&mut self.counters.clock, self.run.schedule_steps);
-        clock.plan(given.unwrap_or(self.run.steps), given.is_some(), round);
+        let (length, planned) = match self.run.schedule_steps {
+            Some(length) => (length, Planned::Schedule),
+            None if self.has_total_steps => (self.run.steps, Planned::Run),
+            None => (self.run.steps, Planned::Calls),
+        };
+        let clock = &mut self.counters.clock;
+        clock.plan(length, planned, round);
         let mut stored = self.settings.values.clone();
         stored.insert("schedule_steps".into(), clock.schedule_steps.into());
         stored.retain(|key, _| !NOT_LEARNING.contains(&key.as_str()));
