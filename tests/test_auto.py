@@ -90,12 +90,10 @@ def test_the_first_learn_gives_the_budget_unless_steps_does(capsys):
 
 
 def test_a_run_that_outgrows_its_first_learn_says_so():
-    def pieces(**settings):
-        return kr.Auto("CartPole-v1", net_arch=[8], **settings).learn(100).learn(1500)
-
     with pytest.warns(kr.KestrelWarning, match="total as steps"):
-        pieces()
-    assert pieces(steps=1600).config["learning_starts"] == 160
+        kr.Auto("CartPole-v1", net_arch=[8]).learn(250).learn(2750)
+    declared = kr.Auto("CartPole-v1", net_arch=[8], steps=3000)
+    assert declared.learn(400).learn(2600).config["learning_starts"] == 300
 
 
 @pytest.mark.parametrize(

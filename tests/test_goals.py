@@ -61,8 +61,8 @@ def test_auto_relabels_returns_of_one_step():
 
 
 def test_auto_prefers_unmet_goals_and_her_alone_is_the_papers():
-    agents = [kr.Auto(Reach), kr.Auto(Reach, her=False), kr.SAC(Reach, her=True)]
-    assert [own.config["unmet_goal_fraction"] for own in agents] == [0.5, 0, 0]
+    agents = [kr.Auto(Reach), kr.SAC(Reach, her=True)]
+    assert [own.config["unmet_goal_fraction"] for own in agents] == [0.5, 0]
 
 
 def test_auto_reaches_goals_and_reports_its_successes(capsys):

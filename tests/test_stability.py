@@ -36,7 +36,7 @@ def test_the_shortest_pieces_learn_at_about_half_the_rate_or_more(piece, n_envs)
 
 def test_pieces_that_overshoot_a_declared_end_do_not_restart_the_rate():
     settings = {"lr_schedule": "linear", "n_envs": 8, "train_freq": 1, "log_every": 40}
-    agent = small("dqn", "CartPole-v1", steps=1000, **settings)
+    agent = small("dqn", "CartPole-v1", steps=1000, learning_starts=50, **settings)
     for _ in range(10):
         agent.learn(100)
     assert agent.steps == 1040 and max(logged(agent, "learning_rate")[-3:]) < 3e-4
