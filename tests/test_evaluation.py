@@ -5,6 +5,7 @@ import kestrel_rl as kr
 import numpy as np
 import pytest
 from envs import UNIT, Bandit, Counter, Noise, same_weights, small
+from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.spaces import Discrete
 
 
@@ -224,3 +225,25 @@ def test_a_pause_leaves_the_best_policy_alone(tmp_path):
     before = (tmp_path / "best.safetensors").read_bytes()
     assert "eval/return_mean" in agent.learn(50).history[-1]
     assert (tmp_path / "best.safetensors").read_bytes() == before
+
+
+@pytest.fixture(params=["agent", "policy"])
+def actor(request, tmp_path):
+    agent = kr.PPO("CartPole-v1", eval_max_steps=3)
+    agent.save_policy(tmp_path / "policy")
+    return agent if request.param == "agent" else kr.Policy.load(tmp_path / "policy")
+
+
+@pytest.mark.filterwarnings("ignore:.* cut short")
+@pytest.mark.parametrize("env", ["CartPole-v1", gym.make("CartPole-v1"), CartPoleEnv])
+@pytest.mark.parametrize(("args", "keywords"), [([], {"episodes": 5}), ([5, 1], {})])
+def test_an_environment_as_the_first_argument_gets_a_call_that_works(actor, env, args, keywords):
+    with pytest.raises(kr.InputError, match="episodes first") as refusal:
+        actor.evaluate(env, *args, **keywords)
+    assert len(eval("actor." + str(refusal.value).partition("write ")[2]).returns) == 5
+
+
+def test_the_warning_of_cut_episodes_points_at_the_caller(actor):
+    with pytest.warns(kr.KestrelWarning, match="2 episodes were cut short") as caught:
+        actor.evaluate("2")
+    assert caught[0].filename == __file__

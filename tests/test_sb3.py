@@ -278,3 +278,8 @@ def test_habits_of_learn(sb3):
         agent.learning_rate = 0.1
     with pytest.raises(AttributeError, match="use steps"):
         _ = agent.num_timesteps
+
+
+def test_the_error_for_reset_num_timesteps_says_how_to_train_in_pieces():
+    with pytest.raises(kr.InputError, match=r"write learn\(1000\)\. .* total .* steps="):
+        kr.PPO("CartPole-v1").learn(1000, reset_num_timesteps=False)

@@ -242,6 +242,7 @@ class Agent(Actor):
         own = self._given[0]
         return super()._resolved(own if env is None and not isinstance(own, Spaces) else env)
 
+    @_habits.checking_evaluate
     def evaluate(
         self,
         episodes: int = 20,
@@ -274,7 +275,7 @@ class Agent(Actor):
         ):
             source = None if is_own else resolve(env)
             scores = self._inner.evaluate(source, which, file, against)
-        return scored(scores)
+        return scored(scores, stacklevel=4)
 
     def _evaluate_as_scheduled(self, seed: int) -> Evaluation:
         """As a run's own evaluations do: for `eval_episodes`, and bounded on an endless task."""

@@ -104,12 +104,12 @@ def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def scored(scores: str) -> Evaluation:
+def scored(scores: str, stacklevel: int = 3) -> Evaluation:
     given = json.loads(scores)
     returns, lengths = np.array(given["returns"], np.float64), np.array(given["lengths"], np.int64)
     if given["unfinished"]:
         text = f"{given['unfinished']} episodes were cut short at eval_max_steps ({max(lengths)})"
-        warnings.warn(text, KestrelWarning, stacklevel=3)
+        warnings.warn(text, KestrelWarning, stacklevel=stacklevel)
     costs = np.array(given["costs"], np.float64) if given["costs"] else None
     of_agents = {name: np.array(own, np.float64) for name, own in given["agent_returns"]} or None
     return Evaluation(

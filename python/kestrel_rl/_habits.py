@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
+from . import _native
 from ._arguments import Path
 from ._errors import InputError
 
@@ -93,8 +94,29 @@ def checking_learn(learn: Callable[Arguments, Result]) -> Callable[Arguments, Re
             own = {key: value for key, value in keywords.items() if key not in {*habits, "steps"}}
             own |= {"progress": True} if keywords.get("progress_bar") else {}
             line = _call("learn", str(steps), own)
+            if "reset_num_timesteps" in keywords:
+                line += (
+                    ". Each call continues from the last. To train in pieces, give their total to "
+                    "the constructor as steps=, so that schedules span all the calls"
+                )
             raise InputError(f"learn takes no {' or '.join(habits)}; write {line}")
         return learn(*args, **keywords)
+
+    return checked
+
+
+def checking_evaluate(evaluate: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`evaluate_policy` and `kr.evaluate` take the environment before the number of episodes."""
+
+    @functools.wraps(evaluate)
+    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        env = args[1] if args[1:] else None
+        is_name = isinstance(env, str) and _native.parse_count(env) is None
+        if is_name or callable(env) or hasattr(env, "step"):
+            others = dict(zip(["episodes", "seed"], args[2:], strict=False)) | keywords
+            line = _call("evaluate", f"env={env!r}" if is_name else "env=env", others)
+            raise InputError(f"evaluate takes the number of episodes first; write {line}")
+        return evaluate(*args, **keywords)
 
     return checked
 

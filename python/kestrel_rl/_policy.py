@@ -6,7 +6,7 @@ import json
 import warnings
 from typing import Any
 
-from . import _generators, _native
+from . import _generators, _habits, _native
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
@@ -138,6 +138,7 @@ class Policy(Actor):
         """The environment steps that it was trained for."""
         return self._inner.about()[2]
 
+    @_habits.checking_evaluate
     def evaluate(
         self,
         episodes: int = 20,
@@ -158,7 +159,7 @@ class Policy(Actor):
             playing(opponent) as against,
         ):
             scores = self._inner.evaluate(source, *which, file, against)
-        return scored(scores)
+        return scored(scores, stacklevel=4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (written_by(self._inner.save_policy),)
