@@ -103,8 +103,8 @@ def test_pytorchs_generator_is_seeded_if_it_is_imported(monkeypatch):
             self.rng.seed(seed)
 
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(default_generator=Generator()))
-    others = {key: own for key, own in kr._generators._generators.items() if key != "torch"}
-    monkeypatch.setattr(kr._generators, "_generators", others)
+    others = {key: own for key, own in kr._global_rng._generators.items() if key != "torch"}
+    monkeypatch.setattr(kr._global_rng, "_generators", others)
     env, before = Bandit(Discrete(2), lambda *_: Generator.rng.random()), Generator.rng.getstate()
     assert kr.evaluate(lambda obs: 0, env, 3) == kr.evaluate(lambda obs: 0, env, 3)
     assert Generator.rng.getstate() == before

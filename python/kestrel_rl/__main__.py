@@ -4,7 +4,7 @@ import signal
 import sys
 
 from . import _native
-from ._imports import allow_current_directory
+from ._import_path import allow_current_directory
 from ._signals import break_into_hangs
 from ._sources import Named, typed
 

@@ -17,21 +17,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _generators, _habits, _native, _ray, _recording
+from . import _global_rng, _native, _ray, _run_dirs, _sb3_hints
 from ._arguments import Path, count, optional_count, settings_json
 from ._borrowed import Borrowed
-from ._converted import check_converted
 from ._data import Log, opened
+from ._env_access import Access, TrainingEnvs
 from ._errors import InputError, KestrelWarning
 from ._eval_env import give_eval_env, take_eval_env
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
-from ._members import Access, TrainingEnvs
 from ._policy import Actor
 from ._progress import Progress
 from ._signals import exit_on_termination
 from ._sources import Environment, Resolved, Source, closed_on_error, resolve
 from ._spaces import Spaces
-from ._temporary import temporary_path
+from ._temp_files import temporary_path
+from ._torch_check import check_converted
 from ._workers import Workers
 from .nn._layers import held_weights
 
@@ -62,7 +62,7 @@ Callback = Callable[[Event], object]
 def _file_of(weights: Path | Actor | None) -> Iterator[Path | None]:
     if not isinstance(weights, Actor):
         if weights is not None:
-            _recording.bring_up_to_date(weights)
+            _run_dirs.bring_up_to_date(weights)
         yield weights
         return
     with temporary_path() as path:
@@ -78,7 +78,7 @@ class Agent(Actor):
     _has_choice_to_print = False
 
     def __new__(cls: type[Self], *args: Any, **keywords: Any) -> Self:
-        _habits.check_constructor(cls.__name__, args, keywords)
+        _sb3_hints.check_constructor(cls.__name__, args, keywords)
         return super().__new__(cls)
 
     def __init__(
@@ -95,7 +95,7 @@ class Agent(Actor):
     ) -> None:
         if not hasattr(self, "_algorithm"):
             raise TypeError("use an algorithm's class, such as PPO, or make(name, env)")
-        _recording.refuse_run_in(out)
+        _run_dirs.refuse_run_in(out)
         eval_env = take_eval_env(settings)
         source, changes = None if env is None else resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
@@ -129,8 +129,8 @@ class Agent(Actor):
         self._closed_out: Path | None = None
         self._stopped_by: str | None = None
         if out is not None:
-            _recording.record(native, out)
-            _recording.register(self, out)
+            _run_dirs.record(native, out)
+            _run_dirs.register(self, out)
             weakref.finalize(self, native.catch_up)
         # Registered last, so that it runs before any finalizer does.
         atexit.unregister(_native.stop_threads)
@@ -146,7 +146,7 @@ class Agent(Actor):
             print(self._inner.describe_auto(steps), file=sys.stderr)
             self._has_choice_to_print = False
 
-    @_habits.checking_learn
+    @_sb3_hints.checking_learn
     def learn(
         self: Self,
         steps: int | float,
@@ -162,7 +162,7 @@ class Agent(Actor):
         is_list = isinstance(given, list | tuple) and not callable(given)
         callbacks = [own for own in (given if is_list else [given]) if own is not None]
         for own in callbacks:
-            _habits.check_callback(own)
+            _sb3_hints.check_callback(own)
         steps = count("steps", steps)
         on_event = None
         if callbacks:
@@ -177,7 +177,7 @@ class Agent(Actor):
             raise RuntimeError("the agent is learning already")
         with contextlib.ExitStack() as stack:
             stack.callback(self._learning.release)
-            stack.callback(_generators.release)
+            stack.callback(_global_rng.release)
             stack.callback(self._lend, Borrowed.remember_state)
             self._lend(Borrowed.check_state)
             if steps:
@@ -218,7 +218,7 @@ class Agent(Actor):
             infos=infos,
             env_index=env_index,
         )
-        _generators.release()
+        _global_rng.release()
         answers = [callback(event) for callback in callbacks]
         return not any(answer is False or answer is np.False_ for answer in answers)
 
@@ -242,7 +242,7 @@ class Agent(Actor):
         own = self._given[0]
         return super()._resolved(own if env is None and not isinstance(own, Spaces) else env)
 
-    @_habits.checking_evaluate
+    @_sb3_hints.checking_evaluate
     def evaluate(
         self,
         episodes: int = 20,
@@ -269,7 +269,7 @@ class Agent(Actor):
         own_name = self._inner.stored_eval_env() if eval_env else self._inner.about()[1]
         name = own_name if is_own else env
         with (
-            _generators.released_after(),
+            _global_rng.released_after(),
             recording(record, name) as file,
             playing(opponent) as against,
         ):
@@ -279,7 +279,7 @@ class Agent(Actor):
 
     def _evaluate_as_scheduled(self, seed: int) -> Evaluation:
         """As a run's own evaluations do: for `eval_episodes`, and bounded on an endless task."""
-        with _generators.released_after():
+        with _global_rng.released_after():
             return scored(self._inner.evaluate(None, (None, seed, True), None, None))
 
     def act(self, obs: Any, action_masks: Any = None) -> Any:
@@ -358,7 +358,7 @@ class Agent(Actor):
 
     def save(self, path: Path) -> None:
         """Writes the whole training state to one file, which `load` and `Policy.load` read."""
-        _habits.refuse_zip(path)
+        _sb3_hints.refuse_zip(path)
         self._inner.save(path)
 
     def save_policy(self, path: Path) -> None:
@@ -375,7 +375,7 @@ class Agent(Actor):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            raise AttributeError(_habits.about_member(type(self).__name__, name))
+            raise AttributeError(_sb3_hints.about_member(type(self).__name__, name))
 
         def __setattr__(self, name: str, value: Any) -> None:
             if not name.startswith("_") and name in self.config:

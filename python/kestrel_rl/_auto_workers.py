@@ -15,12 +15,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from . import _generators
+from . import _global_rng
 from ._batches import close_all
-from ._definitions import is_all_installed
-from ._making import Maker, batch_of, new_env
+from ._make_env import Maker, batch_of, new_env
+from ._monkeypatches import is_all_installed
 from ._request import Request
-from ._sharing import any_action
+from ._shared_simulator import any_action
 from ._workers import Workers, shares
 
 TRIAL_STEPS, TRIAL_SECONDS = 30, 0.1
@@ -46,7 +46,7 @@ class Sample:
     def trial(self, steps: int, seconds: float = math.inf) -> Trial:
         batch, digest = batch_of([self.env], self._request), hashlib.sha256()
         times: list[float] = []
-        with _generators.released_after():
+        with _global_rng.released_after():
             start = time.perf_counter()
             records = list(batch.reset([0]))
             reset_seconds = time.perf_counter() - start

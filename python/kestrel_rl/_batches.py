@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeAlias
 
 from . import _atari
 from ._errors import InputError
-from ._generators import Streams
+from ._global_rng import Streams
 from ._request import Request
 from ._spaces import OLD_GYM, describe
 

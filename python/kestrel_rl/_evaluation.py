@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _generators, _minari, _native
+from . import _global_rng, _minari, _native
 from ._arguments import Path, count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
@@ -146,7 +146,7 @@ def _as_rule(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
         wants_masks = False
 
     def rule(obs: Any, mask: list[bool] | dict[str, list[bool]] | None) -> Any:
-        _generators.release()
+        _global_rng.release()
         if not wants_masks:
             return function(obs)
         if isinstance(mask, dict):
@@ -196,6 +196,6 @@ def evaluate(
     rule = _as_rule(function)
     which = count("episodes", episodes), optional_count("seed", seed)
     settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
-    with _generators.released_after(), recording(record, env) as file, playing(opponent) as against:
+    with _global_rng.released_after(), recording(record, env) as file, playing(opponent) as against:
         scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file, against)
     return scored(scores)

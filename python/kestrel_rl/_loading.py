@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from . import _habits, _native, _ray, _recording
+from . import _native, _ray, _run_dirs, _sb3_hints
 from ._agent import Agent
 from ._arguments import Path, settings_json
 from ._auto import Auto
@@ -38,8 +38,8 @@ def load(
     `keep="weights"` starts a new agent from the weights and normalizers alone, also those of a
     policy file. It takes the keywords of a new agent, `data`, `preset` and `config` among them.
     """
-    _habits.check_file(path)
-    _recording.bring_up_to_date(path)
+    _sb3_hints.check_file(path)
+    _run_dirs.bring_up_to_date(path)
     eval_env = take_eval_env(settings)
     if keep == "all":
         if "data" in settings:
@@ -64,6 +64,6 @@ def load(
     with closed_on_error(source):
         give_eval_env(native, eval_env, env)
     if keep == "all":
-        _recording.take_over(out, path)
+        _run_dirs.take_over(out, path)
     agent._adopt(native, source, (env, eval_env), out, ray)
     return agent

@@ -9,7 +9,7 @@ from ._agent import Agent
 from ._errors import KestrelWarning
 from ._loading import load
 from ._registry import CLASSES
-from ._temporary import file_with, written_by
+from ._temp_files import file_with, written_by
 
 
 def _reduced(agent: Agent) -> tuple[Any, ...]:

@@ -6,13 +6,13 @@ import json
 import warnings
 from typing import Any
 
-from . import _generators, _habits, _native
+from . import _global_rng, _native, _sb3_hints
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
 from ._evaluation import Evaluation, Opponent, playing, recording, scored
 from ._sources import Environment, Resolved, resolve, resolve_stored
 from ._spaces import rebuild
-from ._temporary import file_with, written_by
+from ._temp_files import file_with, written_by
 
 
 class Actor:
@@ -81,7 +81,7 @@ class Actor:
         if not count("max_steps", max_steps):
             raise InputError("max_steps is 0; use a whole number from 1")
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
-        with _generators.released_after():
+        with _global_rng.released_after():
             how = *which, count("max_steps", max_steps), fps
             scores = self._inner.play(self._resolved(env), path, how)
         # A video is meant to end at `max_steps`.
@@ -138,7 +138,7 @@ class Policy(Actor):
         """The environment steps that it was trained for."""
         return self._inner.about()[2]
 
-    @_habits.checking_evaluate
+    @_sb3_hints.checking_evaluate
     def evaluate(
         self,
         episodes: int = 20,
@@ -154,7 +154,7 @@ class Policy(Actor):
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         name = self._inner.about()[1] if env is None else env
         with (
-            _generators.released_after(),
+            _global_rng.released_after(),
             recording(record, name) as file,
             playing(opponent) as against,
         ):

@@ -11,14 +11,14 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from . import _atari, _auto_workers, _generators, _names, _native, _wrappers
+from . import _atari, _auto_workers, _env_ids, _global_rng, _native, _wrappers
 from ._auto_workers import Sample
 from ._batches import Batch, close_all
 from ._borrowed import Borrowed, core
 from ._errors import InputError, KestrelWarning
 from ._goals import GoalRule
 from ._labels import label
-from ._making import (
+from ._make_env import (
     Maker,
     batch_of,
     checked,
@@ -29,7 +29,7 @@ from ._making import (
     several,
 )
 from ._request import Request
-from ._sharing import OwnEvalBatch, SharedEvalBatch, TrainingBatch
+from ._shared_simulator import OwnEvalBatch, SharedEvalBatch, TrainingBatch
 from ._spaces import Spaces, describe, describe_team
 from ._video import Rendering, require_images, require_rendering
 from ._workers import Workers, shares
@@ -66,7 +66,7 @@ class Source:
 
     def make(self, request: str) -> Batch | Workers:
         parsed = Request.parse(request)
-        with _generators.released_after():
+        with _global_rng.released_after():
             batch = self._batch(parsed)
         self.time_limit = batch.time_limit
         if parsed.is_training or self.is_shared:
@@ -131,7 +131,7 @@ class Factory(Source):
     def goal_rule(self, request: str) -> GoalRule:
         # Workers may hold them all.
         if self._latest is None:
-            with _generators.released_after():
+            with _global_rng.released_after():
                 self._early[False] = self._next(Request.parse(request))
         return GoalRule(self._latest)
 
@@ -272,16 +272,16 @@ class Named(Factory):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.name = self._id = name
-        self.is_atari = _names.is_atari(name)
+        self.is_atari = _env_ids.is_atari(name)
 
     def maker(self, kwargs: dict[str, Any], preprocesses: bool, wrappers: list[str]) -> Maker:
         make: Callable[..., Any]
-        with _names.importing_for(self._id):
+        with _env_ids.importing_for(self._id):
             if self._id.startswith("pz:"):
-                found, _ = _names.find_pettingzoo(self._id)
-                make = functools.partial(_names.make_pettingzoo, found, self._id)
+                found, _ = _env_ids.find_pettingzoo(self._id)
+                make = functools.partial(_env_ids.make_pettingzoo, found, self._id)
             else:
-                make = functools.partial(_names.make_by_spec, _names.find_spec(self._id))
+                make = functools.partial(_env_ids.make_by_spec, _env_ids.find_spec(self._id))
             found_wrappers = [_wrappers.find(text, self._id) for text in wrappers]
         if preprocesses and self.is_atari:
             make = functools.partial(_atari.preprocessed, make)
@@ -293,25 +293,25 @@ class Named(Factory):
 
     def _module(self) -> str:
         """The one whose code makes it."""
-        with _names.importing_for(self._id):
+        with _env_ids.importing_for(self._id):
             if self._id.startswith("pz:"):
-                return _names.find_pettingzoo(self._id)[1]
-            return str(getattr(_names.find_spec(self._id).entry_point, "__module__", ""))
+                return _env_ids.find_pettingzoo(self._id)[1]
+            return str(getattr(_env_ids.find_spec(self._id).entry_point, "__module__", ""))
 
     def _is_standard(self, request: Request) -> bool:
         modules = (text.partition("(")[0].rpartition(".")[0] for text in request.wrappers)
-        return all(map(_names.is_of_suite, [self._module(), *filter(None, modules)]))
+        return all(map(_env_ids.is_of_suite, [self._module(), *filter(None, modules)]))
 
     def _is_installed(self) -> bool:
-        return _names.is_installed(self._module())
+        return _env_ids.is_installed(self._module())
 
     def _new(self, request: Request) -> Any:
-        with _names.importing_for(self._id):
+        with _env_ids.importing_for(self._id):
             return new_env(self._maker_for(request), request)
 
     def _batch(self, request: Request) -> Batch | Workers:
         # Workers are given the path as it stands.
-        with _names.importing_for(self._id):
+        with _env_ids.importing_for(self._id):
             return super()._batch(request)
 
     def make_rendering(self, request: str) -> Rendering:
@@ -428,8 +428,8 @@ def closed_on_error(source: Resolved | None) -> Iterator[None]:
 
 def typed(name: str) -> Named:
     """The source of a name as somebody typed it."""
-    with _names.importing_for(name):
-        return Named(_names.as_registered(name))
+    with _env_ids.importing_for(name):
+        return Named(_env_ids.as_registered(name))
 
 
 def resolve_stored(name: str | None) -> Resolved | None:

@@ -11,7 +11,7 @@ import numpy as np
 from ._batches import Info, InfoMasks, Record, close_all, reset, same_spaces, time_limit
 from ._borrowed import core
 from ._errors import InputError
-from ._generators import Streams
+from ._global_rng import Streams
 from ._request import Request
 from ._spaces import describe_team
 

@@ -12,7 +12,7 @@ import numpy as np
 from . import _atari, _envpool
 from ._batches import MASKS, Info, InfoMasks, Record, mask_method, reset, time_limit
 from ._errors import InputError, WorkerError, describe_exit
-from ._generators import Seeder, Streams
+from ._global_rng import Seeder, Streams
 from ._request import Request
 from ._spaces import describe
 

@@ -13,8 +13,8 @@ import cloudpickle  # type: ignore[import-untyped]
 from . import _channel, _native
 from ._auto_workers import Sample
 from ._batches import Info, close_all
-from ._definitions import Definitions, definitions, modules_of
-from ._making import worker_batch
+from ._make_env import worker_batch
+from ._monkeypatches import Definitions, definitions, modules_of
 from ._request import Request
 from ._workers import CLOSING_SECONDS
 

@@ -18,9 +18,9 @@ from typing import Any, BinaryIO, cast
 
 from . import _channel
 from ._batches import Batch, Info, same_spaces
-from ._definitions import patched
+from ._env_access import Access
 from ._errors import InputError, WorkerError, describe_exit
-from ._members import Access
+from ._monkeypatches import patched
 from ._request import Request
 
 CLOSING_SECONDS = 3

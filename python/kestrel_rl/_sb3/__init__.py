@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _names
+from .. import _env_ids
 from .._agent import Agent
 from .._errors import InputError
 from .._loading import make
@@ -36,7 +36,7 @@ def from_sb3(
     given = _environment(model, vec_normalize) if env is None else env
     spaces = _spaces(given, settings)
     # Stable-Baselines3's AtariWrapper clips rewards, and ends an episode with each life.
-    is_atari = isinstance(env, str) and _names.is_atari(env)
+    is_atari = isinstance(env, str) and _env_ids.is_atari(env)
     settings = ({"terminal_on_life_loss": True} if is_atari else {}) | settings
     features = Features(model, vec_normalize, spaces.observation_space)
 

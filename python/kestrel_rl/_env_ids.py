@@ -11,7 +11,7 @@ from typing import Any
 
 from . import _atari, _native
 from ._errors import InputError
-from ._imports import without_run_directories
+from ._import_path import without_run_directories
 
 _SUITES = {"ale_py", "gymnasium", "minatar", "minigrid", "mpe2", "pettingzoo"}
 

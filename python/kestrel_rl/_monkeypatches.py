@@ -11,7 +11,7 @@ import numpy as np
 
 from ._batches import layers
 from ._borrowed import core
-from ._names import is_installed
+from ._env_ids import is_installed
 
 Definitions = dict[str, str]
 

@@ -9,14 +9,14 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from . import _generators, _names, _native
+from . import _env_ids, _global_rng, _native
 from ._batches import Batch, Serial, close_all
 from ._borrowed import core
 from ._errors import InputError
 from ._games import Games, is_game
 from ._labels import label
 from ._request import Request
-from ._sharing import TrainingBatch, shares_world
+from ._shared_simulator import TrainingBatch, shares_world
 from ._teams import Teams, is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
 from ._vec_env import adapted, is_vec_env
@@ -54,7 +54,7 @@ def new_env(make: Maker, request: Request) -> Any:
     An environment for evaluation is the same for every run, as its episodes are.
     """
     entropy = (1, request.seed, request.first) if request.is_training else (0,)
-    with _generators.seeded(*entropy):
+    with _global_rng.seeded(*entropy):
         env = checked(make())
     wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
     if wrappers and isinstance(env, wrappers.Game):
@@ -116,13 +116,13 @@ def batch_of(envs: list[Any], request: Request) -> Batch:
 def have_one_world(env: Any, other: Any, request: Request) -> bool:
     if is_vector(other) or is_of_suite(other):
         return False
-    with _generators.released_after():
+    with _global_rng.released_after():
         return shares_world(env, other, batch_of([other], request))
 
 
 def is_of_suite(env: Any) -> bool:
     """Gymnasium's own vector environments hold any, and so do not count."""
-    return not is_vector(env) and _names.is_of_suite(type(core(env)))
+    return not is_vector(env) and _env_ids.is_of_suite(type(core(env)))
 
 
 def is_vector(env: Any) -> bool:

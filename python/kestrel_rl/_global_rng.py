@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _numpy_state
+from . import _native, _numpy_rng
 from ._request import Request
 
 # After this many steps, a batch's environments share one stream of each generator that none of them
@@ -67,7 +67,7 @@ _generators = {
         random.getstate, random.setstate, random.seed, lambda state: (state[1][0], state[1][-1])
     ),
     "numpy": _Generator(
-        _numpy_state.take, _numpy_state.put, lambda seed: np.random.seed(seed), lambda state: state
+        _numpy_rng.take, _numpy_rng.put, lambda seed: np.random.seed(seed), lambda state: state
     ),
 }
 _current = _USERS
