@@ -23,9 +23,9 @@ def register() -> None:
         raise InputError(ADVICE) from None
 
 
-def is_ale(core: Any) -> bool:
+def is_ale(base: Any) -> bool:
     """Whether an environment without wrappers is one of ale-py's."""
-    return any(kind.__module__.startswith("ale_py.") for kind in type(core).__mro__)
+    return any(kind.__module__.startswith("ale_py.") for kind in type(base).__mro__)
 
 
 def preprocessed(make: Callable[[dict[str, Any]], Any], kwargs: dict[str, Any]) -> Any:

@@ -17,10 +17,12 @@ from ._errors import InputError
 from ._global_rng import Streams
 from ._request import Request
 from ._spaces import OLD_GYM, describe
+from ._unwrap import layers, unwrapped
 
 Record: TypeAlias = tuple[Any, ...]
 Info: TypeAlias = dict[str, Any]
 
+MASKS = "action_masks"
 _BAD_STEP = (
     f"the environment's step must return (obs, reward, terminated, truncated, info). {OLD_GYM}"
 )
@@ -65,24 +67,57 @@ class InfoMasks:
         return mask
 
 
-class Serial:
-    """Single environments, stepped one after another."""
+class BatchWrapper:
+    """Passes everything on to another batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self.envs = batch, batch.envs
+        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
+        self.time_limit = batch.time_limit
+
+    def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
+        return self._batch.reset(seeds)
+
+    def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
+        return self._batch.step(actions, restarts)
+
+    def restart(self) -> Iterable[Record]:
+        return self._batch.restart()
+
+    def close(self) -> None:
+        self._batch.close()
+
+
+class SerialBatch:
+    """The base of batches whose environments are stepped one after another."""
 
     def __init__(self, envs: list[Any], request: Request) -> None:
-        self.envs = envs
-        self._masks = [mask_method(env) for env in envs]
+        self.envs, self.count = envs, len(envs)
+        self.infos: list[Info] = [{} for _ in envs]
+        self.time_limit = time_limit(envs[0])
         self._info_masks = InfoMasks(request)
         self._streams = Streams.of(len(envs), request)
-        self.time_limit = time_limit(envs[0])
-        self.count = len(envs)
-        self.infos: list[Info] = [{} for _ in envs]
-        self.spaces = same_spaces(describe(env.observation_space, env.action_space) for env in envs)
 
     def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
         return (self._start(row, seed) for row, seed in enumerate(seeds))
 
     def restart(self) -> Iterator[Record]:
         yield self._start(0, None)
+
+    def _start(self, row: int, seed: int | None) -> Record:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        close_all(self.envs)
+
+
+class SingleAgentBatch(SerialBatch):
+    """Gymnasium's environments."""
+
+    def __init__(self, envs: list[Any], request: Request) -> None:
+        super().__init__(envs, request)
+        self._masks = [mask_method(env) for env in envs]
+        self.spaces = same_spaces(describe(env.observation_space, env.action_space) for env in envs)
 
     def _start(self, row: int, seed: int | None) -> Record:
         self._streams.seed(row, seed)
@@ -125,13 +160,6 @@ class Serial:
             if restarts and (terminated or truncated):
                 yield self._start(row, None)
 
-    def close(self) -> None:
-        close_all(self.envs)
-
-
-MASKS = "action_masks"
-MAX_WRAPPERS = 100
-
 
 def reset(env: Any, seed: int | Sequence[int | None] | None) -> Any:
     try:
@@ -143,20 +171,12 @@ def reset(env: Any, seed: int | Sequence[int | None] | None) -> Any:
         raise
 
 
-def layers(env: Any) -> Iterator[Any]:
-    """An environment's wrappers, and last itself."""
-    for _ in range(MAX_WRAPPERS):
-        yield env
-        if (env := getattr(env, "env", None)) is None:
-            return
-
-
 def time_limit(env: Any) -> int | None:
     """That of Gymnasium's `TimeLimit`, of PettingZoo's `max_cycles`, or of an Atari game."""
-    core = getattr(env, "unwrapped", env)
+    base = unwrapped(env)
     # Not by way of __dict__, which once made slows every later use of an attribute.
     limits = [getattr(layer, "_max_episode_steps", None) for layer in layers(env)]
-    limits += [getattr(core, "max_cycles", None), _atari.MAX_STEPS if _atari.is_ale(core) else None]
+    limits += [getattr(base, "max_cycles", None), _atari.MAX_STEPS if _atari.is_ale(base) else None]
     return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
 
 

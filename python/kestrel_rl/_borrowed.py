@@ -12,22 +12,22 @@ from typing import Any
 
 import numpy as np
 
-from ._batches import Batch, Record
+from ._batches import Batch, BatchWrapper, Record
+from ._unwrap import unwrapped
 
 MAX_MARKS, MAX_PARTS = 3000, 100
 
 _last_user: weakref.WeakValueDictionary[int, Borrowed] = weakref.WeakValueDictionary()
 
 
-class Borrowed:
+class Borrowed(BatchWrapper):
     """Starts new episodes if somebody else has moved the environment, and never closes it."""
 
     def __init__(self, env: Any, batch: Batch) -> None:
-        self._env, self._batch, self.envs = env, batch, [env]
-        self._id = id(core(env))
+        super().__init__(batch)
+        self._env, self.envs = env, [env]
+        self._id = id(unwrapped(env))
         self._left_as: list[Any] | None = None
-        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
-        self.time_limit = batch.time_limit
 
     def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
         _last_user[self._id] = self
@@ -52,10 +52,6 @@ class Borrowed:
 
     def close(self) -> None:
         pass
-
-
-def core(env: Any) -> Any:
-    return getattr(env, "unwrapped", env)
 
 
 def _fingerprint(env: Any) -> list[Any]:

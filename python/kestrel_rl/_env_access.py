@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._batches import layers
-from ._borrowed import core
 from ._errors import InputError
+from ._unwrap import is_vector, layers, unwrapped
 
 _ABSENT = object()
 
@@ -24,9 +23,9 @@ class Access:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
 
     def on(self, envs: list[Any]) -> list[Any]:
-        if not hasattr(envs[0], "single_observation_space"):
+        if not is_vector(envs[0]):
             return [self._on_owner(self._owner(env)) for env in envs]
-        vector = core(envs[0])
+        vector = unwrapped(envs[0])
         if not hasattr(vector, "call"):
             raise InputError(f"a {type(vector).__name__} gives no access to its environments")
         if not all(vector.call("has_wrapper_attr", self.name)):
@@ -40,7 +39,7 @@ class Access:
 
     def _owner(self, env: Any) -> Any:
         """The outermost wrapper that has it of its own, or the environment within."""
-        for layer in [*layers(env), core(env)]:
+        for layer in [*layers(env), unwrapped(env)]:
             if inspect.getattr_static(layer, self.name, _ABSENT) is not _ABSENT:
                 return layer
         raise self._absent()

@@ -3,9 +3,9 @@
 from typing import Any
 
 from . import _native
-from ._borrowed import core
 from ._errors import InputError
 from ._sources import resolve
+from ._unwrap import unwrapped
 
 
 def take_eval_env(settings: dict[str, Any]) -> Any:
@@ -17,7 +17,8 @@ def take_eval_env(settings: dict[str, Any]) -> Any:
 
 def give_eval_env(agent: _native.Agent, given: Any, env: Any) -> None:
     """The one that is `given`, or else any that a file has named. `env` is that of training."""
-    if hasattr(given, "step") and not isinstance(given, type) and core(given) is core(env):
+    is_instance = hasattr(given, "step") and not isinstance(given, type)
+    if is_instance and unwrapped(given) is unwrapped(env):
         raise InputError("eval_env is the training environment; make another, or leave it out")
     given = agent.stored_eval_env() if given is None else given
     if given is not None:

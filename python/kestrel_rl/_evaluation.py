@@ -6,7 +6,6 @@ import contextlib
 import inspect
 import json
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from . import _global_rng, _minari, _native
 from ._arguments import Path, count, optional_count, settings_json
 from ._errors import InputError, KestrelWarning
 from ._sources import Environment, resolve
+from ._temp_files import temporary_path
 
 
 class _HasPolicy(Protocol):
@@ -164,8 +164,8 @@ def playing(opponent: Opponent | None) -> Iterator[Path | Callable[[Any, Any], A
     elif callable(opponent):
         yield _as_rule(opponent)
     elif hasattr(opponent, "save_policy"):
-        with tempfile.TemporaryDirectory() as folder:
-            opponent.save_policy(path := os.path.join(folder, "opponent.safetensors"))
+        with temporary_path("opponent.safetensors") as path:
+            opponent.save_policy(path)
             yield path
     else:
         kind = type(opponent).__name__

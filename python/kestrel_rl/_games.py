@@ -12,14 +12,14 @@ from typing import Any
 from ._batches import Record, reset
 from ._errors import InputError
 from ._request import Request
-from ._teams import Several
+from ._teams import MultiAgentBatch
 
 
 def is_game(env: Any) -> bool:
     return hasattr(env, "agent_iter")
 
 
-class Games(Several):
+class Games(MultiAgentBatch):
     takes_turns = True
 
     def __init__(self, envs: list[Any], request: Request) -> None:

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batches import layers
 from ._errors import InputError
+from ._unwrap import layers, unwrapped
 
 Array = NDArray[Any]
 
@@ -42,7 +42,7 @@ class GoalRule:
     """Gives the rewards and the terminations of pairs of goals."""
 
     def __init__(self, env: Any) -> None:
-        base = getattr(env, "unwrapped", env)
+        base = unwrapped(env)
         space = getattr(env, "single_observation_space", env.observation_space)["desired_goal"]
         self._shape, self._dtype = space.shape, space.dtype
         # Those of a wrapper come first. A SyncVectorEnv has them in its members.
@@ -80,9 +80,9 @@ class GoalRule:
     def __call__(self, achieved: Array, desired: Array) -> tuple[Array, Array]:
         goals = [own.reshape(-1, *self._shape).astype(self._dtype) for own in (achieved, desired)]
         rewards = self._reward(*goals)
-        return rewards, self._terminated(*goals) > 0 if self._terminated else np.zeros(
-            len(rewards), bool
-        )
+        if not self._terminated:
+            return rewards, np.zeros(len(rewards), bool)
+        return rewards, self._terminated(*goals) > 0
 
 
 class Batched:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ._unwrap import is_vector, unwrapped
+
 # These wrappers and arguments leave the task as it is. A time limit is told by its length.
 _NEUTRAL_WRAPPERS = {
     "HumanRendering",
@@ -31,12 +33,12 @@ def label(env: Any) -> str:
         env = inner
 
     if hasattr(env, "possible_agents"):
-        env = getattr(env, "unwrapped", env)
+        env = unwrapped(env)
     # Gymnasium's EzPickle keeps the arguments of most PettingZoo environments.
     arguments |= getattr(env, "_ezpickle_kwargs", {}) if not hasattr(env, "spec") else {}
 
     # The members of a vector environment may be in other processes.
-    is_remote = hasattr(env, "single_observation_space") and hasattr(env, "get_attr")
+    is_remote = is_vector(env) and hasattr(env, "get_attr")
     spec = env.get_attr("spec")[0] if is_remote else getattr(env, "spec", None)
     name = getattr(spec, "id", None) or _class_name(env)
     arguments |= getattr(spec, "kwargs", None) or {}
@@ -55,9 +57,9 @@ def label(env: Any) -> str:
 
 def _inner(env: Any) -> Any:
     """What a wrapper wraps, or the first member of a vector environment in this process."""
-    if hasattr(env, "single_observation_space") and hasattr(env, "envs"):
+    if is_vector(env) and hasattr(env, "envs"):
         return env.envs[0]
-    return getattr(env, "env", None) if getattr(env, "unwrapped", env) is not env else None
+    return getattr(env, "env", None) if unwrapped(env) is not env else None
 
 
 def _class_name(env: Any) -> str:

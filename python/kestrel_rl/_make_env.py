@@ -10,8 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from . import _env_ids, _global_rng, _native
-from ._batches import Batch, Serial, close_all
-from ._borrowed import core
+from ._batches import Batch, SingleAgentBatch, close_all
 from ._errors import InputError
 from ._games import Games, is_game
 from ._labels import label
@@ -19,6 +18,7 @@ from ._request import Request
 from ._shared_simulator import TrainingBatch, shares_world
 from ._teams import Teams, is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
+from ._unwrap import is_vector, unwrapped
 from ._vec_env import adapted, is_vec_env
 from ._vector import Vector
 
@@ -110,7 +110,7 @@ def batch_of(envs: list[Any], request: Request) -> Batch:
         return Teams(envs, request)
     if is_tuple_team(envs[0]):
         return Teams([TupleTeam(env) for env in envs], request)
-    return Serial(envs, request)
+    return SingleAgentBatch(envs, request)
 
 
 def have_one_world(env: Any, other: Any, request: Request) -> bool:
@@ -122,8 +122,4 @@ def have_one_world(env: Any, other: Any, request: Request) -> bool:
 
 def is_of_suite(env: Any) -> bool:
     """Gymnasium's own vector environments hold any, and so do not count."""
-    return not is_vector(env) and _env_ids.is_of_suite(type(core(env)))
-
-
-def is_vector(env: Any) -> bool:
-    return hasattr(env, "single_observation_space")
+    return not is_vector(env) and _env_ids.is_of_suite(type(unwrapped(env)))

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._batches import layers
-from ._borrowed import core
 from ._env_ids import is_installed
+from ._unwrap import layers, unwrapped
 
 Definitions = dict[str, str]
 
@@ -50,7 +49,7 @@ def patched(modules: set[str], fresh: Definitions) -> list[str]:
 
 
 def _classes(env: Any) -> set[type]:
-    return {kind for layer in [*layers(env), core(env)] for kind in type(layer).__mro__}
+    return {kind for layer in [*layers(env), unwrapped(env)] for kind in type(layer).__mro__}
 
 
 def _members(owner: Any) -> list[tuple[str, Any]]:

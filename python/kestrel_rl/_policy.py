@@ -78,12 +78,11 @@ class Actor:
         """
         if fps is not None and not 0.1 <= fps <= 10_000:
             raise InputError(f"fps is {fps}; use a number from 0.1 to 10000")
-        if not count("max_steps", max_steps):
+        if not (max_steps := count("max_steps", max_steps)):
             raise InputError("max_steps is 0; use a whole number from 1")
         which = count("episodes", episodes), optional_count("seed", seed), bool(deterministic)
         with _global_rng.released_after():
-            how = *which, count("max_steps", max_steps), fps
-            scores = self._inner.play(self._resolved(env), path, how)
+            scores = self._inner.play(self._resolved(env), path, (*which, max_steps, fps))
         # A video is meant to end at `max_steps`.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* cut short")

@@ -17,23 +17,22 @@ from typing import Any
 
 import numpy as np
 
-from ._batches import Batch, Record, close_all, layers
-from ._borrowed import core
+from ._batches import Batch, BatchWrapper, Record, close_all
 from ._teams import is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
+from ._unwrap import layers, unwrapped
 
 MAX_VALUES, MAX_PARTS, PROBE_STEPS = 5000, 200, 3
 _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "kestrel_rl", "numpy", "pettingzoo", "torch"}
 _GENERATOR = "_np_random"
 
 
-class TrainingBatch:
+class TrainingBatch(BatchWrapper):
     """Training's batch. It starts new episodes if an evaluation has moved its environments."""
 
     def __init__(self, envs: list[Any], batch: Batch) -> None:
-        self.envs, self._batch = envs, batch
-        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
-        self.time_limit = batch.time_limit
+        super().__init__(batch)
+        self.envs = envs
         self.sharing_envs: list[Any] = []
         """Other instances, whose closing might end the world that they share with these."""
         self.spare: OwnEvalBatch | None = None
@@ -43,12 +42,12 @@ class TrainingBatch:
 
     def lend(self) -> None:
         if self._generators is None:
-            self._generators = [getattr(core(env), _GENERATOR, None) for env in self.envs]
+            self._generators = [getattr(unwrapped(env), _GENERATOR, None) for env in self.envs]
 
     def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
         for env, generator in zip(self.envs, self._generators or [], strict=False):
             if generator is not None:
-                setattr(core(env), _GENERATOR, generator)
+                setattr(unwrapped(env), _GENERATOR, generator)
         self._generators = None
         has_started, self._has_started = self._has_started, True
         if self.spare and not has_started:
@@ -72,29 +71,22 @@ class TrainingBatch:
         close_all(envs)
 
 
-class SharedEvalBatch:
+class SharedEvalBatch(BatchWrapper):
     """Evaluation's batch, which moves the environments of `training`."""
 
     def __init__(self, batch: Batch, training: TrainingBatch) -> None:
-        self._batch, self._training, self.envs = batch, training, batch.envs
-        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
-        self.time_limit = batch.time_limit
+        super().__init__(batch)
+        self._training = training
 
     def reset(self, seeds: Sequence[int | None]) -> Iterable[Record]:
         self._training.lend()
         return self._batch.reset(seeds)
 
-    def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
-        return self._batch.step(actions, restarts)
-
-    def restart(self) -> Iterable[Record]:
-        return self._batch.restart()
-
     def close(self) -> None:
         pass
 
 
-class OwnEvalBatch:
+class OwnEvalBatch(BatchWrapper):
     """Evaluation's own instance, beside training's one.
 
     A simulator that opens only once may connect at its first reset. If that of either instance
@@ -102,10 +94,8 @@ class OwnEvalBatch:
     """
 
     def __init__(self, batch: Batch, borrow: Callable[[], Batch]) -> None:
-        self._batch, self._borrow, self._is_settled = batch, borrow, False
-        self.envs = batch.envs
-        self.count, self.spaces, self.infos = batch.count, batch.spaces, batch.infos
-        self.time_limit = batch.time_limit
+        super().__init__(batch)
+        self._borrow, self._is_settled = borrow, False
 
     def fall_back(self) -> None:
         self._batch.close()
@@ -120,15 +110,6 @@ class OwnEvalBatch:
             except Exception:
                 self.fall_back()
         return self._batch.reset(seeds)
-
-    def step(self, actions: Sequence[Any], restarts: bool) -> Iterable[Record]:
-        return self._batch.step(actions, restarts)
-
-    def restart(self) -> Iterable[Record]:
-        return self._batch.restart()
-
-    def close(self) -> None:
-        self._batch.close()
 
 
 def shares_world(env: Any, other: Any, batch: Batch) -> bool:
@@ -174,7 +155,7 @@ def _state(env: Any, other: Any) -> dict[tuple[Any, ...], object]:
 
     state: dict[tuple[Any, ...], object] = {}
     queue: deque[tuple[tuple[Any, ...], Any]] = deque([((), env)])
-    seen = {id(layer): layer for layer in [*layers(other), core(other)]}
+    seen = {id(layer): layer for layer in [*layers(other), unwrapped(other)]}
     while queue and len(state) + len(seen) < MAX_VALUES:
         path, value = queue.popleft()
         if isinstance(value, int | float | str | np.generic | None):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from . import _atari, _auto_workers, _env_ids, _global_rng, _native, _wrappers
 from ._auto_workers import Sample
 from ._batches import Batch, close_all
-from ._borrowed import Borrowed, core
+from ._borrowed import Borrowed
 from ._errors import InputError, KestrelWarning
 from ._goals import GoalRule
 from ._labels import label
@@ -24,13 +24,13 @@ from ._make_env import (
     checked,
     have_one_world,
     is_of_suite,
-    is_vector,
     new_env,
     several,
 )
 from ._request import Request
 from ._shared_simulator import OwnEvalBatch, SharedEvalBatch, TrainingBatch
 from ._spaces import Spaces, describe, describe_team
+from ._unwrap import is_vector, unwrapped
 from ._video import Rendering, require_images, require_rendering
 from ._workers import Workers, shares
 
@@ -336,7 +336,7 @@ class Function(Factory):
     def __init__(self, function: Maker) -> None:
         super().__init__(getattr(function, "__name__", "the environment"))
         self._function = function
-        self._cores: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._returned: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._is_counted = False
 
     def count(self, request: str) -> int | None:
@@ -366,12 +366,12 @@ class Function(Factory):
 
     def _new(self, request: Request) -> Any:
         env = new_env(self._function, request)
-        if id(core(env)) in self._cores:
+        if id(unwrapped(env)) in self._returned:
             raise InputError(
                 "the function returned the same environment twice; make a new one in each call, "
                 "or pass the environment itself"
             )
-        self._cores[id(core(env))] = core(env)
+        self._returned[id(unwrapped(env))] = unwrapped(env)
         self.label = self.label or label(env)
         return env
 

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ._batches import Info, InfoMasks, Record, close_all, reset, same_spaces, time_limit
-from ._borrowed import core
+from ._batches import Record, SerialBatch, reset, same_spaces
 from ._errors import InputError
-from ._global_rng import Streams
 from ._request import Request
 from ._spaces import describe_team
+from ._unwrap import unwrapped
 
 
 def is_team(env: Any) -> bool:
@@ -26,32 +25,18 @@ class WithState(dict[Any, Any]):
     state: Any
 
 
-class Several:
-    """Environments with several agents each, stepped one after another."""
+class MultiAgentBatch(SerialBatch):
+    """What PettingZoo's parallel and turn-based environments have in common."""
 
     takes_turns = False
 
     def __init__(self, envs: list[Any], request: Request) -> None:
-        self.envs = envs
-        self._info_masks = InfoMasks(request)
-        self._streams = Streams.of(len(envs), request)
-        self.time_limit = time_limit(envs[0])
-        self.count = len(envs)
-        self.infos: list[Info] = [{} for _ in envs]
+        super().__init__(envs, request)
         state = _state_space(envs[0]) if request.wants_state else None
         self._has_state = state is not None
         self._states: list[Any] = [None for _ in envs]
         self.spaces = same_spaces(_describe(env, state, self.takes_turns) for env in envs)
         self._names = {name for name, _ in json.loads(self.spaces)["action"]["dict"]}
-
-    def reset(self, seeds: Sequence[int | None]) -> Iterator[Record]:
-        return (self._start(row, seed) for row, seed in enumerate(seeds))
-
-    def restart(self) -> Iterator[Record]:
-        yield self._start(0, None)
-
-    def _start(self, row: int, seed: int | None) -> Record:
-        raise NotImplementedError
 
     def _with_state(self, row: int, seen: dict[Any, Any], is_over: bool = False) -> dict[Any, Any]:
         """Nothing is valued once all have terminated, and `state()` may then fail."""
@@ -65,9 +50,6 @@ class Several:
         if str(agent) not in self._names:
             raise InputError(f"the agent {agent!r} is not among possible_agents; list it there")
 
-    def close(self) -> None:
-        close_all(self.envs)
-
     def _masks(self, agents: list[Any], infos: Mapping[Any, Any]) -> dict[Any, Any]:
         own = {agent: infos[agent] for agent in agents if infos.get(agent) is not None}
         for agent, info in own.items():
@@ -76,7 +58,7 @@ class Several:
         return {agent: self._info_masks.read(info) for agent, info in own.items()}
 
 
-class Teams(Several):
+class Teams(MultiAgentBatch):
     """Those whose agents act at once."""
 
     def __init__(self, envs: list[Any], request: Request) -> None:
@@ -144,7 +126,7 @@ def _state(env: Any) -> Any:
         return env.state()
     except Exception as error:
         raise InputError(
-            f"the environment's state() has failed with {error!r}; mend it, or use ppo, whose "
+            f"the environment's state() has failed with {error!r}; fix it, or use ppo, whose "
             "critic does without"
         ) from error
 
@@ -157,7 +139,7 @@ def _state_space(env: Any) -> Any:
     if space is None:
         reset(env, 0)
     # Some have an attribute of that name, which hides the method.
-    if not all(callable(getattr(own, "state", None)) for own in [env, core(env)]):
+    if not all(callable(getattr(own, "state", None)) for own in [env, unwrapped(env)]):
         return None
     if space is not None:
         return space

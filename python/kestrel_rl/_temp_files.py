@@ -7,9 +7,9 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def temporary_path() -> Iterator[Path]:
+def temporary_path(name: str = "file") -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="kestrel-") as folder:
-        yield Path(folder, "file")
+        yield Path(folder, name)
 
 
 def written_by(write: Callable[[Path], None]) -> bytes:

@@ -37,10 +37,8 @@ def check_converted(agent: _native.Agent, encoders: object) -> None:
         for space, chain in _converted(encoders, rebuild(described)):
             own = {"encoders": chain, "net_arch": [], "n_steps": 2, "threads": 1}
             own |= {"channel_order": order} if len(space.shape) > 2 else {}
-            given, changes = (
-                ((describe(space, Discrete(2)),), None),
-                (settings_json(own), held_weights(chain)),
-            )
+            given = (describe(space, Discrete(2)),), None
+            changes = settings_json(own), held_weights(chain)
             _check(_native.Agent("a2c", given, "none", None, changes, None, None), space, chain)
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ._errors import InputError
+from ._unwrap import unwrapped
 
 
 def is_tuple_team(env: Any) -> bool:
     """A single agent may have tuples too, so only `n_agents` tells."""
     parts = [getattr(space, "spaces", None) for space in [env.observation_space, env.action_space]]
-    count = getattr(getattr(env, "unwrapped", env), "n_agents", None)
+    count = getattr(unwrapped(env), "n_agents", None)
     return all(isinstance(own, tuple) and len(own) == count for own in parts)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ._batches import Batch
 from ._errors import InputError
+from ._unwrap import unwrapped
 from ._vec_env import VecEnvAdapter
 
 
@@ -40,7 +41,7 @@ def require_images(env: Any) -> None:
 
 def _choose_opengl(env: Any) -> None:
     """Without a display, MuJoCo would try to open a window, and may end the process."""
-    is_mujoco = hasattr(getattr(env, "unwrapped", env), "mujoco_renderer")
+    is_mujoco = hasattr(unwrapped(env), "mujoco_renderer")
     is_chosen = any(map(os.environ.get, ["MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"]))
     if is_chosen or not is_mujoco or sys.platform != "linux":
         return
