@@ -1,4 +1,4 @@
-"""Models, vector environments and habits from Stable-Baselines3."""
+"""Models, vector environments and calls in the style of Stable-Baselines3."""
 
 import importlib
 import os
@@ -257,7 +257,9 @@ class ReLU:
         (["CnnPolicy"], {"env": "CartPole-v1", "tensorboard_log": "logs"}, {}),
     ],
 )
-def test_a_habit_gets_a_line_that_works(args, keywords, config, tmp_path, monkeypatch):
+def test_a_constructor_call_in_sb3s_style_gets_a_line_that_works(
+    args, keywords, config, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(kr.InputError) as refusal:
         kr.PPO(*args, **keywords)
@@ -266,7 +268,7 @@ def test_a_habit_gets_a_line_that_works(args, keywords, config, tmp_path, monkey
     assert (tmp_path / "logs").exists() == ("tensorboard_log" in keywords)
 
 
-def test_habits_of_learn(sb3):
+def test_sb3s_keywords_callbacks_and_attributes_get_hints(sb3):
     agent = kr.PPO("CartPole-v1")
     with pytest.raises(kr.InputError, match=r"write learn\(1000, progress=True\)"):
         agent.learn(total_timesteps=1000, progress_bar=True)

@@ -6,10 +6,10 @@ import sys
 from . import _native
 from ._import_path import allow_current_directory
 from ._signals import break_into_hangs
-from ._sources import Named, typed
+from ._sources import Named, named_by_user
 
 # Starts this command again. With -m, files in the current directory would hide installed modules.
-_AGAIN = (
+_RELAUNCH = (
     "import sys; sys.path[:] = filter(None, sys.path); import kestrel_rl.__main__ as m; m.main()"
 )
 
@@ -19,7 +19,7 @@ def _source(name: str) -> Named:
     if _native.imports_module(name):
         own = name.removeprefix("gym:")
         allow_current_directory(own[3:] if own.startswith("pz:") else own.rpartition(":")[0])
-    return typed(name)
+    return named_by_user(name)
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
     # The standard output is for results, whatever an environment prints.
     sys.stdout = sys.stderr
     break_into_hangs()
-    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-c", _AGAIN], _source))
+    sys.exit(_native.main(sys.argv[1:], [sys.executable, "-c", _RELAUNCH], _source))
 
 
 if __name__ == "__main__":

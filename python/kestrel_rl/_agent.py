@@ -24,7 +24,7 @@ from ._data import Log, opened
 from ._env_access import Access, TrainingEnvs
 from ._errors import InputError, KestrelWarning
 from ._eval_env import give_eval_env, take_eval_env
-from ._evaluation import Evaluation, Opponent, playing, recording, scored
+from ._evaluation import Evaluation, Opponent, native_opponent, parse_evaluation, recording
 from ._policy import Actor
 from ._progress import Progress
 from ._signals import exit_on_termination
@@ -59,7 +59,7 @@ Callback = Callable[[Event], object]
 
 
 @contextlib.contextmanager
-def _file_of(weights: Path | Actor | None) -> Iterator[Path | None]:
+def _weights_file(weights: Path | Actor | None) -> Iterator[Path | None]:
     if not isinstance(weights, Actor):
         if weights is not None:
             _run_dirs.bring_up_to_date(weights)
@@ -99,7 +99,7 @@ class Agent(Actor):
         eval_env = take_eval_env(settings)
         source, changes = None if env is None else resolve(env), settings_json(settings)
         preset, cluster = preset or "none", _ray.cluster(ray, source)
-        with closed_on_error(source), _file_of(init_from) as weights:
+        with closed_on_error(source), _weights_file(init_from) as weights:
             given, held = (source, opened(data)), held_weights(settings.get("encoders"))
             native = _native.Agent(
                 self._algorithm, given, preset, config, (changes, held), weights, cluster
@@ -160,13 +160,13 @@ class Agent(Actor):
         """
         given: Any = callback
         is_list = isinstance(given, list | tuple) and not callable(given)
-        callbacks = [own for own in (given if is_list else [given]) if own is not None]
-        for own in callbacks:
-            _sb3_hints.check_callback(own)
+        callbacks = [each for each in (given if is_list else [given]) if each is not None]
+        for each in callbacks:
+            _sb3_hints.check_callback(each)
         steps = count("steps", steps)
         on_event = None
         if callbacks:
-            on_event = functools.partial(self._call_back, callbacks, self.config["n_envs"])
+            on_event = functools.partial(self._run_callbacks, callbacks, self.config["n_envs"])
         if self._closed_out is not None:
             text = (
                 f"the agent was closed or replaced, so {self._closed_out} gets nothing more from "
@@ -178,8 +178,8 @@ class Agent(Actor):
         with contextlib.ExitStack() as stack:
             stack.callback(self._learning.release)
             stack.callback(_global_rng.release)
-            stack.callback(self._lend, Borrowed.remember_state)
-            self._lend(Borrowed.check_state)
+            stack.callback(self._if_borrowed, Borrowed.remember_state)
+            self._if_borrowed(Borrowed.check_state)
             if steps:
                 self._print_choice(steps)
             if self._out is not None:
@@ -187,18 +187,18 @@ class Agent(Actor):
             bar = (
                 stack.enter_context(contextlib.closing(Progress(repr(self)))) if progress else None
             )
-            # A lost worker is news that should not wait for the end.
+            # Warn of a lost Ray worker at once, not when `learn` returns.
             warn = None if self._ray is None else functools.partial(self._warn, 4)
             has_python_envs = self._source is not None
             self._stopped_by = self._inner.learn(steps, on_event, bar, warn, has_python_envs)
         self._warn(4)
         return self
 
-    def _lend(self, move: Callable[[Borrowed], None]) -> None:
+    def _if_borrowed(self, method: Callable[[Borrowed], None]) -> None:
         if self._source and isinstance(self._source.training, Borrowed):
-            move(self._source.training)
+            method(self._source.training)
 
-    def _call_back(
+    def _run_callbacks(
         self,
         callbacks: list[Callback],
         n_envs: int,
@@ -219,8 +219,8 @@ class Agent(Actor):
             env_index=env_index,
         )
         _global_rng.release()
-        answers = [callback(event) for callback in callbacks]
-        return not any(answer is False or answer is np.False_ for answer in answers)
+        results = [callback(event) for callback in callbacks]
+        return not any(result is False or result is np.False_ for result in results)
 
     @property
     def envs(self) -> TrainingEnvs:
@@ -271,16 +271,16 @@ class Agent(Actor):
         with (
             _global_rng.released_after(),
             recording(record, name) as file,
-            playing(opponent) as against,
+            native_opponent(opponent) as against,
         ):
             source = None if is_own else resolve(env)
             scores = self._inner.evaluate(source, which, file, against)
-        return scored(scores, stacklevel=4)
+        return parse_evaluation(scores, stacklevel=4)
 
     def _evaluate_as_scheduled(self, seed: int) -> Evaluation:
         """As a run's own evaluations do: for `eval_episodes`, and bounded on an endless task."""
         with _global_rng.released_after():
-            return scored(self._inner.evaluate(None, (None, seed, True), None, None))
+            return parse_evaluation(self._inner.evaluate(None, (None, seed, True), None, None))
 
     def act(self, obs: Any, action_masks: Any = None) -> Any:
         """An action that explores as training does, for one observation or up to `n_envs`."""
@@ -340,7 +340,7 @@ class Agent(Actor):
         """Changes settings from here on, or none of them if one cannot change."""
         schedules = self.config["schedules"]
         if schedules.keys() & settings.keys():
-            kept = {key: own for key, own in schedules.items() if key not in settings}
+            kept = {key: value for key, value in schedules.items() if key not in settings}
             settings = {"schedules": kept} | settings
         self._inner.set(settings_json(settings))
 
@@ -375,7 +375,7 @@ class Agent(Actor):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            raise AttributeError(_sb3_hints.about_member(type(self).__name__, name))
+            raise AttributeError(_sb3_hints.missing_attribute(type(self).__name__, name))
 
         def __setattr__(self, name: str, value: Any) -> None:
             if not name.startswith("_") and name in self.config:

@@ -10,7 +10,7 @@ from gymnasium.wrappers import FrameStackObservation
 
 from ._request import Request
 
-Stepped = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+StepResult = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class FireOnReset(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -24,25 +24,31 @@ class FireOnReset(gymnasium.Wrapper[Any, Any, Any, Any]):
         if not isinstance(env.action_space, gymnasium.spaces.Discrete):
             self._fire = np.array([0, 0, 1], np.float32)
         self.is_on = False
-        self._lives, self._unpaid = 0, 0.0
+        self._lives, self._pending_reward = 0, 0.0
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         obs, info = self.env.reset(**arguments)
-        obs, self._unpaid, terminated, truncated, later = self._press((obs, 0, False, False, info))
+        obs, self._pending_reward, terminated, truncated, later = self._press(
+            (obs, 0, False, False, info)
+        )
         if terminated or truncated:
-            (obs, later), self._unpaid = self.env.reset(), 0.0
+            (obs, later), self._pending_reward = self.env.reset(), 0.0
         self._lives = later["lives"]
         return obs, info | later
 
-    def step(self, action: Any) -> Stepped:
+    def step(self, action: Any) -> StepResult:
         stepped = self.env.step(action)
         if stepped[4]["lives"] < self._lives:
             stepped = self._press(stepped)
         obs, reward, terminated, truncated, info = stepped
-        reward, self._unpaid, self._lives = float(reward) + self._unpaid, 0.0, info["lives"]
+        reward, self._pending_reward, self._lives = (
+            float(reward) + self._pending_reward,
+            0.0,
+            info["lives"],
+        )
         return obs, reward, terminated, truncated, info
 
-    def _press(self, stepped: Stepped) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def _press(self, stepped: StepResult) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """For two steps, since a sticky action may swallow one."""
         obs, reward, terminated, truncated, info = stepped
         total = float(reward)
@@ -67,7 +73,7 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._ends_with_life, self._lives = False, 0
         self._next_life: tuple[Any, dict[str, Any]] | None = None
 
-    def follow(self, request: Request) -> None:
+    def configure(self, request: Request) -> None:
         self._fire.is_on = request.fire_on_reset
         self._ends_with_life = request.terminal_on_life_loss
 
@@ -78,7 +84,7 @@ class Game(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._lives = start[1]["lives"]
         return start
 
-    def step(self, action: Any) -> Stepped:
+    def step(self, action: Any) -> StepResult:
         obs, reward, terminated, truncated, info = self.env.step(action)
         if self._ends_with_life:
             # Some games show no lives for a few frames before they are over.

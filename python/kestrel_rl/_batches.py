@@ -54,12 +54,12 @@ class InfoMasks:
 
     def __init__(self, request: Request) -> None:
         self._is_on = request.info_action_mask
-        self._is_untold = request.is_training and request.first == 0
+        self._should_warn = request.is_training and request.first == 0
 
     def read(self, info: Mapping[str, Any]) -> Any:
         mask = info.get("action_mask") if self._is_on else None
-        if mask is not None and self._is_untold:
-            self._is_untold = False
+        if mask is not None and self._should_warn:
+            self._should_warn = False
             logging.getLogger("kestrel_rl").warning(
                 'info["action_mask"] is taken as the action mask; if it is none, set '
                 "info_action_mask to false"

@@ -21,7 +21,7 @@ _last_user: weakref.WeakValueDictionary[int, Borrowed] = weakref.WeakValueDictio
 
 
 class Borrowed(BatchWrapper):
-    """Starts new episodes if somebody else has moved the environment, and never closes it."""
+    """Starts new episodes if somebody else has stepped the environment, and never closes it."""
 
     def __init__(self, env: Any, batch: Batch) -> None:
         super().__init__(batch)
@@ -55,7 +55,7 @@ class Borrowed(BatchWrapper):
 
 
 def _fingerprint(env: Any) -> list[Any]:
-    """The attributes nearest to an environment and its wrappers. A step nearly always moves one."""
+    """The first attributes of an environment and its wrappers. A step nearly always changes one."""
     marks: list[Any] = []
     queue, seen = deque([env]), set()
     while queue and len(marks) < MAX_MARKS:

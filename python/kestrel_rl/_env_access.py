@@ -1,4 +1,4 @@
-"""Reaching into each training environment, wherever it runs."""
+"""`agent.envs`: `call`, `get_attr` and `set_attr` on each training environment."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What makes the environment of a name: a Gymnasium id, or an id or a module of PettingZoo's."""
+"""Looks up environments by name: a Gymnasium id, or an id or a module of PettingZoo's."""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,4 @@
-"""Scores of whole episodes, for agents and for rules of your own."""
+"""Scores of whole episodes, for agents and for hand-written policies."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def scored(scores: str, stacklevel: int = 3) -> Evaluation:
+def parse_evaluation(scores: str, stacklevel: int = 3) -> Evaluation:
     given = json.loads(scores)
     returns, lengths = np.array(given["returns"], np.float64), np.array(given["lengths"], np.int64)
     if given["unfinished"]:
@@ -157,7 +157,7 @@ def _as_rule(function: Callable[..., Any]) -> Callable[[Any, Any], Any]:
 
 
 @contextlib.contextmanager
-def playing(opponent: Opponent | None) -> Iterator[Path | Callable[[Any, Any], Any] | None]:
+def native_opponent(opponent: Opponent | None) -> Iterator[Path | Callable[[Any, Any], Any] | None]:
     """The opponent as the native module takes it. An agent is copied, so it may play itself."""
     if opponent is None or isinstance(opponent, str | os.PathLike):
         yield opponent
@@ -196,6 +196,10 @@ def evaluate(
     rule = _as_rule(function)
     which = count("episodes", episodes), optional_count("seed", seed)
     settings = settings_json({"env_kwargs": env_kwargs or {}, "info_action_mask": info_action_mask})
-    with _global_rng.released_after(), recording(record, env) as file, playing(opponent) as against:
+    with (
+        _global_rng.released_after(),
+        recording(record, env) as file,
+        native_opponent(opponent) as against,
+    ):
         scores = _native.evaluate_rule(rule, resolve(env), *which, settings, file, against)
-    return scored(scores)
+    return parse_evaluation(scores)

@@ -1,6 +1,6 @@
 """PettingZoo's turn-based (AEC) environments, as a batch. Each step is one move.
 
-A record observes the player who moves next and those that have ended, and pays whoever has earned.
+A record observes the player who moves next and those that have ended, and has all the rewards.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ class Games(MultiAgentBatch):
 
     def __init__(self, envs: list[Any], request: Request) -> None:
         super().__init__(envs, request)
-        # What each player has been paid since its last move.
+        # What each player has been rewarded since its last move.
         self._earned: list[dict[Any, float]] = [{} for _ in envs]
 
     def _start(self, row: int, seed: int | None) -> Record:
@@ -46,12 +46,12 @@ class Games(MultiAgentBatch):
             mover, players = env.agent_selection, list(env.agents)
             earned[mover] = 0.0
             env.step(by_name[str(mover)])
-            paid: dict[Any, float] = {}
+            step_rewards: dict[Any, float] = {}
             seen, terminated, truncated, infos = {}, {}, {}, {}
             # An ended player is selected once more, and leaves by a step without an action.
             while env.agents:
                 for player, reward in env.rewards.items():
-                    paid[player] = paid.get(player, 0.0) + float(reward)
+                    step_rewards[player] = step_rewards.get(player, 0.0) + float(reward)
                     earned[player] = earned.get(player, 0.0) + float(reward)
                 player = env.agent_selection
                 self._check_known(player)
@@ -74,7 +74,7 @@ class Games(MultiAgentBatch):
             masks = self._masks([player for player in seen if not terminated[player]], infos)
             self.infos[row] = infos
             seen = self._with_state(row, seen, is_over=not env.agents)
-            yield row, seen, masks, paid, terminated, truncated, infos
+            yield row, seen, masks, step_rewards, terminated, truncated, infos
             if restarts and not env.agents:
                 yield self._start(row, None)
 

@@ -24,7 +24,7 @@ from ._request import Request
 
 # After this many steps, a batch's environments share one stream of each generator that none of them
 # has drawn from, which spares them the swaps.
-TRIAL_STEPS = 100
+PROBE_STEPS = 100
 
 
 @dataclass(eq=False)
@@ -111,7 +111,7 @@ def released_after() -> Iterator[None]:
 
 @contextlib.contextmanager
 def seeded(*entropy: int) -> Iterator[None]:
-    """A passing stream, as for making an environment."""
+    """A temporary stream, as for making an environment."""
     stream = _Stream(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
     with released_after():
         _switch(stream, stream, set())
@@ -125,7 +125,7 @@ class Streams:
         self._rows = [_Stream(row) for row in range(count)] if needed else []
         self._shared: set[_Generator] = set()
         self._drawn_from: set[_Generator] = set()
-        self._trial = TRIAL_STEPS * count if count > 1 and needed and may_share else 0
+        self._probe_steps_left = PROBE_STEPS * count if count > 1 and needed and may_share else 0
         self._is_one = count == 1 or not needed
 
     @classmethod
@@ -136,7 +136,7 @@ class Streams:
     def enter(self, row: int) -> None:
         """Puts an environment's streams in place."""
         if self._rows:
-            if self._trial:
+            if self._probe_steps_left:
                 self._count_step()
             stream = self._rows[0 if self._is_one else row]
             if stream is not _current:
@@ -157,8 +157,8 @@ class Streams:
         self.enter(row)
 
     def _count_step(self) -> None:
-        self._trial -= 1
-        if not self._trial:
+        self._probe_steps_left -= 1
+        if not self._probe_steps_left:
             release()
             drawn_from = self._drawn_from.union(*(row.drawn_from for row in self._rows))
             self._shared, self._is_one = set(_all()) - drawn_from, not drawn_from

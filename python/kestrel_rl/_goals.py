@@ -1,4 +1,4 @@
-"""What an environment makes of other goals, by Gymnasium-Robotics' convention."""
+"""HER's relabeled rewards, from `compute_reward` as in Gymnasium-Robotics."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class GoalRule:
         base = unwrapped(env)
         space = getattr(env, "single_observation_space", env.observation_space)["desired_goal"]
         self._shape, self._dtype = space.shape, space.dtype
-        # Those of a wrapper come first. A SyncVectorEnv has them in its members.
+        # Those of a wrapper come first. A SyncVectorEnv has them in its sub-environments.
         owners = [*layers(env), base]
         owners += [own for first in getattr(base, "envs", [])[:1] for own in layers(first)]
         reward, terminated = (

@@ -37,7 +37,7 @@ def label(env: Any) -> str:
     # Gymnasium's EzPickle keeps the arguments of most PettingZoo environments.
     arguments |= getattr(env, "_ezpickle_kwargs", {}) if not hasattr(env, "spec") else {}
 
-    # The members of a vector environment may be in other processes.
+    # The sub-environments of a vector environment may be in other processes.
     is_remote = is_vector(env) and hasattr(env, "get_attr")
     spec = env.get_attr("spec")[0] if is_remote else getattr(env, "spec", None)
     name = getattr(spec, "id", None) or _class_name(env)
@@ -56,7 +56,7 @@ def label(env: Any) -> str:
 
 
 def _inner(env: Any) -> Any:
-    """What a wrapper wraps, or the first member of a vector environment in this process."""
+    """What a wrapper wraps, or a vector's first sub-environment if it is in this process."""
     if is_vector(env) and hasattr(env, "envs"):
         return env.envs[0]
     return getattr(env, "env", None) if unwrapped(env) is not env else None

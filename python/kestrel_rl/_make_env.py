@@ -15,7 +15,7 @@ from ._errors import InputError
 from ._games import Games, is_game
 from ._labels import label
 from ._request import Request
-from ._shared_simulator import TrainingBatch, shares_world
+from ._shared_simulator import TrainingBatch, shares_state
 from ._teams import Teams, is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
 from ._unwrap import is_vector, unwrapped
@@ -58,11 +58,11 @@ def new_env(make: Maker, request: Request) -> Any:
         env = checked(make())
     wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
     if wrappers and isinstance(env, wrappers.Game):
-        env.follow(request)
+        env.configure(request)
     return env
 
 
-def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
+def new_envs(make: Callable[[Request], Any], request: Request) -> list[Any]:
     """The environments of `request`, or the one vector of them that `make` gives."""
     envs: list[Any] = []
     growth = _native.Growth()
@@ -83,12 +83,12 @@ def several(make: Callable[[Request], Any], request: Request) -> list[Any]:
 def worker_batch(make: Maker, request: Request) -> tuple[TrainingBatch, str]:
     """The share of one worker process, and its label."""
     new = functools.partial(new_env, make)
-    envs = several(new, request)
+    envs = new_envs(new, request)
     batch = TrainingBatch(envs, batch_of(envs, request))
     if request.is_training and request.count > 1 and not is_of_suite(envs[0]):
         evaluation = dataclasses.replace(request, is_training=False, count=1)
         batch.sharing_envs.append(spare := new(evaluation))
-        if have_one_world(envs[0], spare, evaluation):
+        if share_a_simulator(envs[0], spare, evaluation):
             batch.close()
             raise InputError(
                 "the instances of this simulator share one world; set workers to n_envs, to give "
@@ -113,11 +113,11 @@ def batch_of(envs: list[Any], request: Request) -> Batch:
     return SingleAgentBatch(envs, request)
 
 
-def have_one_world(env: Any, other: Any, request: Request) -> bool:
+def share_a_simulator(env: Any, other: Any, request: Request) -> bool:
     if is_vector(other) or is_of_suite(other):
         return False
     with _global_rng.released_after():
-        return shares_world(env, other, batch_of([other], request))
+        return shares_state(env, other, batch_of([other], request))
 
 
 def is_of_suite(env: Any) -> bool:

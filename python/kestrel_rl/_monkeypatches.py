@@ -1,4 +1,4 @@
-"""What an environment's code is made of, so that a patch in this interpreter can be noticed."""
+"""Finds monkeypatches of an environment's code, which a worker's new interpreter would lack."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What acts: a policy alone, or the one within an agent."""
+"""`Policy`, and the methods for inference that it shares with `Agent`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from . import _global_rng, _native, _sb3_hints
 from ._arguments import Path, count, optional_count
 from ._errors import InputError
-from ._evaluation import Evaluation, Opponent, playing, recording, scored
+from ._evaluation import Evaluation, Opponent, native_opponent, parse_evaluation, recording
 from ._sources import Environment, Resolved, resolve, resolve_stored
 from ._spaces import rebuild
 from ._temp_files import file_with, written_by
@@ -86,7 +86,7 @@ class Actor:
         # A video is meant to end at `max_steps`.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* cut short")
-            return scored(scores)
+            return parse_evaluation(scores)
 
     def _resolved(self, env: Environment | None) -> Resolved:
         """By default, the one that it was trained on."""
@@ -155,10 +155,10 @@ class Policy(Actor):
         with (
             _global_rng.released_after(),
             recording(record, name) as file,
-            playing(opponent) as against,
+            native_opponent(opponent) as against,
         ):
             scores = self._inner.evaluate(source, *which, file, against)
-        return scored(scores, stacklevel=4)
+        return parse_evaluation(scores, stacklevel=4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (written_by(self._inner.save_policy),)

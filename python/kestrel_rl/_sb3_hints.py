@@ -1,4 +1,4 @@
-"""What people write for Stable-Baselines3, and the line to write in its place."""
+"""Errors for calls in Stable-Baselines3's style, which give the line to write instead."""
 
 import functools
 import inspect
@@ -14,15 +14,15 @@ from ._errors import InputError
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_OF_CONSTRUCTOR = {"policy", "policy_kwargs", "tensorboard_log", "verbose"}
-_OF_LEARN = {
+_CONSTRUCTOR_KEYWORDS = {"policy", "policy_kwargs", "tensorboard_log", "verbose"}
+_LEARN_KEYWORDS = {
     "total_timesteps",
     "progress_bar",
     "log_interval",
     "tb_log_name",
     "reset_num_timesteps",
 }
-_MEMBERS = {
+_ATTRIBUTES = {
     "num_timesteps": "steps",
     "get_env": "envs",
     "set_env": "kr.load(path, env)",
@@ -46,21 +46,21 @@ def _call(name: str, first: str, keywords: Mapping[str, Any]) -> str:
     return f"{name}({', '.join([first, *(f'{k}={shown(v)}' for k, v in keywords.items())])})"
 
 
-def _of_policy_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
-    own = dict(given)
-    if "activation_fn" in own:
-        name = getattr(own.pop("activation_fn"), "__name__", "relu")
-        own["activation"] = name.lower().replace("leakyrelu", "leaky_relu")
-    if isinstance(own.get("net_arch"), Mapping):
-        arch = own.pop("net_arch")
-        own |= {"actor_arch": arch.get("pi"), "critic_arch": arch.get("vf", arch.get("qf"))}
-    arguments = own.pop("features_extractor_kwargs", None) or {}
-    if own.pop("features_extractor_class", None):
-        own["encoders"] = _Code("[kr.nn.from_torch(extractor)]")
+def _translate_policy_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
+    settings = dict(given)
+    if "activation_fn" in settings:
+        name = getattr(settings.pop("activation_fn"), "__name__", "relu")
+        settings["activation"] = name.lower().replace("leakyrelu", "leaky_relu")
+    if isinstance(settings.get("net_arch"), Mapping):
+        arch = settings.pop("net_arch")
+        settings |= {"actor_arch": arch.get("pi"), "critic_arch": arch.get("vf", arch.get("qf"))}
+    arguments = settings.pop("features_extractor_kwargs", None) or {}
+    if settings.pop("features_extractor_class", None):
+        settings["encoders"] = _Code("[kr.nn.from_torch(extractor)]")
     elif "features_dim" in arguments:
-        own["features_dim"] = arguments["features_dim"]
-    own.pop("ortho_init", None)
-    return own
+        settings["features_dim"] = arguments["features_dim"]
+    settings.pop("ortho_init", None)
+    return settings
 
 
 class _Code(str):
@@ -72,34 +72,36 @@ def check_constructor(name: str, args: tuple[Any, ...], keywords: Mapping[str, A
     has_policy = bool(args) and (
         len(args) > 1 or (isinstance(args[0], str) and args[0].isalpha() and "Policy" in args[0])
     )
-    habits = sorted(_OF_CONSTRUCTOR & keywords.keys())
-    if not (has_policy or habits):
+    refused = sorted(_CONSTRUCTOR_KEYWORDS & keywords.keys())
+    if not (has_policy or refused):
         return
-    own = {key: value for key, value in keywords.items() if key not in {*habits, "env"}}
-    own |= _of_policy_kwargs(keywords.get("policy_kwargs") or {})
+    settings = {key: value for key, value in keywords.items() if key not in {*refused, "env"}}
+    settings |= _translate_policy_kwargs(keywords.get("policy_kwargs") or {})
     if keywords.get("tensorboard_log"):
-        own["out"] = keywords["tensorboard_log"]
+        settings["out"] = keywords["tensorboard_log"]
     env = keywords.get("env", args[-1] if len(args) > has_policy else None)
-    line = _call(f"kr.{name}", repr(env) if isinstance(env, str) else "env", own)
+    line = _call(f"kr.{name}", repr(env) if isinstance(env, str) else "env", settings)
     line += ", and then learn(steps, progress=True)" if keywords.get("verbose") else ""
-    habits = ["policy before the environment"] * has_policy + habits
-    raise InputError(f"{name} takes no {' or '.join(habits)}; write {line}")
+    refused = ["policy before the environment"] * has_policy + refused
+    raise InputError(f"{name} takes no {' or '.join(refused)}; write {line}")
 
 
 def checking_learn(learn: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @functools.wraps(learn)
     def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        if habits := sorted(_OF_LEARN & keywords.keys()):
+        if refused := sorted(_LEARN_KEYWORDS & keywords.keys()):
             steps = args[1] if args[1:] else keywords.get("total_timesteps", keywords.get("steps"))
-            own = {key: value for key, value in keywords.items() if key not in {*habits, "steps"}}
-            own |= {"progress": True} if keywords.get("progress_bar") else {}
-            line = _call("learn", str(steps), own)
+            settings = {
+                key: value for key, value in keywords.items() if key not in {*refused, "steps"}
+            }
+            settings |= {"progress": True} if keywords.get("progress_bar") else {}
+            line = _call("learn", str(steps), settings)
             if "reset_num_timesteps" in keywords:
                 line += (
                     ". Each call continues from the last. To train in pieces, give their total to "
                     "the constructor as steps=, so that schedules span all the calls"
                 )
-            raise InputError(f"learn takes no {' or '.join(habits)}; write {line}")
+            raise InputError(f"learn takes no {' or '.join(refused)}; write {line}")
         return learn(*args, **keywords)
 
     return checked
@@ -142,8 +144,8 @@ def check_callback(callback: object) -> None:
         pass
 
 
-def about_member(owner: str, name: str) -> str:
-    remedy = f"; use {_MEMBERS[name]}" if name in _MEMBERS else ""
+def missing_attribute(owner: str, name: str) -> str:
+    remedy = f"; use {_ATTRIBUTES[name]}" if name in _ATTRIBUTES else ""
     return f"{owner!r} object has no attribute {name!r}{remedy}"
 
 

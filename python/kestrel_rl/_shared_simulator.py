@@ -28,7 +28,7 @@ _GENERATOR = "_np_random"
 
 
 class TrainingBatch(BatchWrapper):
-    """Training's batch. It starts new episodes if an evaluation has moved its environments."""
+    """Training's batch. It starts new episodes if an evaluation has stepped its environments."""
 
     def __init__(self, envs: list[Any], batch: Batch) -> None:
         super().__init__(batch)
@@ -72,7 +72,7 @@ class TrainingBatch(BatchWrapper):
 
 
 class SharedEvalBatch(BatchWrapper):
-    """Evaluation's batch, which moves the environments of `training`."""
+    """Evaluation's batch, which steps the environments of `training`."""
 
     def __init__(self, batch: Batch, training: TrainingBatch) -> None:
         super().__init__(batch)
@@ -112,16 +112,16 @@ class OwnEvalBatch(BatchWrapper):
         return self._batch.reset(seeds)
 
 
-def shares_world(env: Any, other: Any, batch: Batch) -> bool:
-    """Whether steps of `other`, which is the `batch`, move state that `env` can reach.
+def shares_state(env: Any, other: Any, batch: Batch) -> bool:
+    """Whether steps of `other`, which is the `batch`, change state that `env` can reach.
 
-    A world is told from a counter or a log by being put back by a reset. `env` is only looked at.
+    A reset restores a simulator's state, but not a counter or a log. `env` is only read.
     """
     try:
         [(_, obs, mask)] = batch.reset([0])
         start = _state(env, other)
         for _ in range(PROBE_STEPS):
-            record, *_ = batch.step([any_action(other, obs, mask)], False)
+            record, *_ = batch.step([sample_action(other, obs, mask)], False)
             _, obs, mask, _, *flags, _ = record
             if any(any(own.values()) if isinstance(own, dict) else own for own in flags):
                 break
@@ -134,7 +134,7 @@ def shares_world(env: Any, other: Any, batch: Batch) -> bool:
     return any(end.get(path) == value != moved.get(path, value) for path, value in start.items())
 
 
-def any_action(env: Any, obs: Any, mask: Any) -> Any:
+def sample_action(env: Any, obs: Any, mask: Any) -> Any:
     env = TupleTeam(env) if is_tuple_team(env) else env
     if is_team(env):
         return {str(a): _sample(env.action_space(a), obs[a], mask.get(a)) for a in obs}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _atari, _auto_workers, _env_ids, _global_rng, _native, _wrappers
-from ._auto_workers import Sample
+from ._auto_workers import ProbeEnv
 from ._batches import Batch, close_all
 from ._borrowed import Borrowed
 from ._errors import InputError, KestrelWarning
@@ -22,10 +22,10 @@ from ._make_env import (
     Maker,
     batch_of,
     checked,
-    have_one_world,
     is_of_suite,
     new_env,
-    several,
+    new_envs,
+    share_a_simulator,
 )
 from ._request import Request
 from ._shared_simulator import OwnEvalBatch, SharedEvalBatch, TrainingBatch
@@ -55,7 +55,7 @@ class Source:
     training: Batch | Workers | None = None
     time_limit: int | None = None
     evaluation_affects_training: bool | None = False
-    """Whether an evaluation moves the training environments. None is unknown."""
+    """Whether an evaluation changes the training environments' state. None is unknown."""
 
     def probe(self, request: str) -> None:
         """Finds out whether several environments can run side by side."""
@@ -81,11 +81,11 @@ class Source:
         raise NotImplementedError
 
     def make_rendering(self, request: str) -> Rendering:
-        """One environment, which draws itself."""
+        """One environment, which renders frames."""
         raise NotImplementedError
 
     def goal_rule(self, request: str) -> GoalRule:
-        """What its environments make of other goals than their own."""
+        """Its environments' `compute_reward` and `compute_terminated`, for HER."""
         raise NotImplementedError
 
     def makes(self, env: object) -> bool:
@@ -97,7 +97,7 @@ class Source:
 
 
 class Factory(Source):
-    """One that makes environments of its own."""
+    """A source that can make new environments."""
 
     def __init__(self, label: str) -> None:
         self._label = label
@@ -105,7 +105,7 @@ class Factory(Source):
         # The training environments so far, and those that were made early, by what they are for.
         self._made = 0
         self._early: dict[bool, Any] = {}
-        self._samples: list[Sample] = []
+        self._probe_envs: list[ProbeEnv] = []
         self._latest: Any = None
         self._process = os.getpid()
 
@@ -122,7 +122,7 @@ class Factory(Source):
         return False
 
     def _next(self, request: Request) -> Any:
-        self._leave_to_parent()
+        self._forget_after_fork()
         if request.is_training in self._early:
             return self._early.pop(request.is_training)
         self._latest = self._new(request)
@@ -151,7 +151,7 @@ class Factory(Source):
         second = self._second(evaluation)
         if second is not None:
             self._early[False] = second
-        if second is None or have_one_world(first, second, evaluation):
+        if second is None or share_a_simulator(first, second, evaluation):
             self._count, self.evaluation_affects_training = 1, True
 
     def count(self, request: str) -> int | None:
@@ -166,13 +166,13 @@ class Factory(Source):
         except Exception:
             return None
         except SystemExit as stop:
-            # That status is SIGTERM's.
+            # 128 + SIGTERM
             if stop.code == 143:
                 raise
             return None
 
     def _batch(self, request: Request) -> Batch | Workers:
-        self._leave_to_parent()
+        self._forget_after_fork()
         first = self._made if request.is_training else 0
         self._made += request.count if request.is_training else 0
         request = dataclasses.replace(
@@ -200,12 +200,12 @@ class Factory(Source):
             and request.max_processes > 1
             and not request.kwargs.get("render_mode")
         ):
-            return self._shared_out(request)
+            return self._with_auto_workers(request)
         return self._in_process(request)
 
-    def _shared_out(self, request: Request) -> Batch | Workers:
+    def _with_auto_workers(self, request: Request) -> Batch | Workers:
         make = self._maker_for(request)
-        workers = _auto_workers.started(make, request, self._label, self._samples.append)
+        workers = _auto_workers.start_if_faster(make, request, self._label, self._probe_envs.append)
         if workers is None:
             return self._in_process(request)
         try:
@@ -220,8 +220,8 @@ class Factory(Source):
     def _in_process(self, request: Request) -> Batch:
         training = self.training.own_share if isinstance(self.training, Workers) else self.training
         if not request.is_training and isinstance(training, TrainingBatch) and training.envs:
-            return self._beside(training, request)
-        envs = several(self._next, request)
+            return self._eval_batch(training, request)
+        envs = new_envs(self._next, request)
         try:
             batch = batch_of(envs, request)
         except BaseException:
@@ -233,10 +233,10 @@ class Factory(Source):
             self.evaluation_affects_training = self.evaluation_affects_training or None
         return TrainingBatch(envs, batch) if request.is_training else batch
 
-    def _beside(self, training: TrainingBatch, request: Request) -> Batch:
+    def _eval_batch(self, training: TrainingBatch, request: Request) -> Batch:
         """Evaluation's batch, while training's is open."""
         env = self._second(request)
-        if env is not None and not have_one_world(training.envs[0], env, request):
+        if env is not None and not share_a_simulator(training.envs[0], env, request):
             if training.count > 1 or is_of_suite(env):
                 return batch_of([env], request)
             training.spare = OwnEvalBatch(
@@ -255,14 +255,14 @@ class Factory(Source):
         training.lend()
         return SharedEvalBatch(batch_of(training.envs, request), training)
 
-    def _leave_to_parent(self) -> None:
+    def _forget_after_fork(self) -> None:
         """A fork neither uses nor closes the environments that its parent has made."""
         if self._process != os.getpid():
-            self._process, self._early, self._samples, self.training = os.getpid(), {}, [], None
+            self._process, self._early, self._probe_envs, self.training = os.getpid(), {}, [], None
 
     def close(self) -> None:
-        self._leave_to_parent()
-        envs, self._early, self._samples = [*self._early.values(), *self._samples], {}, []
+        self._forget_after_fork()
+        envs, self._early, self._probe_envs = [*self._early.values(), *self._probe_envs], {}, []
         close_all(envs)
 
 
@@ -405,7 +405,7 @@ Resolved: TypeAlias = str | tuple[str] | Source
 def resolve(env: object) -> Resolved:
     """A built-in name, spaces as JSON in a tuple, or a source."""
     if isinstance(env, str):
-        return env if _native.is_builtin(env) else typed(env)
+        return env if _native.is_builtin(env) else named_by_user(env)
     if isinstance(env, Spaces):
         if isinstance(env.observation_space, dict) and isinstance(env.action_space, dict):
             return (describe_team(env.observation_space, env.action_space),)
@@ -426,7 +426,7 @@ def closed_on_error(source: Resolved | None) -> Iterator[None]:
         raise
 
 
-def typed(name: str) -> Named:
+def named_by_user(name: str) -> Named:
     """The source of a name as somebody typed it."""
     with _env_ids.importing_for(name):
         return Named(_env_ids.as_registered(name))

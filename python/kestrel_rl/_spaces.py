@@ -100,7 +100,7 @@ def _describe(name: str, space: object, sort: bool = False) -> dict[str, Any]:
 
 
 def _describe_sequence(name: str, space: Any) -> dict[str, Any]:
-    """A row for each place: an item's numbers, with choices one-hot, and a flag."""
+    """A row for each place: an item's numbers, with discrete values one-hot, and a flag."""
     from gymnasium import spaces
 
     item, length = space.feature_space, getattr(space, "max_length", MAX_LENGTH)

@@ -59,7 +59,7 @@ class MultiAgentBatch(SerialBatch):
 
 
 class Teams(MultiAgentBatch):
-    """Those whose agents act at once."""
+    """Parallel environments, whose agents act at once."""
 
     def __init__(self, envs: list[Any], request: Request) -> None:
         super().__init__(envs, request)
@@ -91,7 +91,7 @@ class Teams(MultiAgentBatch):
             result = env.step({agent: by_name[str(agent)] for agent in env.agents})
             obs, rewards, terminations, truncations, infos = _dicts(result, "step")
             terminated = _flags(_of(acted, terminations, "termination"), "termination")
-            # One that leaves without either flag may well have had more to earn.
+            # An agent that leaves without either flag counts as truncated.
             left = set(env.agents)
             cut = {a: a not in left or truncations.get(a, False) for a in acted}
             truncated = _flags(cut, "truncation")
@@ -106,10 +106,10 @@ class Teams(MultiAgentBatch):
                 )
             choosing = [a for a in acted + new if not terminated.get(a)]
             seen = {a: obs[a] for a in acted if a in obs} | _of(choosing, obs, "observation")
-            paid = _of(acted, rewards, "reward") | {a: rewards.get(a, 0.0) for a in new}
+            step_rewards = _of(acted, rewards, "reward") | {a: rewards.get(a, 0.0) for a in new}
             self.infos[row] = info = dict(infos)
             seen = self._with_state(row, seen, is_over=not choosing)
-            yield row, seen, self._masks(choosing, infos), paid, terminated, truncated, info
+            yield row, seen, self._masks(choosing, infos), step_rewards, terminated, truncated, info
             if restarts and not self._acting[row]:
                 yield self._start(row, None)
 

@@ -1,4 +1,4 @@
-"""Holds converted modules against PyTorch's own outputs, once their observation is known.
+"""Checks converted modules against PyTorch's own outputs, once their observation is known.
 
 A module does not say how many axes it takes, nor in which order, so it may have been misread.
 """

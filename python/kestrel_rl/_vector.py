@@ -18,7 +18,7 @@ from ._spaces import describe
 
 _FINAL_OBS = {"final_obs", "final_observation"}
 # On the environment itself, since another batch may be made of it.
-_MIDWAY = "_kestrel_is_midway"
+_IN_CALL = "_kestrel_is_midway"
 
 
 class Vector:
@@ -54,22 +54,22 @@ class Vector:
         # Some versions share one `metadata` between all vector environments of a class.
         mode = getattr(base, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
         self._mode: str | None = getattr(mode, "value", mode)
-        self._has_members = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
+        self._has_sub_envs = isinstance(base, SyncVectorEnv | AsyncVectorEnv)
         self._masks = mask_method(env) or mask_method(base)
-        if not self._masks and self._has_members:
+        if not self._masks and self._has_sub_envs:
             with self._calling():
                 if all(base.call("has_wrapper_attr", MASKS)):
-                    self._masks = self._members_masks
+                    self._masks = self._sub_env_masks
 
     @contextlib.contextmanager
     def _calling(self) -> Iterator[None]:
         """Around a call that may wait for threads or processes. It names one that has died."""
-        if getattr(self._base, _MIDWAY, False):
+        if getattr(self._base, _IN_CALL, False):
             raise InputError(
                 "the vector environment was interrupted in the middle of a call, and cannot "
                 "continue; save the agent, and give kr.load a new environment"
             )
-        setattr(self._base, _MIDWAY, self._waits)
+        setattr(self._base, _IN_CALL, self._waits)
         try:
             yield
         except (EOFError, OSError):
@@ -90,9 +90,9 @@ class Vector:
                         how = describe_exit(process.exitcode)
                         raise WorkerError(f"worker {index} of the AsyncVectorEnv {how}") from None
             raise
-        setattr(self._base, _MIDWAY, False)
+        setattr(self._base, _IN_CALL, False)
 
-    def _members_masks(self) -> Any:
+    def _sub_env_masks(self) -> Any:
         with self._calling():
             return self._base.call(MASKS)
 
@@ -102,7 +102,7 @@ class Vector:
         with self._calling():
             if self._is_async and seeds[0] is not None:
                 self._base.set_attr("_kestrel_seeder", [Seeder(seed or 0) for seed in seeds])
-            seed = list(seeds) if self._has_members else seeds[0]
+            seed = list(seeds) if self._has_sub_envs else seeds[0]
             obs, info = reset(self._env, seed if self._takes_seeds else None)
         return self._starts(range(self.count), obs, info)
 
@@ -155,10 +155,10 @@ class Vector:
 
     def _step(self, actions: Any) -> Any:
         self._streams.enter(0)
-        if not self._has_members:
+        if not self._has_sub_envs:
             with self._calling():
                 return self._env.step(actions)
-        # Gymnasium casts all members' costs to the type of the first one's, even an integer.
+        # Gymnasium casts all sub-environments' costs to the first one's type, even an integer.
         add_info = self._base._add_info
         self._base._add_info = lambda infos, own, row: add_info(infos, _with_float_cost(own), row)
         try:
@@ -176,7 +176,7 @@ class Vector:
 
     def close(self) -> None:
         # A worker that has died or hangs never answers a request to close.
-        if self._is_async and getattr(self._base, _MIDWAY, False):
+        if self._is_async and getattr(self._base, _IN_CALL, False):
             for process in self._base.processes:
                 process.kill()
                 process.join()

@@ -24,7 +24,7 @@ def _metadata(env: Any) -> dict[str, Any]:
 def require_rendering(env: Any, name: str) -> None:
     if "rgb_array" not in (_metadata(env).get("render_modes") or []):
         raise InputError(
-            f'{name} does not draw itself; list "rgb_array" in its metadata["render_modes"], take '
+            f'{name} renders no images; list "rgb_array" in its metadata["render_modes"], take '
             "render_mode in its constructor, and return an image from render"
         )
 
@@ -48,7 +48,7 @@ def _choose_opengl(env: Any) -> None:
     libraries = [name for name in ["OSMesa", "EGL"] if ctypes.util.find_library(name)]
     if not libraries:
         raise InputError(
-            "without a display, MuJoCo needs OSMesa or EGL to draw; run apt install libosmesa6"
+            "without a display, MuJoCo needs OSMesa or EGL to render; run apt install libosmesa6"
         )
     os.environ["MUJOCO_GL"] = libraries[0].lower()
 
@@ -73,7 +73,7 @@ class Rendering:
         try:
             drawn = self._env.render()
         except DependencyNotInstalled as error:
-            raise InputError(f"the environment cannot draw itself: {error}") from None
+            raise InputError(f"the environment cannot render: {error}") from None
         image = np.atleast_3d(drawn) if np.ndim(drawn) == 2 else np.asarray(drawn)
         is_image = image.ndim == 3 and image.shape[2] in (1, 3, 4) and image.size > 0
         if not (is_image and image.dtype.kind in "iu" and 0 <= image.min() <= image.max() < 256):

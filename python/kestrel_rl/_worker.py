@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 
 from . import _channel, _native
-from ._auto_workers import Sample
+from ._auto_workers import ProbeEnv
 from ._batches import Info, close_all
 from ._make_env import worker_batch
 from ._monkeypatches import Definitions, definitions, modules_of
@@ -24,7 +24,7 @@ class Server:
 
     def __init__(self) -> None:
         self.share: _native.Share | None = None
-        self.samples: list[Sample] = []
+        self.probe_envs: list[ProbeEnv] = []
 
     def start(self, maker: bytes, request: Request) -> tuple[str, int | None, str]:
         self._make, self._request = pickle.loads(maker), request
@@ -32,9 +32,9 @@ class Server:
         self.share = _native.Share(self._batch)
         return self._batch.spaces, self._batch.time_limit, label
 
-    def trial(self, steps: int) -> bytes:
-        self.samples.append(sample := Sample(self._make, self._request))
-        return sample.trial(steps).digest
+    def rollout(self, steps: int) -> bytes:
+        self.probe_envs.append(probe := ProbeEnv(self._make, self._request))
+        return probe.rollout(steps).digest
 
     def definitions(self) -> tuple[set[str], Definitions]:
         modules = modules_of(self._batch.envs[0])
@@ -82,7 +82,7 @@ def _answer(channel: _native.Channel) -> None:
         except Exception as exception:
             reply = _pickled(_Raised(exception)), traceback.format_exc().rstrip()
         channel.send(pickle.dumps(reply))
-    close_all(server.samples)
+    close_all(server.probe_envs)
     server.share = None
 
 

@@ -89,8 +89,8 @@ class Trials:
             del self._answers[id(key)]
         return key, report
 
-    def answer(self, key: Any, goes_on: bool) -> None:
-        (self._answers[id(key)] if goes_on else self._answers.pop(id(key))).put(goes_on)
+    def answer(self, key: Any, continues: bool) -> None:
+        (self._answers[id(key)] if continues else self._answers.pop(id(key))).put(continues)
 
     def close(self) -> None:
         self._leases.stopping.set()

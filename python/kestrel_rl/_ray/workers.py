@@ -140,7 +140,7 @@ class Workers:
             if is_late or not any(slot.calls for slot in self._slots):
                 raise WorkerError(
                     f"every worker is lost ({self._cause}), and none has been replaced; the "
-                    f"cluster has {connection.cpus()} CPUs. Mend that, and resume the run"
+                    f"cluster has {connection.cpus()} CPUs. Fix that, and resume the run"
                 )
         return events
 

@@ -14,7 +14,7 @@ from .._loading import make
 from .._sources import Environment
 from .._spaces import Spaces
 from .._vec_env import is_vec_env, vec_layers
-from . import settings as stated
+from . import settings as hyperparameters
 from . import weights
 from .features import Features
 
@@ -40,12 +40,12 @@ def from_sb3(
     settings = ({"terminal_on_life_loss": True} if is_atari else {}) | settings
     features = Features(model, vec_normalize, spaces.observation_space)
 
-    shape = features.settings() | stated.of_networks(model, algorithm, vec_normalize)
+    shape = features.settings() | hyperparameters.of_networks(model, algorithm, vec_normalize)
     shape |= {"reward_transform": "sign"} if is_atari else {}
-    with make(algorithm, spaces, **shape, **stated.of_exploration(model)) as converted:
-        converted.set_parameters(weights.of(model, converted, features, vec_normalize))
+    with make(algorithm, spaces, **shape, **hyperparameters.of_exploration(model)) as converted:
+        converted.set_parameters(weights.as_parameters(model, converted, features, vec_normalize))
         _check(converted, model, vec_normalize)
-        own = stated.of_training(model, algorithm, given, settings)
+        own = hyperparameters.of_training(model, algorithm, given, settings)
         return make(algorithm, given, init_from=converted, **{"preset": None} | own | settings)
 
 

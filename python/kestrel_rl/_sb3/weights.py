@@ -43,7 +43,9 @@ def dense_layers(modules: list[Any]) -> list[Any]:
     return [own for own in each if type(own).__name__ == "Linear"]
 
 
-def of(model: Any, agent: Agent, features: Features, vec_normalize: Any) -> dict[str, Any]:
+def as_parameters(
+    model: Any, agent: Agent, features: Features, vec_normalize: Any
+) -> dict[str, Any]:
     order = features.order()
     parameters: dict[str, Any] = {}
     for name, modules in networks(model.policy).items():

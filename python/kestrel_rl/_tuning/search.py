@@ -155,7 +155,7 @@ class Search:
                 if ended >= MAX_FIRST_FAILURES and self._has_only_failures():
                     return
 
-    def _pass_on(self, texts: Iterable[str], whose: str) -> None:
+    def _warn_once(self, texts: Iterable[str], whose: str) -> None:
         """Each warning once, with the first to give it."""
         for text in texts:
             if text not in self._warned:
@@ -164,7 +164,7 @@ class Search:
 
     def _receive(self, trial: optuna.Trial, report: Report, pool: Pool) -> str | None:
         """What has become of the trial, if it has ended."""
-        self._pass_on(report.warnings, f"trial {trial.number}")
+        self._warn_once(report.warnings, f"trial {trial.number}")
         if report.is_last and report.failure is None and not report.has_updated:
             trial.set_user_attr("failure", NO_UPDATE)
             self._study.tell(trial, state=TrialState.PRUNED)
@@ -222,7 +222,7 @@ class Search:
                 key = waiting.pop(0)
                 pool.start(key, jobs[key])
             key, report = pool.next()
-            self._pass_on(report.warnings, f"seed {jobs[key].seeds[0]}")
+            self._warn_once(report.warnings, f"seed {jobs[key].seeds[0]}")
             if not report.is_last:
                 pool.answer(key, True)
             elif report.failure is not None:

@@ -184,7 +184,7 @@ class Pool(Protocol):
     def next(self) -> tuple[Any, Report]:
         """Waits for a report. Unless it is its job's last, `answer` must follow."""
 
-    def answer(self, key: Any, goes_on: bool) -> None: ...
+    def answer(self, key: Any, continues: bool) -> None: ...
 
     def close(self) -> None: ...
 
@@ -241,10 +241,10 @@ class Processes:
             report = Report([], f"its process ended with status {process.exitcode}")
         return self._busy.pop(pipe) if report.is_last else self._busy[pipe], report
 
-    def answer(self, key: Any, goes_on: bool) -> None:
+    def answer(self, key: Any, continues: bool) -> None:
         pipe = next(pipe for pipe, own in self._busy.items() if own is key)
-        self._send(pipe, goes_on)
-        if not goes_on:
+        self._send(pipe, continues)
+        if not continues:
             del self._busy[pipe]
 
     def close(self) -> None:
