@@ -6,7 +6,7 @@ use crate::options::Refusal;
 use crate::run::Run;
 
 /// These make no score more likely than another.
-pub(crate) const INCIDENTAL: [&str; 11] = [
+pub(crate) const INCIDENTAL: [&str; 12] = [
     "seed",
     "folder",
     "threads",
@@ -14,6 +14,7 @@ pub(crate) const INCIDENTAL: [&str; 11] = [
     "workers",
     "max_seconds",
     "checkpoint_every",
+    "keep_policy_every",
     "log_every",
     "log_info",
     "eval_every",
@@ -50,7 +51,7 @@ pub(crate) fn labels(runs: &[Run], group_by: &[String]) -> Vec<String> {
         let alike =
             || runs.iter().enumerate().filter(move |(_, run)| run.attribute("algo") == algo);
         let keys = match &given[..] {
-            [] => telling(&alike().map(|(_, run)| run).collect::<Vec<_>>()),
+            [] => distinguishing_keys(&alike().map(|(_, run)| run).collect::<Vec<_>>()),
             given => given.iter().map(String::as_str).collect(),
         };
         for (index, run) in alike() {
@@ -66,18 +67,18 @@ pub(crate) fn labels(runs: &[Run], group_by: &[String]) -> Vec<String> {
 }
 
 /// `algo`, and each further key that tells some of its `runs` apart which those before it do not.
-fn telling<'a>(runs: &[&'a Run]) -> Vec<&'a str> {
+fn distinguishing_keys<'a>(runs: &[&'a Run]) -> Vec<&'a str> {
     let kinds = |keys: &[&str]| {
         let kind = |run: &&'a Run| keys.iter().map(|key| run.attribute(key)).collect::<Vec<_>>();
         runs.iter().map(kind).collect::<HashSet<_>>().len()
     };
-    let mut telling = vec!["algo"];
+    let mut distinguishing_keys = vec!["algo"];
     for key in keys(runs).into_iter().filter(|key| !INCIDENTAL.contains(key)) {
-        if kinds(&[&telling[..], &[key]].concat()) > kinds(&telling) {
-            telling.push(key);
+        if kinds(&[&distinguishing_keys[..], &[key]].concat()) > kinds(&distinguishing_keys) {
+            distinguishing_keys.push(key);
         }
     }
-    telling
+    distinguishing_keys
 }
 
 /// In the order in which they first come.

@@ -18,7 +18,7 @@ const DIAGNOSTICS: [f64; 2] = [270.0, 160.0];
 const DIAGNOSTIC_POINTS: usize = 100;
 const MAX_DIAGNOSTICS: usize = 120;
 /// The most groups that are held against each other.
-const MAX_RIVALS: usize = 12;
+const MAX_COMPARED_GROUPS: usize = 12;
 
 impl Report {
     /// The page.
@@ -69,16 +69,18 @@ impl Report {
             alike.collect::<Option<Vec<_>>>()
         };
         let everywhere: Vec<_> =
-            self.sections[0].groups.iter().filter_map(in_each).take(MAX_RIVALS).collect();
+            self.sections[0].groups.iter().filter_map(in_each).take(MAX_COMPARED_GROUPS).collect();
         let chance = |ours: usize, theirs: usize| {
             let pairs = everywhere[ours].iter().zip(&everywhere[theirs]);
-            improvement(&pairs.map(|(a, b)| [&a.scores[..], &b.scores]).collect::<Vec<_>>())
+            improvement(
+                &pairs.map(|(a, b)| [a.signed_scores(), b.signed_scores()]).collect::<Vec<_>>(),
+            )
         };
         html! {
             @if self.sections.len() > 1 && everywhere.len() > 1 {
                 section {
                     h2 { "Over all " (self.sections.len()) " environments" }
-                    (chances(&everywhere.iter().map(|each| each[0]).collect::<Vec<_>>(), chance))
+                    (improvement_table(&everywhere.iter().map(|each| each[0]).collect::<Vec<_>>(), chance))
                 }
             }
         }
@@ -116,9 +118,9 @@ fn bracket(estimate: Estimate, shown: impl Fn(f64) -> String) -> Markup {
 fn section(section: &Section) -> Markup {
     let (groups, measure) = (&section.groups, section.measure());
     let mut best: Vec<_> = groups.iter().collect();
-    if best.len() > MAX_RIVALS {
-        best.sort_by(|a, b| b.iqm.value.total_cmp(&a.iqm.value));
-        best.truncate(MAX_RIVALS);
+    if best.len() > MAX_COMPARED_GROUPS {
+        best.sort_by(|a, b| (b.sign * b.iqm.value).total_cmp(&(a.sign * a.iqm.value)));
+        best.truncate(MAX_COMPARED_GROUPS);
     }
     let rows = differences(&groups.iter().map(|group| &group.runs[..]).collect::<Vec<_>>());
     html! {
@@ -150,14 +152,14 @@ fn section(section: &Section) -> Markup {
                             td { (number(group.mean())) }
                             @for score in group.spread() { td { (number(score)) } }
                             td { (bracket(group.over_the_run(&section.metric), number)) }
-                            td { (group.effort()[0].round()) }
-                            td { (format!("{:.2}", group.effort()[1])) }
+                            td { (group.median_steps_and_seconds()[0].round()) }
+                            td { (format!("{:.2}", group.median_steps_and_seconds()[1])) }
                         }
                     }
                 } }
             }
-            @if best.len() > 1 { (chances(&best, |ours, theirs| best[ours].probability_of_improvement(best[theirs]))) }
-            @if best.len() < groups.len() { p { "These are the " (best.len()) " groups with the highest IQM." } }
+            @if best.len() > 1 { (improvement_table(&best, |ours, theirs| best[ours].probability_of_improvement(best[theirs]))) }
+            @if best.len() < groups.len() { p { "These are the " (best.len()) " groups with the best IQM." } }
             @if !rows.is_empty() {
                 h3 { "Settings that differ" }
                 div.wide { table.settings {
@@ -173,10 +175,10 @@ fn section(section: &Section) -> Markup {
     }
 }
 
-fn chances(groups: &[&Group], chance: impl Fn(usize, usize) -> Estimate) -> Markup {
+fn improvement_table(groups: &[&Group], chance: impl Fn(usize, usize) -> Estimate) -> Markup {
     html! {
         h3 { "Probability of improvement" }
-        p { "The chance that a run of the row scores above one of the column. It is bold where its interval leaves out 0.5." }
+        p { "The chance that a run of the row scores better than one of the column. It is bold where its interval leaves out 0.5." }
         div.wide { table.chances {
             tr { th {} @for group in groups { th { (named(group.number, &group.label)) } } }
             @for (row, group) in groups.iter().enumerate() {

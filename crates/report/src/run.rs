@@ -133,7 +133,8 @@ impl Run {
         // Offline updates count as the steps that would have led to them.
         let [steps, envs, updates] =
             ["train_freq", "n_envs", "gradient_steps"].map(|key| self.number(key).unwrap_or(1.0));
-        let offline_steps = self.metrics.offline_updates * steps * envs / updates;
+        let steps_per_update = if updates < 0.0 { 1.0 } else { steps * envs / updates };
+        let offline_steps = self.metrics.offline_updates * steps_per_update;
         has_reached(Some(self.metrics.steps + offline_steps), "steps")
             || has_reached(self.score(EVALUATED), "stop_at_return")
             || has_reached(unbeaten, "stop_patience")

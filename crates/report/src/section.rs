@@ -30,6 +30,8 @@ pub(crate) struct Group {
     pub(crate) runs: Vec<Run>,
     pub(crate) scores: Vec<f64>,
     pub(crate) iqm: Estimate,
+    /// 1 if a higher score is better, and -1 if a lower one is.
+    pub(crate) sign: f64,
 }
 
 /// Adds to `omissions` the runs that have nothing to compare.
@@ -78,7 +80,7 @@ pub(crate) fn all(
             let iqm = Resamples::new(scores.len(), FOR_TABLES, 0).interquartile_mean(&scores);
             let number = names.iter().position(|name| *name == label).unwrap_or(names.len());
             names.extend((number == names.len()).then(|| label.clone()));
-            groups.push(Group { label, number, runs, scores, iqm });
+            groups.push(Group { label, number, runs, scores, iqm, sign: sign(metric) });
         }
         sections.extend((!groups.is_empty()).then(|| Section {
             env,
@@ -91,6 +93,12 @@ pub(crate) fn all(
         return Err(Refusal(format!("there is nothing to compare:\n{omissions}{advice}")));
     }
     Ok(sections)
+}
+
+/// Losses and costs are better when they are lower.
+fn sign(metric: &str) -> f64 {
+    let mut words = metric.split(['/', '_']);
+    if words.any(|word| ["loss", "cost"].contains(&word)) { -1.0 } else { 1.0 }
 }
 
 /// What a metric is called on an axis or above a table.
@@ -118,11 +126,15 @@ impl Group {
 
     /// The worst score, the median and the best.
     pub(crate) fn spread(&self) -> [f64; 3] {
-        [0.0, 0.5, 1.0].map(|share| quantile(&sorted(&self.scores), share))
+        [0.0, 0.5, 1.0].map(|share| self.sign * quantile(&sorted(&self.signed_scores()), share))
     }
 
-    /// The medians of its runs' steps and seconds.
-    pub(crate) fn effort(&self) -> [f64; 2] {
+    /// Of these, the higher is the better.
+    pub(crate) fn signed_scores(&self) -> Vec<f64> {
+        self.scores.iter().map(|score| self.sign * score).collect()
+    }
+
+    pub(crate) fn median_steps_and_seconds(&self) -> [f64; 2] {
         let (steps, seconds): (Vec<_>, Vec<_>) =
             self.runs.iter().map(|run| (run.metrics.steps, run.metrics.seconds)).unzip();
         [steps, seconds].map(|all| quantile(&sorted(&all), 0.5))
@@ -133,7 +145,7 @@ impl Group {
     }
 
     pub(crate) fn probability_of_improvement(&self, other: &Self) -> Estimate {
-        improvement(&[[&self.scores, &other.scores]])
+        improvement(&[[self, other].map(Self::signed_scores)])
     }
 
     /// Whether two of its runs are the same in their seed, and in every setting that matters.

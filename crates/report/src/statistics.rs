@@ -86,10 +86,10 @@ fn interval(mut estimates: Vec<f64>) -> [f64; 2] {
 
 /// The probability of improvement: that a run of the first of a pair scores above one of the second,
 /// where a tie counts half. It is averaged over the `tasks`, within each of which runs are resampled.
-pub(crate) fn improvement(tasks: &[[&[f64]; 2]]) -> Estimate {
+pub(crate) fn improvement(tasks: &[[Vec<f64>; 2]]) -> Estimate {
     let (mut value, mut estimates) = (0.0, vec![0.0; FOR_TABLES]);
     for (task, pair) in (0..).zip(tasks) {
-        let [ours, theirs] = pair.map(sorted);
+        let [ours, theirs] = pair.each_ref().map(|scores| sorted(scores));
         let pairs = (tasks.len() * ours.len() * theirs.len()) as f64;
         let beaten =
             |x: &f64| [theirs.partition_point(|y| y < x), theirs.partition_point(|y| y <= x)];
@@ -149,7 +149,8 @@ mod tests {
             let tolerance = if ours[0].len() < 20 { 0.06 } else { 0.025 };
             let resamples = Resamples::new(ours[0].len(), FOR_TABLES, 0);
             assert_agrees(resamples.interquartile_mean(&ours[0]), iqm, tolerance);
-            let tasks: Vec<_> = ours.iter().zip(&theirs).map(|(a, b)| [&a[..], b]).collect();
+            let tasks: Vec<_> =
+                ours.iter().zip(&theirs).map(|(a, b)| [a.clone(), b.clone()]).collect();
             assert_agrees(improvement(&tasks), expected, tolerance);
         }
     }
@@ -157,7 +158,7 @@ mod tests {
     #[test]
     fn one_run_has_no_interval() {
         let alone = Resamples::new(1, 10, 0).interquartile_mean(&[3.0]);
-        let against = improvement(&[[&[3.0], &[1.0, 3.0]]]);
+        let against = improvement(&[[vec![3.0], vec![1.0, 3.0]]]);
         assert_eq!((alone.value, alone.interval), (3.0, None));
         assert_eq!((against.value, against.interval), (0.75, None));
     }

@@ -35,6 +35,23 @@ fn notes(report: &Report) -> String {
 }
 
 #[test]
+fn a_lower_loss_or_cost_is_the_better_one() {
+    for metric in ["holdout/loss", "eval/cost_mean"] {
+        let dir = tempdir().unwrap();
+        for (name, algo, score) in [("a", "bc", 1), ("b", "bc", 2), ("c", "iql", 3)] {
+            write(&dir, name, algo, &format!("seed = {score}; keep_policy_every = {score}"), &[]);
+            let row = json!({"step": 300, "seconds": 1, metric: score});
+            fs::write(dir.path().join(name).join("metrics.jsonl"), format!("{row}\n")).unwrap();
+        }
+        let all = report(&dir, &Options { metric: Some(metric.into()), ..Options::default() });
+        assert_eq!(all.summary()[0]["improves_on"]["iql"]["probability"], 1.0);
+        let row = all.table().lines().find(|line| line.starts_with("bc")).unwrap().to_owned();
+        let best_and_worst = row.split_whitespace().rev().take(2).map(|x| x.parse().unwrap());
+        assert_eq!(best_and_worst.collect::<Vec<f64>>(), [1.0, 2.0]);
+    }
+}
+
+#[test]
 fn groups_are_named_by_what_tells_them_apart() {
     let dir = tempdir().unwrap();
     for (index, (algo, settings)) in [
