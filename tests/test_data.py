@@ -79,6 +79,10 @@ FORMS = {
     "partly interleaved": lines(
         f"{HEADER},step", *(f"{ROWS[i]},{i % 3}" for i in [0, 1, 3, 4, 5, 2])
     ),
+    "a time zone, over noon": lines(
+        f"{HEADER},time",
+        *(f"{row},2026-01-01 {10 + i}:00 Europe/Amsterdam" for i, row in enumerate(ROWS)),
+    ),
     "no episode column": lines(*(row.partition(",")[2] for row in [HEADER, *ROWS])),
     "shuffled, with steps": lines(
         f"{HEADER},step", *(f"{ROWS[i]},{i % 3}" for i in [1, 5, 2, 3, 0, 4])
@@ -106,6 +110,18 @@ def test_so_do_utf_16_frames_arrays_and_columns_of_other_names(file, steps, tmp_
     arrays |= {"next_observations": np.asfortranarray(whole[:, 4:6]), "terminals": whole[:, 6] > 0}
     np.savez_compressed(tmp_path / "log.npz", **arrays, notes=np.array(["x"]))
     assert steps(arrays) == steps(tmp_path / "log.npz") == STEPS
+
+
+@pytest.mark.parametrize("rows", [*([row] for row in range(15)), [6, 7]], ids=str)
+def test_a_mistyped_episode_loses_no_step_in_silence(rows, file, steps):
+    def log(mistyped):
+        names = ["typo" if i in mistyped else f"run {i // 5}" for i in range(15)]
+        each = (f"{name},{i},1,0,1,{int(i == 4)},{i % 5}" for i, name in enumerate(names))
+        return file(lines(f"{HEADER},step", *each))
+
+    assert len(steps(log([]))) == 13
+    with pytest.raises(kr.InputError, match=r"column episode: .*correct"):
+        steps(log(rows))
 
 
 def renamed(frame):

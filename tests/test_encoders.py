@@ -59,7 +59,7 @@ def test_both_orders_of_channels_give_the_same_policy_and_the_order_is_shown_and
         ("sac", UNIT, {"recurrent": "gru", "sequence_length": 999}, "raise batch_size"),
         ("curl", Dict(a=image(9, 9), b=image(2, 2)), {}, "2x2 is too small"),
         ("curl", UNIT, {}, "needs images"),
-        ("curl", image(20, 20), {"recurrent": "gru"}, "no form with memory"),
+        ("curl", image(20, 20), {"recurrent": "gru"}, "does not support recurrent"),
         ("curl", image(20, 20), {"crop_size": 21}, "only 20x20"),
     ],
 )

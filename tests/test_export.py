@@ -291,6 +291,15 @@ def test_a_mask_within_the_observation(tmp_path):
     assert exports.predict(obs, action_masks=np.eye(4)[::-1])[0].tolist() == [2, 1, 0, -1]
 
 
+def test_a_mask_in_pieces_within_the_observation(tmp_path):
+    action_space = spaces.Tuple([spaces.MultiBinary(1), spaces.Discrete(2)])
+    space = spaces.Dict(action_mask=spaces.MultiBinary([2, 2]), x=UNIT)
+    exports = Exports(agent_for("ppo", space, action_space), tmp_path)
+    obs = {"action_mask": np.eye(2, dtype=np.int8)[None], "x": np.zeros((1, 1), np.float32)}
+    assert [own.item() for own in exports.predict(obs)[0]] == [0, 1]
+    assert [own.item() for name, own in exports.run(obs).items() if "action" in name] == [0, 1]
+
+
 def test_a_team_of_unequal_agents(tmp_path):
     seen = {"scout": spaces.Dict(eye=CAMERA, x=UNIT), "arm": UNIT, "mule": NESTED}
     agent = agent_for("maddpg", seen, {"scout": LOPSIDED, "arm": ONE_OF_FOUR, "mule": UNIT})

@@ -127,7 +127,7 @@ def test_an_endless_episode_is_cut_with_a_warning():
 @pytest.mark.parametrize("module", ["ipykernel.iostream", "io"])
 def test_progress_is_redrawn_in_a_notebook_and_plain_in_a_log(module, monkeypatch):
     monkeypatch.setattr(sys, "stderr", type("Stream", (io.StringIO,), {"__module__": module})())
-    kr.PPO("CartPole-v1").learn(4096, progress=True)
+    kr.DQN("CartPole-v1").learn(4096, progress=True)
     text = sys.stderr.getvalue()
     assert "preset CartPole-v1" in text and "4,096/4,096 steps" in text and text.endswith("\n")
     assert ("\r" in text) == (module != "io")

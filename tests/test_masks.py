@@ -88,6 +88,17 @@ def test_a_mask_may_come_in_pieces():
 
 
 @pytest.mark.parametrize(
+    "mask",
+    [[0, 1, 1, 0], ([1, 0], [0, 1]), [[1, 0], [0, 1]], np.eye(2), {"a": [1, 0], "b": [0, 1]}],
+)
+def test_pieces_follow_the_space_where_a_flat_mask_has_binary_actions_last(mask):
+    agent = kr.PPO(kr.Spaces(UNIT, Dict(a=MultiBinary(1), b=Discrete(2))))
+    for obs, masks in [([0.0], mask), ([[0.0]] * 3, [mask] * 3)]:
+        action, _ = agent.predict(obs, deterministic=False, action_masks=masks)
+        assert (np.max(action["a"]), np.min(action["b"])) == (0, 1)
+
+
+@pytest.mark.parametrize(
     ("space", "mask"),
     [(Tuple([MultiBinary(2)] * 2), ([0, 1], [1, 0])), (Box(0, 1, (2, 2), bool), [[0, 1], [1, 0]])],
 )

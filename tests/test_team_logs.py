@@ -35,6 +35,16 @@ def from_csv(text, tmp_path, spaces=SPACES, **settings):
     return small("maddpg", spaces, data=tmp_path / "log.csv", learning_starts=0, **settings)
 
 
+def test_the_costs_of_a_team_are_read(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "obs.a,obs.b,action.a,action.b,reward,cost,terminated\n0,0,0,0,1,2,no\n0,0,0,0,1,3,yes\n"
+    )
+    spaces = kr.Spaces(*[{"a": UNIT, "b": UNIT}] * 2)
+    kr.make("pd-ddpg", spaces, data=tmp_path / "log.csv", cost_limit=1).save(tmp_path / "team")
+    (costs,) = (own for key, own in load_file(tmp_path / "team").items() if key.endswith(".cost"))
+    assert sorted(set(costs.flat)) == [2, 3]
+
+
 def updated(team):
     with pytest.warns(kr.KestrelWarning, match="log alone|never tried"):
         for _ in range(400):
@@ -142,7 +152,7 @@ def test_one_reward_and_one_flag_may_stand_for_all(tmp_path):
     [
         ("0.7,,-0.5,,4", "0.7,,,,4", "line 5, column"),
         ("1,0.2,,0,,2,,yes", "1,0.2,,0,,2,,no", "line 4, column action.a: the action is missing"),
-        ("1,0.3,0.6,,0.5,,3", "1,0.3,0.6,,0.5,9,3", "column action.a: .* is paid"),
+        ("1,0.3,0.6,,0.5,,3", "1,0.3,0.6,,0.5,9,3", "column action.a: .* has a reward"),
         (",0.5,,3", ",1.5,,3", "line 4, column action.b: 1.5 is outside"),
         (",0.5,,3", ",0.5,,", "line 4, column reward.b: the value is missing"),
         ("1,0.3,0.6", "1,,0.6", 'agent "a" has acted, but has no observation'),

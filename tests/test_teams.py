@@ -163,6 +163,25 @@ def test_curiosity_pays_every_agent_of_maddpg():
     assert none == 0 and bonus > 2 and (curious - plain > bonus / 2).all()
 
 
+@pytest.mark.parametrize("lever", [False, True])
+def test_a_team_succeeds_if_all_that_report_do(lever):
+    def reporting(result):
+        for agent, info in result[4].items():
+            if agent in (LEVER, LATE):
+                info["is_success"] = agent == LATE or lever
+        return result
+
+    assert small("maddpg", lambda: Squad(reporting)).evaluate(2).success_rate == lever
+
+
+def test_an_absent_agent_may_have_unbounded_actions():
+    free = Box(-np.inf, np.inf, (1,))
+    team = kr.PPO(kr.Spaces({"a": UNIT, "b": UNIT}, {"a": free, "b": free}))
+    action = team.act({"a": [0.0]})
+    team.observe({"a": [0.0]}, action, {"a": 0}, {"a": [1.0]}, {"a": False}, {"a": True})
+    assert team.steps == 1
+
+
 def test_curiosity_does_not_try_to_tell_the_action_of_an_absent_agent():
     spaces = kr.Spaces({"a": UNIT, "b": UNIT}, {"a": Discrete(2), "b": Discrete(4)})
     team = small("maddpg", spaces, curiosity=True, curiosity_learning_rate=0.01, log_every=100)

@@ -54,6 +54,21 @@ def test_the_winner_is_checked_on_fresh_seeds_and_train_repeats_it(kestrel, tmp_
     assert f"--config {shlex.quote(result['config'])}" in kestrel(line)
 
 
+def test_a_study_of_format_1_goes_on_with_the_preset_that_it_had(kestrel, tmp_path):
+    (tmp_path / "s.toml").write_text("gamma = [0.9, 0.99]")
+    line = "tune ppo CartPole-v1 --steps 2100 --space s.toml --seeds 1 --check-seeds 2 --out study"
+    kestrel(f"{line} --trials 1 --preset CartPole-v1@1")
+    storage = f"sqlite:///{tmp_path}/study/study.db"
+    study = optuna.load_study(study_name="kestrel", storage=storage)
+    study.set_user_attr("format_version", 1)
+    study.set_user_attr("terms", study.user_attrs["terms"] | {"preset": "CartPole-v1"})
+
+    assert 'preset is "CartPole-v1@1"; repeat that' in kestrel(f"{line} --trials 2", 2)
+    kestrel(f"{line} --trials 2 --preset CartPole-v1@1")
+    assert len(trials(tmp_path)) == 2
+    assert "\nn_envs = 8\n" in (tmp_path / "study" / "best.toml").read_text()
+
+
 def test_a_study_homes_in_prunes_and_goes_on(kestrel, tmp_path):
     (tmp_path / "s.toml").write_text("[env_kwargs]\nx = { low = -1.0, high = 1.0 }")
     kestrel(f"{DIAL} --trials 7 --threads 1 --no-prune")

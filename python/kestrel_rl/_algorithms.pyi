@@ -446,8 +446,8 @@ class _Group18(TypedDict, total=False):
     """The initial log standard deviation of continuous actions, where the bounds are -1 and 1.
     Takes a number from -20 to 20."""
     squash_mean: bool
-    """Take tanh of the actor's outputs as the mean of continuous actions, as a clone does. Takes
-    true or false."""
+    """Take tanh of the actor's outputs as the mean of continuous actions, as behavior cloning
+    does. Takes true or false."""
     critic_arch: Sequence[int] | Literal["auto"] | None
     """The widths of the critic's hidden layers. Auto is `net_arch`. Takes a list of up to 256,
     each a whole number from 1, or auto."""

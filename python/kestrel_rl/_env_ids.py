@@ -98,7 +98,8 @@ def find_spec(name: str) -> Any:
         raise InputError(
             f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
             f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID, "
-            "and for PettingZoo's, pz:ID or pz:MODULE. A log goes after --data, or in data="
+            "and for PettingZoo's, pz:ID or pz:MODULE; with a stored run, that goes after --env. "
+            "A log goes after --data, or in data="
         ) from None
     return spec
 

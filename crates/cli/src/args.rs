@@ -7,7 +7,7 @@ use kestrel_rl::host::{AUTO, parse_count, same_name};
 use kestrel_rl::{Envs, Error, Preset, Result, Settings};
 
 use crate::data::{Data, pair};
-use crate::host::{eval_env, imports_module};
+use crate::envs::{eval_env, imports_module};
 use crate::plan::Start;
 
 /// Deep reinforcement learning that trains fast on a CPU.

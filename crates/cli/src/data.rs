@@ -6,7 +6,8 @@ use clap::Args;
 use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Host, envs};
+use crate::envs::envs;
+use crate::host::Host;
 
 /// The id of a Minari data set, if `path` stands for one.
 pub(crate) fn minari_id(path: &Path) -> Option<&str> {

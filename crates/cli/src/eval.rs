@@ -6,9 +6,10 @@ use serde_json::json;
 
 use crate::args::Eval;
 use crate::data::minari_id;
-use crate::host::{Host, envs_of_file};
+use crate::envs::envs_of_file;
+use crate::host::Host;
 use crate::interrupt;
-use crate::output::{extras, figure, note, say, scored};
+use crate::output::{extras, format_number, note, say, scored};
 
 pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
     let mut policy = Policy::load(&arguments.path)?;
@@ -48,7 +49,7 @@ pub(crate) fn evaluate(arguments: &Eval, host: &dyn Host) -> Result<()> {
             }),
         ))
     } else {
-        let [mean, std] = [mean, std].map(figure);
+        let [mean, std] = [mean, std].map(format_number);
         let extras = extras(&result);
         say(format_args!(
             "return {mean} +- {std} over {episodes} episodes of {length:.0} steps{extras}"

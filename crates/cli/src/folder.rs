@@ -1,4 +1,4 @@
-//! What a command does about the runs under the directory that it is given.
+//! The directories of runs: what a new one is called, and what a command does about those under its own.
 
 use std::path::{Path, PathBuf};
 
@@ -64,4 +64,29 @@ pub(crate) fn refuse_links(folder: &Path, run: &Path) -> Result<()> {
         ))),
         None => Ok(()),
     }
+}
+
+pub(crate) fn dir_name(algo: &str, env: &str) -> String {
+    let is_odd = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
+    format!("{algo}-{}", env.replace(is_odd, "_"))
+}
+
+/// Makes `runs/ALGO-ENV{suffix}`, with a number after it if that is taken.
+pub(crate) fn new_dir(algo: &str, env: &str, suffix: &str) -> Result<PathBuf> {
+    let name = dir_name(algo, env) + suffix;
+    let mut dir = Path::new("runs").join(&name);
+    let _ = std::fs::create_dir("runs");
+    for number in 2_u64.. {
+        match std::fs::create_dir(&dir) {
+            Ok(()) => break,
+            Err(_) if dir.symlink_metadata().is_ok() => {
+                dir.set_file_name(format!("{name}-{number}"))
+            }
+            Err(error) => {
+                let dir = dir.display();
+                return Err(Error::Invalid(format!("cannot make {dir}: {error}; choose --out")));
+            }
+        }
+    }
+    Ok(dir)
 }

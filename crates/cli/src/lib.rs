@@ -3,6 +3,7 @@
 
 mod args;
 mod data;
+mod envs;
 mod eval;
 mod folder;
 mod grid;
@@ -15,6 +16,7 @@ mod plan;
 mod play;
 pub mod progress;
 mod report;
+mod resume;
 mod summary;
 mod tell_parent;
 mod train;
@@ -24,7 +26,8 @@ use std::ffi::OsString;
 
 use args::{Arguments, Command, Eval, Export, Play, Resume};
 use clap::Parser;
-pub use host::{Host, RunEvent, Runners, imports_module, stored_eval_env};
+pub use envs::{imports_module, stored_eval_env};
+pub use host::{Host, RunEvent, Runners};
 pub use interrupt::is_interrupted;
 use kestrel_rl::{Error, Policy, Result};
 use output::{note, say};
@@ -82,7 +85,7 @@ fn resume(arguments: Resume, host: &dyn Host) -> Result<u8> {
             return grid::resume(&arguments, &dirs, host);
         }
     }
-    train::resume(&arguments, host).map(|()| 0)
+    resume::resume(&arguments, host).map(|()| 0)
 }
 
 fn export(Export { path, out }: &Export) -> Result<()> {

@@ -6,7 +6,8 @@ use kestrel_rl::{Agent, Error, Result, Settings};
 use serde_json::{Value, json};
 
 use crate::args::{Config, List, Listing};
-use crate::host::{Host, envs};
+use crate::envs::envs;
+use crate::host::Host;
 use crate::output::say;
 
 pub(crate) fn list(arguments: &List) -> Result<()> {

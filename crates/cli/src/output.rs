@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 
-pub(crate) use kestrel_report::number as figure;
+pub(crate) use kestrel_report::number as format_number;
 use kestrel_rl::{Error, Evaluation, Result};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use serde_json::Value;
 pub(crate) fn extras(evaluation: &Evaluation) -> String {
     evaluation
         .optional_metrics()
-        .map(|(name, value)| format!(", {name} {}", figure(value)))
+        .map(|(name, value)| format!(", {name} {}", format_number(value)))
         .collect()
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::data::Data;
 
 pub(crate) const FILE: &str = kestrel_report::PLAN;
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -72,7 +72,11 @@ impl Plan {
             if all["format_version"].as_u64() > Some(FORMAT_VERSION) {
                 return Err("its format is newer; install a newer Kestrel".into());
             }
-            Ok(serde_json::from_value(all)?)
+            let mut plan: Self = serde_json::from_value(all)?;
+            if let Some(name) = plan.preset.as_mut().filter(|_| plan.format_version == 1) {
+                *name = Settings::new(&plan.algo)?.preset_of_format_1(name)?;
+            }
+            Ok(plan)
         };
         read().map_err(|error| Error::unreadable(&path, error))
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use kestrel_rl::host::Progress;
 
-use crate::output::{figure, note};
+use crate::output::{format_number, note};
 use crate::tell_parent;
 
 /// Turns steps into a rate and a time left.
@@ -32,20 +32,25 @@ impl Meter {
         let rate = (progress.steps - self.first) as f64 / self.started.elapsed().as_secs_f64();
         let [steps, target, speed] = [progress.steps, self.target, rate as u64].map(HumanCount);
         let unit = unit(progress);
-        let mut text = format!("{steps}/{target} {unit}, {speed} {unit}/s");
+        let mut text = format!("{steps}/{target} {unit}");
+        text.extend((rate > 0.0).then(|| format!(", {speed} {unit}/s")));
         let left = self.target.saturating_sub(progress.steps) as f64 / rate;
         text.extend(
             Duration::try_from_secs_f64(left).map(|left| format!(", {} left", clock(left))),
         );
         text.extend(
-            progress.recent_return.map(|mean| format!(", training return {}", figure(mean))),
+            progress.recent_return.map(|mean| format!(", training return {}", format_number(mean))),
         );
         text.extend(progress.elo.map(|elo| format!(", Elo {}", elo.round() as i64)));
         let success_rate = progress.recent_success_rate;
         text.extend(success_rate.map(|rate| format!(", success {:.0}%", 100.0 * rate)));
-        text.extend(progress.holdout_loss.map(|loss| format!(", held-out loss {}", figure(loss))));
-        text.extend(progress.recent_cost.map(|mean| format!(", cost {}", figure(mean))));
-        text.extend(progress.multiplier.map(|value| format!(", multiplier {}", figure(value))));
+        text.extend(
+            progress.holdout_loss.map(|loss| format!(", held-out loss {}", format_number(loss))),
+        );
+        text.extend(progress.recent_cost.map(|mean| format!(", cost {}", format_number(mean))));
+        text.extend(
+            progress.multiplier.map(|value| format!(", multiplier {}", format_number(value))),
+        );
         text
     }
 }

@@ -4,7 +4,8 @@ use kestrel_rl::host::{AUTO, same_name};
 use kestrel_rl::{Agent, Error, Policy, Result, Settings};
 
 use crate::args::Summary;
-use crate::host::{Host, envs};
+use crate::envs::envs;
+use crate::host::Host;
 use crate::output::say;
 
 pub(crate) fn summary(Summary { subject, env, layers }: &Summary, host: &dyn Host) -> Result<()> {

@@ -46,7 +46,7 @@ pub(crate) fn tune(arguments: &Tune, host: &dyn Host) -> Result<()> {
     let fixed = layers.set.iter().map(|(key, _)| crate::grid::sweep::spelled(&settings, key));
     let env = agent.policy().env_name();
     let subject = env.map_or_else(|| start.data.name(), Into::into);
-    let name = format!("runs/tune-{}", train::dir_name(settings.algorithm(), &subject));
+    let name = format!("runs/tune-{}", crate::folder::dir_name(settings.algorithm(), &subject));
     let request = json!({
         "plan": Plan::new(&settings, env, &start)?,
         "cores": cores,

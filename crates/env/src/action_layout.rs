@@ -28,7 +28,8 @@ pub struct ActionLayout {
 }
 
 impl ActionLayout {
-    pub(crate) fn new(space: &Space) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn new(space: &Space) -> Result<Self> {
         let (mut elements, mut discrete, mut binary, mut is_bounded) = (vec![], vec![], 0, true);
         for (_, leaf) in space.leaves("action")? {
             let dtype = leaf.dtype();
@@ -222,6 +223,20 @@ impl ActionLayout {
     /// The number of entries in a mask.
     pub fn mask_size(&self) -> usize {
         self.discrete.iter().sum::<usize>() + 2 * self.binary
+    }
+
+    /// For each entry of a flat mask, its place in a mask that is given action by action.
+    #[doc(hidden)]
+    pub fn mask_order(&self) -> Vec<usize> {
+        let (mut end, mut discrete, mut binary) = (0, Vec::new(), Vec::new());
+        for (element, _) in &self.elements {
+            match *element {
+                Element::Discrete { count, .. } => discrete.extend(append(&mut end, count)),
+                Element::Binary => binary.extend(append(&mut end, 2)),
+                Element::Continuous { .. } => {}
+            }
+        }
+        [discrete, binary].concat()
     }
 
     pub(crate) fn wrong_mask_size(&self, name: &str, size: usize) -> Error {

@@ -149,12 +149,14 @@ impl Outcome {
         Self { success: Some(success), ..self }
     }
 
-    /// The mean reward and the summed cost of some `agents`. It ends unless one of them `goes_on`.
+    /// The mean reward and the summed cost of some `agents`, and a success if all that say so have one.
+    /// It ends unless one of them `goes_on`.
     pub(crate) fn of_team(agents: impl ExactSizeIterator<Item = Self>, goes_on: bool) -> Self {
         let (count, mut all) = (agents.len() as f64, Self::default());
         for own in agents {
             all.reward += own.reward / count;
             all.cost = own.cost.map(|cost| cost + all.cost.unwrap_or(0.0)).or(all.cost);
+            all.success = own.success.map(|own| own && all.success != Some(false)).or(all.success);
             all.truncated |= own.truncated && !own.terminated && !goes_on;
         }
         Self { terminated: !goes_on && !all.truncated, ..all }

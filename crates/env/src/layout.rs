@@ -24,10 +24,11 @@ struct Part {
     is_image: bool,
 }
 
-#[derive(Clone, Debug)]
-enum MaskPart {
-    Values(Range<usize>),
-    Pixels(Range<usize>),
+/// Where an observation holds an entry of its action mask.
+#[derive(Clone, Copy, Debug)]
+enum MaskEntry {
+    Value(usize),
+    Pixel(usize),
 }
 
 /// Where a vector holds the goal that has been reached, and the one that is to be.
@@ -46,8 +47,10 @@ pub struct Layout {
     shape: ObsShape,
     parts: Vec<Part>,
     images: Vec<Image>,
-    /// The leaves of the action mask, if the observation holds it.
-    mask_parts: Vec<MaskPart>,
+    /// The flat action mask, if the observation holds one.
+    mask_entries: Vec<MaskEntry>,
+    /// Whether it holds it action by action.
+    is_mask_in_pieces: bool,
     /// A team has these in place of parts.
     members: Vec<Member>,
     /// The environment's own state of a team, which ends each row.
@@ -62,20 +65,20 @@ impl Layout {
             return Self::of_team(spaces, action);
         }
         let mut shape = ObsShape { mask: action.mask_size(), ..ObsShape::default() };
-        let (mut parts, mut images, mut mask_parts) = (vec![], vec![], vec![]);
-        let (mut mask_size, mut features) = (0, 0);
+        let (mut parts, mut images, mut mask_entries) = (vec![], vec![], vec![]);
+        let (mut is_mask_in_pieces, mut features) = (false, 0);
         for (name, leaf) in spaces.observation.leaves("observation")? {
             let is_mask = name.starts_with(MASK_LEAF) && shape.mask > 0;
-            mask_size += if is_mask { leaf.size() } else { 0 };
+            is_mask_in_pieces |= is_mask && !leaf.shape().contains(&shape.mask);
             if leaf.is_image() {
                 let range = append(&mut shape.pixels, leaf.size());
-                mask_parts.extend(is_mask.then(|| MaskPart::Pixels(range.clone())));
+                mask_entries.extend(range.clone().filter(|_| is_mask).map(MaskEntry::Pixel));
                 images.extend((leaf.size() > 0).then(|| Image::new(leaf, range)));
                 features += leaf.size();
                 continue;
             }
             let columns = append(&mut shape.vector, leaf.size());
-            mask_parts.extend(is_mask.then(|| MaskPart::Values(columns.clone())));
+            mask_entries.extend(columns.clone().filter(|_| is_mask).map(MaskEntry::Value));
             let discrete: Vec<_> = match leaf.is_discrete() {
                 true => leaf.bounds().map(|(low, high)| (low, (high - low) as usize + 1)).collect(),
                 false => Vec::new(),
@@ -86,8 +89,10 @@ impl Layout {
             images.extend(is_image.then(|| Image::new(leaf, columns.clone())));
             parts.push(Part { name, columns, discrete, is_continuous, is_image });
         }
-        if !mask_parts.is_empty() && mask_size != shape.mask {
-            return Err(action.wrong_mask_size(MASK_LEAF, mask_size));
+        if ![0, shape.mask].contains(&mask_entries.len()) {
+            return Err(action.wrong_mask_size(MASK_LEAF, mask_entries.len()));
+        } else if is_mask_in_pieces && !mask_entries.is_empty() {
+            mask_entries = action.mask_order().into_iter().map(|i| mask_entries[i]).collect();
         }
         if !(1..=MAX_FEATURES).contains(&features) {
             return Err(invalid!(
@@ -100,7 +105,8 @@ impl Layout {
             shape,
             parts,
             images,
-            mask_parts,
+            mask_entries,
+            is_mask_in_pieces,
             members: Vec::new(),
             state: None,
         })
@@ -124,8 +130,19 @@ impl Layout {
             };
             layout.images.iter().map(moved)
         });
-        let (images, parts, mask_parts) = (images.collect(), Vec::new(), Vec::new());
-        Ok(Self { spaces, action, shape, parts, images, mask_parts, members, state })
+        let (images, (parts, mask_entries, is_mask_in_pieces)) =
+            (images.collect(), Default::default());
+        Ok(Self {
+            spaces,
+            action,
+            shape,
+            parts,
+            images,
+            mask_entries,
+            is_mask_in_pieces,
+            members,
+            state,
+        })
     }
 
     /// The widths of the environment's own state of a team, if that comes with each observation.
@@ -169,7 +186,14 @@ impl Layout {
 
     /// Whether the observation itself holds the action mask.
     pub fn holds_mask(&self) -> bool {
-        !self.mask_parts.is_empty() || self.members.iter().any(|member| member.layout.holds_mask())
+        !self.mask_entries.is_empty()
+            || self.members.iter().any(|member| member.layout.holds_mask())
+    }
+
+    /// Whether that mask is given action by action, so that [`ActionLayout::mask_order`] applies.
+    #[doc(hidden)]
+    pub fn holds_mask_in_pieces(&self) -> bool {
+        self.is_mask_in_pieces
     }
 
     /// One agent's columns that are continuous, as opposed to binary, discrete and any `float_images`.
@@ -295,15 +319,11 @@ impl Layout {
             Some(given) if given.len() == mask.len() => mask.copy_from_slice(given),
             Some(given) => return Err(self.action.wrong_mask_size("the action mask", given.len())),
             None if self.holds_mask() => {
-                let mut entries = mask.iter_mut();
-                let mut set = |on| entries.next().into_iter().for_each(|entry| *entry = on);
-                for part in self.mask_parts.iter().cloned() {
-                    match part {
-                        MaskPart::Values(at) => {
-                            obs.values()[at].iter().for_each(|&x| set(x != 0.0))
-                        }
-                        MaskPart::Pixels(at) => obs.pixels()[at].iter().for_each(|&x| set(x != 0)),
-                    }
+                for (allowed, entry) in mask.iter_mut().zip(&self.mask_entries) {
+                    *allowed = match *entry {
+                        MaskEntry::Value(i) => obs.values()[i] != 0.0,
+                        MaskEntry::Pixel(i) => obs.pixels()[i] != 0,
+                    };
                 }
             }
             None => {

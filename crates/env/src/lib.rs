@@ -25,7 +25,7 @@ pub use image::Image;
 pub use layout::{GoalColumns, Layout, Member};
 pub use normalize::{Items, ObsNormalizer, Origin, ReturnBound, RewardNormalizer, RewardScaling};
 pub use observations::{ObsShape, Observations};
-pub use record::{Share, Step};
+pub use record::{AgentStep, Step};
 pub use rng::Rng;
 pub use space::{DType, Key, Kind, Leaf, Space, Spaces};
 pub use team::{Team, TeamEnv};

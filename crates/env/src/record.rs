@@ -7,7 +7,7 @@ use crate::{Layout, Observation, Observations, Outcome, Result, invalid};
 /// What a step brought to one agent of a team.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Share {
+pub struct AgentStep {
     /// Whether it was in the episode, and so acted.
     pub acted: bool,
     /// Its raw reward.
@@ -34,7 +34,7 @@ pub struct Step {
     /// The raw reward. A team's is the mean over all its agents.
     pub reward: Vec<f64>,
     /// For a team, a row of what each agent got.
-    pub shares: Vec<Share>,
+    pub shares: Vec<AgentStep>,
     /// The cost, if the environment gave one.
     pub cost: Vec<Option<f64>>,
     /// Whether the task is achieved, if the environment said.
@@ -68,7 +68,7 @@ impl Step {
             action: vec![0.0; rows * layout.action().size()],
             alive: vec![false; rows],
             reward: vec![0.0; rows],
-            shares: vec![Share::default(); rows * layout.members().len()],
+            shares: vec![AgentStep::default(); rows * layout.members().len()],
             cost: vec![None; rows],
             success: vec![None; rows],
             terminated: vec![false; rows],
@@ -111,7 +111,7 @@ impl Step {
 
     /// What each agent of a team got in a row.
     #[inline]
-    pub fn shares_of(&self, row: usize) -> &[Share] {
+    pub fn shares_of(&self, row: usize) -> &[AgentStep] {
         let agents = self.shares.len() / self.rows();
         &self.shares[row * agents..][..agents]
     }
@@ -224,7 +224,7 @@ impl Step {
             }
             let takes_part = acted || is_game || (sees && !outcomes[agent].ended());
             shares[agent] =
-                Share { acted, reward: if takes_part { reward } else { 0.0 }, terminated };
+                AgentStep { acted, reward: if takes_part { reward } else { 0.0 }, terminated };
             goes_on |= sees && !has_ended(agent);
             if terminated || !takes_part {
                 member.remove(&mut self.next_obs, row);

@@ -136,6 +136,17 @@ pub enum Key {
     Number(i64),
 }
 
+impl Key {
+    /// Without the quotes that a message puts around a text.
+    #[doc(hidden)]
+    pub fn text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Number(number) => number.to_string(),
+        }
+    }
+}
+
 /// Gymnasium's name for a [`Leaf`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -406,6 +417,21 @@ impl Space {
         let mut leaves = Vec::new();
         self.collect(name.to_owned(), 0, &mut leaves)?;
         Ok(leaves)
+    }
+
+    /// Each leaf, with the `root` and the keys on the way to it joined by dots.
+    #[doc(hidden)]
+    pub fn paths(&self, root: &str) -> Vec<(String, &Leaf)> {
+        let under = |key: String| if root.is_empty() { key } else { format!("{root}.{key}") };
+        match self {
+            Self::Leaf(leaf) => vec![(root.into(), leaf)],
+            Self::Dict(parts) => {
+                parts.iter().flat_map(|(key, part)| part.paths(&under(key.text()))).collect()
+            }
+            Self::Tuple(parts) => {
+                (0..).zip(parts).flat_map(|(i, part)| part.paths(&under(format!("{i}")))).collect()
+            }
+        }
     }
 
     fn collect<'a>(

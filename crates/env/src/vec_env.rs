@@ -126,7 +126,7 @@ impl VecEnv for SerialEnvs {
     }
 
     fn draw(&mut self) -> Result<Frame> {
-        self.envs[0].0.draw().ok_or_else(|| invalid!("the environment does not draw itself"))
+        self.envs[0].0.draw().ok_or_else(|| invalid!("the environment cannot be rendered"))
     }
 
     fn snapshot(&self) -> Option<Vec<Snapshot>> {

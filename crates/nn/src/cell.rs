@@ -177,9 +177,9 @@ impl Cell {
                 let (opened, before) = (&opened[row * 4 * units..], &befores[row * size..]);
                 let of_hidden = &mut of_hidden[row * gates..][..gates];
                 match self.kind {
-                    CellKind::Gru => gru_slopes(units, opened, before, carried, [own, of_hidden]),
+                    CellKind::Gru => gru_backward(units, opened, before, carried, [own, of_hidden]),
                     CellKind::Lstm => {
-                        lstm_slopes(
+                        lstm_backward(
                             maths,
                             units,
                             opened,
@@ -244,7 +244,13 @@ fn gru(
 
 /// Writes the gradients of x and of s, and leaves in `dh` what reaches h other than through s.
 #[inline(always)]
-fn gru_slopes(units: usize, opened: &[f32], h: &[f32], dh: &mut [f32], [dx, ds]: [&mut [f32]; 2]) {
+fn gru_backward(
+    units: usize,
+    opened: &[f32],
+    h: &[f32],
+    dh: &mut [f32],
+    [dx, ds]: [&mut [f32]; 2],
+) {
     let ([r, z, n, s_n], [dr, dz, dn]) = (parts(opened, units), parts_mut(dx, units));
     let (h, dh, ds_n) = (&h[..units], &mut dh[..units], &mut ds[2 * units..][..units]);
     for j in 0..units {
@@ -288,7 +294,7 @@ fn lstm(
 
 /// Writes the gradient of x + s, and leaves in `carried` what reaches the state other than through s.
 #[inline(always)]
-fn lstm_slopes(
+fn lstm_backward(
     maths: Maths,
     units: usize,
     opened: &[f32],

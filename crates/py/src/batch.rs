@@ -2,46 +2,20 @@
 
 use kestrel_env::frame::{Frame, View};
 use kestrel_env::{Error as EnvError, Layout, Step, VecEnv};
-use kestrel_rl::{Outcome, Spaces};
+use kestrel_rl::Outcome;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::arrays::{Numbers, shown};
+use crate::closing::Closing;
 use crate::errors::{StepInterrupted, in_python, input_error, refused};
-use crate::fork::generation;
 use crate::masks;
 use crate::team::{self, ByAgent};
-use crate::values::{Reader, Rows, python_actions};
+use crate::values::{Reader, Rows, parse_spaces, python_actions};
 
-/// An object whose `close` is called when it is dropped, unless that is in a fork of its process.
-pub(crate) struct Closing(pub(crate) Py<PyAny>, u64);
-
-impl Closing {
-    pub(crate) fn new(object: Py<PyAny>) -> Self {
-        Self(object, generation())
-    }
-}
-
-impl Drop for Closing {
-    fn drop(&mut self) {
-        if self.1 != generation() {
-            return;
-        }
-        Python::try_attach(|py| {
-            // An agent may be dropped while an exception is on its way up.
-            let pending = PyErr::take(py);
-            // Once Python has torn its modules down, `close` fails for that reason, and no class can be looked up.
-            if let Err(error) = self.0.call_method0(py, "close")
-                && py.import("sys").is_ok()
-                && !error.is_instance_of::<StepInterrupted>(py)
-            {
-                error.write_unraisable(py, None);
-            }
-            pending.into_iter().for_each(|pending| pending.restore(py));
-        });
-    }
-}
+/// The keys of `info` that say whether an episode is a success.
+const SUCCESS: [&str; 2] = ["is_success", "success"];
 
 pub(crate) struct Batch {
     pub(crate) object: Closing,
@@ -91,10 +65,6 @@ pub(crate) fn failed(exception: PyErr) -> EnvError {
         exception.cause(py).filter(|_| is_wrapper)
     });
     EnvError::Failed(Box::new(stop.unwrap_or(exception)))
-}
-
-pub(crate) fn parse_spaces(json: &str) -> PyResult<Spaces> {
-    serde_json::from_str(json).map_err(|error| input_error!("these spaces cannot be used: {error}"))
 }
 
 impl VecEnv for Batch {
@@ -197,7 +167,7 @@ impl Batch {
         let info = record.get_item(6)?.cast_into::<PyDict>()?;
         outcome.cost = self.costs.read(info.get_item(intern!(record.py(), "cost"))?)?;
         if outcome.ended() {
-            let given = ["is_success", "success"].iter().find_map(|key| info.get_item(key).ok()?);
+            let given = SUCCESS.iter().find_map(|key| info.get_item(key).ok()?);
             outcome.success = given.and_then(|given| number(&"", &given).ok()).map(|x| x > 0.0);
         }
         let (keys, values) = step.info_mut(row);
@@ -232,6 +202,8 @@ impl Batch {
             let cost = self.costs.read(infos.item(agent, "cost"));
             outcome.cost =
                 cost.map_err(|error| input_error!("agent {name:?}: {}", error.value(record.py())))?;
+            let success = SUCCESS.iter().find_map(|key| team::info(&infos, agent, key));
+            outcome.success = success.map(|x| x > 0.0);
         }
         let (keys, values) = step.info_mut(row);
         for (key, value) in keys.iter().zip(values) {

@@ -1,17 +1,14 @@
-//! Ray behind the Rust traits. The package `_ray` is the other end.
+//! One run's workers on Ray. The package `_ray` is the other end.
 
-use std::collections::HashMap;
-use std::path::Path;
 use std::time::Duration;
 
-use kestrel_cli::{RunEvent, Runners};
 use kestrel_rl::config::Run;
-use kestrel_rl::host::{self, Cluster, Lock, WorkerEvent, Workers};
+use kestrel_rl::host::{self, Cluster, WorkerEvent, Workers};
 use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::batch::Closing;
+use crate::closing::Closing;
 use crate::envs::envs;
 use crate::errors::{in_python, raised};
 
@@ -76,50 +73,5 @@ impl Worker {
 
     fn work(&mut self, weights: &[u8], order: &str) -> PyResult<Vec<u8>> {
         self.0.work(weights, order).map_err(raised)
-    }
-}
-
-/// A `_ray.Runs`. Each directory is locked while its run is away.
-pub(crate) struct Runs {
-    object: Closing,
-    capacity: usize,
-    locks: HashMap<usize, Lock>,
-}
-
-impl Runs {
-    pub(crate) fn on(address: &str, most: Option<usize>) -> Result<Self> {
-        in_python(|py| {
-            let object = py.import("kestrel_rl._ray")?.call_method1("runs", (address, most))?;
-            let capacity = object.getattr("capacity")?.extract()?;
-            Ok(Self { object: Closing::new(object.unbind()), capacity, locks: HashMap::new() })
-        })
-    }
-}
-
-impl Runners for Runs {
-    fn capacity(&self) -> usize {
-        self.capacity
-    }
-
-    fn start(&mut self, run: usize, dir: &Path, flags: &[String]) -> Result<()> {
-        self.locks.insert(run, host::lock(dir)?);
-        in_python(|py| self.object.0.call_method1(py, "start", (run, dir, flags)).map(drop))
-    }
-
-    fn stop(&mut self) -> Result<()> {
-        in_python(|py| self.object.0.call_method0(py, "stop").map(drop))
-    }
-
-    /// Each is `(run, text, status)`, with a status at a run's end.
-    fn poll(&mut self, timeout: Duration) -> Result<Vec<(usize, RunEvent)>> {
-        let events: Vec<(usize, String, Option<i32>)> = in_python(|py| {
-            self.object.0.call_method1(py, "poll", (timeout.as_secs_f64(),))?.extract(py)
-        })?;
-        let read = |(run, text, status): (usize, String, Option<i32>)| {
-            let Some(code) = status else { return (run, RunEvent::Line(text)) };
-            self.locks.remove(&run);
-            (run, RunEvent::End(Some(code), text))
-        };
-        Ok(events.into_iter().map(read).collect())
     }
 }

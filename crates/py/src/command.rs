@@ -10,10 +10,11 @@ use kestrel_rl::{Columns, Dataset, Envs, Error, Result};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::cluster::{Runs, spread};
+use crate::cluster::spread;
 use crate::data;
 use crate::envs::envs;
 use crate::errors::{WorkerError, in_python, raised, refused};
+use crate::ray_runs::Runs;
 
 struct Package {
     /// The words that start the command again.

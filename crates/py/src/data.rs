@@ -8,8 +8,8 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 
-use crate::batch::parse_spaces;
 use crate::errors::{input_error, raised};
+use crate::values::parse_spaces;
 
 /// The names of the columns for each role.
 type Named = Vec<(String, Vec<String>)>;

@@ -6,9 +6,10 @@ use kestrel_rl::host::{Factory, GoalRule, Purpose, max_processes};
 use kestrel_rl::{Envs, Result};
 use pyo3::prelude::*;
 
-use crate::batch::{Batch, parse_spaces};
+use crate::batch::Batch;
 use crate::errors::{in_python, raised, refused};
 use crate::goals::Rule;
+use crate::values::parse_spaces;
 use crate::workers::Workers;
 
 /// A built-in name, a tuple that holds spaces as JSON, or a `Source`.

@@ -8,6 +8,7 @@ mod agent;
 mod arrays;
 mod batch;
 mod channel;
+mod closing;
 mod cluster;
 mod command;
 mod data;
@@ -20,6 +21,7 @@ mod learning;
 mod masks;
 mod parameters;
 mod policy;
+mod ray_runs;
 mod registry;
 mod report;
 mod scores;
@@ -57,7 +59,7 @@ mod _native {
     #[pymodule_export]
     use crate::registry::{
         algorithm_name, imports_module, is_atari, is_builtin, nearest_builtin, parse_count,
-        registry, write_config,
+        preset_of_format_1, registry, write_config,
     };
     #[pymodule_export]
     use crate::report::{Report, holds_run};

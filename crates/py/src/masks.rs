@@ -1,5 +1,6 @@
 //! Action masks as people give them: flat, or in pieces that follow the action space.
 
+use kestrel_env::ActionLayout;
 use kestrel_rl::{Observation, Space};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -7,6 +8,13 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use crate::arrays::{Numbers, shown};
 use crate::errors::input_error;
 use crate::values::python_key;
+
+#[derive(Clone, Default)]
+struct Mask {
+    entries: Vec<bool>,
+    /// Whether it was given action by action, where a flat mask has the binary actions last.
+    is_in_pieces: bool,
+}
 
 /// Gives each of `observations` its row of `masks`, unless that is `None`.
 pub(crate) fn attach(
@@ -17,19 +25,23 @@ pub(crate) fn attach(
     if masks.is_none() || observations.is_empty() {
         return Ok(());
     }
-    let mut rows = vec![Vec::new(); observations.len()];
+    let mut rows = vec![Mask::default(); observations.len()];
     flatten(&mut rows, Some(action), masks)?;
-    for (obs, row) in observations.iter_mut().zip(rows) {
-        if row.is_empty() {
+    let layout = rows.iter().any(|row| row.is_in_pieces).then(|| ActionLayout::new(action).ok());
+    let order = layout.flatten().map(|layout| layout.mask_order()).unwrap_or_default();
+    for (obs, Mask { mut entries, is_in_pieces }) in observations.iter_mut().zip(rows) {
+        if entries.is_empty() {
             return Err(input_error!("the action mask is empty; give an entry for each action"));
+        } else if is_in_pieces && entries.len() == order.len() {
+            entries = order.iter().map(|&i| entries[i]).collect();
         }
-        obs.set_action_mask(row);
+        obs.set_action_mask(entries);
     }
     Ok(())
 }
 
 /// Appends the entries of `masks` to each row.
-fn flatten(rows: &mut [Vec<bool>], space: Option<&Space>, masks: &Bound<PyAny>) -> PyResult<()> {
+fn flatten(rows: &mut [Mask], space: Option<&Space>, masks: &Bound<PyAny>) -> PyResult<()> {
     let (mut numbers, count) = (Numbers::default(), rows.len());
     let misfit = || {
         input_error!(
@@ -53,10 +65,12 @@ fn flatten(rows: &mut [Vec<bool>], space: Option<&Space>, masks: &Bound<PyAny>) 
         if !has_rows || numbers.values.iter().any(|x| ![0.0, 1.0].contains(x)) {
             return Err(misfit());
         }
-        let entries = numbers.values.chunks((numbers.values.len() / count).max(1));
-        rows.iter_mut()
-            .zip(entries)
-            .for_each(|(row, new)| row.extend(new.iter().map(|&x| x == 1.0)));
+        let each = (numbers.values.len() / count).max(1);
+        for (row, new) in rows.iter_mut().zip(numbers.values.chunks(each)) {
+            let is_matrix = !numbers.shape[usize::from(count > 1)..].contains(&each);
+            row.is_in_pieces = is_matrix || !row.entries.is_empty();
+            row.entries.extend(new.iter().map(|&x| x == 1.0));
+        }
         return Ok(());
     }
     if !is_tuple && !masks.is_instance_of::<PyList>() {

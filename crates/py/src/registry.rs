@@ -98,6 +98,11 @@ pub(crate) fn write_config(
 }
 
 #[pyfunction]
+pub(crate) fn preset_of_format_1(algo: &str, name: &str) -> PyResult<String> {
+    Settings::new(algo).and_then(|settings| settings.preset_of_format_1(name)).map_err(raised)
+}
+
+#[pyfunction]
 pub(crate) fn is_builtin(name: &str) -> bool {
     builtin(name).is_some()
 }

@@ -124,9 +124,10 @@ impl<'py> ByAgent<'py> {
                 }
                 None => {
                     let leaves = space.leaves("").unwrap_or_default();
-                    let lowest =
-                        || leaves.iter().flat_map(|(_, leaf)| leaf.bounds()).map(|(low, _)| low);
-                    all.iter_mut().for_each(|team| team.extend(lowest()));
+                    let bounds = || leaves.iter().flat_map(|(_, leaf)| leaf.bounds());
+                    let any =
+                        |(low, high): (f64, f64)| if low.is_finite() { low } else { high.min(0.0) };
+                    all.iter_mut().for_each(|team| team.extend(bounds().map(any)));
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use kestrel_rl::{Key, Kind, Leaf, Observation, Space};
+use kestrel_rl::{Key, Kind, Leaf, Observation, Space, Spaces};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -12,6 +12,10 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use crate::arrays::{Numbers, array, shown};
 use crate::errors::input_error;
 use crate::sequences;
+
+pub(crate) fn parse_spaces(json: &str) -> PyResult<Spaces> {
+    serde_json::from_str(json).map_err(|error| input_error!("these spaces cannot be used: {error}"))
+}
 
 /// How many values an object holds.
 #[derive(Clone, Copy, PartialEq)]

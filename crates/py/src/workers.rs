@@ -8,8 +8,9 @@ use kestrel_env::frame::Frame;
 use kestrel_env::{Error as EnvError, Layout, Observation, Result, Step, VecEnv};
 use pyo3::prelude::*;
 
-use crate::batch::{Batch, Closing, failed};
+use crate::batch::{Batch, failed};
 use crate::channel::{Call, Channel, Message, Request};
+use crate::closing::Closing;
 use crate::errors::{input_error, raised};
 
 /// The environments that one process steps, with a record of their own.

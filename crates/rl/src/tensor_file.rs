@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::state::{Column, Item, State, walk};
-pub(crate) use crate::whole_file::write_whole;
+use crate::whole_file::write_whole;
 use crate::{Error, Result};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");

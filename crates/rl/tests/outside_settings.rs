@@ -55,8 +55,20 @@ struct Borrowed {
     queue_size: usize,
     /// The only epsilon.
     exploration_final_eps: f64,
+    /// A rate without `lr_schedule`.
+    learning_rate: f64,
     #[serde(flatten)]
     run: Run,
+}
+
+#[test]
+fn a_learning_rate_of_its_own_takes_a_schedule() -> Result<()> {
+    let mut settings = borrowed()?;
+    settings.set("schedules.learning_rate", "[[0, 0.1], [1, 0]]")?;
+    let mut agent = Agent::new(settings, "CartPole-v1")?;
+    agent.learn(20)?;
+    assert_eq!(agent.steps(), 20);
+    Ok(())
 }
 
 fn borrowed() -> Result<Settings> {

@@ -15,12 +15,13 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from .. import _native
 from .._errors import InputError, WorkerError
 from .space import Space, shown
 from .training import STAGES, Job, Pool, Recipe, Report
 
 STUDY, LOCK = "study.db", ".study.lock"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The winner is checked on other episodes too.
 SEARCHED_EPISODES, FRESH_EPISODES = 0, 1
 # If the first trials all fail, the fault is likely not in their settings.
@@ -91,6 +92,8 @@ class Search:
         if study.user_attrs.get("format_version", 0) > FORMAT_VERSION:
             raise InputError(f"{path}: its format is newer; install a newer Kestrel")
         stored = study.user_attrs.get("terms", self._terms)
+        if study.user_attrs.get("format_version") == 1 and stored["preset"]:
+            stored["preset"] = _native.preset_of_format_1(stored["algo"], stored["preset"])
         for key in stored | self._terms:
             if stored.get(key) != self._terms.get(key):
                 was = json.dumps(stored[key]) if key in stored else "not set"

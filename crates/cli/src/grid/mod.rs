@@ -14,9 +14,11 @@ use kestrel_rl::{Checkpoint, Error, Result, Settings};
 use processes::Processes;
 
 use crate::args::{Resume, Train};
-use crate::host::{Host, Runners, open_eval_env};
+use crate::envs::open_eval_env;
+use crate::host::{Host, Runners};
 use crate::output::{note, quoted};
 use crate::plan::{self, Plan};
+use crate::resume::{change, envs_to_resume};
 use crate::{folder, interrupt, memory, train};
 
 /// Checks every run, writes their plans, and then does as `resume` would. Returns the exit status.
@@ -46,7 +48,7 @@ pub(crate) fn train(arguments: &Train, host: &dyn Host) -> Result<u8> {
 
     let mut runners = runners(arguments.ray.as_deref(), &run, || needs, host)?;
     let subject = env.clone().unwrap_or_else(|| start.data.name());
-    let new_dir = || train::new_dir(base.algorithm(), &subject, "");
+    let new_dir = || folder::new_dir(base.algorithm(), &subject, "");
     let folder = arguments.out.clone().map_or_else(new_dir, Ok)?;
     let mut plans = Vec::new();
     for sweep::Point { name, mut settings } in points {
@@ -109,16 +111,16 @@ fn memory_needs(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> Vec<f6
     let mut need = |dir: &Path| {
         if let Ok(mut checkpoint) = Checkpoint::open(dir) {
             let done = checkpoint.steps();
-            train::change(checkpoint.settings(), done, arguments)?;
+            change(checkpoint.settings(), done, arguments)?;
             return checkpoint.memory_estimate();
         }
         let plan = Plan::read(dir)?;
         let mut settings = plan.settings()?;
-        train::change(&mut settings, 0, arguments)?;
+        change(&mut settings, 0, arguments)?;
         // An environment may be slow to make, so all seeds share one estimate.
         let kind = settings.set("seed", 0)?.to_toml(plan.env.as_deref());
         if !of_plans.contains_key(&kind) {
-            let envs = train::envs_to_resume(arguments, plan.env.as_deref(), &settings, host)?;
+            let envs = envs_to_resume(arguments, plan.env.as_deref(), &settings, host)?;
             let agent = plan.start.agent(settings, plan.start.data.beside(envs, host)?)?;
             of_plans.insert(kind.clone(), agent.memory_estimate(agent.settings())?);
         }
@@ -135,12 +137,10 @@ pub(crate) fn resume(arguments: &Resume, dirs: &[PathBuf], host: &dyn Host) -> R
         let checked = match (Checkpoint::open(dir), Plan::read(dir)) {
             (Ok(mut checkpoint), _) => {
                 let done = checkpoint.steps();
-                train::change(checkpoint.settings(), done, arguments)
+                change(checkpoint.settings(), done, arguments)
                     .and_then(|()| checkpoint.check_changes())
             }
-            (_, Ok(plan)) => {
-                plan.settings().and_then(|mut own| train::change(&mut own, 0, arguments))
-            }
+            (_, Ok(plan)) => plan.settings().and_then(|mut own| change(&mut own, 0, arguments)),
             _ => Ok(()),
         };
         checked.map_err(|error| Error::Invalid(format!("{}: {error}", dir.display())))?;

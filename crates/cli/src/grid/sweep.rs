@@ -24,6 +24,7 @@ pub(super) fn points(arguments: &Train, base: &Settings) -> Result<Vec<Point>> {
     let mut fixed: Vec<_> =
         flags.iter().filter_map(|(key, flag)| flag.map(|_| key.to_string())).collect();
     fixed.extend(arguments.device.as_ref().map(|_| "device".into()));
+    fixed.extend(arguments.eval_env.as_ref().map(|_| "eval_env".into()));
     for (key, _) in &arguments.layers.set {
         fixed.push(spelled(base, key)?);
     }

@@ -12,9 +12,10 @@ use kestrel_rl::{Envs, Error, Evaluation, Policy, Result};
 use video::Video;
 
 use crate::args::Play;
-use crate::host::{Host, envs_of_file};
+use crate::envs::envs_of_file;
+use crate::host::Host;
 use crate::interrupt;
-use crate::output::{figure, has_ending, note, say};
+use crate::output::{format_number, has_ending, note, say};
 
 /// How long an episode's last frame stays.
 const PAUSE: f64 = 0.6;
@@ -69,7 +70,7 @@ pub(crate) fn play(arguments: &Play, host: &dyn Host) -> Result<()> {
             scores.unfinished
         ));
     }
-    let returns: Vec<_> = scores.returns.iter().copied().map(figure).collect();
+    let returns: Vec<_> = scores.returns.iter().copied().map(format_number).collect();
     let steps: u64 = scores.lengths.iter().sum();
     say(format_args!("{}: {steps} steps, return {}", out.display(), returns.join(", ")))
 }

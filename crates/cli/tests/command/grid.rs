@@ -80,11 +80,12 @@ fn a_killed_grid_goes_on_from_elsewhere_as_if_it_had_never_stopped() {
 #[test]
 fn a_stored_plan_starts_and_is_made_longer_as_the_runs_beside_it_are() {
     let (dir, stored) = (tempdir().unwrap(), include_str!("../stored/1/planned/plan.json"));
-    let settings = "--seed 3 --steps 1k --set net_arch=8 --set max_grad_norm=none";
+    let settings = "--seed 3 --steps 1k --set net_arch=8 --set max_grad_norm=none \
+                    --set n_envs=8 --set n_steps=256";
     kestrel(&dir, &format!("train ppo CartPole-v1 {settings} --out all/begun")).success();
     for (name, plan) in [
         ("planned", stored),
-        ("newer", &stored.replace("n\": 1,", "n\": 2,")),
+        ("newer", &stored.replace("n\": 1,", "n\": 3,")),
         ("cut", &stored[..50]),
     ] {
         fs::create_dir(dir.path().join("all").join(name)).unwrap();

@@ -70,6 +70,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("train ppo CartPole-v1 --sweep gamma=0.9,.90", "names .90 twice"),
         ("train ppo CartPole-v1 --sweep gamma=0.9,", "a value is empty"),
         ("train ppo CartPole-v1 --sweep gamma=0.9,1 --set Gamma=1", "another flag"),
+        ("train ppo CartPole-v1 --sweep eval_env=A,B --eval-env CartPole-v1", "another flag"),
         ("train ppo CartPole-v1 --sweep net_arch=64,32", "in brackets"),
         ("train ppo CartPole-v1 --sweep seed=1,2", "use --seeds"),
         ("train ppo CartPole-v1 --sweep gamma=0.9,1 --seeds 1-9999", "more than 10000 runs"),

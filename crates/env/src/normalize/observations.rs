@@ -13,7 +13,7 @@ const SETTLED: u64 = 16;
 /// on, a policy would suffer more from the change.
 const EARLY: f64 = 4096.0;
 /// The age of a feature whose statistics stay as they are.
-const HELD: f64 = 2.0 * EARLY;
+const FROZEN: f64 = 2.0 * EARLY;
 /// How far the rounding of 32 bits makes a constant vary, as a share of it.
 const ROUNDING: f64 = 1.2e-7;
 
@@ -139,7 +139,7 @@ impl ObsNormalizer {
             }
             self.add(step.next_obs.row(row).0);
         }
-        self.follow_moments();
+        self.update_shift_and_scale();
     }
 
     fn add(&mut self, vector: &[f64]) {
@@ -160,7 +160,7 @@ impl ObsNormalizer {
             let n = *count as u64;
             for Span { columns, places } in spans {
                 for (i, &x) in places.clone().zip(&vector[columns.clone()]) {
-                    if self.age[i] == HELD {
+                    if self.age[i] == FROZEN {
                         continue;
                     }
                     let (mean, variance, reach) =
@@ -204,7 +204,7 @@ impl ObsNormalizer {
     /// Keeps the statistics of each feature that has varied as they are, from now on.
     pub fn hold(&mut self) {
         let varied = self.age.iter_mut().zip(&self.scale).filter(|(_, scale)| **scale != 0.0);
-        varied.for_each(|(age, _)| *age = HELD);
+        varied.for_each(|(age, _)| *age = FROZEN);
     }
 
     /// Makes changes to the public fields take effect.
@@ -212,10 +212,10 @@ impl ObsNormalizer {
         let Origin { offset, unit } = &mut self.origin;
         unit.iter_mut().filter(|unit| **unit <= 0.0).for_each(|unit| *unit = 1.0);
         self.has_origin = offset.iter().zip(&*unit).any(|pair| pair != (&0.0, &1.0));
-        self.follow_moments();
+        self.update_shift_and_scale();
     }
 
-    fn follow_moments(&mut self) {
+    fn update_shift_and_scale(&mut self) {
         let moments = self.mean.iter().zip(&self.variance).zip(&self.resolution);
         let origin = self.origin.offset.iter().zip(&self.origin.unit);
         for ((shift, scale), (((&mean, &variance), &resolution), (offset, unit))) in

@@ -12,8 +12,8 @@ use super::strip::{in_strips, kernel};
 use crate::layer::{Layer, Mode};
 
 /// The most that renormalization multiplies or divides by, and the most that it adds or takes.
-pub(crate) const MAX_STRETCH: f32 = 3.0;
-pub(crate) const MAX_SHIFT: f32 = 5.0;
+pub(crate) const R_MAX: f32 = 3.0;
+pub(crate) const D_MAX: f32 = 5.0;
 
 /// A column whose variance is under this times its squared mean is the same in every row, but for rounding.
 /// It passes no gradient on. Exact sums would cancel in the layers before it, but Adam makes whole steps of what
@@ -48,7 +48,7 @@ fn inverse_root(x: f32) -> f32 {
 
 kernel! {
     /// Layer norm. `kept` gets each row's mean and inverse deviation.
-    fn by_rows(simd, y: &'a mut [f32], x: &'a [f32], affine: Affine<'a>, kept: &'a mut [f32]) {
+    fn layer_norm(simd, y: &'a mut [f32], x: &'a [f32], affine: Affine<'a>, kept: &'a mut [f32]) {
         let Affine { gain, bias, relu } = affine;
         let (cols, share) = (gain.len(), (gain.len() as f32).recip());
         let bands = y.chunks_mut(BAND * cols).zip(x.chunks(BAND * cols));
@@ -88,7 +88,7 @@ kernel! {
 
 kernel! {
     /// Writes `dx`, and to `sums` the gradient of the gain and then that of the bias.
-    fn by_rows_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>) {
+    fn layer_norm_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>) {
         let Normed { x, dy, gain, kept } = normed;
         let (cols, share) = (gain.len(), (gain.len() as f32).recip());
         sums.fill(0.0);
@@ -131,7 +131,7 @@ kernel! {
 kernel! {
     /// Batch norm, with the `running` mean and variance in inference, and otherwise the batch's own. `kept` gets a
     /// row each of the means, the variances and the inverse deviations that were used, and of r and d.
-    fn by_columns(
+    fn batch_norm(
         simd,
         y: &'a mut [f32],
         x: &'a [f32],
@@ -162,8 +162,8 @@ kernel! {
             let [mut r, mut d] = [strips.splat(1.0), strips.splat(0.0)];
             if mode == Mode::Renormalizing {
                 let running_scale = (running_variance + strips.splat(epsilon)).map(inverse_root);
-                r = (scale.map(f32::recip) * running_scale).map(|r| r.clamp(1.0 / MAX_STRETCH, MAX_STRETCH));
-                d = ((mean - running_mean) * running_scale).map(|d| d.clamp(-MAX_SHIFT, MAX_SHIFT));
+                r = (scale.map(f32::recip) * running_scale).map(|r| r.clamp(1.0 / R_MAX, R_MAX));
+                d = ((mean - running_mean) * running_scale).map(|d| d.clamp(-D_MAX, D_MAX));
             }
             for (row, strip) in [mean, variance, scale, r, d].into_iter().enumerate() {
                 strip.store(kept, row * cols + at);
@@ -179,7 +179,7 @@ kernel! {
 
 kernel! {
     /// As [`by_rows_backward`]. Unless the statistics were `of_batch`, they are constants.
-    fn by_columns_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>, of_batch: bool) {
+    fn batch_norm_backward(simd, dx: &'a mut [f32], sums: &'a mut [f32], normed: Normed<'a>, of_batch: bool) {
         let Normed { x, dy, gain, kept } = normed;
         let cols = gain.len();
         let share = if of_batch { cols as f32 / x.len() as f32 } else { 0.0 };

@@ -57,12 +57,12 @@ impl Plan {
                 Layer::Activation(function) => activation::backward(function, dx, dy, x),
                 Layer::LayerNorm => {
                     let sums = workspace.scratch.first(2 * stage.inputs);
-                    norm::by_rows_backward(dx, sums, normed());
+                    norm::layer_norm_backward(dx, sums, normed());
                     add_to_gain_and_bias(stage, gradient, sums);
                 }
                 Layer::BatchNorm { .. } => {
                     let sums = workspace.scratch.first(2 * stage.inputs);
-                    norm::by_columns_backward(dx, sums, normed(), uses_batch);
+                    norm::batch_norm_backward(dx, sums, normed(), uses_batch);
                     if uses_batch && self.cancels_bias(index) {
                         sums[stage.inputs..].fill(0.0);
                     }

@@ -48,10 +48,10 @@ impl Plan {
                     continue;
                 }
                 Layer::Activation(function) => activation::forward(function, y, x),
-                Layer::LayerNorm => norm::by_rows(y, x, affine(), kept),
+                Layer::LayerNorm => norm::layer_norm(y, x, affine(), kept),
                 Layer::BatchNorm { epsilon, .. } => {
                     let running = [2, 3].map(|i| stage.tensor(i, values));
-                    norm::by_columns(y, x, affine(), running, epsilon, context.mode, kept);
+                    norm::batch_norm(y, x, affine(), running, epsilon, context.mode, kept);
                 }
                 Layer::Dropout(probability) if is_training => {
                     let mask = &mut kept[..x.len()];

@@ -26,7 +26,7 @@ struct Parts {
     plan: Plan,
     block: Block,
     has_dropout: bool,
-    has_statistics: bool,
+    has_batch_norm: bool,
 }
 
 impl Stack {
@@ -43,8 +43,8 @@ impl Stack {
         let block = Block::zeros(plan.layout.clone());
         initialize(&plan, block.write().numbers.on_host(), init, rng);
         let has_dropout = layers.iter().any(|layer| matches!(layer, Layer::Dropout(_)));
-        let has_statistics = layers.iter().any(|layer| matches!(layer, Layer::BatchNorm { .. }));
-        Self(Arc::new(Parts { plan, block, has_dropout, has_statistics }))
+        let has_batch_norm = layers.iter().any(|layer| matches!(layer, Layer::BatchNorm { .. }));
+        Self(Arc::new(Parts { plan, block, has_dropout, has_batch_norm }))
     }
 
     /// Dense layers with an activation between them. `widths` runs from the input to the output.
@@ -82,13 +82,13 @@ impl Stack {
     /// Whether it does anything else in training mode.
     #[doc(hidden)]
     pub fn has_training_mode(&self) -> bool {
-        self.0.has_dropout || self.0.has_statistics
+        self.0.has_dropout || self.0.has_batch_norm
     }
 
     /// Whether a row's outputs depend on the other rows, outside inference mode.
     #[doc(hidden)]
     pub fn has_batch_norm(&self) -> bool {
-        self.0.has_statistics
+        self.0.has_batch_norm
     }
 
     /// Sets the biases of its dense layers to 0.
@@ -147,7 +147,7 @@ impl Stack {
     /// Follows the statistics of a pass, which left them in `hidden`.
     #[inline]
     pub(crate) fn track_statistics(&self, mode: Mode, hidden: &[f32], rows: usize) {
-        if mode.is_training() && self.0.has_statistics {
+        if mode.is_training() && self.0.has_batch_norm {
             let values = &mut self.block().write_statistics().numbers;
             self.plan().track_statistics(values.on_host(), hidden, rows);
         }

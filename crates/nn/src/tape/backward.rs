@@ -101,7 +101,7 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         | Op::Cols { input, .. }
         | Op::Tile(input)
         | Op::SumGroups(input)
-        | Op::Sloped(input)
+        | Op::RowJacobian(input)
         | Op::RepeatRows(input) => marked(input),
     }
 }
@@ -231,7 +231,7 @@ fn propagate(
             let kept = (2 * y.len() / cols).next_multiple_of(LINE);
             let (x, kept) = (values.get(input), &values.values[node.range.start - kept..]);
             let (own, sums) = workspace.scratch.first(y.len() + 2 * cols).split_at_mut(y.len());
-            norm::by_rows_backward(own, sums, Normed { x, dy, gain: values.get(gain), kept });
+            norm::layer_norm_backward(own, sums, Normed { x, dy, gain: values.get(gain), kept });
             for (node, own) in [(input, &*own), (gain, &sums[..cols]), (bias, &sums[cols..])] {
                 to(node, &mut |gradient| add(gradient, own));
             }
@@ -275,7 +275,7 @@ fn propagate(
         }),
         Op::Tile(x) => to(x, &mut |dx| add_folded(dx, dy, cols_of(x))),
         Op::SumGroups(x) => to(x, &mut |dx| add_tiled(dx, dy, cols)),
-        Op::Sloped(x) => to(x, &mut |dx| {
+        Op::RowJacobian(x) => to(x, &mut |dx| {
             let slopes = &values.values[node.range.start - dx.len().next_multiple_of(LINE)..];
             let rows = dx.chunks_exact_mut(cols_of(x)).zip(slopes.chunks_exact(cols_of(x)));
             vectorized!(for ((dx, slopes), dy) in rows.zip(dy) {

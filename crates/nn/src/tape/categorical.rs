@@ -42,7 +42,7 @@ impl Var<'_> {
             let (logits, probs) = (earlier.get(self.node), &mut kept[..len]);
             softmax(probs, out, logits);
             finish(probs, out, logits, earlier.get(other.node));
-            Op::Sloped(self.node)
+            Op::RowJacobian(self.node)
         })
     }
 }

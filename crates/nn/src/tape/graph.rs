@@ -69,7 +69,7 @@ pub(super) enum Op {
     Tile(usize),
     SumGroups(usize),
     /// One value for each row, whose slope in each of that row's inputs lies just before it.
-    Sloped(usize),
+    RowJacobian(usize),
 }
 
 pub(super) struct Node {

@@ -169,7 +169,7 @@ impl Var<'_> {
         self.tape.record_keeping(kept, self.rows, self.cols, |earlier, kept, out| {
             let (input, gain, bias) = (self.node, gain.node, bias.node);
             let affine = Affine { gain: earlier.get(gain), bias: earlier.get(bias), relu: false };
-            norm::by_rows(out, earlier.get(input), affine, kept);
+            norm::layer_norm(out, earlier.get(input), affine, kept);
             Op::LayerNorm { input, gain, bias }
         })
     }

@@ -32,7 +32,7 @@ impl Var<'_> {
                     }
                 }
             });
-            Op::Sloped(self.node)
+            Op::RowJacobian(self.node)
         })
     }
 }

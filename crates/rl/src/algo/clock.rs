@@ -40,7 +40,7 @@ impl Clock {
     }
 
     /// The times between which learning rates fall.
-    pub(crate) fn fall(&self) -> [u64; 2] {
+    pub(crate) fn decay_interval(&self) -> [u64; 2] {
         self.restart.unwrap_or([0, self.schedule_steps])
     }
 
@@ -52,7 +52,7 @@ impl Clock {
     /// the run, and are then about half their start on average, however few steps are added.
     pub(crate) fn plan(&mut self, length: u64, planned: Planned, round: u64) {
         let ([from, _], before) =
-            (self.fall(), std::mem::replace(&mut self.schedule_steps, length));
+            (self.decay_interval(), std::mem::replace(&mut self.schedule_steps, length));
         if self.time() == 0 {
             self.first_plan = length;
         }
@@ -68,11 +68,11 @@ impl Clock {
     /// Starts the rates afresh if they have fallen all the way, and a run of `steps` continues. They then fall
     /// until its end, or if that has passed, for as long again. They are read at the start of a `rollout`, and
     /// the last step of `n_envs` environments may pass the end.
-    pub(crate) fn keep_learning(&mut self, steps: u64, rollout: u64, n_envs: u64) {
+    pub(crate) fn restart_finished_decay(&mut self, steps: u64, rollout: u64, n_envs: u64) {
         let (time, end) =
             (self.time().saturating_sub(rollout), steps.saturating_add(self.offline_steps));
         let slack = if rollout > 0 { 0 } else { n_envs };
-        if time >= self.fall()[1].saturating_add(slack) {
+        if time >= self.decay_interval()[1].saturating_add(slack) {
             self.restart = Some([time, if end > time { end } else { 2 * time }]);
         }
     }

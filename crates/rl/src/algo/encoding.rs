@@ -198,7 +198,7 @@ impl Encoding {
         let has_none = |float_images| layout.images(float_images).next().is_none();
         let no_image = "the observation has no image, which is a Box of uint8 or bools with two or more axes, or a large one of other numbers";
         let parts = shape.lowered(layout).unwrap_or_default();
-        let has_picture = has_unnamed || parts.iter().any(|part| part.is_picture);
+        let has_shiftable_image = has_unnamed || parts.iter().any(|part| part.is_shiftable_image);
         let keys = ["features_dim", "image_scale", "augment", "channel_order"];
         [
             unused_if(
@@ -222,7 +222,7 @@ impl Encoding {
                 &["float_images"],
                 "no Box of floats or wide integers has the shape of an image",
             ),
-            unused_if(!has_picture, &["augment"], "each image is read as rows or as codes"),
+            unused_if(!has_shiftable_image, &["augment"], "each image is read as rows or as codes"),
             unused_if(!has_cnn, &keys[..1], "no image passes through a cnn"),
             unused_if(!has_cnn && self.cnn == Cnn::Small, &["cnn"], "no image is 3 pixels a side"),
             unused_if(!has_channels, &["channel_order"], "no image has channels"),

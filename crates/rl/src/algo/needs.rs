@@ -10,7 +10,7 @@ use crate::model::is_one_discrete;
 /// All that a built-in algorithm needs beyond [`Actions`] and [`Data`]. By default that is nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
-    /// It compares crops of images, and so needs some and has no form with memory.
+    /// It compares crops of images, and so needs some and cannot be recurrent.
     pub contrasts_images: bool,
     /// It takes a whole team as one row, and nothing else. Any other has a row for each agent.
     pub trains_teams: bool,

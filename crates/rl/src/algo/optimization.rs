@@ -112,7 +112,7 @@ impl Optimization {
     pub fn rate(&self, own: Option<f64>, clock: &Clock) -> f32 {
         let start = own.unwrap_or(self.learning_rate);
         let (end, [from, until]) =
-            (start.min(1e-10).max(self.lr_final_fraction * start), clock.fall());
+            (start.min(1e-10).max(self.lr_final_fraction * start), clock.decay_interval());
         let [time, length] = [clock.time(), until].map(|time| time.saturating_sub(from) as f64);
         let rate = match self.lr_schedule {
             LrSchedule::Constant => start,

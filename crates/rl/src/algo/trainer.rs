@@ -96,7 +96,7 @@ fn check_shared_parts(trainer: &dyn Trainer, name: &str, layout: &Layout) -> Res
              out to take them from the data"
         ),
         Data::Replay(replay) if replay.prioritized && replay.data_fraction > 0.0 => {
-            "priorities decide what is drawn, and so cannot keep to data_fraction; leave that out, or set \
+            "prioritized replay cannot be combined with data_fraction; leave that out, or set \
              prioritized to false".into()
         }
         Data::Replay(replay) if replay.her && replay.overlap => {

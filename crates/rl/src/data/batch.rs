@@ -88,7 +88,8 @@ impl<'a> Batch<'a> {
     pub(crate) fn with_imitation<'t>(self, loss: Var<'t>, action: Var<'t>, q: Var<'t>) -> Var<'t> {
         let Some(Imitation { weight, logged }) = self.0.options.imitation else { return loss };
         let is_own = loss.tape().constant_with(self.indices().len(), 1, |out| {
-            out.iter_mut().zip(self.indices()).for_each(|(x, t)| *x = f32::from(t >= logged));
+            let is_own = |t| self.0.store.serial(t) >= logged as u64;
+            out.iter_mut().zip(self.indices()).for_each(|(x, t)| *x = f32::from(is_own(t)));
             self.0.scratch.relabeled.iter().for_each(|&row| out[row] = 0.0);
         });
         let errors = (action - self.critic_action(loss.tape())).square().sum_cols();
@@ -258,7 +259,7 @@ impl<'a> Batch<'a> {
             let ahead =
                 |row| if side == Side::Next { *scratch.horizons.get(row).unwrap_or(&1) } else { 0 };
             let see = |rows: &[u32]| {
-                encoder.see(tape, &store.pool, rows.iter().map(|&row| row as usize), view())
+                encoder.encode(tape, &store.pool, rows.iter().map(|&row| row as usize), view())
             };
             return scratch.sequences.features(
                 (store, network, tape),
@@ -271,7 +272,7 @@ impl<'a> Batch<'a> {
             Side::Next => (&store.next_obs, scratch.lasts()),
             _ => (&store.obs, &scratch.rows[..]),
         };
-        encoder.see(
+        encoder.encode(
             tape,
             &store.pool,
             transitions.iter().map(|&t| column[t as usize] as usize),

@@ -10,7 +10,6 @@ use kestrel_env::Rng;
 
 use super::experience::Experience;
 use super::hindsight::{Desired, FutureGoal, Hindsight};
-use super::stages;
 use crate::Result;
 
 /// A goal is taken from at most so many steps ahead, which bounds the time in an episode that never ends.
@@ -56,7 +55,7 @@ fn redraw_met(
 ) -> Result<()> {
     others.clone_from(&hindsight.chosen);
     let count = others.len();
-    ask(experience, hindsight, others)?;
+    compute_rewards(experience, hindsight, others)?;
     let unmet = (0..count).filter(|&place| !is_met(hindsight, place)).count();
     let wanted = (experience.options.unmet_goal_fraction * count as f64) as usize;
     let tries = count.div_ceil(unmet + 1).min(MAX_TRIES);
@@ -68,14 +67,14 @@ fn redraw_met(
     for (_, place) in places.filter(|(i, _)| i * excess % met < excess) {
         let own = hindsight.chosen[place];
         for _ in 0..tries {
-            let step = stages::draw_beside(experience.store, own.step, rng);
+            let step = experience.store.draw(Some(own.step) < experience.store.log_len(), rng);
             others.push(future_goal(experience, own.row, step, rng));
         }
     }
     if others.is_empty() {
         return Ok(());
     }
-    ask(experience, hindsight, others)?;
+    compute_rewards(experience, hindsight, others)?;
     for (i, &other) in others.iter().enumerate() {
         if !is_met(hindsight, i) {
             let place = hindsight.chosen.partition_point(|own| own.row < other.row);
@@ -87,7 +86,11 @@ fn redraw_met(
 }
 
 /// Asks what each goal pays before its step. The first answer is what a goal pays where it is reached exactly.
-fn ask(experience: &Experience, hindsight: &mut Hindsight, goals: &[FutureGoal]) -> Result<()> {
+fn compute_rewards(
+    experience: &Experience,
+    hindsight: &mut Hindsight,
+    goals: &[FutureGoal],
+) -> Result<()> {
     hindsight.clear_pairs();
     let (normalizer, exact) = (experience.normalizer(), experience.next_vector(goals[0].reached));
     hindsight.add_pair(exact, Desired::AchievedIn(exact), normalizer);

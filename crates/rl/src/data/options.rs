@@ -37,7 +37,7 @@ pub(crate) struct SampleOptions {
 #[derive(Clone, Copy)]
 pub(crate) struct Imitation {
     pub(crate) weight: f32,
-    /// The transitions at the start of the store that are a log's.
+    /// How many of the first transitions that were stored are a log's.
     pub(crate) logged: usize,
 }
 

@@ -9,7 +9,6 @@ use super::experience::Experience;
 use super::options::SampleOptions;
 use super::scratch::Scratch;
 use super::sequences::Sequences;
-use super::store::Store;
 use crate::model::gather;
 
 /// For a recurrent encoder, only the first step of each sequence is drawn.
@@ -33,31 +32,22 @@ pub(super) fn draw_held_out(experience: &mut Experience, size: usize, rng: &mut 
 pub(super) fn draw(experience: &mut Experience, size: usize, rng: &mut Rng) {
     let (draws, Experience { store, scratch, options, .. }) = (draws(experience, size), experience);
     scratch.clear_batch();
-    let kept = store.kept().unwrap_or(0);
-    if let Some(log) = store.log.as_ref().filter(|_| kept > 0) {
+    let logged = store.log_len().unwrap_or(0);
+    if logged > 0 {
         let share = |rng: &mut Rng| options.data_fraction * draws as f64 + rng.uniform(0.0, 1.0);
-        let count = if kept == store.len() { draws } else { share(rng) as usize };
-        scratch.rows.extend((0..count).map(|_| log.trained[rng.below(log.trained.len())]));
+        let count = if logged == store.len() { draws } else { share(rng) as usize };
+        scratch.rows.extend((0..count).map(|_| store.draw(true, rng) as u32));
     }
     match &store.priorities {
         None => {
             let others = scratch.rows.len()..draws;
-            scratch.rows.extend(others.map(|_| (kept + rng.below(store.len() - kept)) as u32));
+            scratch.rows.extend(others.map(|_| store.draw(false, rng) as u32));
         }
         Some(priorities) => {
             let slice = priorities.total() / draws as f64;
             let in_slice = |i| priorities.find((i as f64 + rng.uniform(0.0, 1.0)) * slice) as u32;
             scratch.rows.extend((0..draws).map(in_slice));
         }
-    }
-}
-
-/// Another transition, drawn uniformly from the log if `transition` is of that, and otherwise from the rest.
-pub(super) fn draw_beside(store: &Store, transition: usize, rng: &mut Rng) -> usize {
-    let kept = store.kept().unwrap_or(0);
-    match store.log.as_ref().filter(|_| transition < kept) {
-        Some(log) => log.trained[rng.below(log.trained.len())] as usize,
-        None => kept + rng.below(store.len() - kept),
     }
 }
 

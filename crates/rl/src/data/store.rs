@@ -1,6 +1,6 @@
 //! Single transitions, linked along their episodes, over a pool that holds each observation once.
 
-use kestrel_env::{ActionLayout, Layout, Step};
+use kestrel_env::{ActionLayout, Layout, Rng, Step};
 
 use super::log_rows::LogRows;
 use super::pool::{Incoming, Pool};
@@ -190,13 +190,23 @@ impl Store {
 
     /// How many transitions of a log it keeps apart, if it does.
     #[inline]
-    pub(crate) fn kept(&self) -> Option<usize> {
+    pub(crate) fn log_len(&self) -> Option<usize> {
         self.log.as_ref().map(LogRows::len)
+    }
+
+    /// A transition drawn uniformly from the log that it trains on, or else from the rest.
+    #[inline]
+    pub(super) fn draw(&self, is_from_log: bool, rng: &mut Rng) -> usize {
+        let logged = self.log_len().unwrap_or(0);
+        match self.log.as_ref().filter(|_| is_from_log) {
+            Some(log) => log.trained[rng.below(log.trained.len())] as usize,
+            None => logged + rng.below(self.len() - logged),
+        }
     }
 
     /// Notes that the latest step came from a log. All before it did too, if the log is kept apart.
     pub(crate) fn mark_logged(&mut self, is_held_out: bool) {
-        let latest = self.kept().unwrap_or(0) as u32..self.obs.len() as u32;
+        let latest = self.log_len().unwrap_or(0) as u32..self.obs.len() as u32;
         if let Some(LogRows { trained, held_out }) = &mut self.log {
             if is_held_out { held_out } else { trained }.extend(latest);
         }
@@ -256,7 +266,7 @@ impl Store {
     }
 
     pub(super) fn serial(&self, transition: usize) -> u64 {
-        if transition < self.kept().unwrap_or(0) {
+        if transition < self.log_len().unwrap_or(0) {
             return transition as u64;
         }
         self.pushed.wrapping_sub(self.age(transition) as u64 + 1)
@@ -264,7 +274,7 @@ impl Store {
 
     /// How many transitions are newer.
     fn age(&self, transition: usize) -> usize {
-        let (kept, after) = (self.kept().unwrap_or(0), self.len() - 1 - transition);
+        let (kept, after) = (self.log_len().unwrap_or(0), self.len() - 1 - transition);
         if transition < kept { after } else { (self.oldest + after) % (self.len() - kept) }
     }
 
@@ -341,7 +351,7 @@ impl Store {
             self.resize(len + 1);
             return len;
         }
-        let kept = self.kept().unwrap_or(0);
+        let kept = self.log_len().unwrap_or(0);
         let slot = kept + self.oldest;
         self.oldest = (self.oldest + 1) % (len - kept);
         self.pool.release(self.obs[slot]);
@@ -383,7 +393,7 @@ impl Store {
             && self.priorities.iter().all(|priorities| priorities.is_valid(len))
             && self.cost.iter().all(|cost| cost.len() == len)
             && self.log.iter().all(|log| log.is_valid(len) && log.len() < self.capacity)
-            && self.oldest < (len - self.kept().unwrap_or(0)).max(1)
+            && self.oldest < (len - self.log_len().unwrap_or(0)).max(1)
             && self.notes.len() == len * self.note_size
             && self.action.len() == len * self.action_size
             && self.memories.len() == len * self.memory_size

@@ -23,7 +23,7 @@ use layers::Layers;
 pub use numpy::SEQUENCES;
 use ports::{Decision, Ports};
 
-use crate::tensor_file::write_whole;
+use crate::whole_file::write_whole;
 use crate::{Policy, Result, error::invalid};
 
 impl Policy {

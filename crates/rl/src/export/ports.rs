@@ -105,14 +105,9 @@ impl Names {
             Space::Tuple(parts) => Tree::Tuple(
                 parts.iter().enumerate().map(|(i, own)| part(own, i.to_string())).collect(),
             ),
-            Space::Dict(parts) => {
-                let text = |key: &Key| {
-                    if let Key::Text(text) = key { text.clone() } else { key.to_string() }
-                };
-                Tree::Dict(
-                    parts.iter().map(|(key, own)| (key.clone(), part(own, text(key)))).collect(),
-                )
-            }
+            Space::Dict(parts) => Tree::Dict(
+                parts.iter().map(|(key, own)| (key.clone(), part(own, key.text()))).collect(),
+            ),
         }
     }
 }
@@ -234,8 +229,12 @@ impl Ports {
             }
             own.mask = mask.as_ref().filter(|_| is_masked).map(|name| {
                 let width = layout.shape().mask;
-                let otherwise =
-                    || concat(held).unwrap_or_else(|| filled(1.0, width).cast(DType::Bool));
+                let otherwise = || match concat(held) {
+                    Some(held) if layout.holds_mask_in_pieces() => {
+                        held.gather(layout.action().mask_order())
+                    }
+                    held => held.unwrap_or_else(|| filled(1.0, width).cast(DType::Bool)),
+                };
                 match (has_optional_inputs, expects_masks) {
                     (true, _) => otherwise().unless_given(name),
                     (false, true) => graph.input(name, DType::Bool, &[width]),
@@ -259,20 +258,20 @@ impl Ports {
         let mut scales = self.agents.iter().flat_map(|agent| agent.layout.action().scales());
         // Among the scores, every discrete action comes before the first binary one.
         let chosen = ports.iter().filter(|port| port.leaf.is_discrete());
-        let mut next_switch: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
-        let (mut next_choice, mut next_quantity) = (0, 0);
+        let mut next_binary: usize = chosen.flat_map(|port| port.leaf.bounds()).map(options).sum();
+        let (mut next_discrete, mut next_continuous) = (0, 0);
         for Port { name, leaf, .. } in ports {
             let scores = || decision.scores.expect("it has something to choose");
             let values = if leaf.is_discrete() {
                 let counts: Vec<_> = leaf.bounds().map(options).collect();
-                choose(scores(), &mut next_choice, &counts)
+                choose(scores(), &mut next_discrete, &counts)
                     + graph.row(DType::Int64, leaf.bounds().map(|(low, _)| low))
             } else if leaf.kind() == Kind::MultiBinary || leaf.dtype() == DType::Bool {
-                choose(scores(), &mut next_switch, &vec![2; leaf.size()])
+                choose(scores(), &mut next_binary, &vec![2; leaf.size()])
             } else {
-                next_quantity += leaf.size();
+                next_continuous += leaf.size();
                 let all = decision.continuous.expect("it has continuous actions");
-                let own = all.cols(next_quantity - leaf.size()..next_quantity);
+                let own = all.cols(next_continuous - leaf.size()..next_continuous);
                 in_units(leaf, own, &scales.by_ref().take(leaf.size()).collect::<Vec<_>>())
             };
             values.reshape(leaf.shape()).cast(leaf.dtype()).output(

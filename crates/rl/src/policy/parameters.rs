@@ -97,6 +97,7 @@ impl Policy {
         walk(&mut Stored(self), |name, item| {
             if let Item::Tensor(_, Numbers::F32(weights)) = item
                 && starts.iter().any(|start| name.starts_with(start))
+                && !name.starts_with("encoder.critic.")
             {
                 visit(weights);
             }

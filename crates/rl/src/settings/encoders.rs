@@ -60,9 +60,10 @@ pub(super) fn shape(
     })?;
     for (part, lowered) in shape.parts.iter_mut().zip(lowered) {
         part.width = lowered.width;
-        let is_hidden = |leaf| shape.critic_only.contains(&leaf);
-        if !is_hidden(part.leaves.start) && part.leaves.clone().chain(part.mask).any(is_hidden)
-            || is_hidden(part.leaves.start) && !part.leaves.clone().all(is_hidden)
+        let is_critic_only = |leaf| shape.critic_only.contains(&leaf);
+        if !is_critic_only(part.leaves.start)
+            && part.leaves.clone().chain(part.mask).any(is_critic_only)
+            || is_critic_only(part.leaves.start) && !part.leaves.clone().all(is_critic_only)
         {
             return Err(invalid!(
                 "critic_only hides some of what the layers of {} take; hide all of that, or none",

@@ -188,10 +188,10 @@ fn lack_for_hindsight(needs: Needs, run: &Run, layout: &Layout) -> Option<&'stat
             "needs a Dict observation whose achieved_goal and desired_goal are arrays of one shape, and no images; give one"
         }
         () if run.encoding.recurrent != Recurrent::None => {
-            "has no form with memory, which would hold the old goal; stack observations"
+            "does not support recurrent, which would hold the old goal; stack observations"
         }
         () if run.curiosity.curiosity => {
-            "has no form with curiosity, whose bonus is for the old goal; leave that out"
+            "does not support curiosity, whose bonus is for the old goal; leave that out"
         }
         () if run.reward_transform != RewardTransform::None => {
             "needs the rewards that the environment gave; leave reward_transform out"
@@ -210,7 +210,7 @@ fn lack_for_contrast(run: &Run, encoder: &EncoderShape, layout: &Layout) -> Opti
     });
     Some(match flat {
         _ if encoder.cnn_shapes.is_empty() => "needs images, as a Box of uint8 or bools with two or more axes; for other observations use sac".into(),
-        _ if run.encoding.recurrent != Recurrent::None => "has no form with memory; stack frames, or use sac with recurrent".into(),
+        _ if run.encoding.recurrent != Recurrent::None => "does not support recurrent; stack frames, or use sac with recurrent".into(),
         _ if run.encoding.cnn == Cnn::None => "needs a cnn; leave cnn out".into(),
         Some(cnn_shape) => format!("needs a cnn for each image, but one of {} is too small; give it as a vector", cnn_shape.image_shape),
         None => return None,

@@ -1,5 +1,6 @@
 //! One flat set of keys for TOML, `--set` and Python, derived from each algorithm's config.
 
+mod atari;
 mod auto;
 mod auto_rules;
 mod coerce;
@@ -11,17 +12,20 @@ mod layers;
 mod lenient;
 mod names;
 mod paths;
+mod presets;
 mod schedules;
 mod schema;
 
 use std::sync::Arc;
 
+pub use atari::is_atari;
 pub use auto_rules::AUTO;
 pub(crate) use auto_rules::{Given, Task};
 pub use coerce::parse_count;
 pub use file::read_toml;
 pub(crate) use fitting::{Fit, Fitted, unused};
-pub use names::{is_atari, nearest, same_name};
+pub use names::{nearest, same_name};
+pub use presets::Preset;
 pub(crate) use schema::Fixed;
 pub use schema::{Setting, ValueKind};
 use serde::Deserialize;
@@ -29,11 +33,6 @@ use serde_json::{Map, Value};
 
 use crate::algo::{Algorithm, Entry, REGISTRY, Run, Trainer};
 use crate::{Error, Result, error::invalid};
-
-/// What lies under every algorithm's own.
-const SHARED_PRESETS: &str = include_str!("../../presets/shared.toml");
-/// The table of presets with what `reference` adds on an Atari game. It is no preset by itself.
-const REFERENCE_ON_ATARI: &str = "reference on atari";
 
 /// An algorithm and a value for each of its settings, for when they are known only by name.
 ///
@@ -56,16 +55,6 @@ pub struct Settings {
     /// The contents of files of pretrained weights that were never written, by their names.
     #[doc(hidden)]
     pub held_weights: Vec<(String, Arc<[u8]>)>,
-}
-
-/// Which preset to lay over the defaults.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Preset<'a> {
-    /// The one tuned for this environment, if there is one.
-    For(&'a str),
-    /// The one of this name: `reference`, an environment's, or `none`.
-    Named(&'a str),
 }
 
 impl<A: Algorithm> From<A> for Settings {
@@ -138,59 +127,6 @@ impl Settings {
         self.entry.name
     }
 
-    /// The name of the preset that was applied.
-    pub fn preset(&self) -> Option<&str> {
-        self.preset.as_deref()
-    }
-
-    /// Lays a preset over the settings so far.
-    pub fn apply(&mut self, preset: Preset) -> Result<&mut Self> {
-        match preset {
-            _ if self.task.is_none() && !self.is_run_alone => {}
-            Preset::Named(name) if !same_name(name, "none") => {
-                return Err(invalid!("auto takes no preset; leave it out, or name an algorithm"));
-            }
-            _ => return Ok(self),
-        }
-        let presets = self.presets()?;
-        let (Preset::For(wanted) | Preset::Named(wanted)) = preset;
-        let wanted = wanted.strip_prefix("gym:").unwrap_or(wanted);
-        let wanted = if is_atari(wanted) { "atari" } else { wanted };
-        match (presets.iter().find(|(name, _)| same_name(name, wanted)), preset) {
-            (Some((name, toml::Value::Table(table))), _) => {
-                for (key, value) in table {
-                    let (key, value) = self.checked(key, &coerce::to_json(value))?;
-                    self.base[&key] = value.clone();
-                    self.values[&key] = value;
-                }
-                self.preset = Some(name.clone());
-            }
-            (_, Preset::For(_)) => {}
-            _ if same_name(wanted, "none") => {}
-            (_, Preset::Named(_)) => {
-                let names = presets.keys().map(String::as_str).chain(["none"]);
-                let (algorithm, advice) = (self.algorithm(), nearest(wanted, names));
-                return Err(invalid!("{algorithm} has no preset {wanted:?}; {advice}"));
-            }
-        }
-        Ok(self)
-    }
-
-    /// Under the preset `reference`, takes its paper's conventions for Atari where nothing else is chosen.
-    pub(crate) fn follow_atari_reference(&mut self) -> Result<()> {
-        if self.preset() != Some("reference") {
-            return Ok(());
-        }
-        if let Some(toml::Value::Table(table)) = self.preset_tables()?.remove(REFERENCE_ON_ATARI) {
-            for (key, value) in &table {
-                if !self.is_chosen(key) {
-                    self.inherit(key, &coerce::to_json(value))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// Sets one key. Text is read as the key's type, so `"100k"`, `"64,64"` and `"none"` all work,
     /// `env_kwargs.NAME` sets one keyword argument, `encoders.NAME` the layers of one part, and `schedules.NAME` one schedule.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
@@ -229,12 +165,6 @@ impl Settings {
     #[doc(hidden)]
     pub fn described(&self) -> &[Setting] {
         &self.described
-    }
-
-    /// The names of the algorithm's presets.
-    #[doc(hidden)]
-    pub fn preset_names(&self) -> Result<Vec<String>> {
-        Ok(self.presets()?.into_iter().map(|(name, _)| name).collect())
     }
 
     /// The settings that every algorithm has.
@@ -395,29 +325,5 @@ impl Settings {
     fn checked(&self, key: &str, value: &Value) -> Result<(String, Value)> {
         let setting = self.setting(key)?;
         Ok((setting.name.clone(), setting.coerce(value)?))
-    }
-
-    fn presets(&self) -> Result<toml::Table> {
-        let mut presets = self.preset_tables()?;
-        presets.retain(|name, _| name != REFERENCE_ON_ATARI);
-        Ok(presets)
-    }
-
-    fn preset_tables(&self) -> Result<toml::Table> {
-        let mut all = toml::Table::new();
-        for layer in [SHARED_PRESETS].iter().chain(self.entry.presets) {
-            let layer: toml::Table = layer
-                .parse()
-                .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))?;
-            for (name, preset) in layer {
-                match (all.get_mut(&name), preset) {
-                    (Some(toml::Value::Table(under)), toml::Value::Table(over)) => {
-                        under.extend(over)
-                    }
-                    (_, preset) => _ = all.insert(name, preset),
-                }
-            }
-        }
-        Ok(all)
     }
 }

@@ -1,26 +1,13 @@
 //! The names by which settings mean parts of an observation.
 
-use kestrel_env::{Key, Layout, Space};
+use kestrel_env::{Layout, Space};
 
 use super::names;
 use crate::{Result, error::invalid};
 
 /// The keys on the way to each leaf, with dots between them, and its size.
 pub(super) fn paths(space: &Space) -> Vec<(String, usize)> {
-    let under = |key: String, part: &Space| {
-        let join = move |(rest, size): (String, usize)| {
-            (if rest.is_empty() { key.clone() } else { format!("{key}.{rest}") }, size)
-        };
-        paths(part).into_iter().map(join)
-    };
-    let text = |key: &Key| if let Key::Text(text) = key { text.clone() } else { key.to_string() };
-    match space {
-        Space::Leaf(leaf) => vec![(String::new(), leaf.size())],
-        Space::Dict(parts) => parts.iter().flat_map(|(key, part)| under(text(key), part)).collect(),
-        Space::Tuple(parts) => {
-            (0..).zip(parts).flat_map(|(i, part)| under(format!("{i}"), part)).collect()
-        }
-    }
+    space.paths("").into_iter().map(|(path, leaf)| (path, leaf.size())).collect()
 }
 
 pub(super) fn is_under(path: &str, name: &str) -> bool {

@@ -65,7 +65,9 @@ impl Settings {
                 ));
             }
             self.refuse_unused(name, "it has a schedule, which schedules={} would remove")?;
-            if name == "learning_rate" && self.values["lr_schedule"] != "constant" {
+            if name == "learning_rate"
+                && self.get("lr_schedule").is_some_and(|own| own != "constant")
+            {
                 self.refuse_unused("lr_schedule", "learning_rate has a schedule")?;
             }
             for [_, value] in points(name, given)? {
@@ -83,7 +85,7 @@ impl Settings {
         for (key, given) in &run.schedules {
             let setting @ Setting { name, .. } = self.setting(key)?;
             settings.resolve(name, setting.off_bound(value_at(&points(name, given)?, share)));
-            if name == "learning_rate" {
+            if name == "learning_rate" && self.get("lr_schedule").is_some() {
                 settings.resolve("lr_schedule", "constant");
             }
         }

@@ -8,7 +8,7 @@ use super::grids::{self, Patches, by_image};
 use super::tensors::{array, join, layer_gradient, matrix, relu_slope, split};
 use crate::device::{Array, Pass, Slopes};
 use crate::kernel::dropout;
-use crate::kernel::norm::{self, CONSTANT, MAX_SHIFT, MAX_STRETCH};
+use crate::kernel::norm::{self, CONSTANT, D_MAX, R_MAX};
 use crate::layer::{Activation, Layer, Mode};
 use crate::stack::plan::{Context, Plan, Stage};
 
@@ -61,10 +61,10 @@ pub(super) fn forward(plan: &Plan, parameters: &Array, input: &Array, context: C
                 kept = vec![centred * scale.clone(), scale.clone().mask_fill(is_constant, 0.0)];
                 if context.mode == Mode::Renormalizing {
                     let running = inverse_root(tensors[3].clone() + epsilon);
-                    let r = (running.clone() / scale).clamp(1.0 / MAX_STRETCH, MAX_STRETCH);
+                    let r = (running.clone() / scale).clamp(1.0 / R_MAX, R_MAX);
                     let d = (mean.clone() - tensors[2].clone()) * running;
                     kept[1] = kept[1].clone() * r.clone();
-                    kept.push(kept[0].clone() * r + d.clamp(-MAX_SHIFT, MAX_SHIFT));
+                    kept.push(kept[0].clone() * r + d.clamp(-D_MAX, D_MAX));
                 }
                 for (i, batch) in [(2, mean), (3, variance * norm::unbiasing(rows))] {
                     let moved = (batch - tensors[i].clone()) * momentum + tensors[i].clone();

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::critic::describe;
-use super::soft::{ActorLearner, ActorStep, architecture, check_target_entropy};
+use super::soft::{ActorLearner, ActorUpdate, architecture, check_target_entropy};
 use super::{OffPolicy, SoftActor};
 use crate::algo::{Actions, Algorithm, Data, Needs, Run, Unused, Update, presets, unused_if};
 use crate::maths::losses::td_target;
@@ -113,7 +113,7 @@ impl Algorithm for CrossQ {
         if soft.is_due(clock) {
             let mode = self.mode(clock.updates / soft.policy_delay);
             actor.update(
-                ActorStep { soft, off_policy, mode, batch, features, clock },
+                ActorUpdate { soft, off_policy, mode, batch, features, clock },
                 Values::min,
                 rng,
                 log,

@@ -164,7 +164,7 @@ impl Algorithm for PdDdpg {
         cost_critic.update_targets(self.tau as f32);
 
         let rate = self.off_policy.optimization.rate(Some(self.multiplier_learning_rate), &clock);
-        log.add("train/multiplier", constraint.raise(rate * (mean_cost - limit)));
+        log.add("train/multiplier", constraint.update_multiplier(rate * (mean_cost - limit)));
         log.add("train/discounted_cost", scaling.restore(mean_cost.into()));
         experience.reprioritize(error);
         Ok(())

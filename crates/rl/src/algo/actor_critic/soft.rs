@@ -85,7 +85,7 @@ pub(super) struct ActorLearner {
 }
 
 /// What the actor's step works with.
-pub(super) struct ActorStep<'t, 'a> {
+pub(super) struct ActorUpdate<'t, 'a> {
     pub(super) soft: &'a SoftActor,
     pub(super) off_policy: &'a OffPolicy,
     pub(super) mode: Mode,
@@ -130,7 +130,7 @@ impl ActorLearner {
     /// Steps the actor and the temperature. `combine` makes one Q of the critics' expected values.
     pub(super) fn update<'t>(
         &mut self,
-        ActorStep { soft, off_policy, mode, batch, features, clock }: ActorStep<'t, '_>,
+        ActorUpdate { soft, off_policy, mode, batch, features, clock }: ActorUpdate<'t, '_>,
         combine: fn(Values<'t>) -> Var<'t>,
         rng: &mut Rng,
         log: &mut Log,

@@ -2,7 +2,7 @@
 //!
 //! Each of N critics gives M quantiles of the return. The target critics' at (s', a') are pooled, the top d N
 //! are dropped, and each of the rest becomes y = r + discount (z - alpha ln pi(a' | s')).
-//! L_Q is the quantile Huber loss of every quantile against every y, and the actor climbs the mean of all.
+//! L_Q is the quantile Huber loss of every quantile against every y, and the actor maximizes the mean of all.
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Mode, NonFinite, Var};
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::critic::{CriticLearner, describe};
-use super::soft::{ActorLearner, ActorStep, architecture, check_target_entropy};
+use super::soft::{ActorLearner, ActorUpdate, architecture, check_target_entropy};
 use super::{OffPolicy, SoftActor};
 use crate::algo::{Actions, Algorithm, Data, Needs, Run, Unused, Update, presets};
 use crate::maths::losses::td_target;
@@ -140,7 +140,8 @@ impl Algorithm for Tqc {
         }
 
         if soft.is_due(clock) {
-            let step = ActorStep { soft, off_policy, mode: Mode::Training, batch, features, clock };
+            let step =
+                ActorUpdate { soft, off_policy, mode: Mode::Training, batch, features, clock };
             actor.update(step, Values::mean, rng, log)?;
         }
         experience.reprioritize(error);

@@ -5,7 +5,7 @@
 //!
 //! The target m is the distribution at (s', a') of the target critic with the lowest mean, moved to
 //! r + discount (z - alpha ln pi(a' | s')) and projected back on the atoms.
-//! L_Q = -sum_j mean sum_i m_i ln p_j,i(s, a), and the actor climbs min_j E Z_j
+//! L_Q = -sum_j mean sum_i m_i ln p_j,i(s, a), and the actor maximizes min_j E Z_j
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Mode, NonFinite};
@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::critic::{CriticLearner, describe_values};
-use super::soft::{ActorLearner, ActorStep, architecture, check_target_entropy};
+use super::soft::{ActorLearner, ActorUpdate, architecture, check_target_entropy};
 use super::{OffPolicy, SampleNoise, SoftActor};
 use crate::algo::atoms::{Atoms, Overflow, describe_distribution};
 use crate::algo::{
@@ -166,7 +166,8 @@ impl Algorithm for Xqc {
         }
 
         if soft.is_due(clock) {
-            let step = ActorStep { soft, off_policy, mode: Mode::Training, batch, features, clock };
+            let step =
+                ActorUpdate { soft, off_policy, mode: Mode::Training, batch, features, clock };
             actor.update(step, Values::min, rng, log)?;
             actor.model.actor.normalize_units();
         }

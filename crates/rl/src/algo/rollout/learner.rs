@@ -26,7 +26,7 @@ pub struct PolicyGradient {
     /// The initial log standard deviation of continuous actions, where the bounds are -1 and 1.
     #[schemars(range(min = -20, max = 20), extend("fixed" = true))]
     pub log_std_init: f64,
-    /// Take tanh of the actor's outputs as the mean of continuous actions, as a clone does.
+    /// Take tanh of the actor's outputs as the mean of continuous actions, as behavior cloning does.
     #[serde(default)]
     #[schemars(extend("fixed" = "by the weights"))]
     pub squash_mean: bool,

@@ -134,7 +134,7 @@ impl Branch {
         }
     }
 
-    pub(super) fn see<'t>(
+    pub(super) fn encode<'t>(
         &self,
         given: &Given<
             '_,
@@ -171,7 +171,7 @@ impl Branch {
                     given.fill(
                         image,
                         variation.as_deref_mut(),
-                        network.part.is_picture,
+                        network.part.is_shiftable_image,
                         &mut bytemuck::cast_slice_mut(out)[..rows * size],
                     );
                 });

@@ -124,7 +124,7 @@ impl Encoder {
             };
             step.transitions().any(|row| has_unknown(step.obs.row(row))).then(|| {
                 let name = self.network.shape.parts[index].title();
-                format!("{name} holds a value that is none of its embedding's {count} codes, and is seen as zeros; raise count, or mend the space's bounds")
+                format!("{name} holds a value that is none of its embedding's {count} codes, and is seen as zeros; raise count, or fix the space's bounds")
             })
         })
     }
@@ -172,7 +172,7 @@ impl Encoder {
 
     /// The features of some `rows`, before memory is added to them.
     #[inline]
-    pub(crate) fn see<'t>(
+    pub(crate) fn encode<'t>(
         &self,
         tape: &'t Tape,
         from: &impl Rows,
@@ -207,7 +207,7 @@ impl Encoder {
         };
         let given =
             Given { tape, shape: &network.shape, rows, columns, pixels: &self.pixels, copy };
-        network.see(vector, &given, variation, is_acting)
+        network.encode(vector, &given, variation, is_acting)
     }
 
     /// The features of raw `rows` that are being acted on. `states` has an equal share for each, which
@@ -224,7 +224,7 @@ impl Encoder {
         narrow(self.normalizer.as_ref(), &obs.vector, &mut self.narrowed);
         let (network, count, size) = (&self.network, rows.len(), self.network.state_size());
         let from = &(obs, &self.narrowed[..]);
-        let seen = self.see(
+        let seen = self.encode(
             tape,
             from,
             rows.clone(),

@@ -113,7 +113,7 @@ impl Lowering {
     fn push(&mut self, layer: nn::Layer) -> Lowered {
         let (input, same) = (self.form, self.form);
         self.push_as(layer, |grid| same.with(grid)).ok_or_else(|| {
-            format!("makes nothing, or over {MAX_VALUES} values, of {input}; change its sizes")
+            format!("gives no values, or over {MAX_VALUES} values, of {input}; change its sizes")
         })?;
         match self.segments.iter().map(|own| own.layers.len()).sum() {
             ..=MAX_LAYERS => Ok(()),

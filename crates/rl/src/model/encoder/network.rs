@@ -48,11 +48,11 @@ impl EncoderNetwork {
         let parts: Vec<_> =
             shape.lowered(layout).expect("it fits").into_iter().map(Arc::new).collect();
         let mut sides = [Side::default(), Side::default()];
-        for (run, is_hidden) in shape.vector_runs(layout) {
-            shape.sides(is_hidden).for_each(|side| sides[side].runs.push(run.clone()));
+        for (run, is_critic_only) in shape.vector_runs(layout) {
+            shape.sides(is_critic_only).for_each(|side| sides[side].runs.push(run.clone()));
         }
         for own in shape.branches(layout) {
-            for side in shape.sides(own.is_hidden) {
+            for side in shape.sides(own.is_critic_only) {
                 sides[side].branches.push(match own.origin {
                     Origin::Image(image) => Branch::of_image(shape, image, init, rng),
                     Origin::Part(index) => Branch::Part(
@@ -172,7 +172,7 @@ impl EncoderNetwork {
     /// The features before memory is added, from those of the `vector`. Where it `is_acting` with layers of its own,
     /// they are the actor's alone.
     #[inline]
-    pub(super) fn see<'t>(
+    pub(super) fn encode<'t>(
         &self,
         vector: Option<Var<'t>>,
         given: &Given<
@@ -191,7 +191,8 @@ impl EncoderNetwork {
             let numbers = vector
                 .into_iter()
                 .flat_map(|all| runs.iter().map(move |run| some_cols(all, run.clone())));
-            let each = numbers.chain(branches.iter().map(|own| own.see(given, variation.as_mut())));
+            let each =
+                numbers.chain(branches.iter().map(|own| own.encode(given, variation.as_mut())));
             seen = seen.into_iter().chain(each).reduce(Var::concat);
         }
         seen.expect("an observation is never empty")

@@ -86,7 +86,7 @@ pub(crate) struct Part {
     /// What that is multiplied by.
     pub(crate) factor: Option<f32>,
     /// Whether it is an image of brightnesses, which may be shifted.
-    pub(crate) is_picture: bool,
+    pub(crate) is_shiftable_image: bool,
     pub(crate) flags: Option<Flags>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) width: usize,
@@ -322,7 +322,7 @@ impl Part {
         if let Some(Flags::Apart(columns)) = flags.clone() {
             items.push(Items { columns, count: 0, is_by_item, presence: None });
         }
-        let is_picture =
+        let is_shiftable_image =
             matches!((&source, input, codes), (Source::Image(..), Form::Image(_), None));
         let factor = divisor.map(|x| x.recip() as f32);
         let codes = codes.filter(|_| leaf.is_numbers() && flags.is_none()).map(|(_, count)| count);
@@ -330,7 +330,7 @@ impl Part {
             source,
             input,
             factor,
-            is_picture,
+            is_shiftable_image,
             flags,
             codes,
             width: lowering.form.len(),

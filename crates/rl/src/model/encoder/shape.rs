@@ -64,7 +64,7 @@ pub(crate) struct BranchShape {
     pub(crate) leaf: usize,
     pub(crate) width: usize,
     /// Whether only critics see it.
-    pub(crate) is_hidden: bool,
+    pub(crate) is_critic_only: bool,
 }
 
 impl EncoderShape {
@@ -194,25 +194,32 @@ impl EncoderShape {
                     (Origin::Image(own.image?), width)
                 }
             };
-            Some(BranchShape { origin, leaf, width, is_hidden: self.critic_only.contains(&leaf) })
+            Some(BranchShape {
+                origin,
+                leaf,
+                width,
+                is_critic_only: self.critic_only.contains(&leaf),
+            })
         };
         Placed::all(layout, self.float_images).into_iter().enumerate().filter_map(branch).collect()
     }
 
     /// Where features go that only critics see, or that the actor does too: 0 is its side, and 1 theirs.
-    pub(super) fn sides(&self, is_hidden: bool) -> Range<usize> {
-        usize::from(is_hidden)..1 + usize::from(is_hidden || self.is_unshared)
+    pub(super) fn sides(&self, is_critic_only: bool) -> Range<usize> {
+        usize::from(is_critic_only)..1 + usize::from(is_critic_only || self.is_unshared)
     }
 
     /// The features on each side.
     fn side_widths(&self, layout: &Layout) -> [usize; 2] {
-        let runs =
-            self.vector_runs(layout).into_iter().map(|(run, is_hidden)| (run.len(), is_hidden));
+        let runs = self
+            .vector_runs(layout)
+            .into_iter()
+            .map(|(run, is_critic_only)| (run.len(), is_critic_only));
         let mut widths = [0; 2];
-        for (width, is_hidden) in
-            runs.chain(self.branches(layout).iter().map(|own| (own.width, own.is_hidden)))
+        for (width, is_critic_only) in
+            runs.chain(self.branches(layout).iter().map(|own| (own.width, own.is_critic_only)))
         {
-            self.sides(is_hidden).for_each(|side| widths[side] += width);
+            self.sides(is_critic_only).for_each(|side| widths[side] += width);
         }
         widths
     }
@@ -264,12 +271,12 @@ impl EncoderShape {
         (parts.iter().zip(&self.parts).enumerate().all(is_whole)
             && !(self.is_unshared && self.units() > 0))
             .then_some(())?;
-        for BranchShape { origin, is_hidden, .. } in self.branches(layout) {
+        for BranchShape { origin, is_critic_only, .. } in self.branches(layout) {
             let own = match origin {
                 Origin::Image(image) => of_images[image],
                 Origin::Part(index) => parts[index].size(),
             };
-            total = total + own.times(self.sides(is_hidden).len());
+            total = total + own.times(self.sides(is_critic_only).len());
         }
         let remembered = Some(self.side_widths(layout)[0]).filter(|&own| own > 0)?;
         total.weights +=

@@ -18,11 +18,11 @@ pub(crate) struct Constraint {
 
 impl Constraint {
     pub(crate) fn multiplier(&self) -> f32 {
-        self.raise(0.0)
+        self.update_multiplier(0.0)
     }
 
     /// Adds to lambda, which stays at 0 or above, and returns it.
-    pub(crate) fn raise(&self, by: f32) -> f32 {
+    pub(crate) fn update_multiplier(&self, by: f32) -> f32 {
         let mut raised = 0.0;
         self.multiplier.update(|_, _, value| {
             raised = (value[0] + by).max(0.0);

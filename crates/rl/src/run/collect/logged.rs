@@ -125,10 +125,10 @@ fn check_room(count: usize, training: &Training) -> Result<()> {
     let (name, store) = (training.settings.algorithm(), training.store());
     let agents = training.policy.groups().iter().map(|group| group.agents.len()).chain([1]);
     let room = |(own, agents): (&Store, usize)| {
-        (own.capacity() - own.kept().map_or(0, |kept| kept + 1)) / agents
+        (own.capacity() - own.log_len().map_or(0, |kept| kept + 1)) / agents
     };
     let room = training.stores().zip(agents).map(room).min().unwrap_or(0);
-    Err(match store.kept() {
+    Err(match store.log_len() {
         _ if !store.is_replay() => invalid!(
             "{name} learns only from its own latest steps; logged transitions need an algorithm with replay, such as \
              sac or dqn. Or train bc on them, and start {name} from that with --init-from or init_from="
@@ -136,7 +136,7 @@ fn check_room(count: usize, training: &Training) -> Result<()> {
         _ if training.trainer().needs().sets_goals => invalid!(
             "{name} learns from steps under its own goals, which a log lacks; pass whole episodes to observe, in order"
         ),
-        Some(_) if training.stores().any(|own| own.kept() < Some(own.len())) => {
+        Some(_) if training.stores().any(|own| own.log_len() < Some(own.len())) => {
             invalid!(
                 "with data_fraction, a log must come before the agent's own steps; add it to a new agent"
             )

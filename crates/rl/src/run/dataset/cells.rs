@@ -74,8 +74,9 @@ impl Cells {
         let [mut hours, minutes, seconds] = [(); 3].map(|()| {
             parts.next().and_then(|own| own.replace(',', ".").parse().ok()).unwrap_or(0.0)
         });
-        if clock.contains("am") || clock.contains("pm") {
-            hours = hours % 12.0 + 12.0 * f64::from(clock.contains("pm"));
+        let has = |word| clock.split(|c: char| !c.is_alphabetic()).any(|own| own == word);
+        if has("am") || has("pm") {
+            hours = hours % 12.0 + 12.0 * f64::from(has("pm"));
         }
         ((day * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds
     }

@@ -20,13 +20,8 @@ fn failed(error: impl std::fmt::Display) -> Error {
     invalid!("{error}")
 }
 
-fn reader(path: &Path, separator: u8, limit: u64) -> Result<Reader<impl Read + use<>>> {
-    let text = DecodeReaderBytes::new(File::open(path).map_err(failed)?).take(limit);
-    Ok(ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text))
+fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
 
 fn names(record: &ByteRecord) -> Vec<String> {
@@ -34,11 +29,11 @@ fn names(record: &ByteRecord) -> Vec<String> {
 }
 
 /// The separator, and the records before the header: the first that has the `columns` which are needed.
-fn find_header(path: &Path, columns: &Columns) -> Result<(u8, usize)> {
+fn find_header(head: &[u8], columns: &Columns) -> Result<(u8, usize)> {
     // What is wrong with the record that looks most like a header.
     let mut likeliest = (0, invalid!("it is empty"));
     for &separator in SEPARATORS {
-        let records = reader(path, separator, HEADER_BYTES)?.into_byte_records();
+        let records = reader(head, separator).into_byte_records();
         for (index, record) in records.take(HEADER_LINES).enumerate() {
             let names = names(&record.map_err(failed)?);
             let Err(error) = columns.wanted(&names) else { return Ok((separator, index)) };
@@ -54,8 +49,11 @@ fn find_header(path: &Path, columns: &Columns) -> Result<(u8, usize)> {
 }
 
 pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
-    let (separator, before) = find_header(path, columns)?;
-    let (mut reader, mut header) = (reader(path, separator, u64::MAX)?, ByteRecord::new());
+    let (mut text, mut head) =
+        (DecodeReaderBytes::new(File::open(path).map_err(failed)?), Vec::new());
+    text.by_ref().take(HEADER_BYTES).read_to_end(&mut head).map_err(failed)?;
+    let (separator, before) = find_header(&head, columns)?;
+    let (mut reader, mut header) = (reader(head.chain(text), separator), ByteRecord::new());
     for _ in 0..=before {
         reader.read_byte_record(&mut header).map_err(failed)?;
     }
@@ -65,10 +63,6 @@ pub(super) fn read(path: &Path, columns: &Columns) -> Result<Table> {
         wanted.iter().map(|&(i, role)| Field::of_text(&names[i], role)).collect(),
         &names,
     )?;
-    let mut head = Vec::new();
-    File::open(path)
-        .and_then(|own| own.take(HEADER_BYTES).read_to_end(&mut head))
-        .map_err(failed)?;
     let has_returns = head.contains(&b'\r');
     let is_blank = |cell: &[u8]| cell.trim_ascii().is_empty();
     while reader.read_byte_record(&mut record).map_err(failed)? {

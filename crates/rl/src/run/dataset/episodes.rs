@@ -190,6 +190,7 @@ impl<'a> Log<'a> {
         // The last row of each episode so far, and how many stretches there are of one row, and of more.
         let (mut last_rows, mut counts, mut first) = (HashMap::new(), [0; 2], 0);
         let (mut comes_back, mut goes_on, mut doubtful) = (false, false, None);
+        let (mut counts_anew, mut stray) = (false, None);
         for end in 1..=table.rows() {
             if end == table.rows() || self.episode(end) != self.episode(first) {
                 if let Some(last) = last_rows.insert(self.episode(first), end - 1) {
@@ -197,15 +198,28 @@ impl<'a> Log<'a> {
                     goes_on |= step(last).is_some_and(|last| step(first) == Some(last + 1.0));
                     doubtful = doubtful.or(self.may_go_on(last, first).then_some([last, first]));
                 }
+                counts_anew |= first > 0 && step(first) < step(first - 1);
+                stray =
+                    stray.or((end == first + 1 && self.fits_a_neighbor(first)).then_some(first));
                 counts[usize::from(end > first + 1)] += 1;
                 first = end;
             }
         }
         let takes_turns = goes_on || (comes_back && counts[0] >= counts[1]);
-        if let Some([last, first]) = doubtful.filter(|_| !takes_turns) {
+        if let Some(row) = stray.filter(|_| counts_anew && !takes_turns) {
+            let cause = "this episode has one row, whose step fits the episode next to it; correct its \
+                         name, or remove the row";
+            return Err(table.error(row, field, cause));
+        } else if let Some([last, first]) = doubtful.filter(|_| !takes_turns) {
+            let remedy = match self.roles.one(Role::Step) {
+                Some(_) => "correct the episode of the rows between",
+                None => {
+                    "correct the episode of the rows between, add a step column or sort the rows by episode"
+                }
+            };
             let cause = format_args!(
-                "this episode was last seen at {}, where it had not ended. If it goes on here, add a step column or \
-                 sort the rows by episode; if this is another, give it a name of its own",
+                "this episode was last seen at {}, where it had not ended. If it goes on here, {remedy}; if this is \
+                 another, give it a name of its own",
                 table.place(last)
             );
             return Err(table.error(first, field, cause));
@@ -221,13 +235,23 @@ impl<'a> Log<'a> {
         }))
     }
 
-    /// Whether nothing says if the row `next` holds the next observation of the `last` one.
+    /// Whether the `last` row lacks its next observation, and nothing says that its episode is over before `next`.
     fn may_go_on(self, last: usize, next: usize) -> bool {
         self.roles.of(Role::NextObs).is_empty()
-            && self.roles.one(Role::Step).is_none()
+            && self.get(Role::Step, last).is_none_or(|step| Some(step) < self.get(Role::Step, next))
             && self.has_action(last)
             && !self.has_ended(last)
             && !self.starts_anew(last, next)
+    }
+
+    /// Whether by its step a row goes on from the one before it, or leads to the one after it.
+    fn fits_a_neighbor(self, row: usize) -> bool {
+        let leads_on = |row: usize| {
+            let step = self.get(Role::Step, row);
+            step.is_some_and(|step| self.get(Role::Step, row + 1) == Some(step + 1.0))
+                && self.may_go_on(row, row + 1)
+        };
+        (row > 0 && leads_on(row - 1)) || (row + 1 < self.table.rows() && leads_on(row))
     }
 
     fn has_ended(self, row: usize) -> bool {

@@ -1,6 +1,6 @@
 //! The columns behind each part of a space.
 
-use kestrel_env::{Key, Leaf, Space};
+use kestrel_env::{Leaf, Space};
 
 use super::columns::numbered;
 use super::role::{Role, SEPARATORS, path_key};
@@ -18,20 +18,6 @@ pub(super) struct Part {
 pub(super) fn path(table: &Table, role: Role, field: usize) -> &str {
     let name = &table.fields[field].name;
     role.suffix(name).unwrap_or(name).trim_start_matches(SEPARATORS).trim()
-}
-
-fn leaves<'a>(space: &'a Space, path: String, all: &mut Vec<(String, &'a Leaf)>) {
-    let mut descend = |key: String, part| {
-        leaves(part, if path.is_empty() { key } else { format!("{path}.{key}") }, all);
-    };
-    match space {
-        Space::Leaf(leaf) => all.push((path, leaf)),
-        Space::Dict(parts) => parts.iter().for_each(|(key, part)| match key {
-            Key::Text(key) => descend(key.clone(), part),
-            Key::Number(key) => descend(key.to_string(), part),
-        }),
-        Space::Tuple(parts) => (0..).zip(parts).for_each(|(i, part)| descend(format!("{i}"), part)),
-    }
 }
 
 /// The one of `fields` with this path, or those that add a number to it, in the order of those.
@@ -58,8 +44,7 @@ pub(super) fn parts(
     fields: &[usize],
     space: &Space,
 ) -> Result<Vec<Part>> {
-    let mut all = Vec::new();
-    leaves(space, String::new(), &mut all);
+    let mut all = space.paths("");
     all.retain(|(_, leaf)| leaf.size() > 0);
     let is_single = all.len() == 1;
     let part = |(name, leaf): (String, &Leaf)| {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use kestrel_env::{DType, Key, Layout, Leaf, Space, Spaces, Step, append};
+use kestrel_env::{DType, Layout, Leaf, Space, Spaces, Step, append};
 use npyz::{AutoSerialize, WriteOptions, WriterBuilder};
 use serde::{Deserialize, Serialize};
 use zip::ZipWriter;
@@ -126,7 +126,7 @@ impl Recording {
             };
             out.observations(&spaces.observation)?;
             let mut end = 0;
-            for (name, leaf) in named_leaves("actions".into(), &spaces.action) {
+            for (name, leaf) in spaces.action.paths("actions") {
                 out.leaf(&name, leaf, &append(&mut end, leaf.size()), None, |own| &own.actions)?;
             }
             out.outcomes()?;
@@ -134,20 +134,6 @@ impl Recording {
             out.zip.write_all(self.spaces.as_bytes())?;
             Ok(out.zip.finish().map(drop)?)
         })
-    }
-}
-
-fn named_leaves(name: String, space: &Space) -> Vec<(String, &Leaf)> {
-    let within = |key: String, part| named_leaves(format!("{name}.{key}"), part);
-    let text = |key: &Key| if let Key::Text(text) = key { text.clone() } else { key.to_string() };
-    match space {
-        Space::Leaf(leaf) => vec![(name, leaf)],
-        Space::Dict(parts) => {
-            parts.iter().flat_map(|(key, part)| within(text(key), part)).collect()
-        }
-        Space::Tuple(parts) => {
-            (0..).zip(parts).flat_map(|(i, part)| within(format!("{i}"), part)).collect()
-        }
     }
 }
 
@@ -214,7 +200,7 @@ impl Arrays<'_> {
         let episodes = self.episodes;
         for (side, prefix) in ["", "next_"].into_iter().enumerate() {
             let (mut values, mut pixels) = (0, 0);
-            for (name, leaf) in named_leaves(format!("{prefix}obs"), space) {
+            for (name, leaf) in space.paths(&format!("{prefix}obs")) {
                 let columns =
                     append(if leaf.is_image() { &mut pixels } else { &mut values }, leaf.size());
                 match leaf.is_image() {

@@ -10,7 +10,7 @@ use super::parts::{Part, of_next, parts};
 use super::role::Role;
 use super::table::Table;
 use super::team_steps::TeamSteps;
-use super::values::{misfit, not_finite, read};
+use super::values::{finite, misfit, read, values};
 use crate::{Result, error::invalid};
 
 pub(crate) struct DatasetSteps {
@@ -97,9 +97,7 @@ impl DatasetSteps {
             .encode(obs, false, &mut step.obs, 0)
             .map_err(|error| blame(row, &observed[0], error))?;
         action.clear();
-        action.extend(
-            acted.iter().flat_map(|part| &part.fields).flat_map(|&own| table.numbers(row, own)),
-        );
+        action.extend(values(table, row, acted));
         if let Err(error) = layout.action().encode(action, &mut step.action) {
             return Err(misfit(table, row, acted, true).unwrap_or_else(|| blame(row, acted, error)));
         } else if !layout.action().allows(&step.obs.mask, &step.action) {
@@ -107,10 +105,7 @@ impl DatasetSteps {
             return Err(table.error(row, acted[0].fields[0], cause));
         }
 
-        let number = |role| match roles.one(role).map(|field| (field, table.number(row, field))) {
-            Some((field, x)) if !(x as f32).is_finite() => Err(not_finite(table, row, field, x)),
-            found => Ok(found.map(|(_, x)| x)),
-        };
+        let number = |role| finite(table, row, roles.one(role));
         let mut outcome =
             Outcome::new(number(Role::Rewards)?.unwrap_or(0.0), terminated).truncated(truncated);
         outcome.cost = number(Role::Costs)?;

@@ -9,7 +9,7 @@ use super::episodes::{GAP, Rows, flags};
 use super::parts::{Part, named};
 use super::role::{Role, path_key};
 use super::table::Table;
-use super::values::{misfit, not_finite, read};
+use super::values::{finite, misfit, read, values};
 use crate::{Error, Result, error::invalid};
 
 /// The columns of one agent. Pairs are for the observation, and for the next.
@@ -32,10 +32,6 @@ pub(super) struct TeamSteps {
 /// Whether none of these `parts` is all gaps. One of bytes or whole numbers never is.
 fn is_given(table: &Table, row: usize, parts: &[Part]) -> bool {
     parts.iter().all(|part| table.has_values(row, &part.fields))
-}
-
-fn values(table: &Table, row: usize, parts: &[Part]) -> impl Iterator<Item = f64> {
-    parts.iter().flat_map(|part| &part.fields).flat_map(move |&field| table.numbers(row, field))
 }
 
 /// Whether they hold more than the gaps or the zeros that stand for an absent agent.
@@ -70,19 +66,12 @@ impl Agent {
     fn outcome(&self, table: &Table, roles: &Roles, [row, next]: [usize; 2]) -> Result<Outcome> {
         let (columns, acts) = (roles.agents.get(&self.key), self.acts(table, row));
         let own = columns.and_then(|own| own.of(Role::Rewards));
-        let reward = match own
-            .or(roles.one(Role::Rewards).filter(|_| acts))
-            .map(|field| (field, table.number(row, field)))
-        {
-            Some((_, x)) if x.is_nan() && !acts => 0.0,
-            Some((field, x)) if !(x as f32).is_finite() => {
-                return Err(not_finite(table, row, field, x));
-            }
-            found => found.map_or(0.0, |(_, x)| x),
-        };
+        let field = own.or(roles.one(Role::Rewards).filter(|_| acts));
+        let field = field.filter(|&field| acts || !table.number(row, field).is_nan());
+        let reward = finite(table, row, field)?.unwrap_or(0.0);
         if !acts {
             return match reward != 0.0 && is_filled_in(table, row, &self.observed[0]) {
-                true => Err(self.no_action(table, row, "is paid")),
+                true => Err(self.no_action(table, row, "has a reward")),
                 false => Ok(Outcome::new(reward, false)),
             };
         }
@@ -243,6 +232,7 @@ impl TeamSteps {
                 read(table, next, &agent.observed[1], &agent.masks[usize::from(next == row)], own)?;
             }
         }
+        outcomes[0].cost = finite(table, row, roles.one(Role::Costs))?;
         step.finish_team(layout, 0, obs, outcomes, is_cut)
             .map_err(|error| blame(next, 1, obs, error))
     }

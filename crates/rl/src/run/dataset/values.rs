@@ -39,7 +39,19 @@ pub(super) fn read(
     Ok(())
 }
 
-pub(super) fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
+pub(super) fn values(table: &Table, row: usize, parts: &[Part]) -> impl Iterator<Item = f64> {
+    parts.iter().flat_map(|part| &part.fields).flat_map(move |&field| table.numbers(row, field))
+}
+
+/// The number in a `field`, if there is such a field.
+pub(super) fn finite(table: &Table, row: usize, field: Option<usize>) -> Result<Option<f64>> {
+    match field.map(|field| (field, table.number(row, field))) {
+        Some((field, x)) if !(x as f32).is_finite() => Err(not_finite(table, row, field, x)),
+        found => Ok(found.map(|(_, x)| x)),
+    }
+}
+
+fn not_finite(table: &Table, row: usize, field: usize, x: f64) -> Error {
     match x.is_nan() {
         true => table.error(row, field, GAP),
         false => {

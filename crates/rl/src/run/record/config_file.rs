@@ -92,7 +92,7 @@ impl ConfigFile {
             Ok(theirs) => theirs,
             Err(error) => {
                 return Ok(Some(format!(
-                    "{error}\nThe file is left as it is; mend it, or delete it"
+                    "{error}\nThe file is left as it is; fix it, or delete it"
                 )));
             }
         };

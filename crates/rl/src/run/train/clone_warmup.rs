@@ -17,9 +17,9 @@ const IMITATION_WEIGHT: f32 = 4.0;
 
 /// How far the actor has been set free, from 0 to 1.
 #[derive(Clone, Copy)]
-pub(super) struct Progress(f32);
+pub(super) struct WarmupProgress(f32);
 
-impl Progress {
+impl WarmupProgress {
     /// None unless the run started from a clone, and once the actor is free. Steps count from the first update.
     pub(super) fn of(counters: &Counters, run: &Run, data: Data) -> Option<Self> {
         let idle = match data {

@@ -50,16 +50,20 @@ impl Counters {
     /// Makes a round of updates due on every `train_freq`th vector step.
     #[inline]
     pub(super) fn schedule_replay(&mut self, replay: &Replay, n_envs: usize) {
-        if self.vector_steps.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
-            self.updates_due += replay.updates_of_round(n_envs);
-        }
+        self.schedule_round(self.vector_steps, replay, n_envs);
     }
 
     /// The same, before that step.
     pub(super) fn schedule_overlap(&mut self, replay: &Replay, n_envs: usize) {
         let step = self.vector_steps + 1;
-        let is_new = std::mem::replace(&mut self.overlapped_step, step) != step;
-        if is_new && step.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
+        if std::mem::replace(&mut self.overlapped_step, step) != step {
+            self.schedule_round(step, replay, n_envs);
+        }
+    }
+
+    #[inline]
+    fn schedule_round(&mut self, vector_step: u64, replay: &Replay, n_envs: usize) {
+        if vector_step.is_multiple_of(replay.train_freq) && self.can_learn(replay) {
             self.updates_due += replay.updates_of_round(n_envs);
         }
     }

@@ -1,6 +1,6 @@
 //! The updates that are due, one at a time, and the end of their round.
 
-use super::clone_warmup::Progress;
+use super::clone_warmup::WarmupProgress;
 use super::learner::Learner;
 use super::training::Training;
 use super::updater::Updated;
@@ -51,8 +51,8 @@ impl Training {
     /// One for each learner that has an update to take.
     fn gradient_step(&mut self) -> Result<()> {
         let Self { learners, policy, counters, run, log, clone_warmup, .. } = self;
-        let share =
-            Progress::of(counters, run, learners[0].updater.trainer.data()).map(Progress::share);
+        let share = WarmupProgress::of(counters, run, learners[0].updater.trainer.data())
+            .map(WarmupProgress::share);
         share.inspect(|_| clone_warmup.remember(policy));
         let (is_alone, mut has_stepped) = (learners.len() == 1, false);
         for (group, learner) in learners.iter_mut().enumerate() {

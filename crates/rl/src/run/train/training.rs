@@ -202,7 +202,7 @@ impl Training {
             return Ok(());
         }
         // They restart with the rates, or every later piece of a run would have only their last values.
-        let ([mut from, mut until], mut time) = (self.counters.clock.fall(), self.time());
+        let ([mut from, mut until], mut time) = (self.counters.clock.decay_interval(), self.time());
         // Either end of a schedule may be 0, so a rollout takes the values at its middle.
         if let Data::Rollout { n_steps, .. } = self.trainer().data() {
             let start = time.saturating_sub(self.rollout_steps() as u64);

@@ -3,7 +3,7 @@
 use kestrel_env::Rng;
 use kestrel_nn::{NonFinite, Tape};
 
-use super::clone_warmup::Progress;
+use super::clone_warmup::WarmupProgress;
 use super::counters::Counters;
 use crate::algo::{Clock, Data, Icm, Log, Run, Trainer, Update};
 use crate::data::{Experience, Hindsight, Imitation, SampleOptions, Scratch, Store};
@@ -52,7 +52,7 @@ impl Updater {
         }
         // A rollout is learned at the rates of its first step, so that the last one counts too.
         let rollout = if store.is_replay() { 0 } else { counters.rollout_steps(store) };
-        counters.clock.keep_learning(run.steps, rollout, run.n_envs as u64);
+        counters.clock.restart_finished_decay(run.steps, rollout, run.n_envs as u64);
         let clock = Clock { steps: counters.clock.steps.saturating_sub(rollout), ..counters.clock };
 
         let (data, index) = (trainer.data(), counters.rollout_updates);
@@ -61,7 +61,7 @@ impl Updater {
         let options = match data {
             Data::Replay(replay) => {
                 let mut options = replay.sample_options(plain, &clock);
-                if let Some(progress) = Progress::of(counters, run, data) {
+                if let Some(progress) = WarmupProgress::of(counters, run, data) {
                     let (weight, logged) =
                         (progress.imitation_weight(), counters.logged_transitions as usize);
                     options.imitation = Some(Imitation { weight, logged });

@@ -109,7 +109,7 @@ impl Extremes {
     }
 
     /// Notes that the critics have come from elsewhere.
-    pub(super) fn fall_behind(&mut self) {
+    pub(super) fn mark_pretrained(&mut self) {
         self.is_behind = true;
     }
 

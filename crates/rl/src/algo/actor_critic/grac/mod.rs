@@ -30,7 +30,7 @@ pub struct Learner {
 }
 
 /// What stands still while the critics take their steps on a batch.
-struct Frozen<'t> {
+struct CriticTargets<'t> {
     /// a and a*
     actions: [Var<'t>; 2],
     /// Those of the critics' first step.
@@ -84,7 +84,8 @@ impl Algorithm for Grac {
             (experience.sample(self.off_policy.replay.batch_size, rng), tape.cleared());
         let features = batch.features(tape);
 
-        let frozen = self.freeze(&learner.model, batch, features, bounds, (&clock, rng, log));
+        let frozen =
+            self.critic_targets(&learner.model, batch, features, bounds, (&clock, rng, log));
         let q = learner.model.critics.training_outputs(frozen.inputs, rng);
         let error = q.map(|q| (q - frozen.y).abs()).mean();
         if log.is_detailed() {
@@ -131,7 +132,7 @@ impl Algorithm for Grac {
     }
 
     fn weights_replaced(learner: &mut Learner) {
-        learner.extremes.fall_behind();
+        learner.extremes.mark_pretrained();
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {
@@ -154,14 +155,14 @@ impl Algorithm for Grac {
 }
 
 impl Grac {
-    fn freeze<'t>(
+    fn critic_targets<'t>(
         &self,
         model: &GracNetworks,
         batch: Batch,
         features: Var<'t>,
         bounds: Bounds,
         (clock, rng, log): (&Clock, &mut Rng, &mut Log),
-    ) -> Frozen<'t> {
+    ) -> CriticTargets<'t> {
         let tape = features.tape();
         let (action, next_features) = (batch.action(tape), batch.next_features(tape));
         let inputs = |next_action| Inputs::of([features, action], [next_features, next_action]);
@@ -188,7 +189,7 @@ impl Grac {
             GracVariant::Bounded => bounds.best_reward.min((0.01 * size(value)).max(size(reward))),
             _ => f32::INFINITY,
         };
-        Frozen {
+        CriticTargets {
             actions: [action, next_action],
             inputs: inputs(next_action),
             y,
@@ -204,7 +205,7 @@ impl Grac {
         Learner { model, critic_optimizer, .. }: &mut Learner,
         batch: Batch,
         q: Values<'t>,
-        &Frozen { actions, y, anchors, tolerance, .. }: &Frozen<'t>,
+        &CriticTargets { actions, y, anchors, tolerance, .. }: &CriticTargets<'t>,
         (clock, rng, log): (&Clock, &mut Rng, &mut Log),
     ) -> Result<f32, NonFinite> {
         let Rates { critic: rate, max_grad_norm: clip, .. } = self.off_policy.rates(clock);
