@@ -191,3 +191,13 @@ def test_weights_from_a_file_decide_the_networks_shape(algorithm, env, kestrel, 
 def test_only_a_cameras_images_are_shifted(side, high, shifts):
     given = kr.Spaces(spaces.Box(0, high, (side, side, 3), np.uint8), spaces.Box(-1, 1, (1,)))
     assert kr.Auto(given, buffer_size=100).config["augment"] is shifts
+
+
+def test_config_plans_for_its_steps(kestrel):
+    text = kestrel("config auto Pendulum-v1 --steps 8k")
+    assert "\nsteps = 8000\n" in text and "\nlearning_starts = 800\n" in text
+
+
+def test_it_says_that_unbounded_actions_cost_steps(capsys):
+    kr.Auto(kr.Spaces(UNIT, spaces.Box(-np.inf, np.inf, (1,))))
+    assert "ppo, because the actions are unbounded" in capsys.readouterr().err

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from envs import UNIT
-from gymnasium.spaces import Box, Dict, Discrete, Tuple
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
 from safetensors.numpy import load_file
 
 PLAIN = """\
@@ -122,6 +122,22 @@ def test_a_mistyped_episode_loses_no_step_in_silence(rows, file, steps):
     assert len(steps(log([]))) == 13
     with pytest.raises(kr.InputError, match=r"column episode: .*correct"):
         steps(log(rows))
+
+
+def test_steps_may_count_through_each_of_several_runs(file, steps):
+    names = [run + episode for run in "xy" for episode in "aaaaabcccc"]
+    each = (f"{name},{i},1,0,1,{int('b' in name)},{i % 10}" for i, name in enumerate(names))
+    assert len(steps(file(lines(f"{HEADER},step", *each)))) == 16
+
+
+def test_a_mask_whose_order_is_unclear_is_refused():
+    spaces = kr.Spaces(UNIT, Dict(a=MultiBinary(1), b=Discrete(2)))
+    log = {"obs": [0, 1], "actions.a": [0, 0], "actions.b": [1, 1], "rewards": [0, 0]}
+    kr.BC(spaces, data=log | {"action_masks": [[0, 1, 1, 0]] * 2})
+    pieces = {"action_masks.a": [[1, 1]] * 2, "action_masks.b": [[1, 1]] * 2}
+    for masks in [{"action_masks": np.ones((2, 2, 2))}, pieces]:
+        with pytest.raises(kr.InputError, match="give one flat mask"):
+            kr.BC(spaces, data=log | masks)
 
 
 def renamed(frame):

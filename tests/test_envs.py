@@ -357,3 +357,16 @@ def test_a_dead_worker_of_a_vector_environment_is_named_and_none_is_left():
     ):
         agent.learn(1000)
     assert not any(process.is_alive() for process in made[0].processes)
+
+
+@pytest.mark.parametrize("name", ["NormalizeObservation", "NormalizeReward"])
+def test_a_wrapper_with_running_statistics_is_refused_unless_they_are_fixed(name):
+    def make(updates):
+        env = getattr(gym.wrappers, name)(gym.make("CartPole-v1"))
+        env.update_running_mean = updates
+        return gym.wrappers.RecordEpisodeStatistics(env)
+
+    with pytest.raises(kr.InputError, match=f"{name}.*leave it out"):
+        kr.Auto(lambda: make(True))
+    assert kr.A2C(lambda: make(False)).learn(200).steps == 200
+    assert kr.A2C(make(True)).learn(200).evaluate(1).mean > 0

@@ -397,6 +397,20 @@ def test_the_numpy_module_refuses_bad_input(change, arguments, cause, tmp_path):
         predict({"day": 0, "x": [0.0]} | change, **arguments)
 
 
+def test_the_numpy_module_reads_lists_and_misses_masks_as_predict_does(tmp_path):
+    space = spaces.Tuple([spaces.Discrete(9), UNIT, spaces.Dict(x=UNIT)])
+    space.seed(0)
+    agent, rows = agent_for("dqn", space, ONE_OF_FOUR), [space.sample() for _ in range(3)]
+    predict = Exports(agent, tmp_path).predict
+    assert predict(rows)[0].tolist() == agent.predict(rows)[0].tolist()
+
+    predict = Exports(meet_masks(agent, rows[0], [0, 1, 1, 0]), tmp_path).predict
+    with pytest.warns(UserWarning, match="trained with masks"):
+        predict(rows)
+    with pytest.raises(ValueError, match="no state"):
+        predict(rows[0], [0, 1, 1, 0], action_masks=[0, 1, 1, 0])
+
+
 def test_an_unknown_format_is_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(kr.InputError, match=r"\.onnx, \.py or \.c"):
         kr.PPO(Bandit(UNIT)).export(tmp_path / "policy.pt")

@@ -150,6 +150,12 @@ def test_the_checkpoint_before_a_divergence_stays(tmp_path):
     assert kr.load(tmp_path).steps == 300
 
 
+def test_a_config_of_format_1_takes_no_newer_setting_from_a_preset(tmp_path):
+    (tmp_path / "old.toml").write_text('about = { format_version = 1, algo = "a2c" }')
+    assert kr.A2C("Pendulum-v1").config["squash_mean"]
+    assert not kr.A2C("Pendulum-v1", config=tmp_path / "old.toml").config["squash_mean"]
+
+
 def test_a_runs_config_is_accepted_when_its_preset_had_settings_without_effect(tmp_path):
     kr.SAC("Pendulum-v1", preset="reference", ent_coef=0.2, out=tmp_path)
     assert kr.SAC("Pendulum-v1", config=tmp_path / "config.toml").config["ent_coef"] == 0.2

@@ -93,7 +93,7 @@ def test_a_mask_may_come_in_pieces():
 )
 def test_pieces_follow_the_space_where_a_flat_mask_has_binary_actions_last(mask):
     agent = kr.PPO(kr.Spaces(UNIT, Dict(a=MultiBinary(1), b=Discrete(2))))
-    for obs, masks in [([0.0], mask), ([[0.0]] * 3, [mask] * 3)]:
+    for obs, masks in [([0.0], mask), ([[0.0]], [mask]), ([[0.0]] * 3, [mask] * 3)]:
         action, _ = agent.predict(obs, deterministic=False, action_masks=masks)
         assert (np.max(action["a"]), np.min(action["b"])) == (0, 1)
 

@@ -18,7 +18,7 @@ from ._request import Request
 from ._shared_simulator import TrainingBatch, shares_state
 from ._teams import Teams, is_team
 from ._tuple_teams import TupleTeam, is_tuple_team
-from ._unwrap import is_vector, unwrapped
+from ._unwrap import is_vector, layers, unwrapped
 from ._vec_env import adapted, is_vec_env
 from ._vector import Vector
 
@@ -48,6 +48,12 @@ def checked(env: Any) -> Any:
     return env
 
 
+def running_normalizer(env: Any) -> str | None:
+    """The name of a wrapper such as `NormalizeObservation`, if it still updates its statistics."""
+    running = (own for own in layers(env) if hasattr(type(own), "update_running_mean"))
+    return next((type(own).__name__ for own in running if own.update_running_mean), None)
+
+
 def new_env(make: Maker, request: Request) -> Any:
     """The first of `request`. What it draws from global generators follows from the run's seed.
 
@@ -56,6 +62,14 @@ def new_env(make: Maker, request: Request) -> Any:
     entropy = (1, request.seed, request.first) if request.is_training else (0,)
     with _global_rng.seeded(*entropy):
         env = checked(make())
+    if name := running_normalizer(env):
+        close_all([env])
+        raise InputError(
+            f"each environment would have its own statistics in {name}, which are not saved, so "
+            "scores and the policy would be wrong; leave it out, with any clipping of its output, "
+            "since Kestrel normalizes by itself. For fixed statistics, set its update_running_mean "
+            "to False"
+        )
     wrappers = sys.modules.get(f"{__package__}._atari_wrappers")
     if wrappers and isinstance(env, wrappers.Game):
         env.configure(request)

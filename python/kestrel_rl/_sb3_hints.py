@@ -118,6 +118,9 @@ def checking_evaluate(evaluate: Callable[Arguments, Result]) -> Callable[Argumen
             others = dict(zip(["episodes", "seed"], args[2:], strict=False)) | keywords
             line = _call("evaluate", f"env={env!r}" if is_name else "env=env", others)
             raise InputError(f"evaluate takes the number of episodes first; write {line}")
+        if "n_eval_episodes" in keywords:
+            count = keywords["n_eval_episodes"]
+            raise InputError(f"evaluate takes no n_eval_episodes; write episodes={count!r}")
         return evaluate(*args, **keywords)
 
     return checked

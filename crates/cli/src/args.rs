@@ -313,6 +313,9 @@ pub(crate) struct Config {
     pub(crate) algo: String,
     /// The environment whose preset applies, or that `auto` chooses for
     pub(crate) env: Option<String>,
+    /// The steps of the run, which `auto` plans for [default: the setting `steps`]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) steps: Option<u64>,
     #[command(flatten)]
     pub(crate) layers: Layers,
 }

@@ -73,12 +73,13 @@ fn environments() -> Result<Vec<Value>> {
     entries.collect()
 }
 
-pub(crate) fn config(Config { algo, env, layers }: &Config, host: &dyn Host) -> Result<()> {
+pub(crate) fn config(Config { algo, env, steps, layers }: &Config, host: &dyn Host) -> Result<()> {
     let make = || match env {
         Some(name) => envs(name, host),
         None => Err(Error::Invalid("auto chooses by the environment; name one too".into())),
     };
     let (mut settings, _) = layers.settings(algo, env.as_deref(), make)?;
+    steps.map(|steps| settings.set("steps", steps)).transpose()?;
     settings.follow_reward_units()?;
     // A name with a preset is known to be right, even where that environment is not installed.
     let is_known = |name: &&str| builtin(name).is_none() && settings.preset() == Some(name);

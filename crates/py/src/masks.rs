@@ -51,6 +51,7 @@ fn flatten(rows: &mut [Mask], space: Option<&Space>, masks: &Bound<PyAny>) -> Py
         )
     };
     if let (Some(Space::Dict(parts)), true) = (space, masks.is_instance_of::<PyDict>()) {
+        rows.iter_mut().for_each(|row| row.is_in_pieces = true);
         // As in Gymnasium, a continuous part has no mask.
         return parts.iter().try_for_each(|(key, part)| {
             match masks.get_item(python_key(masks.py(), key)?) {
@@ -68,7 +69,7 @@ fn flatten(rows: &mut [Mask], space: Option<&Space>, masks: &Bound<PyAny>) -> Py
         let each = (numbers.values.len() / count).max(1);
         for (row, new) in rows.iter_mut().zip(numbers.values.chunks(each)) {
             let is_matrix = !numbers.shape[usize::from(count > 1)..].contains(&each);
-            row.is_in_pieces = is_matrix || !row.entries.is_empty();
+            row.is_in_pieces |= is_matrix;
             row.entries.extend(new.iter().map(|&x| x == 1.0));
         }
         return Ok(());
@@ -77,13 +78,15 @@ fn flatten(rows: &mut [Mask], space: Option<&Space>, masks: &Bound<PyAny>) -> Py
         return Err(misfit());
     }
     let items: Vec<_> = masks.try_iter()?.collect::<PyResult<_>>()?;
-    if !is_tuple && count > 1 {
+    let is_of_dicts = matches!(space, Some(Space::Dict(_))) && items.len() == 1;
+    if !is_tuple && (count > 1 || is_of_dicts) {
         let rows = Some(rows).filter(|_| items.len() == count).ok_or_else(misfit)?;
         return rows
             .chunks_mut(1)
             .zip(&items)
             .try_for_each(|(row, mask)| flatten(row, space, mask));
     }
+    rows.iter_mut().for_each(|row| row.is_in_pieces = true);
     items.iter().enumerate().filter(|(_, mask)| !mask.is_none()).try_for_each(|(index, mask)| {
         let part = if let Some(Space::Tuple(parts)) = space { parts.get(index) } else { None };
         flatten(rows, part, mask)

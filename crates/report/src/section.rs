@@ -95,10 +95,10 @@ pub(crate) fn all(
     Ok(sections)
 }
 
-/// Losses and costs are better when they are lower.
+/// Losses, errors and costs are better when they are lower.
 fn sign(metric: &str) -> f64 {
     let mut words = metric.split(['/', '_']);
-    if words.any(|word| ["loss", "cost"].contains(&word)) { -1.0 } else { 1.0 }
+    if words.any(|word| ["loss", "error", "cost"].contains(&word)) { -1.0 } else { 1.0 }
 }
 
 /// What a metric is called on an axis or above a table.

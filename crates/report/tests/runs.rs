@@ -36,7 +36,7 @@ fn notes(report: &Report) -> String {
 
 #[test]
 fn a_lower_loss_or_cost_is_the_better_one() {
-    for metric in ["holdout/loss", "eval/cost_mean"] {
+    for metric in ["holdout/loss", "holdout/action_error", "eval/cost_mean"] {
         let dir = tempdir().unwrap();
         for (name, algo, score) in [("a", "bc", 1), ("b", "bc", 2), ("c", "iql", 3)] {
             write(&dir, name, algo, &format!("seed = {score}; keep_policy_every = {score}"), &[]);

@@ -57,8 +57,8 @@ impl Policy {
     }
 
     fn trace<'g>(&mut self, graph: &'g Graph, has_optional_inputs: bool) -> Ports {
-        let (ports, expects_masks) = (Ports::new(self), self.expects_masks());
-        let inputs = ports.observe(graph, expects_masks, has_optional_inputs);
+        let ports = Ports::new(self);
+        let inputs = ports.observe(graph, has_optional_inputs);
         let layers: Vec<_> = self.networks.iter_mut().map(|own| Layers::new(graph, own)).collect();
         let decide = |index: usize, observed: &Observed<'g>| {
             let (networks, layers) = (&self.networks[index], &layers[index]);

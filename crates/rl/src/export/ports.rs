@@ -32,6 +32,7 @@ pub(super) struct Ports {
     agents: Vec<Agent>,
     /// The input's name, the output's, and their width.
     pub(super) state: Option<(String, String, usize)>,
+    expects_masks: bool,
 }
 
 #[derive(Serialize)]
@@ -185,16 +186,15 @@ impl Ports {
             (0..).zip(&mut agents).for_each(|(i, own)| own.state = [i * size, (i + 1) * size]);
         }
         let [before, after] = ["state", "next_state"].map(|name| names.take(&[name.into()]));
-        Self { agents, state: (state_size > 0).then_some((before, after, state_size)) }
+        Self {
+            agents,
+            state: (state_size > 0).then_some((before, after, state_size)),
+            expects_masks: policy.expects_masks(),
+        }
     }
 
-    /// Where inputs cannot be optional, there is one for masks only if the policy `expects_masks`.
-    pub(super) fn observe<'g>(
-        &self,
-        graph: &'g Graph,
-        expects_masks: bool,
-        has_optional_inputs: bool,
-    ) -> Inputs<'g> {
+    /// Where inputs cannot be optional, there is one for masks only if the policy expects them.
+    pub(super) fn observe<'g>(&self, graph: &'g Graph, has_optional_inputs: bool) -> Inputs<'g> {
         let input = |Port { name, leaf, is_critic_only }: &Port| {
             (!is_critic_only).then(|| graph.input(name, leaf.dtype(), leaf.shape()))
         };
@@ -207,7 +207,7 @@ impl Ports {
             given.iter().flatten().find_map(|(port, own)| Some(Batch((*own)?, port.leaf.size())));
         let batch = any.expect("an actor sees something");
         let filled = |x, width| batch.filled(vec![x; width]).expect("it has a width");
-        let is_masked = expects_masks
+        let is_masked = self.expects_masks
             || has_optional_inputs
             || self.agents.iter().any(|own| own.layout.holds_mask());
 
@@ -235,7 +235,7 @@ impl Ports {
                     }
                     held => held.unwrap_or_else(|| filled(1.0, width).cast(DType::Bool)),
                 };
-                match (has_optional_inputs, expects_masks) {
+                match (has_optional_inputs, self.expects_masks) {
                     (true, _) => otherwise().unless_given(name),
                     (false, true) => graph.input(name, DType::Bool, &[width]),
                     (false, false) => otherwise(),

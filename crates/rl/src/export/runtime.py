@@ -2,14 +2,15 @@
 
     action, state = predict(obs, state=None, episode_start=None, action_masks=None)
 
-`obs` is one observation as the environment gives it, or a batch with a leading axis on each array.
-Pass the `state` on to the next call. `ABOUT` says where the policy comes from.
+`obs` is one observation as the environment gives it, a list of those, or a batch with a leading
+axis on each array. Pass the `state` on to the next call. `ABOUT` says where the policy comes from.
 """
 
 from __future__ import annotations
 
 import base64
 import json
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -82,11 +83,12 @@ def _leaves(space: Any, value: Any) -> Iterator[tuple[Any, Any]]:
     if "leaf" in space:
         yield space["leaf"], value
         return
+    is_batch = isinstance(value, list) and all(isinstance(own, (tuple, Mapping)) for own in value)
     for key, part in _parts(space):
         if not _is_needed(part):
             continue
         try:
-            own = value[key]
+            own = [row[key] for row in value] if is_batch else value[key]
         except (LookupError, TypeError):
             raise ValueError(f"the observation has no part {key!r}") from None
         yield from _leaves(part, own)
@@ -184,6 +186,11 @@ class _Policy:
         outputs: dict[str, Array] = {}
         seen = self._by_agent(obs, "the observation")
         masks = {} if action_masks is None else self._by_agent(action_masks, "action_masks")
+        if action_masks is None and self._ports["expects_masks"]:
+            text = (
+                "the policy was trained with masks, and without action_masks= may take any action"
+            )
+            warnings.warn(text, stacklevel=2)
         batch = self._observe(seen, inputs)
         [rows] = batch or (1,)
         for agent in self._ports["agents"]:
@@ -195,6 +202,8 @@ class _Policy:
         before, after, size = self._ports["state"] or ("", "", 0)
         if size:
             inputs[before] = _state(state, episode_start, rows, size)
+        elif state is not None:
+            raise ValueError("this policy has no state; give None, and a mask as action_masks=")
 
         self._forward(inputs, outputs)
         for agent in self._ports["agents"]:

@@ -37,7 +37,12 @@ pub(super) fn migrate(file: &mut TensorFile) {
 
 /// The setting that format 2 lacks, and whose default would not suit its weights.
 pub(crate) fn settings_of_format_2(algorithm: &str) -> Option<(&'static str, Value)> {
-    ["c51", "rainbow"].contains(&algorithm).then_some(("return_bound", Value::Null))
+    match algorithm {
+        "c51" | "rainbow" => Some(("return_bound", Value::Null)),
+        // A preset would turn it on.
+        "a2c" | "vpg" => Some(("squash_mean", false.into())),
+        _ => None,
+    }
 }
 
 fn complete_settings(values: &mut Map<String, Value>) {

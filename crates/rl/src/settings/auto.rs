@@ -54,6 +54,7 @@ impl Settings {
                 line += &format!(" {key}={}", setting.to_toml(value).replace(['"', ' '], ""));
             }
         }
+        line.extend(self.task.and_then(Task::advice));
         Ok(Some(line))
     }
 }

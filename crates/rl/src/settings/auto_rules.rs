@@ -41,7 +41,9 @@ enum Kind {
     Discrete,
     /// A discrete action, and an observation of a few discrete values.
     Tabular,
-    /// Mixed, several discrete, or unbounded actions.
+    /// Continuous actions, of which some have no bounds.
+    Unbounded,
+    /// Mixed, or several discrete actions.
     Other,
     /// A log that has rewards.
     Log,
@@ -90,6 +92,7 @@ impl Task {
             action if Actions::Continuous.fit(action) => Kind::Continuous,
             action if Actions::Discrete.fit(action) && is_table => Kind::Tabular,
             action if Actions::Discrete.fit(action) => Kind::Discrete,
+            action if actions == action.size() => Kind::Unbounded,
             _ => Kind::Other,
         };
         let has_goals = given.has_goal_rule
@@ -118,10 +121,18 @@ impl Task {
             Kind::Discrete => "rainbow",
             // Here n-step returns are biased toward old exploration, and atoms blur small differences of value.
             Kind::Tabular => "double-dqn",
-            Kind::Other | Kind::LargeTeam | Kind::Game => "ppo",
+            Kind::Unbounded | Kind::Other | Kind::LargeTeam | Kind::Game => "ppo",
             Kind::Log => "iql",
             Kind::Demonstrations => "bc",
         }
+    }
+
+    /// What would let it choose better.
+    pub(super) fn advice(self) -> Option<&'static str> {
+        matches!(self.kind, Kind::Unbounded).then_some(
+            ", because the actions are unbounded; with finite bounds, which the wrapper ClipAction \
+             removes, it needs far fewer steps",
+        )
     }
 
     /// The discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
@@ -219,7 +230,7 @@ impl Task {
                 // With less, self-play keeps to a few lines of play, and loses to others.
                 ("ent_coef", json!(0.2)),
             ],
-            Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
+            Kind::Unbounded | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
     }
 }

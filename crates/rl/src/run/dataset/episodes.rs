@@ -190,7 +190,8 @@ impl<'a> Log<'a> {
         // The last row of each episode so far, and how many stretches there are of one row, and of more.
         let (mut last_rows, mut counts, mut first) = (HashMap::new(), [0; 2], 0);
         let (mut comes_back, mut goes_on, mut doubtful) = (false, false, None);
-        let (mut counts_anew, mut stray) = (false, None);
+        // Those of `step`, from one episode to the next.
+        let (mut rises_and_falls, mut stray) = ([0; 2], None);
         for end in 1..=table.rows() {
             if end == table.rows() || self.episode(end) != self.episode(first) {
                 if let Some(last) = last_rows.insert(self.episode(first), end - 1) {
@@ -198,7 +199,9 @@ impl<'a> Log<'a> {
                     goes_on |= step(last).is_some_and(|last| step(first) == Some(last + 1.0));
                     doubtful = doubtful.or(self.may_go_on(last, first).then_some([last, first]));
                 }
-                counts_anew |= first > 0 && step(first) < step(first - 1);
+                if first > 0 {
+                    rises_and_falls[usize::from(step(first) < step(first - 1))] += 1;
+                }
                 stray =
                     stray.or((end == first + 1 && self.fits_a_neighbor(first)).then_some(first));
                 counts[usize::from(end > first + 1)] += 1;
@@ -206,6 +209,7 @@ impl<'a> Log<'a> {
             }
         }
         let takes_turns = goes_on || (comes_back && counts[0] >= counts[1]);
+        let counts_anew = rises_and_falls[1] >= rises_and_falls[0];
         if let Some(row) = stray.filter(|_| counts_anew && !takes_turns) {
             let cause = "this episode has one row, whose step fits the episode next to it; correct its \
                          name, or remove the row";

@@ -10,7 +10,7 @@ use super::parts::{Part, of_next, parts};
 use super::role::Role;
 use super::table::Table;
 use super::team_steps::TeamSteps;
-use super::values::{finite, misfit, read, values};
+use super::values::{check_flat, finite, misfit, read, values};
 use crate::{Result, error::invalid};
 
 pub(crate) struct DatasetSteps {
@@ -35,6 +35,9 @@ impl DatasetSteps {
             } else if !spaces.is_team() {
                 check_one_agent(table, roles)?;
                 roles.agents.clear();
+                for role in [Role::Masks, Role::NextMasks] {
+                    check_flat(table, roles.of(role), layout.action())?;
+                }
             }
             let (fields, next) = (roles.of(Role::Obs), roles.of(Role::NextObs));
             let obs = parts(table, Role::Obs, fields, &spaces.observation).map_err(|error| match spaces.is_team() {

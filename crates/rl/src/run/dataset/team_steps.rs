@@ -9,7 +9,7 @@ use super::episodes::{GAP, Rows, flags};
 use super::parts::{Part, named};
 use super::role::{Role, path_key};
 use super::table::Table;
-use super::values::{finite, misfit, read, values};
+use super::values::{check_flat, finite, misfit, read, values};
 use crate::{Error, Result, error::invalid};
 
 /// The columns of one agent. Pairs are for the observation, and for the next.
@@ -124,6 +124,12 @@ impl TeamSteps {
                     .map(|role| named(table, role, roles.of(role), name)),
                 key,
             });
+        }
+        for (agent, member) in agents.iter().zip(layout.members()) {
+            agent
+                .masks
+                .iter()
+                .try_for_each(|own| check_flat(table, own, member.layout.action()))?;
         }
         if let Some(stray) =
             roles.agents.keys().find(|&key| agents.iter().all(|own| own.key != *key))

@@ -1,11 +1,12 @@
 //! A row's values in an agent's spaces, and the errors for those that do not fit.
 
-use kestrel_env::{DType, Kind, Observation};
+use kestrel_env::{ActionLayout, DType, Kind, Observation};
 
+use super::columns::numbered;
 use super::episodes::GAP;
 use super::parts::Part;
 use super::table::Table;
-use crate::{Error, Result};
+use crate::{Error, Result, error::invalid};
 
 pub(super) fn read(
     table: &Table,
@@ -37,6 +38,23 @@ pub(super) fn read(
         masks.iter().flat_map(|&field| table.numbers(row, field)).map(|x| x != 0.0),
     );
     Ok(())
+}
+
+/// Refuses `masks` whose entries may lie in another order than a flat mask's.
+pub(super) fn check_flat(table: &Table, masks: &[usize], action: &ActionLayout) -> Result<()> {
+    let (is_in_order, field) = (action.mask_order().is_sorted(), |i: usize| &table.fields[i]);
+    let stem = |i: usize| numbered(&field(i).name).map(|(stem, _)| stem);
+    let is_flat = |&i: &usize| match masks {
+        [_] => is_in_order || field(i).shape.contains(&field(i).size()),
+        _ => field(i).size() == 1 && (is_in_order || stem(i) == stem(masks[0])),
+    };
+    masks.iter().find(|i| !is_flat(i)).map_or(Ok(()), |&i| {
+        Err(invalid!(
+            "{} gives a mask action by action; in a log, give one flat mask, with an entry for each value of each \
+             discrete action, then two (off, on) for each binary action",
+            field(i).name
+        ))
+    })
 }
 
 pub(super) fn values(table: &Table, row: usize, parts: &[Part]) -> impl Iterator<Item = f64> {
