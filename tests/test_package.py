@@ -50,14 +50,15 @@ def test_signature_docstring_and_config_hold_every_setting(algorithm):
 
 def test_layers_of_settings(tmp_path):
     (tmp_path / "own.toml").write_text("n_steps = 5\ngamma = 0.5")
-    agent = kr.PPO("CartPole-v1", config=tmp_path / "own.toml", gamma=np.float32(0.25), steps=1e3)
+    env = "CartPoleNoVel-v1"
+    agent = kr.PPO(env, config=tmp_path / "own.toml", gamma=np.float32(0.25), steps=1e3)
     assert [agent.config[key] for key in ["n_envs", "n_steps", "gamma", "steps"]] == [
         8,
         5,
         0.25,
         1000,
     ]
-    assert (agent.preset, kr.PPO("CartPole-v1", preset=None).config["n_envs"]) == ("CartPole-v1", 1)
+    assert (agent.preset, kr.PPO(env, preset=None).config["n_envs"]) == (env, 1)
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,9 @@ SHOWN = METRIC[:-2] + "\ufffd\ufffd"
 def trained(kestrel_in, tmp_path_factory):
     """Two algorithms, and a run whose names would be code if they could."""
     folder = tmp_path_factory.mktemp("trained")
-    for algo in ["ppo", "a2c"]:
+    for algo, preset in [("ppo", "reference"), ("a2c", "none")]:
         line = f"train {algo} CartPole-v1 --steps 4k --seeds 1-3 --set eval_every=1000 --out {algo}"
-        kestrel_in(folder)(line)
+        kestrel_in(folder)(f"{line} --preset {preset}")
     with kr.PPO("CartPole-v1", preset=None, n_steps=256, out=folder / RUN / RUN) as agent:
         agent.learn(2000, lambda event: event.agent.log(METRIC, -1.5))
     return folder
@@ -52,7 +52,7 @@ def test_the_page_works_offline_and_names_stay_text(reported, kestrel, page):
         assert (name, int(runs)) == (group["group"], len(group["runs"]))
         assert float(iqm.split()[0]) == pytest.approx(group["iqm"], rel=1e-3)
     assert page.locator(".chances td small").count() == 2
-    assert "preset\tnone\tnone\tCartPole-v1" in page.locator(".settings").inner_text()
+    assert "preset\tnone\tnone\treference" in page.locator(".settings").inner_text()
 
     # Each chart has a line for each group, which lies within the chart and can be picked out.
     page.locator(".scores label").last.click()

@@ -177,8 +177,10 @@ mod tests {
 
     #[test]
     fn every_file_of_presets_belongs_to_an_algorithm() {
-        for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/presets")).unwrap() {
-            let path = file.unwrap().path();
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
+        let files = [folder.join("format-1"), folder].map(|own| std::fs::read_dir(own).unwrap());
+        let paths = files.into_iter().flatten().map(|file| file.unwrap().path());
+        for path in paths.filter(|path| !path.ends_with("format-1")) {
             let text = std::fs::read_to_string(&path).unwrap();
             let is_shared = path.ends_with("shared.toml");
             assert!(

@@ -142,7 +142,7 @@ fn rewards_that_do_not_follow_the_rule_are_refused() {
 fn what_it_cannot_go_with_is_refused() {
     for (env, own, cause) in [
         ("CartPole-v1", "", "achieved_goal"),
-        ("BitFlip-v0", "recurrent=gru", "memory"),
+        ("BitFlip-v0", "recurrent=gru", "recurrent"),
         ("BitFlip-v0", "curiosity=true", "curiosity"),
         ("BitFlip-v0", "overlap=true", "overlap"),
         ("BitFlip-v0", "reward_transform=sign", "reward_transform"),
