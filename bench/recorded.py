@@ -1,7 +1,8 @@
-"""Runs those of a benchmark's cases that its file of results lacks."""
+"""What the benchmarks that keep a file of results share, such as running the cases it lacks."""
 
 import argparse
 import json
+import platform
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +14,13 @@ Case = tuple[str, Callable[[], Result]]
 def load(path: Path) -> dict[str, Result]:
     lines = path.read_text().splitlines() if path.exists() else []
     return {own.pop("name"): own for own in map(json.loads, lines)}
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    found = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.*)", text)
+    return f"{found[3]} {found[1]}/{found[2]}" if found else platform.processor()
 
 
 def arguments(about: str) -> argparse.ArgumentParser:

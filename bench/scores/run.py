@@ -3,13 +3,13 @@
     pip install . -r bench/scores/requirements.txt && python bench/scores/run.py [PATTERN]
 
 It may be stopped at any time. The same command continues from the checkpoints in `target/scores`.
+Names are ALGO ENV STEPS SETTINGS.
 """
 
-import argparse
 import os
-import platform
 import re
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,12 +17,8 @@ import results
 from rows import ROWS, Row
 from training import digest, directory, train
 
-
-def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    text = info.read_text() if info.exists() else ""
-    found = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.*)", text)
-    return f"{found[3]} {found[1]}/{found[2]}" if found else platform.processor()
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import arguments, processor
 
 
 def is_done(row: Row, seed: int) -> bool:
@@ -40,10 +36,7 @@ def complete(row: Row, seed: int, again: bool) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "pattern", nargs="?", default="", help="a regex for ALGO ENV STEPS SETTINGS"
-    )
+    parser = arguments(__doc__)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="the runs side by side")
     parser.add_argument("--again", action="store_true", help="also repeat the runs that are there")
     args = parser.parse_args()

@@ -4,10 +4,9 @@
     python bench/time_to_score/run.py [PATTERN]
 
 It may be stopped at any time. Kestrel's runs then continue from their last point, and a peer's
-starts again. To repeat a run, delete its line.
+starts again. To repeat a run, delete its line. Names are SIDE TASK steps=N seed=S.
 """
 
-import argparse
 import json
 import os
 import queue
@@ -20,6 +19,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasks import MUJOCO, PEERS, SUITE
+
+sys.path.append(str(Path(__file__).parents[1]))
+from recorded import arguments, processor
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results.jsonl"
@@ -55,11 +57,6 @@ def load() -> dict[Run, dict[str, Any]]:
     return {Run(*(own[key] for key in Run._fields)): own for own in map(json.loads, lines)}
 
 
-def processor() -> str:
-    info = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
-    return f"{info['model name']} {info['cpu family']}/{info['model']}"
-
-
 def complete(run: Run, cores: queue.Queue[int]) -> None:
     folder = WORK / re.sub(r"\W+", "-", str(run))
     folder.mkdir(parents=True, exist_ok=True)
@@ -85,10 +82,7 @@ def complete(run: Run, cores: queue.Queue[int]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "pattern", nargs="?", default="", help="a regex for SIDE TASK steps=N seed=S"
-    )
+    parser = arguments(__doc__)
     pattern = parser.parse_args().pattern
     runs = [run for run in all_runs() if re.search(pattern, str(run))]
     if not runs:
