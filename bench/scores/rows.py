@@ -19,6 +19,12 @@ class Row:
     settings: str = ""
     figure: str = "return_mean"
     seeds: int = 5
+    unlisted: str = ""
+    """More settings, which the text of the page gives."""
+
+    @property
+    def all_settings(self) -> str:
+        return f"{self.unlisted} {self.settings}".strip()
 
     @property
     def name(self) -> str:
@@ -57,6 +63,14 @@ VARIANTS = [f"variant={name}" for name in ["paper", "bounded", "single-critic"]]
 LIKE_HIRO = "--preset=Pendulum-v1 train_freq=4"
 OU_NOISE = "action_noise=ou noise_std=0.5 ou_dt=0.1"
 CONTINUOUS = "env_kwargs.continuous_actions=true"
+ON_PUSH = "net_arch=64,64 learning_rate=1e-3 batch_size=128 train_freq=4 tau=0.02"
+HIRO_ON_PUSH = f"""{ON_PUSH} goal_dims=0,1 goal_scale=1 goal_period=10 high_update_interval=4
+    gamma=0.95 goal_noise_std=0.5 task_reward_weight=0"""
+PUSHING = [
+    ("hiro", "", HIRO_ON_PUSH),
+    ("hiro", "relabel=false", HIRO_ON_PUSH),
+    ("td3", "", f"{ON_PUSH} action_noise=pink noise_std=0.5 n_steps=3"),
+]
 CHEETAH, PONG = "HalfCheetah-v5", "PongNoFrameskip-v4"
 
 SECTIONS = {
@@ -100,6 +114,11 @@ SECTIONS = {
         Row("hiro", "PointMaze-v0", "500k", settings="relabel=false"),
         Row("td3", "PointMaze-v0", "1M", high=0.2, settings=LIKE_HIRO),
         Row("td3", "PointMaze-v0", "300k", settings=f"{LIKE_HIRO} {OU_NOISE}"),
+        *[
+            Row(algo, "push:CarPush", steps, settings=own, unlisted=tuned)
+            for steps in ["100k", "300k"]
+            for algo, own, tuned in PUSHING
+        ],
         # The limit is 0.8. A point that never leaves its start scores -20.
         Row("pd-ddpg", "PointHazard-v0", "200k", 0.72, 0.88, figure="discounted_cost"),
         Row("pd-ddpg", "PointHazard-v0", "200k", -2.5),

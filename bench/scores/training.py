@@ -46,7 +46,7 @@ def resolved(*words: str) -> frozenset[str]:
 
 def digest(row: Row) -> str:
     """Stands for the settings that are not defaults, so that a changed preset is noticed."""
-    own = resolved(row.algo, row.env, *flags(f"steps={row.steps} {row.settings}"))
+    own = resolved(row.algo, row.env, *flags(f"steps={row.steps} {row.all_settings}"))
     return hashlib.sha256("\n".join(sorted(own - resolved(row.algo))).encode()).hexdigest()[:8]
 
 
@@ -72,7 +72,7 @@ def train(row: Row, seed: int) -> dict[str, Any]:
     else:
         shutil.rmtree(out, ignore_errors=True)
         fixed = f"--seed={seed} --threads=1 eval_every=0 eval_episodes={row.episodes}"
-        words = flags(f"--steps={row.steps} --json {fixed} {row.settings}")
+        words = flags(f"--steps={row.steps} --json {fixed} {row.all_settings}")
         output, seconds = kestrel("train", row.algo, row.env, *words, "--out", str(out))
     summary = json.loads(next(line for line in output.splitlines() if line.startswith('{"run')))
     figures = [name for name in ["return_mean", "discounted_cost"] if name in summary]

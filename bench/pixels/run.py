@@ -1,0 +1,100 @@
+"""Scores CURL, and SAC with and without `augment`, on DeepMind Control from pixels.
+
+    pip install . -r bench/pixels/requirements.txt -C build-args='--features gpu'
+    MUJOCO_GL=egl python bench/pixels/run.py [PATTERN] --device gpu
+
+It runs whatever `results.jsonl` lacks.
+"""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import kestrel_rl as kr
+import numpy as np
+from dm_control import suite
+
+sys.path.append(str(Path(__file__).parents[1]))
+import recorded
+
+RESULTS = Path(__file__).with_name("results.jsonl")
+FRAMES, EPISODES, SEEDS = 100_000, 10, [1, 2, 3]
+# The frames for which an action is held, as in CURL's paper.
+REPEATS = {"cartpole-swingup": 8, "ball_in_cup-catch": 4}
+SHARED: dict[str, Any] = {
+    "net_arch": [256, 256],
+    "features_dim": 50,
+    "layer_norm": True,
+    "batch_size": 128,
+    "learning_rate": 1e-3,
+    "tau": 0.01,
+    "ent_coef_init": 0.1,
+}
+# The algorithm, the side of its images, and its own settings.
+METHODS: dict[str, tuple[str, int, dict[str, Any]]] = {
+    "curl": ("curl", 100, {"crop_size": 84}),
+    "sac": ("sac", 84, {}),
+    "augmented": ("sac", 84, {"augment": True}),
+}
+
+
+class Camera(gym.Env[Any, Any]):
+    """A task of the suite, seen through its first camera."""
+
+    def __init__(self, task: str, side: int) -> None:
+        self.env, self.repeat, self.side = suite.load(*task.split("-")), REPEATS[task], side
+        self.observation_space = gym.spaces.Box(0, 255, (side, side, 3), np.uint8)
+        self.action_space = gym.spaces.Box(-1, 1, self.env.action_spec().shape)
+
+    def image(self) -> np.ndarray:
+        return np.array(self.env.physics.render(self.side, self.side, camera_id=0))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        if seed is not None:
+            self.env.task.random.seed(seed % 2**32)
+        self.env.reset()
+        return self.image(), {}
+
+    def step(self, action: Any) -> Any:
+        # An episode's 1000 frames are a multiple of each repeat.
+        frames = [self.env.step(action) for _ in range(self.repeat)]
+        return self.image(), sum(own.reward for own in frames), False, frames[-1].last(), {}
+
+    def close(self) -> None:
+        self.env.physics.free()
+
+
+def three_frames(task: str, side: int) -> gym.Env[Any, Any]:
+    return gym.wrappers.FrameStackObservation(Camera(task, side), 3)
+
+
+def train(task: str, method: str, seed: int, device: str) -> recorded.Result:
+    (algo, side, own), steps = METHODS[method], FRAMES // REPEATS[task]
+    run = {"steps": steps, "buffer_size": steps, "seed": seed, "device": device, "threads": 1}
+    result, start = {}, time.perf_counter()
+    with kr.make(algo, partial(three_frames, task, side), **run, **SHARED, **own) as agent:
+        for quarter in range(1, 5):
+            agent.learn(steps // 4)
+            result[f"return at {quarter}/4"] = agent.evaluate(EPISODES if quarter == 4 else 3).mean
+            print(task, method, seed, result, file=sys.stderr, flush=True)
+    return result | {"seconds": time.perf_counter() - start}
+
+
+def main() -> None:
+    parser = recorded.arguments(__doc__)
+    parser.add_argument("--device", default="cpu", choices=["cpu", "gpu"])
+    args = parser.parse_args()
+    cases = [
+        (f"{task} {method} seed={seed}", partial(train, task, method, seed, args.device))
+        for task in REPEATS
+        for method in METHODS
+        for seed in SEEDS
+    ]
+    recorded.run(cases, args.pattern, RESULTS)
+
+
+if __name__ == "__main__":
+    main()
