@@ -371,7 +371,10 @@ def test_a_wrapper_with_running_statistics_is_refused_unless_they_are_fixed(name
         return [each[0], make(updates), gym.vector.SyncVectorEnv(each)]
 
     of_vector = getattr(gym.wrappers.vector, name)(gym.make_vec("CartPole-v1", 2, "sync"))
-    for env in [*forms(True), of_vector]:
+    in_one = gym.vector.SyncVectorEnv(
+        [lambda: gym.make("CartPole-v1"), lambda: make(True)], observation_mode="different"
+    )
+    for env in [*forms(True), of_vector, in_one]:
         with pytest.raises(kr.InputError, match=f"{name}.*leave it out"):
             kr.Auto(env)
     for env in forms(False):

@@ -227,6 +227,9 @@ def test_a_vec_env_gives_true_successors_flags_and_masks(sb3, tmp_path):
     assert set(load_file(tmp_path / "stored")["store.action"].flat) == {1}
     with pytest.raises(kr.InputError, match="VecNormalize"):
         kr.PPO(sb3.common.vec_env.VecNormalize(env))
+    inside = sb3.common.env_util.make_vec_env(Short, 2, wrapper_class=gym.wrappers.NormalizeReward)
+    with pytest.raises(kr.InputError, match="NormalizeReward"):
+        kr.PPO(inside)
 
 
 def test_an_atari_model_goes_on_by_the_games_id_and_is_recorded_on_its_vec_env(sb3, tmp_path):

@@ -26,9 +26,11 @@ def curves(side: str, task: Task, steps: int | None = None) -> list[Array]:
     return [np.array(own["curve"]) for run, own in sorted(RESULTS.items()) if run[:3] == key]
 
 
-def at(side: str, task: Task, axis: int, x: ArrayLike, column: int = RETURN) -> Array:
+def at(
+    side: str, task: Task, axis: int, x: ArrayLike, column: int = RETURN, steps: int | None = None
+) -> Array:
     """The median over the seeds. A run that has ended keeps its last value."""
-    each = [np.interp(x, own[:, axis], own[:, column]) for own in curves(side, task)]
+    each = [np.interp(x, own[:, axis], own[:, column]) for own in curves(side, task, steps)]
     return np.median(each, 0) if each else np.full(np.shape(x), np.nan)
 
 
@@ -56,13 +58,8 @@ def with_seeds(scores: list[float], target: float = -np.inf) -> str:
 
 def relative(steps: int, after: float = np.inf) -> float:
     """The relative score of the runs of so many `steps`, at their end or `after` fewer."""
-
-    def share(task: Task) -> float:
-        runs = curves("kestrel", task, steps)
-        each = [np.interp(after, own[:, STEPS], own[:, RETURN]) for own in runs]
-        return float(np.median(each)) / PUBLISHED_SAC[task.name][2]
-
-    return float(np.mean([share(task) for task in MUJOCO]))
+    scores = [at("kestrel", task, STEPS, after, steps=steps) for task in MUJOCO]
+    return float(np.mean(np.divide(scores, [PUBLISHED_SAC[task.name][2] for task in MUJOCO])))
 
 
 def mujoco() -> list[list[str]]:

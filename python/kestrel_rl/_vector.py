@@ -15,6 +15,7 @@ from ._errors import InputError, WorkerError, describe_exit
 from ._global_rng import Seeder, Streams
 from ._request import Request
 from ._spaces import describe
+from ._vec_env import VecEnvAdapter
 
 _FINAL_OBS = {"final_obs", "final_observation"}
 # On the environment itself, since another batch may be made of it.
@@ -67,7 +68,11 @@ class Vector:
             with self._calling():
                 if not self._masks and all(base.call("has_wrapper_attr", MASKS)):
                     self._masks = self._sub_env_masks
-                is_running = all(base.call("has_wrapper_attr", UPDATES)) and any(base.call(UPDATES))
+        if self._has_sub_envs or isinstance(base, VecEnvAdapter):
+            with self._calling():
+                # Where only some have the wrapper, a vector cannot ask them more.
+                each = base.call("has_wrapper_attr", UPDATES)
+                is_running = any(each) and (not all(each) or any(base.get_attr(UPDATES)))
             if is_running:
                 raise InputError(RUNNING_STATISTICS)
 

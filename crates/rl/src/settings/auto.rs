@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Settings, Task};
+use crate::algo::{Data, Replay};
 use crate::{Result, error::invalid};
 
 /// Choices that would hide a wider setting, and so give way when somebody asks for that.
@@ -10,7 +11,7 @@ const NARROWER: [(&str, &str); 2] =
     [("critic_arch", "net_arch"), ("actor_learning_rate", "learning_rate")];
 
 /// Beyond this, `n_steps` was surely meant as the length of a rollout.
-const LONGEST_RETURN: u64 = 30;
+const LONGEST_RETURN: usize = 30;
 
 impl Settings {
     pub(crate) fn for_task(task: Task) -> Result<Self> {
@@ -44,9 +45,11 @@ impl Settings {
 
     /// Whoever sets `n_steps` for `auto` cannot know which of its two meanings applies.
     pub(crate) fn refuse_rollout_length(&self) -> Result<()> {
-        match self.get("buffer_size").and(self.get("n_steps")).and_then(Value::as_u64) {
-            Some(steps) if steps > LONGEST_RETURN => Err(invalid!(
-                "n_steps is the length of an n-step return here, and not of PPO's rollout, and {steps} would \
+        let mut trainer = (self.entry.trainer)();
+        self.configure(&mut *trainer)?;
+        match trainer.data() {
+            Data::Replay(&Replay { n_steps, .. }) if n_steps > LONGEST_RETURN => Err(invalid!(
+                "n_steps is the length of an n-step return here, and not of PPO's rollout, and {n_steps} would \
                  spoil learning; leave it out, or name the algorithm instead of auto"
             )),
             _ => Ok(()),

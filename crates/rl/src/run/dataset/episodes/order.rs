@@ -18,11 +18,13 @@ impl Log<'_> {
             return Err(table.error(row, field, "the episode is missing; give it in every row"));
         }
         let step = |row: usize| self.get(Role::Step, row);
-        let takes_turns = self.takes_turns();
+        let stretches = self.stretches();
+        let takes_turns = self.takes_turns(&stretches);
         if !takes_turns {
-            self.check_no_stray_row(field)?;
-            self.check_no_episode_resumes(field)?;
+            self.check_no_stray_row(field, &stretches)?;
+            self.check_no_episode_resumes(field, &stretches)?;
         }
+        drop(stretches);
         let key = |row: usize| (episode(row), self.episode(row), step(row).unwrap_or(0.0));
         Ok(takes_turns.then(|| {
             let mut order: Vec<_> = (0..table.rows() as u32).collect();
@@ -35,38 +37,39 @@ impl Log<'_> {
     }
 
     /// Each run of consecutive rows of one episode.
-    fn stretches(self) -> impl Iterator<Item = Range<usize>> {
+    fn stretches(self) -> Vec<Range<usize>> {
         let rows = self.table.rows();
         (1..=rows)
             .filter(move |&end| end == rows || self.episode(end) != self.episode(end - 1))
             .scan(0, |first, end| Some(std::mem::replace(first, end)..end))
+            .collect()
     }
 
     /// For each stretch whose episode was seen before, that episode's last row and the stretch's first.
-    fn comebacks(self) -> impl Iterator<Item = [usize; 2]> {
+    fn comebacks(self, stretches: &[Range<usize>]) -> impl Iterator<Item = [usize; 2]> {
         let mut last_rows = HashMap::new();
-        self.stretches().filter_map(move |rows| {
+        stretches.iter().filter_map(move |rows| {
             Some([last_rows.insert(self.episode(rows.start), rows.end - 1)?, rows.start])
         })
     }
 
     /// Whether an episode comes back, either at its next step or in a log whose stretches are mostly single rows.
-    fn takes_turns(self) -> bool {
-        let mut counts = [0; 2];
-        self.stretches().for_each(|rows| counts[usize::from(rows.len() > 1)] += 1);
+    fn takes_turns(self, stretches: &[Range<usize>]) -> bool {
+        let single_rows = stretches.iter().filter(|rows| rows.len() == 1).count();
         let step = |row: usize| self.get(Role::Step, row);
-        self.comebacks().any(|[last, first]| {
-            counts[0] >= counts[1] || step(last).is_some_and(|last| step(first) == Some(last + 1.0))
+        self.comebacks(stretches).any(|[last, first]| {
+            2 * single_rows >= stretches.len()
+                || step(last).is_some_and(|last| step(first) == Some(last + 1.0))
         })
     }
 
     /// Refuses a row whose episode seems mistyped. That shows only where each episode counts its steps anew.
-    fn check_no_stray_row(self, field: usize) -> Result<()> {
+    fn check_no_stray_row(self, field: usize, stretches: &[Range<usize>]) -> Result<()> {
         let (step, mut rises_and_falls) = (|row: usize| self.get(Role::Step, row), [0; 2]);
-        for first in self.stretches().skip(1).map(|rows| rows.start) {
+        for first in stretches.iter().skip(1).map(|rows| rows.start) {
             rises_and_falls[usize::from(step(first) < step(first - 1))] += 1;
         }
-        match self.stretches().find(|rows| rows.len() == 1 && self.fits_a_neighbor(rows.start)) {
+        match stretches.iter().find(|rows| rows.len() == 1 && self.fits_a_neighbor(rows.start)) {
             Some(stray) if rises_and_falls[1] >= rises_and_falls[0] => {
                 let cause = "this episode has one row, whose step fits the episode next to it; correct its \
                              name, or remove the row";
@@ -77,9 +80,9 @@ impl Log<'_> {
     }
 
     /// Refuses an episode that may go on after the rows of another.
-    fn check_no_episode_resumes(self, field: usize) -> Result<()> {
+    fn check_no_episode_resumes(self, field: usize, stretches: &[Range<usize>]) -> Result<()> {
         let Some([last, first]) =
-            self.comebacks().find(|&[last, first]| self.may_go_on(last, first))
+            self.comebacks(stretches).find(|&[last, first]| self.may_go_on(last, first))
         else {
             return Ok(());
         };
