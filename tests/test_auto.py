@@ -51,6 +51,15 @@ def test_many_observed_numbers_get_wider_critics_unless_the_user_says_otherwise(
     assert config(64, net_arch=[8], learning_rate=0.01) == [None, None, 3]
 
 
+def test_a_plain_vector_of_medium_size_gets_embeddings():
+    def size(numbers, **settings):
+        observed = spaces.Box(-1, 1, (numbers,))
+        return kr.Auto(kr.Spaces(observed, UNIT), **settings).config["sale_dim"]
+
+    assert [size(numbers) for numbers in [15, 16, 63, 64]] == [0, 64, 64, 0]
+    assert size(16, sale_dim=0) == size(16, recurrent="gru") == 0
+
+
 def test_only_a_few_discrete_values_are_learned_as_a_table():
     def chosen(observed):
         return type(kr.Auto(kr.Spaces(observed, spaces.Discrete(3))))
@@ -98,7 +107,13 @@ def test_a_run_that_outgrows_its_first_learn_says_so():
 
 @pytest.mark.parametrize(
     ("numbers", "steps", "updates", "rate_left"),
-    [(3, 150_000, 2, 0.1), (3, 150_001, 1, 0.1), (64, 100_000, 1, 0.7), (64, 10**6, 1, 0.1)],
+    [
+        (3, 150_000, 2, 0.1),
+        (3, 150_001, 1, 0.1),
+        (16, 100_000, 1, 0.1),
+        (64, 100_000, 1, 0.7),
+        (64, 10**6, 1, 0.1),
+    ],
 )
 def test_a_short_run_gets_more_updates_or_keeps_more_of_its_rate(
     numbers, steps, updates, rate_left

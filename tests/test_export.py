@@ -202,6 +202,8 @@ def test_settings_that_shape_a_discrete_policy(algorithm, settings, tmp_path):
         ("td3", {"action_noise": "ou", "recurrent": "lstm"}),
         ("hiro", {"action_noise": "ou", "goal_dims": [2, 0], "goal_scale": [5, 50]}),
         ("hiro", {"goal_period": 1}),
+        ("xqc", {"sale_dim": 6}),
+        ("xqc", {"sale_dim": 40, "sale_arch": [], "norm": "layer", "recurrent": "gru"}),
         ("grac", {"variant": "single-critic"}),
         ("sac", {"actor_arch": [32], "n_critics": 3, "norm": "layer", "activation": "silu"}),
         ("ppo", {"actor_arch": [5, 6, 7], "residual_blocks": 2, "activation": "gelu"}),
@@ -344,11 +346,12 @@ def test_shared_weights_are_exported_once(tmp_path):
 
 
 @pytest.mark.parametrize("recurrent", ["none", "gru"])
-@pytest.mark.parametrize("algorithm", ["ppo", "td3", "sac", "iql"])
+@pytest.mark.parametrize("algorithm", ["ppo", "td3", "sac", "iql", "xqc"])
 def test_what_only_critics_see_is_no_input(algorithm, recurrent, tmp_path):
     hidden = spaces.Dict(day=spaces.Discrete(3, start=5), map=CAMERA, mass=UNIT)
     seen = spaces.Dict(a=UNIT, b=hidden, c=spaces.Discrete(2), d=UNIT, eye=CAMERA)
-    agent = agent_for(algorithm, seen, LOPSIDED, critic_only=["b", "d"], recurrent=recurrent)
+    own = known(algorithm, {"critic_only": ["b", "d"], "recurrent": recurrent, "sale_dim": 5})
+    agent = agent_for(algorithm, seen, LOPSIDED, **own)
     exports, _ = check(agent, tmp_path, hidden=("b.", "d"))
     assert set(exports.inputs) - {"state"} == {"a", "c", "eye"}
     obs = seen.sample()

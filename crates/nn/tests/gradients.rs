@@ -102,6 +102,7 @@ const SHAPED: &[(&str, Formula)] = &[
     ("mean", |a, _| a.mean() * 5.0),
     ("sum_cols", |a, _| a.sum_cols()),
     ("log_softmax", |a, _| a.log_softmax()),
+    ("avg_l1_norm", |a, _| a.avg_l1_norm()),
     ("max_cols", |a, _| a.max_cols()),
     ("pick", |a, b| a.pick(b.argmax().detach()) + b.sum_cols()),
     ("reshape", |a, b| a.reshape(1) * b.reshape(1)),

@@ -72,7 +72,7 @@ for_training! {
         pub use crate::algo::{
             ActionNoise, Actors, Cnn, Curiosity, Device, Encoding, Exploration, GoalReward, GracVariant, ImageScale,
             LrSchedule, NoiseKind, OffPolicy, Offline, Optimization, OptimizerKind, PolicyGradient, Precision, QSettings,
-            QuantileLoss, Replay, RewardTransform, Run, SampleNoise, SoftActor, TdLoss, Teams, Temperature, ValueTarget,
+            QuantileLoss, Replay, RewardTransform, Run, Sale, SampleNoise, SoftActor, TdLoss, Teams, Temperature, ValueTarget,
         };
         pub use crate::model::{
             Activation, ChannelOrder, Conv, DiscreteForm, Encoders, Layer, Network, Norm, Pool, Recurrent, Sides, SoftValue,

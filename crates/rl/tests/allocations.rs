@@ -80,6 +80,7 @@ fn steps_and_updates() {
             ),
         ),
         ("sac", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
+        ("xqc", "Pendulum-v1", format!("{replay} net_arch=8 batch_size=8 sale_dim=4 sale_arch=8")),
         ("td3", "MountainCar-v0", format!("{replay} net_arch=16 batch_size=16")),
         ("pd-ddpg", "PointHazard-v0", format!("{replay} net_arch=16 action_noise=ou n_steps=3")),
         ("hiro", "Pendulum-v1", format!("{replay} net_arch=16 batch_size=16")),

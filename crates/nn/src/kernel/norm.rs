@@ -1,4 +1,4 @@
-//! Layer norm, which goes by rows, and batch norm, which goes by columns.
+//! Layer norm and the average L1 norm, which go by rows, and batch norm, which goes by columns.
 //!
 //! n = (x - mean) / sqrt(variance + epsilon), and y = n gain + bias
 //! dx = (g - mean(g) - n mean(g n)) / sqrt(variance + epsilon), where g = dy gain
@@ -9,6 +9,7 @@
 //! Variances are summed about their means, so a large offset costs no precision.
 
 use super::strip::{in_strips, kernel};
+use super::{sum_of, vectorized};
 use crate::layer::{Layer, Mode};
 
 /// The most that renormalization multiplies or divides by, and the most that it adds or takes.
@@ -221,6 +222,43 @@ kernel! {
             }
         });
     }
+}
+
+pub(crate) const LEAST_L1_NORM: f32 = 1e-8;
+
+/// 1 / mean |x|
+#[inline(always)]
+fn inverse_mean_size(x: &[f32]) -> f32 {
+    (sum_of(x, f32::abs) / x.len() as f32).max(LEAST_L1_NORM).recip()
+}
+
+#[inline(always)]
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut lanes = [0.0; 32];
+    for (a, b) in a.chunks(lanes.len()).zip(b.chunks(lanes.len())) {
+        lanes.iter_mut().zip(a.iter().zip(b)).for_each(|(lane, (a, b))| *lane += a * b);
+    }
+    lanes.iter().sum()
+}
+
+/// y = x / mean |x|, row by row.
+pub(crate) fn avg_l1_norm(y: &mut [f32], x: &[f32], cols: usize) {
+    vectorized!(for (y, x) in y.chunks_exact_mut(cols).zip(x.chunks_exact(cols)) {
+        let scale = inverse_mean_size(x);
+        y.iter_mut().zip(x).for_each(|(y, x)| *y = x * scale);
+    });
+}
+
+/// dx += (dy - sign(x) mean(dy y)) / mean |x|
+pub(crate) fn avg_l1_norm_backward(dx: &mut [f32], dy: &[f32], x: &[f32], cols: usize) {
+    let rows = dy.chunks_exact(cols).zip(x.chunks_exact(cols));
+    vectorized!(for (dx, (dy, x)) in dx.chunks_exact_mut(cols).zip(rows) {
+        let scale = inverse_mean_size(x);
+        let along = dot(dy, x) * scale / cols as f32;
+        for (dx, (dy, &x)) in dx.iter_mut().zip(dy.iter().zip(x)) {
+            *dx += (dy - (f32::from(x > 0.0) - f32::from(x < 0.0)) * along) * scale;
+        }
+    });
 }
 
 /// What makes the variance of so many `rows` an unbiased estimate.

@@ -96,6 +96,7 @@ fn depends_on(op: &Op, wanted: &mut Gradients, marked: impl Fn(usize) -> bool) -
         | Op::Sum(input)
         | Op::SumCols(input)
         | Op::LogSoftmax(input)
+        | Op::AvgL1Norm(input)
         | Op::Pick { input, .. }
         | Op::PickRows { input, .. }
         | Op::Cols { input, .. }
@@ -264,6 +265,9 @@ fn propagate(
                 }
             });
         }),
+        Op::AvgL1Norm(x) => {
+            to(x, &mut |dx| norm::avg_l1_norm_backward(dx, dy, values.get(x), cols))
+        }
         Op::Pick { input, index } => to(input, &mut |dx| {
             let rows = dx.chunks_exact_mut(cols_of(input));
             vectorized_rows!(cols, {

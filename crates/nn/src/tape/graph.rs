@@ -56,6 +56,7 @@ pub(super) enum Op {
     Sum(usize),
     SumCols(usize),
     LogSoftmax(usize),
+    AvgL1Norm(usize),
     Pick {
         input: usize,
         index: usize,

@@ -4,9 +4,12 @@ use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 
 use super::elementwise::{Binary, Unary};
 use super::{Op, Var};
-use crate::kernel::{sum_of, vectorized, vectorized_rows};
+use crate::kernel::{norm, sum_of, vectorized, vectorized_rows};
 
 impl Var<'_> {
+    /// The least that [`Var::avg_l1_norm`] divides by.
+    pub const LEAST_L1_NORM: f32 = norm::LEAST_L1_NORM;
+
     /// x^2
     pub fn square(self) -> Self {
         self.unary(Unary::Square)
@@ -111,6 +114,12 @@ impl Var<'_> {
                 }
             });
         })
+    }
+
+    /// Each row over the mean of its absolute values (Fujimoto et al., 2023). A row of zeros stays as it is.
+    pub fn avg_l1_norm(self) -> Self {
+        let op = Op::AvgL1Norm(self.node);
+        self.derive(self.rows, self.cols, op, |x, out| norm::avg_l1_norm(out, x, self.cols))
     }
 
     /// The column of each row's largest value, the first on a tie, as a constant `[rows, 1]`.

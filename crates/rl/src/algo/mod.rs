@@ -27,7 +27,7 @@ mod unused;
 
 pub use actor_critic::{
     ActionNoise, CrossQ, Curl, Ddpg, GoalReward, Grac, GracVariant, Hiro, Maddpg, NoiseKind,
-    OffPolicy, PdDdpg, Sac, SampleNoise, SoftActor, Td3, Td3Bc, Tqc, Xqc,
+    OffPolicy, PdDdpg, Sac, Sale, SampleNoise, SoftActor, Td3, Td3Bc, Tqc, Xqc,
 };
 pub use algorithm::{Algorithm, Update};
 pub use clock::Clock;

@@ -3,12 +3,13 @@
 use std::f64::consts::PI;
 
 use kestrel_env::{DType::Float32, Member};
+use kestrel_nn::Var;
 
 use super::features::Seen;
 use super::graph::{Value, concat};
 use super::layers::Layers;
 use super::ports::Decision;
-use crate::model::{Aggregation, Architecture, FORBIDDEN, Goals, Head, QShape};
+use crate::model::{Aggregation, Architecture, EMBEDDING_SCALE, FORBIDDEN, Goals, Head, QShape};
 use crate::policy::Networks;
 
 /// Returns the model's own part of the next state too.
@@ -37,6 +38,9 @@ pub(super) fn decide<'g>(
         Architecture::ActorCritic { squashes_mean, .. } => model.stochastic_actor(*squashes_mean),
         Architecture::Offline { .. } => model.stochastic_actor(true),
         Architecture::Options { count, .. } => choose(model.follow_option(*count, &mut state)),
+        Architecture::SoftActorCritic { embeddings: Some(_), .. } => {
+            model.actor("actor", model.state_embedding().beside(features), continuous)
+        }
         Architecture::Deterministic(_)
         | Architecture::SoftActorCritic { .. }
         | Architecture::Grac { .. } => model.actor("actor", features, continuous),
@@ -73,6 +77,12 @@ impl<'g> Tracing<'_, 'g> {
             scores: (size == 0).then_some(outputs),
             continuous: (size > 0).then(|| outputs.cols(0..size).tanh()),
         }
+    }
+
+    fn state_embedding(self) -> Value<'g> {
+        let x = self.layers.stack("embeddings.state", self.seen.features);
+        let size = x.max(self.number(0.0) - x).mean(1).max(self.number(Var::LEAST_L1_NORM.into()));
+        x / size * self.number(EMBEDDING_SCALE.into())
     }
 
     /// The logits, and then the means.

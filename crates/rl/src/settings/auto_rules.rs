@@ -15,6 +15,9 @@ const USUAL_EPISODE: u64 = 500;
 /// The same with goals. Such tasks often charge for every step, and over a long horizon a crash is the cheaper way out.
 const GOAL_EPISODE: u64 = 100;
 
+/// The observed numbers from which embeddings of the dynamics are worth twice the time for each update.
+const SOME_NUMBERS: usize = 16;
+
 /// The observed numbers from which a task gets wider critics.
 const MANY_NUMBERS: usize = 64;
 
@@ -69,6 +72,8 @@ pub(crate) struct Task {
     /// Whether there are images, and all are a camera's, in which a shift changes little of the meaning.
     has_cameras: bool,
     has_goals: bool,
+    /// Whether the networks take the observed numbers as they are, with no goal among them.
+    is_plain_vector: bool,
     observed: usize,
     actions: usize,
 }
@@ -111,7 +116,20 @@ impl Task {
         let has_cameras = has_images
             && layout.images(run.encoding.reads_float_images()).all(is_camera)
             && run.encoding.encoders == Encoders::default();
-        Self { kind, episode, has_images, has_cameras, has_goals, observed, actions }
+        let is_plain_vector = !has_images
+            && !given.has_goal_rule
+            && run.encoding.recurrent == Recurrent::None
+            && run.encoding.encoders == Encoders::default();
+        Self {
+            kind,
+            episode,
+            has_images,
+            has_cameras,
+            has_goals,
+            is_plain_vector,
+            observed,
+            actions,
+        }
     }
 
     pub(super) fn algorithm(self) -> &'static str {
@@ -188,7 +206,9 @@ impl Task {
                     ("norm", json!("layer")),
                     ("learning_starts", json!(warm_up)),
                 ];
-                let are_updates_cheap = !is_large && !self.has_goals;
+                let has_sale = self.is_plain_vector && self.observed >= SOME_NUMBERS && !is_large;
+                own.extend(has_sale.then(|| ("sale_dim", json!(64))));
+                let are_updates_cheap = !is_large && !has_sale && !self.has_goals;
                 own.extend(match self.has_images {
                     true => updates_for(1, 4, run),
                     false if are_updates_cheap && 2 * budget <= CONTINUOUS_UPDATES => {

@@ -41,7 +41,7 @@ fn every_kind_of_layer_resumes_exactly_and_is_left_alone_by_evaluations() {
             if NO_BATCH_NORM.contains(&name) { "norm=layer" } else { "norm=batch" },
             if ["option-critic", "bc", "iql"].contains(&name) { "" } else { "dropout=0.1" },
             if has_critics { "n_critics=3" } else { "" },
-            if name == "xqc" { "" } else { "weight_decay=0.1" },
+            if name == "xqc" { "sale_dim=4" } else { "weight_decay=0.1" },
             "residual_blocks=1 activation=gelu adam_beta1=0.5 lr_schedule=cosine",
         ];
         let (settings, path) = (format!("{base} {}", own.join(" ")), dir.path().join(name));

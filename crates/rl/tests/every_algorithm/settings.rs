@@ -24,6 +24,7 @@ fn context(algorithm: &str, key: &str) -> &'static str {
         }
         "curiosity" => "",
         _ if key.starts_with("curiosity_") => "curiosity=true curiosity_dim=4 curiosity_coef=1",
+        "sale_arch" | "sale_learning_rate" => "sale_dim=4",
         "average_critics" => "discrete_form=exact",
         "ou_theta" | "ou_dt" => "action_noise=ou",
         "cost_limit" | "multiplier_learning_rate" | "multiplier_damping" => "cost_limit=-1",

@@ -80,11 +80,12 @@ impl Algorithm for CrossQ {
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
-        Ok(Some(architecture(self.shape(), Head::Values)))
+        Ok(Some(architecture((&self.shape(), &Head::Values, None))))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let (networks, settings) = ((&self.shape(), &Head::Values), (&self.soft, &self.off_policy));
+        let (networks, settings) =
+            ((&self.shape(), &Head::Values, None), (&self.soft, &self.off_policy));
         let actor = ActorLearner::new(networks, settings, -1.0, interface, rng);
         let blocks = actor.model.critics.blocks().chain(interface.encoder().blocks());
         let critic_optimizer = self.off_policy.optimization.optimizer(blocks);

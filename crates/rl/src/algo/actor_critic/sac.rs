@@ -114,15 +114,15 @@ impl Algorithm for Sac {
             networks: self.off_policy.shape(2),
             form,
             head: Head::Values,
+            embeddings: None,
         }))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (settings, alpha) = (&self.off_policy, self.temperature.start());
         let model = SoftActorCritic::shaped(
-            &settings.shape(2),
+            (&settings.shape(2), &Head::Values, None),
             self.discrete_form,
-            &Head::Values,
             interface,
             alpha,
             rng,

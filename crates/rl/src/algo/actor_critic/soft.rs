@@ -11,9 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{OffPolicy, SampleNoise};
 use crate::algo::{Clock, Log, Temperature, Unused};
 use crate::data::Batch;
-use crate::model::{
-    ActorCriticShape, Architecture, DiscreteForm, Head, Interface, SoftActorCritic, Values,
-};
+use crate::model::{Architecture, DiscreteForm, Interface, SoftActorCritic, SoftShape, Values};
 use crate::state::{State, Visitor};
 
 /// The settings of a stochastic actor that is rewarded for its entropy.
@@ -71,9 +69,14 @@ pub(super) fn check_target_entropy(
     }
 }
 
-/// The description of such an actor, and of critics with this `head`.
-pub(super) fn architecture(networks: ActorCriticShape, head: Head) -> Architecture {
-    Architecture::SoftActorCritic { networks, form: DiscreteForm::Exact, head }
+/// The description of such an actor and its critics.
+pub(super) fn architecture((networks, head, embeddings): SoftShape) -> Architecture {
+    Architecture::SoftActorCritic {
+        networks: networks.clone(),
+        form: DiscreteForm::Exact,
+        head: head.clone(),
+        embeddings: embeddings.cloned(),
+    }
 }
 
 pub(super) struct ActorLearner {
@@ -90,20 +93,21 @@ pub(super) struct ActorUpdate<'t, 'a> {
     pub(super) off_policy: &'a OffPolicy,
     pub(super) mode: Mode,
     pub(super) batch: Batch<'a>,
+    /// As the actor takes them.
     pub(super) features: Var<'t>,
     pub(super) clock: &'a Clock,
 }
 
 impl ActorLearner {
     pub(super) fn new(
-        (networks, head): (&ActorCriticShape, &Head),
+        shape: SoftShape,
         (soft, off_policy): (&SoftActor, &OffPolicy),
         auto_entropy: f64,
         interface: &Interface,
         rng: &mut Rng,
     ) -> Self {
         let (form, alpha) = (DiscreteForm::Exact, soft.temperature.start());
-        let model = SoftActorCritic::shaped(networks, form, head, interface, alpha, rng);
+        let model = SoftActorCritic::shaped(shape, form, interface, alpha, rng);
         Self {
             optimizer: off_policy.optimization.optimizer(
                 [model.actor.block()].into_iter().chain(interface.encoder().actor_blocks()),
@@ -138,7 +142,8 @@ impl ActorLearner {
         let (model, tape) = (&self.model, features.tape());
         let alpha = soft.temperature.current(&model.log_ent_coef, tape, clock);
         let (action, log_prob) = model.sample_in(mode, features, &[], rng);
-        let q = combine(model.critics.q(features, action).map(|own| model.head.mean(own)));
+        let outputs = model.critics.q(features, model.critic_action(features, action));
+        let q = combine(outputs.map(|own| model.head.mean(own)));
         let loss = batch.with_imitation((alpha * log_prob - q).mean(), action, q);
         off_policy.rates(clock).update_actor(&mut self.optimizer, loss, log)?;
 

@@ -96,12 +96,12 @@ impl Algorithm for Tqc {
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
-        Ok(Some(architecture(self.off_policy.shape(2), self.head())))
+        Ok(Some(architecture((&self.off_policy.shape(2), &self.head(), None))))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
         let (networks, settings) =
-            ((&self.off_policy.shape(2), &self.head()), (&self.soft, &self.off_policy));
+            ((&self.off_policy.shape(2), &self.head(), None), (&self.soft, &self.off_policy));
         let actor = ActorLearner::new(networks, settings, -1.0, interface, rng);
         let critic = CriticLearner::new(
             &actor.model.critics,

@@ -6,6 +6,8 @@
 //! The target m is the distribution at (s', a') of the target critic with the lowest mean, moved to
 //! r + discount (z - alpha ln pi(a' | s')) and projected back on the atoms.
 //! L_Q = -sum_j mean sum_i m_i ln p_j,i(s, a), and the actor maximizes min_j E Z_j
+//!
+//! With `sale_dim`, which is not in the paper, the actor and the critics take TD7's embeddings too.
 
 use kestrel_env::{ActionLayout, Layout, Rng};
 use kestrel_nn::{Mode, NonFinite};
@@ -13,8 +15,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::critic::{CriticLearner, describe_values};
+use super::sale::SaleLearner;
 use super::soft::{ActorLearner, ActorUpdate, architecture, check_target_entropy};
-use super::{OffPolicy, SampleNoise, SoftActor};
+use super::{OffPolicy, Sale, SampleNoise, SoftActor};
 use crate::algo::atoms::{Atoms, Overflow, describe_distribution};
 use crate::algo::{
     Actions, Algorithm, Data, LrSchedule, Needs, Run, Unused, Update, presets, unused_if,
@@ -55,6 +58,9 @@ pub struct Xqc {
     /// Its actor.
     #[serde(flatten)]
     pub soft: SoftActor,
+    /// Its embeddings.
+    #[serde(flatten)]
+    pub sale: Sale,
     /// Its replay, networks and optimizers.
     #[serde(flatten)]
     pub off_policy: OffPolicy,
@@ -79,6 +85,7 @@ impl Default for Xqc {
             return_bound: 3.0,
             tau: 0.01,
             soft,
+            sale: Sale::default(),
             off_policy,
             run,
         }
@@ -98,6 +105,7 @@ impl Xqc {
 pub struct Learner {
     actor: ActorLearner,
     critic: CriticLearner,
+    sale: Option<SaleLearner>,
     overflow: Overflow,
 }
 
@@ -118,36 +126,38 @@ impl Algorithm for Xqc {
     }
 
     fn architecture(&self, _: &Layout) -> Result<Option<Architecture>, String> {
-        Ok(Some(architecture(self.shape(), self.atoms().head())))
+        Ok(Some(architecture((&self.shape(), &self.atoms().head(), self.sale.shape().as_ref()))))
     }
 
     fn build(&self, interface: &Interface, rng: &mut Rng) -> (impl Model, Learner) {
-        let (networks, settings) =
-            ((&self.shape(), &self.atoms().head()), (&self.soft, &self.off_policy));
-        let actor = ActorLearner::new(networks, settings, -0.5, interface, rng);
+        let (embeddings, optimization) = (self.sale.shape(), &self.off_policy.optimization);
+        let shape = (&self.shape(), &self.atoms().head(), embeddings.as_ref());
+        let actor = ActorLearner::new(shape, (&self.soft, &self.off_policy), -0.5, interface, rng);
         for stack in actor.model.stacks() {
             stack.zero_biases();
             stack.normalize_units();
         }
-        let critic = CriticLearner::new(
-            &actor.model.critics,
-            interface.encoder(),
-            &self.off_policy.optimization,
-        );
-        (actor.model.clone(), Learner { actor, critic, overflow: Overflow::default() })
+        let critic = CriticLearner::new(&actor.model.critics, interface.encoder(), optimization);
+        let sale = actor.model.embeddings.as_ref().map(|own| SaleLearner::new(own, optimization));
+        (actor.model.clone(), Learner { actor, critic, sale, overflow: Overflow::default() })
     }
 
     fn update(&self, learner: &mut Learner, update: Update) -> Result<(), NonFinite> {
         let Update { mut experience, tape, rng, log, ref clock, .. } = update;
-        let (Learner { actor, critic, overflow }, Self { soft, off_policy, .. }) = (learner, self);
+        let (Learner { actor, critic, sale, overflow }, Self { soft, off_policy, .. }) =
+            (learner, self);
         let (batch, tape) = (experience.sample(off_policy.replay.batch_size, rng), tape.cleared());
-        let (features, head) = (batch.features(tape), self.atoms().head());
+        let (features, action, head) =
+            (batch.features(tape), batch.action(tape), self.atoms().head());
         let [next_features, next_target_features] =
             batch.both_next_features(&critic.target_encoder, tape);
 
-        let [next_action, bonus] = actor.next_action(soft, next_features, clock, rng);
-        let inputs =
-            Inputs::of([features, batch.action(tape)], [next_target_features, next_action]);
+        let [seen, next_seen] = [features, next_features].map(|own| actor.model.actor_inputs(own));
+        let [next_action, bonus] = actor.next_action(soft, next_seen, clock, rng);
+        let inputs = Inputs::of(
+            [features, actor.model.critic_action(seen, action)],
+            [next_target_features, actor.model.critic_action(next_seen, next_action)],
+        );
         let next = critic.target.next_outputs(inputs, rng);
         let lowest = next.map(|logits| -head.mean(logits)).concat().argmax();
         let next_probs = next.concat().pick_group(lowest, self.n_atoms).probs();
@@ -166,10 +176,21 @@ impl Algorithm for Xqc {
         }
 
         if soft.is_due(clock) {
-            let step =
-                ActorUpdate { soft, off_policy, mode: Mode::Training, batch, features, clock };
+            let step = ActorUpdate {
+                soft,
+                off_policy,
+                mode: Mode::Training,
+                batch,
+                features: seen,
+                clock,
+            };
             actor.update(step, Values::min, rng, log)?;
             actor.model.actor.normalize_units();
+        }
+        if let Some(sale) = sale {
+            let transition = [features, action, next_seen];
+            sale.update((&self.sale, off_policy), batch, transition, clock, log)?;
+            sale.update_average(self.tau as f32);
         }
         experience.reprioritize(losses.mean());
         Ok(())
@@ -177,6 +198,7 @@ impl Algorithm for Xqc {
 
     fn weights_replaced(learner: &mut Learner) {
         learner.critic.update_targets(1.0);
+        learner.sale.iter().for_each(SaleLearner::restart);
     }
 
     fn check(&self, action: &ActionLayout) -> Result<(), String> {
@@ -187,7 +209,7 @@ impl Algorithm for Xqc {
         let decay = ("weight_decay", "xqc keeps each unit's weights at length 1");
         let bound =
             unused_if(!self.run.normalize_reward, &["return_bound"], "normalize_reward is false");
-        [self.soft.unused(&self.off_policy), vec![decay], bound].concat()
+        [self.soft.unused(&self.off_policy), self.sale.unused(), vec![decay], bound].concat()
     }
 }
 
@@ -195,6 +217,7 @@ impl State for Learner {
     fn visit(&mut self, visitor: &mut Visitor) {
         visitor.part("critic", &mut self.critic);
         self.actor.visit(visitor);
+        self.sale.iter_mut().for_each(|own| visitor.part("sale", own));
         self.overflow.visit(visitor);
     }
 }

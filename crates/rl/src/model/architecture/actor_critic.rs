@@ -38,6 +38,22 @@ impl ActorCriticShape {
     }
 }
 
+/// The hidden layers and the outputs of the two networks of [`crate::model::Embeddings`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EmbeddingShape {
+    pub(crate) network: Network,
+    pub(crate) size: usize,
+}
+
+impl EmbeddingShape {
+    /// Of both networks, where the actor has so many features and continuous actions.
+    pub(super) fn size(&self, [features, actions]: [usize; 2]) -> Option<Size> {
+        let of = |inputs| self.network.size(inputs, self.size);
+        let is_valid = self.network.is_valid() && self.size <= u32::MAX as usize;
+        is_valid.then(|| Some(of(features)? + of(self.size + actions)?))?
+    }
+}
+
 /// The networks of DDPG and its descendants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeterministicShape {
@@ -81,6 +97,16 @@ impl Widths {
         Self {
             actor_inputs: self.actor_inputs - actor,
             critic_inputs: self.critic_inputs - critics,
+            ..self
+        }
+    }
+
+    /// The same, where the actor takes z_s too, and the critics z_s and z_sa.
+    pub(in crate::model) fn embedded(self, embeddings: Option<&EmbeddingShape>) -> Self {
+        let size = embeddings.map_or(0, |own| own.size);
+        Self {
+            actor_inputs: self.actor_inputs + size,
+            critic_inputs: self.critic_inputs + 2 * size,
             ..self
         }
     }

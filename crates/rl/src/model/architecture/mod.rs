@@ -7,7 +7,7 @@ mod network;
 mod q_network;
 
 pub use actor_critic::DiscreteForm;
-pub(crate) use actor_critic::{ActorCriticShape, DeterministicShape};
+pub(crate) use actor_critic::{ActorCriticShape, DeterministicShape, EmbeddingShape};
 pub(super) use actor_critic::{Widths, team_widths};
 pub(crate) use goals::Goals;
 pub(crate) use models::{Aggregation, Architecture};

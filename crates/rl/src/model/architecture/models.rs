@@ -5,8 +5,8 @@ use kestrel_nn::Size;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActorCriticShape, DeterministicShape, DiscreteForm, Goals, Network, Norm, QShape, Widths,
-    is_one_discrete, team_widths,
+    ActorCriticShape, DeterministicShape, DiscreteForm, EmbeddingShape, Goals, Network, Norm,
+    QShape, Widths, is_one_discrete, team_widths,
 };
 use crate::model::{EncoderShape, Head, SoftValue};
 
@@ -45,6 +45,8 @@ pub enum Architecture {
         /// What each critic gives. Only those of continuous actions give more than a value.
         #[serde(default, skip_serializing_if = "Head::is_values")]
         head: Head,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        embeddings: Option<EmbeddingShape>,
     },
     Grac {
         networks: ActorCriticShape,
@@ -150,13 +152,20 @@ impl Architecture {
             Self::Deterministic(shape) => {
                 shape.size(apart(Widths::deterministic(features, action))).filter(|_| has_one_kind)
             }
-            Self::SoftActorCritic { networks, form, head } => {
+            Self::SoftActorCritic { networks, form, head, embeddings } => {
                 let fits = match head {
                     Head::Values => has_one_kind,
                     Head::Implicit { .. } => false,
                     _ => action.is_continuous() && head.is_possible(),
                 };
-                networks.size(apart(Widths::soft(features, action, *form, head))).filter(|_| fits)
+                let widths = apart(Widths::soft(features, action, *form, head));
+                let of_embeddings = match embeddings {
+                    None => Size::default(),
+                    Some(_) if !action.is_continuous() => return None,
+                    Some(own) => own.size([widths.actor_inputs, action.size()])?,
+                };
+                let own = networks.size(widths.embedded(embeddings.as_ref())).filter(|_| fits)?;
+                Some(own + of_embeddings)
             }
             Self::Grac { networks } => {
                 networks.size(Widths::gaussian(features, action)).filter(|_| action.is_continuous())

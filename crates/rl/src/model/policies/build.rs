@@ -39,8 +39,9 @@ impl Architecture {
                 Box::new(Hierarchy::new(high, low, goals, interface, rng))
             }
             Self::Team(shape) => Box::new(TeamNetworks::new(shape, interface, rng)),
-            Self::SoftActorCritic { networks, form, head } => {
-                Box::new(SoftActorCritic::shaped(networks, *form, head, interface, 1.0, rng))
+            Self::SoftActorCritic { networks, form, head, embeddings } => {
+                let shape = (networks, head, embeddings.as_ref());
+                Box::new(SoftActorCritic::shaped(shape, *form, interface, 1.0, rng))
             }
             Self::Grac { networks } => Box::new(GracNetworks::new(networks, interface, rng)),
         })

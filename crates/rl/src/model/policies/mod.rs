@@ -23,5 +23,6 @@ pub(crate) use options::OptionNetwork;
 pub(crate) use q_ensemble::QEnsemble;
 pub use q_network::QNetwork;
 pub use soft_actor_critic::SoftActorCritic;
+pub(crate) use soft_actor_critic::SoftShape;
 pub(crate) use soft_q::SoftQNetwork;
 pub(crate) use team::TeamNetworks;

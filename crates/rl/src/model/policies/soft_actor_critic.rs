@@ -6,9 +6,9 @@ use kestrel_env::Rng;
 use kestrel_nn::{Block, Init, Mode, Stack, Var};
 
 use crate::model::{
-    Acting, ActorCriticShape, Architecture, Critics, DiscreteForm, Head, Inspection, Interface,
-    LN_SQRT_TAU, Model, Network, Widths, choose_each, exploring_noise, for_actor, log_ent_coef,
-    masked, normal_like, straight_through, widened,
+    Acting, ActorCriticShape, Architecture, Critics, DiscreteForm, EmbeddingShape, Embeddings,
+    Head, Inspection, Interface, LN_SQRT_TAU, Model, Network, Widths, choose_each, exploring_noise,
+    for_actor, log_ent_coef, masked, normal_like, straight_through, widened,
 };
 use crate::state::{State, Visitor};
 
@@ -27,7 +27,11 @@ pub struct SoftActorCritic {
     pub critics: Critics,
     /// ln alpha, as `[1, 1]`.
     pub log_ent_coef: Block,
+    pub(crate) embeddings: Option<Embeddings>,
 }
+
+/// The hidden layers, what each critic gives, and any embeddings.
+pub(crate) type SoftShape<'a> = (&'a ActorCriticShape, &'a Head, Option<&'a EmbeddingShape>);
 
 impl SoftActorCritic {
     /// Uniform weights, and a temperature of `ent_coef`. Only a discrete action takes the `form`.
@@ -39,9 +43,8 @@ impl SoftActorCritic {
         rng: &mut Rng,
     ) -> Self {
         Self::shaped(
-            &ActorCriticShape::new(network, [None; 2], 2),
+            (&ActorCriticShape::new(network, [None; 2], 2), &Head::Values, None),
             form,
-            &Head::Values,
             interface,
             ent_coef,
             rng,
@@ -49,15 +52,16 @@ impl SoftActorCritic {
     }
 
     pub(crate) fn shaped(
-        shape: &ActorCriticShape,
+        (shape, head, embeddings): SoftShape,
         form: DiscreteForm,
-        head: &Head,
         interface: &Interface,
         ent_coef: f32,
         rng: &mut Rng,
     ) -> Self {
         let widths = Widths::soft(interface.features(), interface.action(), form, head)
             .lacking(interface.lacking());
+        let embedded = [widths.actor_inputs, interface.action().size()];
+        let widths = widths.embedded(embeddings);
         Self {
             shape: shape.clone(),
             head: head.clone(),
@@ -65,12 +69,37 @@ impl SoftActorCritic {
             actor: shape.actor.stack(widths.actor_inputs, widths.actor_outputs, Init::Uniform, rng),
             critics: Critics::new(&shape.critic, shape.n_critics, widths, rng),
             log_ent_coef: log_ent_coef(ent_coef),
+            embeddings: embeddings.map(|own| Embeddings::new(own, embedded, rng)),
         }
     }
 
     /// The actor, and each critic.
     pub(crate) fn stacks(&self) -> impl Iterator<Item = &Stack> {
         [&self.actor].into_iter().chain(&self.critics.0)
+    }
+
+    /// The features as the actor takes them: after z_s, if there are embeddings.
+    pub(crate) fn actor_inputs<'t>(&self, features: Var<'t>) -> Var<'t> {
+        self.embeddings.as_ref().map_or(features, |own| own.of_state(features).concat(features))
+    }
+
+    /// An action as critics take it: before z_s and z_sa, if there are embeddings.
+    pub(crate) fn critic_action<'t>(&self, actor_inputs: Var<'t>, action: Var<'t>) -> Var<'t> {
+        self.embeddings.as_ref().map_or(action, |own| {
+            let state = own.state_in(actor_inputs);
+            action.concat(state.concat(own.of_state_action(state, action)))
+        })
+    }
+
+    /// The Gaussian before squashing, as its mean and its ln std.
+    fn gaussian<'t>(&self, features: Var<'t>) -> (Var<'t>, Var<'t>) {
+        let inputs = for_actor(&self.actor, self.actor_inputs(features));
+        Self::mean_and_log_std(self.actor.forward(inputs))
+    }
+
+    fn inspect_critics(&self, features: Var, action: Var) -> Inspection {
+        let action = self.critic_action(self.actor_inputs(features), action);
+        self.critics.inspect_as(&self.head, features, action)
     }
 
     fn mean_and_log_std(outputs: Var<'_>) -> (Var<'_>, Var<'_>) {
@@ -134,6 +163,7 @@ impl Model for SoftActorCritic {
             networks: self.shape.clone(),
             form: self.form.unwrap_or(DiscreteForm::Exact),
             head: self.head.clone(),
+            embeddings: self.embeddings.as_ref().map(|own| own.shape.clone()),
         }
     }
 
@@ -145,17 +175,15 @@ impl Model for SoftActorCritic {
                 actions,
             );
         }
-        let (mean, log_std) =
-            Self::mean_and_log_std(self.actor.forward(for_actor(&self.actor, features)));
+        let (mean, log_std) = self.gaussian(features);
         let u = rng.map_or(mean, |rng| mean + log_std.exp() * exploring_noise(mean, pink, rng));
         actions.copy_from_slice(&u.tanh().values());
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
         let Some(form) = self.form else {
-            let (mean, log_std) =
-                Self::mean_and_log_std(self.actor.forward(for_actor(&self.actor, features)));
-            let seen = self.critics.inspect_as(&self.head, features, mean.tanh());
+            let (mean, log_std) = self.gaussian(features);
+            let seen = self.inspect_critics(features, mean.tanh());
             return Inspection { mean: widened(mean.tanh()), std: widened(log_std.exp()), ..seen };
         };
         let log_pi = self.log_probs(features, mask);
@@ -172,7 +200,7 @@ impl Model for SoftActorCritic {
     }
 
     fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
-        self.form.is_none().then(|| self.critics.inspect_as(&self.head, features, action))
+        self.form.is_none().then(|| self.inspect_critics(features, action))
     }
 }
 
@@ -181,5 +209,6 @@ impl State for SoftActorCritic {
         visitor.part("actor", &mut self.actor);
         visitor.part("critics", &mut self.critics);
         self.log_ent_coef.visit(visitor);
+        self.embeddings.iter_mut().for_each(|own| visitor.part("embeddings", own));
     }
 }
