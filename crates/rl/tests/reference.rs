@@ -40,6 +40,7 @@ fn is_bias_before_batch_norm(algorithm: &str, name: &str, fixture: &Value) -> bo
         |i: usize| fixture["before"].get(format!("{stack}.norm.{i}.running_mean")).is_some();
     match (algorithm, i.parse().unwrap_or(usize::MAX - 1)) {
         ("crossq", _) => false,
+        ("xqc", _) if fixture["settings"]["norm"] == "layer" => false,
         ("xqc", i) => has_norm(i + 1) || name.ends_with("norm.0.bias"),
         (_, i) => has_norm(i),
     }
@@ -211,7 +212,7 @@ fn a_high_level_with_its_own_layers_and_rates() {
 
 #[test]
 fn xqc_tqc_and_crossq() {
-    for case in ["xqc", "tqc", "crossq"] {
+    for case in ["xqc", "xqc.sale", "tqc", "crossq"] {
         agrees(case, Space::boxed(&[0.0, -5.0], &[1.0, 20.0]));
     }
 }
