@@ -1,5 +1,7 @@
 """`auto` chooses from the spaces, the time limit and the budget, and gives way to any setting."""
 
+from pathlib import Path
+
 import gymnasium as gym
 import kestrel_rl as kr
 import numpy as np
@@ -141,6 +143,24 @@ def test_a_simulator_that_opens_only_once_is_closed_after_the_look():
             Exclusive.is_open = False
 
     assert kr.Auto(Exclusive, **QUICK).learn(100).updates > 0
+
+
+def test_weights_that_are_older_than_a_setting_keep_its_default():
+    stored = Path(__file__).parents[1] / "crates/rl/tests/stored/1/rainbow"
+    policy = kr.Policy.load(stored)
+    agent = kr.Auto("CartPole-v1", init_from=stored)
+    assert agent.config["norm"] == "none"
+    assert agent.evaluate(3).mean == policy.evaluate("CartPole-v1", 3).mean
+
+
+def test_the_learning_rate_governs_the_embeddings_too():
+    def moves(**settings):
+        agent = kr.XQC("Pendulum-v1", sale_dim=4, **QUICK, **settings)
+        before, name = agent.parameters(), "embeddings.state.0.weight"
+        return np.abs(agent.learn(60).parameters()[name] - before[name]).max() > 1e-6
+
+    assert moves() and moves(learning_rate=0, sale_learning_rate=1e-3)
+    assert not moves(learning_rate=0)
 
 
 def test_a_setting_of_another_algorithm_names_the_choice():

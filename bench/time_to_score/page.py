@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from run import load
-from tasks import MUJOCO, PEER_SECONDS, PEERS, PUBLISHED_SAC, SUITE, Task
+from tasks import EMBEDDED, MUJOCO, PEER_SECONDS, PEERS, PUBLISHED_SAC, SUITE, Task
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "results.md"
 RESULTS = load()
@@ -22,7 +22,7 @@ Array = NDArray[np.float64]
 
 def curves(side: str, task: Task, steps: int | None = None) -> list[Array]:
     """One for each seed, with a row of steps, seconds and return for each point."""
-    key = side, task.name, steps or (task.steps if side == "kestrel" else 0)
+    key = side, task.name, steps or (0 if side in PEERS else task.steps)
     return [np.array(own["curve"]) for run, own in sorted(RESULTS.items()) if run[:3] == key]
 
 
@@ -47,8 +47,8 @@ def name(task: Task) -> str:
     return task.name + " \\*" * task.is_tuned_on
 
 
-def finals(task: Task, steps: int) -> list[float]:
-    return [float(own[-1, RETURN]) for own in curves("kestrel", task, steps)]
+def finals(task: Task, steps: int, side: str = "kestrel") -> list[float]:
+    return [float(own[-1, RETURN]) for own in curves(side, task, steps)]
 
 
 def with_seeds(scores: list[float], target: float = -np.inf) -> str:
@@ -125,6 +125,17 @@ def suite() -> list[list[str]]:
     return rows
 
 
+def embeddings() -> list[list[str]]:
+    rows = [["task", "steps", "without", "seconds", "with, after as many seconds", "with"]]
+    for task in EMBEDDED:
+        seconds = float(at("no-sale", task, STEPS, task.steps, SECONDS))
+        by_then, last = (float(at("kestrel", task, SECONDS, x)) for x in [seconds, np.inf])
+        without = with_seeds(finals(task, task.steps, "no-sale"))
+        figures = map(number, [seconds, by_then, last])
+        rows.append([name(task), f"{task.steps // 1000}k", without, *figures])
+    return rows
+
+
 def draw(path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 9})
     figure, axes = plt.subplots(1, len(MUJOCO), figsize=(10, 3), layout="constrained")
@@ -154,6 +165,7 @@ def main() -> None:
         "Time to score": time_to_score(),
         "After five minutes": equal_time(),
         "Other tasks": suite(),
+        "Learned embeddings": embeddings(),
         "The discrete recipe": ablated("discrete"),
         "Defaults of Q-learning": ablated("dqn"),
         "Defaults of SAC": ablated("sac"),

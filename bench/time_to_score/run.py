@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tasks import MUJOCO, PEERS, SUITE
+from tasks import EMBEDDED, MUJOCO, PEERS, SUITE
 
 sys.path.append(str(Path(__file__).parents[1]))
 from recorded import arguments, processor
@@ -49,6 +49,7 @@ def all_runs() -> list[Run]:
         Run(peer, task.name, 0, seed) for peer in PEERS for task in MUJOCO for seed in (1, 2, 3)
     ]
     runs += [Run("kestrel", t.name, n, 1) for t in SUITE for n in [t.steps // 3, t.steps * 3]]
+    runs += [Run("no-sale", t.name, t.steps, seed + 1) for t in EMBEDDED for seed in range(t.seeds)]
     return sorted(runs, key=lambda run: run.seed)
 
 
@@ -60,8 +61,8 @@ def load() -> dict[Run, dict[str, Any]]:
 def complete(run: Run, cores: queue.Queue[int]) -> None:
     folder = WORK / re.sub(r"\W+", "-", str(run))
     folder.mkdir(parents=True, exist_ok=True)
-    if run.side == "kestrel":
-        words = [HERE / "side_kestrel.py", run.task, run.seed, run.steps, folder]
+    if run.side not in PEERS:
+        words = [HERE / "side_kestrel.py", run.side, run.task, run.seed, run.steps, folder]
     else:
         words = [HERE / "side_peer.py", run.side, run.task, run.seed]
     core = cores.get()

@@ -1,4 +1,4 @@
-"""`python side_kestrel.py TASK SEED STEPS DIR` trains `auto` in DIR, and prints its curve."""
+"""`python side_kestrel.py SIDE TASK SEED STEPS DIR` trains `auto` in DIR, and prints its curve."""
 
 import json
 import sys
@@ -11,13 +11,16 @@ from tasks import BY_NAME, for_kestrel
 POINTS = 15
 
 
-def main(name: str, seed: int, steps: int, folder: Path) -> None:
+def main(side: str, name: str, seed: int, steps: int, folder: Path) -> None:
     task, env, kept = BY_NAME[name], for_kestrel(name), folder / "curve.json"
     curve = json.loads(kept.read_text()) if kept.exists() else []
     if curve:
         agent = kr.load(folder / f"{len(curve)}.safetensors", env)
     else:
-        agent = kr.Auto(env, seed=seed, steps=steps, threads=1)
+        # What it chooses for a smaller observation.
+        no_sale = {"sale_dim": 0, "gradient_steps": 2 if steps <= 150_000 else 1}
+        own = no_sale if side == "no-sale" else {}
+        agent = kr.Auto(env, seed=seed, steps=steps, threads=1, **own)
     for point in range(len(curve) + 1, POINTS + 1):
         start = time.process_time()
         agent.learn(steps * point // POINTS - agent.steps)
@@ -32,4 +35,4 @@ def main(name: str, seed: int, steps: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), Path(sys.argv[5]))

@@ -52,6 +52,18 @@ SUITE = [
 ]
 BY_NAME = {task.name: task for task in MUJOCO + SUITE}
 
+# Those on which `auto` takes learned embeddings, and which the side `no-sale` runs without them.
+EMBEDDED = [
+    BY_NAME[name]
+    for name in [
+        "Walker2d-v5",
+        "HalfCheetah-v5",
+        "BipedalWalker-v3",
+        "dm_control/cheetah-run-v0",
+        "dm_control/walker-run-v0",
+    ]
+]
+
 
 class Twice(gym.Wrapper[Any, Any, Any, Any]):
     """Holds each action for two frames, as published scores on DeepMind Control do."""

@@ -681,6 +681,16 @@ class _Group42(TypedDict, total=False):
     """Normalized rewards are scaled down until every discounted return so far is within this
     bound. A bound below the highest atom leaves room for the distribution's tail. Takes a
     number from 0.01 to 5."""
+    sale_dim: int
+    """The size of TD7's learned state and state-action embeddings (SALE), which the actor and
+    the critics take beside the observation. 0 is none. Takes a whole number from 0 to
+    4096."""
+    sale_arch: Sequence[int]
+    """The widths of the hidden layers of each embedding's network. Takes a list of up to 256,
+    each a whole number from 1."""
+    sale_learning_rate: float | Callable[[float], float] | Literal["auto"] | None
+    """The embeddings' learning rate. Auto is 0.3 times `learning_rate`. Takes a number from 0 to
+    1, or auto."""
 
 class _Group43(TypedDict, total=False):
     variant: Literal["paper", "bounded", "single-critic"]

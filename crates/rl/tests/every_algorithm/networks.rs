@@ -137,6 +137,7 @@ fn what_cannot_work_is_refused_with_a_remedy_that_does() {
         ("sac", "critic_arch=1 norm=layer", "widen it", "critic_arch=2 norm=layer"),
         ("grac", "norm=batch", "set norm to layer", "norm=layer"),
         ("xqc", "weight_decay=0.1", "at length 1", ""),
+        ("xqc", "sale_dim=1", "try 64", "sale_dim=64"),
         ("xqc", "v_min=6", "set them below and above", "v_min=6 v_max=7"),
         ("tqc", "n_quantiles=2", "leaves none", "n_quantiles=2 top_quantiles_to_drop_per_net=1"),
         ("crossq", "norm=layer renorm_warmup_steps=5", "norm is not batch", "norm=layer"),

@@ -1,6 +1,6 @@
 //! Learning TD7's state-action embeddings (SALE; Fujimoto et al., 2023, arXiv:2306.02451).
 //!
-//! L = mean (z_sa - z_s')^2
+//! L = mean (z_sa - z_s')^2, which is 0 on termination, since a log need not have that s'
 //!
 //! No other loss trains them. The actor and the critics take those of a Polyak average of the networks, where the
 //! paper has a copy that is replaced at intervals. That average gives the target z_s' too, which saves a pass.
@@ -15,6 +15,9 @@ use crate::data::Batch;
 use crate::model::{Activation, EmbeddingShape, Embeddings, Network, polyak_update};
 use crate::state::{State, Visitor};
 
+/// The share of `learning_rate` that they take, unless they have a rate of their own.
+const RATE_SHARE: f64 = 0.3;
+
 /// The settings of embeddings that learn the task's dynamics.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -26,14 +29,14 @@ pub struct Sale {
     /// The widths of the hidden layers of each embedding's network.
     #[schemars(inner(range(min = 1)), extend("fixed" = "by the weights"))]
     pub sale_arch: Vec<usize>,
-    /// The embeddings' learning rate.
-    #[schemars(range(min = 0, max = 1))]
-    pub sale_learning_rate: f64,
+    /// The embeddings' learning rate. Auto is 0.3 times `learning_rate`.
+    #[schemars(range(min = 0, max = 1), extend("null" = "auto"))]
+    pub sale_learning_rate: Option<f64>,
 }
 
 impl Default for Sale {
     fn default() -> Self {
-        Self { sale_dim: 0, sale_arch: vec![128], sale_learning_rate: 6e-4 }
+        Self { sale_dim: 0, sale_arch: vec![128], sale_learning_rate: None }
     }
 }
 
@@ -43,8 +46,26 @@ impl Sale {
         (self.sale_dim > 0).then_some(EmbeddingShape { network, size: self.sale_dim })
     }
 
+    pub(super) fn takes_learning_rate(&self) -> bool {
+        self.sale_dim > 0 && self.sale_learning_rate.is_none()
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        match self.sale_dim {
+            1 => {
+                Err("sale_dim is 1, which leaves only a sign; try 64, or 0 for no embeddings"
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn unused(&self) -> Unused {
-        unused_if(self.sale_dim == 0, &["sale_arch", "sale_learning_rate"], "sale_dim is 0")
+        unused_if(
+            self.sale_dim == 0,
+            &["sale_arch", "sale_learning_rate"],
+            "there are embeddings only if sale_dim is above 0",
+        )
     }
 }
 
@@ -77,10 +98,17 @@ impl SaleLearner {
         let Self { online, optimizer, .. } = self;
         let predicted = online.of_state_action(online.of_state(features), action);
         let error = predicted - online.state_in(next_actor_inputs);
-        let loss = batch.weighted_mean(error.square().sum_cols()) / sale.sale_dim as f32;
-        let rate = optimization.rate(Some(sale.sale_learning_rate), clock);
+        let discount = batch.discount(error.tape());
+        let goes_on =
+            error.tape().constant_from([discount], discount.shape(), |[discount], out| {
+                out.iter_mut().zip(discount).for_each(|(out, &own)| *out = f32::from(own > 0.0));
+            });
+        let loss = batch.weighted_mean(goes_on * error.square().sum_cols()) / sale.sale_dim as f32;
+        let start = sale.sale_learning_rate.unwrap_or(RATE_SHARE * optimization.learning_rate);
+        let rate = optimization.rate(Some(start), clock);
         let stepped = optimizer.minimize(loss, rate, optimization.clip());
         log.stepped("train/sale_", stepped.map_err(NonFinite::of("embeddings' "))?);
+        log.add("train/sale_learning_rate", rate);
         Ok(())
     }
 

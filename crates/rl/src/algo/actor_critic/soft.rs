@@ -142,6 +142,7 @@ impl ActorLearner {
         let (model, tape) = (&self.model, features.tape());
         let alpha = soft.temperature.current(&model.log_ent_coef, tape, clock);
         let (action, log_prob) = model.sample_in(mode, features, &[], rng);
+        // Critics take the end of their inputs, and so not a z_s that the features start with.
         let outputs = model.critics.q(features, model.critic_action(features, action));
         let q = combine(outputs.map(|own| model.head.mean(own)));
         let loss = batch.with_imitation((alpha * log_prob - q).mean(), action, q);

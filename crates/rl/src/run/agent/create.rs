@@ -54,8 +54,13 @@ impl Agent {
         } else {
             refuse_clone_settings(&settings)?;
             for key in &settings.fixed_by_weights() {
-                let stored = policy.about.settings.get(key);
-                stored.map(|stored| inherit_fixed(&mut settings, key, stored)).transpose()?;
+                // A file that is older than a setting was trained as under its default.
+                let default = settings.setting(key)?.default.clone();
+                inherit_fixed(
+                    &mut settings,
+                    key,
+                    policy.about.settings.get(key).unwrap_or(&default),
+                )?;
             }
             continue_exploration(&mut settings, &policy.about)?;
         }
