@@ -147,10 +147,8 @@ def test_a_simulator_that_opens_only_once_is_closed_after_the_look():
 
 def test_weights_that_are_older_than_a_setting_keep_its_default():
     stored = Path(__file__).parents[1] / "crates/rl/tests/stored/1/rainbow"
-    policy = kr.Policy.load(stored)
     agent = kr.Auto("CartPole-v1", init_from=stored)
-    assert agent.config["norm"] == "none"
-    assert agent.evaluate(3).mean == policy.evaluate("CartPole-v1", 3).mean
+    assert agent.config["norm"] == "none" and same_weights(agent, kr.load(stored))
 
 
 def test_the_learning_rate_governs_the_embeddings_too():

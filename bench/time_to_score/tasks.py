@@ -31,10 +31,7 @@ class Task:
     """Whether `auto` was tuned on it, with other seeds."""
 
 
-MUJOCO = [
-    Task(name, 300_000, sac[1], is_tuned_on=name != "Hopper-v5")
-    for name, sac in PUBLISHED_SAC.items()
-]
+MUJOCO = [Task(name, 300_000, sac[1], is_tuned_on=True) for name, sac in PUBLISHED_SAC.items()]
 SUITE = [
     Task("Pendulum-v1", 15_000, -200, 5, 100, is_tuned_on=True),
     Task("MountainCarContinuous-v0", 100_000, 90, 3, 100, is_tuned_on=True),
