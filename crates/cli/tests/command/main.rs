@@ -50,6 +50,7 @@ fn bad_input_exits_2_with_its_cause_and_writes_nothing() {
         ("train ppo CartPole-v1 --set workers=1", "only Python environments"),
         ("train ppo CartPole-v1 --set net_arch=64,0", "net_arch"),
         ("train ppo CartPole-v1 --set net_arch=1e9,1e9", "lower net_arch"),
+        ("train dqn CartPole-v1 --set net_arch=1e11", "lower net_arch"),
         ("train ppo CartPole-v1 --set n_steps=1e15", "lower n_steps"),
         ("train c51 CartPole-v1 --set v_min=10", "v_min is 10 and v_max is 10"),
         ("train dqn CartPole-v1 --set priority_alpha=1", "prioritized is false"),

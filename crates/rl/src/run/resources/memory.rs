@@ -136,7 +136,9 @@ fn need_of_rows(settings: &Settings, run: &Run, fitted: &Fitted) -> (f64, String
         ]),
         None => {}
     }
-    let (key, _) = parts.iter().fold(parts[0], |a, &b| if b.1 > a.1 { b } else { a });
+    // Weights come before the batch, since no smaller batch helps if they alone do not fit.
+    let largest = parts.iter().fold(parts[0], |a, &b| if b.1 > a.1 { b } else { a });
+    let (key, _) = parts.iter().copied().find(|&(_, bytes)| bytes > *TOTAL).unwrap_or(largest);
     (parts.iter().map(|(_, bytes)| bytes).sum(), key.to_owned())
 }
 
