@@ -131,7 +131,7 @@ impl Algorithm for CrossQ {
     fn unused(&self, _: &ActionLayout) -> Unused {
         let is_other = self.off_policy.network.norm != Norm::Batch;
         let warmup = unused_if(is_other, &["renorm_warmup_steps"], "norm is not batch");
-        [self.soft.unused(&self.off_policy), warmup].concat()
+        [self.soft.unused(&self.off_policy, false), warmup].concat()
     }
 }
 

@@ -45,9 +45,10 @@ impl SoftActor {
         (clock.updates + 1).is_multiple_of(self.policy_delay)
     }
 
-    pub(super) fn unused(&self, off_policy: &OffPolicy) -> Unused {
+    /// With `steps_more`, something beside the actor, the critics and the temperature takes `learning_rate`.
+    pub(super) fn unused(&self, off_policy: &OffPolicy, steps_more: bool) -> Unused {
         let of_temperature = self.temperature.unused(&["target_entropy"]);
-        [of_temperature, off_policy.unused(self.temperature.is_learned())].concat()
+        [of_temperature, off_policy.unused(steps_more || self.temperature.is_learned())].concat()
     }
 }
 

@@ -163,7 +163,7 @@ impl Algorithm for Tqc {
     }
 
     fn unused(&self, _: &ActionLayout) -> Unused {
-        self.soft.unused(&self.off_policy)
+        self.soft.unused(&self.off_policy, false)
     }
 }
 

@@ -210,8 +210,7 @@ impl Algorithm for Xqc {
         let decay = ("weight_decay", "xqc keeps each unit's weights at length 1");
         let bound =
             unused_if(!self.run.normalize_reward, &["return_bound"], "normalize_reward is false");
-        let mut of_actor = self.soft.unused(&self.off_policy);
-        of_actor.retain(|&(key, _)| key != "learning_rate" || !self.sale.takes_learning_rate());
+        let of_actor = self.soft.unused(&self.off_policy, self.sale.takes_learning_rate());
         [of_actor, self.sale.unused(), vec![decay], bound].concat()
     }
 }

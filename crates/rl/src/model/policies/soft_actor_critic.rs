@@ -92,14 +92,12 @@ impl SoftActorCritic {
     }
 
     /// The Gaussian before squashing, as its mean and its ln std.
-    fn gaussian<'t>(&self, features: Var<'t>) -> (Var<'t>, Var<'t>) {
-        let inputs = for_actor(&self.actor, self.actor_inputs(features));
-        Self::mean_and_log_std(self.actor.forward(inputs))
+    fn gaussian<'t>(&self, actor_inputs: Var<'t>) -> (Var<'t>, Var<'t>) {
+        Self::mean_and_log_std(self.actor.forward(for_actor(&self.actor, actor_inputs)))
     }
 
-    fn inspect_critics(&self, features: Var, action: Var) -> Inspection {
-        let action = self.critic_action(self.actor_inputs(features), action);
-        self.critics.inspect_as(&self.head, features, action)
+    fn inspect_critics(&self, features: Var, actor_inputs: Var, action: Var) -> Inspection {
+        self.critics.inspect_as(&self.head, features, self.critic_action(actor_inputs, action))
     }
 
     fn mean_and_log_std(outputs: Var<'_>) -> (Var<'_>, Var<'_>) {
@@ -175,15 +173,16 @@ impl Model for SoftActorCritic {
                 actions,
             );
         }
-        let (mean, log_std) = self.gaussian(features);
+        let (mean, log_std) = self.gaussian(self.actor_inputs(features));
         let u = rng.map_or(mean, |rng| mean + log_std.exp() * exploring_noise(mean, pink, rng));
         actions.copy_from_slice(&u.tanh().values());
     }
 
     fn inspect(&self, features: Var, mask: &[bool]) -> Inspection {
         let Some(form) = self.form else {
-            let (mean, log_std) = self.gaussian(features);
-            let seen = self.inspect_critics(features, mean.tanh());
+            let inputs = self.actor_inputs(features);
+            let (mean, log_std) = self.gaussian(inputs);
+            let seen = self.inspect_critics(features, inputs, mean.tanh());
             return Inspection { mean: widened(mean.tanh()), std: widened(log_std.exp()), ..seen };
         };
         let log_pi = self.log_probs(features, mask);
@@ -200,7 +199,8 @@ impl Model for SoftActorCritic {
     }
 
     fn inspect_action(&self, features: Var, action: Var) -> Option<Inspection> {
-        self.form.is_none().then(|| self.inspect_critics(features, action))
+        (self.form.is_none())
+            .then(|| self.inspect_critics(features, self.actor_inputs(features), action))
     }
 }
 
