@@ -27,6 +27,13 @@ def number(x: float) -> str:
     return f"{x:.{0 if abs(x) >= 50 else 1 if abs(x) >= 3 else 2}f}".replace("-0.00", "0.00")
 
 
+def with_worst(row: Row) -> str:
+    own = figures(row)
+    if len(own) < row.seeds:
+        return "not measured"
+    return number(median(own)) + (f" ({number(min(own))})" if row.seeds > 1 else "")
+
+
 def target(row: Row) -> str:
     if row.low == -inf:
         return "" if row.high == inf else f"up to {row.high:g}"
@@ -46,7 +53,7 @@ def line(row: Row) -> list[str]:
         row.steps,
         middle,
         ", ".join(map(number, figures(row))),
-        "; ".join(number(x) for other in row.other_lengths for x in figures(other)),
+        "; ".join(map(with_worst, row.other_lengths)),
         target(row),
         published(row) if row.low > -inf else "",
         f"{median(seconds):.0f}" if seconds else "",
@@ -62,11 +69,6 @@ def table(*lines: list[str]) -> str:
 
 def tables() -> dict[str, str]:
     """By the heading that each stands under."""
-
-    def with_worst(row: Row) -> str:
-        own = figures(row)
-        return f"{number(median(own))} ({number(min(own))})" if own else "not measured"
-
     head = ["task", "algorithm", "steps", "median", "each seed", "a third; three times"]
     head += ["target", "published", "seconds"]
     lagging = ([*names, *map(with_worst, rows)] for names, rows in LAGGING.items())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from math import inf
 
-# No setting was chosen with these seeds' results in view.
+# Settings are chosen on seeds from 11.
 FIRST_SEED = 101
 
 
@@ -41,11 +41,13 @@ class Row:
 
     @property
     def other_lengths(self) -> list["Row"]:
-        """One seed at a third of the steps and at three times, for most rows with a target."""
+        """A third of the steps and three times, if it has a target. Long runs get one seed."""
         if self.low == -inf or self.unit != 1 or self.seeds == 1:
             return []
-        lengths = [round(self.thousands / 3), self.thousands * 3]
-        return [replace(self, steps=f"{n}k", seeds=1) for n in lengths]
+        return [
+            replace(self, steps=f"{round(self.thousands / 3)}k", seeds=5 if self.seeds == 5 else 1),
+            replace(self, steps=f"{self.thousands * 3}k", seeds=1),
+        ]
 
     @property
     def episodes(self) -> int:

@@ -178,11 +178,9 @@ mod tests {
     #[test]
     fn every_file_of_presets_belongs_to_an_algorithm() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
-        let files = [folder.join("format-1"), folder].map(|own| std::fs::read_dir(own).unwrap());
-        let paths = files.into_iter().flatten().map(|file| file.unwrap().path());
-        for path in paths.filter(|path| !path.ends_with("format-1")) {
+        for path in std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()) {
             let text = std::fs::read_to_string(&path).unwrap();
-            let is_shared = path.ends_with("shared.toml");
+            let is_shared = path.ends_with("shared.toml") || path.ends_with("format-1.toml");
             assert!(
                 is_shared || super::REGISTRY.iter().any(|entry| entry.presets.contains(&&*text)),
                 "{path:?}"

@@ -10,7 +10,9 @@ const SHARED_PRESETS: &str = include_str!("../../presets/shared.toml");
 /// The table of presets with what `reference` adds on an Atari game. It is no preset by itself.
 const REFERENCE_ON_ATARI: &str = "reference on atari";
 
-/// Ends the name of a preset as it was in format 1, if it has changed or gone since.
+/// By algorithm, the presets that have changed or gone since format 1.
+const FORMAT_1_PRESETS: &str = include_str!("../../presets/format-1.toml");
+/// Ends their names.
 const OF_FORMAT_1: &str = "@1";
 
 /// Which preset to lay over the defaults.
@@ -99,12 +101,15 @@ impl Settings {
     }
 
     fn preset_tables(&self) -> Result<toml::Table> {
-        let mut all = toml::Table::new();
+        let parse = |text: &str| -> Result<toml::Table> {
+            text.parse().map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))
+        };
+        let mut all = match parse(FORMAT_1_PRESETS)?.remove(self.algorithm()) {
+            Some(toml::Value::Table(earlier)) => earlier,
+            _ => toml::Table::new(),
+        };
         for layer in [SHARED_PRESETS].iter().chain(self.entry.presets) {
-            let layer: toml::Table = layer
-                .parse()
-                .map_err(|error| invalid!("{}'s presets: {error}", self.algorithm()))?;
-            for (name, preset) in layer {
+            for (name, preset) in parse(layer)? {
                 match (all.get_mut(&name), preset) {
                     (Some(toml::Value::Table(under)), toml::Value::Table(over)) => {
                         under.extend(over)
@@ -114,5 +119,26 @@ impl Settings {
             }
         }
         Ok(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_preset_of_format_1_gives_its_own_values_and_none_of_todays() {
+        for (algorithm, presets) in FORMAT_1_PRESETS.parse::<toml::Table>().unwrap() {
+            for (earlier, values) in presets.as_table().unwrap() {
+                let [mut named, mut spelled] = [(); 2].map(|()| Settings::new(&algorithm).unwrap());
+                let name = named.preset_of_format_1(earlier.trim_end_matches(OF_FORMAT_1)).unwrap();
+                named.apply(Preset::Named(&name)).unwrap();
+                for (key, value) in values.as_table().unwrap() {
+                    let (key, value) = spelled.checked(key, &coerce::to_json(value)).unwrap();
+                    spelled.values[&key] = value;
+                }
+                assert_eq!(named.values, spelled.values, "{algorithm} {earlier}");
+            }
+        }
     }
 }

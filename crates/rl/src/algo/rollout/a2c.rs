@@ -61,7 +61,7 @@ impl Algorithm for A2c {
     const NAME: &str = "a2c";
     const ABOUT: &str = "Advantage actor-critic: one policy gradient step for each short rollout";
     const ACTIONS: Actions = Actions::Any;
-    const PRESETS: &[&str] = presets!("a2c", "format-1/a2c");
+    const PRESETS: &[&str] = presets!("a2c");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {

@@ -104,7 +104,7 @@ impl Algorithm for Ppo {
     const NAME: &str = "ppo";
     const ABOUT: &str = "Proximal policy optimization: robust, and the first one to try";
     const ACTIONS: Actions = Actions::Any;
-    const PRESETS: &[&str] = presets!("ppo", "format-1/ppo");
+    const PRESETS: &[&str] = presets!("ppo");
     type Learner = Learner;
 
     fn data(&self) -> Data<'_> {

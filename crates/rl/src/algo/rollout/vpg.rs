@@ -30,5 +30,5 @@ variant!(
     A2c,
     "vpg",
     "Vanilla policy gradient: the simplest, from whole returns",
-    presets!("vpg", "format-1/vpg")
+    presets!("vpg")
 );
