@@ -201,7 +201,9 @@ def test_a_worker_that_exits_is_named_and_none_is_left():
         (([np.inf], 0, False, False, {}), "observation holds inf"),
         (([0.0, 0.0], 0, False, False, {}), r"has the shape \[2\]"),
         (([0.0], 0, False, {}), "terminated, truncated"),
-        (([0.0], 0, np.zeros(2), False, {}), "terminated and truncated are array"),
+        (([0.0], 0, np.zeros(2), False, {}), "terminated is array"),
+        (([0.0], False, -3.0, False, {}), "terminated is -3.0; .* obs, reward, terminated"),
+        (([0.0], 0, False, np.float32(0.5), {}), "truncated is .*0.5"),
         (([0.0], 0, False, False, 3), "must be a dict"),
     ],
 )
@@ -216,6 +218,8 @@ def test_untidy_but_clear_results_are_taken():
     env = Noise()
     env.step = lambda action: (0.5, np.float16([2]), np.array([True]), 0, None)
     assert kr.PPO(env).evaluate(3).returns.tolist() == [2, 2, 2]
+    env.step = lambda action: (0.5, True, 2, 0.0, None)
+    assert kr.PPO(env).evaluate(3).returns.tolist() == [1, 1, 1]
 
 
 def test_only_what_the_agent_made_is_closed():
@@ -254,14 +258,33 @@ def test_what_is_no_source_of_environments_is_refused():
         ({"env": "Noise-v0", "env_kwargs": {"a": env}}, kr.InputError, "cannot store"),
         ({"env": "CartPol-v1"}, kr.InputError, "the nearest is CartPole-v1"),
         ({"env": "no_such_module:A-v0"}, kr.InputError, "cannot be found"),
+        ({"env": "envs.py:Noise-v0"}, kr.InputError, "without .py"),
+        ({"env": "envs:Bandit"}, kr.InputError, r'register\("Bandit-v0", Bandit\)'),
     ]:
         with pytest.raises(error, match=cause):
             kr.PPO(**arguments)
+    with pytest.raises(kr.InputError, match="not given by name"):
+        kr.Auto(lambda size: Noise(), env_kwargs={"size": 1})
 
 
 def test_env_kwargs_reach_gymnasium():
     agent = kr.PPO("gym:Pendulum-v1", env_kwargs={"max_episode_steps": 7, "g": 0.0})
     assert agent.evaluate(2).lengths.tolist() == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("Noise-v0", "envs:Noise-v0"), ("envs:Noise-v0", "Noise-v0"), ("gym:Noise-v0", "envs:Noise")],
+)
+def test_env_kwargs_stay_under_another_spelling_of_the_name(first, second, kestrel, tmp_path):
+    run, kwargs = tmp_path / "run", {"max_episode_steps": 3}
+    small("ppo", first, env_kwargs=kwargs, out=run).learn(128).close()
+    assert kr.Policy.load(run).evaluate(1, env=second).lengths.tolist() == [3]
+    for keep in ["all", "weights"]:
+        assert kr.load(run, second, keep=keep).config["env_kwargs"] == kwargs
+    assert kestrel("eval run --env envs:Noise-v0 --json")[0]["length_mean"] == 3
+    kestrel("resume run --env envs:Noise-v0 --steps 256")
+    assert kr.load(run).config["env_kwargs"] == kwargs
 
 
 def test_a_run_directory_does_not_change_training_on_a_borrowed_environment(tmp_path):

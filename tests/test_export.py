@@ -420,6 +420,24 @@ def test_an_unknown_format_is_refused_and_nothing_is_written(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["tank.py", "tank.c"])
+def test_of_source_files_only_an_export_is_replaced(name, tmp_path):
+    agent, path = kr.PPO(Bandit(UNIT)), tmp_path / name
+    path.write_text("my own code")
+    with pytest.raises(kr.InputError, match="no exported policy"):
+        agent.export(path)
+    for save in [agent.save, agent.save_policy]:
+        with pytest.raises(kr.InputError, match="use export"):
+            save(path)
+    assert path.read_text() == "my own code"
+
+    path.write_text("")
+    agent.export(path)
+    first = path.read_text()
+    kr.PPO(Bandit(UNIT), seed=7).export(path)
+    assert path.read_text() != first
+
+
 PROGRAM = """
 #include <math.h>
 #include <stdio.h>

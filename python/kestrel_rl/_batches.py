@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any, Protocol, TypeAlias
 
 from . import _atari
@@ -143,13 +144,8 @@ class SingleAgentBatch(SerialBatch):
             if not (isinstance(result, tuple | list) and len(result) == 5):
                 raise InputError(_BAD_STEP)
             obs, reward, terminated, truncated, info = result
-            try:
-                terminated, truncated = bool(terminated), bool(truncated)
-            except ValueError:
-                flags = f"{terminated!r} and {truncated!r}"
-                raise InputError(
-                    f"terminated and truncated are {flags}; give one bool each"
-                ) from None
+            if terminated is not False or truncated is not False:
+                terminated, truncated = flag(terminated, "terminated"), flag(truncated, "truncated")
             self.infos[row] = info = _copied(info)
             method = self._masks[row]
             # Nothing is chosen in a terminal state, so it need not have a mask.
@@ -159,6 +155,20 @@ class SingleAgentBatch(SerialBatch):
             yield row, obs, mask, reward, terminated, truncated, info
             if restarts and (terminated or truncated):
                 yield self._start(row, None)
+
+
+def flag(given: Any, name: str) -> bool:
+    """A count may stand for a bool. Any other number is likely to be a misplaced reward."""
+    try:
+        if not given:
+            return False
+        if not isinstance(given, Real) or (float(given) > 0 and float(given).is_integer()):
+            return True
+    except ValueError:
+        pass
+    raise InputError(
+        f"{name} is {given!r}; give one bool, in the order obs, reward, terminated, truncated, info"
+    )
 
 
 def reset(env: Any, seed: int | Sequence[int | None] | None) -> Any:

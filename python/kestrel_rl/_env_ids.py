@@ -82,8 +82,7 @@ def find_spec(name: str) -> Any:
 
     _register(name)
     module, _, env_id = name.removeprefix("gym:").rpartition(":")
-    if ":" in name.removeprefix("gym:"):
-        _import(module, name, "MODULE:ID")
+    found = _import(module, name, "MODULE:ID") if ":" in name.removeprefix("gym:") else None
     try:
         space, base, version = registration.parse_env_id(env_id)
         if version is None:
@@ -95,6 +94,11 @@ def find_spec(name: str) -> Any:
     except gymnasium.error.DependencyNotInstalled as error:
         raise InputError(f"{name} cannot be made: {error}") from None
     except gymnasium.error.Error as error:
+        if found and callable(getattr(found, env_id, None)):
+            raise InputError(
+                f'{name} is not registered; add gymnasium.register("{env_id}-v0", {env_id}) to '
+                f"its module, with any max_episode_steps, and write {module}:{env_id}-v0"
+            ) from None
         raise InputError(
             f"there is no environment {name!r}. Gymnasium says: {error} Among the built-in ones, "
             f"{_native.nearest_builtin(name)}. For an id that a module registers, write MODULE:ID, "
@@ -107,6 +111,7 @@ def find_spec(name: str) -> Any:
 
 def _import(module: str, name: str, form: str) -> Any:
     advice = f"{name} names the module {module!r}, which cannot be found; write {form}"
+    advice += ", without .py" * module.endswith(".py")
     if not all(part.isidentifier() for part in module.split(".")):
         raise InputError(advice)
     try:
@@ -182,4 +187,7 @@ def _fitting_kwargs(name: str, kwargs: dict[str, Any]) -> Iterator[None]:
         is_unknown = any(f"argument {key!r}" in text for key in kwargs)
         if not is_unknown and not re.search(r"(__init__|env)\(\) missing \d+ required", text):
             raise
-        raise InputError(f"env_kwargs do not fit {name}: {error}") from error
+        raise InputError(
+            f"env_kwargs do not fit {name}: {error}. Give its arguments as "
+            'env_kwargs={"NAME": VALUE}, or --set env_kwargs.NAME=VALUE'
+        ) from error

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._batches import Record, SerialBatch, reset, same_spaces
+from ._batches import Record, SerialBatch, flag, reset, same_spaces
 from ._errors import InputError
 from ._request import Request
 from ._spaces import describe_team
@@ -207,12 +207,7 @@ def _of(agents: list[Any], given: Mapping[Any, Any], what: str) -> dict[Any, Any
 
 
 def _flags(given: dict[Any, Any], what: str) -> dict[Any, bool]:
-    flags = {}
-    for agent, flag in given.items():
-        try:
-            flags[agent] = bool(flag)
-        except ValueError:
-            raise InputError(
-                f"the {what} of the agent {agent!r} is {flag!r}; give one bool"
-            ) from None
-    return flags
+    return {
+        agent: own is not False and flag(own, f"the {what} of the agent {agent!r}")
+        for agent, own in given.items()
+    }

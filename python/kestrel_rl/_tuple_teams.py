@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._batches import flag
 from ._errors import InputError
 from ._unwrap import unwrapped
 
@@ -40,7 +41,10 @@ class TupleTeam:
         obs, reward, *flags, info = self.env.step(tuple(actions.values()))
         agents = self.possible_agents
         # The episode continues for all until each has ended.
-        terminated, truncated = (np.full(len(agents), own, bool) for own in flags)
+        terminated, truncated = (
+            np.array([flag(own, name) for own in np.full(len(agents), given)])
+            for name, given in zip(["terminated", "truncated"], flags, strict=True)
+        )
         has_ended = all(terminated | truncated)
         self.agents = [] if has_ended else self.agents
         return (

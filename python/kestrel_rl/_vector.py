@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _atari, _envpool
-from ._batches import MASKS, Info, InfoMasks, Record, mask_method, reset, time_limit
+from ._batches import MASKS, Info, InfoMasks, Record, flag, mask_method, reset, time_limit
 from ._errors import InputError, WorkerError, describe_exit
 from ._global_rng import Seeder, Streams
 from ._request import Request
@@ -157,8 +157,8 @@ class Vector:
                 own, own_info = _final(own_info)
                 mask = self._info_masks.read(own_info)
             self.infos[row] = own_info
-            mask = None if terminated[row] else mask
-            yield row, own, mask, rewards[row], terminated[row], truncated[row], own_info
+            flags = flag(terminated[row], "terminated"), flag(truncated[row], "truncated")
+            yield row, own, None if flags[0] else mask, rewards[row], *flags, own_info
             if is_replaced:
                 yield start
         if self._mode == "NextStep":

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 use crate::state::{Column, Item, State, walk};
 use crate::whole_file::write_whole;
-use crate::{Error, Result};
+use crate::{Error, Result, error::invalid};
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");
 
@@ -43,6 +43,13 @@ struct Contents {
 }
 
 pub(crate) fn write(path: &Path, format: Format, state: &mut dyn State) -> Result<()> {
+    let ending = path.extension().unwrap_or_default();
+    if ["onnx", "py", "c"].iter().any(|own| ending.eq_ignore_ascii_case(own)) {
+        return Err(invalid!(
+            "{} names an export; use export, or save as .safetensors",
+            path.display()
+        ));
+    }
     write_whole(path, |file| {
         let header = header(format, state)?;
         let mut file = Crc32cWriter::new(file);

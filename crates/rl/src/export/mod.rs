@@ -15,6 +15,8 @@ mod onnx;
 mod parts;
 mod ports;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use graph::Graph;
@@ -26,9 +28,20 @@ use ports::{Decision, Ports};
 use crate::whole_file::write_whole;
 use crate::{Policy, Result, error::invalid};
 
+/// Refuses to replace source code, such as the environment's own, that lacks an export's `mark` near its top.
+fn check_is_export(path: &Path, mark: &str) -> Result<()> {
+    let mut top = Vec::new();
+    // A file that cannot be read is left for the write to report.
+    let _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut top));
+    if top.is_empty() || String::from_utf8_lossy(&top).contains(mark) {
+        return Ok(());
+    }
+    Err(invalid!("{} exists, and is no exported policy; choose another name", path.display()))
+}
+
 impl Policy {
     /// Writes its deterministic actions as an ONNX model (`.onnx`), as a Python module that needs
-    /// only NumPy (`.py`), or as C99 that needs only `math.h` (`.c`).
+    /// only NumPy (`.py`), or as C99 that needs only `math.h` (`.c`). Of source files, it replaces only exports.
     pub fn export(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.fetch()?;
         let (path, graph) = (path.as_ref(), Graph::default());
@@ -38,10 +51,12 @@ impl Policy {
                 onnx::model(&graph, &self.about)?
             }
             Some(ending) if ending == "py" => {
+                check_is_export(path, "A policy that Kestrel has exported")?;
                 let ports = self.trace(&graph, true);
                 numpy::module(&graph, &ports, &self.about).into_bytes()
             }
             Some(ending) if ending == "c" => {
+                check_is_export(path, ", by Kestrel ")?;
                 let (ports, name) =
                     (self.trace(&graph, false), path.file_stem().unwrap_or_default());
                 c::source(&graph, &ports, &self.about, &name.to_string_lossy()).into_bytes()

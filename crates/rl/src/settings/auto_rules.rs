@@ -148,8 +148,8 @@ impl Task {
     /// What would let it choose better.
     pub(super) fn advice(self) -> Option<&'static str> {
         matches!(self.kind, Kind::Unbounded).then_some(
-            ", because the actions are unbounded; with finite bounds, which the wrapper ClipAction \
-             removes, it needs far fewer steps",
+            ", because the actions are unbounded; give them finite bounds, and no ClipAction \
+             wrapper, to learn in far fewer steps",
         )
     }
 

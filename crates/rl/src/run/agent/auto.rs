@@ -19,7 +19,12 @@ impl Settings {
         let run = early.run()?;
         let (layout, given) = match (envs.spaces_alone()?, &mut envs.spec) {
             (Some(spaces), _) => (Layout::new(spaces)?, Given::default()),
-            (_, EnvSpec::Factory(factory)) => inspect(&mut **factory, &run)?,
+            (_, EnvSpec::Factory(factory)) => {
+                // Or else their absence would be the first error.
+                let mut unused = factory.unused().into_iter().filter(|own| own.0 == "env_kwargs");
+                unused.try_for_each(|(key, why)| early.refuse_unused(key, why))?;
+                inspect(&mut **factory, &run)?
+            }
             _ => inspect(&mut *Envs::from(envs.name().unwrap_or_default()).into_factory()?, &run)?,
         };
         let log_has_rewards = envs.data.as_ref().map(Dataset::has_rewards);

@@ -11,7 +11,9 @@ use crate::run::algorithm::{
     actor_count, check_has_run, configured, continue_exploration, fit_to_game, inherit_fixed,
     limit_replay, refuse_clone_settings, widen_replay,
 };
-use crate::run::envs::{EnvSpec, Envs, Purpose, actor_share, check_spaces, fit_settings};
+use crate::run::envs::{
+    EnvSpec, Envs, Purpose, actor_share, check_spaces, fit_settings, is_same_env,
+};
 use crate::run::resources::memory;
 use crate::run::train::Training;
 use crate::settings::Settings;
@@ -64,8 +66,8 @@ impl Agent {
             }
             continue_exploration(&mut settings, &policy.about)?;
         }
-        let is_same_env = envs.name().is_some() && envs.name() == policy.env_name();
-        let stored = |key| policy.about.settings.get(key).filter(|_| is_same_env);
+        let is_own = envs.name().is_some() && is_same_env(envs.name(), policy.env_name());
+        let stored = |key| policy.about.settings.get(key).filter(|_| is_own);
         if let Some(kwargs) = stored("env_kwargs").filter(|_| !settings.is_chosen("env_kwargs")) {
             settings.set("env_kwargs", kwargs.clone())?;
         }

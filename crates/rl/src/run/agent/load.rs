@@ -7,7 +7,7 @@ use kestrel_env::Layout;
 use super::parts::Agent;
 use crate::algo::Algorithm;
 use crate::policy::{About, CHECKPOINT};
-use crate::run::envs::{EnvSpec, Envs, builtin, check_spaces, fit_settings};
+use crate::run::envs::{EnvSpec, Envs, builtin, check_spaces, fit_settings, is_same_env};
 use crate::run::record::file_names::{CONFIG, METRICS, PREVIOUS};
 use crate::run::record::{Config, NO_PRESET};
 use crate::run::resources::memory;
@@ -154,7 +154,8 @@ impl Checkpoint {
         }?;
         let name = factory.as_ref().map_or(own_name, |factory| factory.name());
         let name = name.map(str::to_owned);
-        if name != about.env && !settings.is_chosen("env_kwargs") {
+        if !is_same_env(name.as_deref(), about.env.as_deref()) && !settings.is_chosen("env_kwargs")
+        {
             settings.resolve("env_kwargs", serde_json::Map::new());
         }
         if name.is_none() && !settings.is_chosen("wrappers") {
@@ -162,8 +163,8 @@ impl Checkpoint {
         }
         fit_settings(&mut settings, factory.as_mut())?;
         let is_same = |key| settings.get(key) == stored.get(key);
-        let is_same_env = name == about.env && is_same("env_kwargs") && is_same("wrappers");
-        let is_own = is_same_env && name.is_some();
+        let is_unchanged = name == about.env && is_same("env_kwargs") && is_same("wrappers");
+        let is_own = is_unchanged && name.is_some();
         let keeps_step = is_same("n_envs") && is_same("log_info");
 
         let layout = Layout::new(about.spaces).map_err(|error| file.error(error))?;
@@ -189,7 +190,7 @@ impl Checkpoint {
         training.configure(settings)?;
 
         let snapshots =
-            snapshots.filter(|_| is_same_env && keeps_step && collector.envs.cluster().is_none());
+            snapshots.filter(|_| is_unchanged && keeps_step && collector.envs.cluster().is_none());
         // Its own environment is made only when needed, so that predicting needs none.
         let steps_envs =
             collector.envs.factory.is_some() && !training.trainer().data().is_offline();

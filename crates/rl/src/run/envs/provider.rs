@@ -99,7 +99,7 @@ impl EnvProvider {
         }
         let factory = self.factory.as_mut().ok_or_else(|| match policy.env_name() {
             Some(name) => {
-                invalid!("the agent was loaded without its environment; give it {name:?}")
+                invalid!("the agent was loaded without its environment; load it with env={name:?}")
             }
             None => invalid!(
                 "the agent has no environment; give one when you make or load it, or use act, \

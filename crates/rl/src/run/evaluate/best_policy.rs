@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::plan::EvalPlan;
 use super::scores::Evaluation;
 use crate::policy::About;
+use crate::run::envs::is_same_env;
 use crate::{Policy, Result};
 
 pub(crate) struct BestPolicy {
@@ -55,8 +56,10 @@ impl BestPolicy {
 
     /// Whether the saved policy was trained on another task than the `current` one.
     pub(crate) fn is_of_other_task(&self, current: &Policy) -> bool {
-        let task = |about: &About| (about.env.clone(), about.settings.get("env_kwargs").cloned());
-        self.saved.as_ref().is_some_and(|saved| task(&saved.about) != task(&current.about))
+        self.saved.as_ref().is_some_and(|Saved { about, .. }| {
+            !is_same_env(about.env.as_deref(), current.env_name())
+                || about.settings.get("env_kwargs") != current.about.settings.get("env_kwargs")
+        })
     }
 
     /// The saved policy, if it was scored in another way than by `plan`, and so needs

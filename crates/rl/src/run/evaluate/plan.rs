@@ -12,7 +12,7 @@ use super::scores::Evaluation;
 use crate::algo::Run;
 use crate::maths::returns::discounted_steps;
 use crate::run::dataset::Recording;
-use crate::run::envs::{Envs, Purpose, check_spaces, env_error, seeds};
+use crate::run::envs::{Envs, Purpose, check_spaces, env_error, is_same_env, seeds};
 use crate::run::intervals::{Poll, TICK};
 use crate::{EnvResult, Error, Policy, Result, error::invalid};
 
@@ -304,7 +304,7 @@ fn make_envs(
     purpose: Purpose,
     mut run: Run,
 ) -> Result<Box<dyn VecEnv>> {
-    if envs.name() != policy.env_name() {
+    if !is_same_env(envs.name(), policy.env_name()) {
         run.env_kwargs.clear();
     }
     let envs = envs.into_factory()?.make(purpose, &run)?;
