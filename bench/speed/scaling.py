@@ -79,7 +79,8 @@ def threads(bench: Bench) -> Iterator[Row]:
 def overlap(bench: Bench) -> Iterator[Row]:
     """Two threads with `overlap`, against two without."""
     settings = {"buffer_size": 10_000, "learning_starts": 100, "norm": "layer"}
-    for env in ["HalfCheetah-v5", "Humanoid-v5"]:
+    os.environ["PYTHONPATH"] = str(HERE / "workers")
+    for env in ["slow:SlowPendulum-v0", "HalfCheetah-v5", "Humanoid-v5"]:
         plain = Workload("xqc-overlap", env, 6000, settings, 1, is_outside=True)
         both = [replace(plain, settings=settings | {"overlap": on}) for on in (False, True)]
         without, with_it = (
