@@ -87,6 +87,8 @@ HIRO_ON_PUSH = f"""{ON_PUSH} goal_dims=0,1 goal_scale=1 goal_period=10 high_upda
 PUSHING = [
     ("hiro", "", HIRO_ON_PUSH),
     ("hiro", "relabel=false", HIRO_ON_PUSH),
+    ("hiro", "goal_reward=distance", HIRO_ON_PUSH),
+    ("hiro", "goal_reward=distance relabel=false", HIRO_ON_PUSH),
     ("td3", "", f"{ON_PUSH} action_noise=pink noise_std=0.5 n_steps=3"),
 ]
 LIKE_GRAC = "--preset=none net_arch=64,64 batch_size=128"
