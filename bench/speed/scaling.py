@@ -13,7 +13,7 @@ from statistics import median
 
 import prepare
 import side_kestrel
-from process import HERE, WORK, Result, note, results
+from process import HERE, WORK, Command, Result, note, results
 from tables import figure, markdown, verdict
 from workloads import WORKLOADS, Workload
 
@@ -40,8 +40,8 @@ class Bench:
         samples = [measure(seed) for seed in range(1, self.runs + 1)]
         return {key: median(sample[key] for sample in samples) for key in samples[0]}
 
-    def seconds(self, workload: Workload, seed: int, threads: int) -> float:
-        (result,) = side_kestrel.train(workload, self.venv, seed, None, threads)
+    def seconds(self, workload: Workload, seed: int, threads: int, wrapper: Command = ()) -> float:
+        (result,) = side_kestrel.train(workload, self.venv, seed, None, threads, wrapper)
         return float(result["train_seconds"])
 
     def wall_seconds(self, workload: Workload, seeds: int | range, threads: int) -> float:
@@ -79,12 +79,13 @@ def threads(bench: Bench) -> Iterator[Row]:
 def overlap(bench: Bench) -> Iterator[Row]:
     """Two threads with `overlap`, against two without."""
     settings = {"buffer_size": 10_000, "learning_starts": 100, "norm": "layer"}
-    os.environ["PYTHONPATH"] = str(HERE / "workers")
+    finds_slow = ["env", f"PYTHONPATH={HERE / 'workers'}"]
+    runs = range(1, bench.runs + 1)
     for env in ["slow:SlowPendulum-v0", "HalfCheetah-v5", "Humanoid-v5"]:
         plain = Workload("xqc-overlap", env, 6000, settings, 1, is_outside=True)
         both = [replace(plain, settings=settings | {"overlap": on}) for on in (False, True)]
         without, with_it = (
-            median(bench.seconds(own.scaled(bench.scale), s + 1, 2) for s in range(bench.runs))
+            median(bench.seconds(own.scaled(bench.scale), seed, 2, finds_slow) for seed in runs)
             for own in both
         )
         measured = f"{without / with_it:.2f}x ({figure(without)} s to {figure(with_it)} s)"

@@ -208,6 +208,8 @@ def _of(agents: list[Any], given: Mapping[Any, Any], what: str) -> dict[Any, Any
 
 def _flags(given: dict[Any, Any], what: str) -> dict[Any, bool]:
     return {
-        agent: own is not False and flag(own, f"the {what} of the agent {agent!r}")
+        agent: bool(own)
+        if isinstance(own, bool | np.bool_)
+        else flag(own, f"the {what} of the agent {agent!r}")
         for agent, own in given.items()
     }

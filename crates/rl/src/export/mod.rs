@@ -51,12 +51,12 @@ impl Policy {
                 onnx::model(&graph, &self.about)?
             }
             Some(ending) if ending == "py" => {
-                check_is_export(path, "A policy that Kestrel has exported")?;
+                check_is_export(path, numpy::MARK)?;
                 let ports = self.trace(&graph, true);
                 numpy::module(&graph, &ports, &self.about).into_bytes()
             }
             Some(ending) if ending == "c" => {
-                check_is_export(path, ", by Kestrel ")?;
+                check_is_export(path, c::MARK)?;
                 let (ports, name) =
                     (self.trace(&graph, false), path.file_stem().unwrap_or_default());
                 c::source(&graph, &ports, &self.about, &name.to_string_lossy()).into_bytes()

@@ -10,6 +10,8 @@ use super::ports::Ports;
 use crate::policy::About;
 
 const RUNTIME: &str = include_str!("runtime.py");
+/// How `runtime.py` begins, which tells an export from other source files.
+pub(super) const MARK: &str = "A policy that Kestrel has exported";
 /// What turns a `Sequence` into rows, here and in the Python package.
 pub const SEQUENCES: &str = include_str!("sequences.py");
 

@@ -14,6 +14,8 @@ use super::ports::Ports;
 use crate::policy::About;
 
 const TEMPLATE: &str = include_str!("template.c");
+/// Stands in the first comment, and tells an export from other source files.
+pub(super) const MARK: &str = ", by Kestrel ";
 const NUMBERS_A_LINE: usize = 8;
 
 /// Whatever a user has named passes through here.
@@ -141,7 +143,7 @@ pub(super) fn source(graph: &Graph, ports: &Ports, about: &About, name: &str) ->
         length => format!("    {kind} {}[{length}];\n", kind.array()),
     });
     let origin = format!(
-        "{} after {} steps, by Kestrel {}",
+        "{} after {} steps{MARK}{}",
         identifier(&about.algo),
         about.steps,
         env!("CARGO_PKG_VERSION")
