@@ -287,6 +287,46 @@ def test_env_kwargs_stay_under_another_spelling_of_the_name(first, second, kestr
     assert kr.load(run).config["env_kwargs"] == kwargs
 
 
+@pytest.mark.parametrize(
+    ("name", "workers"), [("CartPole-v1", "auto"), ("gym:CartPole-v1", 0), ("gym:CartPole-v1", 1)]
+)
+def test_a_name_does_not_stand_in_for_an_object_with_arguments(name, workers, kestrel, tmp_path):
+    run, short = tmp_path / "run", gym.make("CartPole-v1", max_episode_steps=5)
+    small("ppo", short, out=run).learn(128).close()
+    before = {path.name: path.read_bytes() for path in run.glob("*.*")}
+    resume = f"resume run --env {name} --steps 256 --set workers={workers}"
+    assert "trained on CartPole-v1(max_episode_steps=5), but" in kestrel(resume, 2)
+    for path in [run, run / "checkpoint.safetensors"]:
+        with pytest.raises(kr.InputError, match="the name gives CartPole-v1.max_episode_steps=500"):
+            kr.load(path, name, workers=workers)
+    assert before == {path.name: path.read_bytes() for path in run.glob("*.*")}
+
+    assert kr.load(run, name, env_kwargs={}).evaluate(1).mean > 5
+    kestrel(f"{resume} --set env_kwargs.max_episode_steps=5")
+    assert kr.load(run).evaluate(1).mean == 5
+    assert "env_label" not in (run / "config.toml").read_text()
+
+
+def test_a_name_stands_in_for_an_object_only_without_wrappers(kestrel, tmp_path):
+    for name in ["CartPole-v1", "FrozenLake-v1"]:
+        small("ppo", lambda name=name: gym.make(name), out=tmp_path / name).learn(128).close()
+        kestrel(f"resume {name} --env {name} --steps 256")
+    doubled = gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 2 * reward)
+    small("ppo", doubled, out=tmp_path / "run").learn(128).close()
+    resume = "resume run --env CartPole-v1 --steps 256"
+    assert "trained on TransformReward(CartPole-v1" in kestrel(resume, 2)
+    kestrel(resume + " --set env_kwargs={}")
+
+
+def test_an_offline_run_is_not_scored_on_a_name_without_its_arguments(tmp_path):
+    log, run = tmp_path / "log.npz", tmp_path / "run"
+    kr.evaluate(lambda obs: 0, "CartPole-v1", record=log)
+    short = gym.make("CartPole-v1", max_episode_steps=5)
+    kr.BC(short, data=log, out=run).learn(10).close()
+    with pytest.raises(kr.InputError, match="but the name gives"):
+        kr.load(run, "gym:CartPole-v1")
+
+
 def test_a_run_directory_does_not_change_training_on_a_borrowed_environment(tmp_path):
     plain = small("ppo", Counter(length=1440)).learn(5000)
     assert same_weights(plain, small("ppo", Counter(length=1440), out=tmp_path).learn(5000))

@@ -1,4 +1,4 @@
-"""What tells an environment that has no name from others, so that a report keeps them apart."""
+"""What tells one environment from others, so that reports and resumed runs keep them apart."""
 
 from __future__ import annotations
 

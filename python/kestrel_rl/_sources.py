@@ -127,6 +127,7 @@ class Factory(Source):
         if request.is_training in self._early:
             return self._early.pop(request.is_training)
         self._latest = self._new(request)
+        self.label = self.label or label(self._latest)
         return self._latest
 
     def goal_rule(self, request: str) -> GoalRule:
@@ -187,7 +188,7 @@ class Factory(Source):
         if request.workers:
             make = self._maker_for(request)
             workers = Workers(make, request, self._label, shares(request.count, request.workers))
-            self.label = self.label or (None if self.name else workers.label)
+            self.label = self.label or workers.label
             if patched := workers.patched():
                 text = (
                     "workers import the environment anew, and so lack this process's change to "
@@ -373,7 +374,6 @@ class Function(Factory):
                 "or pass the environment itself"
             )
         self._returned[id(unwrapped(env))] = unwrapped(env)
-        self.label = self.label or label(env)
         return env
 
 

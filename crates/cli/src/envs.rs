@@ -27,9 +27,11 @@ pub(crate) fn envs_of_file(
         (None, Some(name)) => Err(Error::Invalid(format!(
             "its environment {name:?} imports a module; if you trust that, name it with --env"
         ))),
-        (None, None) => {
-            Err(Error::Invalid("its environment had no name; give one with --env".into()))
-        }
+        (None, None) => Err(Error::Invalid(
+            "its environment had no name; give one with --env. A name lacks any arguments and \
+             wrappers that it was made with, so if it had those, pass it again in Python"
+                .into(),
+        )),
     }
 }
 

@@ -7,7 +7,9 @@ use kestrel_env::Layout;
 use super::parts::Agent;
 use crate::algo::Algorithm;
 use crate::policy::{About, CHECKPOINT};
-use crate::run::envs::{EnvSpec, Envs, builtin, check_spaces, fit_settings, is_same_env};
+use crate::run::envs::{
+    EnvSpec, Envs, builtin, check_same_variant, check_spaces, fit_settings, is_same_env,
+};
 use crate::run::record::file_names::{CONFIG, METRICS, PREVIOUS};
 use crate::run::record::{Config, NO_PRESET};
 use crate::run::resources::memory;
@@ -154,6 +156,13 @@ impl Checkpoint {
         }?;
         let name = factory.as_ref().map_or(own_name, |factory| factory.name());
         let name = name.map(str::to_owned);
+        // A name alone does not bring back the arguments and wrappers that an object had.
+        let is_bare_name = name.is_some()
+            && about.env.is_none()
+            && !settings.is_chosen("env_kwargs")
+            && !settings.is_chosen("wrappers");
+        let label = file.value::<Option<String>>("env_label")?;
+        let label = label.or_else(|| config.remarks.env_label.clone()).filter(|_| is_bare_name);
         if !is_same_env(name.as_deref(), about.env.as_deref()) && !settings.is_chosen("env_kwargs")
         {
             settings.resolve("env_kwargs", serde_json::Map::new());
@@ -196,6 +205,12 @@ impl Checkpoint {
             collector.envs.factory.is_some() && !training.trainer().data().is_offline();
         if steps_envs && (!is_own || snapshots.is_some()) {
             collector.open_envs(training)?;
+        }
+        if let Some(label) = label.filter(|_| collector.envs.factory.is_some()) {
+            if !steps_envs {
+                collector.envs.open_eval_envs(&training.run, &training.policy)?;
+            }
+            collector.envs.label().map_or(Ok(()), |made| check_same_variant(&label, &made))?;
         }
         let resumed = collector.resume_episodes(snapshots, keeps_step, training);
         resumed.map_err(|error| file.error(error))?;

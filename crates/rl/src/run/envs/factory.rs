@@ -24,7 +24,7 @@ pub trait Factory: Send {
     /// The name by which it can be made again.
     fn name(&self) -> Option<&str>;
 
-    /// What tells it from other environments if it has no name, such as its class.
+    /// What tells it from other environments: its id or class, and any arguments and wrappers that are known.
     fn label(&self) -> Option<String> {
         None
     }

@@ -97,6 +97,10 @@ impl Factory for &'static Task {
         Some(self.name)
     }
 
+    fn label(&self) -> Option<String> {
+        Some(format!("{}(max_episode_steps={})", self.name, self.max_episode_steps))
+    }
+
     fn make(&mut self, purpose: Purpose, run: &Run) -> Result<Box<dyn VecEnv>> {
         let (limit, values) = arguments(self, run)?;
         serial(purpose, run, || self.make_with(limit, &values))

@@ -17,7 +17,7 @@ pub(crate) use errors::{check_spaces, env_error, error_at_step};
 pub use factory::{Factory, Purpose};
 pub(crate) use fit_settings::fit_settings;
 pub use in_process::{builtin, nearest_builtin};
-pub(crate) use names::is_same_env;
+pub(crate) use names::{check_same_variant, is_same_env};
 pub(crate) use provider::EnvProvider;
 pub(crate) use spec::EnvSpec;
 pub use spec::Envs;

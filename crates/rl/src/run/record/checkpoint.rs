@@ -30,7 +30,8 @@ impl Parts<'_> {
         let rows = policy.networks.iter().map(|own| (&own.layout, &*own.encoder.network.shape));
         let unused = unused(run, self.training.trainer(), &policy.layout, rows);
         let mut config = Config::of(settings, &unused, policy.env_name())?;
-        config.remarks.env_label = self.collector.envs.label();
+        config.remarks.env_label =
+            self.collector.envs.label().filter(|_| policy.env_name().is_none());
         config.remarks.data.clone_from(&self.collector.state.data);
         Ok(config)
     }
@@ -76,7 +77,9 @@ impl<'a, 'p> RunState<'a, 'p> {
         self.snapshots = self.parts.collector.snapshots();
         self.settings = settings.values.clone();
         let preset = settings.preset().unwrap_or(NO_PRESET).into();
-        self.texts = vec![("preset", preset), ("config", self.parts.config()?.bare_toml())];
+        let config = self.parts.config()?;
+        self.texts = vec![("preset", preset), ("config", config.bare_toml())];
+        self.texts.extend(config.remarks.env_label.map(|label| ("env_label", label)));
         tensor_file::write(path, Format::Checkpoint, &mut self)
     }
 

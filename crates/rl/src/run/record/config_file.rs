@@ -112,7 +112,10 @@ impl ConfigFile {
                 merged.remarks.env = theirs.remarks.env;
                 edits.push("env".into());
             }
-            merged.remarks.env_label = merged.remarks.env_label.or(theirs.remarks.env_label);
+            merged.remarks.env_label = merged
+                .remarks
+                .env_label
+                .or(theirs.remarks.env_label.filter(|_| ours.remarks.env.is_none()));
             (merged.remarks.preset, merged.remarks.comments) =
                 (theirs.remarks.preset, theirs.remarks.comments);
             warning = (!edits.is_empty()).then(|| {
