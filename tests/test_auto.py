@@ -84,10 +84,22 @@ def test_neither_a_name_nor_a_preset_matters():
         kr.make("auto", "MountainCar-v0", preset="reference")
 
 
-@pytest.mark.parametrize(("limit", "gamma"), [(20, 0.95), (200, 0.975), (5000, 0.99), (-1, 0.99)])
+@pytest.mark.parametrize(
+    ("limit", "warm_up"), [(20, 1000), (200, 2000), (5000, 10_000), (-1, 5000)]
+)
 @pytest.mark.parametrize("env", ["Pendulum-v1", "gym:Pendulum-v1"])
-def test_the_discount_follows_the_time_limit(env, limit, gamma):
-    assert kr.Auto(env, env_kwargs={"max_episode_steps": limit}).config["gamma"] == gamma
+def test_the_warm_up_follows_the_time_limit(env, limit, warm_up):
+    agent = kr.Auto(env, steps=200_000, env_kwargs={"max_episode_steps": limit})
+    assert agent.config["learning_starts"] == warm_up
+
+
+def test_only_with_goals_does_the_discount_follow_the_time_limit():
+    def gamma(env, limit=20, **kwargs):
+        return kr.Auto(env, env_kwargs={"max_episode_steps": limit, **kwargs}).config["gamma"]
+
+    others = [gamma(env) for env in ["Pendulum-v1", "CartPole-v1", "Taxi-v4", "Navigation-v0"]]
+    assert {*others, gamma("Navigation-v0", agents=17)} == {0.99}
+    assert [gamma("BitFlip-v0", limit) for limit in [8, 50, 1000]] == [0.9, 0.96, 0.99]
 
 
 def test_the_first_learn_gives_the_budget_unless_steps_does(capsys):
@@ -181,10 +193,10 @@ def test_the_command_a_grid_a_stored_config_and_python_train_alike(kestrel, tmp_
     kestrel("train auto Pendulum-v1 --config own.toml --steps 400 --seeds 1-2 --out grid")
     kestrel("train xqc Pendulum-v1 --config one/config.toml --out again")
     agent = kr.Auto("Pendulum-v1", config=tmp_path / "own.toml", seed=2).learn(400)
-    assert (agent.config["gamma"], agent.updates) == (0.95, 720)
+    assert (agent.config["learning_starts"], agent.updates) == (40, 720)
     for run in ["one", "grid/seed-2", "again"]:
         assert same_weights(agent, kr.load(tmp_path / run)), run
-    assert "gamma = 0.975" in kestrel("config auto Pendulum-v1")
+    assert "learning_starts = 2000" in kestrel("config auto Pendulum-v1")
     assert "name one too" in kestrel("config auto", 2)
 
 
@@ -215,8 +227,31 @@ def test_it_waits_for_the_larger_reward_under_a_short_time_limit():
     def limited():
         return gym.wrappers.TimeLimit(Invest(), 20)
 
-    assert kr.Auto(limited).config["gamma"] == 0.9
-    assert kr.Auto(limited, net_arch=[32, 32], gamma=0.99).learn(20_000).evaluate(1).mean == 30
+    assert kr.Auto(limited, net_arch=[32, 32]).learn(20_000).evaluate(1).mean == 30
+
+
+@pytest.mark.parametrize(
+    ("actions", "steps"), [(spaces.Discrete(3), 30_000), (spaces.Box(0, 2), 6000)]
+)
+def test_it_buys_in_the_morning_what_sells_in_the_evening(actions, steps):
+    class Battery(gym.Env):
+        """It holds 6 units, and trades one an hour. The best day earns about 120."""
+
+        observation_space, action_space = spaces.Box(0, 24, (2,)), actions
+
+        def reset(self, *, seed=None, options=None):
+            self.charge = self.hour = 0
+            return np.zeros(2), {}
+
+        def step(self, action):
+            bought = np.clip(np.sum(action) - 1, -self.charge, 6 - self.charge)
+            price = 50 - 15 * np.cos(2 * np.pi * (self.hour - 3) / 28)
+            self.charge, self.hour = self.charge + bought, self.hour + 1
+            paid = bought * price * (1 if bought > 0 else 0.9)
+            return np.array([self.charge, self.hour]), -paid, self.hour == 24, False, {}
+
+    agent = kr.Auto(lambda: gym.wrappers.TimeLimit(Battery(), 24)).learn(steps)
+    assert agent.evaluate(1).mean > 90
 
 
 @pytest.mark.parametrize(("algorithm", "env"), [("xqc", "Pendulum-v1"), ("rainbow", "Acrobot-v1")])

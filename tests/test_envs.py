@@ -297,7 +297,7 @@ def test_a_name_does_not_stand_in_for_an_object_with_arguments(name, workers, ke
     resume = f"resume run --env {name} --steps 256 --set workers={workers}"
     assert "trained on CartPole-v1(max_episode_steps=5), but" in kestrel(resume, 2)
     for path in [run, run / "checkpoint.safetensors"]:
-        with pytest.raises(kr.InputError, match="the name gives CartPole-v1.max_episode_steps=500"):
+        with pytest.raises(kr.InputError, match=r"gives CartPole-v1\(max_episode_steps=500"):
             kr.load(path, name, workers=workers)
     assert before == {path.name: path.read_bytes() for path in run.glob("*.*")}
 

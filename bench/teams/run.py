@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import kestrel_rl as kr
 import speed
@@ -24,25 +25,27 @@ TEAMS = {
     "pz:mpe2.simple_spread_v4": 3_000_000,
     "lbforaging:Foraging-8x8-2p-2f-coop-v3": 1_000_000,
 }
+# A horizon of half an episode.
+SHORT_GAMMAS = dict(zip(TEAMS, [0.92, 0.92, 0.96], strict=True))
 GAMES = {"pz:classic/tictactoe-v3": 500_000, "pz:classic/connect_four-v3": 5_000_000}
 
 
-def trained(algorithm: str, env: str, steps: int, seed: int) -> tuple[kr.Agent, Result]:
+def trained(env: str, steps: int, seed: int, **own: Any) -> tuple[kr.Agent, Result]:
     start = time.process_time()
-    agent = kr.make(algorithm, env, seed=seed, threads=1).learn(steps, progress=True)
+    agent = kr.Auto(env, seed=seed, threads=1, **own).learn(steps, progress=True)
     return agent, {"steps": steps, "seconds": time.process_time() - start}
 
 
-def team(env: str, seed: int) -> Result:
+def team(env: str, seed: int, **own: Any) -> Result:
     """`auto` chooses MAPPO for each. Foraging's published returns are sums over the team."""
-    agent, result = trained("auto", env, TEAMS[env], seed)
+    agent, result = trained(env, TEAMS[env], seed, **own)
     mean = agent.evaluate(100).mean
     return result | {"return": mean, "team return": mean * len(agent.action_space)}
 
 
 def game(env: str, seed: int) -> Result:
     """1,000 games as each side, against random play."""
-    agent, result = trained("auto", env, GAMES[env], seed)
+    agent, result = trained(env, GAMES[env], seed)
     results = agent.evaluate(2000).results
     assert results is not None
     for side, own in [("first", results[::2]), ("second", results[1::2])]:
@@ -58,6 +61,8 @@ def cases() -> Iterator[Case]:
     yield "speed sb3", speed.sb3
     for seed in [1, 2, 3]:
         yield from ((f"team {env} seed={seed}", partial(team, env, seed)) for env in TEAMS)
+        for env, gamma in SHORT_GAMMAS.items():
+            yield f"team {env} gamma={gamma} seed={seed}", partial(team, env, seed, gamma=gamma)
         yield from ((f"game {env} seed={seed}", partial(game, env, seed)) for env in GAMES)
 
 

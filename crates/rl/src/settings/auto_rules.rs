@@ -71,6 +71,8 @@ pub(crate) struct Task {
     has_images: bool,
     /// Whether there are images, and all are a camera's, in which a shift changes little of the meaning.
     has_cameras: bool,
+    has_goal_rule: bool,
+    /// Whether goals can be relabeled.
     has_goals: bool,
     /// Whether the networks take the observed numbers as they are, with no goal among them.
     is_plain_vector: bool,
@@ -125,6 +127,7 @@ impl Task {
             episode,
             has_images,
             has_cameras,
+            has_goal_rule: given.has_goal_rule,
             has_goals,
             is_plain_vector,
             observed,
@@ -153,10 +156,13 @@ impl Task {
         )
     }
 
-    /// The discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
-    fn gamma(self, parts: f64, lowest: f64) -> (&'static str, Value) {
+    /// With goals, the discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
+    ///
+    /// The quickest way to a goal is the best under any discount. Elsewhere a short horizon changes the task:
+    /// it spends a budget too early, and never buys what pays off late in the episode.
+    fn gamma(self, parts: f64, lowest: f64) -> Option<(&'static str, Value)> {
         let gamma = (1.0 - parts / self.episode as f64).clamp(lowest, 0.99);
-        ("gamma", json!((gamma * 1e3).round() / 1e3))
+        self.has_goal_rule.then(|| ("gamma", json!((gamma * 1e3).round() / 1e3)))
     }
 
     /// The steps after a relabeled one were taken for another goal, so a longer return undervalues it.
@@ -187,7 +193,8 @@ impl Task {
         let warm_up = ("learning_starts", json!((budget / 10).min(1000)));
         let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
         let rate = [("learning_rate", json!(1e-3)), ("lr_schedule", json!("linear"))];
-        [[self.gamma(2.0, 0.9), warm_up], rate, updates_for(1, steps as usize, run)].concat()
+        let updates = updates_for(1, steps as usize, run);
+        self.gamma(2.0, 0.9).into_iter().chain([warm_up]).chain(rate).chain(updates).collect()
     }
 
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
@@ -200,12 +207,9 @@ impl Task {
                 let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
                 let most = if is_large { 5000 } else { 10_000 };
                 let warm_up = self.episode.saturating_mul(10).clamp(1000, most).min(budget / 10);
+                let mut own = Vec::from_iter(self.gamma(5.0, 0.95));
                 // Layer norm learns as much from each step as batch norm, in little more than half the time.
-                let mut own = vec![
-                    self.gamma(5.0, 0.95),
-                    ("norm", json!("layer")),
-                    ("learning_starts", json!(warm_up)),
-                ];
+                own.extend([("norm", json!("layer")), ("learning_starts", json!(warm_up))]);
                 let has_sale = self.is_plain_vector && self.observed >= SOME_NUMBERS && !is_large;
                 own.extend(has_sale.then(|| ("sale_dim", json!(64))));
                 let are_updates_cheap = !is_large && !has_sale && !self.has_goals;
@@ -228,9 +232,7 @@ impl Task {
                 [discrete_recipe(), own, self.q_learning(budget, run)].concat()
             }
             Kind::Tabular => self.q_learning(budget, run),
-            Kind::SmallTeam => vec![self.gamma(2.0, 0.9)],
             Kind::LargeTeam => vec![
-                self.gamma(2.0, 0.9),
                 rollout_of(1024, run),
                 ("batch_size", json!(512)),
                 ("n_epochs", json!(5)),
@@ -250,7 +252,9 @@ impl Task {
                 // With less, self-play keeps to a few lines of play, and loses to others.
                 ("ent_coef", json!(0.2)),
             ],
-            Kind::Unbounded | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
+            Kind::SmallTeam | Kind::Unbounded | Kind::Other | Kind::Log | Kind::Demonstrations => {
+                Vec::new()
+            }
         }
     }
 }
