@@ -93,12 +93,12 @@ def test_the_warm_up_follows_the_time_limit(env, limit, warm_up):
     assert agent.config["learning_starts"] == warm_up
 
 
-def test_only_with_goals_does_the_discount_follow_the_time_limit():
+def test_only_with_goals_is_the_horizon_shorter_than_an_episode():
     def gamma(env, limit=20, **kwargs):
         return kr.Auto(env, env_kwargs={"max_episode_steps": limit, **kwargs}).config["gamma"]
 
-    others = [gamma(env) for env in ["Pendulum-v1", "CartPole-v1", "Taxi-v4", "Navigation-v0"]]
-    assert {*others, gamma("Navigation-v0", agents=17)} == {0.99}
+    assert {gamma(env) for env in ["Pendulum-v1", "CartPole-v1", "Taxi-v4"]} == {0.99}
+    assert gamma("Navigation-v0", 25) == gamma("Navigation-v0", 25, agents=17) == 0.97
     assert [gamma("BitFlip-v0", limit) for limit in [8, 50, 1000]] == [0.9, 0.96, 0.99]
 
 
@@ -235,7 +235,7 @@ def test_it_waits_for_the_larger_reward_under_a_short_time_limit():
 )
 def test_it_buys_in_the_morning_what_sells_in_the_evening(actions, steps):
     class Battery(gym.Env):
-        """It holds 6 units, and trades one an hour. The best day earns about 120."""
+        """It holds 6 units, and trades one an hour. The best day earns 127.7."""
 
         observation_space, action_space = spaces.Box(0, 24, (2,)), actions
 

@@ -296,7 +296,8 @@ def test_a_name_does_not_stand_in_for_an_object_with_arguments(name, workers, ke
     before = {path.name: path.read_bytes() for path in run.glob("*.*")}
     resume = f"resume run --env {name} --steps 256 --set workers={workers}"
     assert "trained on CartPole-v1(max_episode_steps=5), but" in kestrel(resume, 2)
-    for path in [run, run / "checkpoint.safetensors"]:
+    kr.load(run).save(tmp_path / "copy.safetensors")
+    for path in [run, tmp_path / "copy.safetensors"]:
         with pytest.raises(kr.InputError, match=r"gives CartPole-v1\(max_episode_steps=500"):
             kr.load(path, name, workers=workers)
     assert before == {path.name: path.read_bytes() for path in run.glob("*.*")}
@@ -316,6 +317,21 @@ def test_a_name_stands_in_for_an_object_only_without_wrappers(kestrel, tmp_path)
     resume = "resume run --env CartPole-v1 --steps 256"
     assert "trained on TransformReward(CartPole-v1" in kestrel(resume, 2)
     kestrel(resume + " --set env_kwargs={}")
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync", "async"])
+def test_a_name_stands_in_for_a_vector_of_its_environments(mode, tmp_path):
+    vector = gym.make_vec("CartPole-v1", 2, mode)
+    small("ppo", vector, out=tmp_path).learn(128).close()
+    vector.close()
+    assert kr.load(tmp_path, "CartPole-v1").learn(128).steps == 256
+
+
+def test_a_long_argument_is_stored_as_its_checksum(tmp_path):
+    lake = gym.make("FrozenLake-v1", desc=["SF", "FG"], map_name="x" * 100_000)
+    small("ppo", lake, out=tmp_path).learn(128).close()
+    assert "map_name=<crc32 " in (config := (tmp_path / "config.toml").read_text())
+    assert len(config) < 50_000
 
 
 def test_an_offline_run_is_not_scored_on_a_name_without_its_arguments(tmp_path):

@@ -61,8 +61,9 @@ def cases() -> Iterator[Case]:
     yield "speed sb3", speed.sb3
     for seed in [1, 2, 3]:
         yield from ((f"team {env} seed={seed}", partial(team, env, seed)) for env in TEAMS)
-        for env, gamma in SHORT_GAMMAS.items():
-            yield f"team {env} gamma={gamma} seed={seed}", partial(team, env, seed, gamma=gamma)
+        for env, short in SHORT_GAMMAS.items():
+            for gamma in [short, 0.99]:
+                yield f"team {env} gamma={gamma} seed={seed}", partial(team, env, seed, gamma=gamma)
         yield from ((f"game {env} seed={seed}", partial(game, env, seed)) for env in GAMES)
 
 

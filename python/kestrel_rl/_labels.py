@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ._unwrap import is_vector, unwrapped
 
 # These wrappers and arguments leave the task as it is. A time limit is told by its length.
 _NEUTRAL_WRAPPERS = {
+    "AssertOutOfBoundsWrapper",
     "HumanRendering",
     "Monitor",
     "OrderEnforcing",
@@ -17,9 +19,11 @@ _NEUTRAL_WRAPPERS = {
     "PassiveEnvChecker",
     "RecordEpisodeStatistics",
     "RecordVideo",
+    "RenderCollection",
     "TimeLimit",
 }
-_NEUTRAL_ARGUMENTS = {"render_mode", "seed"}
+_NEUTRAL_ARGUMENTS = {"num_envs", "render_mode", "seed", "vector_kwargs", "vectorization_mode"}
+_LONGEST_VALUE = 200
 
 
 def label(env: Any) -> str:
@@ -41,13 +45,15 @@ def label(env: Any) -> str:
     is_remote = is_vector(env) and hasattr(env, "get_attr")
     spec = env.get_attr("spec")[0] if is_remote else getattr(env, "spec", None)
     name = getattr(spec, "id", None) or _class_name(env)
+    if is_vector(env) and (limit := getattr(spec, "max_episode_steps", None)):
+        arguments["max_episode_steps"] = limit
     arguments |= getattr(spec, "kwargs", None) or {}
     arguments = {
         key: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         for key, value in arguments.items()
     }
     shown = [
-        f"{key}={value!r}"
+        f"{key}={_shown(value)}"
         for key, value in sorted(arguments.items())
         if key not in _NEUTRAL_ARGUMENTS and _is_plain(value)
     ]
@@ -65,6 +71,12 @@ def _inner(env: Any) -> Any:
 def _class_name(env: Any) -> str:
     module, name = type(env).__module__, type(env).__qualname__.replace("<locals>.", "")
     return name if module == "__main__" else f"{module}.{name}"
+
+
+def _shown(value: object) -> str:
+    """A long one, such as a table of data, is told by its checksum."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST_VALUE else f"<crc32 {zlib.crc32(text.encode()):08x}>"
 
 
 def _is_plain(value: object) -> bool:

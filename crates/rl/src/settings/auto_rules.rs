@@ -156,13 +156,22 @@ impl Task {
         )
     }
 
-    /// With goals, the discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
-    ///
-    /// The quickest way to a goal is the best under any discount. Elsewhere a short horizon changes the task:
-    /// it spends a budget too early, and never buys what pays off late in the episode.
-    fn gamma(self, parts: f64, lowest: f64) -> Option<(&'static str, Value)> {
+    /// The discount whose horizon is one of so many `parts` of an episode, from `lowest` to 0.99.
+    fn gamma(self, parts: f64, lowest: f64) -> (&'static str, Value) {
         let gamma = (1.0 - parts / self.episode as f64).clamp(lowest, 0.99);
-        self.has_goal_rule.then(|| ("gamma", json!((gamma * 1e3).round() / 1e3)))
+        ("gamma", json!((gamma * 1e3).round() / 1e3))
+    }
+
+    /// A short horizon suits the search for the quickest way to a goal. Elsewhere it changes the task: it spends a
+    /// budget too early, and never buys what pays off late in the episode.
+    fn goal_gamma(self, parts: f64, lowest: f64) -> Option<(&'static str, Value)> {
+        self.has_goal_rule.then(|| self.gamma(parts, lowest))
+    }
+
+    /// A team's horizon is a third longer than an episode. Beyond that, the values that stand in for the rest of
+    /// truncated episodes are too poorly known, and it learns far worse.
+    fn team_gamma(self) -> (&'static str, Value) {
+        self.gamma(0.75, 0.9)
     }
 
     /// The steps after a relabeled one were taken for another goal, so a longer return undervalues it.
@@ -194,7 +203,7 @@ impl Task {
         let steps = (budget / 100_000).clamp(if self.has_images { 4 } else { 2 }, 8);
         let rate = [("learning_rate", json!(1e-3)), ("lr_schedule", json!("linear"))];
         let updates = updates_for(1, steps as usize, run);
-        self.gamma(2.0, 0.9).into_iter().chain([warm_up]).chain(rate).chain(updates).collect()
+        self.goal_gamma(2.0, 0.9).into_iter().chain([warm_up]).chain(rate).chain(updates).collect()
     }
 
     /// In Python the budget is known only once the agent has been built. So what follows from it must be
@@ -207,7 +216,7 @@ impl Task {
                 let is_large = self.observed >= MANY_NUMBERS && !self.has_images;
                 let most = if is_large { 5000 } else { 10_000 };
                 let warm_up = self.episode.saturating_mul(10).clamp(1000, most).min(budget / 10);
-                let mut own = Vec::from_iter(self.gamma(5.0, 0.95));
+                let mut own = Vec::from_iter(self.goal_gamma(5.0, 0.95));
                 // Layer norm learns as much from each step as batch norm, in little more than half the time.
                 own.extend([("norm", json!("layer")), ("learning_starts", json!(warm_up))]);
                 let has_sale = self.is_plain_vector && self.observed >= SOME_NUMBERS && !is_large;
@@ -232,7 +241,9 @@ impl Task {
                 [discrete_recipe(), own, self.q_learning(budget, run)].concat()
             }
             Kind::Tabular => self.q_learning(budget, run),
+            Kind::SmallTeam => vec![self.team_gamma()],
             Kind::LargeTeam => vec![
+                self.team_gamma(),
                 rollout_of(1024, run),
                 ("batch_size", json!(512)),
                 ("n_epochs", json!(5)),
@@ -252,9 +263,7 @@ impl Task {
                 // With less, self-play keeps to a few lines of play, and loses to others.
                 ("ent_coef", json!(0.2)),
             ],
-            Kind::SmallTeam | Kind::Unbounded | Kind::Other | Kind::Log | Kind::Demonstrations => {
-                Vec::new()
-            }
+            Kind::Unbounded | Kind::Other | Kind::Log | Kind::Demonstrations => Vec::new(),
         }
     }
 }

@@ -161,8 +161,7 @@ impl Checkpoint {
             && about.env.is_none()
             && !settings.is_chosen("env_kwargs")
             && !settings.is_chosen("wrappers");
-        let label = file.value::<Option<String>>("env_label")?;
-        let label = label.or_else(|| config.remarks.env_label.clone()).filter(|_| is_bare_name);
+        let label: Option<String> = file.value("env_label")?;
         if !is_same_env(name.as_deref(), about.env.as_deref()) && !settings.is_chosen("env_kwargs")
         {
             settings.resolve("env_kwargs", serde_json::Map::new());
@@ -184,6 +183,7 @@ impl Checkpoint {
             return Err(damaged());
         }
         let mut agent = Agent::assemble(settings.clone(), layout, factory, None)?;
+        agent.collector.envs.stored_label.clone_from(&label);
         let built = agent.training.policy.about.clone();
         let snapshots = agent.record(|recorder, parts| recorder.restore(&file, config, parts))?;
         let Agent { training, collector, recorder, .. } = &mut agent;
@@ -206,7 +206,7 @@ impl Checkpoint {
         if steps_envs && (!is_own || snapshots.is_some()) {
             collector.open_envs(training)?;
         }
-        if let Some(label) = label.filter(|_| collector.envs.factory.is_some()) {
+        if let Some(label) = label.filter(|_| is_bare_name && collector.envs.factory.is_some()) {
             if !steps_envs {
                 collector.envs.open_eval_envs(&training.run, &training.policy)?;
             }

@@ -33,7 +33,7 @@ pub(crate) fn check_same_variant(trained: &str, made: &str) -> Result<()> {
     }
     Err(invalid!(
         "it was trained on {trained}, but the name gives {made}; pass that environment or its function \
-         again in Python, or set env_kwargs and wrappers to make it. To change the task, set env_kwargs={{}}"
+         again in Python, or set env_kwargs and wrappers to make it. To go on with what the name gives, set env_kwargs={{}}"
     ))
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct EnvProvider {
     /// What the factory last said of [`Factory::evaluation_interferes`].
     evaluation_interferes: Option<bool>,
     is_shared: bool,
+    /// The label of what it was trained on, which it keeps while it has no environment.
+    pub(crate) stored_label: Option<String>,
 }
 
 impl EnvProvider {
@@ -36,6 +38,7 @@ impl EnvProvider {
             eval_envs: None,
             evaluation_interferes: Some(false),
             is_shared,
+            stored_label: None,
         }
     }
 
@@ -68,7 +71,7 @@ impl EnvProvider {
     }
 
     pub(crate) fn label(&self) -> Option<String> {
-        self.factory.as_ref()?.label()
+        self.factory.as_ref().map_or_else(|| self.stored_label.clone(), |factory| factory.label())
     }
 
     /// That of evaluation's episodes.
