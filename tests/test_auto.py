@@ -197,6 +197,7 @@ def test_the_command_a_grid_a_stored_config_and_python_train_alike(kestrel, tmp_
     for run in ["one", "grid/seed-2", "again"]:
         assert same_weights(agent, kr.load(tmp_path / run)), run
     assert "learning_starts = 2000" in kestrel("config auto Pendulum-v1")
+    assert "learning_starts = 1000\n" in kestrel("config auto Pendulum-v1 --config own.toml")
     assert "name one too" in kestrel("config auto", 2)
 
 
